@@ -1,0 +1,54 @@
+package clangplug
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const (
+	archiveMagic     = "!<arch>\n"
+	thinArchiveMagic = "!<thin>\n"
+)
+
+// archiveMembers returns the content of each member of a GNU archive. Those of
+// a thin one are files, named relative to the folder.
+func archiveMembers(archive []byte, folder string) (members [][]byte, err error) {
+	const headerSize = 60
+	damaged := errors.New("the archive is damaged")
+	thin := bytes.HasPrefix(archive, []byte(thinArchiveMagic))
+	var longNames []byte
+	for rest := archive[len(archiveMagic):]; len(rest) >= headerSize; {
+		name := strings.TrimSpace(string(rest[:16]))
+		size, err := strconv.Atoi(strings.TrimSpace(string(rest[48:58])))
+		rest = rest[headerSize:]
+		isTable := name == "/" || name == "//" || name == "/SYM64/"
+		if thin && !isTable {
+			if at, err := strconv.Atoi(strings.TrimPrefix(name, "/")); err == nil && at >= 0 && at < len(longNames) {
+				name, _, _ = strings.Cut(string(longNames[at:]), "\n")
+			}
+			if name = strings.TrimSuffix(name, "/"); !filepath.IsAbs(name) {
+				name = filepath.Join(folder, name)
+			}
+			member, err := os.ReadFile(name)
+			if err != nil {
+				return nil, err
+			}
+			members = append(members, member)
+			continue
+		}
+		if err != nil || size < 0 || size > len(rest) {
+			return nil, damaged
+		}
+		if name == "//" {
+			longNames = rest[:size]
+		} else if !isTable {
+			members = append(members, rest[:size])
+		}
+		rest = rest[min(size+size%2, len(rest)):]
+	}
+	return members, nil
+}

@@ -1,0 +1,221 @@
+package clangplug
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+)
+
+// command is a compiler's command line, less what sanshift takes over.
+type command struct {
+	args    []string
+	sources []int // the indices in args of C and C++ sources
+	// noCode is set when nothing is compiled to an object: -E, -M, -fsyntax-only.
+	noCode    bool
+	query     bool // clang is only asked about itself
+	debugInfo bool
+	recovers  bool
+	driver    bool // the program is a LLVMFuzzerTestOneInput harness
+	linker    string
+	oracles   map[string][]string // the sanitizer flags for each
+}
+
+// takesValue lists the options whose value is the next argument.
+var takesValue = strings.Fields(`-o -x -I -L -l -D -U -MF -MT -MQ -MJ -T -u -z -e -B -F -include -include-pch -imacros
+	-isystem -iquote -idirafter -isysroot -iprefix -iwithprefix -Xclang -Xlinker -Xassembler -Xpreprocessor -mllvm -target
+	--param --sysroot --config -rpath -serialize-diagnostics --serialize-diagnostics`)
+
+var sourceSuffixes = strings.Fields(".c .i .cc .cp .cpp .cxx .c++ .C .CC .CPP .ii .cppm")
+
+// fuzzingEngines are the libraries that build scripts name for a harness's main function.
+var fuzzingEngines = []string{"libAFLDriver.a", "libFuzzingEngine.a", "-lFuzzingEngine", "libFuzzer.a", "-lFuzzer", "libclang_rt.fuzzer*.a"}
+
+func parseCommand(args []string) (*command, error) {
+	args, err := expandResponseFiles(args, 0)
+	if err != nil {
+		return nil, err
+	}
+	c := &command{linker: "ld", oracles: map[string][]string{}}
+	language := ""
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if slices.Contains(takesValue, arg) && i+1 < len(args) {
+			i++
+			if arg == "-x" {
+				language = args[i]
+			}
+			c.args = append(c.args, arg, args[i])
+			continue
+		}
+		if strings.HasPrefix(arg, "-x") {
+			language = arg[2:]
+		}
+		keep, err := c.note(arg)
+		if err != nil {
+			return nil, err
+		}
+		if !keep {
+			continue
+		}
+		if isSource(arg, language) {
+			c.sources = append(c.sources, len(c.args))
+		}
+		c.args = append(c.args, arg)
+	}
+	return c, nil
+}
+
+func isSource(arg, language string) bool {
+	if strings.HasPrefix(arg, "-") && arg != "-" {
+		return false
+	}
+	if language == "" || language == "none" {
+		return slices.Contains(sourceSuffixes, filepath.Ext(arg))
+	}
+	return language == "c" || language == "c++" || strings.HasSuffix(language, "cpp-output")
+}
+
+// note takes in one argument, and reports whether clang is to see it too.
+func (c *command) note(arg string) (keep bool, err error) {
+	name, value, _ := strings.Cut(arg, "=")
+	switch {
+	case name == "-fsanitize":
+		return false, c.noteSanitizers(value)
+	case name == "-fno-sanitize":
+		if value != "address" && value != "all" && c.oracles[bundle.Undefined] != nil {
+			c.oracles[bundle.Undefined] = append(c.oracles[bundle.Undefined], arg)
+		}
+		// A file that opts out of ASan keeps its coverage, so this one stays.
+		return value == "address" || value == "all", nil
+	case name == "-fsanitize-recover" || name == "-fno-sanitize-recover":
+		if value == "" || strings.Contains(value, "address") || value == "all" {
+			c.recovers = name == "-fsanitize-recover"
+		}
+		return false, nil
+	case name == "-fuse-ld" && !strings.Contains(value, "/") && value != "ld":
+		c.linker = "ld." + value
+		return false, nil
+	case name == "-fuse-ld" || name == "--ld-path":
+		c.linker = value
+		return false, nil
+	// Objects must be machine code, and coverage and runtimes are ours to add.
+	case name == "-flto" || name == "-fwhole-program-vtables" || name == "-fvirtual-function-elimination" ||
+		name == "-ffat-lto-objects" || name == "-fsanitize-coverage" || name == "-shared-libasan" || name == "-shared-libsan":
+		return false, nil
+	case arg == "-m32" || arg == "-mx32":
+		return false, errors.New(arg + " is not supported: build for x86_64")
+	case slices.ContainsFunc(fuzzingEngines, func(p string) bool { ok, _ := filepath.Match(p, filepath.Base(arg)); return ok }):
+		c.driver = true
+		return false, nil
+	case arg == "-E" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
+		c.noCode = true
+	case arg == "--version" || arg == "--help" || arg == "-dumpversion" || arg == "-dumpmachine" ||
+		strings.HasPrefix(strings.TrimPrefix(arg, "-"), "-print-") || strings.HasPrefix(arg, "-print-"):
+		c.query = true
+	case strings.HasPrefix(arg, "-g") && !strings.HasPrefix(arg, "-gno-") && !strings.HasPrefix(arg, "-gz"):
+		c.debugInfo = true
+	}
+	return true, nil
+}
+
+// noteSanitizers turns the user's own sanitizers into oracles.
+func (c *command) noteSanitizers(list string) error {
+	for name := range strings.SplitSeq(list, ",") {
+		switch name {
+		case "address", "leak", "fuzzer-no-link", "pointer-compare", "pointer-subtract", "":
+		case "fuzzer":
+			c.driver = true
+		case "memory":
+			c.oracles[bundle.Memory] = []string{"-fsanitize=memory"}
+		case "thread", "hwaddress", "dataflow", "safe-stack", "cfi", "kernel-address":
+			return fmt.Errorf("-fsanitize=%s cannot be combined with sanshift: drop the flag", name)
+		default:
+			c.oracles[bundle.Undefined] = append(c.oracles[bundle.Undefined], "-fsanitize="+name)
+		}
+	}
+	return nil
+}
+
+// expandResponseFiles replaces each @file by its words. As in clang, an
+// argument that names no readable file stays.
+func expandResponseFiles(args []string, depth int) ([]string, error) {
+	var expanded []string
+	for _, arg := range args {
+		path, isFile := strings.CutPrefix(arg, "@")
+		if !isFile {
+			expanded = append(expanded, arg)
+			continue
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			expanded = append(expanded, arg)
+			continue
+		}
+		if depth == 8 {
+			return nil, fmt.Errorf("%s is nested too deeply: check that no response file names itself", arg)
+		}
+		words, err := expandResponseFiles(splitWords(string(content)), depth+1)
+		if err != nil {
+			return nil, err
+		}
+		expanded = append(expanded, words...)
+	}
+	return expanded, nil
+}
+
+// splitWords follows GNU's rules for response files, which unlike a shell's let
+// a backslash escape inside single quotes too.
+func splitWords(text string) (words []string) {
+	var word []byte
+	var quote byte
+	begun := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text):
+			i++
+			word, begun = append(word, text[i]), true
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote, begun = c, true
+		case quote == 0 && strings.IndexByte(" \t\r\n", c) >= 0:
+			if begun {
+				words = append(words, string(word))
+			}
+			word, begun = nil, false
+		default:
+			word, begun = append(word, c), true
+		}
+	}
+	if begun {
+		words = append(words, string(word))
+	}
+	return words
+}
+
+// viaResponseFile moves a command line that is too long for exec into a file in the folder.
+func viaResponseFile(folder string, args []string) ([]string, error) {
+	if len(strings.Join(args, " ")) < 100_000 {
+		return args, nil
+	}
+	var text strings.Builder
+	for _, arg := range args {
+		text.WriteString(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(arg) + "\"\n")
+	}
+	path, err := writeTemp(folder, "*.rsp", []byte(text.String()))
+	return []string{"@" + path}, err
+}
+
+func writeTemp(folder, pattern string, content []byte) (string, error) {
+	file, err := os.CreateTemp(folder, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	return file.Name(), errors.Join(err, file.Close())
+}

@@ -1,0 +1,261 @@
+package clangplug
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+)
+
+const (
+	pageSize           = 4096
+	defaultPluginEdges = 1 << 16
+)
+
+// BuildOptions says what [Build] is to make.
+type BuildOptions struct {
+	Program string // linked by sanshift-cc
+	Output  string
+	// Parent is the sanshift executable, a copy of which becomes the bundle's parent.
+	Parent string
+	// Stores limits the bundle to these of rbtree, token and token-lite. Nil means
+	// all. minshadow and asan are always there, since the others fall back on them.
+	Stores []string
+	// PluginEdges is the room in the coverage map for libraries that are loaded by
+	// dlopen. 0 means 65,536 if the program calls dlopen.
+	PluginEdges int
+	// Progress, if set, is called after each step, from any goroutine.
+	Progress func(done, total int)
+}
+
+// Build writes a bundle. If it fails, an earlier file at Output stays as it was.
+func Build(ctx context.Context, o BuildOptions) error {
+	p, err := readProgram(o.Program)
+	if err != nil {
+		return err
+	}
+	source, err := os.Stat(p.path)
+	if err != nil {
+		return err
+	}
+	if output, err := os.Stat(o.Output); err == nil && (os.SameFile(source, output) || !output.Mode().IsRegular()) {
+		return fmt.Errorf("%s is the program itself, or no ordinary file: choose another name with -o", o.Output)
+	}
+	chosen, err := chooseVariants(p, o.Stores)
+	if err != nil {
+		return err
+	}
+	w, err := openWorkshop()
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "sanshift-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	linked, err := w.buildVariants(ctx, p, chosen, scratch, o.Progress)
+	if err != nil {
+		return err
+	}
+
+	manifest := bundle.Manifest{
+		Program:     filepath.Base(p.path),
+		Variants:    slices.Sorted(maps.Keys(linked)),
+		Libraries:   slices.Sorted(maps.Keys(p.libraries)),
+		LibraryPath: p.folders,
+		Deferred:    p.deferred,
+		Loops:       p.loops,
+		SetsLocale:  p.imports["setlocale"],
+		Source:      bundle.Source{Path: p.path, Size: source.Size(), Modified: source.ModTime().UnixNano()},
+	}
+	if err := inspectVariants(ctx, p, linked, &manifest); err != nil {
+		return err
+	}
+	if o.PluginEdges <= 0 && p.imports["dlopen"] {
+		o.PluginEdges = defaultPluginEdges
+	}
+	manifest.MapSize = manifest.Edges
+	if more := p.libraryEdges + o.PluginEdges; more > 0 {
+		manifest.MapSize = (manifest.Edges+pageSize-1)&^(pageSize-1) + more
+	}
+	manifest.MapSize = (manifest.MapSize + 63) &^ 63
+	if manifest.MapSize > bundle.MaxMapSize {
+		return fmt.Errorf("%s has %d edges, and AFL's map holds %d: leave some code out with AFL_LLVM_DENYLIST", o.Program, manifest.MapSize, bundle.MaxMapSize)
+	}
+	return bundle.Write(o.Output, manifest, bundle.Contents{Parent: o.Parent, Variants: linked, Libraries: p.libraries})
+}
+
+func chooseVariants(p *program, stores []string) (chosen []variant, err error) {
+	optional := []string{"rbtree", "token", "token-lite"}
+	for _, store := range stores {
+		if !slices.Contains(optional, store) && store != "minshadow" && store != "asan" {
+			return nil, fmt.Errorf("there is no store %q: choose from rbtree, minshadow, token, token-lite, asan", store)
+		}
+	}
+	for _, v := range variants {
+		if stores != nil && slices.Contains(optional, v.name) && !slices.Contains(stores, v.name) {
+			continue
+		}
+		if slices.Contains(oracleNames, v.name) {
+			with := 0
+			for _, m := range p.modules {
+				if m.oracles[v.name] != nil {
+					with++
+				}
+			}
+			if with == 0 {
+				continue
+			}
+			// Memory that unchecked code writes would look uninitialised.
+			if v.name == bundle.Memory && (with < len(p.modules) || len(p.libraries) > 0) {
+				warnf("the memory oracle is left out, because it would raise false alarms: compile every file with SANSHIFT_ORACLES=memory, and link them statically")
+				continue
+			}
+		}
+		chosen = append(chosen, v)
+	}
+	return chosen, nil
+}
+
+// buildVariants returns the path of each variant's executable.
+func (w workshop) buildVariants(ctx context.Context, p *program, chosen []variant, scratch string, progress func(done, total int)) (map[string]string, error) {
+	var pipelines []string
+	for _, v := range chosen {
+		if !slices.Contains(pipelines, v.pipeline) {
+			pipelines = append(pipelines, v.pipeline)
+		}
+	}
+	var done atomic.Int64
+	step := func() {
+		if progress != nil {
+			progress(int(done.Add(1)), len(pipelines)*len(p.modules)+len(chosen))
+		}
+	}
+	compiled, err := w.compileModules(ctx, p.modules, pipelines, step)
+	if err != nil {
+		return nil, err
+	}
+	foreign, err := w.foreignInputs(ctx, p.code, scratch)
+	if err != nil {
+		return nil, err
+	}
+	args, err := p.linkArgs(scratch)
+	if err != nil {
+		return nil, err
+	}
+	for _, arg := range args {
+		foreign = append(foreign, "-Xlinker", arg)
+	}
+
+	linked := map[string]string{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, v := range chosen {
+		out := filepath.Join(scratch, v.name)
+		linked[v.name] = out
+		group.Go(func() error {
+			defer step()
+			if err := w.linkVariant(ctx, p, v, compiled[v.pipeline], foreign, out); err != nil {
+				return fmt.Errorf("cannot link the %s variant (link the program with sanshift-cc, also in `-r` steps): %w", v.name, err)
+			}
+			return nil
+		})
+	}
+	return linked, group.Wait()
+}
+
+func (w workshop) linkVariant(ctx context.Context, p *program, v variant, objects, rest []string, out string) error {
+	ours, err := w.objects(ctx, append(v.runtime(), childPart("edges_end"))...)
+	if err != nil {
+		return err
+	}
+	objects = slices.Clone(objects)
+	for i, m := range p.modules {
+		if object := m.oracles[v.name]; object != nil {
+			if objects[i], err = writeTemp(filepath.Dir(out), "*.o", object); err != nil {
+				return err
+			}
+		}
+	}
+	last := len(ours) - 1
+	args, err := viaResponseFile(filepath.Dir(out), slices.Concat(v.linkFlags(), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
+	if err != nil {
+		return err
+	}
+	if p.cxx {
+		return w.Run(ctx, "clang++", args...)
+	}
+	return w.Run(ctx, "clang", args...)
+}
+
+// inspectVariants completes the manifest, and makes sure of what the fuzzer relies on.
+func inspectVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
+	var shadow map[string]elf.Symbol
+	for name, path := range linked {
+		if slices.Contains(oracleNames, name) {
+			continue
+		}
+		symbols, text, err := readSymbols(path)
+		if err != nil {
+			return err
+		}
+		edges := int(symbols["__sanshift_edges_end"].Value - symbols["__sanshift_edges_begin"].Value)
+		if manifest.Edges != 0 && edges != manifest.Edges {
+			return fmt.Errorf("the variants of %s number their edges differently: link it without a linker script", p.path)
+		}
+		manifest.Edges = edges
+		if name == "minshadow" {
+			shadow = symbols
+			if symbols["malloc"].Section != text {
+				warnf("%s has its own malloc, so errors on its heap will not be found: build it with the system's allocator", p.path)
+			}
+		}
+	}
+	if shadow["__asan_default_options"].Section == elf.SHN_UNDEF {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, linked["minshadow"], "--sanshift-default-options")
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
+	options, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("the __asan_default_options of %s fails (%w: %s): make it return a constant", p.path, err, options)
+	}
+	manifest.ASanOptions = string(options)
+	return nil
+}
+
+// readSymbols returns a variant's symbols, and the section of the runtime's code.
+func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	all, err := file.Symbols()
+	if err != nil {
+		return nil, 0, errors.Join(fmt.Errorf("%s has no symbols", path), err)
+	}
+	symbols := map[string]elf.Symbol{}
+	for _, symbol := range all {
+		if symbol.Name == "malloc" || strings.HasPrefix(symbol.Name, "__asan_") || strings.HasPrefix(symbol.Name, "__sanshift_") {
+			symbols[symbol.Name] = symbol
+		}
+	}
+	return symbols, elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text"))), nil
+}

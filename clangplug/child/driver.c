@@ -1,0 +1,106 @@
+// Drives a LLVMFuzzerTestOneInput harness. It runs the files that the program
+// is given, or else the fuzzer's inputs, or else stdin.
+#include <dirent.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define INPUTS_PER_PROCESS 1000
+
+typedef int target(const uint8_t *data, size_t size);
+
+__attribute__((weak)) int LLVMFuzzerInitialize(int *argc, char ***argv);
+void __afl_manual_init(void);
+int __afl_persistent_loop(unsigned limit);
+void __afl_coverage_discard(void);
+const uint8_t *__sanshift_input(size_t *size);
+
+// The copy is exactly as long as the input, so that reading past it is a finding.
+static void run_bytes(target *test, const uint8_t *bytes, size_t size) {
+  uint8_t *copy = malloc(size);
+  if (size)
+    memcpy(copy, bytes, size);
+  if (test(copy, size) == -1) // the harness rejects this input
+    __afl_coverage_discard();
+  free(copy);
+}
+
+static void run_stream(target *test, FILE *stream) {
+  size_t size = 0, capacity = 0;
+  uint8_t *bytes = NULL;
+  while (size == capacity) {
+    capacity = 2 * capacity + 4096;
+    uint8_t *larger = realloc(bytes, capacity);
+    if (!larger)
+      break;
+    bytes = larger;
+    size += fread(bytes + size, 1, capacity - size, stream);
+  }
+  clearerr(stream);
+  run_bytes(test, bytes, size);
+  free(bytes);
+}
+
+static bool run_path(target *test, const char *path);
+
+static bool run_folder(target *test, const char *path, DIR *folder) {
+  bool ran = true;
+  for (struct dirent *entry; (entry = readdir(folder));) {
+    char *inner = NULL;
+    if (entry->d_name[0] != '.' && asprintf(&inner, "%s/%s", path, entry->d_name) > 0) {
+      ran &= run_path(test, inner);
+      free(inner);
+    }
+  }
+  closedir(folder);
+  return ran;
+}
+
+static bool run_path(target *test, const char *path) {
+  FILE *file = fopen(path, "rb");
+  if (!file) {
+    fprintf(stderr, "cannot read %s: %s: pass the names of input files\n", path, strerror(errno));
+    return false;
+  }
+  int first = getc(file);
+  DIR *folder = first == EOF && ferror(file) ? opendir(path) : NULL;
+  if (!folder) {
+    ungetc(first, file);
+    run_stream(test, file);
+  }
+  fclose(file);
+  return !folder || run_folder(test, path, folder);
+}
+
+// libFuzzer's flags, and the count that AFL++'s driver takes, are passed over.
+static bool names_file(const char *argument) { return argument[0] != '-'; }
+
+int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
+  if (LLVMFuzzerInitialize)
+    LLVMFuzzerInitialize(argc, argv);
+  __afl_manual_init();
+  bool failed = false;
+  while (__afl_persistent_loop(INPUTS_PER_PROCESS)) {
+    bool has_files = false;
+    for (int i = 1; i < *argc; i++) {
+      if (names_file((*argv)[i])) {
+        has_files = true;
+        failed |= !run_path(test, (*argv)[i]);
+      }
+    }
+    size_t size = 0;
+    const uint8_t *bytes = __sanshift_input(&size);
+    if (!has_files)
+      bytes ? run_bytes(test, bytes, size) : run_stream(test, stdin);
+  }
+  return failed;
+}
+
+// Harnesses with a custom mutator refer to this. The fuzzer does the mutating.
+__attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t limit) {
+  (void)data, (void)limit;
+  return size;
+}

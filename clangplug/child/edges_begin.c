@@ -1,0 +1,6 @@
+// Linked first. The edge counters fill whole pages, so that the coverage map can
+// be laid over them. AFL gives the map's first bytes a meaning of its own.
+__asm__(".section sanshift_edges,\"awR\",@progbits\n"
+        ".balign 4096\n"
+        ".globl __sanshift_edges_begin\n .hidden __sanshift_edges_begin\n"
+        "__sanshift_edges_begin: .zero 8\n");

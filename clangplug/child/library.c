@@ -1,0 +1,59 @@
+// Linked into each shared library: forwards its checks to the program's hooks.
+#include "clangplug/child/hooks.h"
+
+#include <string.h>
+
+extern const struct hooks __sanshift_hooks __attribute__((weak, visibility("default")));
+extern u8 __sanshift_edges_begin[], __sanshift_edges_end[];
+
+static const u64 no_poison[2];
+const void *__sanshift_shadow_base = no_poison;
+uptr __sanshift_shadow_mask;
+
+INLINE hook *find(enum hook_index index) {
+  return &__sanshift_hooks && index < __sanshift_hooks.count ? __sanshift_hooks.functions[index] : 0;
+}
+
+#define FORWARD(name)                                                                                                  \
+  uptr name(uptr a, uptr b, uptr c, uptr d, uptr e, uptr f) {                                                          \
+    hook *function = find(HOOK##name);                                                                                 \
+    return function ? function(a, b, c, d, e, f) : 0;                                                                  \
+  }
+PASS_HOOKS(FORWARD)
+#define ACTIVE FORWARD
+#define INERT FORWARD
+#include "metadata/child/interface.def"
+
+
+__attribute__((preserve_most)) void __sanshift_check(uptr address, uptr how) {
+  hook *function = find(HOOK_CHECK);
+  if (function)
+    function(address, how, 0, 0, 0, 0);
+}
+
+uptr __asan_load_cxx_array_cookie(const uptr *cookie) {
+  hook *function = find(HOOK_LOAD_COOKIE);
+  return function ? function((uptr)cookie, 0, 0, 0, 0, 0) : *cookie;
+}
+
+// The program's replacements check these.
+void *__asan_memcpy(void *to, const void *from, size_t size) { return memcpy(to, from, size); }
+void *__asan_memmove(void *to, const void *from, size_t size) { return memmove(to, from, size); }
+void *__asan_memset(void *to, int value, size_t size) { return memset(to, value, size); }
+
+void ASAN_NAME(init)(void) {}
+void __asan_before_dynamic_init(void) {}
+void __asan_after_dynamic_init(void) {}
+
+static void join_program(void) {
+  if (!&__sanshift_hooks)
+    return;
+  __sanshift_shadow_base = __sanshift_hooks.shadow_base;
+  __sanshift_shadow_mask = __sanshift_hooks.shadow_mask;
+  __sanshift_add_edges((uptr)__sanshift_edges_begin, (uptr)__sanshift_edges_end, 0, 0, 0, 0);
+}
+
+static void leave_program(void) { __sanshift_drop_edges((uptr)__sanshift_edges_begin, 0, 0, 0, 0, 0); }
+
+__attribute__((section(".init_array.0"), used)) static void (*join_entry)(void) = join_program;
+__attribute__((section(".fini_array.0"), used)) static void (*leave_entry)(void) = leave_program;

@@ -1,0 +1,147 @@
+// Package clangplug is the compiler side of sanshift: the wrapper around clang,
+// the LLVM pass plugin, and the building of a bundle's variants.
+//
+// The wrapper makes ordinary objects and programs that also carry their
+// optimised bitcode and their link line. [Build] makes each variant from those.
+package clangplug
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+
+	// These register the sources of the runtime.
+	_ "github.com/sanshift/sanshift/forksrv"
+	_ "github.com/sanshift/sanshift/gate"
+	_ "github.com/sanshift/sanshift/metadata"
+	_ "github.com/sanshift/sanshift/minshadow"
+	_ "github.com/sanshift/sanshift/rbtree"
+	_ "github.com/sanshift/sanshift/token"
+)
+
+//go:embed child pass
+var sources embed.FS
+
+func init() { toolchain.Register("clangplug", sources) }
+
+// workshop makes the parts that are compiled from embedded sources.
+type workshop struct {
+	*toolchain.Toolchain
+}
+
+func openWorkshop() (workshop, error) {
+	llvm, err := toolchain.Find()
+	return workshop{llvm}, err
+}
+
+// writeUnit joins source files into one translation unit. That lets the store's
+// fast paths inline into the allocator, and parses LLVM's headers only once.
+func writeUnit(root, name string, patterns []string) (string, error) {
+	var unit strings.Builder
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join(root, pattern))
+		if paths == nil {
+			return "", fmt.Errorf("no embedded source matches %s: please report this", pattern)
+		}
+		for _, path := range paths {
+			fmt.Fprintf(&unit, "#include %q\n", strings.TrimPrefix(path, root+"/"))
+		}
+	}
+	path := filepath.Join(root, name)
+	return path, os.WriteFile(path, []byte(unit.String()), 0o644)
+}
+
+func (w workshop) plugin(ctx context.Context) (string, error) {
+	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
+	return w.Build(toolchain.Artifact{
+		Name:   "plugin.so",
+		Inputs: []string{"clangplug/pass/*", "metadata/child/interface.def"},
+		Recipe: flags,
+		Make: func(root, out string) error {
+			if _, err := os.Stat(filepath.Join(w.Include(), "llvm", "Pass.h")); err != nil {
+				return fmt.Errorf("cannot find LLVM's headers in %s: %s", w.Include(), toolchain.Install)
+			}
+			unit, err := writeUnit(root, "plugin.cpp", []string{"clangplug/pass/*.cpp"})
+			if err != nil {
+				return err
+			}
+			return w.Run(ctx, "clang++", append(flags, "-I", root, "-isystem", w.Include(), unit, "-o", out)...)
+		},
+	})
+}
+
+// part is an object file made from C sources.
+type part struct {
+	name    string
+	sources []string
+	flags   []string
+	// private hides the part's own symbols from the objects that it is linked with.
+	private bool
+}
+
+var partFlags = []string{
+	"-c", "-std=gnu2x", "-O2", "-D_GNU_SOURCE", "-fno-builtin", "-fno-strict-aliasing", "-fno-stack-protector",
+	"-fno-omit-frame-pointer", "-momit-leaf-frame-pointer",
+}
+
+func (w workshop) object(ctx context.Context, p part) (string, error) {
+	return w.Build(toolchain.Artifact{
+		Name:   p.name + ".o",
+		Recipe: slices.Concat(partFlags, p.flags, p.sources),
+		Make: func(root, out string) error {
+			unit, err := writeUnit(root, p.name+".c", p.sources)
+			if err != nil {
+				return err
+			}
+			if err := w.Run(ctx, "clang", slices.Concat(partFlags, p.flags, []string{"-I", root, unit, "-o", out})...); err != nil || !p.private {
+				return err
+			}
+			return w.Run(ctx, "llvm-objcopy", "--localize-hidden", out)
+		},
+	})
+}
+
+func (w workshop) objects(ctx context.Context, parts ...part) (paths []string, err error) {
+	for _, p := range parts {
+		path, err := w.object(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// archive makes a static library with one member for each source in child/.
+func (w workshop) archive(ctx context.Context, names ...string) (string, error) {
+	return w.Build(toolchain.Artifact{
+		Name:   names[0] + ".a",
+		Inputs: []string{"clangplug/child/*"},
+		Recipe: partFlags,
+		Make: func(_, out string) error {
+			var parts []part
+			for _, name := range names {
+				parts = append(parts, childPart(name))
+			}
+			members, err := w.objects(ctx, parts...)
+			if err != nil {
+				return err
+			}
+			return w.Run(ctx, "llvm-ar", append([]string{"rcs", out}, members...)...)
+		},
+	})
+}
+
+func childPart(name string, flags ...string) part {
+	return part{name: name, sources: []string{"clangplug/child/" + name + ".c"}, flags: append(flags, "-fPIC")}
+}
+
+func warnf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "sanshift: warning: "+format+"\n", args...)
+}

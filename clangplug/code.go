@@ -1,0 +1,148 @@
+package clangplug
+
+import (
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// code is what a program or library carries.
+type code struct {
+	modules          []module
+	objects, members [][]byte
+	plan             *linkPlan
+}
+
+// module is one translation unit.
+type module struct {
+	bitcode []byte
+	oracles map[string][]byte
+}
+
+func readCode(file *elf.File) (*code, error) {
+	records, err := readRecords(file)
+	if err != nil {
+		return nil, err
+	}
+	c := &code{}
+	for _, r := range records {
+		switch {
+		case r.kind == bitcodeRecord:
+			c.modules = append(c.modules, module{r.content, map[string][]byte{}})
+		case r.kind == objectRecord:
+			c.objects = append(c.objects, r.content)
+		case r.kind == memberRecord:
+			c.members = append(c.members, r.content)
+		case r.kind == linkRecord:
+			if err := json.Unmarshal(r.content, &c.plan); err != nil {
+				return nil, err
+			}
+		case slices.Contains(oracleNames, r.kind) && len(c.modules) > 0:
+			c.modules[len(c.modules)-1].oracles[r.kind] = r.content
+		}
+	}
+	return c, nil
+}
+
+// The plugin's pipelines.
+const (
+	noChecks      = "none"
+	stockChecks   = "stock"
+	shadowChecks  = "shadow"
+	callChecks    = "calls"
+	libraryChecks = "library"
+)
+
+// compileModules returns, for each pipeline, the object of each module.
+func (w workshop) compileModules(ctx context.Context, modules []module, pipelines []string, step func()) (map[string][]string, error) {
+	plugin, err := w.plugin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects := map[string][]string{}
+	for _, pipeline := range pipelines {
+		objects[pipeline] = make([]string, len(modules))
+	}
+	// The largest first, so that no core waits for one straggler.
+	order := make([]int, len(modules))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(modules[b].bitcode) - len(modules[a].bitcode) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, i := range order {
+		for _, pipeline := range pipelines {
+			group.Go(func() (err error) {
+				defer step()
+				objects[pipeline][i], err = w.compileModule(ctx, plugin, modules[i].bitcode, pipeline)
+				return err
+			})
+		}
+	}
+	return objects, group.Wait()
+}
+
+func (w workshop) compileModule(ctx context.Context, plugin string, bitcode []byte, pipeline string) (string, error) {
+	instrument := []string{"-load-pass-plugin=" + plugin, "-passes=sanshift-" + pipeline}
+	if pipeline != stockChecks {
+		// This makes the frames' writes to the shadow easy for our pass to find.
+		instrument = append(instrument, "-asan-force-dynamic-shadow")
+	}
+	generate := []string{"-O2", "-filetype=obj", "-function-sections", "-data-sections", "-disable-verify", "-relocation-model=static"}
+	if pipeline == libraryChecks {
+		generate[len(generate)-1] = "-relocation-model=pic"
+	}
+	key := sha256.New()
+	key.Write([]byte(strings.Join(slices.Concat(instrument, generate), "\n")))
+	key.Write(bitcode)
+	return w.Cached(fmt.Sprintf("objects/%x.o", key.Sum(nil)[:16]), func(out string) error {
+		original, instrumented := out+".in", out+".bc"
+		defer os.Remove(original)
+		defer os.Remove(instrumented)
+		if err := os.WriteFile(original, bitcode, 0o644); err != nil {
+			return err
+		}
+		if err := w.Run(ctx, "opt", append(instrument, original, "-o", instrumented)...); err != nil {
+			return err
+		}
+		return w.Run(ctx, "llc", append(generate, instrumented, "-o", out)...)
+	})
+}
+
+// foreignInputs writes out the objects that have no bitcode, for a linker.
+func (w workshop) foreignInputs(ctx context.Context, c *code, folder string) ([]string, error) {
+	objects, err := writeObjects(folder, c.objects)
+	if err != nil || len(c.members) == 0 {
+		return objects, err
+	}
+	members, err := writeObjects(folder, c.members)
+	if err != nil {
+		return nil, err
+	}
+	if members, err = viaResponseFile(folder, members); err != nil {
+		return nil, err
+	}
+	archive := filepath.Join(folder, "foreign.a")
+	return append(objects, archive), w.Run(ctx, "llvm-ar", append([]string{"qcs", archive}, members...)...)
+}
+
+func writeObjects(folder string, contents [][]byte) (paths []string, err error) {
+	for _, content := range contents {
+		path, err := writeTemp(folder, "*.o", content)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}

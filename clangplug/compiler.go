@@ -1,0 +1,192 @@
+package clangplug
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/control"
+)
+
+// clang runs the wrapper again as its linker, and these variables say so.
+const (
+	linkerVariable = "SANSHIFT_PASS_LINKER"
+	driverVariable = "SANSHIFT_PASS_DRIVER"
+)
+
+// frontEndFlags compile as for ASan. The plugin then keeps ASan's pass from
+// finding anything to do.
+var frontEndFlags = []string{
+	"-fsanitize=address", "-fno-sanitize-link-runtime", "-mllvm", "-asan-constructor-kind=none", "-mllvm", "-asan-globals=0",
+}
+
+// aflMacros are those that afl-clang-fast defines.
+var aflMacros = []string{
+	"-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1", "-D__AFL_COMPILER=1", "-D__AFL_HAVE_MANUAL_CONTROL=1",
+	"-D__AFL_FUZZ_INIT()=int __afl_sharedmem_fuzzing = 1;",
+	"-D__AFL_COVERAGE()=int __afl_selective_coverage = 1;", "-D__AFL_COVERAGE_START_OFF()=",
+	callMacro("__AFL_INIT()", "void", "__afl_manual_init", "void", ""),
+	callMacro("__AFL_LOOP(count)", "int", "__afl_persistent_loop", "unsigned", "count"),
+	callMacro("__AFL_FUZZ_TESTCASE_BUF", "unsigned char *", "__sanshift_testcase", "void", ""),
+	callMacro("__AFL_FUZZ_TESTCASE_LEN", "unsigned", "__sanshift_testcase_size", "void", ""),
+	callMacro("__AFL_COVERAGE_ON()", "void", "__afl_coverage_on", "void", ""),
+	callMacro("__AFL_COVERAGE_OFF()", "void", "__afl_coverage_off", "void", ""),
+	callMacro("__AFL_COVERAGE_DISCARD()", "void", "__afl_coverage_discard", "void", ""),
+	callMacro("__AFL_COVERAGE_SKIP()", "void", "__afl_coverage_skip", "void", ""),
+}
+
+// callMacro defines a macro that calls a C function which no header declares.
+func callMacro(macro, result, symbol, parameter, argument string) string {
+	return fmt.Sprintf(`-D%s=(__extension__({ %s %s_(%s) __asm__("%s"); %s_(%s); }))`, macro, result, symbol, parameter, symbol, symbol, argument)
+}
+
+// Compile is the whole of sanshift-cc, whose driver is "clang", and of
+// sanshift-c++, whose driver is "clang++". It must be called from the main
+// function of a program of its own, which clang runs again as its linker. It
+// returns the exit status, or never, having become clang.
+func Compile(driver string, args []string) int {
+	ctx := context.Background()
+	var err error
+	if linker := os.Getenv(linkerVariable); linker != "" {
+		err = link(ctx, linker, args)
+	} else {
+		err = compile(ctx, driver, args)
+	}
+	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // only an unwrapped one has had its say
+		return max(failed.ExitCode(), 1)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sanshift:", err)
+		return control.ExitFailureStatus
+	}
+	return 0
+}
+
+func compile(ctx context.Context, driver string, args []string) error {
+	w, err := openWorkshop()
+	if err != nil {
+		return err
+	}
+	c, err := parseCommand(args)
+	if err != nil {
+		return err
+	}
+	clang := w.Tool(driver)
+	if c.query {
+		return become(clang, c.args, nil)
+	}
+	env, err := c.applyEnvironment()
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	common := slices.Clone(aflMacros)
+	if !c.debugInfo {
+		common = append(common, "-gline-tables-only")
+	}
+	ours := slices.Concat(common, frontEndFlags, []string{"--ld-path=" + self})
+	if !c.noCode {
+		plugin, err := w.plugin(ctx)
+		if err != nil {
+			return err
+		}
+		ours = append(ours, "-fpass-plugin="+plugin)
+	}
+	full := append(quietly(ours), c.args...)
+	wantsOracles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
+	if !wantsOracles {
+		if err := become(clang, full, env); !errors.Is(err, syscall.E2BIG) {
+			return err
+		}
+	}
+
+	scratch, err := os.MkdirTemp("", "sanshift-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	var stdin io.Reader = os.Stdin
+	var oracleFailure error
+	if wantsOracles {
+		stdin, oracleFailure = c.compileOracles(ctx, clang, quietly(common), scratch)
+		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch)
+	}
+	// An error in the source is best told by the ordinary compile.
+	if err := runVisibly(ctx, scratch, clang, full, env, stdin); err != nil {
+		return err
+	}
+	return oracleFailure
+}
+
+// quietly keeps clang from warning of flags that a command has no use for.
+func quietly(flags []string) []string {
+	return slices.Concat([]string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"})
+}
+
+func become(program string, args, env []string) error {
+	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...)))
+}
+
+func runVisibly(ctx context.Context, scratch, program string, args, env []string, stdin io.Reader) error {
+	args, err := viaResponseFile(scratch, args)
+	if err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), stdin, os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+// applyEnvironment reads the user's variables, and returns those for the plugin
+// and for our turn as the linker.
+func (c *command) applyEnvironment() ([]string, error) {
+	env := []string{linkerVariable + "=" + c.linker}
+	if c.driver {
+		env = append(env, driverVariable+"=1")
+	}
+	if c.recovers {
+		env = append(env, "SANSHIFT_PASS_RECOVER=1")
+	}
+	oracles, err := config.Oracles()
+	if err == nil {
+		err = c.addOracles(oracles)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		var list string
+		switch name {
+		case "AFL_USE_UBSAN":
+			err = c.addOracles("undefined")
+		case "AFL_USE_MSAN":
+			err = c.addOracles("memory")
+		case "AFL_LLVM_ALLOWLIST", "AFL_LLVM_INSTRUMENT_FILE", "AFL_LLVM_WHITELIST":
+			list, err = readCoverageList(name, value)
+			env = append(env, "SANSHIFT_PASS_ALLOW="+list)
+		case "AFL_LLVM_DENYLIST", "AFL_LLVM_BLOCKLIST":
+			list, err = readCoverageList(name, value)
+			env = append(env, "SANSHIFT_PASS_DENY="+list)
+		case "AFL_USE_ASAN":
+		default:
+			if !c.noCode && (strings.HasPrefix(name, "AFL_LLVM_") || strings.HasPrefix(name, "AFL_USE_")) {
+				warnf("%s has no effect on this compiler: unset it", name)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return env, nil
+}

@@ -1,0 +1,93 @@
+// Edge coverage without collisions. Each module counts in arrays of its own, in
+// one section, so the linker does the numbering.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/Analysis/PostDominators.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+// Each is the place of one counter, or of two for a select: one for each choice.
+struct Probe {
+  Instruction *Before;
+  Value *Choice;
+};
+
+// A block needs no counter if its neighbours' counters imply it.
+bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const PostDominatorTree &PostDominators) {
+  if (Block.isEntryBlock())
+    return false;
+  auto Dominated = [&](const BasicBlock *Next) { return Next != &Block && Dominators.dominates(&Block, Next); };
+  auto LeadsOnlyHere = [&](const BasicBlock *Previous) { return PostDominators.dominates(&Block, Previous); };
+  return (!succ_empty(&Block) && all_of(successors(&Block), Dominated)) ||
+         (!Block.getSinglePredecessor() && all_of(predecessors(&Block), LeadsOnlyHere));
+}
+
+void findProbes(Function &F, std::vector<Probe> &Probes) {
+  SplitAllCriticalEdges(F, CriticalEdgeSplittingOptions().setIgnoreUnreachableDests().setMergeIdenticalEdges());
+  DominatorTree Dominators(F);
+  PostDominatorTree PostDominators(F);
+  for (BasicBlock &Block : F) {
+    auto First = Block.getFirstNonPHIOrDbgOrAlloca();
+    if (First == Block.end() || isa<UnreachableInst>(*First))
+      continue;
+    if (!implied(Block, Dominators, PostDominators))
+      Probes.push_back({&*First, nullptr});
+    for (Instruction &I : Block)
+      if (auto *Select = dyn_cast<SelectInst>(&I); Select && Select->getCondition()->getType()->isIntegerTy())
+        Probes.push_back({Select, Select->getCondition()});
+  }
+}
+
+void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std::vector<GlobalValue *> &Arrays) {
+  if (Probes.empty())
+    return;
+  uint64_t Count = Probes.size() + count_if(Probes, [](const Probe &P) { return P.Choice; });
+  auto *Type = ArrayType::get(Type::getInt8Ty(M.getContext()), Count);
+  auto *Counters = new GlobalVariable(M, Type, false, GlobalValue::PrivateLinkage, Constant::getNullValue(Type), "edges");
+  Counters->setSection("sanshift_edges");
+  Counters->setAlignment(Align(1));
+  Counters->setComdat(Group);
+  Counters->setNoSanitizeMetadata();
+  Arrays.push_back(Counters);
+
+  uint64_t Next = 0;
+  for (const Probe &P : Probes) {
+    IRBuilder<> B(P.Before);
+    Value *Address = B.CreateConstGEP1_64(B.getInt8Ty(), Counters, Next);
+    if (P.Choice)
+      Address = B.CreateGEP(B.getInt8Ty(), Address, B.CreateZExt(B.CreateFreeze(P.Choice), B.getInt64Ty()));
+    Next += P.Choice ? 2 : 1;
+    // Adding the carry keeps an edge that was hit 256 times from reading as 0.
+    LoadInst *Old = B.CreateLoad(B.getInt8Ty(), Address);
+    Value *Sum = B.CreateBinaryIntrinsic(Intrinsic::uadd_with_overflow, Old, B.getInt8(1));
+    Value *New = B.CreateAdd(B.CreateExtractValue(Sum, 0), B.CreateZExt(B.CreateExtractValue(Sum, 1), B.getInt8Ty()));
+    Old->setNoSanitizeMetadata();
+    B.CreateStore(New, Address)->setNoSanitizeMetadata();
+  }
+}
+
+} // namespace
+
+void addCoverage(Module &M) {
+  std::vector<GlobalValue *> Arrays;
+  std::vector<Probe> Shared;
+  for (Function &F : M) {
+    if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) || F.hasFnAttribute(Attribute::NoSanitizeCoverage))
+      continue;
+    // The counters of an inline function go with whichever copy the linker keeps.
+    std::vector<Probe> Own;
+    findProbes(F, F.hasComdat() ? Own : Shared);
+    emitProbes(M, Own, F.getComdat(), Arrays);
+  }
+  emitProbes(M, Shared, nullptr, Arrays);
+  // Variants differ in what is dead code, but must not differ in their counters.
+  appendToUsed(M, Arrays);
+}
+
+} // namespace sanshift

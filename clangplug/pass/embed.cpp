@@ -1,0 +1,115 @@
+// Keeps the module's bitcode in its object file, and turns what remains into an
+// ordinary, unchecked module. The wrapper's wishes come as environment variables.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/Support/MD5.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <fnmatch.h>
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+StringRef variable(const char *Name) {
+  const char *Value = getenv(Name);
+  return Value ? Value : "";
+}
+
+// Module assembly is the one way to a section that --gc-sections and strip keep.
+// The layout is read by records.go.
+void appendRecord(Module &M, StringRef Name, StringRef Content) {
+  std::string Assembly;
+  Assembly.reserve(Content.size() * 4 + 256);
+  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift1 " + Name + " " + Twine(Content.size()) + "\\n\"\n.ascii \"").str();
+  for (unsigned char Byte : Content) {
+    if (isAlnum(static_cast<char>(Byte)))
+      Assembly += static_cast<char>(Byte);
+    else
+      Assembly += {'\\', static_cast<char>('0' + (Byte >> 6)), static_cast<char>('0' + (Byte >> 3 & 7)), static_cast<char>('0' + (Byte & 7))};
+  }
+  M.appendModuleInlineAsm(Assembly + "\"\n.popsection");
+}
+
+// A list has one "src:GLOB" or "fun:GLOB" to a line.
+bool listed(StringRef List, const Function &F) {
+  const DISubprogram *Debug = F.getSubprogram();
+  std::string Source = Debug ? Debug->getFilename().str() : F.getParent()->getSourceFileName();
+  std::string Path = Debug && Source[0] != '/' ? (Debug->getDirectory() + "/" + Source).str() : Source;
+  std::string Name = F.getName().str(), Readable = demangle(Name);
+  for (StringRef Line : split(List, '\n')) {
+    auto [Kind, Glob] = Line.split(':');
+    auto Matches = [Pattern = Glob.str()](const std::string &Text) { return fnmatch(Pattern.c_str(), Text.c_str(), 0) == 0; };
+    if (Kind == "src" ? Matches(Source) || Matches(Path) : Matches(Name) || Matches(Readable.substr(0, Readable.find('('))))
+      return true;
+  }
+  return false;
+}
+
+void applyCoverageLists(Module &M) {
+  StringRef Allow = variable("SANSHIFT_PASS_ALLOW"), Deny = variable("SANSHIFT_PASS_DENY");
+  for (Function &F : M)
+    if (!F.isDeclaration() && ((!Allow.empty() && !listed(Allow, F)) || (!Deny.empty() && listed(Deny, F))))
+      F.addFnAttr(Attribute::NoSanitizeCoverage);
+}
+
+// The wrapper has compiled this source for each oracle, and named the objects
+// after the source's name.
+void embedOracles(Module &M) {
+  StringRef Folder = variable("SANSHIFT_PASS_ORACLES");
+  if (Folder.empty())
+    return;
+  for (StringRef Oracle : {"undefined", "memory"}) {
+    auto Key = MD5::hash(arrayRefFromStringRef(M.getSourceFileName()));
+    if (auto Object = MemoryBuffer::getFile(Folder + "/" + toHex(Key, true) + "." + Oracle))
+      appendRecord(M, Oracle, (*Object)->getBuffer());
+  }
+}
+
+// Weak definitions keep the object linkable by any linker. They are made only
+// for what the code calls, so they change none of a configure script's answers.
+void defineInert(Module &M, StringRef Name, bool LoadsArgument = false) {
+  Function *F = M.getFunction(Name);
+  if (!F || !F->isDeclaration() || F->hasExternalWeakLinkage())
+    return;
+  F->setLinkage(GlobalValue::WeakAnyLinkage);
+  F->setVisibility(GlobalValue::HiddenVisibility);
+  F->setSubprogram(nullptr);
+  IRBuilder<> B(BasicBlock::Create(M.getContext(), "", F));
+  Type *Result = F->getReturnType();
+  if (Result->isVoidTy())
+    B.CreateRetVoid();
+  else if (LoadsArgument)
+    B.CreateRet(B.CreateLoad(Result, F->getArg(0)));
+  else
+    B.CreateRet(Name.contains("verify") ? ConstantInt::get(Result, 1) : Constant::getNullValue(Result));
+}
+
+} // namespace
+
+void embed(Module &M) {
+  // Bitcode that we emitted ourselves carries its original already.
+  if (!StringRef(M.getModuleInlineAsm()).contains(".pushsection .sanshift,")) {
+    applyCoverageLists(M);
+    if (!variable("SANSHIFT_PASS_RECOVER").empty())
+      M.addModuleFlag(Module::Max, RecoverFlag, 1);
+    std::string Bitcode;
+    raw_string_ostream Stream(Bitcode);
+    WriteBitcodeToFile(M, Stream);
+    appendRecord(M, "bitcode", Bitcode);
+    embedOracles(M);
+  }
+  for (Function &F : M)
+    F.removeFnAttr(Attribute::SanitizeAddress);
+  defineInert(M, "__asan_load_cxx_array_cookie", true);
+#define ACTIVE(name) defineInert(M, #name);
+#define INERT ACTIVE
+#include "metadata/child/interface.def"
+}
+
+} // namespace sanshift

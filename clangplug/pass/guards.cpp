@@ -1,0 +1,185 @@
+// Inline checks. Each is a quick test that may only err on the side of
+// suspicion, and a cold block that asks the runtime for the exact answer.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/Support/KnownBits.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+constexpr uint64_t MaxInlineSize = 56;
+
+// Builds a chain of tests in front of an instruction.
+class Guard {
+  BasicBlock *Next;
+  Checks Mode;
+
+  Value *global(StringRef Name) {
+    auto *Variable = cast<GlobalVariable>(Next->getModule()->getOrInsertGlobal(Name, Fast.getInt64Ty()));
+    Variable->setDSOLocal(true);
+    return Fast.CreateLoad(Fast.getInt64Ty(), Variable);
+  }
+
+  Value *loadAt(Value *Address, unsigned Bytes) {
+    return Fast.CreateAlignedLoad(Fast.getIntNTy(8 * Bytes), Fast.CreateIntToPtr(Address, Fast.getPtrTy()), Align(1));
+  }
+
+  // The shadow bytes of `Count` granules, as one integer.
+  Value *shadow(Value *Address, uint64_t Count) {
+    Value *Index = Fast.CreateLShr(Address, 3);
+    Value *At = Mode == Checks::Library
+                    ? Fast.CreateAdd(Fast.CreateAnd(Index, global("__sanshift_shadow_mask")), global("__sanshift_shadow_base"))
+                    : Fast.CreateAdd(Index, Fast.getInt64(SHADOW_OFFSET));
+    Value *Bytes = loadAt(At, PowerOf2Ceil(Count));
+    return isPowerOf2_64(Count) ? Bytes : Fast.CreateShl(Bytes, 8 * (PowerOf2Ceil(Count) - Count));
+  }
+
+  // Below the token limit if the word is a token.
+  Value *decode(Value *Word, Value *Nonce) { return Fast.CreateSub(Fast.CreateSub(loadAt(Word, 8), Word), Nonce); }
+
+public:
+  IRBuilder<> Fast, Slow;
+
+  Guard(Instruction *Before, Checks Mode) : Mode(Mode), Fast(Before), Slow(Before) {
+    BasicBlock *Block = Before->getParent();
+    Next = Block->splitBasicBlock(Before);
+    Fast.SetInsertPoint(Block->getTerminator());
+    Slow.SetInsertPoint(BasicBlock::Create(Before->getContext(), "", Block->getParent()));
+    Slow.SetInsertPoint(Slow.CreateBr(Next));
+  }
+
+  void suspect(Value *Condition) {
+    BasicBlock *Block = Fast.GetInsertBlock();
+    BasicBlock *Rest = Block->splitBasicBlock(Block->getTerminator());
+    Block->getTerminator()->eraseFromParent();
+    Fast.SetInsertPoint(Block);
+    Fast.CreateCondBr(Condition, Slow.GetInsertBlock(), Rest, MDBuilder(Block->getContext()).createUnlikelyBranchWeights());
+    Fast.SetInsertPoint(Rest->getTerminator());
+  }
+
+  // ASan takes the code's word for an alignment, and so misses the end of an
+  // access that straddles two granules. We test it.
+  void requireAligned(Value *Address, uint64_t Alignment) {
+    if (computeKnownBits(Address, Next->getDataLayout()).countMinTrailingZeros() < Log2_64(Alignment))
+      suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
+  }
+
+  void testAlignedShadow(Value *Address, uint64_t Size) { suspect(Fast.CreateIsNotNull(shadow(Address, divideCeil(Size, GRANULE)))); }
+
+  void testShadow(Value *Address, uint64_t Size) {
+    Value *First = shadow(Address, divideCeil(Size, GRANULE));
+    if (Size % GRANULE != 1) {
+      Value *Last = shadow(Fast.CreateAdd(Address, Fast.getInt64(Size - 1)), 1);
+      First = Fast.CreateOr(First, Fast.CreateZExt(Last, First->getType()));
+    }
+    suspect(Fast.CreateIsNotNull(First));
+  }
+
+  void testTokens(Value *Address, uint64_t Size) {
+    requireAligned(Address, std::min<uint64_t>(PowerOf2Ceil(Size), GRANULE));
+    Value *Word = Size < GRANULE ? Fast.CreateAnd(Address, ~uint64_t{GRANULE - 1}) : Address;
+    Value *Nonce = global("__sanshift_nonce");
+    for (uint64_t Done = 0; Done < Size; Done += GRANULE) {
+      suspect(Fast.CreateICmpULT(decode(Word, Nonce), global("__sanshift_token_limit")));
+      Word = Fast.CreateAdd(Word, Fast.getInt64(GRANULE));
+    }
+    if (Mode == Checks::TokenLite)
+      return;
+    // The next word says whether the object ends early, if it is safe to read.
+    suspect(Fast.CreateIsNull(Fast.CreateAnd(Word, 4095)));
+    suspect(Fast.CreateICmpULT(Fast.CreateSub(decode(Word, Nonce), Fast.getInt64(1)), Fast.getInt64(GRANULE - 1)));
+  }
+};
+
+Value *addressOf(IRBuilder<> &B, Value *Base, int64_t Offset) {
+  if (!Base->getType()->isPointerTy())
+    return B.CreateAdd(Base, B.getInt64(Offset));
+  return B.CreatePtrToInt(Offset ? B.CreateConstGEP1_64(B.getInt8Ty(), Base, Offset) : Base, B.getInt64Ty());
+}
+
+void callCheck(IRBuilder<> &B, const Access &A, bool Recover) {
+  B.SetCurrentDebugLocation(A.Call->getDebugLoc());
+  uint32_t How = A.Size << CHECK_SIZE_SHIFT | (A.Write ? CHECK_WRITE : 0) | (Recover ? CHECK_RECOVER : 0);
+  CallInst *Call = callRuntime(B, "__sanshift_check", {addressOf(B, A.Base, A.Offset), B.getInt32(How)});
+  Call->getCalledFunction()->setCallingConv(CallingConv::PreserveMost);
+  Call->setCallingConv(CallingConv::PreserveMost);
+  Call->setCannotMerge();
+}
+
+void testGroup(Guard &G, const Group &Members) {
+  int64_t Begin = Members.front().Offset, End = Begin;
+  for (const Access &A : Members) {
+    Begin = std::min(Begin, A.Offset);
+    End = std::max(End, A.end());
+  }
+  // An access that claims enough alignment fixes where the granules lie.
+  uint64_t Span = End - Begin, Wanted = std::min<uint64_t>(PowerOf2Ceil(Span), GRANULE);
+  Value *Base = Members.front().Base;
+  for (const Access &A : Members) {
+    if (A.Alignment < Wanted || (Wanted < GRANULE && A.Offset != Begin))
+      continue;
+    Begin = A.Offset - static_cast<int64_t>(alignTo(A.Offset - Begin, Wanted));
+    Value *Address = addressOf(G.Fast, Base, Begin);
+    G.requireAligned(Begin % static_cast<int64_t>(Wanted) ? Address : addressOf(G.Fast, Base, 0), Wanted);
+    G.testAlignedShadow(Address, End - Begin);
+    return;
+  }
+  G.testShadow(addressOf(G.Fast, Base, Begin), Span);
+}
+
+} // namespace
+
+void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover) {
+  // Backwards, because splitting a block moves all that follows.
+  for (const Group &Members : reverse(Groups)) {
+    const Access &First = Members.front();
+    if (Mode == Checks::Calls || First.Size > MaxInlineSize) {
+      IRBuilder<> B(First.Call);
+      callCheck(B, First, Recover);
+    } else {
+      Guard G(First.Call, Mode);
+      if (Mode == Checks::Token || Mode == Checks::TokenLite)
+        G.testTokens(addressOf(G.Fast, First.Base, First.Offset), First.Size);
+      else
+        testGroup(G, Members);
+      for (const Access &A : Members)
+        callCheck(G.Slow, A, Recover);
+    }
+    for (const Access &A : Members)
+      A.Call->eraseFromParent();
+  }
+}
+
+// ASan's pass turns every struct assignment into a call.
+void inlineSmallCopies(Function &F) {
+  std::vector<CallInst *> Calls;
+  for (Instruction &I : instructions(F))
+    if (auto *Call = dyn_cast<CallInst>(&I); Call && calleeName(I).starts_with("__asan_mem") && I.use_empty())
+      if (auto *Size = dyn_cast<ConstantInt>(Call->getArgOperand(2)); Size && Size->getZExtValue() - 1 < MaxInlineSize)
+        Calls.push_back(Call);
+
+  for (CallInst *Call : reverse(Calls)) {
+    Value *To = Call->getArgOperand(0), *From = Call->getArgOperand(1);
+    uint64_t Size = cast<ConstantInt>(Call->getArgOperand(2))->getZExtValue();
+    Guard G(Call, Checks::Shadow);
+    Value *Target = addressOf(G.Fast, To, 0);
+    G.testShadow(Target, Size);
+    if (calleeName(*Call) == "__asan_memset") {
+      G.Fast.CreateMemSetInline(To, Align(1), G.Fast.CreateTrunc(From, G.Fast.getInt8Ty()), G.Fast.getInt64(Size));
+    } else {
+      Value *Source = addressOf(G.Fast, From, 0);
+      G.testShadow(Source, Size);
+      Value *Distance = G.Fast.CreateAdd(G.Fast.CreateSub(Target, Source), G.Fast.getInt64(Size - 1));
+      G.suspect(G.Fast.CreateICmpULT(Distance, G.Fast.getInt64(2 * Size - 1)));
+      G.Fast.CreateMemCpyInline(To, Align(1), From, Align(1), G.Fast.getInt64(Size));
+    }
+    Call->moveBefore(&*G.Slow.GetInsertPoint());
+  }
+}
+
+} // namespace sanshift

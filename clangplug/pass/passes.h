@@ -1,0 +1,76 @@
+// The pass plugin. At compile time it only embeds the optimised bitcode. Each
+// variant is made from that later: coverage first, so that all variants number
+// their edges alike, then ASan's pass, whose output is lowered for the store.
+#pragma once
+
+#include "internal/control/child/control.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/PassManager.h"
+
+namespace sanshift {
+
+enum class Checks {
+  None,
+  Stock,     // ASan's own
+  Shadow,    // inline, against the shadow
+  Calls,     // a call for each access
+  Token,     // inline, exact to the byte
+  TokenLite, // inline, exact to the word
+  Library,   // inline, for whichever store the program has
+};
+
+// The module flag for -fsanitize-recover.
+constexpr const char *RecoverFlag = "sanshift.recover";
+
+// A load or store that ASan's pass wants checked.
+struct Access {
+  llvm::CallInst *Call; // the pass's callback
+  llvm::Value *Base;
+  int64_t Offset;
+  uint64_t Size;
+  uint64_t Alignment; // as the code claims it
+  bool Write;
+
+  int64_t end() const { return Offset + static_cast<int64_t>(Size); }
+};
+
+// Accesses near one base that a single inline test can clear.
+using Group = llvm::SmallVector<Access, 2>;
+
+void embed(llvm::Module &M);
+void addCoverage(llvm::Module &M);
+
+// accesses.cpp
+void exemptConstantTables(llvm::Module &M);
+std::vector<Group> collectAccesses(llvm::Function &F, bool Prune, bool Merge);
+
+// guards.cpp
+void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover);
+void inlineSmallCopies(llvm::Function &F);
+
+// frames.cpp
+void lowerFrames(llvm::Module &M, Checks Mode);
+void refineNoReturn(llvm::Module &M);
+void startRuntimeInResolvers(llvm::Module &M);
+
+inline llvm::StringRef calleeName(const llvm::Instruction &I) {
+  const auto *Call = llvm::dyn_cast<llvm::CallBase>(&I);
+  return Call && Call->getCalledFunction() ? Call->getCalledFunction()->getName() : "";
+}
+
+// Calls a function of the runtime that takes integers and returns nothing.
+inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name, llvm::ArrayRef<llvm::Value *> Arguments) {
+  llvm::SmallVector<llvm::Type *> Types;
+  for (llvm::Value *Argument : Arguments)
+    Types.push_back(Argument->getType());
+  llvm::FunctionCallee Callee =
+      B.GetInsertBlock()->getModule()->getOrInsertFunction(Name, llvm::FunctionType::get(B.getVoidTy(), Types, false));
+  llvm::cast<llvm::Function>(Callee.getCallee())->setDSOLocal(true);
+  llvm::CallInst *Call = B.CreateCall(Callee, Arguments);
+  Call->setDoesNotThrow();
+  return Call;
+}
+
+} // namespace sanshift

@@ -1,0 +1,93 @@
+// Registers the two pipelines.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Passes/PassPlugin.h"
+#include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+struct EmbedPass : PassInfoMixin<EmbedPass> {
+  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    embed(M);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+struct VariantPass : PassInfoMixin<VariantPass> {
+  Checks Mode;
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) const {
+    addCoverage(M);
+    if (Mode == Checks::None)
+      return PreservedAnalyses::none();
+    // The stacks of allocations are found through frame pointers.
+    for (Function &F : M)
+      if (!F.isDeclaration() && !F.hasFnAttribute(Attribute::Naked) && F.getFnAttribute("frame-pointer").getValueAsString() != "all")
+        F.addFnAttr("frame-pointer", "non-leaf");
+
+    bool Recover = M.getModuleFlag(RecoverFlag);
+    AddressSanitizerOptions Options;
+    Options.UseAfterScope = true;
+    Options.Recover = Recover;
+    if (Mode != Checks::Stock) {
+      exemptConstantTables(M);
+      Options.Recover = false;
+      Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
+      Options.InstrumentationWithCallsThreshold = 0;
+      Options.InsertVersionCheck = false;
+    }
+    AM.invalidate(M, PreservedAnalyses::none());
+    AddressSanitizerPass(Options).run(M, AM);
+    if (Mode == Checks::Stock)
+      return PreservedAnalyses::none();
+
+    bool Merge = Mode == Checks::Shadow || Mode == Checks::Library;
+    for (Function &F : M) {
+      if (F.isDeclaration())
+        continue;
+      emitChecks(collectAccesses(F, !Recover, Merge), Mode, Recover);
+      if (Mode == Checks::Shadow)
+        inlineSmallCopies(F);
+    }
+    lowerFrames(M, Mode);
+    refineNoReturn(M);
+    if (Mode != Checks::Library)
+      startRuntimeInResolvers(M);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+  std::optional<Checks> Mode = StringSwitch<std::optional<Checks>>(Name)
+                                   .Case("sanshift-none", Checks::None)
+                                   .Case("sanshift-stock", Checks::Stock)
+                                   .Case("sanshift-shadow", Checks::Shadow)
+                                   .Case("sanshift-calls", Checks::Calls)
+                                   .Case("sanshift-token", Checks::Token)
+                                   .Case("sanshift-token-lite", Checks::TokenLite)
+                                   .Case("sanshift-library", Checks::Library)
+                                   .Default(std::nullopt);
+  if (Mode)
+    Passes.addPass(VariantPass{{}, *Mode});
+  return Mode.has_value();
+}
+
+void registerPasses(PassBuilder &Builder) {
+  // A plugin's callback runs before the one that adds clang's sanitizers.
+  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(EmbedPass()); });
+  Builder.registerPipelineParsingCallback(parsePipeline);
+}
+
+} // namespace
+} // namespace sanshift
+
+extern "C" LLVM_ATTRIBUTE_VISIBILITY_DEFAULT PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "sanshift", "1", sanshift::registerPasses};
+}

@@ -1,0 +1,62 @@
+// Command sanshift builds and examines bundles. A copy of it is also each
+// bundle's parent.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sanshift/sanshift/internal/parent"
+)
+
+func main() {
+	parent.Main()
+	root := &cobra.Command{
+		Use:   "sanshift",
+		Short: "AddressSanitizer's checks, faster than an unchecked build under AFL++",
+		Example: `  CC=sanshift-cc CXX=sanshift-c++ ./configure && make
+  sanshift build ./prog -o prog.fuzz
+  afl-fuzz -i seeds -o out -- ./prog.fuzz @@`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(buildCommand())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := root.ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sanshift:", err)
+		os.Exit(1)
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
+
+// arguments checks how many a command has before any "--".
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		count := len(args)
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			count = dash
+		}
+		if count < least || count > most {
+			return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
+		}
+		return nil
+	}
+}

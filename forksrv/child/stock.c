@@ -1,0 +1,31 @@
+// Joins a stock sanitizer's runtime to the fork server.
+#include "forksrv/child/server.h"
+
+void __sanitizer_set_death_callback(void (*callback)(void));
+
+// Every sanitizer passes what it prints through this hook.
+EXPORT void __sanitizer_on_print(const char *text) {
+  if (!block)
+    return;
+  u32 size = smaller(block->text_size, sizeof block->text);
+  while (*text && size < sizeof block->text)
+    block->text[size++] = *text++;
+  block->text_size = size;
+}
+
+static void on_death(void) { block->run.verdict = VERDICT_FINDING; }
+
+// The program may set a callback of its own, so ASan's reports are also seen here.
+REPLACEABLE void __asan_on_error(void) { on_death(); }
+
+void runtime_start_with_libc(void) { __sanitizer_set_death_callback(on_death); }
+int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) { return main(argc, argv, envp); }
+void runtime_seal(void) {}
+void runtime_begin_input(void) {}
+
+// The program's own calls only: the sanitizer has replaced the function itself.
+int __real_pthread_create(void *thread, const void *attributes, void *function, void *argument);
+EXPORT int __wrap_pthread_create(void *thread, const void *attributes, void *function, void *argument) {
+  before_thread();
+  return __real_pthread_create(thread, attributes, function, argument);
+}

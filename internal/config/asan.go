@@ -1,0 +1,81 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ASan holds the options of ASAN_OPTIONS, by name.
+type ASan map[string]string
+
+// asanDefaults are the options that our own stores honour. The defaults are
+// ASan's, but for leaks and use after return, and the largest allocation.
+var asanDefaults = ASan{
+	"abort_on_error": "0", "alloc_dealloc_mismatch": "1", "allocator_may_return_null": "0", "detect_container_overflow": "1",
+	"detect_leaks": "0", "detect_odr_violation": "2", "detect_stack_use_after_return": "0", "exitcode": "1",
+	"halt_on_error": "1", "handle_abort": "0", "handle_segv": "1", "handle_sigbus": "1", "handle_sigfpe": "1",
+	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "log_path": "stderr",
+	"max_allocation_size_mb": "16384", "new_delete_type_mismatch": "1", "quarantine_size_mb": "256", "symbolize": "1",
+}
+
+var asanOption = regexp.MustCompile(`([^\s:,=]+)=("[^"]*"|'[^']*'|[^\s:,]*)`)
+
+// ParseASan reads lists of options over the defaults. Later lists win.
+func ParseASan(lists ...string) (ASan, error) {
+	options := maps.Clone(asanDefaults)
+	for _, match := range asanOption.FindAllStringSubmatch(strings.Join(lists, ":"), -1) {
+		name, value := match[1], strings.Trim(match[2], `"'`)
+		if _, honoured := asanDefaults[name]; honoured && name != "log_path" {
+			value = strings.NewReplacer("true", "1", "yes", "1", "false", "0", "no", "0").Replace(strings.ToLower(value))
+			if _, err := strconv.ParseInt(value, 10, 32); err != nil {
+				return nil, fmt.Errorf("ASAN_OPTIONS has %s: give it a number, true or false", match[0])
+			}
+		}
+		options[name] = value
+	}
+	// In ASan these stand for "the default".
+	for _, name := range []string{"max_allocation_size_mb", "quarantine_size_mb"} {
+		if options.Int(name) < 0 || (options.Int(name) == 0 && name == "max_allocation_size_mb") {
+			options[name] = asanDefaults[name]
+		}
+	}
+	options["max_allocation_size_mb"] = strconv.Itoa(min(options.Int("max_allocation_size_mb"), asanDefaults.Int("max_allocation_size_mb")))
+	return options, nil
+}
+
+// Int is an honoured option's value.
+func (a ASan) Int(name string) int {
+	value, _ := strconv.Atoi(a[name])
+	return value
+}
+
+// On reports whether an honoured option is set.
+func (a ASan) On(name string) bool { return a.Int(name) != 0 }
+
+// NeedsStock names an option that asks for a check which only stock ASan has, if any does.
+func (a ASan) NeedsStock() string {
+	for _, name := range []string{"detect_leaks", "detect_stack_use_after_return"} {
+		if a.On(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Ignored lists the options that only the asan store heeds.
+func (a ASan) Ignored() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(a)), func(name string) bool { return asanDefaults[name] != "" })
+}
+
+// String gives the options as a sanitizer reads them.
+func (a ASan) String() string {
+	var all []string
+	for _, name := range slices.Sorted(maps.Keys(a)) {
+		all = append(all, fmt.Sprintf(`%s="%s"`, name, a[name]))
+	}
+	return strings.Join(all, ":")
+}

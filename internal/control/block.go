@@ -1,0 +1,232 @@
+// Package control defines the memory that a parent shares with its templates
+// and workers. It is a stored format: a later parent must drive today's
+// variants, so a change of layout or meaning needs a new Revision.
+//
+// The C view of everything here is generated; see child/control.h.
+package control
+
+import (
+	"embed"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+//go:generate go test -run TestHeaderIsCurrent -update
+
+//go:embed child
+var child embed.FS
+
+func init() { toolchain.Register("internal/control", child) }
+
+// Magic and Revision begin every block.
+const (
+	Magic    = 0x66687373
+	Revision = 1
+)
+
+// Capacities.
+const (
+	MaxLanes    = 64
+	MaxFindings = 16
+	MaxFrames   = 64
+	MaxModules  = 64
+	MaxPlugins  = 256
+	SeenSlots   = 1 << 20
+	SeenWays    = 4
+)
+
+// Block is the whole shared memory. The target can scribble on it, so the
+// parent takes no pid to signal and no unchecked length from it.
+type Block struct {
+	Magic    uint32
+	Revision uint32
+	Starting uint32 // the lane of the template that is being started
+	Recorded uint32 // findings written so far, into a ring
+
+	Run      Run
+	Options  Options
+	Lanes    [MaxLanes]Lane
+	Plugins  Plugins
+	Message  [256]byte // what goes with VerdictFailure
+	TextSize uint32    // what a stock sanitizer printed
+	Text     [1 << 16]byte
+
+	Printed  uint32 // findings that the parent has taken out
+	Findings [MaxFindings]Finding
+
+	Seen   [SeenSlots]uint64 // the gate's patterns, SeenWays to a bucket
+	Virgin [1 << 23]byte     // hit-count buckets that the coverage gate has seen
+}
+
+// Options are fixed before the first template starts.
+type Options struct {
+	MaxAllocation uint64
+	Quarantine    uint64
+	RSSLimit      uint64
+	TreeBudget    uint64 // look-ups after which the tree gives up; 0 is no limit
+	HandleSignals uint64 // bit n-1 is signal n
+
+	Serve         uint32 // serve many inputs, and not one run by hand
+	CoverageID    int32  // System V segments, or -1
+	InputID       int32
+	InputLimit    uint32
+	MapSize       uint32
+	Delivery      Delivery
+	Deferred      uint32 // the program calls __AFL_INIT
+	WarmLocale    uint32
+	MayReturnNull uint32
+	HaltOnError   uint32
+	AbortOnError  uint32
+	ExitCode      uint32
+	CheckMismatch uint32
+	CheckNewSize  uint32
+	CheckODR      uint32
+	CheckVectors  uint32
+	InputPath     [4096]byte
+}
+
+// Delivery is how the input segment reaches the program.
+type Delivery uint32
+
+// The deliveries.
+const (
+	DeliveryNone Delivery = iota // the fuzzer has put it in place itself
+	DeliveryFile
+	DeliveryStdin
+)
+
+// Run is the state of the current request.
+type Run struct {
+	StartedAt uint64 // monotonic nanoseconds
+	LastNs    uint64 // how long the last execution took
+	Answered  uint64 // inputs that a child answered itself, in total
+	BusyNs    uint64 // and the time that those took
+	Rewound   uint64 // executions that needed no new process, in total
+	Pattern   uint64
+	HeapPeak  uint64
+	PeakRSS   uint64
+	Accesses  uint64
+	Inserts   uint64
+	Deletes   uint64
+	Random    uint64 // state of the generator that picks audits
+
+	Lease    uint32 // inputs that the child may take straight from the fuzzer
+	Recall   uint32 // the lease is to end early
+	Phase    Phase
+	Word     uint32 // the fuzzer's request, or NoWord
+	Killed   uint32 // the fuzzer has reported a timeout
+	Sentinel int32  // the pid that the fuzzer is told
+	Verdict  Verdict
+	Gate     Gate   // how Pattern is computed
+	Audit    uint32 // seen patterns are passed on with the chance Audit/2^32
+	Passed   Passed
+	Spent    Spent
+	SpentBy  uint32 // the system call that goes with Spent
+	Looped   uint32 // the program ran the input in its own persistent loop
+}
+
+// NoWord is Run.Word while no request of the fuzzer is open.
+const NoWord = 0xffffffff
+
+// Phase is how far a lease has got with the fuzzer's request.
+type Phase uint32
+
+// The phases. Parent and child race to leave PhaseRunning: the winner is the
+// one who writes to the fuzzer.
+const (
+	PhaseWaiting Phase = iota
+	PhaseRunning
+	PhaseAnnounced
+	PhaseReplying
+)
+
+// Verdict is why the runtime ended an execution.
+type Verdict uint32
+
+// The verdicts.
+const (
+	VerdictNone Verdict = iota
+	VerdictFinding
+	VerdictHeapFull
+	VerdictOverBudget
+	VerdictOutOfMemory
+	VerdictFailure
+)
+
+// Gate is the kind of execution pattern.
+type Gate uint32
+
+// The gates.
+const (
+	GateOff Gate = iota
+	GatePattern
+	GateCounts
+	GateCoverage
+)
+
+// Passed is why the gate passed an input on.
+type Passed uint32
+
+// The gate's answers.
+const (
+	PassedNot Passed = iota
+	PassedNew
+	PassedAudit
+)
+
+// Spent is why a worker could not be rewound.
+type Spent uint32
+
+// The reasons.
+const (
+	SpentNot Spent = iota
+	SpentUnsupported
+	SpentThreads
+	SpentFork
+	SpentDlopen
+	SpentLimits
+	SpentMapping
+	SpentDescriptors
+	SpentSignals
+	SpentSystemCall
+)
+
+// Lane is the mailbox of one template. A request is open while Request differs
+// from Done; the pipes only wake the other side.
+type Lane struct {
+	Request  uint32
+	Done     uint32
+	Cancel   uint32 // the request that SignalCancel is meant for
+	Stop     Stop
+	Status   int32 // wait status
+	Worker   int32
+	Reuse    uint32 // a worker may serve more than one input
+	Explain  uint32 // record stacks, and describe findings
+	HeapGiB  uint32
+	ExtraEnv uint32 // trailing variables that are meant for the loader only
+}
+
+// Stop is why a request is done.
+type Stop uint32
+
+// The reasons.
+const (
+	StopReady     Stop = iota // the template has started
+	StopRan                   // an input ran, and the parent is to answer for it
+	StopLeaseOver             // every input of the lease was answered
+	StopFuzzerGone
+)
+
+// Plugins hands out the coverage map to shared libraries, so that each keeps
+// its range in every worker, whatever the order of loading.
+type Plugins struct {
+	Next    uint32
+	Crowded uint32 // a library found no room, and shares edges with others
+	Ranges  [MaxPlugins]Plugin
+}
+
+// Plugin is one library's range of the map.
+type Plugin struct {
+	ID     uint64
+	Offset uint64
+}

@@ -1,0 +1,271 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Fuzzer is what the engine needs to know of an AFL-style fuzzer on descriptors 198 and 199.
+type Fuzzer struct {
+	// Hello is called when the first template is running.
+	Hello func() error
+	// Fetch, if set, returns each input, which the fuzzer has put in a file.
+	Fetch func() ([]byte, error)
+}
+
+// fuzzer is the state of the conversation.
+type fuzzer struct {
+	Fuzzer
+	sentinel sentinel
+	// announced is set from when the fuzzer has been told a pid until it is told the status.
+	announced bool
+	// interrupted is a crash that the fuzzer took for a timeout, and will ask about again.
+	interrupted *verdict
+	gone        bool
+}
+
+type verdict struct {
+	input    uint64
+	status   unix.WaitStatus
+	coverage []byte
+}
+
+func hashOf(input []byte) uint64 { return xxh3.Hash(input) }
+
+// Serve answers a fuzzer until it goes away, or the context ends.
+func Serve(ctx context.Context, p Program, c Config, f Fuzzer) (err error) {
+	e, err := start(ctx, p, c, &fuzzer{Fuzzer: f})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	e.fuzzer.sentinel.spawns = e.spawns
+	defer e.fuzzer.sentinel.stop()
+	for err = f.Hello(); err == nil && !e.fuzzer.gone; {
+		err = e.serveSome()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (e *Engine) serveSome() error {
+	f := e.fuzzer
+	if err := f.sentinel.ensure(); err != nil {
+		return err
+	}
+	e.block.Run.Sentinel = int32(f.sentinel.pid)
+	var first *attempt
+	var err error
+	if lease := e.untilDue(); lease > 0 && f.Fetch == nil && f.interrupted == nil {
+		var open bool
+		if first, open, err = e.lend(lease); !open || err != nil {
+			return err
+		}
+	} else if err := e.takeRequest(); err != nil {
+		return err
+	}
+
+	if v := f.interrupted; v != nil {
+		if f.interrupted = nil; v.input == hashOf(e.currentInput()) {
+			copy(e.Coverage, v.coverage)
+			return f.answer(v.status)
+		}
+	}
+	result, err := e.process(first)
+	if err != nil {
+		return err
+	}
+	// SIGKILL is a crash to a fuzzer whose clock has not run out.
+	for result.Outcome == Timeout && !f.expired() && e.ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	if result.Outcome == Crash && f.announced && f.sentinel.killed() && e.input != nil {
+		f.interrupted = &verdict{hashOf(e.currentInput()), result.Status, slices.Clone(e.Coverage)}
+		e.saveApart("crashed after the fuzzer's timeout")
+	}
+	return f.answer(result.Status)
+}
+
+// takeRequest reads the fuzzer's next request.
+func (e *Engine) takeRequest() error {
+	for !readable(control.FDFuzzerIn, 50*time.Millisecond) {
+		if err := e.ctx.Err(); err != nil {
+			return err
+		}
+	}
+	word, err := ReadWord()
+	if err != nil {
+		return err
+	}
+	e.block.Run.Killed |= word
+	e.renewSentinel()
+	if e.fuzzer.Fetch == nil {
+		return nil
+	}
+	input, err := e.fuzzer.Fetch()
+	if len(input) > e.InputLimit {
+		return fmt.Errorf("an input of %d bytes is over the limit of %d: use smaller seeds", len(input), e.InputLimit)
+	}
+	e.setInput(input)
+	return err
+}
+
+// renewSentinel drops one that the fuzzer may have killed just as we answered.
+func (e *Engine) renewSentinel() {
+	if atomic.SwapUint32(&e.block.Run.Killed, 0) != 0 && e.fuzzer.sentinel.exposed {
+		e.fuzzer.sentinel.stop()
+	}
+}
+
+// lend lets a child talk to the fuzzer. It returns when the lease is over, or
+// with a request that is open and is ours to answer: with its first run, if it has had one.
+func (e *Engine) lend(lease uint32) (first *attempt, open bool, err error) {
+	l, err := e.lane(e.firstLane())
+	if err != nil {
+		return nil, false, err
+	}
+	run := &e.block.Run
+	e.noteRewound()
+	e.open(l, lease, e.gate)
+	defer e.countLeased()
+	for progress := (progress{run.Answered, time.Now()}); ; {
+		done, err := l.await(tick)
+		switch {
+		case done && l.mailbox.Stop != control.StopRan:
+			e.fuzzer.gone = l.mailbox.Stop == control.StopFuzzerGone
+			return nil, false, nil
+		case done && run.Phase == control.PhaseRunning, !done && err == nil && e.overdue():
+			e.renewSentinel()
+			a, err := e.watch(l, theirs, time.Now().Add(-sinceMonotonic(run.StartedAt)))
+			return &a, true, err
+		case done && run.Verdict == control.VerdictFailure:
+			return nil, false, e.failure(l.variant)
+		case done, err != nil, progress.stalled(run), e.ctx.Err() != nil:
+			if !done {
+				l.stop()
+			}
+			return nil, e.ctx.Err() == nil && e.requestSurvives(), e.ctx.Err()
+		}
+		if done := run.Answered - e.seen.answered; e.Settings.Policy == "measured" && e.drifted(done, run.BusyNs-e.seen.busyNs) {
+			e.Resample()
+			atomic.StoreUint32(&run.Recall, 1)
+		}
+	}
+}
+
+// drifted reports whether a lease's inputs are unlike those of the last sample, and have been so for a while.
+func (e *Engine) drifted(inputs, ns uint64) bool {
+	return len(e.samples) > 0 && inputs >= 16 && time.Duration(ns) > time.Second/2 && profiler.Drifted(ns/inputs, uint64(e.usual))
+}
+
+// overdue takes over a leased run that has lasted long. The child then will not answer it.
+func (e *Engine) overdue() bool {
+	phase := (*uint32)(&e.block.Run.Phase)
+	return atomic.LoadUint32(phase) == uint32(control.PhaseRunning) &&
+		sinceMonotonic(e.block.Run.StartedAt) > max(time.Millisecond, 3*e.usual) &&
+		atomic.CompareAndSwapUint32(phase, uint32(control.PhaseRunning), uint32(control.PhaseAnnounced))
+}
+
+func sinceMonotonic(ns uint64) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // that clock always exists
+	return time.Duration(now.Nano() - int64(ns))
+}
+
+// progress notices a child that holds the lease but takes no request, as a stopped one does.
+type progress struct {
+	answered uint64
+	at       time.Time
+}
+
+func (p *progress) stalled(run *control.Run) bool {
+	waiting := run.Phase == control.PhaseWaiting && run.Word == control.NoWord
+	if run.Answered != p.answered || run.Phase == control.PhaseRunning || (waiting && !readable(control.FDFuzzerIn, 0)) {
+		*p = progress{run.Answered, time.Now()}
+	}
+	return time.Since(p.at) > grace
+}
+
+// requestSurvives tells whether a child that died under a lease left a request unanswered.
+func (e *Engine) requestSurvives() bool {
+	run := &e.block.Run
+	if run.Phase != control.PhaseReplying {
+		return run.Word != control.NoWord
+	}
+	// It died at its write. If that got through, the fuzzer will soon ask again.
+	unread, _ := unix.IoctlGetInt(control.FDFuzzerOut, unix.TIOCINQ)
+	return unread == 0 && !readable(control.FDFuzzerIn, grace)
+}
+
+func readable(fd int32, timeout time.Duration) bool {
+	for deadline := time.Now().Add(timeout); ; timeout = max(0, time.Until(deadline)) {
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: fd, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
+			return ready > 0
+		}
+	}
+}
+
+// expired starts the fuzzer's clock, and reports whether it has run out. The
+// fuzzer kills the pid that it is told, so that must never be a template's.
+func (f *fuzzer) expired() bool {
+	if !f.announced {
+		f.announced = true
+		if f.sentinel.ensure() != nil || WriteWords(uint32(f.sentinel.pid)) != nil {
+			f.gone = true
+		}
+		f.sentinel.exposed = true
+	}
+	// While we owe a status, the fuzzer's pipe can only become readable by closing.
+	f.gone = f.gone || readable(control.FDFuzzerIn, 0)
+	return f.gone || f.sentinel.killed()
+}
+
+func (f *fuzzer) answer(status unix.WaitStatus) error {
+	if f.announced {
+		f.announced = false
+		return WriteWords(uint32(status))
+	}
+	if err := f.sentinel.ensure(); err != nil {
+		return err
+	}
+	return WriteWords(uint32(f.sentinel.pid), uint32(status))
+}
+
+// ReadWord reads from the fuzzer.
+func ReadWord() (uint32, error) {
+	var word [4]byte
+	for {
+		n, err := unix.Read(control.FDFuzzerIn, word[:])
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if n != len(word) {
+			return 0, io.EOF
+		}
+		return binary.NativeEndian.Uint32(word[:]), nil
+	}
+}
+
+// WriteWords writes to the fuzzer, all at once.
+func WriteWords(words ...uint32) error {
+	var data []byte
+	for _, word := range words {
+		data = binary.NativeEndian.AppendUint32(data, word)
+	}
+	_, err := unix.Write(control.FDFuzzerOut, data)
+	return err
+}

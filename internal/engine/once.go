@@ -1,0 +1,222 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/minshadow"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Once runs the program as itself, on this process's descriptors, and logs its
+// findings. With a coverage map it records edges there, and a finding is a
+// death by signal. It returns the status that this process should end with.
+func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
+	defaults := ""
+	if coverageID != NoSegment {
+		defaults = "allocator_may_return_null=1"
+	}
+	h, err := openHost(p, defaults)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, h.close()) }()
+	h.block.Options.CoverageID = int32(coverageID)
+	variant := string(h.Settings.Store)
+	if variant == config.Auto {
+		variant = string(profiler.MinShadow)
+	}
+	offset, replayable := h.stdinOffset()
+	status, err = h.runOnce(variant, inheritedFiles(), false)
+	verdict := h.block.Run.Verdict
+	if err == nil && verdict == control.VerdictNone && status.Exited() && replayable {
+		h.block.Options.CoverageID = -1
+		if verdict, err = h.replayInOracles(offset); verdict == control.VerdictFinding {
+			status = h.findingStatus()
+		}
+	}
+	if coverageID != NoSegment && verdict == control.VerdictFinding {
+		status = unix.WaitStatus(unix.SIGABRT)
+	}
+	return status, err
+}
+
+func (h *host) findingStatus() unix.WaitStatus {
+	if h.asan.On("abort_on_error") {
+		return unix.WaitStatus(unix.SIGABRT)
+	}
+	return unix.WaitStatus(h.asan.Int("exitcode") & 0xff << 8)
+}
+
+// inheritedFiles are the descriptors that this process was given.
+func inheritedFiles() map[int]uintptr {
+	files := map[int]uintptr{}
+	for fd := range control.FDFuzzerIn {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[fd] = uintptr(fd)
+		}
+	}
+	return files
+}
+
+// runOnce starts in the largest heap class, since the input may be a pipe.
+func (h *host) runOnce(variant string, files map[int]uintptr, silent bool) (unix.WaitStatus, error) {
+	h.block.Run.Verdict, h.block.TextSize = control.VerdictNone, 0
+	h.block.Lanes[0] = control.Lane{Explain: 1, HeapGiB: uint32(slices.Max(minshadow.HeapClasses()))}
+	l := launch{variant: variant, files: files, captured: silent}
+	if isStock(variant) && !silent {
+		// Stock ASan symbolizes by itself, and needs a file with a name for that.
+		var err error
+		if l.path, err = h.unpackToDisk(variant); err != nil {
+			return 0, err
+		}
+	}
+	signals := make(chan os.Signal, 8)
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	defer signal.Stop(signals)
+	pid, err := h.spawn(l)
+	if err != nil {
+		return 0, err
+	}
+	status, tooBig := h.supervise(pid, variant, signals, silent)
+	switch {
+	case h.block.Run.Verdict == control.VerdictFailure:
+		return 0, h.failure(variant)
+	case tooBig && !silent:
+		h.block.Run.Verdict = control.VerdictOutOfMemory
+		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.rssLimit()>>20)
+		return 1 << 8, nil
+	}
+	return status, nil
+}
+
+func (h *host) unpackToDisk(variant string) (string, error) {
+	folder, err := os.MkdirTemp("", "sanshift-")
+	if err != nil {
+		return "", fmt.Errorf("cannot unpack the %s variant: %w: set TMPDIR to a writable folder", variant, err)
+	}
+	h.onClose(func() error { return os.RemoveAll(folder) })
+	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
+	if err != nil {
+		return "", err
+	}
+	return file.Name(), errors.Join(h.Bundle.CopyVariant(file, variant), file.Close())
+}
+
+// supervise passes signals on, logs findings and watches memory until the child ends.
+func (h *host) supervise(pid int, variant string, signals <-chan os.Signal, silent bool) (status unix.WaitStatus, tooBig bool) {
+	// It stays unreaped until the end, so the pid is ours whenever we signal it.
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		for errors.Is(unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		}
+	}()
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	for started := time.Now(); ; {
+		select {
+		case s := <-signals:
+			// The terminal has sent these to the child as well.
+			if (s != unix.SIGINT && s != unix.SIGQUIT) || !inForeground() {
+				_ = unix.Kill(pid, s.(syscall.Signal))
+			}
+		case <-ticker.C:
+			h.logRecorded(variant, false)
+			over := h.rssLimit() > 0 && profiler.RSS(pid) > h.rssLimit()
+			if tooBig = tooBig || over; over || (silent && time.Since(started) > 6*secondRunDeadline) {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		case <-ended:
+			h.logRecorded(variant, true)
+			return reap(pid), tooBig
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// logRecorded takes findings out of the ring. A child that has died will not complete its last.
+func (h *host) logRecorded(variant string, died bool) {
+	b := h.block
+	for range control.MaxFindings {
+		complete := &b.Findings[b.Printed%control.MaxFindings].Complete
+		if b.Printed == atomic.LoadUint32(&b.Recorded) || (atomic.SwapUint32(complete, 0) == 0 && !died) {
+			return
+		}
+		h.log(h.recordedFinding(variant, b.Printed))
+		atomic.AddUint32(&b.Printed, 1)
+	}
+}
+
+// stdinOffset says where stdin stands, or -1 if it cannot be read again. The
+// input can then be replayed only if an argument names a file.
+func (h *host) stdinOffset() (offset int64, replayable bool) {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+		if offset, err := os.Stdin.Seek(0, io.SeekCurrent); err == nil {
+			return offset, true
+		}
+	}
+	return -1, slices.ContainsFunc(h.Argv[1:], func(arg string) bool {
+		info, err := os.Stat(arg)
+		return err == nil && info.Mode().IsRegular()
+	})
+}
+
+func (h *host) replayInOracles(offset int64) (control.Verdict, error) {
+	for _, oracle := range []string{bundle.Undefined, bundle.Memory} {
+		if !h.Bundle.Has(oracle) {
+			continue
+		}
+		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		if err != nil {
+			return control.VerdictNone, err
+		}
+		h.onClose(null.Close)
+		files := map[int]uintptr{0: null.Fd(), 1: null.Fd(), 2: null.Fd()}
+		if offset >= 0 {
+			if _, err := os.Stdin.Seek(offset, io.SeekStart); err == nil {
+				files[0] = 0
+			}
+		}
+		if _, err := h.runOnce(oracle, files, true); err != nil {
+			return control.VerdictNone, err
+		}
+		if h.block.Run.Verdict == control.VerdictFinding && isOracleReport(h.printedText()) {
+			h.log(h.printedFinding(oracle))
+			return control.VerdictFinding, nil
+		}
+	}
+	return control.VerdictNone, nil
+}
+
+// isOracleReport tells the bugs that oracles are for from an oracle's own troubles.
+func isOracleReport(text string) bool {
+	return strings.Contains(text, ": runtime error: ") || strings.Contains(text, "use-of-uninitialized-value")
+}

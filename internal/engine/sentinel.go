@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// sentinel is a process that does nothing but be killed by a fuzzer whose
+// timeout has run out. That tells a timeout from a kill by anybody else, and
+// lets one input run in several workers.
+type sentinel struct {
+	spawns chan<- func()
+	pid    int // ours and unreaped, or 0
+	// exposed is set once the fuzzer has had the time to kill it.
+	exposed bool
+}
+
+func (s *sentinel) ensure() error {
+	if s.pid != 0 && !(s.exposed && s.killed()) {
+		return nil
+	}
+	s.stop()
+	done := make(chan syscall.Errno)
+	s.spawns <- func() {
+		var errno syscall.Errno
+		all, old := ^uint64(0), uint64(0)
+		// The child is a copy of one thread, where none of Go's handlers may run.
+		setSignalMask(&all, &old)
+		s.pid, errno = forkIdle(uintptr(os.Getpid()), &all)
+		setSignalMask(&old, nil)
+		done <- errno
+	}
+	if errno := <-done; errno != 0 {
+		return fmt.Errorf("cannot fork: %w: raise ulimit -u", errno)
+	}
+	return nil
+}
+
+func setSignalMask(mask, old *uint64) {
+	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(mask)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
+}
+
+// forkIdle makes a child that ends at its first signal, or with this process.
+// It makes only raw system calls, which is all that Go allows after a fork, and
+// so costs no exec. Sharing our descriptors keeps it from holding any open.
+//
+//go:nosplit
+//go:norace
+func forkIdle(parent uintptr, signals *uint64) (int, syscall.Errno) {
+	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, unix.CLONE_FILES|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	if pid != 0 {
+		return int(pid), 0
+	}
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
+	if now, _, _ := syscall.RawSyscall6(unix.SYS_GETPPID, 0, 0, 0, 0, 0, 0); now == parent {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(signals)), 0, 0, 8, 0, 0)
+	}
+	for {
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
+	}
+}
+
+// killed leaves it unreaped, so that its pid stays ours.
+func (s *sentinel) killed() bool {
+	var info unix.Siginfo
+	return s.pid > 0 && unix.Waitid(unix.P_PID, s.pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo != 0
+}
+
+func (s *sentinel) stop() {
+	if s.pid > 0 {
+		_ = unix.Kill(s.pid, unix.SIGKILL) // it is our unreaped child, so this cannot fail
+		reap(s.pid)
+	}
+	s.pid, s.exposed = 0, false
+}

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/metadata"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// TraceVersion is the format of a trace line.
+const TraceVersion = 1
+
+// Status is one line of the trace. docs/settings.md describes the fields.
+type Status struct {
+	Version    int    `json:"version"`
+	Executions uint64 `json:"executions"`
+	Checked    uint64 `json:"checked"`
+	Rewound    uint64 `json:"rewound"`
+	profiler.Choice
+	metadata.Counters
+	RSSBytes      uint64 `json:"rss_bytes"`
+	ExecNs        uint64 `json:"exec_ns"`
+	Crashes       uint64 `json:"crashes"`
+	Timeouts      uint64 `json:"timeouts"`
+	OutOfMemory   uint64 `json:"out_of_memory"`
+	Unrepeated    uint64 `json:"unrepeated"`
+	Audited       uint64 `json:"audited"`
+	AuditFindings uint64 `json:"audit_findings"`
+	NotRewound    string `json:"not_rewound,omitempty"`
+	Reason        string `json:"reason,omitempty"`
+}
+
+// Status gives the totals so far, and the last sample.
+func (e *Engine) Status() Status {
+	s := e.totals
+	s.Version, s.Choice, s.Checked = TraceVersion, e.choice, s.Executions-e.unchecked
+	if why := whyNotRewound(&e.block.Run); why != "" {
+		s.NotRewound = why
+	}
+	if len(e.samples) == 0 {
+		s.ExecNs, s.RSSBytes = uint64(e.busy)/max(s.Executions, 1), e.block.Run.PeakRSS
+	}
+	return s
+}
+
+func (e *Engine) openTrace() (*os.File, error) {
+	if e.Settings.Trace == "" {
+		return nil, nil
+	}
+	file, err := os.OpenFile(e.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the trace: %w: check SANSHIFT_TRACE", err)
+	}
+	e.onClose(file.Close)
+	return file, nil
+}
+
+// writeTrace only warns of a failure: a full disk is no reason to end a campaign.
+func (e *Engine) writeTrace(reason string) {
+	if e.trace == nil {
+		return
+	}
+	line := e.Status()
+	line.Reason = reason
+	if err := json.NewEncoder(e.trace).Encode(line); err != nil {
+		e.warnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
+	}
+}
+
+func whyNotRewound(run *control.Run) string {
+	if run.Spent == control.SpentSystemCall {
+		return fmt.Sprintf("system call %d cannot be undone", run.SpentBy)
+	}
+	return map[control.Spent]string{
+		control.SpentUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
+		control.SpentThreads:     "the program started a thread",
+		control.SpentFork:        "the program called fork or exec",
+		control.SpentDlopen:      "the program called dlopen",
+		control.SpentLimits:      "the program changed a resource limit",
+		control.SpentMapping:     "the program removed or replaced a mapping from before the input",
+		control.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
+		control.SpentSignals:     "the program took over SIGSYS, or made too many timers",
+	}[run.Spent]
+}

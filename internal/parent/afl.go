@@ -1,0 +1,158 @@
+package parent
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/engine"
+)
+
+// afl-fuzz accepts only a target that holds this name with a NUL after it.
+var coverageVariable = "__AFL_SHM_ID\x00"
+
+const (
+	inputVariable = "__AFL_SHM_FUZZ_ID"
+	// sharedInputLimit is the size of AFL's input segment. Its tools put larger inputs in files.
+	sharedInputLimit = 1 << 20
+	fileInputLimit   = 128 << 20
+)
+
+// The hello's bits, in the dialect that every AFL++ understands.
+const (
+	helloOptions     = 0x80000001
+	helloMapSize     = 0x40000000
+	helloSharedInput = 0x01000000
+)
+
+func underFuzzer() bool {
+	flags, err := unix.FcntlInt(control.FDFuzzerOut, unix.F_GETFL, 0)
+	_, otherErr := unix.FcntlInt(control.FDFuzzerIn, unix.F_GETFL, 0)
+	return err == nil && otherErr == nil && flags&unix.O_ACCMODE != unix.O_RDONLY
+}
+
+// segment finds the shared memory that a variable names, and says whether it has the size.
+func segment(variable string, size int) (id int, fits bool, err error) {
+	variable = strings.TrimSuffix(variable, "\x00")
+	value := os.Getenv(variable)
+	if value == "" {
+		return engine.NoSegment, true, nil
+	}
+	var description unix.SysvShmDesc
+	if id, err = strconv.Atoi(value); err == nil {
+		_, err = unix.SysvShmCtl(id, unix.IPC_STAT, &description)
+	}
+	if err != nil {
+		return 0, false, fmt.Errorf("%s=%s names no System V segment: unset it, or use an AFL++ built without USEMMAP", variable, value)
+	}
+	return id, int(description.Segsz) >= size, nil
+}
+
+func mapTooSmall(b *bundle.Bundle) error {
+	return fmt.Errorf("the fuzzer's coverage map is too small: set AFL_MAP_SIZE=%d", b.MapSize)
+}
+
+func serve(ctx context.Context, program engine.Program) error {
+	b := program.Bundle
+	program.Env = slices.DeleteFunc(program.Env, func(v string) bool {
+		// A bundle that the program starts must not take the fuzzer for its own.
+		return strings.HasPrefix(v, frontVariable) || strings.HasPrefix(v, "__AFL_SHM")
+	})
+	c := engine.Config{InputID: engine.NoSegment, Stdout: os.Stdout, Stderr: os.Stderr}
+	c.Explain, c.Log = !isNull(os.Stderr), true
+	coverage, fits, err := segment(coverageVariable, b.MapSize)
+	if err != nil {
+		return err
+	}
+	c.CoverageID = coverage
+	var fetch func() ([]byte, error)
+	c.Delivery, c.InputPath, fetch = findInput()
+	if program.Settings.Unrepeated == "" {
+		program.Settings.Unrepeated = unrepeatedFolder(c.InputPath)
+	}
+
+	// With shared input the fuzzer writes no file, so we must know which one to
+	// write in its place, and no CmpLog binary may be waiting for it.
+	hello := helloOptions | helloMapSize | uint32(b.MapSize-1)<<1
+	c.InputLimit = fileInputLimit
+	if input, _, err := segment(inputVariable, 0); err == nil && input != engine.NoSegment && fetch != nil && os.Getenv("__AFL_CMPLOG_SHM_ID") == "" {
+		hello |= helloSharedInput
+		c.InputID, c.InputLimit, fetch = input, sharedInputLimit, nil
+	}
+	greet := func() error {
+		err := engine.WriteWords(hello)
+		if err == nil && hello&helloSharedInput != 0 {
+			_, err = engine.ReadWord()
+		}
+		return err
+	}
+	if !fits {
+		// The fuzzer is only asking for the size, and will start us again.
+		if greet() == nil {
+			if _, err := engine.ReadWord(); err == nil {
+				return mapTooSmall(b)
+			}
+		}
+		return nil
+	}
+	return engine.Serve(ctx, program, c, engine.Fuzzer{Hello: greet, Fetch: fetch})
+}
+
+// inputNames begin the names of the files that AFL++'s tools put inputs in.
+var inputNames = []string{".cur_input", ".afl-showmap-temp", ".afl-tmin-temp", ".afl-analyze-temp"}
+
+// findInput works out where the fuzzer puts each input, and how to read it from there.
+func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, error)) {
+	if path = inputArgument(); path != "" {
+		return control.DeliveryFile, path, func() ([]byte, error) { return os.ReadFile(path) }
+	}
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
+		return control.DeliveryStdin, "", func() ([]byte, error) { return io.ReadAll(io.NewSectionReader(os.Stdin, 0, math.MaxInt64)) }
+	}
+	return control.DeliveryNone, "", nil
+}
+
+func inputArgument() string {
+	for _, arg := range os.Args[1:] {
+		// The tools put an absolute path for @@, which may follow an option's name.
+		_, rest, hasSlash := strings.Cut(arg, "/")
+		if hasSlash && slices.ContainsFunc(inputNames, func(name string) bool { return strings.HasPrefix(filepath.Base(rest), name) }) {
+			if strings.HasPrefix(arg, ".") {
+				path, _ := filepath.Abs(arg)
+				return path
+			}
+			return "/" + rest
+		}
+	}
+	// afl-fuzz -f names a file of the user's choice.
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", fuzzerPid()))
+	words := strings.Split(string(line), "\x00")
+	for i := 1; filepath.Base(words[0]) == "afl-fuzz" && i+1 < len(words) && words[i] != "--" && words[i] != os.Args[0]; i++ {
+		if words[i] == "-f" {
+			path, _ := filepath.Abs(words[i+1])
+			return path
+		}
+	}
+	return ""
+}
+
+// unrepeatedFolder lies beside afl-fuzz's own crashes, if we can tell where those are.
+func unrepeatedFolder(inputPath string) string {
+	if inputPath == "" {
+		inputPath, _ = os.Readlink("/proc/self/fd/0")
+	}
+	if strings.HasPrefix(filepath.Base(inputPath), inputNames[0]) {
+		return filepath.Join(filepath.Dir(inputPath), "unrepeated")
+	}
+	return "sanshift-unrepeated"
+}

@@ -1,0 +1,70 @@
+// Where the program's stacks are, and the move of the main one into the window.
+#include "metadata/child/runtime.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#define STACK_GUARD MIB(1)
+
+THREAD_LOCAL struct range thread_stack;
+struct range window_stack;
+
+// The most recent ones. A jump within a forgotten fibre is judged by its length.
+static struct range fibres[64];
+static u32 fibre_count;
+
+extern void *__libc_stack_end;
+
+void stacks_start(void) {
+  struct rlimit limit;
+  SYS(getrlimit, RLIMIT_STACK, &limit);
+  // Runaway recursion must hit the guard where it would in the plain program.
+  // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
+  uptr size = limit.rlim_cur == RLIM_INFINITY ? MIB(32) : smaller(round_up(limit.rlim_cur, PAGE), STACK_SPACE - STACK_GUARD);
+  uptr top = round_up((uptr)__libc_stack_end, PAGE);
+  thread_stack = (struct range){top - size, top};
+  window_stack = (struct range){STACK_TOP - size, STACK_TOP};
+  reserve(window_stack.begin - STACK_GUARD, STACK_GUARD + size, PROT_NONE);
+  SYS(mprotect, window_stack.begin, size, PROT_READ | PROT_WRITE);
+}
+
+// The unwind information leads back to the first stack, so backtraces and
+// pthread_exit reach __libc_start_main.
+__attribute__((naked)) int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
+  __asm__("push %%rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %%rbp, -16\n"
+          "mov %%rsp, %%rbp\n .cfi_def_cfa_register %%rbp\n"
+          "mov %%rdi, %%rax\n mov %%esi, %%edi\n mov %%rdx, %%rsi\n mov %%rcx, %%rdx\n"
+          "mov %0, %%esp\n call *%%rax\n"
+          "leave\n .cfi_def_cfa %%rsp, 8\n ret" ::"i"(STACK_TOP - 64));
+}
+
+void remember_fibre(uptr begin, uptr size) {
+  struct range stack = {begin, begin + size};
+  if (stack.end == window_stack.end || stack.end == thread_stack.end)
+    return;
+  for (struct range *known = fibres; known < fibres + COUNT_OF(fibres); known++) {
+    if (known->begin == stack.begin && known->end == stack.end)
+      return;
+    if (known->begin < stack.end && stack.begin < known->end)
+      *known = (struct range){0};
+  }
+  fibres[__atomic_fetch_add(&fibre_count, 1, __ATOMIC_RELAXED) % COUNT_OF(fibres)] = stack;
+}
+
+struct range stack_around(uptr address) {
+  // A fibre's stack may be an array on another stack, so these come first.
+  for (uptr i = 0; i < smaller(fibre_count, COUNT_OF(fibres)); i++)
+    if (holds(fibres[i], address))
+      return fibres[i];
+  if (holds(window_stack, address))
+    return window_stack;
+  return holds(thread_stack, address) ? thread_stack : (struct range){0};
+}
+
+// Garbage collectors and recursion guards ask this where their stack is.
+REPLACE(int, pthread_getattr_np, (pthread_t thread, pthread_attr_t *attributes)) {
+  int error = REAL(pthread_getattr_np)(thread, attributes);
+  if (!error && thread == pthread_self() && holds(window_stack, STACK_POINTER()))
+    return pthread_attr_setstack(attributes, (void *)window_stack.begin, window_stack.end - window_stack.begin);
+  return error;
+}

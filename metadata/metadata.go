@@ -1,0 +1,87 @@
+// Package metadata is the vocabulary that all stores share. A store records
+// which bytes of a program's memory may be touched.
+//
+// The package also carries the part of the runtime that is the same for every
+// store: the allocator, the quarantine, the libc checks and ASan's entry points.
+package metadata
+
+import (
+	"embed"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+//go:embed child
+var child embed.FS
+
+func init() { toolchain.Register("metadata", child) }
+
+// Kind says why a byte must not be touched. The values are AddressSanitizer's
+// shadow bytes.
+type Kind uint8
+
+// The poison kinds.
+const (
+	Addressable   Kind = 0x00
+	ArrayCookie   Kind = 0xac
+	AllocaLeft    Kind = 0xca
+	AllocaRight   Kind = 0xcb
+	StackLeft     Kind = 0xf1
+	StackMid      Kind = 0xf2
+	StackRight    Kind = 0xf3
+	UserPoisoned  Kind = 0xf7
+	AfterScope    Kind = 0xf8
+	GlobalRedzone Kind = 0xf9
+	HeapRedzone   Kind = 0xfa
+	Container     Kind = 0xfc
+	Freed         Kind = 0xfd
+)
+
+// Bug is ASan's name for an access to a byte of this kind.
+func (k Kind) Bug() string {
+	switch k {
+	case HeapRedzone, ArrayCookie:
+		return "heap-buffer-overflow"
+	case Freed:
+		return "heap-use-after-free"
+	case StackLeft:
+		return "stack-buffer-underflow"
+	case StackMid, StackRight:
+		return "stack-buffer-overflow"
+	case AllocaLeft, AllocaRight:
+		return "dynamic-stack-buffer-overflow"
+	case AfterScope:
+		return "stack-use-after-scope"
+	case GlobalRedzone:
+		return "global-buffer-overflow"
+	case UserPoisoned:
+		return "use-after-poison"
+	case Container:
+		return "container-overflow"
+	default:
+		return "unknown-crash"
+	}
+}
+
+// Granule is the number of bytes that one shadow byte describes.
+const Granule = 8
+
+// Store records poisoned ranges. Every byte is addressable at first.
+//
+// A shadow can only say that the first n bytes of a granule are addressable.
+// Portable callers therefore end poisoned ranges, and begin addressable ones, on
+// a multiple of [Granule], and paint from the middle of a granule only when the
+// bytes before are addressable.
+type Store interface {
+	// Paint gives every byte of [begin, end) the kind.
+	Paint(begin, end uint64, kind Kind)
+	// Check finds the first poisoned byte of [begin, end).
+	Check(begin, end uint64) (address uint64, poisoned bool)
+}
+
+// Counters is what one execution asked of its store.
+type Counters struct {
+	Accesses uint64 `json:"accesses"` // checks of a load, a store or a range
+	Inserts  uint64 `json:"inserts"`  // ranges poisoned
+	Deletes  uint64 `json:"deletes"`  // ranges made addressable
+}

@@ -1,0 +1,154 @@
+// The shadow store: ASan's encoding at ASan's offset. The window keeps the
+// image, stack and heap close together, so an execution touches few of the
+// shadow's pages and page tables.
+#include "metadata/child/runtime.h"
+
+#include <emmintrin.h>
+
+// Shadow that is cleared in larger pieces goes back to the kernel.
+#define RELEASE_SIZE KIB(64)
+
+const struct store_traits store_traits = {.windowed = true, .first_commit = MIB(4)};
+
+static struct range window_shadow;
+static const struct range high_shadow = {(HIGH_MEMORY >> 3) + SHADOW_OFFSET, (USER_END >> 3) + SHADOW_OFFSET};
+static uptr window_end;
+
+INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSET); }
+
+void store_start(struct range heap) {
+  window_end = heap.end;
+  window_shadow = (struct range){SHADOW_OFFSET, (uptr)shadow_of(heap.end)};
+  reserve(window_shadow.begin, window_shadow.end - window_shadow.begin, PROT_READ | PROT_WRITE);
+  // Libraries, thread stacks and mappings lie outside the window.
+  reserve(high_shadow.begin, high_shadow.end - high_shadow.begin, PROT_READ | PROT_WRITE);
+}
+
+INLINE void set_shadow(u8 *at, u8 value, uptr count) {
+  u64 word = value * 0x0101010101010101ul;
+  if (count > 32) {
+    fast_set(at, value, count);
+  } else if (count >= 16) {
+    _mm_storeu_si128((void *)at, _mm_set1_epi64x((long)word));
+    _mm_storeu_si128((void *)(at + count - 16), _mm_set1_epi64x((long)word));
+  } else if (count >= 8) {
+    __builtin_memcpy(at, &word, 8);
+    __builtin_memcpy(at + count - 8, &word, 8);
+  } else if (count >= 4) {
+    __builtin_memcpy(at, &word, 4);
+    __builtin_memcpy(at + count - 4, &word, 4);
+  } else if (count) {
+    at[0] = at[count / 2] = at[count - 1] = value;
+  }
+}
+
+// Writes only where there is poison, so clean pages stay shared and unallocated.
+static void clear_sparse(u8 *at, u8 *end) {
+  for (; at < end && (uptr)at % 8; at++)
+    if (*at)
+      *at = 0;
+  for (; at + 8 <= end; at += 8)
+    if (*(u64 *)at)
+      *(u64 *)at = 0;
+  for (; at < end; at++)
+    if (*at)
+      *at = 0;
+}
+
+void store_paint(uptr begin, uptr end, u8 kind) {
+  if (kind == KIND_ADDRESSABLE) {
+    if (end - begin > RELEASE_SIZE)
+      clear_sparse(shadow_of(begin), shadow_of(end));
+    else
+      set_shadow(shadow_of(begin), 0, (end - begin) / GRANULE);
+    if (end % GRANULE)
+      *shadow_of(end) = end % GRANULE;
+    return;
+  }
+  if (begin % GRANULE) {
+    *shadow_of(begin) = begin % GRANULE;
+    begin = round_up(begin, GRANULE);
+  }
+  set_shadow(shadow_of(begin), kind, (end - begin) / GRANULE);
+}
+
+void store_paint_manual(uptr begin, uptr end, u8 kind) { store_paint(begin, end, kind); }
+
+void store_allocated(uptr begin, uptr size) {
+  set_shadow(shadow_of(begin), 0, size / GRANULE);
+  if (size % GRANULE)
+    *shadow_of(begin + size) = size % GRANULE;
+}
+
+void store_forget(uptr begin, uptr end) {
+  // Between the window and high memory there may be no shadow to clear.
+  if (end > window_end && begin < HIGH_MEMORY && !readable((uptr)shadow_of(begin)))
+    return;
+  uptr first = (uptr)shadow_of(begin), last = (uptr)shadow_of(end);
+  if (last - first < RELEASE_SIZE) {
+    clear_sparse((u8 *)first, (u8 *)last);
+    return;
+  }
+  clear_sparse((u8 *)first, (u8 *)round_up(first, PAGE));
+  SYS(madvise, round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
+  clear_sparse((u8 *)round_down(last, PAGE), (u8 *)last);
+}
+
+// Only a program that asks for a fixed address gets memory between the window
+// and high memory. Its shadow is mapped on demand.
+void store_mapped(uptr begin, uptr end) {
+  if (end <= window_end || begin >= HIGH_MEMORY)
+    return;
+  for (uptr page = round_down((uptr)shadow_of(begin), PAGE); page < (uptr)shadow_of(end); page += PAGE)
+    SYS(mmap, page, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
+bool store_owns(struct range memory) {
+  return (memory.begin < window_shadow.end && window_shadow.begin < memory.end) ||
+         (memory.begin < high_shadow.end && high_shadow.begin < memory.end);
+}
+
+// The first granule of [at, last) with any poison, or else `last`.
+__attribute__((noinline, preserve_most)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
+  for (; at + 16 <= last; at += 16)
+    if (_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), _mm_setzero_si128())) != 0xffff)
+      break;
+  while (at < last && !*at)
+    at++;
+  return at;
+}
+
+uptr store_first_bad(uptr begin, uptr end) {
+  const u8 *first = shadow_of(begin), *last = shadow_of(end - 1), *at = last;
+  uptr whole = last - first;
+  u64 word;
+  __builtin_memcpy(&word, first, sizeof word);
+  if (UNLIKELY(whole >= 8 || (word & ((1ul << 8 * whole) - 1))))
+    at = first_poisoned(first, last);
+  signed char byte = (signed char)*at;
+  if (LIKELY(at == last && (!byte || byte > (signed char)((end - 1) % GRANULE))))
+    return 0;
+  return larger(begin, ((uptr)at - SHADOW_OFFSET) * GRANULE + (byte > 0 ? byte : 0));
+}
+
+u8 store_shadow_byte(uptr granule) { return *shadow_of(granule); }
+
+void store_seal(void) {
+  exempt_from_rewind(window_shadow.begin, window_shadow.end);
+  exempt_from_rewind(high_shadow.begin, high_shadow.end);
+}
+
+void store_begin_input(void) {}
+
+struct range store_companion(struct range memory) {
+  return (struct range){(uptr)shadow_of(memory.begin), (uptr)shadow_of(memory.end)};
+}
+
+// Frames poison their shadow inline, and call these for long runs.
+#define SET_SHADOW(value)                                                                                              \
+  EXPORT void __asan_set_shadow_##value(u8 *at, uptr count) { fast_set(at, 0x##value, count); }
+SET_SHADOW(00)
+SET_SHADOW(f1)
+SET_SHADOW(f2)
+SET_SHADOW(f3)
+SET_SHADOW(f8)

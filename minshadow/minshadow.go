@@ -1,0 +1,27 @@
+// Package minshadow keeps ASan's shadow, for a program that lives in a small
+// address window. The window's heap comes in classes.
+package minshadow
+
+import (
+	"embed"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+//go:embed child
+var child embed.FS
+
+func init() { toolchain.Register("minshadow", child) }
+
+// HeapClasses lists the sizes of the heap in GiB, smallest first.
+func HeapClasses() []int { return []int{1, 4, 8, 16} }
+
+// ClassFor is the smallest heap class that holds so many bytes, or else the largest.
+func ClassFor(bytes uint64) (gib int) {
+	for _, gib = range HeapClasses() {
+		if bytes <= uint64(gib)<<30 {
+			break
+		}
+	}
+	return gib
+}

@@ -1,0 +1,49 @@
+package profiler
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sanshift/sanshift/minshadow"
+)
+
+const (
+	// treeAccesses is FuZZan's limit for the tree.
+	treeAccesses = 1000
+	// forkedSamples is how long a workload that could not be rewound stays forked.
+	forkedSamples = 32
+)
+
+// Threshold is FuZZan's policy: the tree below 1,000 accesses, and otherwise the
+// shadow with the smallest heap class that fits. It rewinds unless most
+// executions cannot be.
+func Threshold(samples []Sample, options Options) Decision {
+	last := samples[len(samples)-1]
+	d := fitHeap(last)
+	store, comparison := MinShadow, "at least"
+	if last.Accesses < treeAccesses {
+		store, comparison = RBTree, "under"
+	}
+	if store != last.Store && slices.Contains(options.Stores, store) {
+		d.Store, d.Reason = store, fmt.Sprintf("%d accesses per execution is %s %d", last.Accesses, comparison, treeAccesses)
+	}
+
+	rewinds := func(s Sample) bool { return s.Reset == Rewind }
+	switch {
+	case len(options.Resets) == 1:
+	case last.Reset == Rewind && last.Rewound*2 < last.Executions:
+		d.Reset, d.Reason = Fork, "most executions could not be rewound"
+	case len(samples) >= forkedSamples && !slices.ContainsFunc(samples[len(samples)-forkedSamples:], rewinds):
+		d.Reset, d.Reason = Rewind, "trying to rewind again"
+	}
+	return d
+}
+
+// fitHeap keeps the last choice, in the smallest heap class that served it.
+func fitHeap(last Sample) Decision {
+	d := Decision{Choice: last.Choice}
+	if d.HeapGiB = minshadow.ClassFor(last.HeapBytes); d.HeapGiB != last.HeapGiB {
+		d.Reason = fmt.Sprintf("the inputs fit the %d GiB heap", d.HeapGiB)
+	}
+	return d
+}
