@@ -1,14 +1,218 @@
-// Package forksrv controls a bundle's children.
+// Package forksrv runs inputs through a bundle, for those who write a fuzzer in
+// Go. It starts the bundle's variants as warm templates, switches between them
+// as the workload changes, and confirms every crash in a fresh process.
 package forksrv
 
 import (
+	"cmp"
+	"context"
 	"embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
 
-	_ "github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/report"
 )
 
 //go:embed child
 var child embed.FS
 
 func init() { toolchain.Register("forksrv", child) }
+
+// Options says what to run. Only Bundle is required.
+type Options struct {
+	// Bundle is a file that `sanshift build` wrote.
+	Bundle string
+	// Args are the program's arguments. "@@" stands for a file that holds the
+	// input. Without one, the input is the program's stdin.
+	Args []string
+	// Env is added to this process's environment, for the program.
+	Env []string
+	// Timeout is how long an input may run. The default is a second.
+	Timeout time.Duration
+	// MaxInput is the size of the largest input. The default is 1 MiB.
+	MaxInput int
+	// Settings come before the SANSHIFT_* variables and the config file. The keys
+	// are a config file's, such as "store", and "config" names the file.
+	Settings map[string]string
+	// Policy, if set, chooses the variant in place of the "policy" setting.
+	Policy profiler.Policy
+	// Stdout and Stderr get the program's output, of second runs too. Nil discards it.
+	Stdout, Stderr *os.File
+	// Logger gets warnings. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Outcome is what became of an input.
+type Outcome int
+
+// The outcomes.
+const (
+	OK          = Outcome(engine.OK)          // the program exited, with any status
+	Crash       = Outcome(engine.Crash)       // a finding, or a death by signal
+	Timeout     = Outcome(engine.Timeout)     // it was still running at Options.Timeout
+	OutOfMemory = Outcome(engine.OutOfMemory) // it passed the memory limit, which is no bug
+)
+
+// String is "ok", "crash", "timeout" or "out-of-memory".
+func (o Outcome) String() string {
+	if names := []string{"ok", "crash", "timeout", "out-of-memory"}; o >= 0 && int(o) < len(names) {
+		return names[o]
+	}
+	return fmt.Sprintf("Outcome(%d)", int(o))
+}
+
+// Result describes one input's run.
+type Result struct {
+	Outcome Outcome
+	// Coverage has a hit count for each edge. The next Run overwrites it, and
+	// Close takes its memory away.
+	Coverage []byte
+	// ExitCode goes with OK.
+	ExitCode int
+	// Signal goes with Crash. For a finding it is SIGABRT.
+	Signal syscall.Signal
+
+	finding *engine.Finding
+}
+
+// Report explains a crash. It is nil if there is nothing to tell, as after a
+// plain kill. Naming the frames is slow, and needs the server still open.
+func (r Result) Report() *report.Report {
+	if r.finding == nil {
+		return nil
+	}
+	parsed, _ := report.Parse(r.finding.Symbolized())
+	return parsed
+}
+
+// Stats is a line of the trace: totals so far, and the last sample.
+type Stats = profiler.Stats
+
+// ErrClosed is the error of a Run after Close.
+var ErrClosed = errors.New("forksrv: the server is closed")
+
+// Server runs one input at a time; calls from several goroutines take turns.
+// For parallel runs, start several servers.
+type Server struct {
+	mutex   sync.Mutex
+	engine  *engine.Engine // nil once closed
+	bundle  *bundle.Bundle
+	folder  string
+	timeout time.Duration
+	last    Stats
+}
+
+// Start opens a bundle and starts its first template. The context covers only that.
+func Start(ctx context.Context, o Options) (*Server, error) {
+	if o.Timeout < 0 || o.MaxInput < 0 || o.MaxInput > 1<<30 {
+		return nil, errors.New("forksrv: Timeout or MaxInput is out of range: give 0 for the default, and at most 1 GiB")
+	}
+	settings, err := config.Load(o.Settings)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{timeout: cmp.Or(o.Timeout, time.Second)}
+	if s.bundle, err = bundle.Open(o.Bundle, o.Bundle); err != nil {
+		return nil, err
+	}
+	p := engine.Program{Bundle: s.bundle, Settings: settings, Argv: []string{o.Bundle}, Env: withVariables(os.Environ(), o.Env)}
+	p.Warn = func(message string) { cmp.Or(o.Logger, slog.Default()).Warn(message, "bundle", o.Bundle) }
+	c := engine.Config{
+		Delivery: control.DeliveryStdin, InputLimit: cmp.Or(o.MaxInput, 1<<20), CoverageID: engine.NoSegment, InputID: engine.NoSegment,
+		Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy,
+	}
+	if slices.ContainsFunc(o.Args, func(arg string) bool { return strings.Contains(arg, "@@") }) {
+		if s.folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
+			return nil, errors.Join(fmt.Errorf("no place for the input file: %w: set TMPDIR", err), s.release())
+		}
+		c.Delivery = control.DeliveryFile
+		c.InputPath, _ = filepath.Abs(filepath.Join(s.folder, "input"))
+	}
+	for _, arg := range o.Args {
+		p.Argv = append(p.Argv, strings.ReplaceAll(arg, "@@", c.InputPath))
+	}
+	if s.engine, err = engine.Start(ctx, p, c); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+// withVariables adds variables to an environment, in place of any of the same name.
+func withVariables(env, added []string) []string {
+	for _, variable := range added {
+		name, _, _ := strings.Cut(variable, "=")
+		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), variable)
+	}
+	return env
+}
+
+// Run runs one input. An error is sanshift's own or the context's, never the
+// program's. After the context's, the server can be used again.
+func (s *Server) Run(ctx context.Context, input []byte) (Result, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.engine == nil {
+		return Result{}, ErrClosed
+	}
+	r, err := s.engine.Run(ctx, input, s.timeout)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.engine.Coverage, finding: r.Finding}
+	switch result.Outcome {
+	case OK:
+		result.ExitCode = r.Status.ExitStatus()
+	case Crash:
+		result.Signal = r.Status.Signal()
+	case Timeout, OutOfMemory:
+	}
+	return result, nil
+}
+
+// Resample says that the fuzzer has moved on to a new test case. The next input is sampled.
+func (s *Server) Resample() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.engine != nil {
+		s.engine.Resample()
+	}
+}
+
+// Stats describes the server's work so far.
+func (s *Server) Stats() Stats {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.engine != nil {
+		s.last = s.engine.Stats()
+	}
+	return s.last
+}
+
+// Close ends the server's processes and removes its files. It may be called again.
+func (s *Server) Close() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.engine == nil {
+		return nil
+	}
+	s.last = s.engine.Stats()
+	err := s.engine.Close()
+	s.engine = nil
+	return errors.Join(err, s.release())
+}
+
+func (s *Server) release() error { return errors.Join(s.bundle.Close(), os.RemoveAll(s.folder)) }

@@ -23,7 +23,7 @@ static void start(int argc, char **argv, char **envp) {
   while (envp[count])
     count++;
   envp[count - smaller(count, lane->extra_env)] = 0;
-  SYS(close, FD_EXECUTABLE);
+  SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_EXECUTABLE, 0);
   const char *name = argv[0];
   for (const char *at = name; at && *at; at++)
     if (*at == '/')

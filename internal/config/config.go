@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/gate"
@@ -112,26 +111,21 @@ func wholeNumber(out *int, value string, least int) error {
 	return nil
 }
 
-func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
-
-// AddFlags gives a command a flag for each setting, and --config.
-func AddFlags(flags *pflag.FlagSet) {
-	flags.String("config", "", "a YAML, TOML or JSON file of settings")
-	for _, key := range Keys {
-		flags.String(flagName(key.Name), key.Default, key.Help)
-	}
-}
-
-// Load reads the settings. The flags may be nil.
-func Load(flags *pflag.FlagSet) (Settings, error) {
+// Load reads the settings. Those given, by key, come before all others.
+func Load(given map[string]string) (Settings, error) {
 	var s Settings
+	for name := range given {
+		if !isKnown(name) {
+			return s, fmt.Errorf("%q is no setting: choose from %s", name, keyNames(", "))
+		}
+	}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		if key, ours := strings.CutPrefix(name, prefix); ours && (key != strings.ToUpper(key) || !isKnown(strings.ToLower(key))) {
 			return s, fmt.Errorf("%s is no setting: unset it, or choose from %s", name, strings.ToUpper(prefix+keyNames(", "+prefix)))
 		}
 	}
-	v, err := gather(flags)
+	v, err := gather(given)
 	if err != nil {
 		return s, err
 	}
@@ -140,8 +134,8 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 		value := strings.TrimSpace(fmt.Sprint(v.Get(key.Name)))
 		if err := key.set(&s, value); err != nil {
 			where := prefix + strings.ToUpper(key.Name)
-			if flags != nil && flags.Changed(flagName(key.Name)) {
-				where = "--" + flagName(key.Name)
+			if _, ok := given[key.Name]; ok {
+				where = key.Name
 			} else if os.Getenv(where) == "" {
 				where = v.GetString("config") + ": " + key.Name
 			}
@@ -151,12 +145,12 @@ func Load(flags *pflag.FlagSet) (Settings, error) {
 	return s, nil
 }
 
-func gather(flags *pflag.FlagSet) (*viper.Viper, error) {
+func gather(given map[string]string) (*viper.Viper, error) {
 	v := viper.New()
 	v.SetEnvPrefix("sanshift")
 	v.AutomaticEnv()
-	if flags != nil {
-		flags.Visit(func(flag *pflag.Flag) { v.Set(strings.ReplaceAll(flag.Name, "-", "_"), flag.Value.String()) })
+	for name, value := range given {
+		v.Set(name, value)
 	}
 	if file := v.GetString("config"); file != "" {
 		return v, readFile(v, file)

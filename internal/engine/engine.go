@@ -128,6 +128,9 @@ func (e *Engine) prepare() (err error) {
 	} else if e.oracles != nil {
 		e.gate = control.GatePattern
 	}
+	if e.Settings.Unrepeated == "" {
+		e.Settings.Unrepeated = "sanshift-unrepeated"
+	}
 	if err := e.startSampling(); err != nil {
 		return err
 	}

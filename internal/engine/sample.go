@@ -31,7 +31,7 @@ type sampler struct {
 	timeout time.Duration
 	usual   time.Duration // how long an input takes
 
-	totals    Status
+	totals    profiler.Stats
 	unchecked uint64
 	// interval gathers the next sample, of which busy is the time.
 	interval profiler.Sample

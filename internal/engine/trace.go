@@ -6,37 +6,16 @@ import (
 	"os"
 
 	"github.com/sanshift/sanshift/internal/control"
-	"github.com/sanshift/sanshift/metadata"
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// TraceVersion is the format of a trace line.
-const TraceVersion = 1
+// traceVersion is the format of a trace line.
+const traceVersion = 1
 
-// Status is one line of the trace. docs/settings.md describes the fields.
-type Status struct {
-	Version    int    `json:"version"`
-	Executions uint64 `json:"executions"`
-	Checked    uint64 `json:"checked"`
-	Rewound    uint64 `json:"rewound"`
-	profiler.Choice
-	metadata.Counters
-	RSSBytes      uint64 `json:"rss_bytes"`
-	ExecNs        uint64 `json:"exec_ns"`
-	Crashes       uint64 `json:"crashes"`
-	Timeouts      uint64 `json:"timeouts"`
-	OutOfMemory   uint64 `json:"out_of_memory"`
-	Unrepeated    uint64 `json:"unrepeated"`
-	Audited       uint64 `json:"audited"`
-	AuditFindings uint64 `json:"audit_findings"`
-	NotRewound    string `json:"not_rewound,omitempty"`
-	Reason        string `json:"reason,omitempty"`
-}
-
-// Status gives the totals so far, and the last sample.
-func (e *Engine) Status() Status {
+// Stats gives the totals so far, and the last sample.
+func (e *Engine) Stats() profiler.Stats {
 	s := e.totals
-	s.Version, s.Choice, s.Checked = TraceVersion, e.choice, s.Executions-e.unchecked
+	s.Version, s.Choice, s.Checked = traceVersion, e.choice, s.Executions-e.unchecked
 	if why := whyNotRewound(&e.block.Run); why != "" {
 		s.NotRewound = why
 	}
@@ -63,7 +42,7 @@ func (e *Engine) writeTrace(reason string) {
 	if e.trace == nil {
 		return
 	}
-	line := e.Status()
+	line := e.Stats()
 	line.Reason = reason
 	if err := json.NewEncoder(e.trace).Encode(line); err != nil {
 		e.warnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))

@@ -154,5 +154,5 @@ func unrepeatedFolder(inputPath string) string {
 	if strings.HasPrefix(filepath.Base(inputPath), inputNames[0]) {
 		return filepath.Join(filepath.Dir(inputPath), "unrepeated")
 	}
-	return "sanshift-unrepeated"
+	return ""
 }

@@ -33,6 +33,11 @@ COLD static bool in_freed_huge_chunk(uptr address) {
   return freed;
 }
 
+void check_mapped(const char *function, const void *pointer, uptr size, u32 access) {
+  if (UNLIKELY(holds((struct range){heap.huge_floor, heap.end}, (uptr)pointer)) && size && in_freed_huge_chunk((uptr)pointer))
+    report_access(function, (uptr)pointer, size, access);
+}
+
 void check_range(const char *function, const void *pointer, uptr size, u32 access) {
   uptr begin = (uptr)pointer;
   if (!size || UNLIKELY(!runtime_started))
@@ -42,8 +47,8 @@ void check_range(const char *function, const void *pointer, uptr size, u32 acces
     report((struct suspicion){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
     return;
   }
-  bool freed = UNLIKELY(holds((struct range){heap.huge_floor, heap.end}, begin)) && in_freed_huge_chunk(begin);
-  uptr bad = freed ? begin : store_first_bad(begin, begin + size);
+  check_mapped(function, pointer, size, access);
+  uptr bad = store_first_bad(begin, begin + size);
   if (UNLIKELY(bad))
     report_access(function, bad, size, access);
 }

@@ -77,14 +77,20 @@ static void describe_address(struct finding *f) {
   if (f->bug == BUG_SIGNAL) {
     // Freed huge chunks and the gaps between them are not poisoned but unmapped.
     struct allocation a;
-    if (f->signal != SIGSEGV || !huge_find(f->address, &a) || (!a.freed && f->address - a.begin < a.size))
+    bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
+    // And tokens hold no terminator, so a search for one runs to the heap's end.
+    bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
+    if (f->signal != SIGSEGV || !(in_huge || past_tokens))
       return;
     heap_describe(f->address, o);
     f->bug = BUG_ACCESS;
     f->kind = heap_kind(o, f->address);
     return;
   }
-  if (!(in_heap && heap_describe(f->address, o)) && !globals_describe(f->address, o))
+  // A fibre's stack may itself be on the heap, or a global.
+  bool on_own_stack = holds(stack_around(STACK_POINTER()), f->address);
+  in_heap &= !on_own_stack;
+  if (on_own_stack || (!(in_heap && heap_describe(f->address, o)) && !globals_describe(f->address, o)))
     stack_describe(f->address, o);
   if (f->bug != BUG_ACCESS)
     return;

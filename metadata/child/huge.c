@@ -37,10 +37,13 @@ static void discard(struct range r) {
 static void drop_unquarantined(void) {
   struct huge *kept = HUGE_CHUNKS + huge_sealed;
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
-    if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine)
+    if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
       store_forget(h->space.begin, h->space.end);
-    else
+      if (store_traits.in_band)
+        discard(h->space);
+    } else {
       *kept++ = *h;
+    }
   }
   huge_arena.next = (uptr)kept;
 }
@@ -103,10 +106,10 @@ void huge_release(uptr pointer, u32 freed_at) {
   huge_freed += h->allocation.size;
   // A fault is no use where the program would catch it, and memory of the
   // snapshot has to stay. Elsewhere it saves poisoning the whole.
-  bool faults = pointer < heap.huge_top && !(program_handles_faults && !store_traits.in_band);
+  bool sealed = pointer >= heap.huge_top, faults = !sealed && !program_handles_faults;
   if (!faults || !store_traits.in_band)
     store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);
-  if (pointer < heap.huge_top)
+  if (faults || (!sealed && !store_traits.in_band))
     discard(h->space);
 }
 

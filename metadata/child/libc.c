@@ -153,7 +153,8 @@ static void check_vectors(const char *function, const struct iovec *vectors, upt
 #define COPIES(to, from, size) ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
 #define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
 #define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
-#define MAY_FILL(buffer, limit) struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
+#define MAY_SEND(buffer, limit) check_mapped(self, buffer, limit, ACCESS_READ)
+#define MAY_FILL(buffer, limit) check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE); struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
 #define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
 #define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
 #define UNPACK(...) __VA_ARGS__

@@ -1,0 +1,186 @@
+package test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+func stateBundle(t *testing.T) string { return bundleOf(t, "state", "sanshift-cc -O1 -w state.c -lm") }
+
+// observed is all that can be seen of a run.
+type observed struct {
+	output, coverage string
+	exitCode         int
+}
+
+// observer runs inputs in one server, and collects their output.
+func observer(t *testing.T, settings ...string) (server, func(kind string) observed) {
+	out, err := os.OpenFile(filepath.Join(t.TempDir(), "out"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	check(t, err)
+	t.Cleanup(func() { check(t, out.Close()) })
+	o := withFile(stateBundle(t))
+	o.Stdout = out
+	s := serve(t, o, settings...)
+	return s, func(kind string) observed {
+		check(t, out.Truncate(0))
+		r := s.want(kind, forksrv.OK)
+		// Sampling and proving run an input again, and it prints again.
+		output, _, _ := strings.Cut(strings.TrimPrefix(read(t, out.Name()), "errno"), "errno")
+		return observed{output, string(r.Coverage), r.ExitCode}
+	}
+}
+
+func TestRewindRestoresEveryKindOfState(t *testing.T) {
+	t.Parallel()
+	kinds := strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
+		directory signals handler_exits timers at_exit at_once`)
+	for _, store := range ourStores {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			_, forked := observer(t, "store="+store, "reset=fork")
+			s, rewound := observer(t, "store="+store, "reset=rewind")
+			for _, kind := range kinds {
+				fresh := forked(kind)
+				if fresh.exitCode >= 100 {
+					t.Fatalf("%s did not run: %+v", kind, fresh.exitCode)
+				}
+				before := s.Stats().Rewound
+				for i := range 1000 {
+					if got := rewound(kind); got != fresh {
+						t.Fatalf("%s, run %d: got %q and status %d, want %q and %d; same coverage: %v", kind, i+1,
+							got.output, got.exitCode, fresh.output, fresh.exitCode, got.coverage == fresh.coverage)
+					}
+				}
+				if stats := s.Stats(); stats.Rewound-before < 950 || stats.Reset != profiler.Rewind {
+					t.Errorf("%s was hardly rewound: %+v\n%s", kind, stats, s.warnings)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatCannotBeUndoneEndsTheWorker(t *testing.T) {
+	t.Parallel()
+	_, forked := observer(t, "reset=fork")
+	s, rewound := observer(t, "reset=rewind")
+	for kind, why := range map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "limits": "limit", "unknown": "system call", "unmaps": "mapping"} {
+		fresh, before := forked(kind), s.Stats().Rewound
+		for range 5 {
+			if got := rewound(kind); got != fresh {
+				t.Errorf("%s: got %q, want %q", kind, got.output, fresh.output)
+			}
+		}
+		if stats := s.Stats(); stats.Rewound != before || !strings.Contains(stats.NotRewound, why) {
+			t.Errorf("%s: got %+v", kind, stats)
+		}
+		if rewound("globals") != forked("globals") || s.Stats().Rewound != before+1 {
+			t.Errorf("the input after %s was not rewound in a fresh worker", kind)
+		}
+	}
+}
+
+func TestADifferenceFromForkTurnsRewindOff(t *testing.T) {
+	t.Parallel()
+	trace := filepath.Join(t.TempDir(), "trace")
+	s := serve(t, withFile(stateBundle(t)), "trace="+trace)
+	for range 20 {
+		s.want("diverges", forksrv.OK)
+	}
+	lines := readTrace(t, trace)
+	if s.want("diverges", forksrv.OK).ExitCode != 0 || !strings.Contains(s.warnings.String(), "differed") ||
+		len(lines) != 1 || lines[0].Reset != profiler.Fork || lines[0].Reason == "" {
+		t.Errorf("got %+v\n%s", lines, s.warnings)
+	}
+}
+
+func TestTheProgramsOwnRandomnessLeavesRewindOn(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(stateBundle(t)), "reset=rewind")
+	for range 600 {
+		s.want("random_path", forksrv.OK)
+	}
+	if stats := s.Stats(); stats.Reset != profiler.Rewind || s.warnings.Len() > 0 {
+		t.Errorf("got %+v\n%s", stats, s.warnings)
+	}
+}
+
+func TestACrashThatDoesNotRepeatIsSavedApart(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(stateBundle(t)), "reset=rewind")
+	s.want("crashes_when_rewound", forksrv.OK)
+	s.want("crashes_when_rewound", forksrv.OK)
+	saved, _ := filepath.Glob(filepath.Join(s.apart, "*"))
+	if s.Stats().Unrepeated != 1 || len(saved) != 1 || read(t, saved[0]) != "crashes_when_rewound" {
+		t.Errorf("got %+v and %v", s.Stats(), saved)
+	}
+}
+
+// footprint adds up the resources of a process and its descendants.
+type footprint struct{ rssMiB, descriptors, mappings int }
+
+func footprintOf(t *testing.T, pids []int) (f footprint) {
+	for _, pid := range pids {
+		descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+		f.rssMiB += int(profiler.RSS(pid) >> 20)
+		f.descriptors += len(descriptors)
+		f.mappings += strings.Count(read(t, fmt.Sprintf("/proc/%d/maps", pid)), "\n")
+	}
+	return f
+}
+
+func TestAMillionExecutionsLeakNothing(t *testing.T) {
+	t.Parallel()
+	// On one core, as under afl-fuzz, no execution waits for another core to wake.
+	restore, err := aflclient.OnOneCore()
+	defer restore()
+	check(t, err)
+	f := underFuzzer(t, aflclient.Options{Argv: []string{stateBundle(t), "@@"}, Env: []string{"SANSHIFT_STORE=minshadow", "SANSHIFT_RESET=rewind"}})
+	heavy := strings.Fields("heap mappings descriptors locale signals poison")
+	runs := func(count int) footprint {
+		for i := range count {
+			if i%500 == 0 {
+				f.wantExit(heavy[i/500%len(heavy)], 0)
+			} else {
+				f.wantExit("globals", 0)
+			}
+		}
+		return footprintOf(t, f.Descendants())
+	}
+	early, late := runs(100_000), runs(900_000)
+	// Workers come and go, each with its own patched pages of libc.
+	if late.rssMiB > early.rssMiB+10 || late.descriptors > early.descriptors+8 || late.mappings > early.mappings+40 {
+		t.Errorf("grew from %+v to %+v", early, late)
+	}
+	t.Logf("from %+v to %+v", early, late)
+}
+
+func TestOneInputHasOneMapInEveryVariant(t *testing.T) {
+	t.Parallel()
+	program := casesBundle(t, "-O2")
+	inputs := []string{"standard_library 0", "overflow_after_catch 0", "heap_in_loop 0", "variable_length_arrays 0", "sscanf_set 0"}
+	var want [][]byte
+	for _, setting := range []string{"store=minshadow", "store=rbtree", "store=token", "store=token-lite", "store=asan", "gate=pattern"} {
+		for _, reset := range []string{"reset=fork", "reset=rewind"} {
+			s := serve(t, withFile(program), setting, reset, "gate_audit=0")
+			for i, input := range inputs {
+				s.want(input, forksrv.OK) // behind a gate, the second map is the plain variant's
+				got := s.want(input, forksrv.OK).Coverage
+				if len(want) == i {
+					want = append(want, slices.Clone(got))
+				}
+				if !bytes.Equal(got, want[i]) || bytes.Equal(got, want[(i+1)%len(want)]) && len(want) > 1 {
+					t.Errorf("%s %s: %s has another map", setting, reset, input)
+				}
+			}
+		}
+	}
+}

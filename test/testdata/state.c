@@ -1,0 +1,241 @@
+// Each input names a kind of state. The program prints how it finds that state,
+// and then spoils it. So every run prints the same only if it starts afresh.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fenv.h>
+#include <locale.h>
+#include <pthread.h>
+#include <sanitizer/asan_interface.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static char **arguments;
+static FILE *input;
+
+// Made before main, and so before the snapshot.
+static char *early_block, *early_huge, *early_page, *early_reserved;
+static int early_file;
+__attribute__((constructor)) static void early(void) {
+  early_block = strdup("early");
+  early_huge = calloc(1, 1 << 20);
+  early_page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  early_reserved = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  early_file = open("/etc/passwd", O_RDONLY);
+}
+
+static int counter = 5;
+static char large[8 << 20];
+static __thread int per_thread = 7;
+static const char constant[8192] __attribute__((aligned(4096))) = "constant";
+
+static void globals(void) { printf("%d %d %d\n", counter++, large[5 << 20]++, per_thread++); }
+
+static void libc(void) {
+  printf("%d %d %s %s %d\n", optind, rand(), getenv("SPOILT") ?: "unset", arguments[1] + strlen(arguments[1]), fegetround());
+  getopt(3, (char *[]){"", "-a", "-b", NULL}, "ab");
+  setenv("SPOILT", "set", 1);
+  arguments[1][0] = '?';
+  setvbuf(stdout, NULL, _IONBF, 0);
+  fesetround(FE_UPWARD);
+}
+
+static void locale(void) {
+  printf("%s ", setlocale(LC_ALL, NULL));
+  printf("%s %zu\n", setlocale(LC_ALL, "C.UTF-8"), mbstowcs(NULL, "\xc3\xa9", 0));
+}
+
+static void heap(void) {
+  char *small = malloc(24), *medium = malloc(100000), *huge = malloc(3 << 20);
+  printf("%s %d %d %d %d %ld\n", early_block, early_huge[9999]++, *(volatile char *)small, ((volatile char *)medium)[50000],
+         ((volatile char *)huge)[2 << 20], medium - small);
+  memset(small, 1, 24), memset(medium, 1, 100000), memset(huge, 1, 3 << 20);
+  __asm__ volatile("" ::"r"(small), "r"(medium), "r"(huge) : "memory");
+  early_block[0] = '?';
+  free(early_block), free(early_huge), free(small);
+}
+
+static void poison(void) {
+  char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *block = malloc(64);
+  printf("%d %d %d %d\n", page[0], large[64], early_page[8], __asan_address_is_poisoned(block));
+  ASAN_POISON_MEMORY_REGION(page, 4096);
+  ASAN_POISON_MEMORY_REGION(large, 4096);
+  ASAN_POISON_MEMORY_REGION(early_page, 4096);
+  ASAN_POISON_MEMORY_REGION(block, 64);
+}
+
+static void mappings(void) {
+  char *fixed = mmap((void *)0x20000000, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  char *moved = mremap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, early_file, 0), 4096, 8192, MREMAP_MAYMOVE);
+  char *grown = sbrk(4096);
+  printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown[0]++);
+  munmap(fixed + 4096, 4096);
+}
+
+static void protection(void) {
+  printf("%d %s %zd ", early_page[0]++, (char *)(volatile char *)constant, pread(early_file, early_reserved, 1, 0));
+  mprotect(early_page, 4096, PROT_NONE);
+  mprotect(early_reserved, 4096, PROT_READ | PROT_WRITE);
+  printf("%d %d\n", early_reserved[0]++, *(volatile char *)constant);
+  mprotect((void *)constant, 4096, PROT_READ | PROT_WRITE);
+  *(volatile char *)constant = '?';
+}
+
+static void descriptors(void) {
+  char first;
+  int ends[2];
+  printf("%zd %ld %d %d ", read(early_file, &first, 1), lseek(early_file, 0, SEEK_CUR), fcntl(early_file, F_GETFD), fileno(input));
+  printf("%d %d %d\n", open("/dev/null", O_RDONLY), pipe(ends) + ends[1], dup2(0, 50));
+  fcntl(early_file, F_SETFD, FD_CLOEXEC);
+}
+
+static void closing(void) {
+  printf("%d\n", fcntl(2, F_GETFD));
+  fclose(stdout);
+  for (int fd = 0; fd < 300; fd++)
+    if (close(fd) == 0)
+      counter++;
+  exit(counter);
+}
+
+static void input_file(void) {
+  struct stat status;
+  stat(arguments[1], &status);
+  const char *bytes = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fileno(input), 0);
+  printf("%ld %s %ld\n", status.st_size, bytes, lseek(fileno(input), 0, SEEK_CUR));
+  fputs("rewritten", fopen(arguments[1], "a"));
+}
+
+static void deleted_input(void) { printf("%d\n", unlink(arguments[1])); }
+
+static void directory(void) {
+  printf("%d %o\n", strcmp(getcwd(NULL, 0), "/usr") == 0, umask(0777));
+  if (chdir("/usr"))
+    abort();
+}
+
+static void note_signal(int signal) { printf("signal %d\n", signal); }
+static void exit_from_handler(int signal) { exit(signal); }
+
+static void signals(void) {
+  sigset_t all, blocked, pending;
+  stack_t alternate;
+  sigfillset(&all);
+  sigpending(&pending);
+  sigaltstack(&(stack_t){malloc(1 << 16), 0, 1 << 16}, &alternate);
+  printf("%d %d ", signal(SIGUSR1, note_signal) == SIG_DFL, alternate.ss_size == 1 << 16);
+  raise(SIGUSR1);
+  sigprocmask(SIG_SETMASK, &all, &blocked);
+  printf("%d %d\n", sigismember(&blocked, SIGTERM), sigismember(&pending, SIGTERM));
+  raise(SIGTERM);
+}
+
+static void handler_exits(void) {
+  signal(SIGUSR2, exit_from_handler);
+  raise(SIGUSR2);
+}
+
+static void timers(void) {
+  timer_t timer;
+  struct itimerval virtual;
+  timer_create(CLOCK_MONOTONIC, NULL, &timer);
+  timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 300000000}}, NULL);
+  setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100}}, &virtual);
+  printf("%u %ld\n", alarm(100), virtual.it_value.tv_sec);
+}
+
+static void say_goodbye(void) { printf("goodbye %d", counter++); }
+static void at_exit(void) { atexit(say_goodbye), exit(3); }
+static void at_once(void) { printf("never flushed"), _exit(counter++); }
+
+// None of these can be undone.
+static void *count(void *unused) { return counter++, unused; }
+
+static void thread(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, count, NULL);
+  pthread_join(other, NULL);
+  printf("%d\n", counter);
+}
+
+static void forks(void) { printf("%d %d\n", system("exit 4"), counter++); }
+static void loads(void) { printf("%d %d\n", !dlopen("libanl.so.1", RTLD_NOW | RTLD_NOLOAD), !dlopen("libanl.so.1", RTLD_NOW)); }
+
+static void limits(void) {
+  struct rlimit limit;
+  getrlimit(RLIMIT_MSGQUEUE, &limit);
+  printf("%d\n", limit.rlim_cur == 1234);
+  limit.rlim_cur = 1234;
+  setrlimit(RLIMIT_MSGQUEUE, &limit);
+}
+
+static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
+static void unmaps(void) { printf("%d %d\n", early_page[0], munmap(early_page, 4096)); }
+
+// The kernel keeps this for the process, out of any rewind's reach, and so a
+// rewound run really differs from a fresh one.
+static int has_run_before(void) {
+  char line[64];
+  long bytes = 0;
+  FILE *io = fopen("/proc/self/status", "r");
+  while (fgets(line, sizeof line, io))
+    sscanf(line, "VmPeak: %ld", &bytes);
+  long now = 0;
+  rewind(io);
+  while (fgets(line, sizeof line, io))
+    sscanf(line, "VmSize: %ld", &now);
+  munmap(mmap(NULL, 1l << 36, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0), 1l << 36);
+  return bytes - now > 1l << 25;
+}
+
+static void diverges(void) { exit(has_run_before()); }
+
+static void crashes_when_rewound(void) {
+  if (has_run_before())
+    abort();
+}
+
+static void random_path(void) {
+  unsigned char dice[4];
+  getentropy(dice, sizeof dice);
+  for (int i = 0; i < dice[0]; i++)
+    ((volatile char *)large)[i] = dice[1] & 1 ? puts("") : 0;
+}
+
+#define KIND(name) {#name, name}
+static const struct {
+  const char *name;
+  void (*run)(void);
+} kinds[] = {
+    KIND(globals), KIND(libc), KIND(locale), KIND(heap), KIND(poison), KIND(mappings), KIND(protection), KIND(descriptors),
+    KIND(closing), KIND(input_file), KIND(deleted_input), KIND(directory), KIND(signals), KIND(handler_exits), KIND(timers),
+    KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
+    KIND(diverges), KIND(crashes_when_rewound), KIND(random_path),
+};
+
+int main(int argc, char **argv) {
+  printf("errno %d\n", errno == EDOM);
+  char name[32] = "";
+  arguments = argv;
+  if (argc < 2 || !(input = fopen(argv[1], "r")) || !fgets(name, sizeof name, input))
+    return 100;
+  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+    if (strcmp(kinds[i].name, name) == 0) {
+      kinds[i].run();
+      errno = EDOM;
+      return 0;
+    }
+  }
+  return 101;
+}
