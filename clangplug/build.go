@@ -62,6 +62,11 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err != nil {
 		return err
 	}
+	selfTest, err := w.selfTest(ctx)
+	if err != nil {
+		return err
+	}
+	p.modules = append(p.modules, selfTest)
 	scratch, err := os.MkdirTemp("", "sanshift-")
 	if err != nil {
 		return err

@@ -118,6 +118,16 @@ func (w workshop) objects(ctx context.Context, parts ...part) (paths []string, e
 	return paths, nil
 }
 
+// selfTest is the module that holds the doctor's planted overflow.
+func (w workshop) selfTest(ctx context.Context) (module, error) {
+	path, err := w.object(ctx, childPart("self_test", "-emit-llvm", "-fsanitize=address", "-Xclang", "-disable-llvm-passes"))
+	if err != nil {
+		return module{}, err
+	}
+	bitcode, err := os.ReadFile(path)
+	return module{bitcode: bitcode}, err
+}
+
 // archive makes a static library with one member for each source in child/.
 func (w workshop) archive(ctx context.Context, names ...string) (string, error) {
 	return w.Build(toolchain.Artifact{

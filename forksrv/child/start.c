@@ -41,7 +41,13 @@ __attribute__((used)) static void (*start_entry)(int, char **, char **) = start;
 
 int __real_main(int argc, char **argv, char **envp);
 
+void __sanshift_self_test(unsigned index);
+
 static int enter_main(int argc, char **argv, char **envp) {
+  if (block->options.self_test) {
+    __sanshift_self_test(block->options.self_test);
+    SYS(exit_group, 0);
+  }
   if (!block->options.deferred)
     serve();
   return __real_main(argc, argv, envp);

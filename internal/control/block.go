@@ -73,6 +73,7 @@ type Options struct {
 	MapSize       uint32
 	Delivery      Delivery
 	Deferred      uint32 // the program calls __AFL_INIT
+	SelfTest      uint32 // write to this byte of a 16-byte block, and exit
 	WarmLocale    uint32
 	MayReturnNull uint32
 	HaltOnError   uint32

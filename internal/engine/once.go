@@ -140,13 +140,13 @@ func (h *host) supervise(pid int, variant string, signals <-chan os.Signal, sile
 				_ = unix.Kill(pid, s.(syscall.Signal))
 			}
 		case <-ticker.C:
-			h.logRecorded(variant, false)
+			h.logRecorded(variant, false, silent)
 			over := h.rssLimit() > 0 && profiler.RSS(pid) > h.rssLimit()
 			if tooBig = tooBig || over; over || (silent && time.Since(started) > 6*secondRunDeadline) {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
-			h.logRecorded(variant, true)
+			h.logRecorded(variant, true, silent)
 			return reap(pid), tooBig
 		}
 	}
@@ -163,14 +163,16 @@ func inForeground() bool {
 }
 
 // logRecorded takes findings out of the ring. A child that has died will not complete its last.
-func (h *host) logRecorded(variant string, died bool) {
+func (h *host) logRecorded(variant string, died, silent bool) {
 	b := h.block
 	for range control.MaxFindings {
 		complete := &b.Findings[b.Printed%control.MaxFindings].Complete
 		if b.Printed == atomic.LoadUint32(&b.Recorded) || (atomic.SwapUint32(complete, 0) == 0 && !died) {
 			return
 		}
-		h.log(h.recordedFinding(variant, b.Printed))
+		if !silent {
+			h.log(h.recordedFinding(variant, b.Printed))
+		}
 		atomic.AddUint32(&b.Printed, 1)
 	}
 }

@@ -82,6 +82,11 @@ func (t *Toolchain) Include() string { return filepath.Join(t.bin, "..", "includ
 
 func (t *Toolchain) resources() string { return filepath.Join(t.bin, "..", "lib", "clang", Major) }
 
+// ASanRuntime is the path of stock ASan's library.
+func (t *Toolchain) ASanRuntime() string {
+	return filepath.Join(t.resources(), "lib", "linux", "libclang_rt.asan-x86_64.a")
+}
+
 // Run runs one of LLVM's programs. A failure carries what it printed.
 func (t *Toolchain) Run(ctx context.Context, tool string, args ...string) error {
 	if _, err := os.Stat(t.Tool(tool)); err != nil {

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sanshift/sanshift/internal/doctor"
+)
+
+func doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor [BUNDLE]",
+		Short:   "Check this machine, and that each store of a bundle catches a planted overflow",
+		Example: "  sanshift doctor prog.fuzz",
+		Args:    arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			checks := doctor.Machine()
+			if len(args) > 0 {
+				checks = append(checks, doctor.Bundle(cmd.Context(), args[0])...)
+			}
+			for _, c := range checks {
+				fmt.Printf("%-8s %-13s %s\n", c.Level, c.Subject, c.Text)
+			}
+			if slices.ContainsFunc(checks, func(c doctor.Check) bool { return c.Level == doctor.Problem }) {
+				return errors.New("there are problems: see the cures above")
+			}
+			return nil
+		},
+	}
+}

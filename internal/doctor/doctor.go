@@ -1,0 +1,127 @@
+// Package doctor checks that a machine can build and run bundles, and that a
+// bundle's variants really detect.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// Level is how much a check's result matters.
+type Level string
+
+// The levels.
+const (
+	OK      Level = "ok"
+	Note    Level = "note" // something works less well, or not at all, but fuzzing does
+	Problem Level = "problem"
+)
+
+// Check is one result.
+type Check struct {
+	Level         Level
+	Subject, Text string
+}
+
+func verdict(subject string, level Level, err error, fine string) Check {
+	if err != nil {
+		return Check{level, subject, err.Error()}
+	}
+	return Check{OK, subject, fine}
+}
+
+// Machine checks what building and fuzzing need.
+func Machine() []Check {
+	checks := []Check{llvm(), fuzzer(), rewinding(), addressSpace(), corePattern()}
+	_, err := config.Load(nil)
+	checks = append(checks, verdict("settings", Problem, err, "valid"))
+	options, err := config.ParseASan(os.Getenv("ASAN_OPTIONS"))
+	switch {
+	case err != nil:
+		checks = append(checks, Check{Problem, "ASAN_OPTIONS", err.Error()})
+	case options.NeedsStock() != "":
+		checks = append(checks, Check{Note, "ASAN_OPTIONS", options.NeedsStock() + " selects the asan store, at ASan's speed"})
+	case len(options.Ignored()) > 0:
+		checks = append(checks, Check{Note, "ASAN_OPTIONS", "only the asan store heeds " + strings.Join(options.Ignored(), ", ")})
+	}
+	return checks
+}
+
+func llvm() Check {
+	found, err := toolchain.Find()
+	if err != nil {
+		return Check{Problem, "LLVM", err.Error()}
+	}
+	for _, path := range []string{found.Tool("opt"), found.Tool("llc"), found.Tool("ld.lld"), filepath.Join(found.Include(), "llvm", "Pass.h"), found.ASanRuntime()} {
+		if _, err := os.Stat(path); err != nil {
+			return Check{Problem, "LLVM", fmt.Sprintf("%s is missing: %s", path, toolchain.Install)}
+		}
+	}
+	return Check{OK, "LLVM", found.Tool("clang")}
+}
+
+func fuzzer() Check {
+	path, err := exec.LookPath("afl-fuzz")
+	if err != nil {
+		return Check{Note, "AFL++", "afl-fuzz is not on the PATH: apt-get install afl++"}
+	}
+	return Check{OK, "AFL++", path}
+}
+
+func rewinding() Check {
+	err := unix.Prctl(unix.PR_SET_SYSCALL_USER_DISPATCH, unix.PR_SYS_DISPATCH_OFF, 0, 0, 0)
+	if err = errors.Join(err, unix.Access("/proc/self/pagemap", unix.R_OK)); err != nil {
+		return Check{Note, "rewind", "needs Linux 5.11 and /proc/self/pagemap; every input will get a fork"}
+	}
+	return Check{OK, "rewind", "the kernel supports it"}
+}
+
+func addressSpace() Check {
+	const shadowSize = 16 << 40
+	memory, err := unix.Mmap(-1, 0, shadowSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	if err != nil {
+		return Check{Problem, "memory", "cannot reserve a shadow: lift ulimit -v, and keep vm.overcommit_memory below 2"}
+	}
+	return verdict("memory", Problem, unix.Munmap(memory), "a shadow can be reserved")
+}
+
+func corePattern() Check {
+	if pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern"); strings.HasPrefix(string(pattern), "|") {
+		return Check{Note, "core dumps", "they go to a program, which afl-fuzz refuses: echo core > /proc/sys/kernel/core_pattern"}
+	}
+	return Check{OK, "core dumps", "they do not delay crashes"}
+}
+
+// Bundle has each of a bundle's stores overflow a block of its own heap.
+func Bundle(ctx context.Context, path string) []Check {
+	b, err := bundle.Open(path, path)
+	if err != nil {
+		return []Check{{Problem, "bundle", err.Error()}}
+	}
+	defer b.Close()
+	checks := []Check{{OK, "bundle", fmt.Sprintf("%s, with %d edges and the variants %s", b.Program, b.MapSize, strings.Join(b.Variants, ", "))}}
+	if b.Stale() {
+		checks = append(checks, Check{Problem, "bundle", b.Source.Path + " has changed since: run `sanshift build` again"})
+	}
+	for _, store := range b.Variants {
+		settings, err := config.Load(map[string]string{"store": store})
+		if err != nil || ctx.Err() != nil {
+			continue // the variant is no store
+		}
+		program := engine.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
+		checks = append(checks, verdict(store, Problem, engine.SelfTest(program), "catches a planted overflow"))
+	}
+	return checks
+}

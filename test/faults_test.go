@@ -1,0 +1,208 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+func alive(pid int) bool {
+	fields := aflclient.Stat(pid)
+	return fields != nil && fields[0] != "Z"
+}
+
+func wantAllGone(t *testing.T, pids []int) {
+	t.Helper()
+	eventually(t, fmt.Sprint("all of ", pids, " ended"), func() bool { return !slices.ContainsFunc(pids, alive) })
+}
+
+// variantsOf lists the templates below a parent, and the workers below those.
+func variantsOf(parent int) (templates, workers []int) {
+	for _, pid := range aflclient.Tree(parent)[1:] {
+		executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+		switch fields := aflclient.Stat(pid); {
+		case fields == nil || !strings.Contains(executable, "memfd:sanshift-"):
+		case fields[1] == fmt.Sprint(parent):
+			templates = append(templates, pid)
+		default:
+			workers = append(workers, pid)
+		}
+	}
+	return templates, workers
+}
+
+func TestNothingOutlivesTheFuzzer(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []unix.Signal{unix.SIGINT, unix.SIGKILL} {
+		dir := t.TempDir()
+		write(t, dir, "in/seed", "work 10")
+		fuzzer := command{dir: dir, argv: []string{"SANSHIFT_TRACE=trace", "afl-fuzz", "-V", "120", "-t", "200", "-i", "in", "-o", "out", "--", workload(t), "@@"}}.prepare(t.Context())
+		check(t, fuzzer.Start())
+		eventually(t, "a sample was taken", func() bool { info, err := os.Stat(filepath.Join(dir, "trace")); return err == nil && info.Size() > 0 })
+		processes := aflclient.Tree(fuzzer.Process.Pid)
+		check(t, fuzzer.Process.Signal(signal))
+		_ = fuzzer.Wait() // it was signalled
+		if wantAllGone(t, processes); len(processes) < 5 {
+			t.Errorf("saw only %v", processes)
+		}
+	}
+}
+
+func TestNothingOutlivesTheParent(t *testing.T) {
+	t.Parallel()
+	for _, reset := range []string{"fork", "rewind"} {
+		for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+			f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_RESET=" + reset}})
+			f.wantExit("exit 0", 0)
+			_, before := variantsOf(f.Cmd.Process.Pid)
+			var running sync.WaitGroup
+			running.Go(func() { _, _ = f.Run([]byte("hang 1")) }) // it ends with the parent
+			eventually(t, "the worker forked", func() bool { _, now := variantsOf(f.Cmd.Process.Pid); return len(now) >= max(2, len(before)+1) })
+			processes := f.Descendants()
+			check(t, f.Cmd.Process.Signal(signal))
+			wantAllGone(t, processes)
+			running.Wait()
+		}
+	}
+}
+
+func TestByHandNothingOutlivesTheParent(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []unix.Signal{unix.SIGTERM, unix.SIGKILL} {
+		cmd := command{stdin: "hang 0", argv: []string{workload(t)}}.prepare(t.Context())
+		check(t, cmd.Start())
+		eventually(t, "the variant started", func() bool { started, _ := variantsOf(cmd.Process.Pid); return started != nil })
+		processes := aflclient.Tree(cmd.Process.Pid)
+		check(t, cmd.Process.Signal(signal))
+		if err := cmd.Wait(); err == nil || err.Error() != "signal: "+signal.String() {
+			t.Errorf("got %v", err)
+		}
+		wantAllGone(t, processes)
+	}
+}
+
+// harass signals children of the parent at random moments, until the context ends.
+// The pauses let each input get its run: one that is killed again and again counts as a crash.
+func harass(ctx context.Context, parent int, signal unix.Signal, templatesToo bool) (sent int) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for ; ctx.Err() == nil; time.Sleep(time.Duration(40_000+random.IntN(1000)) * time.Microsecond) {
+		templates, victims := variantsOf(parent)
+		if templatesToo {
+			victims = append(victims, templates...)
+		}
+		if len(victims) > 0 && unix.Kill(victims[random.IntN(len(victims))], signal) == nil {
+			sent++
+		}
+	}
+	return sent
+}
+
+func TestChildrenMayBeKilledAtAnyMoment(t *testing.T) {
+	t.Parallel()
+	for _, reset := range []string{"fork", "rewind"} {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_RESET=" + reset}})
+		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+		sent := make(chan int)
+		go func() { sent <- harass(ctx, f.Cmd.Process.Pid, unix.SIGKILL, true) }()
+		for i := 0; ctx.Err() == nil; i++ {
+			if f.wantExit(fmt.Sprint("exit ", i%100), i%100); i%50 == 0 {
+				f.wantCrash("index 10")
+			}
+		}
+		if cancel(); <-sent < 5 {
+			t.Error("hardly anything was killed")
+		}
+	}
+}
+
+func TestStoppedChildrenAreReplaced(t *testing.T) {
+	t.Parallel()
+	for reset, pick := range map[string]int{"fork": 0, "rewind": 1} {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_RESET=" + reset}})
+		for range 3 {
+			f.wantExit("exit 1", 1)
+		}
+		templates, workers := variantsOf(f.Cmd.Process.Pid)
+		stopped := [][]int{templates, workers}[pick][0]
+		check(t, unix.Kill(stopped, unix.SIGSTOP))
+		f.wantExit("exit 2", 2)
+		wantAllGone(t, []int{stopped})
+	}
+}
+
+func TestAFullDiskOnlyCostsTheTrace(t *testing.T) {
+	t.Parallel()
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	check(t, err)
+	defer stderr.Close()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_TRACE=/dev/full", "SANSHIFT_SAMPLE_EVERY=5"}, Stderr: stderr})
+	for range 20 {
+		f.wantExit("exit 1", 1)
+	}
+	if text := read(t, stderr.Name()); strings.Count(text, "the trace is losing lines") != 1 {
+		t.Errorf("got %q", text)
+	}
+}
+
+func TestTheBundleMayBeReplacedDuringACampaign(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	succeed(t, dir, "cp", workload(t), "bundle")
+	f := underFuzzer(t, aflclient.Options{Argv: []string{filepath.Join(dir, "bundle"), "@@"}})
+	f.wantExit("exit 1", 1)
+	succeed(t, dir, "sanshift", "build", "--stores", "minshadow", greet(t)+".plain", "-o", "bundle")
+	f.wantExit("hoard 17", 0) // which needs a variant that has not been unpacked yet
+	f.wantCrash("index 10")
+}
+
+func TestRunsUnderRestrictions(t *testing.T) {
+	t.Parallel()
+	forbid := makeOnce(t, "forbid", `clang-19 forbid.c -o "$OUT"`)
+	// Its home cannot be written, and it has no clang.
+	stranger := []string{"env", "-u", "XDG_CACHE_HOME", "HOME=/proc", "PATH=/nowhere"}
+	if os.Geteuid() == 0 {
+		stranger = append([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}, stranger...)
+	}
+	for name, c := range map[string]struct {
+		prefix  []string
+		rewinds bool
+	}{
+		"another user":    {stranger, true},
+		"container":       {[]string{forbid, "container"}, true},
+		"an older kernel": {[]string{forbid, "dispatch"}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, err := os.MkdirTemp(shared, "")
+			check(t, err)
+			check(t, os.Chmod(dir, 0o777))
+			f := underFuzzer(t, aflclient.Options{Argv: append(c.prefix, workload(t)), Folder: dir, Env: []string{"SANSHIFT_TRACE=trace", "SANSHIFT_RESET=rewind"}})
+			for range 20 {
+				f.wantExit("exit 4", 4)
+			}
+			f.wantCrash("index 10")
+			check(t, f.Close())
+			if last := readTrace(t, filepath.Join(dir, "trace"))[0]; (last.Rewound == 20) != c.rewinds || (last.NotRewound == "") != c.rewinds {
+				t.Errorf("got %+v", last)
+			}
+			if r := wantBug(t, command{stdin: "index 10", argv: append(c.prefix, workload(t))}.run(t), "heap-buffer-overflow"); r.Stack[0].Function != "main" {
+				t.Error(r.Text)
+			}
+		})
+	}
+}
+
+func TestAnAddressSpaceLimitIsNamed(t *testing.T) {
+	t.Parallel()
+	wantRefusal(t, run(t, "", "bash", "-c", "ulimit -v 8000000; exec "+workload(t)), "minshadow variant", "ulimit -v")
+}

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(sample C CXX)
+set(CMAKE_CXX_STANDARD 20)
+add_library(core SHARED core.c)
+add_library(plugin MODULE plugin.c)
+add_executable(prog main.cpp)
+target_link_libraries(prog core ${CMAKE_DL_LIBS})
