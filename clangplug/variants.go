@@ -78,7 +78,7 @@ func (v variant) linkFlags() []string {
 		"-Wl,-z,now,-z,nostart-stop-gc,--enable-new-dtags",
 	}
 	if v.sanitizer != "" {
-		return append(flags, "-fsanitize="+v.sanitizer, "-Wl,--wrap=pthread_create")
+		return append(flags, "-fsanitize="+v.sanitizer)
 	}
 	return flags
 }

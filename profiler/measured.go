@@ -38,7 +38,7 @@ func Measured(samples []Sample, options Options) Decision {
 			return d
 		}
 		d.Store, d.Reset = latest.Challenger.Store, latest.Challenger.Reset
-		d.Reason = fmt.Sprintf("%s took %d ns where %s took %d", d.Choice, latest.ChallengerNs, last.Choice, latest.IncumbentNs)
+		d.Reason = fmt.Sprintf("%s took %d ns where %s took %d", d.name(), latest.ChallengerNs, last.name(), latest.IncumbentNs)
 		return d
 	}
 	if canAffordTrial(samples) {

@@ -3,8 +3,6 @@
 package profiler
 
 import (
-	"fmt"
-
 	"github.com/shirou/gopsutil/v3/process"
 
 	"github.com/sanshift/sanshift/metadata"
@@ -38,7 +36,7 @@ type Choice struct {
 	HeapGiB int   `json:"heap_gib"`
 }
 
-func (c Choice) String() string { return fmt.Sprintf("%s/%s", c.Store, c.Reset) }
+func (c Choice) name() string { return string(c.Store) + " with " + string(c.Reset) }
 
 // Sample describes the executions since the sample before.
 type Sample struct {

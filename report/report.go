@@ -47,7 +47,7 @@ var (
 	accessLine  = regexp.MustCompile(`^(READ|WRITE) of size (\d+)|caused by a (READ|WRITE) memory access`)
 	summaryLine = regexp.MustCompile(`^SUMMARY: (\w+Sanitizer): ([A-Za-z][\w-]*)?`)
 	frameLine   = regexp.MustCompile(`^\s+#\d+ 0x([0-9a-f]+) +(.*?)(?: \(BuildId: [0-9a-f]+\))?\s*$`)
-	inModule    = regexp.MustCompile(`^(?:in (.*?) +)?\(((?:[^()]|\(deleted\))*)\+0x([0-9a-f]+)\)$`)
+	inModule    = regexp.MustCompile(`^(?:in (.*?) +)?\(((?:[^()]|\([^()]*\))*)\+0x([0-9a-f]+)\)$`)
 	// A function ends at the first place where a path can begin; both may hold spaces.
 	inFile = regexp.MustCompile(`^in (?:(.*?) ((?:/|\.\.?/).*?)|(.*) (\S+?))(?::(\d+))?(?::(\d+))?$`)
 )

@@ -52,7 +52,7 @@ func TestAReportHasItsStacks(t *testing.T) {
 func TestAReportNamesTheVariable(t *testing.T) {
 	t.Parallel()
 	for input, want := range map[string]string{
-		"stack_between_variables 1": "'b' (line 15) <== Memory access at offset 55 overflows this variable",
+		"stack_between_variables 1": "'b' (line 16) <== Memory access at offset 71 overflows this variable",
 		"global_past_end 1":         "0 bytes after global variable 'exported' defined in '",
 		"strcpy_write 1":            "WRITE of size 12",
 		"freed_by_thread 1":         "freed by thread T1 here:",

@@ -41,7 +41,6 @@ func TestALibFuzzerHarnessRunsManyInputsInAProcess(t *testing.T) {
 		}
 		f.wantCrash("!12345678")
 		f.wantExit("always the same", 0)
-		f.wantExit("always the same", 0)
 		want := slices.Clone(f.Coverage)
 		for i := range 2100 {
 			if f.wantExit("always the same", 0); !slices.Equal(f.Coverage, want) {

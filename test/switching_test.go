@@ -113,7 +113,7 @@ func TestGatesPassOnOnlyWhatIsNew(t *testing.T) {
 	t.Parallel()
 	// The first two take one path, the third takes it more often, and the last takes only part of it.
 	inputs := []string{"work 40", "work 41", "work 200", "work 0"}
-	for gate, checked := range map[string]uint64{"off": 4, "pattern": 2, "counts": 3, "coverage": 3} {
+	for gate, checked := range map[string]uint64{"off": 4, "pattern": 2, "counts": 3, "coverage": 2} {
 		s := serve(t, withFile(bundleOf(t, "workload-O0", "sanshift-cc -O0 workload.c")), "gate="+gate, "gate_audit=0")
 		for _, input := range inputs {
 			s.want(input, forksrv.OK)

@@ -28,8 +28,7 @@ EXPORT const struct hooks __sanshift_hooks = {
     all_poison,
     0,
 #endif
-    {
-        ENTRY(__sanshift_check_for_library) ENTRY(__asan_load_cxx_array_cookie) PASS_HOOKS(ENTRY)
+    {ENTRY(__sanshift_check_for_library) ENTRY(__asan_load_cxx_array_cookie) PASS_HOOKS(ENTRY)
 #define ACTIVE ENTRY
 #define INERT ENTRY
 #include "metadata/child/interface.def"

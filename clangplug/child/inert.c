@@ -28,3 +28,14 @@ void __afl_coverage_off(void) {}
 void __afl_coverage_discard(void) {}
 void __afl_coverage_skip(void) {}
 void __afl_coverage_interesting(uint8_t value, uint32_t id) { (void)value, (void)id; }
+
+#define UNALIGNED(bits)                                                                                                \
+  uint##bits##_t __sanitizer_unaligned_load##bits(const void *from) {                                                  \
+    uint##bits##_t value;                                                                                              \
+    __builtin_memcpy(&value, from, sizeof value);                                                                      \
+    return value;                                                                                                      \
+  }                                                                                                                    \
+  void __sanitizer_unaligned_store##bits(void *to, uint##bits##_t value) { __builtin_memcpy(to, &value, sizeof value); }
+UNALIGNED(16)
+UNALIGNED(32)
+UNALIGNED(64)

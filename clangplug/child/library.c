@@ -24,7 +24,6 @@ PASS_HOOKS(FORWARD)
 #define INERT FORWARD
 #include "metadata/child/interface.def"
 
-
 __attribute__((preserve_most)) void __sanshift_check(uptr address, uptr how) {
   hook *function = find(HOOK_CHECK);
   if (function)

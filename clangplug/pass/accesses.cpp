@@ -49,7 +49,8 @@ bool mayPoison(Instruction &I) {
   if (!Call)
     return I.isAtomic() || I.isVolatile() || isa<AllocaInst>(I);
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
-    return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore || !Call->willReturn();
+    return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
+           !Call->willReturn();
   return !parseAccess(I) && !calleeName(I).starts_with("__asan_mem") && !Call->onlyReadsMemory();
 }
 
@@ -57,7 +58,8 @@ bool mayPoison(Instruction &I) {
 using Known = SmallVector<Access, 8>;
 
 bool covers(const Known &Checked, const Access &A) {
-  return any_of(Checked, [&](const Access &K) { return K.Base == A.Base && K.Offset <= A.Offset && A.end() <= K.end(); });
+  return any_of(Checked,
+                [&](const Access &K) { return K.Base == A.Base && K.Offset <= A.Offset && A.end() <= K.end(); });
 }
 
 class Pruner {
@@ -133,8 +135,9 @@ public:
 };
 
 bool fits(const Group &G, const Access &A) {
-  return G.front().Base == A.Base &&
-         all_of(G, [&](const Access &B) { return std::max(A.end(), B.end()) - std::min(A.Offset, B.Offset) <= MaxGroupSpan; });
+  return G.front().Base == A.Base && all_of(G, [&](const Access &B) {
+           return std::max(A.end(), B.end()) - std::min(A.Offset, B.Offset) <= MaxGroupSpan;
+         });
 }
 
 // Whether the index's own bits keep an access inside a constant. Flags such as
@@ -158,7 +161,8 @@ bool insideConstant(LoadInst &Load) {
     Pointer = Step->getPointerOperand();
   }
   auto *Table = dyn_cast<GlobalVariable>(Pointer);
-  return Table && Table->isConstant() && Table->hasDefinitiveInitializer() && Last <= Layout.getTypeAllocSize(Table->getValueType());
+  return Table && Table->isConstant() && Table->hasDefinitiveInitializer() &&
+         Last <= Layout.getTypeAllocSize(Table->getValueType());
 }
 
 } // namespace
@@ -185,7 +189,8 @@ std::vector<Group> collectAccesses(Function &F, bool Prune, bool Merge) {
         continue;
       }
       Open = Merge ? std::max(Open, Groups.size() - std::min<size_t>(Groups.size(), 8)) : Groups.size();
-      auto Found = std::find_if(Groups.begin() + static_cast<ptrdiff_t>(Open), Groups.end(), [&](const Group &G) { return fits(G, *A); });
+      auto Found = std::find_if(Groups.begin() + static_cast<ptrdiff_t>(Open), Groups.end(),
+                                [&](const Group &G) { return fits(G, *A); });
       if (Found == Groups.end())
         Groups.push_back({*A});
       else

@@ -22,6 +22,15 @@ struct Probe {
 bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const PostDominatorTree &PostDominators) {
   if (Block.isEntryBlock())
     return false;
+  // The first round of a persistent loop is entered by another edge than the
+  // others, which must not show.
+  auto AsksForInput = [](const BasicBlock &B) {
+    return any_of(B, [](const Instruction &I) { return calleeName(I) == "__afl_persistent_loop"; });
+  };
+  if (AsksForInput(Block))
+    return false;
+  if (Block.getSinglePredecessor() && Block.getSingleSuccessor() && AsksForInput(*Block.getSinglePredecessor()))
+    return true;
   auto Dominated = [&](const BasicBlock *Next) { return Next != &Block && Dominators.dominates(&Block, Next); };
   auto LeadsOnlyHere = [&](const BasicBlock *Previous) { return PostDominators.dominates(&Block, Previous); };
   return (!succ_empty(&Block) && all_of(successors(&Block), Dominated)) ||
@@ -49,7 +58,8 @@ void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std:
     return;
   uint64_t Count = Probes.size() + count_if(Probes, [](const Probe &P) { return P.Choice; });
   auto *Type = ArrayType::get(Type::getInt8Ty(M.getContext()), Count);
-  auto *Counters = new GlobalVariable(M, Type, false, GlobalValue::PrivateLinkage, Constant::getNullValue(Type), "edges");
+  auto *Counters =
+      new GlobalVariable(M, Type, false, GlobalValue::PrivateLinkage, Constant::getNullValue(Type), "edges");
   Counters->setSection("sanshift_edges");
   Counters->setAlignment(Align(1));
   Counters->setComdat(Group);
@@ -78,7 +88,8 @@ void addCoverage(Module &M) {
   std::vector<GlobalValue *> Arrays;
   std::vector<Probe> Shared;
   for (Function &F : M) {
-    if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) || F.hasFnAttribute(Attribute::NoSanitizeCoverage))
+    if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) ||
+        F.hasFnAttribute(Attribute::NoSanitizeCoverage))
       continue;
     // The counters of an inline function go with whichever copy the linker keeps.
     std::vector<Probe> Own;

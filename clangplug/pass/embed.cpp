@@ -26,12 +26,15 @@ StringRef variable(const char *Name) {
 void appendRecord(Module &M, StringRef Name, StringRef Content) {
   std::string Assembly;
   Assembly.reserve(Content.size() * 4 + 256);
-  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift1 " + Name + " " + Twine(Content.size()) + "\\n\"\n.ascii \"").str();
+  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift1 " + Name + " " + Twine(Content.size()) +
+               "\\n\"\n.ascii \"")
+                  .str();
   for (unsigned char Byte : Content) {
     if (isAlnum(static_cast<char>(Byte)))
       Assembly += static_cast<char>(Byte);
     else
-      Assembly += {'\\', static_cast<char>('0' + (Byte >> 6)), static_cast<char>('0' + (Byte >> 3 & 7)), static_cast<char>('0' + (Byte & 7))};
+      Assembly += {'\\', static_cast<char>('0' + (Byte >> 6)), static_cast<char>('0' + (Byte >> 3 & 7)),
+                   static_cast<char>('0' + (Byte & 7))};
   }
   M.appendModuleInlineAsm(Assembly + "\"\n.popsection");
 }
@@ -44,8 +47,11 @@ bool listed(StringRef List, const Function &F) {
   std::string Name = F.getName().str(), Readable = demangle(Name);
   for (StringRef Line : split(List, '\n')) {
     auto [Kind, Glob] = Line.split(':');
-    auto Matches = [Pattern = Glob.str()](const std::string &Text) { return fnmatch(Pattern.c_str(), Text.c_str(), 0) == 0; };
-    if (Kind == "src" ? Matches(Source) || Matches(Path) : Matches(Name) || Matches(Readable.substr(0, Readable.find('('))))
+    auto Matches = [Pattern = Glob.str()](const std::string &Text) {
+      return fnmatch(Pattern.c_str(), Text.c_str(), 0) == 0;
+    };
+    if (Kind == "src" ? Matches(Source) || Matches(Path)
+                      : Matches(Name) || Matches(Readable.substr(0, Readable.find('('))))
       return true;
   }
   return false;

@@ -26,8 +26,9 @@ void replaceShadowWrites(Instruction &Derived) {
     uint64_t Byte = 0;
     if (auto *Store = dyn_cast<StoreInst>(&I)) {
       Value *Bytes = Store->getValueOperand();
-      callRuntime(B, "__sanshift_mark",
-                  {Address, B.CreateZExt(Bytes, B.getInt64Ty()), B.getInt64(Bytes->getType()->getIntegerBitWidth() / 8)});
+      callRuntime(
+          B, "__sanshift_mark",
+          {Address, B.CreateZExt(Bytes, B.getInt64Ty()), B.getInt64(Bytes->getType()->getIntegerBitWidth() / 8)});
     } else if (Name.consume_front("__asan_set_shadow_") && !Name.getAsInteger(16, Byte)) {
       callRuntime(B, "__sanshift_paint", {Address, B.getInt64(Byte), I.getOperand(1)});
     } else {
@@ -38,9 +39,21 @@ void replaceShadowWrites(Instruction &Derived) {
 }
 
 // These end the process, or jump by a way that the runtime follows exactly.
+// _exit is not among them: it may end a child that shares our memory.
 bool isAccountedFor(StringRef Name) {
-  static const StringSet<> Names = {"exit", "_exit", "_Exit", "quick_exit", "abort", "__assert_fail", "__stack_chk_fail", "err", "errx",
-                                    "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "_Unwind_Resume", "_ZSt9terminatev",
+  static const StringSet<> Names = {"exit",
+                                    "quick_exit",
+                                    "abort",
+                                    "__assert_fail",
+                                    "__stack_chk_fail",
+                                    "err",
+                                    "errx",
+                                    "longjmp",
+                                    "_longjmp",
+                                    "siglongjmp",
+                                    "__longjmp_chk",
+                                    "_Unwind_Resume",
+                                    "_ZSt9terminatev",
                                     "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE"};
   return Names.contains(Name) || Name.starts_with("__cxa_") || (Name.starts_with("_ZSt") && Name.contains("__throw_"));
 }
@@ -62,7 +75,8 @@ GlobalVariable *instrumentedMark(Function &F) {
 // The child of a vfork, and a cancelled thread, leave frames behind unseen.
 bool resumesAboveDeadFrames(const Instruction &I) {
   auto RegistersCleanup = [](const Instruction &Other) { return calleeName(Other) == "__pthread_register_cancel"; };
-  return calleeName(I) == "vfork" || (calleeName(I) == "__sigsetjmp" && any_of(instructions(I.getFunction()), RegistersCleanup));
+  return calleeName(I) == "vfork" ||
+         (calleeName(I) == "__sigsetjmp" && any_of(instructions(I.getFunction()), RegistersCleanup));
 }
 
 } // namespace
@@ -86,7 +100,8 @@ void lowerFrames(Module &M, Checks Mode) {
 void refineNoReturn(Module &M) {
   std::vector<Instruction *> Wipes, Resumptions;
   for (Function &F : M) {
-    if (F.doesNotReturn() && F.hasExternalLinkage() && !F.isDeclaration() && F.hasFnAttribute(Attribute::SanitizeAddress))
+    if (F.doesNotReturn() && F.hasExternalLinkage() && !F.isDeclaration() &&
+        F.hasFnAttribute(Attribute::SanitizeAddress))
       instrumentedMark(F);
     for (Instruction &I : instructions(F)) {
       if (calleeName(I) == "__asan_handle_no_return")
@@ -100,7 +115,8 @@ void refineNoReturn(Module &M) {
     Function *Callee = Call && Call->doesNotReturn() ? Call->getCalledFunction() : nullptr;
     if (!Callee || Callee->isIntrinsic())
       continue;
-    if (isAccountedFor(Callee->getName()) || (!Callee->isDeclaration() && Callee->hasFnAttribute(Attribute::SanitizeAddress))) {
+    if (isAccountedFor(Callee->getName()) ||
+        (!Callee->isDeclaration() && Callee->hasFnAttribute(Attribute::SanitizeAddress))) {
       Wipe->eraseFromParent();
     } else if (Callee->isDeclaration()) {
       Value *Unknown = IRBuilder<>(Wipe).CreateIsNull(instrumentedMark(*Callee));

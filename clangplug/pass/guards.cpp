@@ -32,9 +32,9 @@ class Guard {
   // The shadow bytes of `Count` granules, as one integer.
   Value *shadow(Value *Address, uint64_t Count) {
     Value *Index = Fast.CreateLShr(Address, 3);
-    Value *At = Mode == Checks::Library
-                    ? Fast.CreateAdd(Fast.CreateAnd(Index, global("__sanshift_shadow_mask")), global("__sanshift_shadow_base"))
-                    : Fast.CreateAdd(Index, Fast.getInt64(SHADOW_OFFSET));
+    Value *At = Mode == Checks::Library ? Fast.CreateAdd(Fast.CreateAnd(Index, global("__sanshift_shadow_mask")),
+                                                         global("__sanshift_shadow_base"))
+                                        : Fast.CreateAdd(Index, Fast.getInt64(SHADOW_OFFSET));
     Value *Bytes = loadAt(At, PowerOf2Ceil(Count));
     return isPowerOf2_64(Count) ? Bytes : Fast.CreateShl(Bytes, 8 * (PowerOf2Ceil(Count) - Count));
   }
@@ -58,7 +58,8 @@ public:
     BasicBlock *Rest = Block->splitBasicBlock(Block->getTerminator());
     Block->getTerminator()->eraseFromParent();
     Fast.SetInsertPoint(Block);
-    Fast.CreateCondBr(Condition, Slow.GetInsertBlock(), Rest, MDBuilder(Block->getContext()).createUnlikelyBranchWeights());
+    Fast.CreateCondBr(Condition, Slow.GetInsertBlock(), Rest,
+                      MDBuilder(Block->getContext()).createUnlikelyBranchWeights());
     Fast.SetInsertPoint(Rest->getTerminator());
   }
 
@@ -69,7 +70,9 @@ public:
       suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
   }
 
-  void testAlignedShadow(Value *Address, uint64_t Size) { suspect(Fast.CreateIsNotNull(shadow(Address, divideCeil(Size, GRANULE)))); }
+  void testAlignedShadow(Value *Address, uint64_t Size) {
+    suspect(Fast.CreateIsNotNull(shadow(Address, divideCeil(Size, GRANULE))));
+  }
 
   void testShadow(Value *Address, uint64_t Size) {
     Value *First = shadow(Address, divideCeil(Size, GRANULE));

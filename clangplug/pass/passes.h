@@ -41,6 +41,7 @@ using Group = llvm::SmallVector<Access, 2>;
 
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);
+void fillCharacterArrays(llvm::Module &M);
 
 // accesses.cpp
 void exemptConstantTables(llvm::Module &M);
@@ -61,7 +62,8 @@ inline llvm::StringRef calleeName(const llvm::Instruction &I) {
 }
 
 // Calls a function of the runtime that takes integers and returns nothing.
-inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name, llvm::ArrayRef<llvm::Value *> Arguments) {
+inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name,
+                                   llvm::ArrayRef<llvm::Value *> Arguments) {
   llvm::SmallVector<llvm::Type *> Types;
   for (llvm::Value *Argument : Arguments)
     Types.push_back(Argument->getType());

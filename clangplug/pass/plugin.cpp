@@ -24,11 +24,13 @@ struct VariantPass : PassInfoMixin<VariantPass> {
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) const {
     addCoverage(M);
+    fillCharacterArrays(M);
     if (Mode == Checks::None)
       return PreservedAnalyses::none();
     // The stacks of allocations are found through frame pointers.
     for (Function &F : M)
-      if (!F.isDeclaration() && !F.hasFnAttribute(Attribute::Naked) && F.getFnAttribute("frame-pointer").getValueAsString() != "all")
+      if (!F.isDeclaration() && !F.hasFnAttribute(Attribute::Naked) &&
+          F.getFnAttribute("frame-pointer").getValueAsString() != "all")
         F.addFnAttr("frame-pointer", "non-leaf");
 
     bool Recover = M.getModuleFlag(RecoverFlag);
@@ -81,7 +83,8 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
 
 void registerPasses(PassBuilder &Builder) {
   // A plugin's callback runs before the one that adds clang's sanitizers.
-  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(EmbedPass()); });
+  Builder.registerOptimizerLastEPCallback(
+      [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(EmbedPass()); });
   Builder.registerPipelineParsingCallback(parsePipeline);
 }
 

@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <sys/sysmacros.h>
 
-
-
 static struct descriptors {
   int changed_end; // none from here on has changed
   struct descriptor {
@@ -24,7 +22,8 @@ void descriptors_snapshot(void) {
       descriptors->all[fd] = (struct descriptor){
           .inherited = true,
           .open = true,
-          .null = S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 3) && (SYS(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY,
+          .null = S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 3) &&
+                  (SYS(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY,
           .flags = (int)SYS(fcntl, fd, F_GETFD),
           .status_flags = (int)SYS(fcntl, fd, F_GETFL),
       };
@@ -33,7 +32,9 @@ void descriptors_snapshot(void) {
 
 bool descriptor_is_open(long fd) { return (uptr)fd < FD_FUZZER_IN && descriptors->all[fd].open; }
 bool descriptor_is_inherited(long fd) { return descriptor_is_open(fd) && descriptors->all[fd].inherited; }
-bool descriptor_is_null(long fd) { return descriptor_is_open(fd) && descriptors->all[fd].null && !descriptors->all[fd].changed; }
+bool descriptor_is_null(long fd) {
+  return descriptor_is_open(fd) && descriptors->all[fd].null && !descriptors->all[fd].changed;
+}
 
 int lowest_free_descriptor(int from) {
   for (int fd = from; fd >= 0 && fd < FD_FUZZER_IN; fd++)
@@ -85,7 +86,8 @@ static long control_descriptor(const struct call *c) {
     return perform(c);
   case F_DUPFD:
   case F_DUPFD_CLOEXEC:
-    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS) : descriptor_opened(perform(c));
+    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS)
+                                                            : descriptor_opened(perform(c));
   case F_SETFD:
   case F_SETFL:
     return remember(fd) ? perform(c) : CANNOT_UNDO(SPENT_DESCRIPTORS);

@@ -43,7 +43,8 @@ void edges_attach(void) {
 
 void edges_detach(void) {
   for (uptr i = 0; attached && i < module_count; i++)
-    SYS(mmap, modules[i].begin, modules[i].size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    SYS(mmap, modules[i].begin, modules[i].size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+        0);
   attached = false;
 }
 
@@ -81,7 +82,8 @@ EXPORT void __sanshift_add_edges(uptr begin, uptr end) {
     return;
   if (module_count == COUNT_OF(modules))
     fail("has loaded more than 256 instrumented libraries: link some of them statically");
-  modules[module_count] = (struct edges){begin, round_up(end - begin, PAGE), offset_for(library_id(begin), end - begin)};
+  modules[module_count] =
+      (struct edges){begin, round_up(end - begin, PAGE), offset_for(library_id(begin), end - begin)};
   if (attached)
     lay_map_over(modules[module_count]);
   module_count++;

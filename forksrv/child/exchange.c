@@ -54,7 +54,9 @@ void await_input(void) {
   __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
 
-bool input_is_open(void) { return request_is_open() && (block->run.phase != PHASE_WAITING || block->run.word != NO_WORD); }
+bool input_is_open(void) {
+  return request_is_open() && (block->run.phase != PHASE_WAITING || block->run.word != NO_WORD);
+}
 
 void note_rss(long kib) {
   struct run *run = &block->run;

@@ -23,9 +23,11 @@ void input_start(void) {
     if ((long)input < 0)
       fail("cannot attach the input: allow System V shared memory");
   }
-  for (int fd = block->options.delivery == DELIVERY_STDIN; fd < FD_FUZZER_IN && position_count < COUNT_OF(positions); fd++) {
+  for (int fd = block->options.delivery == DELIVERY_STDIN; fd < FD_FUZZER_IN && position_count < COUNT_OF(positions);
+       fd++) {
     struct stat file;
-    if (SYS(fstat, fd, &file) == 0 && S_ISREG(file.st_mode) && (fd == 0 || (fd > 2 && !(SYS(fcntl, fd, F_GETFL) & O_APPEND))))
+    if (SYS(fstat, fd, &file) == 0 && S_ISREG(file.st_mode) &&
+        (fd == 0 || (fd > 2 && !(SYS(fcntl, fd, F_GETFL) & O_APPEND))))
       positions[position_count++] = (struct position){fd, fd ? SYS(lseek, fd, 0, SEEK_CUR) : 0};
   }
 }

@@ -24,11 +24,6 @@ static const char *input_path(void) { return (const char *)block->options.input_
 
 void memory_file_snapshot(void) {
   memory_file = reserve_kept(sizeof *memory_file);
-  input_write();
-  if (block->options.delivery == DELIVERY_STDIN)
-    SYS(fstat, 0, &memory_file->status);
-  else
-    SYS(stat, input_path(), &memory_file->status);
   memory_file_undo();
 }
 
@@ -38,8 +33,16 @@ void memory_file_undo(void) {
   memory_file->readers[0] = (struct reader){0};
 }
 
-// In a harness's loop, the last input may have left the file real.
 void memory_file_begin(void) {
+  // Not before the first input: AFL++'s tools create the file themselves after the hello.
+  if (!memory_file->real && !memory_file->status.st_mode) {
+    input_write();
+    if (block->options.delivery == DELIVERY_STDIN)
+      SYS(fstat, 0, &memory_file->status);
+    else
+      SYS(stat, input_path(), &memory_file->status);
+  }
+  // In a harness's loop, the last input may have left the file real.
   if (memory_file->real)
     input_write();
   else if (block->options.delivery == DELIVERY_STDIN)
@@ -97,7 +100,8 @@ static long describe_input(long out) {
 
 static long read_input(long to, long size, long offset) {
   long end;
-  if ((uptr)to < PAGE || size < 0 || offset < 0 || __builtin_add_overflow(offset, size, &end) || (uptr)to + size > USER_END)
+  if ((uptr)to < PAGE || size < 0 || offset < 0 || __builtin_add_overflow(offset, size, &end) ||
+      (uptr)to + size > USER_END)
     return NOT_MINE;
   uptr count = smaller(size, input_size() - smaller(offset, input_size()));
   copy_bytes((void *)to, input->bytes + offset, count);

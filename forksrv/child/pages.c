@@ -125,7 +125,8 @@ INLINE bool each_page(u64 mask, u64 wanted, bool (*visit)(void *page, uptr index
       if (!count)
         return false;
       for (uptr i = 0; i < count; i++)
-        if (((pages->entries[i] & mask) == wanted || (pages->entries[i] & SWAPPED)) && !visit((void *)(at + i * PAGE), index + i))
+        if (((pages->entries[i] & mask) == wanted || (pages->entries[i] & SWAPPED)) &&
+            !visit((void *)(at + i * PAGE), index + i))
           return false;
       at += count * PAGE;
       index += count;
@@ -159,8 +160,8 @@ static bool make_hot(void *page, uptr index) {
 }
 
 static bool save_pages(u64 mask, u64 wanted) {
-  return SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ | PROT_WRITE) == 0 && each_page(mask, wanted, save_page) &&
-         SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
+  return SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ | PROT_WRITE) == 0 &&
+         each_page(mask, wanted, save_page) && SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
 }
 
 bool pages_snapshot(void) {

@@ -1,6 +1,8 @@
 // Joins a stock sanitizer's runtime to the fork server.
 #include "forksrv/child/server.h"
 
+#include <dlfcn.h>
+
 void __sanitizer_set_death_callback(void (*callback)(void));
 
 // Every sanitizer passes what it prints through this hook.
@@ -19,13 +21,20 @@ static void on_death(void) { block->run.verdict = VERDICT_FINDING; }
 REPLACEABLE void __asan_on_error(void) { on_death(); }
 
 void runtime_start_with_libc(void) { __sanitizer_set_death_callback(on_death); }
-int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) { return main(argc, argv, envp); }
+int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
+  return main(argc, argv, envp);
+}
 void runtime_seal(void) {}
 void runtime_begin_input(void) {}
 
-// The program's own calls only: the sanitizer has replaced the function itself.
-int __real_pthread_create(void *thread, const void *attributes, void *function, void *argument);
-EXPORT int __wrap_pthread_create(void *thread, const void *attributes, void *function, void *argument) {
+// This takes the place of the sanitizer's weak replacement, if it has one.
+typedef int create_thread(void *thread, const void *attributes, void *function, void *argument);
+__attribute__((weak)) create_thread __interceptor_pthread_create;
+EXPORT create_thread replace_pthread_create __asm__("pthread_create");
+int replace_pthread_create(void *thread, const void *attributes, void *function, void *argument) {
+  block_attach();
   before_thread();
-  return __real_pthread_create(thread, attributes, function, argument);
+  create_thread *create =
+      __interceptor_pthread_create ? __interceptor_pthread_create : dlsym(RTLD_NEXT, "pthread_create");
+  return create(thread, attributes, function, argument);
 }

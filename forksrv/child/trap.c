@@ -40,11 +40,15 @@ __attribute__((naked)) static void enter_call(void) {
   __asm__("lea -128(%rsp), %rsp\n push %rcx\n pushfq\n push %rbp\n mov %rsp, %rbp\n"
           ".cfi_def_cfa %rbp, 152\n .cfi_offset %rip, -136\n .cfi_offset %rbp, -152\n"
           ".irp r,r9,r8,r10,rdx,rsi,rdi,rax\n push %\\r\n .endr\n"
-          "mov %rsp, %rdi\n and $-16, %rsp\n sub $256, %rsp\n" EACH_XMM("%xmm\\n", "16*\\n(%rsp)")
-          "call handle_call\n" EACH_XMM("16*\\n(%rsp)", "%xmm\\n")
-          "test %al, %al\n jnz 1f\n subq $2, 16(%rbp)\n"
-          "1: lea -56(%rbp), %rsp\n .irp r,rax,rdi,rsi,rdx,r10,r8,r9,rbp\n pop %\\r\n .endr\n"
-          "popfq\n pop %rcx\n lea 128(%rsp), %rsp\n jmp *%rcx");
+          "mov %rsp, %rdi\n and $-16, %rsp\n sub $256, %rsp\n" EACH_XMM(
+              "%xmm\\n",
+              "16*\\n(%rsp)") "call handle_call\n" EACH_XMM("16*\\n(%rsp)",
+                                                            "%xmm\\n") "test %al, %al\n jnz 1f\n subq $2, 16(%rbp)\n"
+                                                                       "1: lea -56(%rbp), %rsp\n .irp "
+                                                                       "r,rax,rdi,rsi,rdx,r10,r8,r9,rbp\n pop %\\r\n "
+                                                                       ".endr\n"
+                                                                       "popfq\n pop %rcx\n lea 128(%rsp), %rsp\n jmp "
+                                                                       "*%rcx");
 }
 
 static bool write_code(void *to, const void *from, uptr size) {
@@ -73,7 +77,8 @@ static u8 *patch(u8 *after, long number) {
   struct stub *home = &stubs[trap->stub_count], stub = {.entry = enter_call};
   const struct mapping *code = mapping_at_snapshot((struct range){(uptr)after - 2, (uptr)after});
   if (trap->stub_count == MAX_SITES || (uptr)(after - home->code) + (1ul << 30) > 2ul << 30 || !code || code->shared ||
-      code->protection != (PROT_READ | PROT_EXEC) || !holds(code->range, (uptr)after - 7) || !holds(code->range, (uptr)after + 6))
+      code->protection != (PROT_READ | PROT_EXEC) || !holds(code->range, (uptr)after - 7) ||
+      !holds(code->range, (uptr)after + 6))
     return 0;
   int loaded;
   copy_bytes(&loaded, after - 6, sizeof loaded);
@@ -86,7 +91,7 @@ static u8 *patch(u8 *after, long number) {
   stub.site = after - 2 - before;
   copy_bytes(stub.displaced, stub.site, JUMP_SIZE);
   u8 *at = emit(stub.code, stub.site, before);
-  at = emit(at, "\x48\x8d\x0d\x08\0\0\0", 7);                   // lea 8(%rip), %rcx
+  at = emit(at, "\x48\x8d\x0d\x08\0\0\0", 7);                 // lea 8(%rip), %rcx
   at = emit_relative(at, shift, "\xff\x25", 2, &home->entry); // jmp *entry
   at = emit(at, after - 2, 2 + behind);
   emit_relative(at, shift, "\xe9", 1, after + behind);
@@ -114,7 +119,8 @@ static void on_trap(int signal, siginfo_t *info, void *context) {
 
 bool trap_arm(void) {
   struct range ours = runtime_code();
-  if (SYS(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, ours.begin, ours.end - ours.begin, &trap->selector) < 0)
+  if (SYS(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, ours.begin, ours.end - ours.begin, &trap->selector) <
+      0)
     return false;
   install_handler(SIGSYS, on_trap, SA_NODEFER, 0);
   trap->selector = SYSCALL_DISPATCH_FILTER_BLOCK;

@@ -12,8 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // Version is the format that this release writes.
@@ -107,7 +105,7 @@ func (b *Bundle) read() error {
 	if b.archive, err = zip.NewReader(b.file, info.Size()); err != nil {
 		return b.damaged(err)
 	}
-	b.archive.RegisterDecompressor(zstd.ZipMethodWinZip, zstd.ZipDecompressor(zstd.WithDecoderLowmem(true)))
+	b.archive.RegisterDecompressor(method, decompress)
 	manifest, err := b.archive.Open("manifest.json")
 	if err != nil {
 		return b.damaged(err)

@@ -8,8 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // Contents names the files that go into a bundle.
@@ -31,9 +29,7 @@ func Write(path string, manifest Manifest, contents Contents) error {
 		}
 		archive := zip.NewWriter(file)
 		archive.SetOffset(size)
-		// Compression also hides the strings by which afl-fuzz recognises sanitizers.
-		// The window bounds the parent's memory when it unpacks a variant.
-		archive.RegisterCompressor(zstd.ZipMethodWinZip, zstd.ZipCompressor(zstd.WithWindowSize(1<<20)))
+		archive.RegisterCompressor(method, compress)
 		return errors.Join(writeEntries(archive, manifest, contents), archive.Close())
 	})
 	if err != nil {
@@ -44,7 +40,7 @@ func Write(path string, manifest Manifest, contents Contents) error {
 
 func writeEntries(archive *zip.Writer, manifest Manifest, contents Contents) error {
 	create := func(name string) (io.Writer, error) {
-		return archive.CreateHeader(&zip.FileHeader{Name: name, Method: zstd.ZipMethodWinZip})
+		return archive.CreateHeader(&zip.FileHeader{Name: name, Method: method})
 	}
 	add := func(folder string, names []string, paths map[string]string) error {
 		for _, name := range names {

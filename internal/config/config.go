@@ -43,46 +43,45 @@ type Settings struct {
 type Key struct {
 	Name    string
 	Default string
-	Help    string
 	set     func(s *Settings, value string) error
 }
 
 // Keys lists every setting.
 var Keys = []Key{
-	{"store", Auto, "where it is recorded which bytes may be touched", func(s *Settings, v string) error {
+	{"store", Auto, func(s *Settings, v string) error {
 		return oneOf(&s.Store, v, Auto, profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan)
 	}},
-	{"reset", Auto, "how the next input gets a fresh process", func(s *Settings, v string) error {
+	{"reset", Auto, func(s *Settings, v string) error {
 		return oneOf(&s.Reset, v, Auto, profiler.Fork, profiler.Rewind)
 	}},
-	{"gate", "off", "which inputs are checked", func(s *Settings, v string) error {
+	{"gate", "off", func(s *Settings, v string) error {
 		return oneOf(&s.Gate, v, gate.Off, gate.Pattern, gate.Counts, gate.Coverage)
 	}},
-	{"gate_audit", "1", "the percentage of seen patterns that a gate checks anyway", func(s *Settings, v string) (err error) {
+	{"gate_audit", "1", func(s *Settings, v string) (err error) {
 		if s.GateAudit, err = strconv.ParseFloat(strings.TrimSuffix(v, "%"), 64); err != nil || !(s.GateAudit >= 0 && s.GateAudit <= 100) {
 			return cure("give a percentage from 0 to 100, such as 0.5")
 		}
 		return nil
 	}},
-	{"policy", "measured", "how the profiler chooses", func(s *Settings, v string) error {
+	{"policy", "measured", func(s *Settings, v string) error {
 		return oneOf(&s.Policy, v, "measured", "threshold")
 	}},
-	{"heap_gib", Auto, "the heap class in which inputs start", func(s *Settings, v string) error {
+	{"heap_gib", Auto, func(s *Settings, v string) error {
 		err := oneOf(&v, v, Auto, "1", "4", "8", "16")
 		s.HeapGiB, _ = strconv.Atoi(v)
 		return err
 	}},
-	{"sample_every", "1000", "executions between samples", func(s *Settings, v string) error {
+	{"sample_every", "1000", func(s *Settings, v string) error {
 		return wholeNumber(&s.SampleEvery, v, 1)
 	}},
-	{"rss_limit_mb", "2560", "resident memory past which an input is out of memory; 0 is no limit", func(s *Settings, v string) error {
+	{"rss_limit_mb", "2560", func(s *Settings, v string) error {
 		return wholeNumber(&s.RSSLimitMB, v, 0)
 	}},
-	{"trace", "", "a file that gains a JSON line for each sample", func(s *Settings, v string) error {
+	{"trace", "", func(s *Settings, v string) error {
 		s.Trace = v
 		return nil
 	}},
-	{"unrepeated", "", "the folder for inputs whose crash did not repeat", func(s *Settings, v string) error {
+	{"unrepeated", "", func(s *Settings, v string) error {
 		s.Unrepeated = v
 		return nil
 	}},

@@ -223,7 +223,7 @@ func (e *Engine) apply(d profiler.Decision) error {
 	}
 	for _, c := range []*profiler.Choice{&d.Choice, d.Try} {
 		if c != nil && (!slices.Contains(e.options.Stores, c.Store) || !slices.Contains(e.options.Resets, c.Reset)) {
-			return fmt.Errorf("the policy chose %s, which it was not offered: choose from its options", c)
+			return fmt.Errorf("the policy chose %s with %s, which it was not offered: choose from its options", c.Store, c.Reset)
 		}
 	}
 	if d.Choice == e.choice {

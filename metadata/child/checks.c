@@ -30,11 +30,12 @@ COLD static bool in_freed_huge_chunk(uptr address) {
   lock(&heap_lock);
   bool freed = huge_find(address, &a) && a.freed;
   unlock(&heap_lock);
-  return freed;
+  return freed && !readable(round_down(address, GRANULE));
 }
 
 void check_mapped(const char *function, const void *pointer, uptr size, u32 access) {
-  if (UNLIKELY(holds((struct range){heap.huge_floor, heap.end}, (uptr)pointer)) && size && in_freed_huge_chunk((uptr)pointer))
+  if (UNLIKELY(holds((struct range){heap.huge_floor, heap.end}, (uptr)pointer)) && size &&
+      in_freed_huge_chunk((uptr)pointer))
     report_access(function, (uptr)pointer, size, access);
 }
 

@@ -43,12 +43,28 @@ INLINE uptr take_length(struct cursor *c) {
   return skip(c, 'j') || skip(c, 'z') || skip(c, 'Z') || skip(c, 't') ? 8 : 4;
 }
 
-#define INTEGER_CASES case 'd': case 'i': case 'o': case 'u': case 'x': case 'X': case 'b'
-#define REAL_CASES case 'a': case 'A': case 'e': case 'E': case 'f': case 'F': case 'g': case 'G'
+#define INTEGER_CASES                                                                                                  \
+  case 'd':                                                                                                            \
+  case 'i':                                                                                                            \
+  case 'o':                                                                                                            \
+  case 'u':                                                                                                            \
+  case 'x':                                                                                                            \
+  case 'X':                                                                                                            \
+  case 'b'
+#define REAL_CASES                                                                                                     \
+  case 'a':                                                                                                            \
+  case 'A':                                                                                                            \
+  case 'e':                                                                                                            \
+  case 'E':                                                                                                            \
+  case 'f':                                                                                                            \
+  case 'F':                                                                                                            \
+  case 'g':                                                                                                            \
+  case 'G'
 
 INLINE void walk_print(const char *function, struct cursor c, va_list arguments) {
   while (next_directive(&c)) {
-    while (skip(&c, '0') || skip(&c, '-') || skip(&c, '#') || skip(&c, ' ') || skip(&c, '+') || skip(&c, '\'') || skip(&c, 'I')) {
+    while (skip(&c, '0') || skip(&c, '-') || skip(&c, '#') || skip(&c, ' ') || skip(&c, '+') || skip(&c, '\'') ||
+           skip(&c, 'I')) {
     }
     if (skip(&c, '*'))
       (void)va_arg(arguments, int);

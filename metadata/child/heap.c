@@ -170,7 +170,8 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
     chunk = c->next;
     c->next += class_size(class);
   }
-  *header_of(chunk) = (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, 0, trace, 0};
+  *header_of(chunk) =
+      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, 0, trace, 0};
   unlock(&heap_lock);
 
   uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));

@@ -5,12 +5,20 @@
 #include "metadata/child/heap.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <poll.h>
+#include <regex.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/times.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 static void *slow_set(void *to, int value, size_t size) {
@@ -93,7 +101,8 @@ void check_output(const char *function, struct output output, uptr written) {
 // How many characters a comparison of two strings looks at.
 INLINE uptr compared(const void *a, const void *b, uptr unit, uptr limit, bool fold_case) {
   for (uptr i = 0; i < limit; i++) {
-    u32 x = unit == 1 ? ((const u8 *)a)[i] : ((const u32 *)a)[i], y = unit == 1 ? ((const u8 *)b)[i] : ((const u32 *)b)[i];
+    u32 x = unit == 1 ? ((const u8 *)a)[i] : ((const u32 *)a)[i],
+        y = unit == 1 ? ((const u8 *)b)[i] : ((const u32 *)b)[i];
     if (!x || (x != y && !(fold_case && (x ^ y) == 32 && (x | 32) - 'a' < 26)))
       return i + 1;
   }
@@ -150,11 +159,14 @@ static void check_vectors(const char *function, const struct iovec *vectors, upt
   READS(a, bytes);                                                                                                     \
   READS(b, bytes)
 #define MOVES(to, from, size) READS(from, size), WRITES(to, size)
-#define COPIES(to, from, size) ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
+#define COPIES(to, from, size)                                                                                         \
+  ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
 #define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
 #define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
 #define MAY_SEND(buffer, limit) check_mapped(self, buffer, limit, ACCESS_READ)
-#define MAY_FILL(buffer, limit) check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE); struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
+#define MAY_FILL(buffer, limit)                                                                                        \
+  check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE);                                                    \
+  struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
 #define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
 #define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
 #define UNPACK(...) __VA_ARGS__
@@ -195,11 +207,12 @@ static void check_vectors(const char *function, const struct iovec *vectors, upt
 #define PARSES(type, name, character, parameters, arguments)                                                           \
   REPLACE(type, name, (const character *text, character **end_out UNPACK parameters)) {                                \
     const char *self = #name;                                                                                          \
-    character *end = (character *)text;                                                                                \
+    character *end = 0; /* and still, after a bad base */                                                              \
     WRITES_ONE(end_out);                                                                                               \
     type result = REAL(name)(text, &end UNPACK arguments);                                                             \
-    check_number(self, text, end, sizeof *text);                                                                       \
-    if (end_out)                                                                                                       \
+    if (end)                                                                                                           \
+      check_number(self, text, end, sizeof *text);                                                                     \
+    if (end && end_out)                                                                                                \
       *end_out = end;                                                                                                  \
     return result;                                                                                                     \
   }

@@ -11,7 +11,9 @@ uptr text_length(const void *text, uptr unit, uptr limit);
 #define NO_LIMIT (~0ul >> 4)
 
 // The bytes that reading a string touches: the terminator too, if it is within the limit.
-INLINE uptr text_bytes(const void *text, uptr unit, uptr limit) { return smaller(text_length(text, unit, limit) + 1, limit) * unit; }
+INLINE uptr text_bytes(const void *text, uptr unit, uptr limit) {
+  return smaller(text_length(text, unit, limit) + 1, limit) * unit;
+}
 
 // How much a call wrote is often known only afterwards, when an in-band store
 // has lost its poison. So that store looks first, at up to `limit` bytes.

@@ -183,7 +183,7 @@ INLINE void *opaque(void *function) {
     return REPLACED(new##m) || REPLACED(_Znwm) ? new##m(size) : new_or_die(size, 0, origin, true);                     \
   }                                                                                                                    \
   OPERATOR(void, delete##Pv, (void *p)) {                                                                              \
-    origin == ORIGIN_NEW_ARRAY && REPLACED(_ZdlPv) ? _ZdlPv(p) : delete_as(p, (struct release){origin, 0, 0});         \
+    origin == ORIGIN_NEW_ARRAY &&REPLACED(_ZdlPv) ? _ZdlPv(p) : delete_as(p, (struct release){origin, 0, 0});          \
   }                                                                                                                    \
   OPERATOR(void, delete##PvRKSt9nothrow_t, (void *p)) { delete##Pv(p); }                                               \
   OPERATOR(void, delete##Pvm, (void *p, size_t size)) {                                                                \
@@ -199,7 +199,7 @@ INLINE void *opaque(void *function) {
                : new_or_die(size, alignment, origin, true);                                                            \
   }                                                                                                                    \
   OPERATOR(void, delete##PvSt11align_val_t, (void *p, size_t alignment)) {                                             \
-    origin == ORIGIN_NEW_ARRAY && REPLACED(_ZdlPvSt11align_val_t)                                                      \
+    origin == ORIGIN_NEW_ARRAY &&REPLACED(_ZdlPvSt11align_val_t)                                                       \
         ? _ZdlPvSt11align_val_t(p, alignment)                                                                          \
         : delete_as(p, (struct release){origin, 0, alignment});                                                        \
   }                                                                                                                    \
@@ -208,7 +208,8 @@ INLINE void *opaque(void *function) {
   }                                                                                                                    \
   OPERATOR(void, delete##PvmSt11align_val_t, (void *p, size_t size, size_t alignment)) {                               \
     REPLACED(delete##PvSt11align_val_t) || REPLACED(_ZdlPvSt11align_val_t)                                             \
-    ? delete##PvSt11align_val_t(p, alignment) : delete_as(p, (struct release){origin, size, alignment});               \
+        ? delete##PvSt11align_val_t(p, alignment)                                                                      \
+        : delete_as(p, (struct release){origin, size, alignment});                                                     \
   }
 
 OPERATORS(_Znw, _Zdl, ORIGIN_NEW)

@@ -21,7 +21,9 @@ static void poison_manually(uptr begin, uptr end, u8 kind) {
     store_paint_manual(begin, end, kind);
 }
 
-EXPORT void __asan_poison_memory_region(uptr begin, uptr size) { poison_manually(begin, begin + size, KIND_USER_POISONED); }
+EXPORT void __asan_poison_memory_region(uptr begin, uptr size) {
+  poison_manually(begin, begin + size, KIND_USER_POISONED);
+}
 
 EXPORT void __asan_unpoison_memory_region(uptr begin, uptr size) {
   if (!size)
@@ -33,7 +35,10 @@ EXPORT void __asan_unpoison_memory_region(uptr begin, uptr size) {
   store_paint_manual(round_down(begin, GRANULE), end, KIND_ADDRESSABLE);
 }
 
-EXPORT uptr __asan_region_is_poisoned(uptr begin, uptr size) { return size ? store_first_bad(begin, begin + size) : 0; }
+EXPORT uptr __asan_region_is_poisoned(uptr begin, uptr size) {
+  bool can_tell = !store_traits.in_band || readable(round_down(begin, GRANULE));
+  return size && can_tell ? store_first_bad(begin, begin + size) : 0;
+}
 EXPORT int __asan_address_is_poisoned(uptr address) { return __asan_region_is_poisoned(address, 1) != 0; }
 
 // The element count in front of an array made by new[]. Uninstrumented code may
@@ -49,39 +54,63 @@ EXPORT uptr __asan_load_cxx_array_cookie(const uptr *cookie) {
   return kind == KIND_FREED || kind == KIND_UNTOLD ? 0 : *cookie;
 }
 
-// A container poisons its storage but for the part that holds elements.
+// A granule that a container's storage shares with what follows stays addressable.
+static uptr annotated_end(uptr storage_end) {
+  bool shared = storage_end % GRANULE && addressable_prefix(storage_end) > storage_end % GRANULE;
+  return shared ? round_down(storage_end, GRANULE) : round_up(storage_end, GRANULE);
+}
+
+static void paint_container(uptr begin, uptr end, u8 kind) {
+  if (begin < end)
+    store_paint_manual(begin, end, kind);
+}
+
+// A container poisons its storage but for the part that holds elements. Only
+// the granules between the old and the new bounds are painted.
 EXPORT void __sanitizer_annotate_double_ended_contiguous_container(uptr storage, uptr storage_end, uptr old_begin,
                                                                    uptr old_end, uptr begin, uptr end) {
   if (!block->options.check_vectors)
     return;
-  if (storage > old_begin || old_begin > old_end || old_end > storage_end || storage > begin || begin > end || end > storage_end)
+  if (storage > old_begin || old_begin > old_end || old_end > storage_end || storage > begin || begin > end ||
+      end > storage_end)
     report((struct suspicion){BUG_CONTAINER, .address = storage});
+  // What precedes the storage in its first granule keeps its state, as far as it can.
+  uptr floor = addressable_prefix(storage) ? storage : round_down(storage, GRANULE), limit = annotated_end(storage_end);
+  struct range old = {round_down(old_begin, GRANULE), smaller(old_end, limit)},
+               new = {round_down(begin, GRANULE), smaller(end, limit)};
+  if (old_begin == old_end)
+    old = (struct range){new.begin, new.begin};
   if (begin == end)
-    begin = end = old_end;
-  // A granule that the storage shares with its neighbour stays addressable.
-  uptr limit = addressable_prefix(storage_end) > storage_end % GRANULE ? round_down(storage_end, GRANULE) : round_up(storage_end, GRANULE);
-  poison_manually(larger(storage, round_down(old_begin, GRANULE)), smaller(limit, begin == end ? round_up(old_end, GRANULE) : round_down(begin, GRANULE)), KIND_CONTAINER);
-  if (begin == end)
-    return;
-  if (begin < old_begin)
-    __asan_unpoison_memory_region(begin, smaller(old_begin, end) - begin);
-  if (end > old_end)
-    __asan_unpoison_memory_region(larger(old_end, begin), end - larger(old_end, begin));
+    new.begin = new.end = round_up(old.end, GRANULE);
+
+  if (old.begin < new.begin)
+    paint_container(larger(old.begin, floor), smaller(new.begin, round_up(old.end, GRANULE)), KIND_CONTAINER);
   else
-    poison_manually(end, smaller(limit, round_up(old_end, GRANULE)), KIND_CONTAINER);
+    paint_container(new.begin, smaller(old.begin, new.end), KIND_ADDRESSABLE);
+  if (new.end < old.end)
+    paint_container(larger(new.end, old.begin), round_up(old.end, GRANULE), KIND_CONTAINER);
+  else if (new.end > old.end)
+    paint_container(larger(round_down(old.end, GRANULE), new.begin), new.end, KIND_ADDRESSABLE);
 }
 
 EXPORT void __sanitizer_annotate_contiguous_container(uptr begin, uptr end, uptr old_middle, uptr middle) {
   __sanitizer_annotate_double_ended_contiguous_container(begin, end, begin, old_middle, begin, middle);
 }
 
-EXPORT int __sanitizer_verify_double_ended_contiguous_container(uptr storage, uptr begin, uptr end, uptr storage_end) {
-  if (!block->options.check_vectors)
-    return true;
-  for (uptr at = round_up(storage, GRANULE); at < round_down(storage_end, GRANULE); at++)
+EXPORT uptr __sanitizer_double_ended_contiguous_container_find_bad_address(uptr storage, uptr begin, uptr end,
+                                                                           uptr storage_end) {
+  for (uptr at = storage; block->options.check_vectors && at < annotated_end(storage_end) && at < storage_end; at++)
     if (__asan_address_is_poisoned(at) == (begin < end && at >= round_down(begin, GRANULE) && at < end))
-      return false;
-  return true;
+      return at;
+  return 0;
+}
+
+EXPORT uptr __sanitizer_contiguous_container_find_bad_address(uptr begin, uptr middle, uptr end) {
+  return __sanitizer_double_ended_contiguous_container_find_bad_address(begin, begin, middle, end);
+}
+
+EXPORT int __sanitizer_verify_double_ended_contiguous_container(uptr storage, uptr begin, uptr end, uptr storage_end) {
+  return !__sanitizer_double_ended_contiguous_container_find_bad_address(storage, begin, end, storage_end);
 }
 
 EXPORT int __sanitizer_verify_contiguous_container(uptr begin, uptr middle, uptr end) {

@@ -19,8 +19,7 @@ static void unmapped(void *begin, size_t size) {
 
 #define MAPS(name)                                                                                                     \
   REPLACE(void *, name, (void *address, size_t size, int protection, int flags, int fd, long offset)) {                \
-    if (runtime_started && (flags & MAP_FIXED) &&               \
-        store_owns((struct range){(uptr)address, (uptr)address + size}))                                               \
+    if (runtime_started && (flags & MAP_FIXED) && store_owns((struct range){(uptr)address, (uptr)address + size}))     \
       fail("the program maps memory at a fixed address inside the shadow: set SANSHIFT_STORE=token");                  \
     return mapped(REAL(name)(address, size, protection, flags, fd, offset), size, protection);                         \
   }

@@ -20,7 +20,8 @@ void stacks_start(void) {
   SYS(getrlimit, RLIMIT_STACK, &limit);
   // Runaway recursion must hit the guard where it would in the plain program.
   // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
-  uptr size = limit.rlim_cur == RLIM_INFINITY ? MIB(32) : smaller(round_up(limit.rlim_cur, PAGE), STACK_SPACE - STACK_GUARD);
+  uptr size =
+      limit.rlim_cur == RLIM_INFINITY ? MIB(32) : smaller(round_up(limit.rlim_cur, PAGE), STACK_SPACE - STACK_GUARD);
   uptr top = round_up((uptr)__libc_stack_end, PAGE);
   thread_stack = (struct range){top - size, top};
   window_stack = (struct range){STACK_TOP - size, STACK_TOP};

@@ -49,9 +49,9 @@ PRINTS_TWINS(fwprintf, wchar_t, (FILE * f, ), (f, ))
          check_print_arguments(#name, format, sizeof *to, list);                                                       \
          struct output output = watch_output(to, smaller(limit, NO_LIMIT) * sizeof *to); int before = errno;           \
          int result = REAL(twin)(to, SPREAD arguments format, list);                                                   \
-         uptr written = result >= 0                                          ? smaller(result + 1ul, limit)            \
+         uptr written = result >= 0                                             ? smaller(result + 1ul, limit)         \
                         : sizeof *to > 1 && (errno == before || errno == E2BIG) ? larger(limit, 1) - 1                 \
-                                                                             : 0;                                      \
+                                                                                : 0;                                   \
          check_output(#name, output, written * sizeof *to); return result;)
 
 PRINTS_INTO(sprintf, vsprintf, char, (), (), NO_LIMIT)
@@ -63,8 +63,9 @@ PRINTS_INTO(swprintf, vswprintf, wchar_t, (size_t n, ), (n, ), n)
 _Noreturn void __chk_fail(void);
 #define FORTIFIED(name, character, parameters, arguments, needed)                                                      \
   FAMILY(__##name##_chk, __v##name##_chk, character, (character * to, SPREAD parameters int flag, size_t room, ),      \
-         (to, SPREAD arguments flag, room, ), (void)flag; int result = checked_v##name(to, SPREAD arguments format, list); \
-         if ((needed) > room) __chk_fail(); return result;)
+         (to, SPREAD arguments flag, room, ), (void)flag;                                                              \
+         int result = checked_v##name(to, SPREAD arguments format, list); if ((needed) > room) __chk_fail();           \
+         return result;)
 
 FORTIFIED(sprintf, char, (), (), result + 1ul)
 FORTIFIED(snprintf, char, (size_t n, ), (n, ), n)
@@ -73,8 +74,8 @@ FORTIFIED(swprintf, wchar_t, (size_t n, ), (n, ), n)
 #define SCANS(name, twin, character, parameters, arguments, source)                                                    \
   FAMILY(name, twin, character, parameters, arguments, struct scan scan; const character *text = source;               \
          if (text) check_range(#name, text, text_bytes(text, sizeof *text, NO_LIMIT), ACCESS_READ);                    \
-         watch_scan(#name, &scan, format, sizeof *format, list); int result = REAL(twin)(SPREAD arguments format, list); \
-         check_scan(#name, &scan, result); return result;)
+         watch_scan(#name, &scan, format, sizeof *format, list);                                                       \
+         int result = REAL(twin)(SPREAD arguments format, list); check_scan(#name, &scan, result); return result;)
 
 #define SCANNERS(prefix, w, character)                                                                                 \
   SCANS(prefix##w##scanf, prefix##v##w##scanf, character, (), (), 0)                                                   \

@@ -50,7 +50,8 @@ static void *run_thread(void *argument) {
   return result;
 }
 
-REPLACE(int, pthread_create, (pthread_t * thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)) {
+REPLACE(int, pthread_create,
+        (pthread_t * thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)) {
   before_thread();
   struct thread_start *start = malloc(sizeof *start);
   *start = (struct thread_start){function, argument, __atomic_add_fetch(&threads_created, 1, __ATOMIC_RELAXED)};

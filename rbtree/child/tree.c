@@ -164,7 +164,7 @@ static void repaint(struct interval new) {
   for (uptr from = new.begin - (new.begin > 0);;) {
     u32 n = first_ending_after(from, &unused);
     struct interval old = {nodes[n].begin, nodes[n].end, nodes[n].kind};
-    if (!n || old.begin > new.end || (old.begin == new.end && old.kind != new.kind))
+    if (!n || old.begin > new.end || (old.begin == new.end &&old.kind != new.kind))
       break;
     if (old.kind == new.kind) {
       new.begin = smaller(new.begin, old.begin);
@@ -184,7 +184,7 @@ static void repaint(struct interval new) {
     return;
   insert(new);
   for (struct range *gap = clean_gaps; gap < clean_gaps + COUNT_OF(clean_gaps); gap++)
-    if (gap->begin < new.end && new.begin < gap->end)
+    if (gap->begin < new.end &&new.begin < gap->end)
       gap->end = 0;
 }
 

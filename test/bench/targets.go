@@ -39,7 +39,7 @@ var targets = []target{
 	{name: "cxxfilt", tool: "cxxfilt", seeds: texts("_ZN3foo3barIiEEvRKT_PFicE\n", "_ZNSt6vectorIiSaIiEE9push_backERKi\n")},
 	{name: "objdump", tool: "objdump", args: []string{"-d", "@@"}, seeds: objectSeed},
 	{name: "duktape", flags: []string{"-I/usr/share/duktape", sources + "duktape.c", "/usr/share/duktape/duktape.c", "-lm"}, args: []string{"@@"},
-		seeds: texts(`var a = [3, 1, 2].sort().map(function (x) { return x * 2.5; }); JSON.stringify({a: a, s: "x".concat(a).replace(/\d/g, "n")})`)},
+		seeds: texts(`var a = [3, 1, 2].reverse().map(function (x) { return x * 2.5; }); JSON.stringify({a: a, s: "x".concat(a).replace(/\d/g, "n")})`)},
 	{name: "stb_image", flags: []string{sources + "stb_image.c", "-lm"}, args: []string{"@@"}, seeds: imageSeeds},
 	{name: "json", cxx: true, flags: []string{sources + "json.cpp"}, args: []string{"@@"}, seeds: jsonSeeds},
 	{name: "harness", cxx: true, flags: []string{"-DHARNESS", "-fsanitize=fuzzer", sources + "json.cpp"}, seeds: jsonSeeds},

@@ -14,7 +14,8 @@
 
 int main(int argc, char **argv) {
   struct sock_filter container[] = {LOAD(nr), DENY(SYS_personality), DENY(SYS_ptrace), DENY(SYS_userfaultfd), ALLOW};
-  struct sock_filter dispatch[] = {LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 3), LOAD(args[0]), DENY(PR_SET_SYSCALL_USER_DISPATCH), ALLOW};
+  struct sock_filter dispatch[] = {LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 3), LOAD(args[0]),
+                                   DENY(PR_SET_SYSCALL_USER_DISPATCH), ALLOW};
   struct sock_fprog program = argv[1][0] == 'c' ? (struct sock_fprog){8, container} : (struct sock_fprog){6, dispatch};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
     return 100;

@@ -49,7 +49,10 @@ INLINE bool holds(struct range r, uptr address) { return address - r.begin < r.e
 // works before libc does, and is not seen by the watcher of a rewinding worker.
 INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9) : "rcx", "r11", "memory");
+  __asm__ volatile("syscall"
+                   : "+a"(number)
+                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
   return number;
 }
 #define SYS_(n, a, b, c, d, e, f, ...) raw_syscall(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
@@ -75,7 +78,9 @@ bool same_text(const char *a, const char *b);
 
 // All of the runtime's code is gathered in one section.
 extern char __start_sanshift_text[], __stop_sanshift_text[];
-INLINE struct range runtime_code(void) { return (struct range){(uptr)__start_sanshift_text, (uptr)__stop_sanshift_text}; }
+INLINE struct range runtime_code(void) {
+  return (struct range){(uptr)__start_sanshift_text, (uptr)__stop_sanshift_text};
+}
 
 extern struct block *block;
 extern struct lane *lane;

@@ -158,6 +158,14 @@ CASE(manual_poison, "use-after-poison") {
     abort();
 }
 
+CASE(annotated_container, "container-overflow") {
+  char *storage = block(100);
+  __sanitizer_annotate_contiguous_container(storage, storage + 100, storage + 100, storage + 50);
+  __sanitizer_annotate_contiguous_container(storage, storage + 100, storage + 50, storage + 61);
+  __sanitizer_annotate_contiguous_container(storage, storage + 100, storage + 61, storage + 59);
+  READ(storage, 58 + bad);
+}
+
 CASE(manual_poison_ends_with_mapping, "use-after-poison") {
   char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   ASAN_POISON_MEMORY_REGION(page, 4096);

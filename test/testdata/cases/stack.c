@@ -16,6 +16,14 @@ CASE(stack_underflow, "stack-buffer-underflow") { char a[13]; WRITE(a, -bad); }
 CASE(stack_between_variables, OVERFLOW) { char a[5], b[7], c[900]; hide(a), hide(c); WRITE(b, 6 + bad); }
 CASE(stack_large, OVERFLOW) { char a[70001]; WRITE(a, 70000 + bad); }
 CASE(stack_overaligned, OVERFLOW) { _Alignas(256) char a[300]; WRITE(a, 299 + bad); }
+CASE(stack_string_without_terminator, "+" OVERFLOW) {
+  char a[100];
+  memset(hide(a), 'a', 99);
+  if (!bad)
+    a[99] = 0;
+  use(strlen(hide(a)));
+}
+
 CASE(alloca_past_end, DYNAMIC) { WRITE(alloca(n(13)), 12 + bad); }
 CASE(alloca_underflow, DYNAMIC) { WRITE(alloca(n(32)), -bad); }
 

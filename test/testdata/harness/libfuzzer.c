@@ -8,12 +8,13 @@
 #error "a macro of afl-clang-fast is missing"
 #endif
 
-static int initialised, inputs;
+static volatile int initialised, inputs;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) { return initialised++; }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  if (initialised != 1 || ((++inputs == 3) & (size == 5 && memcmp(data, "third", 5) == 0)))
+  inputs++;
+  if (initialised != 1 || (size == 5 && memcmp(data, "third", 5) == 0 && inputs == 3))
     abort();
   printf("%zu bytes\n", size);
   return size && data[0] == '!' ? ((const volatile uint8_t *)data)[size] : 0;

@@ -1,0 +1,41 @@
+export CGO_ENABLED := 0
+export GOBIN := $(CURDIR)/bin
+export PATH := $(GOBIN):$(PATH)
+
+LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+C := $(wildcard */child/*.c internal/*/child/*.c)
+CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
+TARGETS := $(filter-out %/planted.c,$(wildcard test/bench/targets/*))
+# The programs in testdata have planted bugs, but for these.
+TEST_TOOLS := test/testdata/forbid.c test/testdata/store_driver.c
+HEADERS := $(filter-out %/control.h,$(wildcard */child/*.h internal/*/child/*.h clangplug/pass/*.h))
+WARNINGS := -Wall -Wextra -Werror
+C_FLAGS := -std=gnu2x -D_GNU_SOURCE -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
+CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
+
+.PHONY: build demo test lint bench
+
+build:
+	go install ./cmd/...
+
+demo: build
+	scripts/install-packages demo
+	examples/demo/run
+
+test:
+	scripts/install-packages test
+	go test -timeout 30m ./...
+
+lint:
+	scripts/install-packages lint
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go vet ./...
+	go run $(LINTER) run
+	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
+	printf '%s\n' $(C) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
+	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
+	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
+
+bench: build
+	scripts/install-packages bench
+	go run ./test/bench $(BENCH_FLAGS)

@@ -1,0 +1,69 @@
+package clangplug
+
+import (
+	"bytes"
+	"debug/elf"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestCommandLines(t *testing.T) {
+	c, err := parseCommand(strings.Fields("-O1 -fsanitize=address,fuzzer,shift -flto=thin -fuse-ld=gold -I x.c -o y.c a.c b.S -x c++ - -xnone z.o -fsanitize-recover=all"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := &command{
+		args: strings.Fields("-O1 -I x.c -o y.c a.c b.S -x c++ - -xnone z.o"), sources: []int{5, 9},
+		recovers: true, driver: true, linker: "ld.gold", oracles: map[string][]string{"undefined": {"-fsanitize=shift"}},
+	}
+	if !reflect.DeepEqual(c, want) {
+		t.Errorf("got %+v", c)
+	}
+	if got := strings.Join(c.oracleArgs(5), " "); got != "-O1 -I x.c a.c -x c++ -xnone" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestResponseFilesSurviveARoundTrip(t *testing.T) {
+	want := append([]string{"", `with space`, `"quoted" and 'quoted'`, `back\slash`, "new\nline"}, slices.Repeat([]string{"filler"}, 20000)...)
+	short, err := viaResponseFile(t.TempDir(), want)
+	if err != nil || len(short) != 1 {
+		t.Fatal(err)
+	}
+	if got, err := expandResponseFiles(short, 0); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got[:5], err)
+	}
+}
+
+func FuzzCompilerArguments(f *testing.F) {
+	f.Add(`-c a.c -o "a b.o" -fsanitize=undefined -x c - -MF deps`)
+	f.Fuzz(func(t *testing.T, line string) {
+		words := splitWords(strings.ReplaceAll(line, "@", "a")) // which would read files
+		c, err := parseCommand(words)
+		if err != nil {
+			return
+		}
+		for _, source := range c.sources {
+			if !slices.Contains(words, c.args[source]) || !slices.Contains(c.oracleArgs(source), c.args[source]) {
+				t.Errorf("source %d of %q is lost", source, c.args)
+			}
+		}
+	})
+}
+
+func FuzzRecords(f *testing.F) {
+	f.Add([]byte("sanshift1 link 2\n{}"))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		_, _ = parseRecords(content) // it must not panic
+		want := []record{{objectRecord, content}, {linkRecord, []byte("{}")}}
+		file, err := elf.NewFile(bytes.NewReader(recordObject(want)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := readRecords(file); err != nil || len(got) != 2 || !bytes.Equal(got[0].content, content) || got[1].kind != linkRecord {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}

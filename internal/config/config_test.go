@@ -1,0 +1,101 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+func loadFile(t *testing.T, name, content string) (Settings, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("SANSHIFT_CONFIG", path)
+	return Load(nil)
+}
+
+func asUTF16(text string) string {
+	encoded := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(text)) {
+		encoded = append(encoded, byte(unit), byte(unit>>8))
+	}
+	return string(encoded)
+}
+
+func TestFilesReadAsPeopleSaveThem(t *testing.T) {
+	want := Settings{Store: "rbtree", Reset: Auto, Gate: "off", Policy: "measured", SampleEvery: 2000000, RSSLimitMB: 2560, GateAudit: 0.5}
+	for name, clean := range map[string]string{
+		"a.yaml": "version: 1\nstore: rbtree\ngate: off\nsample_every: 2000000\ngate_audit: 0.5\n",
+		"a.TOML": "store = 'rbtree'\nsample_every = 2000000\ngate_audit = 0.5\n",
+		"a.json": "{\n\"store\": \"rbtree\",\n\"sample_every\": 2000000, \"gate_audit\": \"0.5%\"\n}\n",
+	} {
+		for _, content := range []string{clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\ufeff" + clean, strings.ToUpper(clean), asUTF16(clean)} {
+			if got, err := loadFile(t, name, content); got != want || err != nil {
+				t.Errorf("%q: got %+v, %v", content, got, err)
+			}
+		}
+	}
+}
+
+func TestGivenBeatsVariableBeatsFile(t *testing.T) {
+	t.Setenv("SANSHIFT_RESET", "fork")
+	t.Setenv("SANSHIFT_GATE", "counts")
+	if _, err := loadFile(t, "a.yml", "store: token\nreset: rewind\ngate: pattern\noracles: [undefined, memory]\n"); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Load(map[string]string{"gate": "coverage"}); got.Store != "token" || got.Reset != "fork" || got.Gate != "coverage" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if got, err := Oracles(); got != "undefined,memory" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{"a.yaml", "stroe: token", `"stroe" is no setting: choose from store, reset`},
+		{"a.yaml", "store: tree", `a.yaml: store is "tree": choose from auto, rbtree, minshadow`},
+		{"a.yaml", "sample_every: 1,000", "give a whole number"},
+		{"a.yaml", "sample_every: 0", "give a whole number from 1"},
+		{"a.yaml", "gate_audit: 0,5", "such as 0.5"},
+		{"a.yaml", "heap_gib: 2", "auto, 1, 4, 8, 16"},
+		{"a.yaml", "version: 2", "update sanshift"},
+		{"a.json", "{", "mend its JSON"},
+		{"a.ini", "", "end its name in .yaml"},
+		{"a.yaml", strings.Repeat("#", 2<<20), "larger than 1 MiB"},
+	} {
+		if _, err := loadFile(t, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%.40q: got %v", c[1], err)
+		}
+	}
+}
+
+func TestASanOptions(t *testing.T) {
+	got, err := ParseASan("exitcode=3:symbolize=0", "exitcode=4, redzone=64 log_path='a b:c'\tdetect_leaks=True:max_allocation_size_mb=99999")
+	if err != nil || got.Int("exitcode") != 4 || got.On("symbolize") || got["log_path"] != "a b:c" || got.NeedsStock() != "detect_leaks" ||
+		got.Int("max_allocation_size_mb") != 16384 || !slices.Equal(got.Ignored(), []string{"redzone"}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestTheReferenceListsEverySetting(t *testing.T) {
+	page, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range Keys {
+		if row := "| `" + prefix + strings.ToUpper(key.Name) + "` | " + strings.Replace("`"+key.Default+"`", "``", "", 1); !strings.Contains(string(page), row) {
+			t.Errorf("no row begins with %s", row)
+		}
+	}
+	for name := range asanDefaults {
+		if !strings.Contains(string(page), "`"+name+"`") {
+			t.Errorf("%s is missing", name)
+		}
+	}
+}
