@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench dist
 
 build:
 	go install ./cmd/...
@@ -39,3 +39,14 @@ lint:
 bench: build
 	scripts/install-packages bench
 	go run ./test/bench $(BENCH_FLAGS)
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+NAME := sanshift-$(VERSION)-linux-amd64
+DIST ?= dist
+
+dist:
+	mkdir -p $(DIST)/$(NAME)
+	GOOS=linux GOARCH=amd64 go build -trimpath -ldflags '-X main.release=$(VERSION)' -o $(DIST)/$(NAME)/bin/ ./cmd/...
+	cp -r LICENSE README.md docs $(DIST)/$(NAME)
+	tar -C $(DIST) -czf $(DIST)/$(NAME).tar.gz $(NAME)
+	rm -r $(DIST)/$(NAME)

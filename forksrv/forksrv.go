@@ -41,15 +41,17 @@ type Options struct {
 	Args []string
 	// Env is added to this process's environment, for the program.
 	Env []string
-	// Timeout is how long an input may run. The default is a second.
+	// Timeout is how long an input may run. The default is the "timeout_ms" setting: a second.
 	Timeout time.Duration
-	// MaxInput is the size of the largest input. The default is 1 MiB.
+	// MaxInput is the size of the largest input. The default is the "max_input_bytes" setting: 1 MiB.
 	MaxInput int
 	// Settings come before the SANSHIFT_* variables and the config file. The keys
 	// are a config file's, such as "store", and "config" names the file.
 	Settings map[string]string
 	// Policy, if set, chooses the variant in place of the "policy" setting.
 	Policy profiler.Policy
+	// OnSample, if set, gets each line of the trace. It must not call the server.
+	OnSample func(Stats)
 	// Stdout and Stderr get the program's output, of second runs too. Nil discards it.
 	Stdout, Stderr *os.File
 	// Logger gets warnings. The default is slog's.
@@ -78,7 +80,7 @@ func (o Outcome) String() string {
 // Result describes one input's run.
 type Result struct {
 	Outcome Outcome
-	// Coverage has a hit count for each edge. The next Run overwrites it, and
+	// Coverage has a hit count for each edge, in a multiple of 64 bytes. The next Run overwrites it, and
 	// Close takes its memory away.
 	Coverage []byte
 	// ExitCode goes with OK.
@@ -125,15 +127,15 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{timeout: cmp.Or(o.Timeout, time.Second)}
+	s := &Server{timeout: cmp.Or(o.Timeout, time.Duration(settings.TimeoutMs)*time.Millisecond)}
 	if s.bundle, err = bundle.Open(o.Bundle, o.Bundle); err != nil {
 		return nil, err
 	}
 	p := engine.Program{Bundle: s.bundle, Settings: settings, Argv: []string{o.Bundle}, Env: withVariables(os.Environ(), o.Env)}
 	p.Warn = func(message string) { cmp.Or(o.Logger, slog.Default()).Warn(message, "bundle", o.Bundle) }
 	c := engine.Config{
-		Delivery: control.DeliveryStdin, InputLimit: cmp.Or(o.MaxInput, 1<<20), CoverageID: engine.NoSegment, InputID: engine.NoSegment,
-		Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy,
+		Delivery: control.DeliveryStdin, InputLimit: cmp.Or(o.MaxInput, settings.MaxInputBytes), CoverageID: engine.NoSegment, InputID: engine.NoSegment,
+		Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy, Observe: o.OnSample,
 	}
 	if slices.ContainsFunc(o.Args, func(arg string) bool { return strings.Contains(arg, "@@") }) {
 		if s.folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
@@ -190,6 +192,16 @@ func (s *Server) Resample() {
 	if s.engine != nil {
 		s.engine.Resample()
 	}
+}
+
+// Pin fixes the store from now on, by its name. "auto" gives the choice back to the policy.
+func (s *Server) Pin(store string) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.engine == nil {
+		return ErrClosed
+	}
+	return s.engine.Pin(store)
 }
 
 // Stats describes the server's work so far.

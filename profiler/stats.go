@@ -19,6 +19,8 @@ type Stats struct {
 	Crashes     uint64 `json:"crashes"`
 	Timeouts    uint64 `json:"timeouts"`
 	OutOfMemory uint64 `json:"out_of_memory"`
+	// PageFaults leaves out those of second runs.
+	PageFaults uint64 `json:"page_faults"`
 	// Unrepeated counts the inputs that were saved apart.
 	Unrepeated uint64 `json:"unrepeated"`
 	// Audited counts the inputs with a seen pattern that were checked anyway, and

@@ -9,6 +9,7 @@
 #include "gate/child/gate.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <time.h>
 
 static u64 now(void) {
@@ -40,6 +41,17 @@ void finish_request(u32 stop) {
   SYS(write, FD_REPLY, "", 1);
 }
 
+// Waking a process on another core takes longer than many an input.
+static void follow_parent(void) {
+  u32 cpu = block->run.cpu;
+  if (!cpu || cpu == lane->cpu || cpu > CPU_SETSIZE)
+    return;
+  u64 only[CPU_SETSIZE / 64] = {0};
+  only[(cpu - 1) / 64] = 1ul << (cpu - 1) % 64;
+  SYS(sched_setaffinity, 0, sizeof only, only);
+  lane->cpu = cpu;
+}
+
 void await_input(void) {
   struct run *run = &block->run;
   for (await_request(); run->lease; await_request()) {
@@ -50,6 +62,7 @@ void await_input(void) {
     }
     finish_request(STOP_FUZZER_GONE);
   }
+  follow_parent();
   run->started_at = now();
   __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
@@ -58,8 +71,11 @@ bool input_is_open(void) {
   return request_is_open() && (block->run.phase != PHASE_WAITING || block->run.word != NO_WORD);
 }
 
-void note_rss(long kib) {
+void note_usage(const struct rusage *usage) {
   struct run *run = &block->run;
+  uptr kib = usage->ru_maxrss, faults = usage->ru_minflt + usage->ru_majflt;
+  run->faults += faults - lane->faults;
+  lane->faults = faults;
   run->peak_rss = larger(run->peak_rss, KIB(kib));
   if (block->options.rss_limit && KIB(kib) > block->options.rss_limit && run->verdict == VERDICT_NONE)
     run->verdict = VERDICT_OUT_OF_MEMORY;

@@ -2,7 +2,6 @@
 #include "forksrv/child/server.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #define MIN_BUFFER MIB(1)
 
@@ -99,7 +98,7 @@ EXPORT int __afl_persistent_loop(unsigned limit) {
   }
   struct rusage usage;
   SYS(getrusage, RUSAGE_SELF, &usage);
-  note_rss(usage.ru_maxrss);
+  note_usage(&usage);
   if (block->run.verdict != VERDICT_NONE)
     conclude(block->run.verdict);
   block->run.looped = true;

@@ -2,7 +2,6 @@
 // its own, so the program's stack can be restored like any other memory.
 #include "forksrv/child/rewind.h"
 
-#include <sys/resource.h>
 
 #define SERVICE_STACK_SIZE KIB(256)
 
@@ -56,7 +55,7 @@ bool rewind_takes_input(void) {
 _Noreturn static void finish_input(int code) {
   struct rusage usage;
   SYS(getrusage, RUSAGE_SELF, &usage);
-  note_rss(usage.ru_maxrss);
+  note_usage(&usage);
   process_undo();
   memory_file_undo();
   descriptors_undo();

@@ -4,6 +4,8 @@
 #include "internal/control/child/base.h"
 #include "metadata/child/host.h"
 
+#include <sys/resource.h>
+
 // template.c
 extern bool serving;
 // Turns this process into a template, if the parent wants one. It returns in
@@ -16,8 +18,8 @@ void await_input(void);
 bool input_is_open(void);
 void answer(int status);
 void finish_request(u32 stop);
-// Notes an execution's peak RSS, which may give it a verdict.
-void note_rss(long kib);
+// Notes what a worker has used. Its peak RSS may give the execution a verdict.
+void note_usage(const struct rusage *usage);
 
 // edges.c
 extern u8 *edge_map;

@@ -6,7 +6,6 @@
 #include <locale.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,7 +70,7 @@ static int reap_worker(void) {
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
   if (input_is_open())
-    note_rss(usage.ru_maxrss);
+    note_usage(&usage);
   return status;
 }
 
@@ -86,6 +85,9 @@ static void become_worker(void) {
       await_input();
       input_begin();
     }
+    lane->faults = 0;
+    if (reuse)
+      lane->cpu = 0;
     int error = errno, pid = _Fork();
     if (pid == 0) {
       leave_template();

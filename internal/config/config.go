@@ -2,10 +2,8 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/gate"
-	"github.com/sanshift/sanshift/internal/textfile"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -37,54 +34,82 @@ type Settings struct {
 	GateAudit   float64
 	Trace       string
 	Unrepeated  string
+	// These two are for the library and the commands. A fuzzer has its own.
+	TimeoutMs, MaxInputBytes int
+	Listen, Token            string
 }
 
 // Key describes one setting.
 type Key struct {
 	Name    string
 	Default string
+	Help    string
 	set     func(s *Settings, value string) error
 }
 
 // Keys lists every setting.
 var Keys = []Key{
-	{"store", Auto, func(s *Settings, v string) error {
-		return oneOf(&s.Store, v, Auto, profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan)
+	{"store", Auto, "auto, rbtree, minshadow, token, token-lite or asan", func(s *Settings, v string) error {
+		return oneOf(&s.Store, v, stores...)
 	}},
-	{"reset", Auto, func(s *Settings, v string) error {
+	{"reset", Auto, "auto, fork or rewind", func(s *Settings, v string) error {
 		return oneOf(&s.Reset, v, Auto, profiler.Fork, profiler.Rewind)
 	}},
-	{"gate", "off", func(s *Settings, v string) error {
+	{"gate", "off", "off, pattern, counts or coverage", func(s *Settings, v string) error {
 		return oneOf(&s.Gate, v, gate.Off, gate.Pattern, gate.Counts, gate.Coverage)
 	}},
-	{"gate_audit", "1", func(s *Settings, v string) (err error) {
+	{"gate_audit", "1", "the percentage of seen patterns that a gate checks anyway", func(s *Settings, v string) (err error) {
 		if s.GateAudit, err = strconv.ParseFloat(strings.TrimSuffix(v, "%"), 64); err != nil || !(s.GateAudit >= 0 && s.GateAudit <= 100) {
 			return cure("give a percentage from 0 to 100, such as 0.5")
 		}
 		return nil
 	}},
-	{"policy", "measured", func(s *Settings, v string) error {
+	{"policy", "measured", "measured or threshold", func(s *Settings, v string) error {
 		return oneOf(&s.Policy, v, "measured", "threshold")
 	}},
-	{"heap_gib", Auto, func(s *Settings, v string) error {
+	{"heap_gib", Auto, "the heap class: auto, 1, 4, 8 or 16", func(s *Settings, v string) error {
 		err := oneOf(&v, v, Auto, "1", "4", "8", "16")
 		s.HeapGiB, _ = strconv.Atoi(v)
 		return err
 	}},
-	{"sample_every", "1000", func(s *Settings, v string) error {
+	{"sample_every", "1000", "executions between samples", func(s *Settings, v string) error {
 		return wholeNumber(&s.SampleEvery, v, 1)
 	}},
-	{"rss_limit_mb", "2560", func(s *Settings, v string) error {
+	{"rss_limit_mb", "2560", "resident memory past which an input is out of memory", func(s *Settings, v string) error {
 		return wholeNumber(&s.RSSLimitMB, v, 0)
 	}},
-	{"trace", "", func(s *Settings, v string) error {
+	{"trace", "", "a file that gains a JSON line for each sample", func(s *Settings, v string) error {
 		s.Trace = v
 		return nil
 	}},
-	{"unrepeated", "", func(s *Settings, v string) error {
+	{"unrepeated", "", "the folder for inputs whose crash did not repeat", func(s *Settings, v string) error {
 		s.Unrepeated = v
 		return nil
 	}},
+	{"timeout_ms", "1000", "how long an input may run", func(s *Settings, v string) error {
+		return wholeNumber(&s.TimeoutMs, v, 1)
+	}},
+	{"max_input_bytes", "1048576", "the size of the largest input", func(s *Settings, v string) error {
+		return wholeNumber(&s.MaxInputBytes, v, 1)
+	}},
+	{"listen", "", "HOST:PORT, or the path of a Unix socket (default ./sanshift.sock)", func(s *Settings, v string) error {
+		s.Listen = v
+		return nil
+	}},
+	{"token", "", "the secret that clients must send; required beyond loopback", func(s *Settings, v string) error {
+		s.Token = v
+		return nil
+	}},
+}
+
+var stores = []profiler.Store{Auto, profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan}
+
+// ParseStore reads the name of a store, or Auto.
+func ParseStore(name string) (store profiler.Store, err error) {
+	if err := oneOf(&store, name, stores...); err != nil {
+		return "", fmt.Errorf("there is no store %q: %w", name, err)
+	}
+	return store, nil
 }
 
 // readElsewhere are the variables that are no settings of a run.
@@ -152,7 +177,11 @@ func gather(given map[string]string) (*viper.Viper, error) {
 		v.Set(name, value)
 	}
 	if file := v.GetString("config"); file != "" {
-		return v, readFile(v, file)
+		settings, err := ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		return v, v.MergeConfigMap(settings)
 	}
 	return v, nil
 }
@@ -167,32 +196,6 @@ func keyNames(separator string) string {
 		names = append(names, key.Name)
 	}
 	return strings.Join(names, separator)
-}
-
-func readFile(into *viper.Viper, path string) error {
-	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if !slices.Contains([]string{"yaml", "yml", "toml", "json"}, format) {
-		return fmt.Errorf("%s is in no known format: end its name in .yaml, .toml or .json", path)
-	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
-	}
-	file := viper.New()
-	file.SetConfigType(format)
-	if err := file.ReadConfig(bytes.NewReader(text)); err != nil {
-		return fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(err.Error()), " "), strings.ToUpper(format))
-	}
-	if version := file.Get("version"); version != nil && file.GetInt("version") != Version {
-		return fmt.Errorf("%s has version %v, and this sanshift reads version %d: update sanshift", path, version, Version)
-	}
-	for _, name := range file.AllKeys() {
-		// One file may serve the compiler's settings too.
-		if name != "version" && (!isKnown(name) || name == "config" || name == "clang") {
-			return fmt.Errorf("%s: %q is no setting: choose from %s", path, name, keyNames(", "))
-		}
-	}
-	return into.MergeConfigMap(file.AllSettings())
 }
 
 // Oracles is the list that the compiler is to add, from the variable or the file.

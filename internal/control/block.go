@@ -103,6 +103,7 @@ type Run struct {
 	Answered  uint64 // inputs that a child answered itself, in total
 	BusyNs    uint64 // and the time that those took
 	Rewound   uint64 // executions that needed no new process, in total
+	Faults    uint64 // page faults, in total
 	Pattern   uint64
 	HeapPeak  uint64
 	PeakRSS   uint64
@@ -112,6 +113,7 @@ type Run struct {
 	Random    uint64 // state of the generator that picks audits
 
 	Lease    uint32 // inputs that the child may take straight from the fuzzer
+	CPU      uint32 // if not 0, one more than the core that the parent waits on
 	Recall   uint32 // the lease is to end early
 	Phase    Phase
 	Word     uint32 // the fuzzer's request, or NoWord
@@ -195,6 +197,7 @@ const (
 // Lane is the mailbox of one template. A request is open while Request differs
 // from Done; the pipes only wake the other side.
 type Lane struct {
+	Faults   uint64 // the worker's page faults, as far as they have been counted
 	Request  uint32
 	Done     uint32
 	Cancel   uint32 // the request that SignalCancel is meant for
@@ -203,6 +206,7 @@ type Lane struct {
 	Worker   int32
 	Reuse    uint32 // a worker may serve more than one input
 	Explain  uint32 // record stacks, and describe findings
+	CPU      uint32 // what the child has made of Run.CPU
 	HeapGiB  uint32
 	ExtraEnv uint32 // trailing variables that are meant for the loader only
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/profiler"
 )
@@ -38,6 +37,8 @@ type Config struct {
 	Explain, Log bool
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
+	// Observe, if set, gets each line of the trace.
+	Observe func(profiler.Stats)
 }
 
 // Outcome is what became of an input.
@@ -75,6 +76,7 @@ type Engine struct {
 	oracles     []string
 	savedMap    []byte
 	warned      map[string]bool
+	cores       unix.CPUSet // the calling thread's, while it stays on one
 	sampler
 }
 
@@ -114,9 +116,6 @@ func (e *Engine) prepare() (err error) {
 	}
 	copy(o.InputPath[:], e.InputPath)
 	o.Serve, o.Delivery, o.InputLimit = 1, e.Delivery, uint32(e.InputLimit)
-	if e.Settings.Store == config.Auto {
-		o.TreeBudget = treeBudget
-	}
 	for _, oracle := range []string{bundle.Undefined, bundle.Memory} {
 		if e.Bundle.Has(oracle) {
 			e.oracles = append(e.oracles, oracle)
@@ -220,6 +219,9 @@ func (e *Engine) Run(ctx context.Context, input []byte, timeout time.Duration) (
 	}
 	e.ctx, e.timeout = ctx, timeout
 	e.setInput(input)
+	if e.stayOnCore() {
+		defer e.leaveCore()
+	}
 	return e.process(nil)
 }
 

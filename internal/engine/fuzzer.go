@@ -139,7 +139,7 @@ func (e *Engine) lend(lease uint32) (first *attempt, open bool, err error) {
 		return nil, false, err
 	}
 	run := &e.block.Run
-	e.noteRewound()
+	e.beginFirstRuns()
 	e.open(l, lease, e.gate)
 	defer e.countLeased()
 	for progress := (progress{run.Answered, time.Now()}); ; {

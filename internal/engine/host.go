@@ -80,8 +80,8 @@ func (h *host) open(asanDefaults string) (err error) {
 	if h.asan.NeedsStock() != "" {
 		h.Settings.Store = profiler.ASan
 	}
-	if store := string(h.Settings.Store); store != config.Auto && !h.Bundle.Has(store) {
-		return fmt.Errorf("%s has no %s variant: build it again without --stores", h.Argv[0], store)
+	if err := h.requireStore(h.Settings.Store); err != nil {
+		return err
 	}
 	if h.Bundle.Stale() {
 		h.Warn(h.Bundle.Source.Path + " has changed since this bundle was built: run `sanshift build` again")
@@ -101,6 +101,13 @@ func (h *host) open(asanDefaults string) (err error) {
 		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f", err)
 	}
 	h.setOptions()
+	return nil
+}
+
+func (h *host) requireStore(store profiler.Store) error {
+	if store != config.Auto && !h.Bundle.Has(string(store)) {
+		return fmt.Errorf("%s has no %s variant: build it again without --stores", h.Argv[0], store)
+	}
 	return nil
 }
 

@@ -48,14 +48,14 @@ func (e *Engine) firstLane() laneKey {
 // to its result. Whatever else runs, the map ends as one run leaves it.
 func (e *Engine) process(first *attempt) (Result, error) {
 	if first == nil {
-		e.noteRewound()
+		e.beginFirstRuns()
 		a, err := e.attempt(e.firstLane(), theirs, e.gate)
 		if err != nil {
 			return Result{}, err
 		}
 		first = &a
 	}
-	e.countRewound()
+	e.countFirstRuns()
 	result, err := e.resolve(*first)
 	if err != nil {
 		return Result{}, err
@@ -67,7 +67,7 @@ func (e *Engine) process(first *attempt) (Result, error) {
 	if err := e.profile(result); err != nil {
 		return Result{}, err
 	}
-	e.noteRewound()
+	e.beginFirstRuns()
 	return result, nil
 }
 

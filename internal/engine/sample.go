@@ -37,7 +37,7 @@ type sampler struct {
 	interval profiler.Sample
 	busy     time.Duration
 	// seen are the block's running totals, as far as they have been counted.
-	seen struct{ answered, busyNs, rewound uint64 }
+	seen struct{ answered, busyNs, rewound, faults uint64 }
 
 	sampleAt, proveAt uint64 // executions
 	trace             *os.File
@@ -45,21 +45,7 @@ type sampler struct {
 
 func (e *Engine) startSampling() (err error) {
 	s := e.Settings
-	e.options = profiler.Options{Stores: []profiler.Store{s.Store}, Resets: []profiler.Reset{s.Reset}}
-	if s.Store == config.Auto {
-		// Tokens cannot poison the heap that lies far from any object, so they find less than ASan.
-		e.options.Stores = []profiler.Store{profiler.MinShadow}
-		if e.Bundle.Has(string(profiler.RBTree)) {
-			e.options.Stores = append(e.options.Stores, profiler.RBTree)
-		}
-	}
-	if s.Reset == config.Auto {
-		e.options.Resets = []profiler.Reset{profiler.Rewind, profiler.Fork}
-	}
-	// Leaks are looked for at exit, and stock ASan can reuse a worker only in a harness's loop.
-	if e.asan.On("detect_leaks") || (s.Store == profiler.ASan && s.Reset == config.Auto && !e.Bundle.Loops && !e.gated()) {
-		e.options.Resets = []profiler.Reset{profiler.Fork}
-	}
+	e.offer(s.Store)
 	e.choice = profiler.Choice{Store: e.options.Stores[0], Reset: e.options.Resets[0], HeapGiB: max(s.HeapGiB, 1)}
 	if e.Policy == nil {
 		e.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[s.Policy]
@@ -67,6 +53,45 @@ func (e *Engine) startSampling() (err error) {
 	e.sampleAt, e.proveAt = uint64(s.SampleEvery), 2
 	e.trace, err = e.openTrace()
 	return err
+}
+
+// offer sets what the policy may choose from, the best guess first.
+func (e *Engine) offer(store profiler.Store) {
+	e.options = profiler.Options{Stores: []profiler.Store{store}, Resets: []profiler.Reset{e.Settings.Reset}}
+	e.block.Options.TreeBudget = 0
+	if store == config.Auto {
+		// Tokens cannot poison the heap that lies far from any object, so they find less than ASan.
+		e.options.Stores = []profiler.Store{profiler.MinShadow}
+		if e.Bundle.Has(string(profiler.RBTree)) {
+			e.options.Stores = append(e.options.Stores, profiler.RBTree)
+		}
+		e.block.Options.TreeBudget = treeBudget
+	}
+	if e.Settings.Reset == config.Auto {
+		e.options.Resets = []profiler.Reset{profiler.Rewind, profiler.Fork}
+	}
+	// Leaks are looked for at exit, and stock ASan can reuse a worker only in a harness's loop.
+	if e.asan.On("detect_leaks") || (store == profiler.ASan && e.Settings.Reset == config.Auto && !e.Bundle.Loops && !e.gated()) {
+		e.options.Resets = []profiler.Reset{profiler.Fork}
+	}
+}
+
+// Pin fixes the store from now on. "auto" gives the choice back to the policy.
+func (e *Engine) Pin(name string) error {
+	store, err := config.ParseStore(name)
+	if err != nil {
+		return err
+	}
+	if option := e.asan.NeedsStock(); option != "" && store != profiler.ASan {
+		return fmt.Errorf("%s needs the asan store: take it out of ASAN_OPTIONS", option)
+	}
+	if err := e.requireStore(store); err != nil {
+		return err
+	}
+	e.offer(store)
+	e.choice.Store, e.choice.Reset, e.try = e.options.Stores[0], e.options.Resets[0], nil
+	e.writeTrace("the store was set to " + string(store))
+	return nil
 }
 
 // Resample has the next input sampled.
@@ -81,14 +106,17 @@ func (e *Engine) untilDue() uint32 {
 	return uint32(due - min(due, e.totals.Executions+1))
 }
 
-// noteRewound and countRewound bracket first runs, so that second runs do not count.
-func (e *Engine) noteRewound() { e.seen.rewound = e.block.Run.Rewound }
+// beginFirstRuns and countFirstRuns bracket first runs, so that second runs do not count.
+func (e *Engine) beginFirstRuns() {
+	e.seen.rewound, e.seen.faults = e.block.Run.Rewound, e.block.Run.Faults
+}
 
-func (e *Engine) countRewound() {
+func (e *Engine) countFirstRuns() {
 	rewound := e.block.Run.Rewound - e.seen.rewound
 	e.totals.Rewound += rewound
+	e.totals.PageFaults += e.block.Run.Faults - e.seen.faults
 	e.interval.Rewound += rewound
-	e.noteRewound()
+	e.beginFirstRuns()
 }
 
 // countLeased takes in the inputs that a child answered by itself.
@@ -102,7 +130,7 @@ func (e *Engine) countLeased() {
 		e.unchecked += answered
 	}
 	e.seen.answered, e.seen.busyNs = run.Answered, run.BusyNs
-	e.countRewound()
+	e.countFirstRuns()
 }
 
 func (e *Engine) count(r Result, took time.Duration) {
@@ -184,7 +212,7 @@ func (e *Engine) proveRewind(rewound Result) error {
 	}
 	const reason = "a rewound run differed from a fresh fork"
 	e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
-	e.options.Resets, e.choice.Reset, e.try = []profiler.Reset{profiler.Fork}, profiler.Fork, nil
+	e.options.Resets, e.Settings.Reset, e.choice.Reset, e.try = []profiler.Reset{profiler.Fork}, profiler.Fork, profiler.Fork, nil
 	e.writeTrace(reason)
 	return nil
 }

@@ -39,11 +39,13 @@ func (e *Engine) openTrace() (*os.File, error) {
 
 // writeTrace only warns of a failure: a full disk is no reason to end a campaign.
 func (e *Engine) writeTrace(reason string) {
+	line := e.Stats()
+	if line.Reason = reason; e.Observe != nil {
+		e.Observe(line)
+	}
 	if e.trace == nil {
 		return
 	}
-	line := e.Stats()
-	line.Reason = reason
 	if err := json.NewEncoder(e.trace).Encode(line); err != nil {
 		e.warnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
 	}

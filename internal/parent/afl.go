@@ -16,6 +16,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/monitor"
 )
 
 // afl-fuzz accepts only a target that holds this name with a NUL after it.
@@ -104,6 +105,17 @@ func serve(ctx context.Context, program engine.Program) error {
 			}
 		}
 		return nil
+	}
+	if program.Settings.Listen != "" {
+		m := monitor.New(b.Program)
+		views, err := monitor.Serve(program.Settings.Listen, program.Settings.Token, m.Views())
+		if err != nil {
+			// Of several fuzzers with one environment, only the first gets the address.
+			program.Warn(err.Error())
+		} else {
+			defer views.Close()
+			c.Observe = m.Observe
+		}
 	}
 	return engine.Serve(ctx, program, c, engine.Fuzzer{Hello: greet, Fetch: fetch})
 }

@@ -59,7 +59,7 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		}
 		return engine.Once(program, coverage)
 	}
-	if settings.Trace != "" && os.Getenv(frontVariable) == "" {
+	if (settings.Trace != "" || settings.Listen != "") && os.Getenv(frontVariable) == "" {
 		return runBehindFront()
 	}
 	// One core is all that a fuzzer gives us, and idle threads would spin on it.
@@ -73,7 +73,8 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 const frontVariable = "__SANSHIFT_FUZZER"
 
 // runBehindFront runs the real parent as a child. afl-fuzz ends its target with
-// SIGKILL, which then hits only this front, and the trace gets its last line.
+// SIGKILL, which then hits only this front, so the trace gets its last line and
+// a socket is removed.
 func runBehindFront() (status unix.WaitStatus, err error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{

@@ -20,6 +20,9 @@ void store_start(struct range heap) {
   window_end = heap.end;
   window_shadow = (struct range){SHADOW_OFFSET, (uptr)shadow_of(heap.end)};
   reserve(window_shadow.begin, window_shadow.end - window_shadow.begin, PROT_READ | PROT_WRITE);
+  // A wild offset from the heap can reach the shadow, and must fault there.
+  uptr gap = (uptr)shadow_of(window_shadow.begin);
+  SYS(mprotect, gap, round_down((uptr)shadow_of(window_shadow.end), PAGE) - gap, PROT_NONE);
   // Libraries, thread stacks and mappings lie outside the window.
   reserve(high_shadow.begin, high_shadow.end - high_shadow.begin, PROT_READ | PROT_WRITE);
 }

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/sanshift/sanshift/internal/tune"
 )
 
 var (
@@ -100,10 +102,7 @@ func (b *bench) interleave(chosen []target, sides []side, measure func(target, s
 	return all, nil
 }
 
-func median(values []float64) float64 {
-	values = slices.Sorted(slices.Values(values))
-	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
-}
+func median(values []float64) float64 { return tune.SpreadOf(values).Median }
 
 func (r results) median(t target, s side, pick func(measurement) float64) float64 {
 	var values []float64

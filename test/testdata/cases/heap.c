@@ -142,6 +142,7 @@ CASE(uninitialised_pointer, "SEGV") {
     READ(*slot, 0);
 }
 
+CASE(wild_offset, "SEGV") { READ(block(8), bad ? -(1l << 30) : 0); }
 CASE(null_pointer, "SEGV") { READ(bad ? NULL : "", 0); }
 CASE(division_by_zero, "FPE") { use(10 / (int)n(!bad)); }
 

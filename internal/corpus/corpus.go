@@ -1,0 +1,62 @@
+// Package corpus reads folders of inputs. It never changes them.
+package corpus
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// File is an input on disk.
+type File struct {
+	Path           string
+	Size, Modified int64
+}
+
+// List finds the inputs in and below a folder. Like AFL++, it passes over hidden names.
+func List(folder string) (files []File, err error) {
+	root, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return nil, err
+	}
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return filepath.SkipDir
+		}
+		if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() && !hidden {
+			files = append(files, File{path, info.Size(), info.ModTime().UnixNano()})
+		}
+		return err
+	})
+	return files, err
+}
+
+// Read returns the input, unless it has more bytes than the limit.
+func (f File) Read(limit int) ([]byte, error) {
+	if f.Size > int64(limit) {
+		return nil, fmt.Errorf("%s is over %d bytes: raise --max-input-bytes", f.Path, limit)
+	}
+	return os.ReadFile(f.Path)
+}
+
+// Load reads every input of a folder that must not be empty.
+func Load(folder string, limit int) (inputs [][]byte, err error) {
+	files, err := List(folder)
+	if err != nil {
+		return nil, fmt.Errorf("%w: give -i a folder of inputs", err)
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%s holds no inputs: put at least one file there", folder)
+	}
+	for _, file := range files {
+		input, err := file.Read(limit)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, input)
+	}
+	return inputs, nil
+}

@@ -1,0 +1,49 @@
+package monitor
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+func (m *Monitor) metrics() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		s := m.status()
+		emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sanshift_"+name, help, nil, labels), kind, value)
+		}
+		counter := func(name, help string, value uint64) {
+			emit(prometheus.CounterValue, name+"_total", help, float64(value), nil)
+		}
+		gauge := func(name, help string, value float64) { emit(prometheus.GaugeValue, name, help, value, nil) }
+
+		counter("executions", "Inputs run.", s.Executions)
+		counter("checked", "Inputs that a store checked.", s.Checked)
+		counter("rewound", "Inputs after which the worker was used again.", s.Rewound)
+		counter("crashes", "Inputs that crashed.", s.Crashes)
+		counter("timeouts", "Inputs that timed out.", s.Timeouts)
+		counter("out_of_memory", "Inputs that passed the memory limit.", s.OutOfMemory)
+		counter("unrepeated", "Inputs saved apart.", s.Unrepeated)
+		counter("audited", "Inputs with a seen pattern that were checked anyway.", s.Audited)
+		counter("audit_findings", "Crashes that the gate would have missed.", s.AuditFindings)
+		counter("page_faults", "Page faults of first runs.", s.PageFaults)
+		gauge("accesses", "Checks in the sampled execution.", float64(s.Accesses))
+		gauge("inserts", "Ranges poisoned in the sampled execution.", float64(s.Inserts))
+		gauge("deletes", "Ranges cleared in the sampled execution.", float64(s.Deletes))
+		gauge("rss_bytes", "Resident memory of the worker.", float64(s.RSSBytes))
+		gauge("exec_seconds", "Mean time of an input in the last sample.", float64(s.ExecNs)/1e9)
+		gauge("heap_bytes", "Size of the heap class in use.", float64(s.HeapGiB<<30))
+		for _, store := range []string{"rbtree", "minshadow", "token", "token-lite", "asan"} {
+			for _, reset := range []string{"fork", "rewind"} {
+				inUse := 0.0
+				if store == string(s.Store) && reset == string(s.Reset) {
+					inUse = 1
+				}
+				emit(prometheus.GaugeValue, "in_use", "1 for the store and reset in use.", inUse, prometheus.Labels{"store": store, "reset": reset})
+			}
+		}
+	}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}

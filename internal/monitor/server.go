@@ -1,0 +1,125 @@
+package monitor
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Server is a listening HTTP server.
+type Server struct {
+	// Address is a URL, or the path of a Unix socket.
+	Address string
+	server  *http.Server
+}
+
+// Serve listens at HOST:PORT, or on a Unix socket that only this user can reach.
+// The routes feed a buggy program, so beyond loopback it insists on a token.
+func Serve(address, token string, routes http.Handler) (*Server, error) {
+	g := guard{routes: routes, token: token}
+	listener, err := g.listen(address)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Address: listener.Addr().String(), server: &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}}
+	if g.overTCP {
+		s.Address = "http://" + s.Address + "/"
+	}
+	go func() { _ = s.server.Serve(listener) }() // it ends at Close
+	return s, nil
+}
+
+// Close lets answers that are under way finish, briefly, and removes a socket's file.
+func (s *Server) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if s.server.Shutdown(ctx) != nil {
+		return s.server.Close()
+	}
+	return nil
+}
+
+// guard refuses requests that a web page on another site could have made.
+type guard struct {
+	routes            http.Handler
+	token, host       string
+	overTCP, loopback bool
+}
+
+func (g *guard) listen(address string) (net.Listener, error) {
+	path, isSocket := strings.CutPrefix(address, "unix:")
+	if isSocket || strings.Contains(address, "/") || !strings.Contains(address, ":") {
+		return listenOnSocket(strings.TrimPrefix(path, "//"))
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen: %w: give HOST:PORT, or the path of a socket", err)
+	}
+	g.host, _, _ = net.SplitHostPort(address)
+	if g.overTCP, g.loopback = true, resolved.IP.IsLoopback(); !g.loopback && g.token == "" {
+		return nil, fmt.Errorf("%s can be reached from other machines: set SANSHIFT_TOKEN, or listen on 127.0.0.1", address)
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen: %w: choose another address", err)
+	}
+	return listener, nil
+}
+
+func listenOnSocket(path string) (net.Listener, error) {
+	// One that nobody answers on was left by a kill.
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
+		if other, err := net.Dial("unix", path); err == nil {
+			_ = other.Close() // listening will fail, and say so
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path) // likewise
+		}
+	}
+	// The file takes its mode from the socket, so it is never open to others.
+	private := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.Fchmod(int(fd), 0o600) }), err)
+	}}
+	listener, err := private.Listen(context.Background(), "unix", path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen: %w: choose another path, or HOST:PORT", err)
+	}
+	return listener, nil
+}
+
+// isOurs refuses a name that someone may have pointed at our address. A browser cannot reach a Unix socket.
+func (g guard) isOurs(hostPort string) bool {
+	host := strings.ToLower((&url.URL{Host: hostPort}).Hostname())
+	if ip := net.ParseIP(host); ip != nil {
+		return ip.IsLoopback() || !g.loopback
+	}
+	machine, _ := os.Hostname()
+	return !g.overTCP || host == "localhost" || (host != "" && strings.EqualFold(host, g.host)) || (!g.loopback && strings.EqualFold(host, machine))
+}
+
+func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	given, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !isBearer {
+		_, given, _ = r.BasicAuth()
+	}
+	switch origin := r.Header.Get("Origin"); {
+	case !g.isOurs(r.Host):
+		Refuse(w, http.StatusForbidden, "the Host is not this server's: use the address that it listens on")
+	case origin != "" && origin != "http://"+r.Host:
+		Refuse(w, http.StatusForbidden, "requests from other sites are refused: send no Origin")
+	case g.token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(g.token)) != 1:
+		w.Header().Set("WWW-Authenticate", `Basic realm="sanshift"`)
+		Refuse(w, http.StatusUnauthorized, "the token is missing or wrong: send it as a bearer token, or as the password")
+	default:
+		g.routes.ServeHTTP(w, r)
+	}
+}

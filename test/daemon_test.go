@@ -1,0 +1,233 @@
+package test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/report"
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+// endpoint is a daemon, or a bundle's views.
+type endpoint struct {
+	t      *testing.T
+	url    string
+	client *http.Client
+}
+
+func reach(t *testing.T, address string) endpoint {
+	if strings.HasPrefix(address, "http://") {
+		return endpoint{t, strings.TrimSuffix(address, "/"), &http.Client{}}
+	}
+	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", address) }
+	return endpoint{t, "http://sanshift", &http.Client{Transport: &http.Transport{DialContext: dial}}}
+}
+
+// call makes a request. Headers are names and values in turn.
+func (e endpoint) call(method, path, body string, headers ...string) (int, string) {
+	request, err := http.NewRequest(method, e.url+path, strings.NewReader(body))
+	for i := 0; err == nil && i < len(headers); i += 2 {
+		if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+			request.Host = headers[i+1]
+		}
+	}
+	var response *http.Response
+	if err == nil {
+		response, err = e.client.Do(request)
+	}
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body) // a short body fails the caller's check
+	return response.StatusCode, string(text)
+}
+
+func (e endpoint) status() (stats profiler.Stats) {
+	_, text := e.call("GET", "/v1/status", "")
+	check(e.t, json.Unmarshal([]byte(text), &stats))
+	return stats
+}
+
+func startDaemon(t *testing.T, dir string, args ...string) (endpoint, *exec.Cmd) {
+	cmd := command{dir: dir, argv: append([]string{"sanshift", "daemon"}, args...)}.prepare(t.Context())
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	stderr, err := cmd.StderrPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // it was signalled
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if _, address, found := strings.Cut(lines.Text(), "listening address="); found {
+			go func() { _, _ = io.Copy(io.Discard, stderr) }()
+			if strings.HasPrefix(address, "./") {
+				address = filepath.Join(dir, address)
+			}
+			return reach(t, address), cmd
+		}
+	}
+	t.Fatal("the daemon did not start")
+	return endpoint{}, nil
+}
+
+func TestEachOfSixteenClientsGetsItsOwnAnswer(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	e, daemon := startDaemon(t, dir, workload(t), "--timeout-ms=3000", "--rss-limit-mb=40", "--", "@@")
+	socket := filepath.Join(dir, "sanshift.sock")
+	if info, err := os.Stat(socket); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatal(info, err)
+	}
+	var clients sync.WaitGroup
+	for client := range 16 {
+		clients.Go(func() {
+			requests := [][2]string{
+				{fmt.Sprint("exit ", client), fmt.Sprintf("200 ok %d -", client)},
+				{fmt.Sprint("index ", 10+client), fmt.Sprintf("200 crash 0 %d bytes after", client)},
+				{"hang 0", "200 timeout 0 -"},
+				{"touch 60", "200 out-of-memory 0 -"},
+				{strings.Repeat("x", 1<<20+1), "413  0 -"},
+				{strings.Repeat("x", 1<<20), "200 ok 0 -"},
+			}
+			if client%8 != 0 { // each hang holds up all the others
+				requests[2] = requests[0]
+			}
+			for i := range requests {
+				request := requests[(i+client)%len(requests)]
+				code, text := e.call("POST", "/v1/run", request[0])
+				answer := struct {
+					Outcome  string
+					ExitCode int `json:"exit_code"`
+					Report   report.Report
+				}{Report: report.Report{Text: "-"}}
+				err := json.Unmarshal([]byte(text), &answer)
+				got := fmt.Sprint(code, " ", answer.Outcome, " ", answer.ExitCode, " ", regexp.MustCompile(`^-$|\d+ bytes after`).FindString(answer.Report.Text))
+				if got != request[1] || err != nil {
+					t.Errorf("%.20q: got %q, want %q", request[0], got, request[1])
+				}
+			}
+		})
+	}
+	clients.Wait()
+	if _, text := e.call("GET", "/metrics", ""); !strings.Contains(text, "\nsanshift_executions_total 80\n") || !strings.Contains(text, "\nsanshift_crashes_total 16\n") {
+		t.Error(text)
+	}
+
+	processes := aflclient.Tree(daemon.Process.Pid)
+	clients.Go(func() { e.call("POST", "/v1/run", "hang 1") })
+	check(t, daemon.Process.Signal(syscall.SIGTERM))
+	check(t, daemon.Wait())
+	clients.Wait()
+	wantAllGone(t, processes)
+	if _, err := os.Stat(socket); err == nil {
+		t.Error("the socket is left behind")
+	}
+}
+
+func TestTheStoreCanBePinnedAndReleased(t *testing.T) {
+	t.Parallel()
+	e, _ := startDaemon(t, t.TempDir(), workload(t), "--listen", "127.0.0.1:0", "--max-input-bytes", "10")
+	// Of all stores, only token-lite misses this.
+	misses := func() bool { _, text := e.call("POST", "/v1/run", "index 10"); return strings.Contains(text, `"ok"`) }
+	if code, _ := e.call("PUT", "/v1/store", `{"store": "token-lite"}`); code != 200 || e.status().Store != profiler.TokenLite || !misses() {
+		t.Errorf("got %d, %+v", code, e.status())
+	}
+	if code, _ := e.call("DELETE", "/v1/store", ""); code != 200 || e.status().Store != profiler.MinShadow || misses() {
+		t.Errorf("got %d, %+v", code, e.status())
+	}
+	if code, text := e.call("PUT", "/v1/store", `{"store": "tree"}`); code != 400 || !strings.Contains(text, "rbtree") {
+		t.Error(code, text)
+	}
+	if code, _ := e.call("POST", "/v1/run", "eleven byte"); code != 413 {
+		t.Error(code)
+	}
+}
+
+func TestTheDaemonRefusesStrangers(t *testing.T) {
+	t.Parallel()
+	wantRefusal(t, run(t, t.TempDir(), "sanshift", "daemon", workload(t), "--listen", ":0"), "SANSHIFT_TOKEN")
+	e, _ := startDaemon(t, t.TempDir(), workload(t), "--listen", "127.0.0.1:0", "--token", "secret")
+	const bearer = "Bearer secret"
+	for _, c := range []struct {
+		code    int
+		headers []string
+	}{
+		{401, nil},
+		{401, []string{"Authorization", "Bearer secre"}},
+		{403, []string{"Authorization", bearer, "Host", "elsewhere.example"}},
+		{403, []string{"Authorization", bearer, "Origin", "http://elsewhere.example"}},
+		{403, []string{"Authorization", bearer, "Origin", "null"}},
+		{200, []string{"Authorization", bearer, "Origin", e.url}},
+		{200, []string{"Authorization", "Basic OnNlY3JldA==", "Host", "localhost"}},
+	} {
+		if code, text := e.call("POST", "/v1/run", "exit 0", c.headers...); code != c.code {
+			t.Errorf("%q: got %d %s", c.headers, code, text)
+		}
+	}
+	if _, text := e.call("GET", "/v1/status", "", "Authorization", bearer); !strings.Contains(text, `"executions":2,`) {
+		t.Error(text)
+	}
+}
+
+func TestABundleServesReadOnlyViewsUnderTheFuzzer(t *testing.T) {
+	t.Parallel()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_LISTEN=./views", "SANSHIFT_SAMPLE_EVERY=10"}})
+	for range 20 {
+		f.wantExit("work 100", 0)
+	}
+	e := reach(t, filepath.Join(f.dir, "views"))
+	code, _ := e.call("POST", "/v1/run", "exit 0")
+	if _, page := e.call("GET", "/", ""); e.status().Executions != 20 || e.status().Accesses < 100 || code != 404 || !strings.Contains(page, "page.js") {
+		t.Errorf("got %d, %+v", code, e.status())
+	}
+	check(t, f.Cmd.Process.Kill())
+	eventually(t, "the socket was removed", func() bool { _, err := os.Stat(filepath.Join(f.dir, "views")); return err != nil })
+}
+
+// render returns a page as a real browser has it, after its scripts have run.
+func render(t *testing.T, url string) string {
+	argv := []string{
+		"chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		"--user-data-dir=" + filepath.Join(shared, "browser-"+t.Name()), "--virtual-time-budget=1500", "--dump-dom", url,
+	}
+	if os.Geteuid() == 0 {
+		argv = append(argv, "--no-sandbox")
+	}
+	return succeed(t, "", argv...).stdout
+}
+
+func TestTheLivePageShowsAWatchedFolder(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "<script>.c", `#include <stdio.h>
+		char g[1]; void f(int i) __asm__("<script>f"); void f(int i) { g[i] = 0; } int main(void) { f(getchar() - '0'); }`)
+	shell(t, dir, "sanshift-cc -g *.c -o p; sanshift build --stores rbtree p")
+	e, _ := startDaemon(t, dir, "p.fuzz", "--listen", "127.0.0.1:0", "--watch", "queue", "--policy", "threshold")
+	write(t, dir, "queue/good", "0")
+	write(t, dir, "queue/.state/hidden", "0")
+	write(t, dir, "queue/<script>alert(1)", "1")
+	eventually(t, "both inputs ran", func() bool { _, text := e.call("GET", "/v1/history", ""); return strings.Contains(text, `"count":1`) && e.status().Executions == 2 })
+	page := render(t, e.url)
+	for _, want := range []string{
+		"2 executions, 2 checked, 1 crashes", `<polyline class="curve" points="`, `<path class="switch"`, "accesses per execution is under 1000</td>",
+		"<td>&lt;script&gt;f</td>", "<td>&lt;script&gt;.c:2</td>", "<td>&lt;script&gt;alert(1)</td>",
+	} {
+		if !strings.Contains(page, want) || strings.Count(page, "<script") != 1 || strings.Contains(page, "NaN") {
+			t.Fatalf("want %q in\n%s", want, page)
+		}
+	}
+}
