@@ -47,7 +47,7 @@ func (v variant) runtime() []part {
 	sources := slices.Concat(
 		inFolder("internal/control", "base"),
 		inFolder("gate", "gate"),
-		inFolder("forksrv", "start", "template", "exchange", "edges", "input", "harness"),
+		inFolder("forksrv", "start", "template", "code", "exchange", "edges", "input", "harness"),
 	)
 	if v.store == nil {
 		sources = append(sources, inFolder("forksrv", "stock", "no_rewind")...)

@@ -220,7 +220,10 @@ func TestTheLivePageShowsAWatchedFolder(t *testing.T) {
 	write(t, dir, "queue/good", "0")
 	write(t, dir, "queue/.state/hidden", "0")
 	write(t, dir, "queue/<script>alert(1)", "1")
-	eventually(t, "both inputs ran", func() bool { _, text := e.call("GET", "/v1/history", ""); return strings.Contains(text, `"count":1`) && e.status().Executions == 2 })
+	eventually(t, "both inputs ran", func() bool {
+		_, text := e.call("GET", "/v1/history", "")
+		return strings.Contains(text, `"count":1`) && e.status().Executions == 2
+	})
 	page := render(t, e.url)
 	for _, want := range []string{
 		"2 executions, 2 checked, 1 crashes", `<polyline class="curve" points="`, `<path class="switch"`, "accesses per execution is under 1000</td>",

@@ -37,8 +37,9 @@ void await_request(void) {
 
 void finish_request(u32 stop) {
   lane->stop = stop;
-  __atomic_store_n(&lane->done, lane->request, __ATOMIC_RELEASE);
-  SYS(write, FD_REPLY, "", 1);
+  __atomic_store_n(&lane->done, lane->request, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&lane->waiting, __ATOMIC_SEQ_CST))
+    SYS(write, FD_REPLY, "", 1);
 }
 
 // Waking a process on another core takes longer than many an input.

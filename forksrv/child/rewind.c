@@ -2,7 +2,6 @@
 // its own, so the program's stack can be restored like any other memory.
 #include "forksrv/child/rewind.h"
 
-
 #define SERVICE_STACK_SIZE KIB(256)
 
 static struct service {

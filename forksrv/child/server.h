@@ -28,6 +28,9 @@ void edges_attach(void);
 void edges_detach(void);
 void edges_resume(void);
 
+// code.c
+void code_hand_down(void);
+
 // input.c
 struct input {
   u32 size;

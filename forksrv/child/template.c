@@ -88,14 +88,13 @@ static void become_worker(void) {
     lane->faults = 0;
     if (reuse)
       lane->cpu = 0;
-    int error = errno, pid = _Fork();
+    int pid = _Fork();
     if (pid == 0) {
       leave_template();
       return;
     }
     if (pid < 0)
       fail("cannot fork: raise ulimit -u, or free some memory");
-    errno = error;
     worker_pid = lane->worker = pid;
     int status = reap_worker();
     if (input_is_open())
@@ -127,8 +126,10 @@ void serve(void) {
 
   for (int fd = FD_FUZZER_IN; fd <= FD_STDIN; fd++)
     SYS(fcntl, fd, F_SETFD, FD_CLOEXEC);
-  if (lane->reuse)
+  if (lane->reuse) {
     rewind_from_here(become_worker);
-  else
+  } else {
+    code_hand_down();
     become_worker();
+  }
 }

@@ -200,6 +200,7 @@ type Lane struct {
 	Faults   uint64 // the worker's page faults, as far as they have been counted
 	Request  uint32
 	Done     uint32
+	Waiting  uint32 // the parent sleeps, and needs a byte on the reply pipe
 	Cancel   uint32 // the request that SignalCancel is meant for
 	Stop     Stop
 	Status   int32 // wait status

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -63,6 +62,7 @@ func (e *Engine) attempt(key laneKey, c clock, gate control.Gate) (attempt, erro
 	clear(e.Coverage)
 	started := time.Now()
 	e.open(l, 0, gate)
+	l.yield()
 	return e.watch(l, c, started)
 }
 
@@ -96,10 +96,6 @@ func (e *Engine) watch(l *lane, c clock, started time.Time) (attempt, error) {
 	e.collect(&a)
 	if outOfMemory {
 		a.verdict = control.VerdictOutOfMemory
-	}
-	if !cancelled.IsZero() && l.reuse && a.status.Signal() != unix.SIGKILL {
-		// The worker finished first, and the order to kill it may yet arrive.
-		atomic.StoreUint32(&l.mailbox.Cancel, 0)
 	}
 	// What the program did in time stands, even if the deadline came at the same moment.
 	killed := a.status.Signal() == unix.SIGKILL && a.verdict == control.VerdictNone

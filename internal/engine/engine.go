@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -76,7 +77,6 @@ type Engine struct {
 	oracles     []string
 	savedMap    []byte
 	warned      map[string]bool
-	cores       unix.CPUSet // the calling thread's, while it stays on one
 	sampler
 }
 
@@ -219,8 +219,10 @@ func (e *Engine) Run(ctx context.Context, input []byte, timeout time.Duration) (
 	}
 	e.ctx, e.timeout = ctx, timeout
 	e.setInput(input)
-	if e.stayOnCore() {
-		defer e.leaveCore()
+	// The child comes to our core: waking it on another takes longer than many an input.
+	var cpu uint32
+	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0); errno == 0 {
+		e.block.Run.CPU = cpu + 1
 	}
 	return e.process(nil)
 }

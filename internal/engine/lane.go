@@ -39,7 +39,6 @@ type lane struct {
 	pid             int // ours and unreaped, or 0
 	doorbell, reply int
 	request         uint32
-	finished        bool // the request is known to be done
 	explains        bool
 	polled          [1]unix.PollFd
 	buffer          [64]byte
@@ -83,7 +82,7 @@ func (e *Engine) start(l *lane) error {
 		files[control.FDFuzzerIn], files[control.FDFuzzerOut] = control.FDFuzzerIn, control.FDFuzzerOut
 	}
 	e.clearVerdict()
-	l.doorbell, l.reply, l.request, l.finished = doorbell[1], reply[0], 1, false
+	l.doorbell, l.reply, l.request = doorbell[1], reply[0], 1
 	*l.mailbox = control.Lane{Request: 1, Reuse: flag(l.reuse), Explain: flag(l.explains), HeapGiB: uint32(l.heapGiB)}
 	pid, err := e.spawn(launch{variant: l.variant, lane: l.index, files: files, captured: true, ownGroup: true})
 	l.pid = pid
@@ -141,26 +140,34 @@ func closeAll(fds ...int) {
 // ask opens a request. If the template is dead, await will say so.
 func (l *lane) ask() {
 	l.request++
-	l.finished = false
 	atomic.StoreUint32(&l.mailbox.Request, l.request)
 	_, _ = unix.Write(l.doorbell, l.buffer[:1])
 }
 
+func (l *lane) done() bool { return atomic.LoadUint32(&l.mailbox.Done) == l.request }
+
+// yield lends our core to the child. A short input is then done without our
+// having slept, and so without our being woken on another core.
+func (l *lane) yield() {
+	for i := 0; i < 3 && !l.done(); i++ {
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
 // await waits up to the timeout for the request to be done. It fails if the template has died.
 func (l *lane) await(timeout time.Duration) (done bool, err error) {
-	if l.finished {
+	atomic.StoreUint32(&l.mailbox.Waiting, 1)
+	defer atomic.StoreUint32(&l.mailbox.Waiting, 0)
+	if l.done() {
 		return true, nil
 	}
 	l.polled[0] = unix.PollFd{Fd: int32(l.reply), Events: unix.POLLIN}
 	if ready, _ := unix.Poll(l.polled[:], int(timeout.Milliseconds())); ready > 0 {
-		if n, _ := unix.Read(l.reply, l.buffer[:]); n == 0 {
-			err = io.EOF
+		if n, _ := unix.Read(l.reply, l.buffer[:]); n == 0 && !l.done() {
+			return false, io.EOF
 		}
 	}
-	if l.finished = atomic.LoadUint32(&l.mailbox.Done) == l.request; l.finished {
-		return true, nil
-	}
-	return false, err
+	return l.done(), nil
 }
 
 // cancel has the template kill its worker. Only the template knows that pid for certain.

@@ -226,6 +226,7 @@ struct lane {
   uint64_t faults;
   uint32_t request;
   uint32_t done;
+  uint32_t waiting;
   uint32_t cancel;
   uint32_t stop;
   int32_t status;
@@ -239,15 +240,16 @@ struct lane {
 static_assert(offsetof(struct lane, faults) == 0, "layout");
 static_assert(offsetof(struct lane, request) == 8, "layout");
 static_assert(offsetof(struct lane, done) == 12, "layout");
-static_assert(offsetof(struct lane, cancel) == 16, "layout");
-static_assert(offsetof(struct lane, stop) == 20, "layout");
-static_assert(offsetof(struct lane, status) == 24, "layout");
-static_assert(offsetof(struct lane, worker) == 28, "layout");
-static_assert(offsetof(struct lane, reuse) == 32, "layout");
-static_assert(offsetof(struct lane, explain) == 36, "layout");
-static_assert(offsetof(struct lane, cpu) == 40, "layout");
-static_assert(offsetof(struct lane, heap_gib) == 44, "layout");
-static_assert(offsetof(struct lane, extra_env) == 48, "layout");
+static_assert(offsetof(struct lane, waiting) == 16, "layout");
+static_assert(offsetof(struct lane, cancel) == 20, "layout");
+static_assert(offsetof(struct lane, stop) == 24, "layout");
+static_assert(offsetof(struct lane, status) == 28, "layout");
+static_assert(offsetof(struct lane, worker) == 32, "layout");
+static_assert(offsetof(struct lane, reuse) == 36, "layout");
+static_assert(offsetof(struct lane, explain) == 40, "layout");
+static_assert(offsetof(struct lane, cpu) == 44, "layout");
+static_assert(offsetof(struct lane, heap_gib) == 48, "layout");
+static_assert(offsetof(struct lane, extra_env) == 52, "layout");
 
 struct plugin {
   uint64_t id;
