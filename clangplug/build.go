@@ -85,7 +85,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		Deferred:    p.deferred,
 		Loops:       p.loops,
 		SetsLocale:  p.imports["setlocale"],
-		Source:      bundle.Source{Path: p.path, Size: source.Size(), Modified: source.ModTime().UnixNano()},
+		Source:      bundle.Source{Path: p.path, Modified: source.ModTime().UnixNano()},
 	}
 	if err := inspectVariants(ctx, p, linked, &manifest); err != nil {
 		return err

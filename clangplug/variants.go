@@ -53,7 +53,7 @@ func (v variant) runtime() []part {
 		sources = append(sources, inFolder("forksrv", "stock", "no_rewind")...)
 	} else {
 		sources = slices.Concat(sources, v.store,
-			inFolder("metadata", "start", "heap", "huge", "malloc", "traces", "finding", "checks", "frames", "stacks", "threads",
+			inFolder("metadata", "start", "heap", "huge", "malloc", "new", "traces", "finding", "checks", "frames", "stacks", "threads",
 				"signals", "globals", "manual", "mappings", "libc"),
 			inFolder("forksrv", "rewind", "trap", "calls", "pages", "journal", "descriptors", "memory_file", "process"))
 		if v.name != bundle.Plain {

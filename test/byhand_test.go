@@ -31,6 +31,15 @@ func TestABundleActsAsTheProgram(t *testing.T) {
 	}
 }
 
+func TestARunByHandLeavesATraceLine(t *testing.T) {
+	t.Parallel()
+	trace := filepath.Join(t.TempDir(), "trace")
+	given(t, "index 10", "SANSHIFT_STORE=rbtree", "SANSHIFT_TRACE="+trace)
+	if lines := readTrace(t, trace); len(lines) != 1 || lines[0].Store != "rbtree" || lines[0].HeapGiB != 16 || lines[0].Crashes != 1 {
+		t.Errorf("got %+v", lines)
+	}
+}
+
 func TestAReportHasItsStacks(t *testing.T) {
 	t.Parallel()
 	for _, store := range append([]string{"asan"}, ourStores...) {
@@ -52,7 +61,7 @@ func TestAReportHasItsStacks(t *testing.T) {
 func TestAReportNamesTheVariable(t *testing.T) {
 	t.Parallel()
 	for input, want := range map[string]string{
-		"stack_between_variables 1": "'b' (line 16) <== Memory access at offset 71 overflows this variable",
+		"stack_between_variables 1": "'b' (line 17) <== Memory access at offset 71 overflows this variable",
 		"global_past_end 1":         "0 bytes after global variable 'exported' defined in '",
 		"strcpy_write 1":            "WRITE of size 12",
 		"freed_by_thread 1":         "freed by thread T1 here:",

@@ -126,6 +126,20 @@ func TestChildrenMayBeKilledAtAnyMoment(t *testing.T) {
 	}
 }
 
+func TestASentinelThatSomeoneElseKilledIsNoTimeout(t *testing.T) {
+	t.Parallel()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
+	f.wantExit("exit 1", 1)
+	templates, workers := variantsOf(f.Cmd.Process.Pid)
+	others := slices.DeleteFunc(f.Descendants()[1:], func(pid int) bool { return slices.Contains(templates, pid) || slices.Contains(workers, pid) })
+	if len(others) != 1 {
+		t.Fatalf("the sentinel is one of %v", others)
+	}
+	check(t, unix.Kill(others[0], unix.SIGKILL))
+	wantAllGone(t, others)
+	f.wantExit("sleep 100", 0)
+}
+
 func TestStoppedChildrenAreReplaced(t *testing.T) {
 	t.Parallel()
 	for reset, pick := range map[string]int{"fork": 0, "rewind": 1} {
@@ -178,7 +192,9 @@ func TestRunsUnderRestrictions(t *testing.T) {
 		prefix  []string
 		rewinds bool
 	}{
-		"another user":    {stranger, true},
+		"another user": {stranger, true},
+		// This moves the kernel's mappings far down.
+		"unlimited stack": {[]string{"prlimit", "--stack=unlimited"}, true},
 		"container":       {[]string{forbid, "container"}, true},
 		"an older kernel": {[]string{forbid, "dispatch"}, false},
 	} {

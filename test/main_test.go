@@ -232,7 +232,7 @@ func underFuzzer(t testing.TB, o aflclient.Options) fuzzed {
 	}
 	target, err := aflclient.Start(o)
 	check(t, err)
-	t.Cleanup(func() { _ = target.Close() }) // some tests close it themselves
+	t.Cleanup(func() { check(t, target.Close()) })
 	return fuzzed{target, t, o.Folder}
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define INPUTS_PER_PROCESS 1000
 
@@ -31,7 +32,7 @@ static void run_bytes(target *test, const uint8_t *bytes, size_t size) {
 static void run_stream(target *test, FILE *stream) {
   size_t size = 0, capacity = 0;
   uint8_t *bytes = NULL;
-  while (size == capacity) {
+  while (size == capacity && !feof(stream) && !ferror(stream)) {
     capacity = 2 * capacity + 4096;
     uint8_t *larger = realloc(bytes, capacity);
     if (!larger)
@@ -65,12 +66,10 @@ static bool run_path(target *test, const char *path) {
     fprintf(stderr, "cannot read %s: %s: pass the names of input files\n", path, strerror(errno));
     return false;
   }
-  int first = getc(file);
-  DIR *folder = first == EOF && ferror(file) ? opendir(path) : NULL;
-  if (!folder) {
-    ungetc(first, file);
+  struct stat status;
+  DIR *folder = fstat(fileno(file), &status) == 0 && S_ISDIR(status.st_mode) ? opendir(path) : NULL;
+  if (!folder)
     run_stream(test, file);
-  }
   fclose(file);
   return !folder || run_folder(test, path, folder);
 }

@@ -21,7 +21,7 @@ func buildCommand() *cobra.Command {
 		Use:     "build PROG",
 		Short:   "Make a bundle of a program that sanshift-cc built",
 		Example: "  sanshift build ./prog -o prog.fuzz",
-		Args:    arguments(1, 1),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Program = args[0]; options.Output == "" {
 				options.Output = filepath.Base(args[0]) + ".fuzz"

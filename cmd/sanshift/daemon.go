@@ -13,7 +13,7 @@ func daemonCommand() *cobra.Command {
 		Short: "Run inputs that arrive by HTTP or in a folder, and show their profile live",
 		Example: `  sanshift daemon prog.fuzz --listen 127.0.0.1:8080 --watch out/default/queue -- @@
   curl --data-binary @input http://127.0.0.1:8080/v1/run`,
-		Args: arguments(1, 1),
+		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return daemon.Run(cmd.Context(), serverOptions(cmd, args), watched)
 		},

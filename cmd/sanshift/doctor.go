@@ -15,7 +15,7 @@ func doctorCommand() *cobra.Command {
 		Use:     "doctor [BUNDLE]",
 		Short:   "Check this machine, and that each store of a bundle catches a planted overflow",
 		Example: "  sanshift doctor prog.fuzz",
-		Args:    arguments(0, 1),
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			checks := doctor.Machine()
 			if len(args) > 0 {

@@ -53,16 +53,10 @@ func version() string {
 	return "(unknown)"
 }
 
-// arguments checks how many a command has before any "--".
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		count := len(args)
-		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			count = dash
-		}
-		if count < least || count > most {
-			return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
-		}
+// oneFile accepts one argument, which may be followed by "--" and the program's.
+func oneFile(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash == 1 || (dash < 0 && len(args) == 1) {
 		return nil
 	}
+	return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
 }

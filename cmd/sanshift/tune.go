@@ -52,7 +52,7 @@ func profileCommand() *cobra.Command {
 		Use:     "profile BUNDLE -i CORPUS [flags] [-- ARGS]",
 		Short:   "Show what an execution costs in each variant",
 		Example: "  sanshift profile prog.fuzz -i out/default/queue -- @@",
-		Args:    arguments(1, 1),
+		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := tune.RunProfile(cmd.Context(), m.subject(cmd, args))
 			if err != nil {
@@ -78,7 +78,7 @@ func tuneCommand() *cobra.Command {
 		Short: "Measure a matrix of settings, and write the fastest as a config file",
 		Example: `  sanshift tune prog.fuzz -i out/default/queue -o best.yaml -- @@
   SANSHIFT_CONFIG=best.yaml afl-fuzz -i seeds -o out -- ./prog.fuzz @@`,
-		Args: arguments(1, 1),
+		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			subject := m.subject(cmd, args)
 			plan := subject.Settings["config"]

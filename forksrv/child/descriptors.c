@@ -17,7 +17,7 @@ static struct descriptors {
 void descriptors_snapshot(void) {
   descriptors = reserve_kept(sizeof *descriptors);
   for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
-    struct stat file;
+    struct stat file = {0};
     if (SYS(fstat, fd, &file) == 0)
       descriptors->all[fd] = (struct descriptor){
           .inherited = true,

@@ -96,7 +96,7 @@ EXPORT int __afl_persistent_loop(unsigned limit) {
     edges_detach();
     return false;
   }
-  struct rusage usage;
+  struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
   if (block->run.verdict != VERDICT_NONE)

@@ -25,7 +25,7 @@ void input_start(void) {
   }
   for (int fd = block->options.delivery == DELIVERY_STDIN; fd < FD_FUZZER_IN && position_count < COUNT_OF(positions);
        fd++) {
-    struct stat file;
+    struct stat file = {0};
     if (SYS(fstat, fd, &file) == 0 && S_ISREG(file.st_mode) &&
         (fd == 0 || (fd > 2 && !(SYS(fcntl, fd, F_GETFL) & O_APPEND))))
       positions[position_count++] = (struct position){fd, fd ? SYS(lseek, fd, 0, SEEK_CUR) : 0};

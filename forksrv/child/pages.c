@@ -98,8 +98,9 @@ static bool read_mappings(void) {
         (void)readable(page);
       track_unless_exempt(m->range, 0);
     }
-    while (*at && *at++ != '\n') {
-    }
+    while (*at && *at != '\n')
+      at++;
+    at += *at != 0;
   }
   return size > 0 && (uptr)size < sizeof pages->text - 1 && pages->mapping_count < MAX_MAPPINGS;
 }
@@ -202,7 +203,7 @@ bool pages_restore(long faults) {
   for (const struct hot *h = pages->hot; h < pages->hot + pages->hot_count; h++)
     copy_bytes(h->page, h->original, PAGE);
   if (faulted) { // counting the faults that this has taken itself
-    struct rusage usage;
+    struct rusage usage = {0};
     SYS(getrusage, RUSAGE_SELF, &usage);
     pages->faults = usage.ru_minflt + usage.ru_majflt;
   }

@@ -52,7 +52,7 @@ bool rewind_takes_input(void) {
 
 // The answer comes after the work, so that its cost falls on this input and not on the next.
 _Noreturn static void finish_input(int code) {
-  struct rusage usage;
+  struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
   process_undo();

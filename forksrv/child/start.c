@@ -53,7 +53,13 @@ static int enter_main(int argc, char **argv, char **envp) {
   return __real_main(argc, argv, envp);
 }
 
-EXPORT int __wrap_main(int argc, char **argv, char **envp) { return runtime_call_main(enter_main, argc, argv, envp); }
+EXPORT int __wrap_main(int argc, char **argv, char **envp) {
+  static bool entered; // a C program may call its main
+  if (entered)
+    return __real_main(argc, argv, envp);
+  entered = true;
+  return runtime_call_main(enter_main, argc, argv, envp);
+}
 
 // A fork would lose the thread, so the template must begin before there is one.
 void before_thread(void) { serve(); }

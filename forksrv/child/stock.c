@@ -5,20 +5,26 @@
 
 void __sanitizer_set_death_callback(void (*callback)(void));
 
+static void on_death(void) { block->run.verdict = VERDICT_FINDING; }
+
+static bool starts_with(const char *text, const char *start) {
+  while (*start && *text == *start)
+    text++, start++;
+  return !*start;
+}
+
 // Every sanitizer passes what it prints through this hook.
 EXPORT void __sanitizer_on_print(const char *text) {
   if (!block)
     return;
+  // The program may have taken over the death callback.
+  if (starts_with(text, "SUMMARY: "))
+    on_death();
   u32 size = smaller(block->text_size, sizeof block->text);
   while (*text && size < sizeof block->text)
     block->text[size++] = *text++;
   block->text_size = size;
 }
-
-static void on_death(void) { block->run.verdict = VERDICT_FINDING; }
-
-// The program may set a callback of its own, so ASan's reports are also seen here.
-REPLACEABLE void __asan_on_error(void) { on_death(); }
 
 void runtime_start_with_libc(void) { __sanitizer_set_death_callback(on_death); }
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
@@ -35,6 +41,6 @@ int replace_pthread_create(void *thread, const void *attributes, void *function,
   block_attach();
   before_thread();
   create_thread *create =
-      __interceptor_pthread_create ? __interceptor_pthread_create : dlsym(RTLD_NEXT, "pthread_create");
+      __interceptor_pthread_create ? __interceptor_pthread_create : (create_thread *)dlsym(RTLD_NEXT, "pthread_create");
   return create(thread, attributes, function, argument);
 }

@@ -15,6 +15,9 @@ bool serving;
 static volatile int worker_pid;
 static long parent_pid, template_pid;
 
+// Kept here, or LeakSanitizer would report it.
+static volatile locale_t warm_locale;
+
 // The program's own settings, which each worker gets back.
 static struct kernel_action cancel_action, child_action;
 static u64 program_mask;
@@ -116,8 +119,9 @@ void serve(void) {
   // libc keeps locale files that are in use, so the program's setlocale will not load them again.
   if (serving && block->options.warm_locale) {
     int error = errno;
-    if (!newlocale(LC_ALL_MASK, "", 0))
-      newlocale(LC_CTYPE_MASK, "", 0);
+    warm_locale = newlocale(LC_ALL_MASK, "", 0);
+    if (!warm_locale)
+      warm_locale = newlocale(LC_CTYPE_MASK, "", 0);
     errno = error;
   }
   runtime_seal();

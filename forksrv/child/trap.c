@@ -80,7 +80,7 @@ static u8 *patch(u8 *after, long number) {
       code->protection != (PROT_READ | PROT_EXEC) || !holds(code->range, (uptr)after - 7) ||
       !holds(code->range, (uptr)after + 6))
     return 0;
-  int loaded;
+  int loaded = 0;
   copy_bytes(&loaded, after - 6, sizeof loaded);
   uptr before = after[-7] == 0xb8 && loaded == number ? 5 : 0;
   uptr behind = before ? 0 : after[0] == 0x48 && after[1] == 0x3d ? 6 : after[0] == 0x3d ? 5 : 0;

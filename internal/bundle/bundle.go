@@ -56,7 +56,6 @@ type Manifest struct {
 // Source identifies a program, so that a stale bundle can be told.
 type Source struct {
 	Path     string `json:"path"`
-	Size     int64  `json:"size"`
 	Modified int64  `json:"modified"`
 }
 
@@ -66,7 +65,7 @@ func (m *Manifest) Has(variant string) bool { return slices.Contains(m.Variants,
 // Stale reports whether the program has been built again since the bundle was.
 func (m *Manifest) Stale() bool {
 	info, err := os.Stat(m.Source.Path)
-	return err == nil && info.Size() != m.Source.Size && info.ModTime().UnixNano() > m.Source.Modified
+	return err == nil && info.ModTime().UnixNano() > m.Source.Modified
 }
 
 // Bundle is an open bundle. It keeps its file, so replacing that does no harm.

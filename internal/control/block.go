@@ -67,6 +67,7 @@ type Options struct {
 	HandleSignals uint64 // bit n-1 is signal n
 
 	Serve         uint32 // serve many inputs, and not one run by hand
+	Parent        int32  // its pid
 	CoverageID    int32  // System V segments, or -1
 	InputID       int32
 	InputLimit    uint32

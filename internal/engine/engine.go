@@ -76,7 +76,6 @@ type Engine struct {
 	gate        control.Gate
 	oracles     []string
 	savedMap    []byte
-	warned      map[string]bool
 	sampler
 }
 
@@ -89,7 +88,7 @@ func start(ctx context.Context, p Program, c Config, f *fuzzer) (*Engine, error)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{host: h, Config: c, ctx: ctx, lanes: map[laneKey]*lane{}, fuzzer: f, warned: map[string]bool{}}
+	e := &Engine{host: h, Config: c, ctx: ctx, lanes: map[laneKey]*lane{}, fuzzer: f}
 	e.Explain = e.Explain || (e.Log && e.asan["log_path"] != "stderr")
 	if err := e.prepare(); err != nil {
 		return nil, errors.Join(err, e.release())
@@ -130,9 +129,7 @@ func (e *Engine) prepare() (err error) {
 	if e.Settings.Unrepeated == "" {
 		e.Settings.Unrepeated = "sanshift-unrepeated"
 	}
-	if err := e.startSampling(); err != nil {
-		return err
-	}
+	e.startSampling()
 	_, err = e.lane(e.firstLane())
 	return err
 }
@@ -188,13 +185,6 @@ func (e *Engine) release() error {
 		l.stop()
 	}
 	return e.close()
-}
-
-func (e *Engine) warnOnce(message string) {
-	if !e.warned[message] {
-		e.warned[message] = true
-		e.Warn(message)
-	}
 }
 
 func (e *Engine) setInput(data []byte) {

@@ -102,7 +102,7 @@ func (e *Engine) serveSome() error {
 
 // takeRequest reads the fuzzer's next request.
 func (e *Engine) takeRequest() error {
-	for !readable(control.FDFuzzerIn, 50*time.Millisecond) {
+	for !requestWithin(50 * time.Millisecond) {
 		if err := e.ctx.Err(); err != nil {
 			return err
 		}
@@ -194,7 +194,7 @@ type progress struct {
 
 func (p *progress) stalled(run *control.Run) bool {
 	waiting := run.Phase == control.PhaseWaiting && run.Word == control.NoWord
-	if run.Answered != p.answered || run.Phase == control.PhaseRunning || (waiting && !readable(control.FDFuzzerIn, 0)) {
+	if run.Answered != p.answered || run.Phase == control.PhaseRunning || (waiting && !requestWithin(0)) {
 		*p = progress{run.Answered, time.Now()}
 	}
 	return time.Since(p.at) > grace
@@ -208,12 +208,13 @@ func (e *Engine) requestSurvives() bool {
 	}
 	// It died at its write. If that got through, the fuzzer will soon ask again.
 	unread, _ := unix.IoctlGetInt(control.FDFuzzerOut, unix.TIOCINQ)
-	return unread == 0 && !readable(control.FDFuzzerIn, grace)
+	return unread == 0 && !requestWithin(grace)
 }
 
-func readable(fd int32, timeout time.Duration) bool {
+// requestWithin reports whether the fuzzer asks, or hangs up, in time.
+func requestWithin(timeout time.Duration) bool {
 	for deadline := time.Now().Add(timeout); ; timeout = max(0, time.Until(deadline)) {
-		if ready, err := unix.Poll([]unix.PollFd{{Fd: fd, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: control.FDFuzzerIn, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
 			return ready > 0
 		}
 	}
@@ -230,7 +231,7 @@ func (f *fuzzer) expired() bool {
 		f.sentinel.exposed = true
 	}
 	// While we owe a status, the fuzzer's pipe can only become readable by closing.
-	f.gone = f.gone || readable(control.FDFuzzerIn, 0)
+	f.gone = f.gone || requestWithin(0)
 	return f.gone || f.sentinel.killed()
 }
 

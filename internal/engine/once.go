@@ -41,7 +41,9 @@ func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
 		variant = string(profiler.MinShadow)
 	}
 	offset, replayable := h.stdinOffset()
+	started := time.Now()
 	status, err = h.runOnce(variant, inheritedFiles(), false)
+	took := time.Since(started)
 	verdict := h.block.Run.Verdict
 	if err == nil && verdict == control.VerdictNone && status.Exited() && replayable {
 		h.block.Options.CoverageID = -1
@@ -52,6 +54,13 @@ func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
 	if coverageID != NoSegment && verdict == control.VerdictFinding {
 		status = unix.WaitStatus(unix.SIGABRT)
 	}
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // the arguments are valid
+	h.appendToTrace(profiler.Stats{
+		Version: traceVersion, Executions: 1, Checked: 1, ExecNs: uint64(took), RSSBytes: uint64(usage.Maxrss) << 10, PageFaults: uint64(usage.Minflt),
+		Choice:  profiler.Choice{Store: profiler.Store(variant), Reset: profiler.Fork, HeapGiB: int(h.block.Lanes[0].HeapGiB)},
+		Crashes: uint64(flag(verdict == control.VerdictFinding || status.Signaled())), OutOfMemory: uint64(flag(verdict == control.VerdictOutOfMemory)),
+	})
 	return status, err
 }
 

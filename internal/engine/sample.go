@@ -3,7 +3,6 @@ package engine
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -40,10 +39,9 @@ type sampler struct {
 	seen struct{ answered, busyNs, rewound, faults uint64 }
 
 	sampleAt, proveAt uint64 // executions
-	trace             *os.File
 }
 
-func (e *Engine) startSampling() (err error) {
+func (e *Engine) startSampling() {
 	s := e.Settings
 	e.offer(s.Store)
 	e.choice = profiler.Choice{Store: e.options.Stores[0], Reset: e.options.Resets[0], HeapGiB: max(s.HeapGiB, 1)}
@@ -51,8 +49,6 @@ func (e *Engine) startSampling() (err error) {
 		e.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[s.Policy]
 	}
 	e.sampleAt, e.proveAt = uint64(s.SampleEvery), 2
-	e.trace, err = e.openTrace()
-	return err
 }
 
 // offer sets what the policy may choose from, the best guess first.

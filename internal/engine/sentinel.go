@@ -20,7 +20,7 @@ type sentinel struct {
 }
 
 func (s *sentinel) ensure() error {
-	if s.pid != 0 && !(s.exposed && s.killed()) {
+	if s.pid != 0 && !s.killed() {
 		return nil
 	}
 	s.stop()
@@ -28,9 +28,13 @@ func (s *sentinel) ensure() error {
 	s.spawns <- func() {
 		var errno syscall.Errno
 		all, old := ^uint64(0), uint64(0)
+		deadly := all
+		for _, harmless := range []syscall.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGURG, unix.SIGWINCH} {
+			deadly &^= 1 << (harmless - 1)
+		}
 		// The child is a copy of one thread, where none of Go's handlers may run.
 		setSignalMask(&all, &old)
-		s.pid, errno = forkIdle(uintptr(os.Getpid()), &all)
+		s.pid, errno = forkIdle(uintptr(os.Getpid()), &deadly)
 		setSignalMask(&old, nil)
 		done <- errno
 	}
@@ -44,7 +48,7 @@ func setSignalMask(mask, old *uint64) {
 	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(mask)), uintptr(unsafe.Pointer(old)), 8, 0, 0)
 }
 
-// forkIdle makes a child that ends at its first signal, or with this process.
+// forkIdle makes a child that ends at one of the signals, or with this process.
 // It makes only raw system calls, which is all that Go allows after a fork, and
 // so costs no exec. Sharing our descriptors keeps it from holding any open.
 //
@@ -59,8 +63,10 @@ func forkIdle(parent uintptr, signals *uint64) (int, syscall.Errno) {
 		return int(pid), 0
 	}
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
-	if now, _, _ := syscall.RawSyscall6(unix.SYS_GETPPID, 0, 0, 0, 0, 0, 0); now == parent {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(signals)), 0, 0, 8, 0, 0)
+	// Being stopped and continued interrupts the wait.
+	now, _, _ := syscall.RawSyscall6(unix.SYS_GETPPID, 0, 0, 0, 0, 0, 0)
+	for errno = unix.EINTR; now == parent && errno == unix.EINTR; {
+		_, _, errno = syscall.RawSyscall6(unix.SYS_RT_SIGTIMEDWAIT, uintptr(unsafe.Pointer(signals)), 0, 0, 8, 0, 0)
 	}
 	for {
 		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)

@@ -25,29 +25,33 @@ func (e *Engine) Stats() profiler.Stats {
 	return s
 }
 
-func (e *Engine) openTrace() (*os.File, error) {
-	if e.Settings.Trace == "" {
-		return nil, nil
+func (h *host) openTrace() (err error) {
+	if h.Settings.Trace == "" {
+		return nil
 	}
-	file, err := os.OpenFile(e.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	h.trace, err = os.OpenFile(h.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
-		return nil, fmt.Errorf("cannot write the trace: %w: check SANSHIFT_TRACE", err)
+		return fmt.Errorf("cannot write the trace: %w: check SANSHIFT_TRACE", err)
 	}
-	e.onClose(file.Close)
-	return file, nil
+	h.onClose(h.trace.Close)
+	return nil
 }
 
-// writeTrace only warns of a failure: a full disk is no reason to end a campaign.
 func (e *Engine) writeTrace(reason string) {
 	line := e.Stats()
 	if line.Reason = reason; e.Observe != nil {
 		e.Observe(line)
 	}
-	if e.trace == nil {
+	e.appendToTrace(line)
+}
+
+// appendToTrace only warns of a failure: a full disk is no reason to end a campaign.
+func (h *host) appendToTrace(line profiler.Stats) {
+	if h.trace == nil {
 		return
 	}
-	if err := json.NewEncoder(e.trace).Encode(line); err != nil {
-		e.warnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
+	if err := json.NewEncoder(h.trace).Encode(line); err != nil {
+		h.warnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
 	}
 }
 

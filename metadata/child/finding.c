@@ -140,9 +140,19 @@ static bool reported_before(uptr pc) {
   return false;
 }
 
+static void print_short_report(void) {
+  print_text("ERROR: AddressSanitizer: memory error, in a process with no parent to explain it\n");
+}
+
+// A process that the program has forked may outlive the parent.
 static void await_printing(u32 ticket) {
-  while ((int)(ticket - __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE)) > 0)
+  while ((int)(ticket - __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE)) > 0) {
+    if (SYS(kill, block->options.parent, 0) == -ESRCH) {
+      print_short_report();
+      return;
+    }
     SYS(nanosleep, (&(struct timespec){0, 1000000}), 0);
+  }
 }
 
 _Noreturn static void die(void) {
@@ -166,7 +176,7 @@ void report(struct suspicion s) {
   bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
   block->run.verdict = no_memory ? VERDICT_OUT_OF_MEMORY : VERDICT_FINDING;
   if (!has_parent)
-    print_text("ERROR: AddressSanitizer: memory error; run the bundle for the report\n");
+    print_short_report();
   if (!explaining)
     die();
 

@@ -83,6 +83,7 @@ INLINE void walk_print(const char *function, struct cursor c, va_list arguments)
       (void)va_arg(arguments, long);
       break;
     REAL_CASES:
+      // NOLINTNEXTLINE(bugprone-branch-clone): the types differ
       size == 16 ? (void)va_arg(arguments, long double) : (void)va_arg(arguments, double);
       break;
     case 's':

@@ -11,7 +11,10 @@
 
 // Gives `count` granules the same shadow byte.
 EXPORT void __sanshift_paint(uptr begin, uptr value, uptr count) {
-  value ? COUNT(inserts) : COUNT(deletes);
+  if (value)
+    COUNT(inserts);
+  if (!value)
+    COUNT(deletes);
   if (value && value < GRANULE) {
     store_paint(begin, begin + value, KIND_ADDRESSABLE);
     store_paint(begin + value, begin + GRANULE, KIND_STACK_MID);
@@ -68,7 +71,7 @@ static void leave_for(uptr target, uptr unknown_stack_reach) {
     return;
   }
   // Between fibres both stacks stay live. A signal handler's does not.
-  stack_t alternate;
+  stack_t alternate = {0};
   if (SYS(sigaltstack, 0, &alternate) == 0 && (alternate.ss_flags & SS_ONSTACK)) {
     clear_stack(sp, (uptr)alternate.ss_sp + alternate.ss_size);
     if (stack_around(target).end)

@@ -36,6 +36,8 @@ void heap_start(struct range space);
 void heap_seal(void);
 // An alignment of 0 was not asked for. The size is within the limit.
 void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed);
+// The same for any request: one that is too big is refused.
+void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed);
 void heap_release(uptr pointer, struct release how);
 // Finds the allocation whose chunk holds the address.
 bool heap_find(uptr address, struct allocation *out);

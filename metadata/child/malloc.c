@@ -1,4 +1,4 @@
-// The allocation functions of C and C++, and what counts as their misuse.
+// The allocation functions of C, and what counts as their misuse.
 #include "metadata/child/heap.h"
 
 #include <errno.h>
@@ -52,7 +52,7 @@ INLINE bool too_big(uptr size) {
   return size > block->options.max_allocation;
 }
 
-static void *allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
+void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
   if (too_big(size) || too_big(alignment))
     return refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
   return heap_allocate(size, alignment, origin, zeroed);
@@ -64,7 +64,7 @@ INLINE bool power_of_two(uptr n) { return n && !(n & (n - 1)); }
   REPLACEABLE type replace_##name parameters __asm__(#name);                                                           \
   type replace_##name parameters
 
-DEFINE(void *, malloc, (size_t size)) { return allocate(size, 0, ORIGIN_MALLOC, false); }
+DEFINE(void *, malloc, (size_t size)) { return allocate_checked(size, 0, ORIGIN_MALLOC, false); }
 
 DEFINE(void, free, (void *pointer)) {
   if (pointer)
@@ -76,7 +76,7 @@ DEFINE(void *, calloc, (size_t count, size_t size)) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes))
     return refuse(BUG_SIZE_OVERFLOW, count, size, ENOMEM);
-  return allocate(bytes, 0, ORIGIN_MALLOC, true);
+  return allocate_checked(bytes, 0, ORIGIN_MALLOC, true);
 }
 
 static bool find_live(const void *pointer, struct allocation *out) {
@@ -90,7 +90,7 @@ static bool find_live(const void *pointer, struct allocation *out) {
 DEFINE(void *, realloc, (void *pointer, size_t size)) {
   void *moved = 0;
   if (size || !pointer) {
-    moved = allocate(size, 0, ORIGIN_MALLOC, false);
+    moved = allocate_checked(size, 0, ORIGIN_MALLOC, false);
     if (!moved || !pointer)
       return moved;
     struct allocation old;
@@ -111,14 +111,14 @@ DEFINE(void *, reallocarray, (void *pointer, size_t count, size_t size)) {
 DEFINE(void *, memalign, (size_t alignment, size_t size)) {
   if (alignment && !power_of_two(alignment))
     return refuse(BUG_ALIGNMENT, size, alignment, EINVAL);
-  return allocate(size, alignment, ORIGIN_MALLOC, false);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
 }
 DEFINE(void *, __libc_memalign, (size_t alignment, size_t size)) { return replace_memalign(alignment, size); }
 
 DEFINE(void *, aligned_alloc, (size_t alignment, size_t size)) {
   if (!power_of_two(alignment) || size % alignment)
     return refuse(BUG_ALIGNED_ALLOC, size, alignment, EINVAL);
-  return allocate(size, alignment, ORIGIN_MALLOC, false);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
 }
 
 DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
@@ -126,7 +126,7 @@ DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
     refuse(BUG_POSIX_ALIGN, size, alignment, errno);
     return EINVAL;
   }
-  void *pointer = allocate(size, alignment, ORIGIN_MALLOC, false);
+  void *pointer = allocate_checked(size, alignment, ORIGIN_MALLOC, false);
   if (!pointer)
     return ENOMEM;
   check_range("posix_memalign", out, sizeof *out, ACCESS_WRITE);
@@ -134,7 +134,7 @@ DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
   return 0;
 }
 
-DEFINE(void *, valloc, (size_t size)) { return allocate(size, PAGE, ORIGIN_MALLOC, false); }
+DEFINE(void *, valloc, (size_t size)) { return allocate_checked(size, PAGE, ORIGIN_MALLOC, false); }
 DEFINE(void *, pvalloc, (size_t size)) { return replace_valloc(larger(size, round_up(larger(size, 1), PAGE))); }
 
 DEFINE(size_t, malloc_usable_size, (void *pointer)) {
@@ -148,69 +148,3 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
 
 EXPORT int __sanitizer_get_ownership(const void *pointer) { return find_live(pointer, &(struct allocation){0}); }
 EXPORT size_t __sanitizer_get_allocated_size(void *pointer) { return replace_malloc_usable_size(pointer); }
-
-// C++. A program that replaces the plain operators expects the other forms to
-// reach them, as the standard has it, so ours check whether it has.
-static void *new_or_die(uptr size, uptr alignment, u32 origin, bool nothrow) {
-  void *pointer = allocate(size, alignment, origin, false);
-  if (!pointer && !nothrow)
-    report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});
-  return pointer;
-}
-
-static void delete_as(void *pointer, struct release how) {
-  if (pointer)
-    heap_release((uptr)pointer, how);
-}
-
-#define OPERATOR(type, name, parameters)                                                                               \
-  static type own##name parameters;                                                                                    \
-  REPLACEABLE type name parameters __attribute__((alias("own" #name)));                                                \
-  static type own##name parameters
-#define REPLACED(name) UNLIKELY(opaque(name) != (void *)own##name)
-INLINE void *opaque(void *function) {
-  __asm__("" : "+r"(function));
-  return function;
-}
-
-// The operators for objects or for arrays, by their mangled names. The array
-// forms fall back on the object forms.
-#define OPERATORS(new, delete, origin)                                                                                 \
-  OPERATOR(void *, new##m, (size_t size)) {                                                                            \
-    return origin == ORIGIN_NEW_ARRAY && REPLACED(_Znwm) ? _Znwm(size) : new_or_die(size, 0, origin, false);           \
-  }                                                                                                                    \
-  OPERATOR(void *, new##mRKSt9nothrow_t, (size_t size)) {                                                              \
-    return REPLACED(new##m) || REPLACED(_Znwm) ? new##m(size) : new_or_die(size, 0, origin, true);                     \
-  }                                                                                                                    \
-  OPERATOR(void, delete##Pv, (void *p)) {                                                                              \
-    origin == ORIGIN_NEW_ARRAY &&REPLACED(_ZdlPv) ? _ZdlPv(p) : delete_as(p, (struct release){origin, 0, 0});          \
-  }                                                                                                                    \
-  OPERATOR(void, delete##PvRKSt9nothrow_t, (void *p)) { delete##Pv(p); }                                               \
-  OPERATOR(void, delete##Pvm, (void *p, size_t size)) {                                                                \
-    REPLACED(delete##Pv) || REPLACED(_ZdlPv) ? delete##Pv(p) : delete_as(p, (struct release){origin, size, 0});        \
-  }                                                                                                                    \
-  OPERATOR(void *, new##mSt11align_val_t, (size_t size, size_t alignment)) {                                           \
-    return origin == ORIGIN_NEW_ARRAY && REPLACED(_ZnwmSt11align_val_t) ? _ZnwmSt11align_val_t(size, alignment)        \
-                                                                        : new_or_die(size, alignment, origin, false);  \
-  }                                                                                                                    \
-  OPERATOR(void *, new##mSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment)) {                             \
-    return REPLACED(new##mSt11align_val_t) || REPLACED(_ZnwmSt11align_val_t)                                           \
-               ? new##mSt11align_val_t(size, alignment)                                                                \
-               : new_or_die(size, alignment, origin, true);                                                            \
-  }                                                                                                                    \
-  OPERATOR(void, delete##PvSt11align_val_t, (void *p, size_t alignment)) {                                             \
-    origin == ORIGIN_NEW_ARRAY &&REPLACED(_ZdlPvSt11align_val_t)                                                       \
-        ? _ZdlPvSt11align_val_t(p, alignment)                                                                          \
-        : delete_as(p, (struct release){origin, 0, alignment});                                                        \
-  }                                                                                                                    \
-  OPERATOR(void, delete##PvSt11align_val_tRKSt9nothrow_t, (void *p, size_t alignment)) {                               \
-    delete##PvSt11align_val_t(p, alignment);                                                                           \
-  }                                                                                                                    \
-  OPERATOR(void, delete##PvmSt11align_val_t, (void *p, size_t size, size_t alignment)) {                               \
-    REPLACED(delete##PvSt11align_val_t) || REPLACED(_ZdlPvSt11align_val_t)                                             \
-        ? delete##PvSt11align_val_t(p, alignment)                                                                      \
-        : delete_as(p, (struct release){origin, size, alignment});                                                     \
-  }
-
-OPERATORS(_Znw, _Zdl, ORIGIN_NEW)
-OPERATORS(_Zna, _Zda, ORIGIN_NEW_ARRAY)

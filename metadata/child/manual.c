@@ -121,7 +121,7 @@ EXPORT void __sanitizer_set_death_callback(void (*callback)(void)) { death_callb
 
 #define UNALIGNED(bits)                                                                                                \
   EXPORT u##bits __sanitizer_unaligned_load##bits(const void *from) {                                                  \
-    u##bits value;                                                                                                     \
+    u##bits value = 0;                                                                                                 \
     check_range(0, from, sizeof value, ACCESS_READ);                                                                   \
     copy_bytes(&value, from, sizeof value);                                                                            \
     return value;                                                                                                      \

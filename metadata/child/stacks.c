@@ -15,19 +15,39 @@ static u32 fibre_count;
 
 extern void *__libc_stack_end;
 
-void stacks_start(void) {
-  struct rlimit limit;
+// Runaway recursion must hit the guard where it would in the plain program.
+// An unlimited stack is cut short, as ASan does, or it would pass for a hang.
+static void grow_to_limit(void) {
+  struct rlimit limit = {0};
   SYS(getrlimit, RLIMIT_STACK, &limit);
-  // Runaway recursion must hit the guard where it would in the plain program.
-  // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
   uptr size =
-      limit.rlim_cur == RLIM_INFINITY ? MIB(32) : smaller(round_up(limit.rlim_cur, PAGE), STACK_SPACE - STACK_GUARD);
-  uptr top = round_up((uptr)__libc_stack_end, PAGE);
-  thread_stack = (struct range){top - size, top};
-  window_stack = (struct range){STACK_TOP - size, STACK_TOP};
-  reserve(window_stack.begin - STACK_GUARD, STACK_GUARD + size, PROT_NONE);
-  SYS(mprotect, window_stack.begin, size, PROT_READ | PROT_WRITE);
+      limit.rlim_cur == RLIM_INFINITY ? MIB(64) : round_up(smaller(limit.rlim_cur, STACK_SPACE - STACK_GUARD), PAGE);
+  uptr begin = STACK_TOP - size;
+  if (begin >= window_stack.begin)
+    return;
+  reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
+  SYS(mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
+  window_stack.begin = begin;
 }
+
+void stacks_start(void) {
+  window_stack = (struct range){STACK_TOP, STACK_TOP};
+  reserve(STACK_TOP - STACK_GUARD, STACK_GUARD, PROT_NONE);
+  grow_to_limit();
+  uptr top = round_up((uptr)__libc_stack_end, PAGE);
+  thread_stack = (struct range){top - (STACK_TOP - window_stack.begin), top};
+}
+
+// Programs that recurse deeply raise their own limit.
+#define SETS_LIMIT(name)                                                                                               \
+  REPLACE(int, name, (int resource, const struct rlimit *limit)) {                                                     \
+    int result = REAL(name)(resource, limit);                                                                          \
+    if (resource == RLIMIT_STACK)                                                                                      \
+      grow_to_limit();                                                                                                 \
+    return result;                                                                                                     \
+  }
+SETS_LIMIT(setrlimit)
+SETS_LIMIT(setrlimit64)
 
 // The unwind information leads back to the first stack, so backtraces and
 // pthread_exit reach __libc_start_main.

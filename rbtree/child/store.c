@@ -25,8 +25,9 @@ bool store_owns(struct range memory) {
 // A heavy input gives up, and runs again in the shadow, so that the tree never
 // causes a timeout.
 uptr store_first_bad(uptr begin, uptr end) {
-  if (UNLIKELY(lookups_left) && --lookups_left == 0)
+  if (UNLIKELY(lookups_left == 1))
     conclude(VERDICT_OVER_BUDGET);
+  lookups_left -= lookups_left > 0;
   return tree_first_bad(begin, end);
 }
 

@@ -181,8 +181,11 @@ func (t *Target) repliesWithin(timeout time.Duration) bool {
 	}
 }
 
-// Close hangs up, and waits for the target to end.
+// Close hangs up, and waits for the target to end. It may be called again.
 func (t *Target) Close() error {
+	if t.Cmd.ProcessState != nil {
+		return nil
+	}
 	err := t.requests.Close()
 	_ = t.Cmd.Wait() // AFL++'s own fork server exits with 1 here
 	return errors.Join(err, t.replies.Close(), t.file.Close(), unix.SysvShmDetach(t.whole), unix.SysvShmDetach(t.input))

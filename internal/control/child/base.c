@@ -36,7 +36,7 @@ void conclude(u32 verdict) {
 }
 
 void fail(const char *message) {
-  if (has_parent) {
+  if (block && has_parent) {
     copy_text(block->message, sizeof block->message, message);
     conclude(VERDICT_FAILURE);
   }

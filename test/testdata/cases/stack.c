@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -61,6 +62,14 @@ NOINLINE static long descend(long depth) {
 }
 
 CASE(runaway_recursion, "stack-overflow") { use(descend(bad ? -1 : 5000)); }
+
+CASE(raised_stack_limit, "+stack-overflow") {
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  limit.rlim_cur = 60 << 20;
+  setrlimit(RLIMIT_STACK, &limit);
+  use(descend(bad ? -1 : 50000));
+}
 
 NOINLINE static int tail_called(int depth) {
   char frame[20];

@@ -2,6 +2,13 @@
 
 char core_table[10];
 
+// This runs before the program's own constructors.
+__attribute__((constructor)) static void prepare(void) {
+  volatile char local[10], *volatile block = malloc(10);
+  local[core_table[0]] = block[9] = 1;
+  free((void *)block);
+}
+
 // 'h', 's' and 'g' overflow the heap, the stack and a global by one byte.
 int core_touch(int place) {
   char local[10];
