@@ -79,7 +79,8 @@ func TestEveryStoreDetectsByHand(t *testing.T) {
 				t.Parallel()
 				program := casesBundle(t, level)
 				for _, c := range listCases(t, program) {
-					if store != "asan" || c.name != "thread_cancelled" {
+					// Stock ASan raises a false alarm on these two.
+					if store != "asan" || (c.name != "thread_cancelled" && c.name != "death_test") {
 						c.byHand(t, program, store)
 					}
 				}

@@ -106,8 +106,7 @@ static u8 *patch(u8 *after, long number) {
 static void on_trap(int signal, siginfo_t *info, void *context) {
   greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
   if (info->si_code != USER_DISPATCH_CODE) { // sent by someone, and deadly as ever
-    SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
-    SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
+    die_of(signal);
   } else if (registers[REG_RAX] == SYS_rt_sigreturn) {
     registers[REG_RIP] = (greg_t)signal_return;
   } else {

@@ -156,11 +156,8 @@ static void await_printing(u32 ticket) {
 }
 
 _Noreturn static void die(void) {
-  if (block->options.abort_on_error && !block->options.serve) {
-    SYS(rt_sigaction, SIGABRT, &(struct kernel_action){0}, 0, 8);
-    SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(SIGABRT)}, 0, 8);
-    SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), SIGABRT);
-  }
+  if (block->options.abort_on_error && !block->options.serve)
+    die_of(SIGABRT);
   for (;;)
     SYS(exit_group, block->options.exit_code);
 }

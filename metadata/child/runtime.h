@@ -44,6 +44,8 @@ struct range stack_around(uptr address);
 
 // threads.c
 extern THREAD_LOCAL u32 thread_number;
+// Set in a process that the program has forked.
+extern bool in_forked_child;
 void threads_start(void);
 
 // signals.c

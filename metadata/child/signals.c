@@ -14,6 +14,11 @@ static void on_deadly_signal(int signal, siginfo_t *info, void *argument) {
   struct suspicion s = {BUG_SIGNAL, .signal = signal, .pc = registers[REG_RIP], .bp = registers[REG_RBP],
                         .sp = registers[REG_RSP]};
   bool from_kernel = info->si_code > 0;
+  // A child that raises a signal, as in a death test, is talking to its parent.
+  if (!from_kernel && in_forked_child) {
+    die_of(signal);
+    return;
+  }
   s.address = from_kernel ? (uptr)info->si_addr : 0;
   if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && registers[REG_TRAPNO] == PAGE_FAULT) {
     s.access = registers[REG_ERR] & FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ;

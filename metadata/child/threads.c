@@ -5,10 +5,9 @@
 #include <stdlib.h>
 
 THREAD_LOCAL u32 thread_number;
+bool in_forked_child;
 
 static u32 threads_created;
-// The stacks of the threads that a fork left behind are reused as they are.
-static bool forked;
 
 struct thread_start {
   void *(*function)(void *);
@@ -38,7 +37,8 @@ static void *run_thread(void *argument) {
     thread_stack = (struct range){(uptr)bottom, (uptr)bottom + size};
     pthread_attr_destroy(&attributes);
   }
-  if (forked)
+  // The stacks of the threads that a fork left behind are reused as they are.
+  if (in_forked_child)
     clear_abandoned_frames(0);
 
   void *result;
@@ -74,7 +74,7 @@ static void after_fork(void) {
 }
 
 static void in_child(void) {
-  forked = threads_created;
+  in_forked_child = true;
   after_fork();
 }
 

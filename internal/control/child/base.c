@@ -86,6 +86,12 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
   SYS(rt_sigaction, signal, &action, old, 8);
 }
 
+void die_of(int signal) {
+  SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(signal)}, 0, 8);
+  SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
+}
+
 static void make_private_block(void) {
   block = reserve(0, sizeof *block, PROT_READ | PROT_WRITE);
   struct options *options = &block->options;

@@ -64,6 +64,8 @@ struct kernel_action {
 };
 INLINE u64 signal_bit(int signal) { return 1ul << (signal - 1); }
 void signal_return(void);
+// Gives a signal its default action, and raises it.
+void die_of(int signal);
 void install_handler(int signal, void *handler, uptr flags, struct kernel_action *old);
 
 // These two call no libc function and keep the vector registers.

@@ -108,6 +108,16 @@ CASE(forked_child, "heap-buffer-overflow") {
   exit(status != 0);
 }
 
+#ifndef STOCK_ASAN // which reports the child's signal
+CASE(death_test, "+heap-buffer-overflow") {
+  int status;
+  if (fork() == 0)
+    raise(SIGSEGV);
+  wait(&status);
+  READ(block(5), 4 + (bad || WTERMSIG(status) != SIGSEGV));
+}
+#endif
+
 CASE(harmless_exit_status, "heap-buffer-overflow") {
   READ(block(5), 4 + bad);
   if (system("exit 23") != 23 << 8)

@@ -5,7 +5,7 @@ char core_table[10];
 // This runs before the program's own constructors.
 __attribute__((constructor)) static void prepare(void) {
   volatile char local[10], *volatile block = malloc(10);
-  local[core_table[0]] = block[9] = 1;
+  local[(int)core_table[0]] = block[9] = 1;
   free((void *)block);
 }
 
