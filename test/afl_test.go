@@ -150,11 +150,11 @@ func TestASlowConfirmationDoesNotLoseTheCrash(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
 	f.wantExit("exit 0", 0)
-	f.Timeout = 450 * time.Millisecond // enough for one run, and not for two
-	if r := f.run("slowbug 300"); !r.TimedOut {
+	f.Timeout = 1500 * time.Millisecond // enough for one run, and not for two
+	if r := f.run("slowbug 900"); !r.TimedOut {
 		t.Fatalf("got %+v", r)
 	}
-	f.wantCrash("slowbug 300")
+	f.wantCrash("slowbug 900")
 }
 
 func TestReportsAreLoggedUnderTheFuzzer(t *testing.T) {

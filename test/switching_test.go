@@ -141,7 +141,8 @@ func TestAPatternIsSeenOnlyAfterACleanCheck(t *testing.T) {
 		f.wantExit("index 9", 0)
 	}
 	check(t, f.Close())
-	if last := readTrace(t, filepath.Join(f.dir, "trace"))[10]; last.Audited < 50 || last.Audited > 150 || last.Checked != last.Audited+1 {
+	lines := readTrace(t, filepath.Join(f.dir, "trace"))
+	if last := lines[len(lines)-1]; last.Audited < 50 || last.Audited > 150 || last.Checked != last.Audited+1 {
 		t.Errorf("got %+v", last)
 	}
 }

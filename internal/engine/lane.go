@@ -56,6 +56,9 @@ func (e *Engine) lane(key laneKey) (*lane, error) {
 		return l, nil
 	}
 	err := e.start(l)
+	for losses := 0; errors.Is(err, errKilled) && losses < maxLosses; losses++ {
+		err = e.start(l)
+	}
 	if errors.Is(err, errEndedEarly) && e.block.Options.Deferred != 0 {
 		e.Warn("the program ended before __AFL_INIT, so its template begins at main: check its arguments")
 		e.block.Options.Deferred = 0
@@ -64,7 +67,10 @@ func (e *Engine) lane(key laneKey) (*lane, error) {
 	return l, err
 }
 
-var errEndedEarly = errors.New("cannot start")
+var (
+	errEndedEarly = errors.New("cannot start")
+	errKilled     = errors.New("is killed whenever it starts")
+)
 
 func (e *Engine) start(l *lane) error {
 	var doorbell, reply [2]int
@@ -114,6 +120,9 @@ func (e *Engine) startFailure(l *lane, status unix.WaitStatus) error {
 	case control.VerdictFailure:
 		return e.failure(l.variant)
 	case control.VerdictNone:
+		if status.Signal() == unix.SIGKILL {
+			return fmt.Errorf("the %s variant %w: check the memory left on this machine", l.variant, errKilled)
+		}
 		how := fmt.Sprint("exit status ", status.ExitStatus())
 		if status.Signaled() {
 			how = status.Signal().String()
