@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/sanshift/sanshift/profiler"
@@ -159,11 +160,18 @@ func (b *bench) replay(t target, s side, visit func(coverage []byte)) (m measure
 	}
 	m.perSecond = float64(runs) / time.Since(started).Seconds()
 	m.faults = (faultsOf(running) - faults) / float64(runs)
-	if tree := running.Descendants(); len(tree) > 1 {
+	tree := running.Descendants()
+	if len(tree) > 1 {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tree[1]))
 		m.parentMiB = field(status, "VmHWM") / 1024
 	}
 	err = errors.Join(err, running.Close())
+	// AFL++'s fork server leaves a persistent child behind, stopped.
+	for _, pid := range tree {
+		if executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); pid > 0 && executable == argv[0] {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have just ended
+		}
+	}
 	text, _ := os.ReadFile(peak)
 	m.peakMiB = field(text, "peak") / 1024
 	return m, err
