@@ -10,7 +10,7 @@ TARGETS := $(filter-out %/planted.c,$(wildcard test/bench/targets/*))
 TEST_TOOLS := test/testdata/forbid.c test/testdata/store_driver.c
 HEADERS := $(filter-out %/control.h,$(wildcard */child/*.h internal/*/child/*.h clangplug/pass/*.h))
 WARNINGS := -Wall -Wextra -Werror
-C_FLAGS := -std=gnu2x -D_GNU_SOURCE -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
+C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
 .PHONY: build demo test lint bench dist

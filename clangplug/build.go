@@ -47,12 +47,9 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err != nil {
 		return err
 	}
-	source, err := os.Stat(p.path)
-	if err != nil {
+	source := bundle.SourceOf(p.path)
+	if err := source.CheckOutput(o.Output); err != nil {
 		return err
-	}
-	if output, err := os.Stat(o.Output); err == nil && (os.SameFile(source, output) || !output.Mode().IsRegular()) {
-		return fmt.Errorf("%s is the program itself, or no ordinary file: choose another name with -o", o.Output)
 	}
 	chosen, err := chooseVariants(p, o.Stores)
 	if err != nil {
@@ -85,9 +82,15 @@ func Build(ctx context.Context, o BuildOptions) error {
 		Deferred:    p.deferred,
 		Loops:       p.loops,
 		SetsLocale:  p.imports["setlocale"],
-		Source:      bundle.Source{Path: p.path, Modified: source.ModTime().UnixNano()},
+		Source:      source,
 	}
-	if err := inspectVariants(ctx, p, linked, &manifest); err != nil {
+	for _, name := range manifest.Libraries {
+		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))
+	}
+	if err := checkVariants(ctx, p, linked, &manifest); err != nil {
+		return err
+	}
+	if manifest.Inspection, err = w.completeInspection(ctx, p, linked[bundle.Inspect], scratch); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {
@@ -154,16 +157,9 @@ func (w workshop) buildVariants(ctx context.Context, p *program, chosen []varian
 	if err != nil {
 		return nil, err
 	}
-	foreign, err := w.foreignInputs(ctx, p.code, scratch)
+	foreign, err := w.otherInputs(ctx, p.code, scratch)
 	if err != nil {
 		return nil, err
-	}
-	args, err := p.linkArgs(scratch)
-	if err != nil {
-		return nil, err
-	}
-	for _, arg := range args {
-		foreign = append(foreign, "-Xlinker", arg)
 	}
 
 	linked := map[string]string{}
@@ -197,21 +193,14 @@ func (w workshop) linkVariant(ctx context.Context, p *program, v variant, object
 		}
 	}
 	last := len(ours) - 1
-	args, err := viaResponseFile(filepath.Dir(out), slices.Concat(v.linkFlags(), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
-	if err != nil {
-		return err
-	}
-	if p.cxx {
-		return w.Run(ctx, "clang++", args...)
-	}
-	return w.Run(ctx, "clang", args...)
+	return w.runDriver(ctx, p.plan, filepath.Dir(out), slices.Concat(v.linkFlags(), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
 }
 
-// inspectVariants completes the manifest, and makes sure of what the fuzzer relies on.
-func inspectVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
+// checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
+func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
 	var shadow map[string]elf.Symbol
 	for name, path := range linked {
-		if slices.Contains(oracleNames, name) {
+		if slices.Contains(oracleNames, name) || name == bundle.Inspect {
 			continue
 		}
 		symbols, text, err := readSymbols(path)

@@ -60,6 +60,7 @@ const (
 	shadowChecks  = "shadow"
 	callChecks    = "calls"
 	libraryChecks = "library"
+	inspecting    = "inspect"
 )
 
 // compileModules returns, for each pipeline, the object of each module.
@@ -99,7 +100,7 @@ func (w workshop) compileModule(ctx context.Context, plugin string, bitcode []by
 		instrument = append(instrument, "-asan-force-dynamic-shadow")
 	}
 	generate := []string{"-O2", "-filetype=obj", "-function-sections", "-data-sections", "-disable-verify", "-relocation-model=static"}
-	if pipeline == libraryChecks {
+	if pipeline == libraryChecks || pipeline == inspecting {
 		generate[len(generate)-1] = "-relocation-model=pic"
 	}
 	key := sha256.New()
@@ -134,6 +135,31 @@ func (w workshop) foreignInputs(ctx context.Context, c *code, folder string) ([]
 	}
 	archive := filepath.Join(folder, "foreign.a")
 	return append(objects, archive), w.Run(ctx, "llvm-ar", append([]string{"qcs", archive}, members...)...)
+}
+
+// otherInputs are the clang driver's arguments for all that a link needs besides the modules.
+func (w workshop) otherInputs(ctx context.Context, c *code, folder string) ([]string, error) {
+	inputs, err := w.foreignInputs(ctx, c, folder)
+	if err != nil {
+		return nil, err
+	}
+	args, err := c.plan.linkArgs(folder)
+	for _, arg := range args {
+		inputs = append(inputs, "-Xlinker", arg)
+	}
+	return inputs, err
+}
+
+// runDriver links with clang, or with clang++ if the first link did.
+func (w workshop) runDriver(ctx context.Context, plan *linkPlan, folder string, args []string) error {
+	args, err := viaResponseFile(folder, args)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(plan.Args, func(arg string) bool { return strings.Contains(arg, "c++") }) {
+		return w.Run(ctx, "clang++", args...)
+	}
+	return w.Run(ctx, "clang", args...)
 }
 
 func writeObjects(folder string, contents [][]byte) (paths []string, err error) {

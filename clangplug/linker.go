@@ -44,12 +44,14 @@ func link(ctx context.Context, linker string, args []string) error {
 		}
 	}
 	records := line.foreignRecords()
-	if isProgram {
+	if !line.relocatable {
 		plan, err := json.Marshal(line.plan())
 		if err != nil {
 			return err
 		}
 		records = append(records, record{linkRecord, plan})
+	}
+	if isProgram {
 		inert, err := w.archive(ctx, "inert", "inert_deferred", "inert_loop")
 		if err != nil {
 			return err
@@ -101,7 +103,16 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 	if err != nil {
 		return err
 	}
-	ours, err := w.objects(ctx, childPart("edges_begin"), childPart("library", "-fvisibility=hidden"), childPart("edges_end"))
+	ours, err := w.libraryParts(ctx, 0)
+	if err != nil {
+		return err
+	}
+	// `sanshift build` links it once more, for the inspecting variant.
+	records, err := readRecords(file)
+	if err != nil {
+		return err
+	}
+	carrier, err := writeTemp(scratch, "*.o", recordObject(records))
 	if err != nil {
 		return err
 	}
@@ -109,7 +120,7 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 	if err != nil {
 		return err
 	}
-	inputs := slices.Concat([]string{"--push-state", "--no-whole-archive"}, ours[:2], compiled[libraryChecks], foreign, ours[2:], []string{"--pop-state"})
+	inputs := slices.Concat([]string{"--push-state", "--no-whole-archive"}, ours[:2], compiled[libraryChecks], foreign, ours[2:], []string{carrier, "--pop-state"})
 	var args []string
 	for _, item := range line.items {
 		if item.input == carriedInput {
@@ -119,4 +130,10 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 		}
 	}
 	return runVisibly(ctx, scratch, linker, args, nil, os.Stdin)
+}
+
+// libraryParts go into a shared library: two before its objects, and one after.
+// An offset of 0 leaves the library's range of the coverage map to the variant.
+func (w workshop) libraryParts(ctx context.Context, offset int) ([]string, error) {
+	return w.objects(ctx, childPart("edges_begin"), childPart("library", "-fvisibility=hidden", fmt.Sprint("-DMAP_OFFSET=", offset)), childPart("edges_end"))
 }

@@ -205,7 +205,7 @@ type linkPlan struct {
 }
 
 // plan keeps the options that decide what the program does. Those about its
-// form, such as -pie, -static and version scripts, are the variants' own affair.
+// form, such as -pie, -static and its version script, are the variants' own affair.
 func (l *linkLine) plan() linkPlan {
 	plan := linkPlan{Files: map[string]string{}}
 	for _, folder := range l.folders {
@@ -224,7 +224,7 @@ func (l *linkLine) plan() linkPlan {
 			plan.Folders = append(plan.Folders, absolute(item.value))
 		case item.name == "rpath" || item.name == "R":
 			plan.Args = append(plan.Args, "-rpath="+item.value)
-		case item.name == "T" || item.name == "script" || item.name == "dynamic-list":
+		case item.name == "T" || item.name == "script" || item.name == "dynamic-list" || (item.name == "version-script" && l.shared):
 			if text, err := os.ReadFile(item.value); err == nil {
 				plan.Files[strings.Replace(item.name, "T", "script", 1)] += string(text) + "\n"
 			}
@@ -233,6 +233,25 @@ func (l *linkLine) plan() linkPlan {
 		}
 	}
 	return plan
+}
+
+// linkArgs are the linker's, for any variant. Files go into the folder.
+func (p *linkPlan) linkArgs(folder string) (args []string, err error) {
+	for _, path := range p.Libraries {
+		// Found by name, so that the loader looks for it by name too.
+		args = append(args, "-L"+filepath.Dir(path), "-l:"+filepath.Base(path))
+	}
+	for _, path := range p.Folders {
+		args = append(args, "-L"+path)
+	}
+	for option, text := range p.Files {
+		path, err := writeTemp(folder, option, []byte(text))
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, "--"+option+"="+path)
+	}
+	return append(args, p.Args...), nil
 }
 
 var keptLinkerOptions = strings.Fields(`l u undefined wrap defsym E export-dynamic export-dynamic-symbol gc-sections

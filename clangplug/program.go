@@ -18,7 +18,6 @@ type program struct {
 	path     string
 	deferred bool
 	loops    bool
-	cxx      bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
 	// libraryEdges is the room that those need in the coverage map.
@@ -48,7 +47,7 @@ func readProgram(path string) (*program, error) {
 		return nil, fmt.Errorf("%s: %w: compile and link it again", path, err)
 	}
 	if len(p.modules) == 0 {
-		return nil, fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++", path)
+		return nil, fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, or pass --binary", path)
 	}
 	p.deferred = file.Section(".sanshift.deferred") != nil
 	p.loops = file.Section(".sanshift.loops") != nil
@@ -59,7 +58,6 @@ func readProgram(path string) (*program, error) {
 	for i, arg := range p.plan.Args {
 		p.plan.Args[i] = withOrigin(arg, filepath.Dir(p.path))
 	}
-	p.cxx = slices.ContainsFunc(p.plan.Args, func(arg string) bool { return strings.Contains(arg, "c++") })
 	p.noteImports(file)
 	for _, library := range p.plan.Libraries {
 		if err := p.addLibrary(library); err != nil {
@@ -143,23 +141,4 @@ func (p *program) addLibrary(path string) error {
 		}
 	}
 	return nil
-}
-
-// linkArgs are the linker's, for any variant. Files go into the folder.
-func (p *program) linkArgs(folder string) (args []string, err error) {
-	for _, path := range p.plan.Libraries {
-		// Found by name, so that the loader looks for it by name too.
-		args = append(args, "-L"+filepath.Dir(path), "-l:"+filepath.Base(path))
-	}
-	for _, path := range p.plan.Folders {
-		args = append(args, "-L"+path)
-	}
-	for option, text := range p.plan.Files {
-		path, err := writeTemp(folder, option, []byte(text))
-		if err != nil {
-			return nil, err
-		}
-		args = append(args, "--"+option+"="+path)
-	}
-	return append(args, p.plan.Args...), nil
 }

@@ -24,6 +24,7 @@ var (
 
 var variants = []variant{
 	{name: bundle.Plain, pipeline: noChecks, store: []string{"metadata/child/no_store.c"}, defines: []string{"-DUNCHECKED"}},
+	{name: bundle.Inspect, pipeline: inspecting, store: []string{"metadata/child/no_store.c", "forksrv/child/comparisons.c"}, defines: []string{"-DUNCHECKED", "-DINSPECTING"}},
 	{name: "minshadow", pipeline: shadowChecks, store: shadowStore, defines: []string{"-DINLINE_SHADOW"}},
 	{name: "rbtree", pipeline: callChecks, store: []string{"rbtree/child/*.c"}},
 	{name: bundle.Counter, pipeline: callChecks, store: shadowStore, defines: []string{"-DCOUNTING"}},
@@ -56,7 +57,7 @@ func (v variant) runtime() []part {
 			inFolder("metadata", "start", "heap", "huge", "malloc", "new", "traces", "finding", "checks", "frames", "stacks", "threads",
 				"signals", "globals", "manual", "mappings", "libc"),
 			inFolder("forksrv", "rewind", "trap", "calls", "pages", "journal", "descriptors", "memory_file", "process"))
-		if v.name != bundle.Plain {
+		if !slices.Contains(v.defines, "-DUNCHECKED") {
 			sources = append(sources, inFolder("metadata", "formats", "stdio")...)
 		}
 	}
@@ -74,7 +75,7 @@ func (v variant) runtime() []part {
 // linkFlags are the clang driver's, for the variant.
 func (v variant) linkFlags() []string {
 	flags := []string{
-		"-fuse-ld=lld", "-no-pie", "-Wl,--wrap=main,--export-dynamic-symbol=__sanshift_hooks,--allow-shlib-undefined",
+		"-fuse-ld=lld", "-no-pie", "-Wl,--wrap=main,--export-dynamic-symbol=__sanshift_hooks,--export-dynamic-symbol=__sanshift_log_*,--allow-shlib-undefined",
 		"-Wl,-z,now,-z,nostart-stop-gc,--enable-new-dtags",
 	}
 	if v.sanitizer != "" {

@@ -11,16 +11,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/profiler"
@@ -92,7 +86,8 @@ type Result struct {
 }
 
 // Report explains a crash. It is nil if there is nothing to tell, as after a
-// plain kill. Naming the frames is slow, and needs the server still open.
+// plain kill. Naming the frames is slow. After Close, those of the program itself
+// may have only a module and an offset.
 func (r Result) Report() *report.Report {
 	if r.finding == nil {
 		return nil
@@ -112,8 +107,6 @@ var ErrClosed = errors.New("forksrv: the server is closed")
 type Server struct {
 	mutex   sync.Mutex
 	engine  *engine.Engine // nil once closed
-	bundle  *bundle.Bundle
-	folder  string
 	timeout time.Duration
 	last    Stats
 }
@@ -123,43 +116,13 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if o.Timeout < 0 || o.MaxInput < 0 || o.MaxInput > 1<<30 {
 		return nil, errors.New("forksrv: Timeout or MaxInput is out of range: give 0 for the default, and at most 1 GiB")
 	}
-	settings, err := config.Load(o.Settings)
+	job := engine.Job{Bundle: o.Bundle, Args: o.Args, Env: o.Env, Settings: o.Settings}
+	job.Warn = func(message string) { cmp.Or(o.Logger, slog.Default()).Warn(message, "bundle", o.Bundle) }
+	e, err := engine.Open(ctx, job, engine.Config{InputLimit: o.MaxInput, Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy, Observe: o.OnSample})
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{timeout: cmp.Or(o.Timeout, time.Duration(settings.TimeoutMs)*time.Millisecond)}
-	if s.bundle, err = bundle.Open(o.Bundle, o.Bundle); err != nil {
-		return nil, err
-	}
-	p := engine.Program{Bundle: s.bundle, Settings: settings, Argv: []string{o.Bundle}, Env: withVariables(os.Environ(), o.Env)}
-	p.Warn = func(message string) { cmp.Or(o.Logger, slog.Default()).Warn(message, "bundle", o.Bundle) }
-	c := engine.Config{
-		Delivery: control.DeliveryStdin, InputLimit: cmp.Or(o.MaxInput, settings.MaxInputBytes), CoverageID: engine.NoSegment, InputID: engine.NoSegment,
-		Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy, Observe: o.OnSample,
-	}
-	if slices.ContainsFunc(o.Args, func(arg string) bool { return strings.Contains(arg, "@@") }) {
-		if s.folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
-			return nil, errors.Join(fmt.Errorf("no place for the input file: %w: set TMPDIR", err), s.release())
-		}
-		c.Delivery = control.DeliveryFile
-		c.InputPath, _ = filepath.Abs(filepath.Join(s.folder, "input"))
-	}
-	for _, arg := range o.Args {
-		p.Argv = append(p.Argv, strings.ReplaceAll(arg, "@@", c.InputPath))
-	}
-	if s.engine, err = engine.Start(ctx, p, c); err != nil {
-		return nil, errors.Join(err, s.release())
-	}
-	return s, nil
-}
-
-// withVariables adds variables to an environment, in place of any of the same name.
-func withVariables(env, added []string) []string {
-	for _, variable := range added {
-		name, _, _ := strings.Cut(variable, "=")
-		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), variable)
-	}
-	return env
+	return &Server{engine: e, timeout: cmp.Or(o.Timeout, e.DefaultTimeout())}, nil
 }
 
 // Run runs one input. An error is sanshift's own or the context's, never the
@@ -224,7 +187,5 @@ func (s *Server) Close() error {
 	s.last = s.engine.Stats()
 	err := s.engine.Close()
 	s.engine = nil
-	return errors.Join(err, s.release())
+	return err
 }
-
-func (s *Server) release() error { return errors.Join(s.bundle.Close(), os.RemoveAll(s.folder)) }

@@ -49,7 +49,7 @@ static void join_program(void) {
     return;
   __sanshift_shadow_base = __sanshift_hooks.shadow_base;
   __sanshift_shadow_mask = __sanshift_hooks.shadow_mask;
-  __sanshift_add_edges((uptr)__sanshift_edges_begin, (uptr)__sanshift_edges_end, 0, 0, 0, 0);
+  __sanshift_add_edges((uptr)__sanshift_edges_begin, (uptr)__sanshift_edges_end, MAP_OFFSET, 0, 0, 0);
 }
 
 static void leave_program(void) { __sanshift_drop_edges((uptr)__sanshift_edges_begin, 0, 0, 0, 0, 0); }

@@ -57,13 +57,7 @@ void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std:
   if (Probes.empty())
     return;
   uint64_t Count = Probes.size() + count_if(Probes, [](const Probe &P) { return P.Choice; });
-  auto *Type = ArrayType::get(Type::getInt8Ty(M.getContext()), Count);
-  auto *Counters =
-      new GlobalVariable(M, Type, false, GlobalValue::PrivateLinkage, Constant::getNullValue(Type), "edges");
-  Counters->setSection("sanshift_edges");
-  Counters->setAlignment(Align(1));
-  Counters->setComdat(Group);
-  Counters->setNoSanitizeMetadata();
+  GlobalVariable *Counters = makeCounters(M, Count, Group);
   Arrays.push_back(Counters);
 
   uint64_t Next = 0;

@@ -5,6 +5,7 @@
 
 #include "internal/control/child/control.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
@@ -38,6 +39,27 @@ struct Access {
 
 // Accesses near one base that a single inline test can clear.
 using Group = llvm::SmallVector<Access, 2>;
+
+// Adds bytes to a section whose pieces the linker joins without gaps.
+inline llvm::GlobalVariable *addToSection(llvm::Module &M, llvm::StringRef Section, llvm::Constant *Bytes,
+                                          bool ReadOnly, llvm::Comdat *Group) {
+  auto *Piece =
+      new llvm::GlobalVariable(M, Bytes->getType(), ReadOnly, llvm::GlobalValue::PrivateLinkage, Bytes, "piece");
+  Piece->setSection(Section);
+  Piece->setAlignment(llvm::Align(1));
+  Piece->setComdat(Group);
+  Piece->setNoSanitizeMetadata();
+  return Piece;
+}
+
+inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm::Comdat *Group) {
+  auto *Type = llvm::ArrayType::get(llvm::Type::getInt8Ty(M.getContext()), Count);
+  return addToSection(M, "sanshift_edges", llvm::Constant::getNullValue(Type), false, Group);
+}
+
+// For the inspecting variant. The notes are read by internal/notes.
+llvm::GlobalVariable *flagLines(llvm::Function &F, llvm::raw_ostream &Notes);
+void logComparisons(llvm::Function &F, llvm::raw_ostream &Notes);
 
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);

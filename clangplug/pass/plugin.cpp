@@ -1,10 +1,11 @@
-// Registers the two pipelines.
+// Registers the pipelines.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/PassPlugin.h"
 #include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
@@ -66,7 +67,34 @@ struct VariantPass : PassInfoMixin<VariantPass> {
   static bool isRequired() { return true; }
 };
 
+struct InspectPass : PassInfoMixin<InspectPass> {
+  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    std::vector<GlobalValue *> Kept;
+    for (Function &F : M) {
+      if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked))
+        continue;
+      std::string Text;
+      raw_string_ostream Notes(Text);
+      if (GlobalVariable *Flags = flagLines(F, Notes))
+        Kept.push_back(Flags);
+      if (!F.hasFnAttribute(Attribute::NoSanitizeCoverage))
+        logComparisons(F, Notes);
+      if (!Text.empty())
+        Kept.push_back(addToSection(M, "sanshift_notes", ConstantDataArray::getString(M.getContext(), Text, false),
+                                    true, F.getComdat()));
+    }
+    appendToUsed(M, Kept);
+    fillCharacterArrays(M);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
 bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
+  if (Name == "sanshift-inspect") {
+    Passes.addPass(InspectPass());
+    return true;
+  }
   std::optional<Checks> Mode = StringSwitch<std::optional<Checks>>(Name)
                                    .Case("sanshift-none", Checks::None)
                                    .Case("sanshift-stock", Checks::Stock)

@@ -75,15 +75,20 @@ static uptr offset_for(u64 id, uptr size) {
   return p->offset;
 }
 
-// A shared library's constructor calls this.
-EXPORT void __sanshift_add_edges(uptr begin, uptr end) {
+// A shared library's constructor calls this. It has an offset if it was linked for this variant.
+EXPORT void __sanshift_add_edges(uptr begin, uptr end, uptr offset) {
   block_attach();
+#ifdef INSPECTING
+  // The map has no room for the edges of a library that the bundle does not know.
+  if (!offset)
+    return;
+#endif
   if (block->options.coverage_id < 0)
     return;
   if (module_count == COUNT_OF(modules))
     fail("has loaded more than 256 instrumented libraries: link some of them statically");
   modules[module_count] =
-      (struct edges){begin, round_up(end - begin, PAGE), offset_for(library_id(begin), end - begin)};
+      (struct edges){begin, round_up(end - begin, PAGE), offset ? offset : offset_for(library_id(begin), end - begin)};
   if (attached)
     lay_map_over(modules[module_count]);
   module_count++;

@@ -10,8 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
+	"strings"
 )
 
 // Version is the format that this release writes.
@@ -23,50 +22,6 @@ const (
 	mark       = "BUNDLE"
 	markOffset = 9
 )
-
-// The variants that are not named after a store.
-const (
-	Plain     = "plain"   // checks nothing; for the gate
-	Counter   = "counter" // the shadow, counting its use; for the profiler
-	Undefined = "undefined"
-	Memory    = "memory"
-)
-
-// Manifest describes a bundle's content.
-type Manifest struct {
-	Version  int      `json:"version"`
-	Program  string   `json:"program"`
-	Variants []string `json:"variants"`
-	// Edges is the program's own share of a coverage map of MapSize bytes.
-	Edges   int `json:"edges"`
-	MapSize int `json:"map_size"`
-	// Libraries are those built with our compiler, by the names that the loader asks for.
-	Libraries []string `json:"libraries,omitempty"`
-	// LibraryPath lists the folders in which the other libraries were found.
-	LibraryPath []string `json:"library_path,omitempty"`
-	Deferred    bool     `json:"deferred,omitempty"`
-	Loops       bool     `json:"loops,omitempty"`
-	SetsLocale  bool     `json:"sets_locale,omitempty"`
-	// ASanOptions is what the program's __asan_default_options returns.
-	ASanOptions string `json:"asan_options,omitempty"`
-	// Source is the file that the bundle was built from.
-	Source Source `json:"source"`
-}
-
-// Source identifies a program, so that a stale bundle can be told.
-type Source struct {
-	Path     string `json:"path"`
-	Modified int64  `json:"modified"`
-}
-
-// Has reports whether the bundle holds the variant.
-func (m *Manifest) Has(variant string) bool { return slices.Contains(m.Variants, variant) }
-
-// Stale reports whether the program has been built again since the bundle was.
-func (m *Manifest) Stale() bool {
-	info, err := os.Stat(m.Source.Path)
-	return err == nil && info.ModTime().UnixNano() > m.Source.Modified
-}
 
 // Bundle is an open bundle. It keeps its file, so replacing that does no harm.
 type Bundle struct {
@@ -116,16 +71,11 @@ func (b *Bundle) read() error {
 	if b.Version != Version {
 		return fmt.Errorf("%s has format version %d, and this sanshift reads version %d: update sanshift", b.name, b.Version, Version)
 	}
-	if b.Edges <= 0 || b.MapSize < b.Edges || b.MapSize > MaxMapSize || slices.ContainsFunc(b.Libraries, notFileName) {
+	if !b.valid() {
 		return b.damaged(errors.New("bad manifest"))
 	}
 	return nil
 }
-
-// MaxMapSize is the largest coverage map that AFL's protocol can announce.
-const MaxMapSize = 1 << 23
-
-func notFileName(name string) bool { return !filepath.IsLocal(name) || filepath.Base(name) != name }
 
 func (b *Bundle) damaged(cause error) error {
 	return fmt.Errorf("%s is truncated or damaged (%w): copy it again, or run `sanshift build` again", b.name, cause)
@@ -136,10 +86,40 @@ func (b *Bundle) Close() error { return b.file.Close() }
 
 // CopyVariant writes out a variant, which is an ordinary ELF file.
 func (b *Bundle) CopyVariant(to io.Writer, variant string) error {
-	if !b.Has(variant) {
-		return fmt.Errorf("%s has no %s variant: build it again without --stores", b.name, variant)
+	if err := b.Require(variant); err != nil {
+		return err
 	}
 	return b.copy(to, "variants/"+variant)
+}
+
+// Require fails unless the bundle holds the variant.
+func (b *Bundle) Require(variant string) error {
+	switch {
+	case b.Has(variant):
+		return nil
+	case b.Emulated():
+		return fmt.Errorf("%s has no %s variant, being of a program without source: use minshadow, and look for no leaks or use after return", b.name, variant)
+	default:
+		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(b.Variants, ", "))
+	}
+}
+
+// CopyLibrary writes out a shared library, as it serves the variant.
+func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
+	if variant == Inspect && b.Inspection.Offsets[name] != 0 {
+		name = Inspect + "/" + name
+	}
+	return b.copy(to, "libraries/"+name)
+}
+
+// Inspecting is a view of the bundle with the inspecting variant alone, and that variant's map.
+func (b *Bundle) Inspecting() (*Bundle, error) {
+	if b.Inspection == nil {
+		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)
+	}
+	view := *b
+	view.Variants, view.Edges, view.MapSize = []string{Inspect}, b.Inspection.MapSize, b.Inspection.MapSize
+	return &view, nil
 }
 
 func (b *Bundle) copy(to io.Writer, entry string) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 )
@@ -15,7 +16,7 @@ import (
 func (b *Bundle) UnpackLibraries() (folder string, temporary bool, err error) {
 	key := xxh3.New()
 	for _, entry := range b.archive.File {
-		if filepath.Dir(entry.Name) == "libraries" {
+		if strings.HasPrefix(entry.Name, "libraries/") {
 			_, _ = fmt.Fprintln(key, entry.Name, entry.UncompressedSize64, entry.CRC32)
 		}
 	}
@@ -35,10 +36,13 @@ func (b *Bundle) UnpackLibraries() (folder string, temporary bool, err error) {
 }
 
 func (b *Bundle) unpackInto(folder string) error {
-	for _, name := range b.Libraries {
+	for _, name := range b.libraryEntries() {
 		path := filepath.Join(folder, name)
 		if _, err := os.Stat(path); err == nil {
 			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
 		}
 		if err := replaceFile(path, func(file *os.File) error { return b.copy(file, "libraries/"+name) }); err != nil {
 			return err

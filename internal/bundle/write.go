@@ -65,7 +65,7 @@ func writeEntries(archive *zip.Writer, manifest Manifest, contents Contents) err
 	if err := add("variants/", manifest.Variants, contents.Variants); err != nil {
 		return err
 	}
-	return add("libraries/", manifest.Libraries, contents.Libraries)
+	return add("libraries/", manifest.libraryEntries(), contents.Libraries)
 }
 
 func copyFile(to io.Writer, path string) (int64, error) {

@@ -1,6 +1,7 @@
 // Package control defines the memory that a parent shares with its templates
 // and workers. It is a stored format: a later parent must drive today's
-// variants, so a change of layout or meaning needs a new Revision.
+// variants, so fields may be added at the end of Block, and any other change of
+// layout or meaning needs a new Revision.
 //
 // The C view of everything here is generated; see child/control.h.
 package control
@@ -33,6 +34,9 @@ const (
 	MaxPlugins  = 256
 	SeenSlots   = 1 << 20
 	SeenWays    = 4
+	// AFL++'s CmpLog map has so many places, with so many slots for numbers each.
+	ComparisonPlaces = 1 << 16
+	ComparisonSlots  = 32
 )
 
 // Block is the whole shared memory. The target can scribble on it, so the
@@ -56,6 +60,20 @@ type Block struct {
 
 	Seen   [SeenSlots]uint64 // the gate's patterns, SeenWays to a bucket
 	Virgin [1 << 23]byte     // hit-count buckets that the coverage gate has seen
+
+	// A variant that does not know a field at the end is not harmed by it.
+	Comparisons Comparisons
+	// Translated is when an emulator last met new code, in monotonic nanoseconds.
+	Translated uint64
+}
+
+// Comparisons is AFL++'s CmpLog map: its System V segment, and the sizes and
+// offsets that differ between AFL++'s releases. There is none if HeaderSize is 0.
+type Comparisons struct {
+	ID                                                int32
+	HeaderSize                                        uint32
+	NumbersSize, SecondNumber                         uint32
+	BytesSize, SecondBytes, FirstLength, SecondLength uint32
 }
 
 // Options are fixed before the first template starts.

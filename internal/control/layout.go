@@ -28,6 +28,7 @@ const (
 	FDStdin      = 203 // the file behind the program's stdin, writable
 	FDExecutable = 204
 	FDPagemap    = 205
+	FDPlugin     = 205 // until the emulator has started
 	FDDirectory  = 206
 	FDBackups    = 207 // and up: copies of inherited descriptors
 )
@@ -42,6 +43,9 @@ const (
 // SignalCancel asks a template to kill its worker. It is also the template's
 // parent-death signal.
 const SignalCancel = 62
+
+// SignalCancelEmulated takes its place under QEMU, which renumbers the real-time signals.
+const SignalCancelEmulated = 30
 
 // ExitFailureStatus is the exit status of sanshift's own failures.
 const ExitFailureStatus = 125

@@ -112,8 +112,8 @@ func Bundle(ctx context.Context, path string) []Check {
 	}
 	defer b.Close()
 	checks := []Check{{OK, "bundle", fmt.Sprintf("%s, with %d edges and the variants %s", b.Program, b.MapSize, strings.Join(b.Variants, ", "))}}
-	if b.Stale() {
-		checks = append(checks, Check{Problem, "bundle", b.Source.Path + " has changed since: run `sanshift build` again"})
+	if changed := b.Stale(); changed != "" {
+		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: run `sanshift build` again"})
 	}
 	for _, store := range b.Variants {
 		settings, err := config.Load(map[string]string{"store": store})

@@ -84,7 +84,7 @@ func (e *Engine) watch(l *lane, c clock, started time.Time) (attempt, error) {
 		running := time.Since(started)
 		if cancelled.IsZero() {
 			outOfMemory = running > rssAfter && e.rssLimit() > 0 && profiler.RSS(int(l.mailbox.Worker)) > e.rssLimit()
-			a.timedOut = !outOfMemory && e.expired(c, running)
+			a.timedOut = !outOfMemory && e.expired(c, e.ownTime(running))
 		}
 		if a.timedOut || outOfMemory || e.ctx.Err() != nil {
 			if l.cancel(); cancelled.IsZero() {
@@ -124,13 +124,21 @@ func (e *Engine) pause(c clock) time.Duration {
 	return tick
 }
 
+// patience is how long a run may take before the fuzzer's clock starts. A usual
+// input thus keeps the time for its second runs.
+func (e *Engine) patience() time.Duration {
+	if e.Bundle.Emulated() {
+		return max(emulatedPatience, 3*e.usual)
+	}
+	return max(time.Millisecond, 3*e.usual)
+}
+
 func (e *Engine) expired(c clock, running time.Duration) bool {
 	switch {
 	case c == ours:
 		return running > max(secondRunDeadline, 10*e.timeout)
 	case e.fuzzer != nil:
-		// Until the fuzzer's clock runs, a usual input keeps the time for its second runs.
-		return running > max(time.Millisecond, 3*e.usual) && e.fuzzer.expired()
+		return (e.fuzzer.announced || running > e.patience()) && e.fuzzer.expired()
 	default:
 		return running > e.timeout
 	}

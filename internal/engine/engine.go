@@ -36,6 +36,8 @@ type Config struct {
 	Stdout, Stderr      *os.File // nil discards
 	// Explain has crashes come with a report, and Log writes it where ASAN_OPTIONS says.
 	Explain, Log bool
+	// Comparisons is where the inspecting variant logs for CmpLog.
+	Comparisons control.Comparisons
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
@@ -68,23 +70,23 @@ type Engine struct {
 	// Coverage is the map of the last input, as one run leaves it.
 	Coverage []byte
 
-	ctx         context.Context // of the call in progress
-	input       []byte          // a length word, then the bytes
-	stdin, null *os.File
-	lanes       map[laneKey]*lane
-	fuzzer      *fuzzer
-	gate        control.Gate
-	oracles     []string
-	savedMap    []byte
+	ctx      context.Context // of the call in progress
+	input    []byte          // a length word, then the bytes
+	stdin    *os.File
+	lanes    map[laneKey]*lane
+	fuzzer   *fuzzer
+	gate     control.Gate
+	oracles  []string
+	savedMap []byte
 	sampler
 }
 
-// Start readies an engine, with its first template running.
-func Start(ctx context.Context, p Program, c Config) (*Engine, error) { return start(ctx, p, c, nil) }
+// FuzzingOptions are the defaults of ASAN_OPTIONS for many inputs. As under AFL++,
+// a request that is too big gives null. A report is wanted of every deadly signal.
+const FuzzingOptions = "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
 
 func start(ctx context.Context, p Program, c Config, f *fuzzer) (*Engine, error) {
-	// As under AFL++, a request that is too big gives null. A report is wanted of every deadly signal.
-	h, err := openHost(p, "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1")
+	h, err := openHost(p, FuzzingOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +103,7 @@ func (e *Engine) prepare() (err error) {
 		return err
 	}
 	o := &e.block.Options
+	e.block.Comparisons = e.Comparisons
 	if e.Coverage, o.CoverageID, err = e.attach(e.CoverageID, e.Bundle.MapSize); err != nil {
 		return err
 	}
@@ -137,10 +140,6 @@ func (e *Engine) prepare() (err error) {
 func (e *Engine) gated() bool { return e.Settings.Gate != gate.Off }
 
 func (e *Engine) openStreams() (err error) {
-	if e.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
-		return err
-	}
-	e.onClose(e.null.Close)
 	for _, stream := range []**os.File{&e.Stdout, &e.Stderr} {
 		if *stream == nil {
 			*stream = e.null
@@ -178,6 +177,11 @@ func (e *Engine) attach(id, size int) (memory []byte, attached int32, err error)
 func (e *Engine) Close() error {
 	e.writeTrace("")
 	return e.release()
+}
+
+// DefaultTimeout is the one that the settings give an input.
+func (e *Engine) DefaultTimeout() time.Duration {
+	return time.Duration(e.Settings.TimeoutMs) * time.Millisecond
 }
 
 func (e *Engine) release() error {

@@ -16,18 +16,26 @@ import (
 type Finding struct {
 	Text       string
 	Pid        int
-	symbolizer explain.Symbolizer
+	symbolizer *explain.Symbolizer
 }
 
 // Symbolized is the report with functions, files and lines. It needs the engine still open.
 func (f *Finding) Symbolized() string { return f.symbolizer.Symbolize(f.Text) }
 
+// Places names the frames of the stack on which it happened. It needs the engine still open.
+func (f *Finding) Places() []explain.Place { return f.symbolizer.Places(f.Text) }
+
 func (h *host) newFinding(variant string) *Finding {
-	f := &Finding{symbolizer: explain.Symbolizer{Program: h.Bundle.Program}}
-	if file := h.executables[variant]; file != nil {
-		f.symbolizer.Variant = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
+	if h.symbolizers[variant] == nil {
+		path := h.unpacked[variant]
+		if file := h.executables[variant]; h.Bundle.Emulated() {
+			path = h.guestProgram()
+		} else if file != nil {
+			path = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
+		}
+		h.symbolizers[variant] = explain.NewSymbolizer(h.Bundle.Program, path)
 	}
-	return f
+	return &Finding{symbolizer: h.symbolizers[variant]}
 }
 
 // recordedFinding explains what one of our own runtimes recorded.

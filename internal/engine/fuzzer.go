@@ -176,7 +176,7 @@ func (e *Engine) drifted(inputs, ns uint64) bool {
 func (e *Engine) overdue() bool {
 	phase := (*uint32)(&e.block.Run.Phase)
 	return atomic.LoadUint32(phase) == uint32(control.PhaseRunning) &&
-		sinceMonotonic(e.block.Run.StartedAt) > max(time.Millisecond, 3*e.usual) &&
+		sinceMonotonic(e.block.Run.StartedAt) > e.patience() &&
 		atomic.CompareAndSwapUint32(phase, uint32(control.PhaseRunning), uint32(control.PhaseAnnounced))
 }
 

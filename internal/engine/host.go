@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,9 +14,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/explain"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -48,7 +49,10 @@ type host struct {
 	blockMemory []byte
 	blockFile   *os.File
 	executables map[string]*os.File
-	libraryPath []string
+	unpacked    map[string]string // variants that had to be files on disk
+	symbolizers map[string]*explain.Symbolizer
+	libraries   string // the folder that the bundle's are unpacked in
+	null        *os.File
 	trace       *os.File
 	warned      map[string]bool
 	// spawns run on one thread that outlives the children, since the death of
@@ -59,7 +63,7 @@ type host struct {
 
 // openHost reads ASAN_OPTIONS over the defaults given, and fills the control block from them.
 func openHost(p Program, asanDefaults string) (*host, error) {
-	h := &host{Program: p, executables: map[string]*os.File{}, warned: map[string]bool{}, spawns: make(chan func())}
+	h := &host{Program: p, executables: map[string]*os.File{}, unpacked: map[string]string{}, symbolizers: map[string]*explain.Symbolizer{}, warned: map[string]bool{}, spawns: make(chan func())}
 	go func() {
 		runtime.LockOSThread()
 		for spawn := range h.spawns {
@@ -76,16 +80,21 @@ func (h *host) open(asanDefaults string) (err error) {
 	if h.asan, err = config.ParseASan(asanDefaults, h.Bundle.ASanOptions, h.getenv("ASAN_OPTIONS")); err != nil {
 		return err
 	}
-	if h.asan.NeedsStock() != "" {
+	if h.inspecting() {
+		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = bundle.Inspect, gate.Off, ""
+	} else if h.asan.NeedsStock() != "" {
 		h.Settings.Store = profiler.ASan
 	}
 	if err := h.requireStore(h.Settings.Store); err != nil {
 		return err
 	}
-	if h.Bundle.Stale() {
-		h.Warn(h.Bundle.Source.Path + " has changed since this bundle was built: run `sanshift build` again")
+	if changed := h.Bundle.Stale(); changed != "" {
+		h.Warn(changed + " has changed since this bundle was built: run `sanshift build` again")
 	}
-	h.libraryPath = append(filepath.SplitList(h.getenv("LD_LIBRARY_PATH")), h.Bundle.LibraryPath...)
+	if h.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+		return err
+	}
+	h.onClose(h.null.Close)
 	if len(h.Bundle.Libraries) > 0 {
 		folder, temporary, err := h.Bundle.UnpackLibraries()
 		if err != nil {
@@ -94,7 +103,7 @@ func (h *host) open(asanDefaults string) (err error) {
 		if temporary {
 			h.onClose(func() error { return os.RemoveAll(folder) })
 		}
-		h.libraryPath = slices.Insert(h.libraryPath, 0, folder)
+		h.libraries = folder
 	}
 	if err := h.makeBlock(); err != nil {
 		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f", err)
@@ -104,11 +113,14 @@ func (h *host) open(asanDefaults string) (err error) {
 }
 
 func (h *host) requireStore(store profiler.Store) error {
-	if store != config.Auto && !h.Bundle.Has(string(store)) {
-		return fmt.Errorf("%s has no %s variant: build it again without --stores", h.Argv[0], store)
+	if store == config.Auto {
+		return nil
 	}
-	return nil
+	return h.Bundle.Require(string(store))
 }
+
+// inspecting is true of a bundle's view that has nothing but the inspecting variant.
+func (h *host) inspecting() bool { return slices.Equal(h.Bundle.Variants, []string{bundle.Inspect}) }
 
 func (h *host) warnOnce(message string) {
 	if !h.warned[message] {
@@ -120,6 +132,9 @@ func (h *host) warnOnce(message string) {
 func (h *host) onClose(f func() error) { h.cleanup = append(h.cleanup, f) }
 
 func (h *host) close() (err error) {
+	for _, s := range h.symbolizers {
+		s.Close()
+	}
 	for _, f := range slices.Backward(h.cleanup) {
 		err = errors.Join(err, f())
 	}

@@ -40,6 +40,7 @@ type lane struct {
 	doorbell, reply int
 	request         uint32
 	explains        bool
+	cancelSignal    syscall.Signal
 	polled          [1]unix.PollFd
 	buffer          [64]byte
 }
@@ -49,7 +50,10 @@ func (e *Engine) lane(key laneKey) (*lane, error) {
 	l := e.lanes[key]
 	if l == nil {
 		index := len(e.lanes)
-		l = &lane{laneKey: key, index: index, mailbox: &e.block.Lanes[index], explains: e.Explain && !key.reuse}
+		l = &lane{laneKey: key, index: index, mailbox: &e.block.Lanes[index], explains: e.Explain && !key.reuse, cancelSignal: control.SignalCancel}
+		if e.Bundle.Emulated() {
+			l.cancelSignal = control.SignalCancelEmulated
+		}
 		e.lanes[key] = l
 	}
 	if l.pid != 0 {
@@ -182,7 +186,7 @@ func (l *lane) await(timeout time.Duration) (done bool, err error) {
 // cancel has the template kill its worker. Only the template knows that pid for certain.
 func (l *lane) cancel() {
 	atomic.StoreUint32(&l.mailbox.Cancel, l.request)
-	l.signal(control.SignalCancel)
+	l.signal(l.cancelSignal)
 }
 
 func (l *lane) signal(signal syscall.Signal) {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -36,13 +35,10 @@ func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
 	h.block.Options.CoverageID = int32(coverageID)
-	variant := string(h.Settings.Store)
-	if variant == config.Auto {
-		variant = string(profiler.MinShadow)
-	}
+	variant := h.detectingVariant()
 	offset, replayable := h.stdinOffset()
 	started := time.Now()
-	status, err = h.runOnce(variant, inheritedFiles(), false)
+	status, err = h.runOnce(launch{variant: variant, files: inheritedFiles()})
 	took := time.Since(started)
 	verdict := h.block.Run.Verdict
 	if err == nil && verdict == control.VerdictNone && status.Exited() && replayable {
@@ -64,6 +60,19 @@ func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
 	return status, err
 }
 
+// detectingVariant is the one that a single run takes.
+func (h *host) detectingVariant() string {
+	if h.Settings.Store == config.Auto {
+		return string(profiler.MinShadow)
+	}
+	return string(h.Settings.Store)
+}
+
+// unseen launches a variant whose streams and reports go nowhere.
+func (h *host) unseen(variant string) launch {
+	return launch{variant: variant, files: map[int]uintptr{0: h.null.Fd(), 1: h.null.Fd(), 2: h.null.Fd()}, captured: true}
+}
+
 func (h *host) findingStatus() unix.WaitStatus {
 	if h.asan.On("abort_on_error") {
 		return unix.WaitStatus(unix.SIGABRT)
@@ -83,17 +92,9 @@ func inheritedFiles() map[int]uintptr {
 }
 
 // runOnce starts in the largest heap class, since the input may be a pipe.
-func (h *host) runOnce(variant string, files map[int]uintptr, silent bool) (unix.WaitStatus, error) {
+func (h *host) runOnce(l launch) (unix.WaitStatus, error) {
 	h.block.Run.Verdict, h.block.TextSize = control.VerdictNone, 0
 	h.block.Lanes[0] = control.Lane{Explain: 1, HeapGiB: uint32(slices.Max(minshadow.HeapClasses()))}
-	l := launch{variant: variant, files: files, captured: silent}
-	if isStock(variant) && !silent {
-		// Stock ASan symbolizes by itself, and needs a file with a name for that.
-		var err error
-		if l.path, err = h.unpackToDisk(variant); err != nil {
-			return 0, err
-		}
-	}
 	signals := make(chan os.Signal, 8)
 	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
 		if !signal.Ignored(s) {
@@ -105,11 +106,11 @@ func (h *host) runOnce(variant string, files map[int]uintptr, silent bool) (unix
 	if err != nil {
 		return 0, err
 	}
-	status, tooBig := h.supervise(pid, variant, signals, silent)
+	status, tooBig := h.supervise(pid, l, signals)
 	switch {
 	case h.block.Run.Verdict == control.VerdictFailure:
-		return 0, h.failure(variant)
-	case tooBig && !silent:
+		return 0, h.failure(l.variant)
+	case tooBig && !l.captured:
 		h.block.Run.Verdict = control.VerdictOutOfMemory
 		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.rssLimit()>>20)
 		return 1 << 8, nil
@@ -117,21 +118,8 @@ func (h *host) runOnce(variant string, files map[int]uintptr, silent bool) (unix
 	return status, nil
 }
 
-func (h *host) unpackToDisk(variant string) (string, error) {
-	folder, err := os.MkdirTemp("", "sanshift-")
-	if err != nil {
-		return "", fmt.Errorf("cannot unpack the %s variant: %w: set TMPDIR to a writable folder", variant, err)
-	}
-	h.onClose(func() error { return os.RemoveAll(folder) })
-	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
-	if err != nil {
-		return "", err
-	}
-	return file.Name(), errors.Join(h.Bundle.CopyVariant(file, variant), file.Close())
-}
-
 // supervise passes signals on, logs findings and watches memory until the child ends.
-func (h *host) supervise(pid int, variant string, signals <-chan os.Signal, silent bool) (status unix.WaitStatus, tooBig bool) {
+func (h *host) supervise(pid int, l launch, signals <-chan os.Signal) (status unix.WaitStatus, tooBig bool) {
 	// It stays unreaped until the end, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
 	go func() {
@@ -149,13 +137,16 @@ func (h *host) supervise(pid int, variant string, signals <-chan os.Signal, sile
 				_ = unix.Kill(pid, s.(syscall.Signal))
 			}
 		case <-ticker.C:
-			h.logRecorded(variant, false, silent)
+			h.logRecorded(l)
 			over := h.rssLimit() > 0 && profiler.RSS(pid) > h.rssLimit()
-			if tooBig = tooBig || over; over || (silent && time.Since(started) > 6*secondRunDeadline) {
+			if tooBig = tooBig || over; over || (l.captured && time.Since(started) > 6*secondRunDeadline) {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
-			h.logRecorded(variant, true, silent)
+			// A child that has died will not complete its last finding.
+			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 1
+			h.logRecorded(l)
+			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 0
 			return reap(pid), tooBig
 		}
 	}
@@ -171,16 +162,16 @@ func inForeground() bool {
 	return err == nil && group == unix.Getpgrp()
 }
 
-// logRecorded takes findings out of the ring. A child that has died will not complete its last.
-func (h *host) logRecorded(variant string, died, silent bool) {
+// logRecorded takes findings out of the ring.
+func (h *host) logRecorded(l launch) {
 	b := h.block
 	for range control.MaxFindings {
 		complete := &b.Findings[b.Printed%control.MaxFindings].Complete
-		if b.Printed == atomic.LoadUint32(&b.Recorded) || (atomic.SwapUint32(complete, 0) == 0 && !died) {
+		if b.Printed == atomic.LoadUint32(&b.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
 			return
 		}
-		if !silent {
-			h.log(h.recordedFinding(variant, b.Printed))
+		if !l.captured {
+			h.log(h.recordedFinding(l.variant, b.Printed))
 		}
 		atomic.AddUint32(&b.Printed, 1)
 	}
@@ -205,18 +196,13 @@ func (h *host) replayInOracles(offset int64) (control.Verdict, error) {
 		if !h.Bundle.Has(oracle) {
 			continue
 		}
-		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-		if err != nil {
-			return control.VerdictNone, err
-		}
-		h.onClose(null.Close)
-		files := map[int]uintptr{0: null.Fd(), 1: null.Fd(), 2: null.Fd()}
+		l := h.unseen(oracle)
 		if offset >= 0 {
 			if _, err := os.Stdin.Seek(offset, io.SeekStart); err == nil {
-				files[0] = 0
+				l.files[0] = 0
 			}
 		}
-		if _, err := h.runOnce(oracle, files, true); err != nil {
+		if _, err := h.runOnce(l); err != nil {
 			return control.VerdictNone, err
 		}
 		if h.block.Run.Verdict == control.VerdictFinding && isOracleReport(h.printedText()) {

@@ -139,7 +139,10 @@ func (e *Engine) complete(a attempt, c clock, gate control.Gate) (_ attempt, err
 			e.interval.OverBudget++
 			key.variant = string(profiler.MinShadow)
 		case a.verdict == control.VerdictHeapFull:
-			key, c = largerHeap(key), ours
+			if key, c = largerHeap(key), ours; !e.Bundle.Has(key.variant) {
+				a.verdict = control.VerdictOutOfMemory
+				return a, nil
+			}
 			e.interval.HeapBytes = max(e.interval.HeapBytes, uint64(key.heapGiB)<<30)
 		case a.lost && losses < maxLosses:
 			losses++

@@ -19,6 +19,7 @@ const (
 	maxSampleDelay = 16
 	// Rewinding is checked at growing distances, up to this many executions.
 	maxProofDistance = 8192
+	never            = 1 << 62
 )
 
 // sampler is the engine's account of its workload.
@@ -49,6 +50,10 @@ func (e *Engine) startSampling() {
 		e.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[s.Policy]
 	}
 	e.sampleAt, e.proveAt = uint64(s.SampleEvery), 2
+	// There is nothing to choose from, and a second run would log everything twice.
+	if e.inspecting() {
+		e.sampleAt, e.proveAt = never, never
+	}
 }
 
 // offer sets what the policy may choose from, the best guess first.
@@ -67,7 +72,7 @@ func (e *Engine) offer(store profiler.Store) {
 		e.options.Resets = []profiler.Reset{profiler.Rewind, profiler.Fork}
 	}
 	// Leaks are looked for at exit, and stock ASan can reuse a worker only in a harness's loop.
-	if e.asan.On("detect_leaks") || (store == profiler.ASan && e.Settings.Reset == config.Auto && !e.Bundle.Loops && !e.gated()) {
+	if (store == profiler.ASan && e.asan.On("detect_leaks")) || (store == profiler.ASan && e.Settings.Reset == config.Auto && !e.Bundle.Loops && !e.gated()) {
 		e.options.Resets = []profiler.Reset{profiler.Fork}
 	}
 }
@@ -99,7 +104,7 @@ func (e *Engine) untilDue() uint32 {
 	if e.choice.Reset == profiler.Rewind {
 		due = min(due, e.proveAt)
 	}
-	return uint32(due - min(due, e.totals.Executions+1))
+	return uint32(min(due-min(due, e.totals.Executions+1), 1<<30))
 }
 
 // beginFirstRuns and countFirstRuns bracket first runs, so that second runs do not count.

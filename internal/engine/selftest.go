@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"os"
 
 	"github.com/sanshift/sanshift/internal/control"
 )
@@ -15,15 +14,10 @@ func SelfTest(p Program) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	defer null.Close()
 	h.block.Options.AbortOnError = 0
 	for index := uint32(15); index <= 16; index++ {
 		h.block.Options.SelfTest = index
-		status, err := h.runOnce(string(p.Settings.Store), map[int]uintptr{0: null.Fd(), 1: null.Fd(), 2: null.Fd()}, true)
+		status, err := h.runOnce(h.unseen(h.detectingVariant()))
 		switch {
 		case err != nil:
 			return err

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -43,34 +45,73 @@ type launch struct {
 	lane    int
 	// files are the child's descriptors, by number.
 	files map[int]uintptr
-	// path, if set, is the variant on disk.
-	path string
-	// captured sends a stock sanitizer's report only to the control block.
+	// debugger, if set, is the start of the command line.
+	debugger []string
+	// captured sends reports only to the control block.
 	captured bool
 	ownGroup bool
+}
+
+// unpackToDisk gives a variant a file with a name.
+func (h *host) unpackToDisk(variant string) (string, error) {
+	folder, err := os.MkdirTemp("", "sanshift-")
+	if err != nil {
+		return "", fmt.Errorf("cannot unpack the %s variant: %w: set TMPDIR to a writable folder", variant, err)
+	}
+	h.onClose(func() error { return os.RemoveAll(folder) })
+	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
+	if err != nil {
+		return "", err
+	}
+	h.unpacked[variant] = file.Name()
+	return file.Name(), errors.Join(h.Bundle.CopyVariant(file, variant), file.Close())
+}
+
+// commandLine says what to execute, and adds the descriptors that it needs.
+func (h *host) commandLine(l launch) (path string, argv []string, err error) {
+	// A debugger needs a name, and so does a stock sanitizer that symbolizes by itself.
+	if l.debugger != nil || (isStock(l.variant) && !l.captured) {
+		if path, err = h.unpackToDisk(l.variant); l.debugger == nil {
+			return path, h.Argv, err
+		}
+		return l.debugger[0], slices.Concat(l.debugger, []string{path}, h.Argv[1:]), err
+	}
+	executable, err := h.executable(l.variant)
+	if err != nil {
+		return "", nil, err
+	}
+	l.files[control.FDExecutable] = executable.Fd()
+	if !h.Bundle.Emulated() {
+		return descriptorPath(control.FDExecutable), h.Argv, nil
+	}
+	if argv, err = h.underEmulator(l); err != nil {
+		return "", nil, err
+	}
+	return argv[0], argv, nil
 }
 
 // spawn starts a variant, which dies with this process.
 func (h *host) spawn(l launch) (pid int, err error) {
 	l.files[control.FDBlock] = h.blockFile.Fd()
-	if l.path == "" {
-		executable, err := h.executable(l.variant)
-		if err != nil {
-			return 0, err
-		}
-		l.files[control.FDExecutable], l.path = executable.Fd(), fmt.Sprint("/proc/self/fd/", control.FDExecutable)
+	path, argv, err := h.commandLine(l)
+	if err != nil {
+		return 0, err
 	}
-	files := slices.Repeat([]uintptr{^uintptr(0)}, control.FDExecutable+1)
+	files := slices.Repeat([]uintptr{^uintptr(0)}, control.FDPlugin+1)
 	for number, fd := range l.files {
 		files[number] = fd
 	}
 	env, extra := h.environment(l)
-	h.block.Starting, h.block.Lanes[l.lane].ExtraEnv = uint32(l.lane), uint32(len(extra))
+	h.block.Starting = uint32(l.lane)
+	// A debugger and an emulator both put the variables in another order.
+	if l.debugger == nil && !h.Bundle.Emulated() {
+		h.block.Lanes[l.lane].ExtraEnv = uint32(len(extra))
+	}
 	attributes := &syscall.ProcAttr{Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
 	done := make(chan struct{})
 	h.spawns <- func() {
 		defer close(done)
-		pid, err = syscall.ForkExec(l.path, h.Argv, attributes)
+		pid, err = syscall.ForkExec(path, argv, attributes)
 	}
 	<-done
 	if err != nil {
@@ -85,8 +126,15 @@ func (h *host) environment(l launch) (env, extra []string) {
 	if h.block.Options.Serve != 0 {
 		extra = append(extra, "LD_BIND_NOW=1")
 	}
-	if len(h.Bundle.LibraryPath) > 0 {
-		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(h.libraryPath, ":"))
+	if len(h.Bundle.LibraryPath) > 0 && !h.Bundle.Emulated() {
+		folders := slices.Concat(filepath.SplitList(h.getenv("LD_LIBRARY_PATH")), h.Bundle.LibraryPath)
+		if h.libraries != "" {
+			folders = slices.Insert(folders, 0, h.libraries)
+		}
+		if h.libraries != "" && l.variant == bundle.Inspect {
+			folders = slices.Insert(folders, 0, filepath.Join(h.libraries, bundle.Inspect))
+		}
+		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
 	}
 	if !isStock(l.variant) {
 		return env, extra
@@ -95,6 +143,9 @@ func (h *host) environment(l launch) (env, extra []string) {
 	options := config.ASan{"halt_on_error": "1", "print_stacktrace": "1", "report_error_type": "1", "allocator_may_return_null": "1"}
 	if name == "" {
 		name, options = "ASAN_OPTIONS", maps.Clone(h.asan)
+	}
+	if l.debugger != nil {
+		options["abort_on_error"] = "1"
 	}
 	if l.captured {
 		maps.Copy(options, config.ASan{"symbolize": "0", "abort_on_error": "0", "halt_on_error": "1", "log_path": "stderr", "hard_rss_limit_mb": "0"})

@@ -6,26 +6,90 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/report"
 )
 
-// Symbolizer names the frames of reports.
+// Symbolizer names the frames of reports, and remembers the names.
 type Symbolizer struct {
-	// Program is what reports call the variant, and Variant a path at which it can be read.
-	Program, Variant string
+	mutex sync.Mutex
+	// program is what reports call the variant, and variant a path at which it can be read.
+	program, variant string
+	known            map[site][]source
+}
+
+// NewSymbolizer serves the reports of one variant, which can be read at the path until Close.
+func NewSymbolizer(program, path string) *Symbolizer {
+	return &Symbolizer{program: program, variant: path, known: map[site][]source{}}
+}
+
+// Close says that the path is about to mean something else.
+func (s *Symbolizer) Close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.variant = ""
 }
 
 // source is one function that an address lies in; inlining makes several.
 type source struct {
-	FunctionName, FileName string
-	Line, Column           int
+	FunctionName, FileName  string
+	Line, Column, StartLine int
+}
+
+// Place is a frame with all that is known of it. StartLine is its function's first.
+type Place struct {
+	report.Frame
+	StartLine int
+}
+
+// Places names the frames of a report's first stack.
+func (s *Symbolizer) Places(text string) (places []Place) {
+	r, err := report.Parse(text)
+	if err != nil {
+		return nil
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.learn(r.Stack)
+	for _, frame := range r.Stack {
+		for _, src := range s.sourcesOf(frame) {
+			frame.Function, frame.File, frame.Line, frame.Column = src.FunctionName, src.FileName, src.Line, src.Column
+			places = append(places, Place{frame, src.StartLine})
+		}
+	}
+	return places
+}
+
+// sourcesOf leaves our own functions out.
+func (s *Symbolizer) sourcesOf(frame report.Frame) []source {
+	sources := s.known[site{frame.Module, frame.Offset}]
+	if len(sources) == 0 {
+		return []source{{}}
+	}
+	return slices.DeleteFunc(slices.Clone(sources), func(src source) bool { return isOurs(src.FunctionName) })
+}
+
+func (s *Symbolizer) learn(frames []report.Frame) {
+	var sites []site
+	for _, frame := range frames {
+		at := site{frame.Module, frame.Offset}
+		if _, known := s.known[at]; !known && at.module != "" {
+			sites, s.known[at] = append(sites, at), nil
+		}
+	}
+	if sites != nil {
+		maps.Copy(s.known, s.lookUp(sites))
+	}
 }
 
 type site struct {
@@ -40,19 +104,21 @@ var (
 )
 
 // Rename gives the variant the program's name in a stock sanitizer's report.
-func (s Symbolizer) Rename(text string) string {
-	return memoryFile.ReplaceAllLiteralString(text, s.Program)
+func (s *Symbolizer) Rename(text string) string {
+	return memoryFile.ReplaceAllLiteralString(text, s.program)
 }
 
 // Symbolize replaces module and offset by function, file and line, where it can.
-func (s Symbolizer) Symbolize(text string) string {
-	var sites []site
+func (s *Symbolizer) Symbolize(text string) string {
+	var frames []report.Frame
 	for line := range strings.Lines(text) {
-		if frame, ok := report.ParseFrame(line); ok && frame.Module != "" {
-			sites = append(sites, site{frame.Module, frame.Offset})
+		if frame, ok := report.ParseFrame(line); ok {
+			frames = append(frames, frame)
 		}
 	}
-	known := s.lookUp(sites)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.learn(frames)
 
 	var out strings.Builder
 	var top string
@@ -69,14 +135,7 @@ func (s Symbolizer) Symbolize(text string) string {
 			out.WriteString(line)
 			continue
 		}
-		sources := known[site{frame.Module, frame.Offset}]
-		if len(sources) == 0 {
-			sources = []source{{}}
-		}
-		for _, src := range sources {
-			if isOurs(src.FunctionName) {
-				continue
-			}
+		for _, src := range s.sourcesOf(frame) {
 			place, function := src.place(frame), ""
 			if src.FunctionName != "" {
 				function = "in " + src.FunctionName
@@ -109,14 +168,14 @@ func (s source) place(frame report.Frame) string {
 	}
 }
 
-func (s Symbolizer) path(module string) string {
-	if module == s.Program {
-		return s.Variant
+func (s *Symbolizer) path(module string) string {
+	if module == s.program {
+		return s.variant
 	}
 	return module
 }
 
-func (s Symbolizer) lookUp(sites []site) map[site][]source {
+func (s *Symbolizer) lookUp(sites []site) map[site][]source {
 	known := map[site][]source{}
 	var questions bytes.Buffer
 	for _, at := range sites {
@@ -125,7 +184,8 @@ func (s Symbolizer) lookUp(sites []site) map[site][]source {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, toolchain.Symbolizer(), "--output-style=JSON", "--inlines", "--demangle", "--no-debuginfod")
-	cmd.Stdin = &questions
+	// Ctrl-C must not cost a report its names.
+	cmd.Stdin, cmd.SysProcAttr = &questions, &syscall.SysProcAttr{Setpgid: true}
 	answers, err := cmd.Output()
 	if err != nil {
 		return s.lookUpSymbols(sites)
@@ -141,7 +201,7 @@ func (s Symbolizer) lookUp(sites []site) map[site][]source {
 }
 
 // lookUpSymbols gives at least the functions, on a machine without LLVM.
-func (s Symbolizer) lookUpSymbols(sites []site) map[site][]source {
+func (s *Symbolizer) lookUpSymbols(sites []site) map[site][]source {
 	known := map[site][]source{}
 	tables := map[string][]elf.Symbol{}
 	for _, at := range sites {

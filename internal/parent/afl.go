@@ -1,6 +1,7 @@
 package parent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,34 +30,27 @@ const (
 	fileInputLimit   = 128 << 20
 )
 
-// The hello's bits, in the dialect that every AFL++ understands.
-const (
-	helloOptions     = 0x80000001
-	helloMapSize     = 0x40000000
-	helloSharedInput = 0x01000000
-)
-
 func underFuzzer() bool {
 	flags, err := unix.FcntlInt(control.FDFuzzerOut, unix.F_GETFL, 0)
 	_, otherErr := unix.FcntlInt(control.FDFuzzerIn, unix.F_GETFL, 0)
 	return err == nil && otherErr == nil && flags&unix.O_ACCMODE != unix.O_RDONLY
 }
 
-// segment finds the shared memory that a variable names, and says whether it has the size.
-func segment(variable string, size int) (id int, fits bool, err error) {
+// segment finds the shared memory that a variable names. If it is unset, that is no segment, of any size.
+func segment(variable string) (id, size int, err error) {
 	variable = strings.TrimSuffix(variable, "\x00")
 	value := os.Getenv(variable)
 	if value == "" {
-		return engine.NoSegment, true, nil
+		return engine.NoSegment, math.MaxInt, nil
 	}
 	var description unix.SysvShmDesc
 	if id, err = strconv.Atoi(value); err == nil {
 		_, err = unix.SysvShmCtl(id, unix.IPC_STAT, &description)
 	}
 	if err != nil {
-		return 0, false, fmt.Errorf("%s=%s names no System V segment: unset it, or use an AFL++ built without USEMMAP", variable, value)
+		return 0, 0, fmt.Errorf("%s=%s names no System V segment: unset it, or use an AFL++ built without USEMMAP", variable, value)
 	}
-	return id, int(description.Segsz) >= size, nil
+	return id, int(description.Segsz), nil
 }
 
 func mapTooSmall(b *bundle.Bundle) error {
@@ -67,11 +61,11 @@ func serve(ctx context.Context, program engine.Program) error {
 	b := program.Bundle
 	program.Env = slices.DeleteFunc(program.Env, func(v string) bool {
 		// A bundle that the program starts must not take the fuzzer for its own.
-		return strings.HasPrefix(v, frontVariable) || strings.HasPrefix(v, "__AFL_SHM")
+		return strings.HasPrefix(v, frontVariable) || strings.HasPrefix(v, "__AFL_SHM") || strings.HasPrefix(v, cmplogMark)
 	})
 	c := engine.Config{InputID: engine.NoSegment, Stdout: os.Stdout, Stderr: os.Stderr}
 	c.Explain, c.Log = !isNull(os.Stderr), true
-	coverage, fits, err := segment(coverageVariable, b.MapSize)
+	coverage, room, err := segment(coverageVariable)
 	if err != nil {
 		return err
 	}
@@ -82,24 +76,27 @@ func serve(ctx context.Context, program engine.Program) error {
 		program.Settings.Unrepeated = unrepeatedFolder(c.InputPath)
 	}
 
-	// With shared input the fuzzer writes no file, so we must know which one to
-	// write in its place, and no CmpLog binary may be waiting for it.
-	hello := helloOptions | helloMapSize | uint32(b.MapSize-1)<<1
-	c.InputLimit = fileInputLimit
-	if input, _, err := segment(inputVariable, 0); err == nil && input != engine.NoSegment && fetch != nil && os.Getenv("__AFL_CMPLOG_SHM_ID") == "" {
-		hello |= helloSharedInput
-		c.InputID, c.InputLimit, fetch = input, sharedInputLimit, nil
-	}
-	greet := func() error {
-		err := engine.WriteWords(hello)
-		if err == nil && hello&helloSharedInput != 0 {
-			_, err = engine.ReadWord()
+	h := hello{mapSize: b.MapSize, newDialect: speaksNewDialect()}
+	if os.Getenv(cmplogMark) != "" {
+		if program.Bundle, err = b.Inspecting(); err != nil {
+			return fmt.Errorf("%w, or leave out -c", err)
 		}
-		return err
+		if c.Comparisons, err = comparisonMap(); err != nil {
+			return err
+		}
+		c.CoverageID, c.Explain, c.Log, program.Settings.Listen = engine.NoSegment, false, false, ""
+	} else if b.Inspection != nil && os.Getenv("AFL_NO_AUTODICT") == "" {
+		h.dictionary = b.Inspection.Dictionary
 	}
-	if !fits {
+	// With shared input the fuzzer writes no file, so we must know which one to
+	// write in its place, and no other kind of CmpLog binary may be waiting for it.
+	c.InputLimit = fileInputLimit
+	if input, _, err := segment(inputVariable); err == nil && input != engine.NoSegment && fetch != nil && !hasForeignCmpLog() {
+		h.sharedInput, c.InputID, c.InputLimit, fetch = true, input, sharedInputLimit, nil
+	}
+	if room < b.MapSize {
 		// The fuzzer is only asking for the size, and will start us again.
-		if greet() == nil {
+		if h.send() == nil {
 			if _, err := engine.ReadWord(); err == nil {
 				return mapTooSmall(b)
 			}
@@ -117,7 +114,7 @@ func serve(ctx context.Context, program engine.Program) error {
 			c.Observe = m.Observe
 		}
 	}
-	return engine.Serve(ctx, program, c, engine.Fuzzer{Hello: greet, Fetch: fetch})
+	return engine.Serve(ctx, program, c, engine.Fuzzer{Hello: h.send, Fetch: fetch})
 }
 
 // inputNames begin the names of the files that AFL++'s tools put inputs in.
@@ -147,12 +144,23 @@ func inputArgument() string {
 		}
 	}
 	// afl-fuzz -f names a file of the user's choice.
+	if named := fuzzerOption("-f"); named != "" {
+		path, _ := filepath.Abs(named)
+		return path
+	}
+	return ""
+}
+
+// fuzzerOption is the value that afl-fuzz was given for an option, if it is afl-fuzz that runs us.
+func fuzzerOption(name string) string {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", fuzzerPid()))
 	words := strings.Split(string(line), "\x00")
-	for i := 1; filepath.Base(words[0]) == "afl-fuzz" && i+1 < len(words) && words[i] != "--" && words[i] != os.Args[0]; i++ {
-		if words[i] == "-f" {
-			path, _ := filepath.Abs(words[i+1])
-			return path
+	for i := 1; filepath.Base(words[0]) == "afl-fuzz" && i+1 < len(words) && words[i] != "--"; i++ {
+		if attached, found := strings.CutPrefix(words[i], name); found {
+			return cmp.Or(attached, words[i+1])
+		}
+		if words[i] == os.Args[0] {
+			break
 		}
 	}
 	return ""

@@ -50,8 +50,8 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 	}
 	program := engine.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: os.Environ(), Warn: func(message string) { tell("warning: " + message) }}
 	if !underFuzzer() {
-		coverage, fits, err := segment(coverageVariable, b.MapSize)
-		if err == nil && !fits {
+		coverage, room, err := segment(coverageVariable)
+		if err == nil && room < b.MapSize {
 			err = mapTooSmall(b)
 		}
 		if err != nil {
@@ -59,7 +59,7 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		}
 		return engine.Once(program, coverage)
 	}
-	if (settings.Trace != "" || settings.Listen != "") && os.Getenv(frontVariable) == "" {
+	if (settings.Trace != "" || settings.Listen != "") && os.Getenv(frontVariable) == "" && os.Getenv(cmplogMark) == "" {
 		return runBehindFront()
 	}
 	// One core is all that a fuzzer gives us, and idle threads would spin on it.

@@ -110,8 +110,9 @@ func (t *Target) launch() error {
 	if hello&0x40000000 != 0 {
 		t.Coverage = t.whole[:hello&0x00fffffe>>1+1]
 	}
-	if t.sharedInput = hello&0x01000000 != 0; t.sharedInput {
-		return t.write(0x81000001)
+	// Any dictionary is declined.
+	if t.sharedInput = hello&0x01000000 != 0; hello&0x11000000 != 0 {
+		return t.write(0x80000001 | hello&0x01000000)
 	}
 	return nil
 }

@@ -22,12 +22,14 @@
 #define FD_STDIN 203
 #define FD_EXECUTABLE 204
 #define FD_PAGEMAP 205
+#define FD_PLUGIN 205
 #define FD_DIRECTORY 206
 #define FD_BACKUPS 207
 #define CHECK_WRITE 1
 #define CHECK_RECOVER 2
 #define CHECK_SIZE_SHIFT 2
 #define SIGNAL_CANCEL 62
+#define SIGNAL_CANCEL_EMULATED 30
 #define EXIT_FAILURE_STATUS 125
 #define MAGIC 0x66687373ul
 #define REVISION 1
@@ -38,6 +40,8 @@
 #define MAX_PLUGINS 256
 #define SEEN_SLOTS 0x100000ul
 #define SEEN_WAYS 4
+#define COMPARISON_PLACES 0x10000ul
+#define COMPARISON_SLOTS 32
 #define DELIVERY_NONE 0
 #define DELIVERY_FILE 1
 #define DELIVERY_STDIN 2
@@ -353,6 +357,25 @@ static_assert(offsetof(struct finding, object) == 632, "layout");
 static_assert(offsetof(struct finding, shadow) == 4016, "layout");
 static_assert(offsetof(struct finding, modules) == 4192, "layout");
 
+struct comparisons {
+  int32_t id;
+  uint32_t header_size;
+  uint32_t numbers_size;
+  uint32_t second_number;
+  uint32_t bytes_size;
+  uint32_t second_bytes;
+  uint32_t first_length;
+  uint32_t second_length;
+};
+static_assert(offsetof(struct comparisons, id) == 0, "layout");
+static_assert(offsetof(struct comparisons, header_size) == 4, "layout");
+static_assert(offsetof(struct comparisons, numbers_size) == 8, "layout");
+static_assert(offsetof(struct comparisons, second_number) == 12, "layout");
+static_assert(offsetof(struct comparisons, bytes_size) == 16, "layout");
+static_assert(offsetof(struct comparisons, second_bytes) == 20, "layout");
+static_assert(offsetof(struct comparisons, first_length) == 24, "layout");
+static_assert(offsetof(struct comparisons, second_length) == 28, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -369,6 +392,8 @@ struct block {
   struct finding findings[16];
   uint64_t seen[1048576];
   uint8_t virgin[8388608];
+  struct comparisons comparisons;
+  uint64_t translated;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -385,3 +410,5 @@ static_assert(offsetof(struct block, printed) == 77868, "layout");
 static_assert(offsetof(struct block, findings) == 77872, "layout");
 static_assert(offsetof(struct block, seen) == 693808, "layout");
 static_assert(offsetof(struct block, virgin) == 9082416, "layout");
+static_assert(offsetof(struct block, comparisons) == 17471024, "layout");
+static_assert(offsetof(struct block, translated) == 17471056, "layout");

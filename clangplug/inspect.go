@@ -1,0 +1,82 @@
+package clangplug
+
+import (
+	"context"
+	"debug/elf"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/notes"
+)
+
+// completeInspection links each shared library again for the inspecting variant,
+// gives each module its range of that variant's map, and gathers the dictionary.
+// It adds the new libraries to the program's.
+func (w workshop) completeInspection(ctx context.Context, p *program, variant, scratch string) (*bundle.Inspection, error) {
+	inspection := &bundle.Inspection{Offsets: map[string]int{}}
+	var words []string
+	add := func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		n, err := notes.Read(file)
+		if err == nil {
+			words = append(words, n.Words...)
+			inspection.MapSize += (notes.FirstFlag + len(n.Flags) + pageSize - 1) &^ (pageSize - 1)
+		}
+		return err
+	}
+	if err := add(variant); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.libraries)) {
+		out, err := w.inspectingLibrary(ctx, p.libraries[name], name, inspection.MapSize, scratch)
+		if err != nil {
+			warnf("%s gets no line coverage and no CmpLog: link it again with sanshift-cc (%v)", name, err)
+			continue
+		}
+		inspection.Offsets[name], p.libraries[filepath.Join(bundle.Inspect, name)] = inspection.MapSize, out
+		if err := add(out); err != nil {
+			return nil, err
+		}
+	}
+	inspection.Dictionary = notes.Dictionary(words)
+	return inspection, nil
+}
+
+func (w workshop) inspectingLibrary(ctx context.Context, path, name string, offset int, scratch string) (string, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	c, err := readCode(file)
+	if err != nil || c.plan == nil {
+		return "", fmt.Errorf("%s carries no bitcode", path)
+	}
+	compiled, err := w.compileModules(ctx, c.modules, []string{inspecting}, func() {})
+	if err != nil {
+		return "", err
+	}
+	ours, err := w.libraryParts(ctx, offset)
+	if err != nil {
+		return "", err
+	}
+	folder, err := os.MkdirTemp(scratch, "")
+	if err != nil {
+		return "", err
+	}
+	rest, err := w.otherInputs(ctx, c, folder)
+	if err != nil {
+		return "", err
+	}
+	out := filepath.Join(folder, name)
+	flags := []string{"-fuse-ld=lld", "-shared", "-Xlinker", "-soname=" + name, "-Wl,--undefined-version,--enable-new-dtags", "-o", out}
+	return out, w.runDriver(ctx, c.plan, folder, slices.Concat(flags, ours[:2], compiled[inspecting], ours[2:], rest))
+}

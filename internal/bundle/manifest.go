@@ -1,0 +1,115 @@
+package bundle
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// MaxMapSize is the largest coverage map that AFL's protocol can announce.
+const MaxMapSize = 1 << 23
+
+// The variants that are not named after a store.
+const (
+	Plain     = "plain"   // checks nothing; for the gate
+	Counter   = "counter" // the shadow, counting its use; for the profiler
+	Inspect   = "inspect" // checks nothing; records lines and comparisons
+	Undefined = "undefined"
+	Memory    = "memory"
+	Plugin    = "plugin" // QEMU's, beside the variants of a program without source
+)
+
+// Manifest describes a bundle's content.
+type Manifest struct {
+	Version  int      `json:"version"`
+	Program  string   `json:"program"`
+	Variants []string `json:"variants"`
+	// Edges is the program's own share of a coverage map of MapSize bytes.
+	Edges   int `json:"edges"`
+	MapSize int `json:"map_size"`
+	// Libraries are those built with our compiler, by the names that the loader asks for.
+	Libraries []string `json:"libraries,omitempty"`
+	// LibraryPath lists the folders in which the other libraries were found.
+	LibraryPath []string `json:"library_path,omitempty"`
+	Deferred    bool     `json:"deferred,omitempty"`
+	Loops       bool     `json:"loops,omitempty"`
+	SetsLocale  bool     `json:"sets_locale,omitempty"`
+	// ASanOptions is what the program's __asan_default_options returns.
+	ASanOptions string `json:"asan_options,omitempty"`
+	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.
+	Source         Source   `json:"source"`
+	LibrarySources []Source `json:"library_sources,omitempty"`
+	// Architecture is set for a program without source, as QEMU names it. The
+	// variants are then libraries to preload, and the only Library is the program.
+	Architecture string `json:"architecture,omitempty"`
+	// Inspection goes with the inspecting variant.
+	Inspection *Inspection `json:"inspection,omitempty"`
+}
+
+// Inspection describes the inspecting variant, whose map has a flag for each stretch of lines.
+type Inspection struct {
+	MapSize int `json:"map_size"`
+	// Offsets are where in that map the libraries lie that were linked for the variant.
+	Offsets map[string]int `json:"offsets,omitempty"`
+	// Dictionary holds the program's compared constants, as AFL++ takes them.
+	Dictionary []byte `json:"dictionary,omitempty"`
+}
+
+// Source identifies a file, so that a stale bundle can be told.
+type Source struct {
+	Path     string `json:"path"`
+	Modified int64  `json:"modified"`
+}
+
+// SourceOf describes a file as it is now. One that is gone was modified at 0.
+func SourceOf(path string) Source {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Source{Path: path}
+	}
+	return Source{path, info.ModTime().UnixNano()}
+}
+
+// CheckOutput refuses to have a bundle written over the source, or over a device.
+func (s Source) CheckOutput(path string) error {
+	source, _ := os.Stat(s.Path)
+	if output, err := os.Stat(path); err == nil && (os.SameFile(source, output) || !output.Mode().IsRegular()) {
+		return fmt.Errorf("%s is the program itself, or no ordinary file: choose another name with -o", path)
+	}
+	return nil
+}
+
+// Has reports whether the bundle holds the variant.
+func (m *Manifest) Has(variant string) bool { return slices.Contains(m.Variants, variant) }
+
+// Emulated reports whether the program came without source, and runs under QEMU.
+func (m *Manifest) Emulated() bool { return m.Architecture != "" }
+
+// Stale names the program or library that has been built again since the bundle was, if any has.
+func (m *Manifest) Stale() string {
+	for _, s := range append([]Source{m.Source}, m.LibrarySources...) {
+		if SourceOf(s.Path).Modified > s.Modified {
+			return s.Path
+		}
+	}
+	return ""
+}
+
+// libraryEntries are the paths of all libraries, below their folder.
+func (m *Manifest) libraryEntries() []string {
+	entries := slices.Clone(m.Libraries)
+	for _, name := range m.Libraries {
+		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
+			entries = append(entries, Inspect+"/"+name)
+		}
+	}
+	return entries
+}
+
+func (m *Manifest) valid() bool {
+	notFileName := func(name string) bool { return !filepath.IsLocal(name) || filepath.Base(name) != name }
+	inspectable := m.Inspection == nil || (m.Inspection.MapSize > 0 && m.Inspection.MapSize < 1<<30)
+	emulable := !m.Emulated() || (len(m.Libraries) == 1 && !notFileName(m.Architecture))
+	return emulable && m.Edges > 0 && m.MapSize >= m.Edges && m.MapSize <= MaxMapSize && inspectable && !slices.ContainsFunc(m.Libraries, notFileName)
+}

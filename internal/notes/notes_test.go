@@ -1,0 +1,44 @@
+package notes
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestNumbersAreSpelledInBothOrders(t *testing.T) {
+	for line, want := range map[string][]string{
+		"n 4 943870035":            {"SPB8", "8BPS"},
+		"n 8 943870035":            {"SPB8", "8BPS"},
+		"n 4 19778":                {"BM", "MB"},
+		"n 8 18446744073150512879": {"\xef\xbe\xad\xde", "\xde\xad\xbe\xef"},
+		"n 4 4294967295":           nil,
+		"n 4 4096":                 nil,
+		"n 2 77":                   nil,
+	} {
+		if n, err := parse([]byte(line + "\n")); err != nil || !slices.Equal(n.Words, want) {
+			t.Errorf("%s: got %q, %v", line, n.Words, err)
+		}
+	}
+}
+
+func TestAFullDictionaryKeepsTheMagicValues(t *testing.T) {
+	words := []string{"RIFF", "RIFF", "x", strings.Repeat("long", 9)}
+	for i := range 2 * maxWords {
+		words = append(words, string([]byte{byte(i), byte(i >> 8), 0, 0}))
+	}
+	if d := string(Dictionary(words)); !strings.HasPrefix(d, "\x04RIFF") || strings.Count(d, "RIFF") != 1 || len(d) != 5*maxWords {
+		t.Errorf("got %d bytes: %.40q", len(d), d)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte("u\nf 3 2f612e63 6d61696e\nc 0 4 0 5\nn 4 1000\ns 6162\n"))
+	f.Add([]byte("c 0 1\nn 0 7\nn 99 70000\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		n, err := parse(text)
+		if err == nil && slices.ContainsFunc(slices.Concat(n.Flags...), func(l Line) bool { return l.Function == nil }) {
+			t.Error("a line has no function")
+		}
+	})
+}
