@@ -7,7 +7,7 @@ C := $(wildcard */child/*.c internal/*/child/*.c)
 CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
 TARGETS := $(filter-out %/planted.c,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
-TEST_TOOLS := test/testdata/forbid.c test/testdata/store_driver.c
+TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard */child/*.h internal/*/child/*.h clangplug/pass/*.h))
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers

@@ -1,68 +1,67 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/sanshift/sanshift/clangplug"
+	"github.com/sanshift/sanshift/internal/emulator"
 )
 
+const binaryHelp = "the program has no source: run it under QEMU, and check its heap"
+
+// building holds the flags of the build command.
+type building struct {
+	clangplug.BuildOptions
+	binary, quiet bool
+}
+
+func (b building) run(ctx context.Context, program, output string) (err error) {
+	b.Program, b.Output, b.Parent = program, output, "/proc/self/exe"
+	if b.binary && (b.Stores != nil || b.PluginEdges != 0) {
+		return errors.New("--stores and --plugin-edges are for programs with source: leave them out with --binary")
+	}
+	done := "wrote " + output
+	if b.binary {
+		err = emulator.Build(ctx, emulator.Options{Program: program, Output: output, Parent: b.Parent, Warn: warn})
+		done += ", which finds heap errors only: stack and global overflows need the source"
+	} else {
+		if !b.quiet {
+			b.Progress = progress("building variants")
+		}
+		err = clangplug.Build(ctx, b.BuildOptions)
+	}
+	if err == nil && !b.quiet {
+		fmt.Fprintln(os.Stderr, done)
+	}
+	return err
+}
+
 func buildCommand() *cobra.Command {
-	options := clangplug.BuildOptions{Parent: "/proc/self/exe"}
-	var quiet bool
+	var b building
 	cmd := &cobra.Command{
-		Use:     "build PROG",
-		Short:   "Make a bundle of a program that sanshift-cc built",
-		Example: "  sanshift build ./prog -o prog.fuzz",
-		Args:    oneFile,
+		Use:   "build PROG",
+		Short: "Make a bundle of a program that sanshift-cc built, or of one without source",
+		Example: `  sanshift build ./prog -o prog.fuzz
+  sanshift build --binary /usr/bin/xmllint -o xmllint.fuzz`,
+		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if options.Program = args[0]; options.Output == "" {
-				options.Output = filepath.Base(args[0]) + ".fuzz"
+			if b.Output == "" {
+				b.Output = filepath.Base(args[0]) + ".fuzz"
 			}
-			if !quiet {
-				options.Progress = progress("building variants")
-			}
-			if err := clangplug.Build(cmd.Context(), options); err != nil || quiet {
-				return err
-			}
-			cmd.PrintErrln("wrote", options.Output)
-			return nil
+			return b.run(cmd.Context(), args[0], b.Output)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&options.Output, "output", "o", "", "the bundle to write (default PROG.fuzz, in this folder)")
-	flags.StringSliceVar(&options.Stores, "stores", nil, "build only these stores, besides minshadow and asan (default all)")
-	flags.IntVar(&options.PluginEdges, "plugin-edges", 0, "room in the coverage map for dlopen'ed libraries (default 65536 if the program calls dlopen)")
-	flags.BoolVarP(&quiet, "quiet", "q", false, "show no progress")
+	flags.StringVarP(&b.Output, "output", "o", "", "the bundle to write (default PROG.fuzz, in this folder)")
+	flags.BoolVar(&b.binary, "binary", false, binaryHelp)
+	flags.StringSliceVar(&b.Stores, "stores", nil, "build only these stores, besides minshadow and asan (default all)")
+	flags.IntVar(&b.PluginEdges, "plugin-edges", 0, "room in the coverage map for dlopen'ed libraries (default 65536 if the program calls dlopen)")
+	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress")
 	return cmd
-}
-
-// progress draws a bar on a terminal, and elsewhere prints a line every few seconds.
-func progress(what string) func(done, total int) {
-	var mutex sync.Mutex
-	var bar *progressbar.ProgressBar
-	printed := time.Now()
-	return func(done, total int) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if !term.IsTerminal(int(os.Stderr.Fd())) {
-			if time.Since(printed) > 5*time.Second || done == total {
-				fmt.Fprintf(os.Stderr, "%s: %d/%d\n", what, done, total)
-				printed = time.Now()
-			}
-			return
-		}
-		if bar == nil {
-			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(what),
-				progressbar.OptionShowCount(), progressbar.OptionClearOnFinish())
-		}
-		_ = bar.Add(1) // it fails only past the total
-	}
 }

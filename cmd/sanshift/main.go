@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -21,8 +22,7 @@ func main() {
 		Use:   "sanshift",
 		Short: "AddressSanitizer's checks, faster than an unchecked build under AFL++",
 		Example: `  CC=sanshift-cc CXX=sanshift-c++ ./configure && make
-  sanshift build ./prog -o prog.fuzz
-  afl-fuzz -i seeds -o out -- ./prog.fuzz @@`,
+  sanshift fuzz ./prog -i seeds -o out -- @@`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -30,15 +30,21 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(buildCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
+	root.AddCommand(buildCommand(), fuzzCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
 	err := root.ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "sanshift:", err)
-		os.Exit(1)
+	if err == nil {
+		return
 	}
+	fmt.Fprintln(os.Stderr, "sanshift:", err)
+	if errors.Is(err, errUnknownBugs) {
+		os.Exit(2)
+	}
+	os.Exit(1)
 }
+
+func warn(message string) { fmt.Fprintln(os.Stderr, "sanshift: warning:", message) }
 
 // release is set by `make dist`.
 var release string
@@ -53,10 +59,20 @@ func version() string {
 	return "(unknown)"
 }
 
-// oneFile accepts one argument, which may be followed by "--" and the program's.
-func oneFile(cmd *cobra.Command, args []string) error {
-	if dash := cmd.ArgsLenAtDash(); dash == 1 || (dash < 0 && len(args) == 1) {
-		return nil
+// files accepts so many arguments, which may be followed by "--" and the program's.
+func files(count int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash == count || (dash < 0 && len(args) == count) {
+			return nil
+		}
+		return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
 	}
-	return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
+}
+
+var oneFile = files(1)
+
+func require(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		_ = cmd.MarkFlagRequired(name) // it exists
+	}
 }

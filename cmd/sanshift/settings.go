@@ -8,6 +8,7 @@ import (
 
 	"github.com/sanshift/sanshift/forksrv"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/engine"
 )
 
 func flagFor(key string) string { return strings.ReplaceAll(key, "_", "-") }
@@ -31,6 +32,11 @@ func serverOptions(cmd *cobra.Command, args []string) forksrv.Options {
 		}
 	}
 	return o
+}
+
+func jobOf(cmd *cobra.Command, args []string) engine.Job {
+	o := serverOptions(cmd, args)
+	return engine.Job{Bundle: o.Bundle, Args: o.Args, Settings: o.Settings, Warn: warn}
 }
 
 const configHelp = "a YAML, TOML or JSON file of settings"

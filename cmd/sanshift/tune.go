@@ -26,7 +26,7 @@ type measuring struct {
 func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
 	cmd.Flags().StringVarP(&m.corpus, "inputs", "i", "", "the folder of inputs")
 	cmd.Flags().BoolVar(&m.asJSON, "json", false, "print JSON")
-	_ = cmd.MarkFlagRequired("inputs") // it exists
+	require(cmd, "inputs")
 	addSettings(cmd, configHelp, "listen", "token")
 }
 
@@ -106,7 +106,7 @@ func tuneCommand() *cobra.Command {
 	}
 	m.addFlags(cmd, "the plan: a config file whose values may be lists")
 	cmd.Flags().StringVarP(&best, "output", "o", "", "the config file to write; a page of plots goes beside it")
-	_ = cmd.MarkFlagRequired("output") // it exists
+	require(cmd, "output")
 	return cmd
 }
 

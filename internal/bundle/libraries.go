@@ -3,6 +3,7 @@ package bundle
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,10 +42,7 @@ func (b *Bundle) unpackInto(folder string) error {
 		if _, err := os.Stat(path); err == nil {
 			continue
 		}
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := replaceFile(path, func(file *os.File) error { return b.copy(file, "libraries/"+name) }); err != nil {
+		if err := WriteExecutable(path, func(to io.Writer) error { return b.copy(to, "libraries/"+name) }); err != nil {
 			return err
 		}
 	}

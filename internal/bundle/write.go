@@ -77,6 +77,14 @@ func copyFile(to io.Writer, path string) (int64, error) {
 	return io.Copy(to, from)
 }
 
+// WriteExecutable makes a file, and its folder. It is whole or absent.
+func WriteExecutable(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return replaceFile(path, func(file *os.File) error { return write(file) })
+}
+
 // replaceFile writes an executable file beside the path, and renames it.
 func replaceFile(path string, write func(*os.File) error) error {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")

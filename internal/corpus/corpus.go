@@ -60,3 +60,20 @@ func Load(folder string, limit int) (inputs [][]byte, err error) {
 	}
 	return inputs, nil
 }
+
+// Contains reports whether a path is the folder, or lies in it. The path need not exist yet.
+func Contains(folder, path string) bool {
+	outer, err := os.Stat(folder)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	for path, _ = filepath.Abs(path); err == nil; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && os.SameFile(outer, info) {
+			return true
+		}
+		if path == "/" {
+			break
+		}
+	}
+	return false
+}

@@ -36,6 +36,8 @@ type Config struct {
 	Stdout, Stderr      *os.File // nil discards
 	// Explain has crashes come with a report, and Log writes it where ASAN_OPTIONS says.
 	Explain, Log bool
+	// Thorough has the oracles run every input, and not only those with a new pattern.
+	Thorough bool
 	// Comparisons is where the inspecting variant logs for CmpLog.
 	Comparisons control.Comparisons
 	// Policy overrides the one that the settings name.
@@ -127,7 +129,7 @@ func (e *Engine) prepare() (err error) {
 	if e.gated() {
 		e.block.Run.Audit = uint32(math.Round(e.Settings.GateAudit / 100 * math.MaxUint32))
 	} else if e.oracles != nil {
-		e.gate = control.GatePattern
+		e.gate, e.block.Run.Audit = control.GatePattern, flag(e.Thorough)*math.MaxUint32
 	}
 	if e.Settings.Unrepeated == "" {
 		e.Settings.Unrepeated = "sanshift-unrepeated"

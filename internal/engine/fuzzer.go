@@ -23,6 +23,8 @@ type Fuzzer struct {
 	Hello func() error
 	// Fetch, if set, returns each input, which the fuzzer has put in a file.
 	Fetch func() ([]byte, error)
+	// Count, if set, is told the executions so far, a few times a second.
+	Count func(executions uint64)
 }
 
 // fuzzer is the state of the conversation.
@@ -34,6 +36,7 @@ type fuzzer struct {
 	// interrupted is a crash that the fuzzer took for a timeout, and will ask about again.
 	interrupted *verdict
 	gone        bool
+	counted     time.Time
 }
 
 type verdict struct {
@@ -68,6 +71,7 @@ func (e *Engine) serveSome() error {
 		return err
 	}
 	e.block.Run.Sentinel = int32(f.sentinel.pid)
+	e.tellCount()
 	var first *attempt
 	var err error
 	if lease := e.untilDue(); lease > 0 && f.Fetch == nil && f.interrupted == nil {
@@ -98,6 +102,13 @@ func (e *Engine) serveSome() error {
 		e.saveApart("crashed after the fuzzer's timeout")
 	}
 	return f.answer(result.Status)
+}
+
+func (e *Engine) tellCount() {
+	if f := e.fuzzer; f.Count != nil && time.Since(f.counted) > time.Second/4 {
+		f.counted = time.Now()
+		f.Count(e.totals.Executions + e.block.Run.Answered - e.seen.answered)
+	}
 }
 
 // takeRequest reads the fuzzer's next request.
@@ -160,6 +171,7 @@ func (e *Engine) lend(lease uint32) (first *attempt, open bool, err error) {
 			}
 			return nil, e.ctx.Err() == nil && e.requestSurvives(), e.ctx.Err()
 		}
+		e.tellCount()
 		if done := run.Answered - e.seen.answered; e.Settings.Policy == "measured" && e.drifted(done, run.BusyNs-e.seen.busyNs) {
 			e.Resample()
 			atomic.StoreUint32(&run.Recall, 1)

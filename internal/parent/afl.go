@@ -61,7 +61,7 @@ func serve(ctx context.Context, program engine.Program) error {
 	b := program.Bundle
 	program.Env = slices.DeleteFunc(program.Env, func(v string) bool {
 		// A bundle that the program starts must not take the fuzzer for its own.
-		return strings.HasPrefix(v, frontVariable) || strings.HasPrefix(v, "__AFL_SHM") || strings.HasPrefix(v, cmplogMark)
+		return strings.HasPrefix(v, "__SANSHIFT_") || strings.HasPrefix(v, "__AFL_SHM") || strings.HasPrefix(v, cmplogMark)
 	})
 	c := engine.Config{InputID: engine.NoSegment, Stdout: os.Stdout, Stderr: os.Stderr}
 	c.Explain, c.Log = !isNull(os.Stderr), true
@@ -114,8 +114,19 @@ func serve(ctx context.Context, program engine.Program) error {
 			c.Observe = m.Observe
 		}
 	}
-	return engine.Serve(ctx, program, c, engine.Fuzzer{Hello: h.send, Fetch: fetch})
+	fuzzer := engine.Fuzzer{Hello: h.send, Fetch: fetch}
+	if path := os.Getenv(CountVariable); path != "" && os.Getenv(cmplogMark) == "" {
+		if file, err := os.Create(path); err == nil {
+			defer file.Close()
+			// It only feeds a status line, so a failure stops nothing.
+			fuzzer.Count = func(executions uint64) { _, _ = file.WriteAt(fmt.Appendln(nil, executions), 0) }
+		}
+	}
+	return engine.Serve(ctx, program, c, fuzzer)
 }
+
+// CountVariable names a file in which a bundle under a fuzzer keeps its count of executions.
+const CountVariable = "__SANSHIFT_COUNT"
 
 // inputNames begin the names of the files that AFL++'s tools put inputs in.
 var inputNames = []string{".cur_input", ".afl-showmap-temp", ".afl-tmin-temp", ".afl-analyze-temp"}

@@ -24,7 +24,7 @@ const (
 	oldOptions     = 0x80000001
 	oldMapSize     = 0x40000000
 	oldDictionary  = 0x10000000
-	oldCmpLog = 0x02000000 // we log as AFL++ 4 expects
+	oldCmpLog      = 0x02000000 // we log as AFL++ 4 expects
 	oldSharedInput = 0x01000000
 )
 

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/cover"
+)
+
+func coverCommand() *cobra.Command {
+	var inputs, output string
+	cmd := &cobra.Command{
+		Use:     "cover BUNDLE -i CORPUS [flags] [-- ARGS]",
+		Short:   "Write the source lines that a corpus reaches, as lcov and HTML",
+		Example: "  sanshift cover prog.fuzz -i out/main/queue -o coverage -- @@",
+		Args:    oneFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if corpus.Contains(inputs, output) {
+				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
+			}
+			files, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
+			if err == nil {
+				err = cover.Write(output, files)
+			}
+			if err != nil {
+				return err
+			}
+			for _, f := range files {
+				fmt.Printf("%5.1f%% %6d of %6d lines  %q\n", f.Percent(), f.Reached(), len(f.Lines), f.Path)
+			}
+			cmd.PrintErrln("wrote", filepath.Join(output, "lcov.info"), "and", filepath.Join(output, "index.html"))
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "the folder of inputs")
+	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-coverage", "the folder for the results")
+	require(cmd, "inputs")
+	addSettings(cmd, configHelp, append(onlyForCampaigns, "store")...)
+	return cmd
+}

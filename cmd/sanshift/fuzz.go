@@ -1,0 +1,109 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sanshift/sanshift/internal/campaign"
+)
+
+// afl-fuzz's options that are passed on: those with a value, and those without.
+const (
+	fuzzerOptions  = "abBceEFgGIlLmpPstTVwx"
+	fuzzerSwitches = "CdDNRzZ"
+)
+
+func fuzzCommand() *cobra.Command {
+	var o campaign.Options
+	var duration string
+	cmd := &cobra.Command{
+		Use:   "fuzz PROG -i SEEDS -o OUT [flags] [-- ARGS]",
+		Short: "Fuzz a program or bundle with AFL++, and list its distinct bugs",
+		Long: `Fuzz a program or bundle with AFL++, and list its distinct bugs. The same command resumes.
+
+afl-fuzz's own options, such as -x DICTIONARY and -t MILLISECONDS, and its AFL_* variables are passed on.
+The exit status is 2 if there is a bug that --known does not list.`,
+		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
+		Args:    oneFile,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if o.Time, err = parseTime(duration); err != nil {
+				return err
+			}
+			if o.Instances < 1 || o.Instances > 1024 {
+				return fmt.Errorf("-j is %d: give a number from 1 to 1024", o.Instances)
+			}
+			line := newStatusLine()
+			o.Job, o.Flags, o.Status, o.Tell = jobOf(cmd, args), fuzzerFlags(cmd), line.show, line.tell
+			o.Warn = func(message string) { line.tell("sanshift: warning: " + message) }
+			if extension, _ := cmd.Flags().GetStringArray("afl-e"); len(extension) > 0 {
+				o.Suffix = "." + extension[0]
+			}
+			o.Build = func(program, output string, binary bool) error {
+				return building{binary: binary}.run(cmd.Context(), program, output)
+			}
+			bugs, err := campaign.Run(cmd.Context(), o)
+			line.clear()
+			if bugs == nil {
+				return err
+			}
+			bugs.Print(os.Stdout)
+			if err == nil && bugs.Unknown() > 0 {
+				err = errUnknownBugs
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.Seeds, "inputs", "i", "", "the folder of seeds")
+	flags.StringVarP(&o.Output, "output", "o", "", "the campaign's folder")
+	flags.IntVarP(&o.Instances, "jobs", "j", 1, "instances of afl-fuzz")
+	flags.StringVar(&duration, "time", "", "how long to fuzz, such as 90s or 8h (default until Ctrl-C)")
+	flags.StringVar(&o.Known, "known", "", knownHelp)
+	flags.BoolVar(&o.Binary, "binary", false, binaryHelp)
+	for _, letter := range strings.Split(fuzzerOptions+fuzzerSwitches, "") {
+		if strings.Contains(fuzzerOptions, letter) {
+			flags.StringArrayP("afl-"+letter, letter, nil, "")
+		} else {
+			flags.BoolP("afl-"+letter, letter, false, "")
+		}
+		flags.Lookup("afl-" + letter).Hidden = true
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `sanshift fuzz --help`; of afl-fuzz's options, -j replaces -M and -S, @@ replaces -f, and --binary replaces -Q", err)
+	})
+	require(cmd, "inputs", "output")
+	addSettings(cmd, configHelp, "timeout_ms", "max_input_bytes")
+	return cmd
+}
+
+func fuzzerFlags(cmd *cobra.Command) (words []string) {
+	for _, letter := range strings.Split(fuzzerOptions+fuzzerSwitches, "") {
+		// Each getter fails for a flag of the other kind.
+		values, _ := cmd.Flags().GetStringArray("afl-" + letter)
+		for _, value := range values {
+			words = append(words, "-"+letter, value)
+		}
+		if on, _ := cmd.Flags().GetBool("afl-" + letter); on {
+			words = append(words, "-"+letter)
+		}
+	}
+	return words
+}
+
+// parseTime takes a bare number for seconds, as afl-fuzz does.
+func parseTime(text string) (time.Duration, error) {
+	if _, err := strconv.Atoi(text); err == nil {
+		text += "s"
+	}
+	duration, err := time.ParseDuration(text)
+	if text != "" && (err != nil || duration <= 0) {
+		return 0, errors.New("--time is no length of time: give one such as 90s, 10m or 8h")
+	}
+	return duration, nil
+}

@@ -1,0 +1,204 @@
+// Package campaign runs AFL++'s main and secondary instances on a bundle, and
+// triages their crashes as they come.
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/triage"
+)
+
+// Options describes a campaign. The job's Bundle may also be a program to make one of.
+type Options struct {
+	engine.Job
+	Seeds, Output, Known string
+	Instances            int
+	// Time is how long to fuzz; 0 is until the context ends.
+	Time time.Duration
+	// Flags are for every afl-fuzz.
+	Flags []string
+	// Build makes a bundle of a program, which may be one without source.
+	Build  func(program, bundle string, binary bool) error
+	Binary bool
+	// Status is called every second with a line that replaces the last, and Tell with one that stays.
+	Status, Tell func(line string)
+}
+
+type campaign struct {
+	Options
+	fuzzer string
+	triage *triage.Triage
+	// triaged are the crashes so far. afl-fuzz renames folders, so they are known by their files' identity.
+	triaged map[corpus.File]bool
+}
+
+// Run fuzzes until the time is up, the context ends or the main instance does.
+// The bugs include those of earlier runs in the folder that still crash.
+func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
+	c := &campaign{Options: o, triaged: map[corpus.File]bool{}}
+	if c.fuzzer, err = exec.LookPath("afl-fuzz"); err != nil {
+		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")
+	}
+	seeds, err := c.listSeeds()
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockOutput(c.Output)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	if err := c.readyBundle(); err != nil {
+		return nil, err
+	}
+	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: filepath.Join(c.Output, "bugs"), Known: c.Known}); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, c.triage.Close()) }()
+	if err := c.takeCrashes(ctx); err != nil {
+		return c.triage, err
+	}
+	if err := c.stageSeeds(ctx, seeds); err != nil || ctx.Err() != nil {
+		return c.triage, err
+	}
+	return c.triage, errors.Join(c.fuzz(ctx), c.takeCrashes(ctx))
+}
+
+func tryLock(folder string) (*os.File, error) {
+	file, err := os.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, errors.Join(fmt.Errorf("%s is in use by another campaign: stop that one, or choose another folder with -o", folder), file.Close())
+	}
+	return file, nil
+}
+
+// lockOutput also minds the locks of an afl-fuzz that was started by hand.
+func lockOutput(folder string) (*os.File, error) {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return nil, fmt.Errorf("%w: choose another folder with -o", err)
+	}
+	lock, err := tryLock(folder)
+	if err != nil {
+		return nil, err
+	}
+	for _, instance := range triage.Instances(folder) {
+		theirs, err := tryLock(instance)
+		if err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+		_ = theirs.Close() // it was only read
+	}
+	return lock, nil
+}
+
+// readyBundle leaves the path of a current bundle in the job. A new one goes into the output folder.
+func (c *campaign) readyBundle() error {
+	program := c.Bundle
+	switch given, err := bundle.Open(program, program); {
+	case err == nil:
+		defer given.Close()
+		if given.Stale() == "" {
+			return nil
+		}
+		program, c.Binary = given.Source.Path, given.Emulated()
+	case errors.Is(err, os.ErrNotExist):
+		return fmt.Errorf("there is no %s: give the path of a program that sanshift-cc built, or of a bundle", program)
+	case !errors.Is(err, bundle.ErrNotBundle):
+		return err
+	}
+	program, _ = filepath.Abs(program)
+	c.Bundle = filepath.Join(c.Output, filepath.Base(program)+".fuzz")
+	if kept, err := bundle.Open(c.Bundle, c.Bundle); err == nil {
+		defer kept.Close()
+		if kept.Source == bundle.SourceOf(program) && kept.Stale() == "" && kept.Emulated() == c.Binary {
+			return nil
+		}
+	}
+	return c.Build(program, c.Bundle, c.Binary)
+}
+
+// takeCrashes triages those that are new.
+func (c *campaign) takeCrashes(ctx context.Context) error {
+	before := len(c.triaged)
+	for _, crash := range triage.CampaignCrashes(c.Output) {
+		identity := crash
+		if identity.Path = filepath.Base(crash.Path); c.triaged[identity] {
+			continue
+		}
+		bug, err := c.triage.AddCrash(ctx, crash)
+		if errors.Is(err, os.ErrNotExist) { // a resuming afl-fuzz has just moved it
+			continue
+		} else if err != nil {
+			return err
+		}
+		c.triaged[identity] = true
+		if bug != nil && len(bug.Crashes) == 1 && !bug.Known {
+			c.Tell("found " + bug.String())
+		}
+	}
+	if len(c.triaged) == before {
+		return nil
+	}
+	return c.triage.WriteLists()
+}
+
+func (c *campaign) fuzz(ctx context.Context) (err error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	if c.Time > 0 {
+		defer time.AfterFunc(c.Time, stop).Stop()
+	}
+	started := time.Now()
+	for _, name := range c.names() {
+		defer os.Remove(c.countOf(name))
+	}
+	instances := c.startInstances(running, stop)
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for err == nil && running.Err() == nil {
+		select {
+		case <-ticker.C:
+			err = c.takeCrashes(ctx)
+			c.Status(c.status(time.Since(started)))
+		case <-running.Done():
+		}
+	}
+	stop()
+	if err = errors.Join(err, instances.Wait()); err != nil {
+		return err
+	}
+	c.Tell(c.status(time.Since(started)))
+	// afl-fuzz first writes this file when it has run the seeds.
+	if stats, err := os.Stat(filepath.Join(c.Output, mainInstance, "fuzzer_stats")); ctx.Err() == nil && (err != nil || stats.ModTime().Before(started)) {
+		return fmt.Errorf("afl-fuzz was still starting, and nothing was fuzzed: give it more --time, or see %s", c.logOf(mainInstance))
+	}
+	return nil
+}
+
+// environment passes the settings on. What the user has set for AFL++ comes last, and wins.
+func (c *campaign) environment() []string {
+	// A bundle confirms its crashes itself, so a slow core handler loses none.
+	env := append([]string{"AFL_SKIP_CPUFREQ=1", "AFL_TRY_AFFINITY=1", "AFL_IMPORT_FIRST=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}, os.Environ()...)
+	for key, value := range c.Settings {
+		env = append(env, "SANSHIFT_"+strings.ToUpper(key)+"="+value)
+	}
+	if options := os.Getenv("ASAN_OPTIONS"); options != "" { // afl-fuzz insists on these
+		env = append(env, "ASAN_OPTIONS="+options+":abort_on_error=1:symbolize=0")
+	}
+	return append(env, "AFL_NO_UI=1", "AFL_AUTORESUME=1")
+}

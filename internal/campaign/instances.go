@@ -1,0 +1,108 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/parent"
+)
+
+const mainInstance = "main"
+
+func (c *campaign) names() []string {
+	names := []string{mainInstance}
+	for i := 1; i < c.Instances; i++ {
+		names = append(names, fmt.Sprint("secondary", i))
+	}
+	return names
+}
+
+func (c *campaign) logOf(name string) string { return filepath.Join(c.Output, name+".log") }
+
+// startInstances runs them until the context ends. The end of the main one, or the failure of any, calls stop.
+func (c *campaign) startInstances(ctx context.Context, stop func()) *errgroup.Group {
+	var group errgroup.Group
+	for _, name := range c.names() {
+		group.Go(func() error {
+			err := c.runInstance(ctx, name)
+			if err != nil || name == mainInstance {
+				stop()
+			}
+			return err
+		})
+	}
+	return &group
+}
+
+func (c *campaign) arguments(name string) []string {
+	path, _ := filepath.Abs(c.Bundle)
+	role := []string{"-S", name}
+	if name == mainInstance {
+		role = []string{"-M", name}
+		if b, err := bundle.Open(path, path); err == nil {
+			defer b.Close()
+			if b.Inspection != nil && !slices.Contains(c.Flags, "-c") {
+				role = append(role, "-c", path)
+			}
+		}
+	}
+	return slices.Concat(role, c.Flags, []string{"-i", c.staged(), "-o", c.Output, "--", path}, c.Args)
+}
+
+func (c *campaign) runInstance(ctx context.Context, name string) error {
+	log, err := os.Create(c.logOf(name))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(ctx, c.fuzzer, c.arguments(name)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(c.environment(), parent.CountVariable+"="+c.countOf(name)), log, log
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 30*time.Second
+	// It takes the end of the thread that started it for ours.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	err = cmd.Run()
+
+	text := string(readEnd(log, 1<<16))
+	for _, warning := range bundleWarning.FindAllStringSubmatch(text, -1) {
+		c.Warn(warning[1])
+	}
+	if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	cause := err.Error()
+	if found := failure.FindStringSubmatch(colours.ReplaceAllString(text, "")); found != nil {
+		cause = strings.TrimSpace(found[1] + found[2])
+	}
+	return fmt.Errorf("afl-fuzz failed: %s (%s has the rest)", cause, log.Name())
+}
+
+var (
+	colours       = regexp.MustCompile(`\x1b[\[(][0-9;?]*[a-zA-Z]|\x0f`)
+	bundleWarning = regexp.MustCompile(`sanshift: warning: (.*)`)
+	failure       = regexp.MustCompile(`(?m)^sanshift: ([^w].*)|(?:PROGRAM ABORT|SYSTEM ERROR) : (.*)`)
+)
+
+// readEnd returns at most so many bytes from the end of a file.
+func readEnd(file *os.File, size int64) []byte {
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	end, _ := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-size), size))
+	return end
+}

@@ -1,0 +1,38 @@
+package campaign
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// countOf is where an instance's bundle keeps its count of executions. afl-fuzz writes its own only every minute.
+func (c *campaign) countOf(name string) string {
+	path, _ := filepath.Abs(filepath.Join(c.Output, "."+name+".executions"))
+	return path
+}
+
+func (c *campaign) saved(name, folder string) (count int) {
+	entries, _ := os.ReadDir(filepath.Join(c.Output, name, folder))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "id") {
+			count++
+		}
+	}
+	return count
+}
+
+// status covers this run, and not those that it resumes.
+func (c *campaign) status(elapsed time.Duration) string {
+	executions, hangs := 0, 0
+	for _, name := range c.names() {
+		text, _ := os.ReadFile(c.countOf(name))
+		count, _ := strconv.Atoi(strings.TrimSpace(string(text))) // there is none at first
+		executions, hangs = executions+count, hangs+c.saved(name, "hangs")
+	}
+	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)", elapsed.Round(time.Second),
+		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue"), hangs, len(c.triage.Bugs), c.triage.Unknown())
+}

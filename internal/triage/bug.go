@@ -1,0 +1,111 @@
+package triage
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/explain"
+	"github.com/sanshift/sanshift/report"
+)
+
+// topFrames is how many frames tell bugs apart.
+const topFrames = 3
+
+// Bug is a group of crashes.
+type Bug struct {
+	// ID is a hash of the type and the top frames. Users keep it in files, so its recipe is a stored format.
+	ID     string         `json:"id"`
+	Type   string         `json:"type"`
+	Frames []report.Frame `json:"frames"`
+	Known  bool           `json:"known"`
+	// Input is the smallest one found, and Report what it prints. Both are paths.
+	Input      string   `json:"input"`
+	InputBytes int      `json:"input_bytes"`
+	Report     string   `json:"report"`
+	Command    string   `json:"command"`
+	Crashes    []string `json:"crashes"`
+}
+
+// A fault in one of these is its caller's.
+var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
+
+func isSystem(p explain.Place) bool {
+	return systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
+		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_")
+}
+
+func nameOf(f report.Frame) string {
+	if f.Function != "" {
+		return f.Function
+	}
+	return fmt.Sprintf("%s+%#x", filepath.Base(f.Module), f.Offset)
+}
+
+// identify names the bug behind a crash.
+func identify(crash engine.Result) *Bug {
+	b := &Bug{Type: unix.SignalName(crash.Status.Signal()), Frames: []report.Frame{}}
+	var places []explain.Place
+	if crash.Finding != nil {
+		if r, err := report.Parse(crash.Finding.Text); err == nil {
+			b.Type = r.Bug
+		}
+		places = slices.DeleteFunc(crash.Finding.Places(), isSystem)
+	}
+	var parts []string
+	if b.Type == "stack-overflow" {
+		places = recurring(places)
+	} else if len(places) > 0 {
+		parts = append(parts, spot(places[0]))
+	}
+	for _, p := range places[:min(len(places), topFrames)] {
+		b.Frames, parts = append(b.Frames, p.Frame), append(parts, nameOf(p.Frame))
+	}
+	b.ID = fmt.Sprintf("%08x", uint32(xxh3.HashString(b.Type+"\n"+strings.Join(parts, "\n"))))
+	return b
+}
+
+// spot tells two bugs of one function apart. A line is counted from the
+// function's first, so that edits elsewhere keep a known bug known.
+func spot(p explain.Place) string {
+	if p.Line == 0 {
+		return fmt.Sprintf("%#x", p.Offset)
+	}
+	return fmt.Sprint(p.Line - p.StartLine)
+}
+
+// recurring gives the functions of a runaway recursion, by name. Where the stack happened to end says nothing.
+func recurring(places []explain.Place) (cycle []explain.Place) {
+	seen := map[string]int{}
+	for _, p := range places {
+		if seen[nameOf(p.Frame)]++; seen[nameOf(p.Frame)] == 3 {
+			cycle = append(cycle, p)
+		}
+	}
+	if cycle == nil { // one huge frame
+		return places
+	}
+	slices.SortFunc(cycle, func(a, b explain.Place) int { return strings.Compare(nameOf(a.Frame), nameOf(b.Frame)) })
+	return cycle
+}
+
+// Where is the top frame.
+func (b *Bug) Where() string {
+	if len(b.Frames) == 0 {
+		return "an unknown place"
+	}
+	top := b.Frames[0]
+	if top.Line == 0 {
+		return nameOf(top)
+	}
+	return fmt.Sprintf("%s %s:%d", top.Function, top.File, top.Line)
+}
+
+// String is one line, which a file of known bugs may hold as it is.
+func (b *Bug) String() string { return printable(fmt.Sprintf("%s %s in %s", b.ID, b.Type, b.Where())) }

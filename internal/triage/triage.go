@@ -1,0 +1,140 @@
+// Package triage groups crashes into bugs, and saves for each a small input, a
+// report, and the command that repeats it. It never changes a crash.
+package triage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/engine"
+)
+
+const (
+	// A crash gets far longer than a fuzzer gave it: the machine may be busier now.
+	minTimeout = 10 * time.Second
+	// minimiseFor bounds the shrinking of one input.
+	minimiseFor = 10 * time.Second
+)
+
+// Options says what to triage with.
+type Options struct {
+	engine.Job
+	// Output is the folder for the results, and Known a file of known bugs, if any.
+	Output, Known string
+}
+
+// Triage is a list of bugs in the making.
+type Triage struct {
+	Options
+	// Bugs are in the order of their discovery.
+	Bugs []*Bug
+	// Unrepeated are the inputs that were given as crashes, and are none now.
+	Unrepeated []string
+
+	engine *engine.Engine
+	known  map[string]bool
+	byID   map[string]*Bug
+}
+
+// Open starts the bundle.
+func Open(ctx context.Context, o Options) (t *Triage, err error) {
+	t = &Triage{Options: o, Bugs: []*Bug{}, Unrepeated: []string{}, byID: map[string]*Bug{}}
+	if t.known, err = readKnown(o.Known); err != nil {
+		return nil, err
+	}
+	b, err := bundle.Open(o.Bundle, o.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	defer b.Close()
+	t.Bundle, _ = filepath.Abs(o.Bundle)
+	t.Output, _ = filepath.Abs(o.Output)
+	t.Settings = map[string]string{}
+	maps.Copy(t.Settings, o.Settings)
+	maps.Copy(t.Settings, map[string]string{"gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
+	// Most runs here crash, and would have to be confirmed by a fork anyway. An emulator's forks are too slow for the rest.
+	if !b.Emulated() {
+		t.Settings["reset"] = "fork"
+	}
+	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Explain: true, Thorough: true}); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(t.Output, 0o755); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: choose another folder with -o", err), t.engine.Close())
+	}
+	return t, nil
+}
+
+// Close writes the lists, and ends the bundle's processes.
+func (t *Triage) Close() error { return errors.Join(t.WriteLists(), t.engine.Close()) }
+
+// Unknown counts the bugs that the file of known ones does not list.
+func (t *Triage) Unknown() (count int) {
+	for _, b := range t.Bugs {
+		if !b.Known {
+			count++
+		}
+	}
+	return count
+}
+
+// AddCrash is Add for an input that is said to crash.
+func (t *Triage) AddCrash(ctx context.Context, file corpus.File) (*Bug, error) {
+	b, err := t.Add(ctx, file)
+	if b == nil && err == nil {
+		t.Unrepeated = append(t.Unrepeated, file.Path)
+	}
+	return b, err
+}
+
+// Add runs an input, and returns its bug if it crashes. The end of the context cuts only the minimising short.
+func (t *Triage) Add(ctx context.Context, file corpus.File) (*Bug, error) {
+	input, err := file.Read(t.engine.InputLimit)
+	if err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	crash, err := t.engine.Run(context.WithoutCancel(ctx), input, max(minTimeout, t.engine.DefaultTimeout()))
+	if err != nil || crash.Outcome != engine.Crash {
+		return nil, err
+	}
+	took := time.Since(started)
+	b := identify(crash)
+	if earlier := t.byID[b.ID]; earlier != nil {
+		b = earlier
+	} else {
+		b.Known, b.InputBytes = t.known[b.ID], len(input)+1
+		b.Input, b.Report = filepath.Join(t.Output, b.ID, "input"+t.Suffix), filepath.Join(t.Output, b.ID, "report.txt")
+		t.Bugs, t.byID[b.ID] = append(t.Bugs, b), b
+	}
+	if b.Crashes = append(b.Crashes, file.Path); len(input) >= b.InputBytes {
+		return b, nil
+	}
+	return b, t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
+}
+
+// shrink saves the smallest input that it can make of one that shows the bug.
+func (t *Triage) shrink(ctx context.Context, b *Bug, input []byte, crash engine.Result, timeout time.Duration) (err error) {
+	shows := func(candidate []byte) bool {
+		var r engine.Result
+		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != engine.Crash || identify(r).ID != b.ID {
+			return false
+		}
+		crash = r
+		return true
+	}
+	// An earlier triage into this folder may have done the work.
+	if earlier, readErr := os.ReadFile(b.Input); readErr == nil && len(earlier) < len(input) && shows(earlier) {
+		input = earlier
+	}
+	deadline := time.Now().Add(minimiseFor)
+	input = minimise(input, shows, func() bool { return err == nil && ctx.Err() == nil && time.Now().Before(deadline) })
+	return errors.Join(err, t.save(b, input, crash))
+}
