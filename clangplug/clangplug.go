@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
 
@@ -40,23 +39,6 @@ func openWorkshop() (workshop, error) {
 	return workshop{llvm}, err
 }
 
-// writeUnit joins source files into one translation unit. That lets the store's
-// fast paths inline into the allocator, and parses LLVM's headers only once.
-func writeUnit(root, name string, patterns []string) (string, error) {
-	var unit strings.Builder
-	for _, pattern := range patterns {
-		paths, _ := filepath.Glob(filepath.Join(root, pattern))
-		if paths == nil {
-			return "", fmt.Errorf("no embedded source matches %s: please report this", pattern)
-		}
-		for _, path := range paths {
-			fmt.Fprintf(&unit, "#include %q\n", strings.TrimPrefix(path, root+"/"))
-		}
-	}
-	path := filepath.Join(root, name)
-	return path, os.WriteFile(path, []byte(unit.String()), 0o644)
-}
-
 func (w workshop) plugin(ctx context.Context) (string, error) {
 	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
 	return w.Build(toolchain.Artifact{
@@ -67,11 +49,7 @@ func (w workshop) plugin(ctx context.Context) (string, error) {
 			if _, err := os.Stat(filepath.Join(w.Include(), "llvm", "Pass.h")); err != nil {
 				return fmt.Errorf("cannot find LLVM's headers in %s: %s", w.Include(), toolchain.Install)
 			}
-			unit, err := writeUnit(root, "plugin.cpp", []string{"clangplug/pass/*.cpp"})
-			if err != nil {
-				return err
-			}
-			return w.Run(ctx, "clang++", append(flags, "-I", root, "-isystem", w.Include(), unit, "-o", out)...)
+			return w.CompileUnit(ctx, root, "plugin.cpp", []string{"clangplug/pass/*.cpp"}, append(flags, "-isystem", w.Include()), out)
 		},
 	})
 }
@@ -85,21 +63,12 @@ type part struct {
 	private bool
 }
 
-var partFlags = []string{
-	"-c", "-std=gnu2x", "-O2", "-D_GNU_SOURCE", "-fno-builtin", "-fno-strict-aliasing", "-fno-stack-protector",
-	"-fno-omit-frame-pointer", "-momit-leaf-frame-pointer",
-}
-
 func (w workshop) object(ctx context.Context, p part) (string, error) {
 	return w.Build(toolchain.Artifact{
 		Name:   p.name + ".o",
-		Recipe: slices.Concat(partFlags, p.flags, p.sources),
+		Recipe: slices.Concat(toolchain.CFlags, p.flags, p.sources),
 		Make: func(root, out string) error {
-			unit, err := writeUnit(root, p.name+".c", p.sources)
-			if err != nil {
-				return err
-			}
-			if err := w.Run(ctx, "clang", slices.Concat(partFlags, p.flags, []string{"-I", root, unit, "-o", out})...); err != nil || !p.private {
+			if err := w.CompileUnit(ctx, root, p.name+".c", p.sources, slices.Concat([]string{"-c"}, toolchain.CFlags, p.flags), out); err != nil || !p.private {
 				return err
 			}
 			return w.Run(ctx, "llvm-objcopy", "--localize-hidden", out)
@@ -133,7 +102,7 @@ func (w workshop) archive(ctx context.Context, names ...string) (string, error) 
 	return w.Build(toolchain.Artifact{
 		Name:   names[0] + ".a",
 		Inputs: []string{"clangplug/child/*"},
-		Recipe: partFlags,
+		Recipe: toolchain.CFlags,
 		Make: func(_, out string) error {
 			var parts []part
 			for _, name := range names {

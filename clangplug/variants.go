@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // variant is one way to instrument and link a program.
@@ -36,33 +37,26 @@ var variants = []variant{
 	{name: bundle.Memory, pipeline: noChecks, sanitizer: "memory", defines: []string{"-DSTOCK", "-DUNCHECKED"}},
 }
 
-func inFolder(folder string, names ...string) (paths []string) {
-	for _, name := range names {
-		paths = append(paths, folder+"/child/"+name+".c")
-	}
-	return paths
-}
-
 // runtime lists what the variant is linked with, before the program's objects.
 func (v variant) runtime() []part {
 	sources := slices.Concat(
-		inFolder("internal/control", "base"),
-		inFolder("gate", "gate"),
-		inFolder("forksrv", "start", "template", "code", "exchange", "edges", "input", "harness"),
+		toolchain.ChildSources("internal/control", "base"),
+		toolchain.ChildSources("gate", "gate"),
+		toolchain.ChildSources("forksrv", "start", "template", "code", "exchange", "edges", "input", "harness"),
 	)
 	if v.store == nil {
-		sources = append(sources, inFolder("forksrv", "stock", "no_rewind")...)
+		sources = append(sources, toolchain.ChildSources("forksrv", "stock", "no_rewind")...)
 	} else {
 		sources = slices.Concat(sources, v.store,
-			inFolder("metadata", "start", "heap", "huge", "malloc", "new", "traces", "finding", "checks", "frames", "stacks", "threads",
+			toolchain.ChildSources("metadata", "start", "heap", "huge", "malloc", "new", "traces", "unwind", "finding", "checks", "frames", "stacks", "threads",
 				"signals", "globals", "manual", "mappings", "libc"),
-			inFolder("forksrv", "rewind", "trap", "calls", "pages", "journal", "descriptors", "memory_file", "process"))
+			toolchain.ChildSources("forksrv", "rewind", "sites", "trap", "calls", "pages", "journal", "descriptors", "memory_file", "process"))
 		if !slices.Contains(v.defines, "-DUNCHECKED") {
-			sources = append(sources, inFolder("metadata", "formats", "stdio")...)
+			sources = append(sources, toolchain.ChildSources("metadata", "formats", "stdio")...)
 		}
 	}
 	if v.sanitizer == "address" {
-		sources = append(sources, inFolder("clangplug", "stock_hooks")...)
+		sources = append(sources, toolchain.ChildSources("clangplug", "stock_hooks")...)
 	}
 	flags := append([]string{"-fPIE", "-fvisibility=hidden"}, v.defines...)
 	return []part{

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/clangplug"
-	"github.com/sanshift/sanshift/internal/emulator"
+	"github.com/sanshift/sanshift/emulator"
 )
 
 const binaryHelp = "the program has no source: run it under QEMU, and check its heap"

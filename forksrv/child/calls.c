@@ -126,6 +126,12 @@ static long dispatch(const struct call *c) {
   return CANNOT_UNDO(SPENT_SYSTEM_CALL);
 }
 
+void stop_rewinding(u32 reason) {
+  block->run.spent = reason;
+  memory_file_materialise();
+  trap_disarm(reason == SPENT_THREADS);
+}
+
 __attribute__((used)) bool handle_call(struct call *c) {
   if (!trap_is_armed())
     return false;
@@ -133,10 +139,8 @@ __attribute__((used)) bool handle_call(struct call *c) {
     rewind_at_exit((int)c->arguments[0]);
   long result = dispatch(c);
   if (cannot_undo(result)) {
-    block->run.spent = CANNOT_UNDO(0) - result;
     block->run.spent_by = c->number;
-    memory_file_materialise();
-    trap_disarm(result == CANNOT_UNDO(SPENT_THREADS));
+    stop_rewinding(CANNOT_UNDO(0) - result);
     return false;
   }
   c->number = result;

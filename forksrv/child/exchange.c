@@ -13,8 +13,12 @@
 #include <time.h>
 
 static u64 now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  struct timespec time = {0};
+  // An emulated libc has no vDSO, and its system call would be trapped.
+  if (EMULATED)
+    SYS(clock_gettime, CLOCK_MONOTONIC, &time);
+  else
+    clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000000000ul + time.tv_nsec;
 }
 

@@ -3,10 +3,11 @@
 
 #define MAX_MADE 1024
 #define MAX_CHANGES 256
+#define EMULATED_MAPPINGS 0x100000000000ul
 
 static struct journal {
   uptr made_count, change_count, saved_size;
-  uptr first_break;
+  uptr first_break, mapped_size;
   bool break_moved;
   struct range made[MAX_MADE];
   struct change {
@@ -60,6 +61,8 @@ static bool record_protection(struct range r, int wanted) {
       c.protection = PROT_READ | PROT_WRITE;
     } else if (m->shared || (m->protection & PROT_WRITE)) {
       c.content = CONTENT_SAFE;
+    } else if (EMULATED && m->protection != PROT_NONE) { // QEMU does not tell code from constants
+      return false;
     } else if (pages_untouched(c.range)) {
       c.content = CONTENT_EMPTY;
     } else if ((m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
@@ -75,6 +78,13 @@ static bool record_protection(struct range r, int wanted) {
   return true;
 }
 
+// QEMU never gives an address out again, and keeps a record of each. So it is told where, and each input begins anew.
+static long map_in_turn(struct call c) {
+  c.arguments[0] = (long)(EMULATED_MAPPINGS + journal->mapped_size);
+  journal->mapped_size += round_up(c.arguments[1], PAGE) % (1ul << 36);
+  return perform(&c);
+}
+
 long journal_call(const struct call *c) {
   const long *a = c->arguments;
   struct range r = pages_at(a[0], a[1]);
@@ -88,7 +98,7 @@ long journal_call(const struct call *c) {
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
       memory_file_materialise();
-    return record_made(perform(c), a[1]);
+    return record_made(EMULATED && !a[0] ? map_in_turn(*c) : perform(c), a[1]);
   case SYS_mremap: {
     if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))
       break;
@@ -139,7 +149,7 @@ void journal_undo(void) {
       copy_bytes((void *)c.range.begin, journal->saved + journal->saved_size, size);
     } else if (c.content == CONTENT_EMPTY) {
       store_forget(c.range.begin, c.range.end);
-      SYS(madvise, c.range.begin, size, MADV_DONTNEED);
+      HOST_SYS(madvise, c.range.begin, size, MADV_DONTNEED);
     }
     SYS(mprotect, c.range.begin, size, c.protection);
   }
@@ -148,4 +158,5 @@ void journal_undo(void) {
     SYS(brk, journal->first_break);
   }
   journal->break_moved = false;
+  journal->mapped_size = 0;
 }

@@ -17,7 +17,7 @@
 // number is sampled, and when it has cost many forks' worth the worker retires.
 #define SAMPLE_EVERY 256
 #define TOLERATED_IDLE_PAGES 32
-#define IDLE_PAGE_BUDGET 40000
+#define IDLE_PAGE_BUDGET (EMULATED ? 4000000 : 40000) // an emulator's new worker has to translate again
 
 #define PRESENT (1ul << 63)
 #define SWAPPED (1ul << 62)

@@ -1,6 +1,6 @@
 // Signals, timers, the working directory and the umask.
 //
-// The trap needs SIGSYS, so that is kept out of every mask.
+// The trap needs its signal, so that is kept out of every mask.
 #include "forksrv/child/rewind.h"
 
 #include <fcntl.h>
@@ -18,7 +18,7 @@ static struct process {
   struct changes {
     u64 actions;
     bool signals, signal_stack, interval_timers, directory, umask;
-    bool blocks_sigsys; // as far as the program knows
+    bool blocks_trap; // as far as the program knows
     uptr timer_count;
     int timers[32];
   } changed;
@@ -28,7 +28,7 @@ static struct process {
 void process_snapshot(void) { process = reserve_kept(sizeof *process); }
 
 static long set_action(int signal, struct kernel_action action, long old) {
-  action.mask &= ~signal_bit(SIGSYS);
+  action.mask &= ~signal_bit(TRAP_SIGNAL);
   return SYS(rt_sigaction, signal, &action, old, 8);
 }
 
@@ -37,26 +37,26 @@ void process_adopt(void) {
   for (int signal = 1; signal <= SIGNALS; signal++) {
     struct kernel_action *action = &process->actions[signal];
     SYS(rt_sigaction, signal, 0, action, 8);
-    if (action->mask & signal_bit(SIGSYS))
+    if (action->mask & signal_bit(TRAP_SIGNAL))
       set_action(signal, *action, 0);
     if (action->flags & SA_RESETHAND)
       process->self_resetting |= signal_bit(signal);
   }
-  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(SIGSYS)}, &process->mask, 8);
-  process->mask &= ~signal_bit(SIGSYS);
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(TRAP_SIGNAL)}, &process->mask, 8);
+  process->mask &= ~signal_bit(TRAP_SIGNAL);
   SYS(sigaltstack, 0, &process->signal_stack);
   process->umask = SYS(umask, 0);
   SYS(umask, process->umask);
 }
 
 static long change_mask(int how, const u64 *set, u64 *old) {
-  bool blocked = process->changed.blocks_sigsys;
-  u64 allowed = set ? *set & ~signal_bit(SIGSYS) : 0;
+  bool blocked = process->changed.blocks_trap;
+  u64 allowed = set ? *set & ~signal_bit(TRAP_SIGNAL) : 0;
   if (set && (how == SIG_SETMASK || allowed != *set))
-    process->changed.blocks_sigsys = allowed != *set && how != SIG_UNBLOCK;
+    process->changed.blocks_trap = allowed != *set && how != SIG_UNBLOCK;
   long result = SYS(rt_sigprocmask, how, set ? &allowed : 0, old, 8);
   if (result == 0 && old && blocked)
-    *old |= signal_bit(SIGSYS);
+    *old |= signal_bit(TRAP_SIGNAL);
   return result;
 }
 
@@ -74,7 +74,7 @@ long process_call(const struct call *c) {
   struct changes *changed = &process->changed;
   switch (c->number) {
   case SYS_rt_sigaction:
-    if ((int)a[0] == SIGSYS)
+    if ((int)a[0] == TRAP_SIGNAL)
       return CANNOT_UNDO(SPENT_SIGNALS);
     if (!a[1] || (int)a[0] < 1 || (int)a[0] > SIGNALS)
       break;
@@ -85,7 +85,7 @@ long process_call(const struct call *c) {
     changed->signals |= a[1] != 0;
     return change_mask((int)a[0], (const u64 *)a[1], (u64 *)a[2]);
   case SYS_rt_sigsuspend:
-    return SYS(rt_sigsuspend, &(u64){*(const u64 *)a[0] & ~signal_bit(SIGSYS)}, 8);
+    return SYS(rt_sigsuspend, &(u64){*(const u64 *)a[0] & ~signal_bit(TRAP_SIGNAL)}, 8);
   case SYS_sigaltstack:
     changed->signal_stack |= a[0] != 0;
     break;

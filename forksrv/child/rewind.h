@@ -5,7 +5,9 @@
 #include "forksrv/child/server.h"
 #include "metadata/child/heap.h"
 
+#include <signal.h>
 #include <sys/stat.h>
+#include <ucontext.h>
 
 struct call {
   long number; // and then the result
@@ -30,13 +32,23 @@ INLINE bool cannot_undo(long result) { return result <= CANNOT_UNDO(0) && result
 // rewind.c
 _Noreturn void rewind_at_exit(int code);
 
-// trap.c
+// sites.c: the places in the program's code that make system calls.
+void sites_reserve(void);
+bool write_code(void *to, const void *from, uptr size);
+// Sends a trapped call on to handle_call. Returns whether the site has been patched, and will not trap again.
+bool divert_call(greg_t *registers);
+void unpatch_sites(void);
+
+// trap.c, or the emulator's traps.c.
+#define TRAP_SIGNAL (EMULATED ? SITE_SIGNAL : SIGSYS)
 bool trap_arm(void);
 bool trap_is_armed(void);
 void trap_disarm(bool remove_patches);
 
 // calls.c. Returns false if the program is to make the call itself.
 bool handle_call(struct call *c);
+// From here on, the worker is an ordinary process.
+void stop_rewinding(u32 reason);
 
 // pages.c
 struct mapping {

@@ -23,7 +23,7 @@ static void start(int argc, char **argv, char **envp) {
   while (envp[count])
     count++;
   envp[count - smaller(count, lane->extra_env)] = 0;
-  SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_EXECUTABLE, 0);
+  HOST_SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_PLUGIN, 0);
   const char *name = argv[0];
   for (const char *at = name; at && *at; at++)
     if (*at == '/')
@@ -31,8 +31,8 @@ static void start(int argc, char **argv, char **envp) {
   SYS(prctl, PR_SET_NAME, name);
 }
 
-// A stock sanitizer goes first, and may start the process again.
-#ifdef STOCK
+// A stock sanitizer goes first, and may start the process again. A library has no .preinit_array.
+#if defined(STOCK) || EMULATED
 __attribute__((section(".init_array.2")))
 #else
 __attribute__((section(".preinit_array")))

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define CANCEL (EMULATED ? SIGNAL_CANCEL_EMULATED : SIGNAL_CANCEL)
+
 bool serving;
 
 // Not 0 only while it names our own unreaped child.
@@ -29,7 +31,7 @@ static void kill_worker(void) {
   }
 }
 
-static void on_cancel(void) {
+HANDLER static void on_cancel(void) {
   if (SYS(getppid, 0) != parent_pid) {
     kill_worker();
     SYS(exit_group, 0);
@@ -41,10 +43,10 @@ static void on_cancel(void) {
 static void become_template(void) {
   parent_pid = SYS(getppid, 0);
   template_pid = SYS(getpid, 0);
-  install_handler(SIGNAL_CANCEL, on_cancel, SA_RESTART, &cancel_action);
-  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(SIGNAL_CANCEL)}, &program_mask, 8);
+  install_handler(CANCEL, on_cancel, SA_RESTART, &cancel_action);
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(CANCEL)}, &program_mask, 8);
   SYS(rt_sigaction, SIGCHLD, &(struct kernel_action){0}, &child_action, 8);
-  SYS(prctl, PR_SET_PDEATHSIG, SIGNAL_CANCEL);
+  SYS(prctl, PR_SET_PDEATHSIG, CANCEL);
   finish_request(STOP_READY);
 }
 
@@ -54,13 +56,13 @@ static void leave_template(void) {
   SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
   if (SYS(getppid, 0) != template_pid)
     SYS(exit_group, 0);
-  SYS(rt_sigaction, SIGNAL_CANCEL, &cancel_action, 0, 8);
+  SYS(rt_sigaction, CANCEL, &cancel_action, 0, 8);
   if (child_action.handler || (child_action.flags & SA_NOCLDWAIT))
     SYS(rt_sigaction, SIGCHLD, &child_action, 0, 8);
-  if (program_mask & signal_bit(SIGNAL_CANCEL))
+  if (program_mask & signal_bit(CANCEL))
     SYS(rt_sigprocmask, SIG_SETMASK, &program_mask, 0, 8);
   if (!lane->reuse)
-    SYS(close_range, FD_FUZZER_IN, FD_STDIN, 0);
+    HOST_SYS(close_range, FD_FUZZER_IN, FD_STDIN, 0);
 }
 
 static int reap_worker(void) {

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"io"
 
 	"github.com/sanshift/sanshift/internal/control"
 )
@@ -14,15 +17,22 @@ func SelfTest(p Program) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, h.close()) }()
+	stderr, err := h.memoryFile("sanshift-stderr")
+	if err != nil {
+		return err
+	}
 	h.block.Options.AbortOnError = 0
 	for index := uint32(15); index <= 16; index++ {
 		h.block.Options.SelfTest = index
-		status, err := h.runOnce(h.unseen(h.detectingVariant()))
+		l := h.unseen(h.detectingVariant())
+		l.files[2] = stderr.Fd()
+		status, err := h.runOnce(l)
 		switch {
 		case err != nil:
 			return err
 		case index == 15 && status != 0:
-			return errors.New("does not reach main: run the bundle by hand to see why")
+			said, _ := io.ReadAll(io.NewSectionReader(stderr, 0, 300))
+			return fmt.Errorf("does not reach main: mend what it complains of: %q", bytes.TrimSpace(said))
 		case index == 16 && h.block.Run.Verdict != control.VerdictFinding:
 			return errors.New("misses a planted overflow: build the program with the system's malloc")
 		}

@@ -67,6 +67,6 @@ func whyNotRewound(run *control.Run) string {
 		control.SpentLimits:      "the program changed a resource limit",
 		control.SpentMapping:     "the program removed or replaced a mapping from before the input",
 		control.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
-		control.SpentSignals:     "the program took over SIGSYS, or made too many timers",
+		control.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator), or made too many timers",
 	}[run.Spent]
 }

@@ -179,7 +179,7 @@ void report(struct suspicion s) {
 
   struct trace trace = {0};
   if (carry_on) {
-    trace_unwind(&trace, 0);
+    trace_unwind(&trace, s.pc, s.sp);
     if (reported_before(trace.pcs[0])) {
       unlock(&report_lock);
       return;
@@ -199,13 +199,17 @@ void report(struct suspicion s) {
   f->other = s.other;
   f->other2 = s.other2;
   f->pc = s.pc;
-  f->bp = s.signal ? s.bp : *(uptr *)STACK_POINTER();
-  f->sp = s.signal ? s.sp : STACK_POINTER();
+  f->bp = s.sp ? s.bp : *(uptr *)STACK_POINTER();
+  f->sp = s.sp ? s.sp : STACK_POINTER();
+  // A shadow call stack changes with our own calls of libc. A real one may be smashed, and so comes last.
+  if (EMULATED)
+    trace_unwind(&f->trace, s.pc, s.sp);
   copy_text(f->function, sizeof f->function, s.function);
   dl_iterate_phdr(add_module, f->modules);
   if (s.address && s.bug != BUG_STACK_OVERFLOW)
     describe_address(f);
-  trace_unwind(&f->trace, s.pc);
+  if (!EMULATED)
+    trace_unwind(&f->trace, s.pc, s.sp);
   if (__asan_on_error)
     __asan_on_error();
   __atomic_store_n(&f->complete, true, __ATOMIC_RELEASE);

@@ -47,7 +47,12 @@ static struct kept_heap {
   uptr committed, written;
 } *kept_heap;
 
+// An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
+#define HEADER_MARGIN (EMULATED ? 16 : 0)
+
 INLINE uptr redzone_for(uptr size) {
+  if (EMULATED && size <= 96)
+    return sizeof(struct header) + 2ul * HEADER_MARGIN;
   if (size <= 448)
     return size <= 48 ? 16 : size <= 96 ? 32 : 64;
   return size <= 3968 ? 128 : size <= 16128 ? 256 : size <= 32256 ? 512 : size <= 64512 ? 1024 : 2048;
@@ -65,7 +70,7 @@ INLINE uptr class_size(uptr class) { return class <= 16 ? 16 * class : (4 + clas
 
 // The header lies in the left redzone, unless the store needs that for itself.
 INLINE struct header *header_of(uptr chunk) {
-  return store_traits.in_band ? &headers_apart[(chunk - heap.begin) / 32] : (struct header *)chunk;
+  return store_traits.in_band ? &headers_apart[(chunk - heap.begin) / 32] : (struct header *)(chunk + HEADER_MARGIN);
 }
 
 INLINE u32 link_to(uptr chunk) { return (u32)((chunk - heap.begin) / 16); }

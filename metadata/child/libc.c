@@ -55,8 +55,11 @@ void *find_in_libc(const char *name) {
 }
 
 void libc_start(void) {
-  fast_set = find_in_libc("memset");
-  fast_copy = find_in_libc("memmove");
+  // An emulator checks libc, which would then be caught writing our redzones.
+  if (!EMULATED) {
+    fast_set = find_in_libc("memset");
+    fast_copy = find_in_libc("memmove");
+  }
   fast_length = find_in_libc("strnlen");
   extern struct original __start_sanshift_originals[], __stop_sanshift_originals[];
   for (struct original *o = __start_sanshift_originals; o < __stop_sanshift_originals; o++)
@@ -142,6 +145,15 @@ static void check_vectors(const char *function, const struct iovec *vectors, upt
   check_range(function, vectors, count * sizeof *vectors, ACCESS_READ);
   for (uptr i = 0; i < count && bytes > 0; bytes -= (long)vectors[i++].iov_len)
     check_range(function, vectors[i].iov_base, smaller(vectors[i].iov_len, bytes), access);
+}
+
+// Under an emulator a bad access is told by a signal, which must not be blocked.
+static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
+  if (!EMULATED || !mask)
+    return mask;
+  *copy = *mask;
+  sigdelset(copy, FAULT_SIGNAL);
+  return copy;
 }
 
 #define READS(pointer, size) check_range(self, pointer, size, ACCESS_READ)

@@ -29,7 +29,7 @@ INLINE void lock(u32 *word) {
 }
 INLINE void unlock(u32 *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
 // The kernel reads a signal mask before it rejects the operation.
-INLINE bool readable(uptr word) { return SYS(rt_sigprocmask, -1, word, 0, 8) != -EFAULT; }
+INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, word, 0, 8) != -EFAULT; }
 
 // These are held across the program's forks.
 extern u32 heap_lock, store_lock, traces_lock;
@@ -59,7 +59,11 @@ void traces_start(void);
 void traces_seal(void);
 u32 trace_save(void);
 void trace_load(u32 id, struct trace *out);
-void trace_unwind(struct trace *out, uptr signal_pc);
+
+// unwind.c, or the emulator's shadow call stack: a quick walk for an allocation,
+// and an exact one for a finding. The registers are those of a signal, or 0.
+uptr trace_walk(uptr *pcs, uptr room);
+void trace_unwind(struct trace *out, uptr pc, uptr sp);
 
 // globals.c
 void globals_start(void);

@@ -8,7 +8,7 @@
 
 bool program_has_handlers, program_handles_faults;
 
-static void on_deadly_signal(int signal, siginfo_t *info, void *argument) {
+HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *argument) {
   const greg_t *registers = ((ucontext_t *)argument)->uc_mcontext.gregs;
   enum { PAGE_FAULT = 14, FAULT_WRITE = 2 };
   struct suspicion s = {BUG_SIGNAL, .signal = signal, .pc = registers[REG_RIP], .bp = registers[REG_RBP],
@@ -56,27 +56,50 @@ void signals_start(void) {
       install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);
 }
 
-static void note_handler(int signal, sighandler_t handler) {
-  if (handler == SIG_DFL || handler == SIG_IGN)
-    return;
+// Under an emulator the program's handlers are called by way of ours, which aligns the stack.
+static sighandler_t program_handlers[NSIG];
+
+HANDLER static void call_handler(int signal, siginfo_t *info, void *context) {
+  ((void (*)(int, siginfo_t *, void *))(void *)program_handlers[signal])(signal, info, context);
+}
+#define BY_WAY_OF_OURS ((sighandler_t)(void *)call_handler)
+
+// Returns the handler to install.
+static sighandler_t note_handler(int signal, sighandler_t handler) {
+  if ((uptr)handler < PAGE || handler == SIG_ERR || (u32)signal >= NSIG)
+    return handler;
   program_has_handlers = true;
   program_handles_faults |= signal == SIGSEGV;
+  if (!EMULATED)
+    return handler;
+  program_handlers[signal] = handler;
+  return BY_WAY_OF_OURS;
 }
 
+INLINE sighandler_t handler_of(int signal) { return EMULATED && (u32)signal < NSIG ? program_handlers[signal] : 0; }
+
 REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
+  sighandler_t before = handler_of(signal);
+  struct sigaction ours;
   if (action) {
     check_range("sigaction", &action->sa_handler, sizeof action->sa_handler, ACCESS_READ);
-    note_handler(signal, action->sa_handler);
+    ours = *action;
+    ours.sa_handler = note_handler(signal, action->sa_handler);
+    if (EMULATED)
+      sigdelset(&ours.sa_mask, FAULT_SIGNAL);
   }
   if (old)
     check_range("sigaction", old, sizeof *old, ACCESS_WRITE);
-  return REAL(sigaction)(signal, action, old);
+  int result = REAL(sigaction)(signal, action ? &ours : 0, old);
+  if (result == 0 && old && old->sa_handler == BY_WAY_OF_OURS)
+    old->sa_handler = before;
+  return result;
 }
 
 #define SETS_HANDLER(name)                                                                                             \
   REPLACE(sighandler_t, name, (int signal, sighandler_t handler)) {                                                    \
-    note_handler(signal, handler);                                                                                     \
-    return REAL(name)(signal, handler);                                                                                \
+    sighandler_t before = handler_of(signal), old = REAL(name)(signal, note_handler(signal, handler));                 \
+    return old == BY_WAY_OF_OURS ? before : old;                                                                       \
   }
 SETS_HANDLER(signal)
 SETS_HANDLER(bsd_signal)

@@ -15,6 +15,8 @@ void runtime_start(void) {
   struct range space = {begin, begin + (gib << 30)};
   store_start(space);
   heap_start(space);
+  if (EMULATED && HYPER(SERVICE_START, space.begin, space.end, runtime_code().begin, runtime_code().end))
+    fail("runs without QEMU's plugin: start it through its bundle");
   traces_start();
   globals_start();
 }

@@ -1,7 +1,5 @@
-// Call stacks: quick ones for allocations, and an exact one for a finding.
+// Keeps the call stacks of allocations.
 #include "metadata/child/runtime.h"
-
-#include <unwind.h>
 
 #define SAVED_DEPTH 30
 #define BUCKETS 16384
@@ -27,26 +25,8 @@ void traces_seal(void) { arena_seal(&trace_arena); }
 
 static struct saved_trace *saved(u32 id) { return (struct saved_trace *)(trace_arena.begin + id * sizeof(uptr)); }
 
-// Follows frame pointers, which uninstrumented code may not keep: hence the bounds.
-static uptr walk_frames(uptr *pcs) {
-  uptr frame = STACK_POINTER(), depth = 0;
-  uptr top = stack_around(frame).end;
-  while (depth < SAVED_DEPTH) {
-    uptr pc = ((uptr *)frame)[1], outer = ((uptr *)frame)[0];
-    bool ours = holds(runtime_code(), pc);
-    if (pc < PAGE)
-      break;
-    if (!ours)
-      pcs[depth++] = pc - 1;
-    if (outer <= frame || outer % sizeof(uptr) || (outer + 2 * sizeof(uptr) > top && !(ours && !depth)))
-      break;
-    frame = outer;
-  }
-  return depth;
-}
-
 COLD static u32 save_current(void) {
-  uptr pcs[SAVED_DEPTH], depth = walk_frames(pcs), hash = thread_number;
+  uptr pcs[SAVED_DEPTH], depth = trace_walk(pcs, SAVED_DEPTH), hash = thread_number;
   for (uptr i = 0; i < depth; i++)
     hash = (hash ^ pcs[i]) * 0x9e3779b97f4a7c15;
   u32 *bucket = &trace_buckets[(hash >> 32) % BUCKETS];
@@ -81,30 +61,4 @@ void trace_load(u32 id, struct trace *out) {
   out->thread = saved(id)->thread;
   out->depth = saved(id)->depth;
   copy_bytes(out->pcs, saved(id)->pcs, out->depth * sizeof(uptr));
-}
-
-struct unwinding {
-  struct trace *out;
-  bool awaits_signal_frame;
-};
-
-static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument) {
-  struct unwinding *u = argument;
-  int interrupted = 0;
-  uptr pc = _Unwind_GetIPInfo(context, &interrupted);
-  if (u->awaits_signal_frame) {
-    u->awaits_signal_frame = !interrupted;
-    return _URC_NO_REASON;
-  }
-  if (pc >= PAGE && !holds(runtime_code(), pc))
-    u->out->pcs[u->out->depth++] = pc - !interrupted;
-  return u->out->depth == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-// The trace is valid after every step, since a smashed stack may fault the unwinder.
-void trace_unwind(struct trace *out, uptr signal_pc) {
-  out->thread = thread_number;
-  if (signal_pc && !holds(runtime_code(), signal_pc))
-    out->pcs[out->depth++] = signal_pc;
-  _Unwind_Backtrace(add_frame, &(struct unwinding){out, signal_pc});
 }

@@ -1,9 +1,11 @@
 // The shadow store: ASan's encoding at ASan's offset. The window keeps the
 // image, stack and heap close together, so an execution touches few of the
 // shadow's pages and page tables.
-#include "metadata/child/runtime.h"
+//
+// Under an emulator only the heap has a shadow.
+#include "minshadow/child/shadow.h"
 
-#include <emmintrin.h>
+#include "metadata/child/runtime.h"
 
 // Shadow that is cleared in larger pieces goes back to the kernel.
 #define RELEASE_SIZE KIB(64)
@@ -12,12 +14,17 @@ const struct store_traits store_traits = {.windowed = true, .first_commit = MIB(
 
 static struct range window_shadow;
 static const struct range high_shadow = {(HIGH_MEMORY >> 3) + SHADOW_OFFSET, (USER_END >> 3) + SHADOW_OFFSET};
-static uptr window_end;
+static struct range window_heap;
 
-INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSET); }
+INLINE bool has_shadow(uptr address) { return !EMULATED || holds(window_heap, address); }
 
 void store_start(struct range heap) {
-  window_end = heap.end;
+  window_heap = heap;
+  if (EMULATED) {
+    window_shadow = (struct range){(uptr)shadow_of(heap.begin), (uptr)shadow_of(heap.end) + PAGE};
+    reserve(window_shadow.begin, window_shadow.end - window_shadow.begin, PROT_READ | PROT_WRITE);
+    return;
+  }
   window_shadow = (struct range){SHADOW_OFFSET, (uptr)shadow_of(heap.end)};
   reserve(window_shadow.begin, window_shadow.end - window_shadow.begin, PROT_READ | PROT_WRITE);
   // A wild offset from the heap can reach the shadow, and must fault there.
@@ -85,7 +92,7 @@ void store_allocated(uptr begin, uptr size) {
 
 void store_forget(uptr begin, uptr end) {
   // Between the window and high memory there may be no shadow to clear.
-  if (end > window_end && begin < HIGH_MEMORY && !readable((uptr)shadow_of(begin)))
+  if (!has_shadow(begin) || (end > window_heap.end && begin < HIGH_MEMORY && !readable((uptr)shadow_of(begin))))
     return;
   uptr first = (uptr)shadow_of(begin), last = (uptr)shadow_of(end);
   if (last - first < RELEASE_SIZE) {
@@ -93,14 +100,14 @@ void store_forget(uptr begin, uptr end) {
     return;
   }
   clear_sparse((u8 *)first, (u8 *)round_up(first, PAGE));
-  SYS(madvise, round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
+  HOST_SYS(madvise, round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
   clear_sparse((u8 *)round_down(last, PAGE), (u8 *)last);
 }
 
 // Only a program that asks for a fixed address gets memory between the window
 // and high memory. Its shadow is mapped on demand.
 void store_mapped(uptr begin, uptr end) {
-  if (end <= window_end || begin >= HIGH_MEMORY)
+  if (end <= window_heap.end || begin >= HIGH_MEMORY)
     return;
   for (uptr page = round_down((uptr)shadow_of(begin), PAGE); page < (uptr)shadow_of(end); page += PAGE)
     SYS(mmap, page, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -111,30 +118,11 @@ bool store_owns(struct range memory) {
          (memory.begin < high_shadow.end && high_shadow.begin < memory.end);
 }
 
-// The first granule of [at, last) with any poison, or else `last`.
-__attribute__((noinline, preserve_most)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
-  for (; at + 16 <= last; at += 16)
-    if (_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), _mm_setzero_si128())) != 0xffff)
-      break;
-  while (at < last && !*at)
-    at++;
-  return at;
-}
-
 uptr store_first_bad(uptr begin, uptr end) {
-  const u8 *first = shadow_of(begin), *last = shadow_of(end - 1), *at = last;
-  uptr whole = last - first;
-  u64 word;
-  __builtin_memcpy(&word, first, sizeof word);
-  if (UNLIKELY(whole >= 8 || (word & ((1ul << 8 * whole) - 1))))
-    at = first_poisoned(first, last);
-  signed char byte = (signed char)*at;
-  if (LIKELY(at == last && (!byte || byte > (signed char)((end - 1) % GRANULE))))
-    return 0;
-  return larger(begin, ((uptr)at - SHADOW_OFFSET) * GRANULE + (byte > 0 ? byte : 0));
+  return has_shadow(begin) ? shadow_first_bad(begin, EMULATED ? smaller(end, window_heap.end) : end) : 0;
 }
 
-u8 store_shadow_byte(uptr granule) { return *shadow_of(granule); }
+u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }
 
 void store_seal(void) {
   exempt_from_rewind(window_shadow.begin, window_shadow.end);
@@ -144,6 +132,8 @@ void store_seal(void) {
 void store_begin_input(void) {}
 
 struct range store_companion(struct range memory) {
+  if (!has_shadow(memory.begin))
+    return (struct range){0};
   return (struct range){(uptr)shadow_of(memory.begin), (uptr)shadow_of(memory.end)};
 }
 

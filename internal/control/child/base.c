@@ -49,13 +49,15 @@ void fail(const char *message) {
 
 void *reserve(uptr address, uptr size, int protection) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
-  long got = SYS(mmap, address, size, protection, flags, -1, 0);
+  // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
+  long got = size >= MIB(128) ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
+                              : SYS(mmap, address, size, protection, flags, -1, 0);
   if (got < 0 || (address && (uptr)got != address))
     fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none), keep vm.overcommit_memory below 2, "
          "and keep the program's static data under 1 GiB");
   // A huge page would be cleared or copied whole for one touched byte.
-  SYS(madvise, got, size, MADV_NOHUGEPAGE);
-  SYS(madvise, got, size, MADV_DONTDUMP);
+  HOST_SYS(madvise, got, size, MADV_NOHUGEPAGE);
+  HOST_SYS(madvise, got, size, MADV_DONTDUMP);
   return (void *)got;
 }
 
@@ -87,9 +89,9 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
 }
 
 void die_of(int signal) {
-  SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
-  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(signal)}, 0, 8);
-  SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
+  HOST_SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
+  HOST_SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(signal)}, 0, 8);
+  HOST_SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
 }
 
 static void make_private_block(void) {

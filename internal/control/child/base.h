@@ -24,6 +24,8 @@ typedef uint64_t u64;
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+// QEMU 7 enters a signal handler with a misaligned stack.
+#define HANDLER __attribute__((force_align_arg_pointer))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 // afl-fuzz changes its ways when it finds a sanitizer's entry point spelled out
@@ -58,6 +60,36 @@ INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, lon
 #define SYS_(n, a, b, c, d, e, f, ...) raw_syscall(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYS(name, ...) SYS_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
+// Set in the library that a program without source preloads. That runs under
+// QEMU, and asks our plugin for what would be slow or wrong if it were emulated.
+#ifndef EMULATED
+#define EMULATED 0
+#endif
+
+// A hypercall is a system call of this number. It asks for a service, or for a system call of the host.
+#define HYPERCALL 0x5353
+enum {
+  SERVICE_START = 0x1000, // (heap begin, heap end, runtime begin, runtime end)
+  SERVICE_COPY,
+  SERVICE_SET,
+  FIRST_EMULATOR_SERVICE,
+};
+INLINE long hypercall(long service, long a, long b, long c, long d, long e, long f) {
+  long words[] = {service, a, b, c, d, e, f};
+  raw_syscall(HYPERCALL, (long)words, 0, 0, 0, 0, 0);
+  return words[0];
+}
+#define HYPER_(n, a, b, c, d, e, f, ...) hypercall(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define HYPER(service, ...) HYPER_(service, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+// A system call that an emulator is not to see.
+#define HOST_SYS(name, ...) (EMULATED ? HYPER(SYS_##name, __VA_ARGS__) : SYS(name, __VA_ARGS__))
+// An emulator copies and sets memory byte by byte.
+#define MAX_EMULATED_BYTES 32
+
+// The plugin tells of a bad access by SIGSTKFLT, and of a new system call by SIGTRAP.
+#define FAULT_SIGNAL 16
+#define SITE_SIGNAL 5
+
 // The kernel's struct sigaction.
 struct kernel_action {
   uptr handler, flags, restorer, mask;
@@ -70,10 +102,16 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
 
 // These two call no libc function and keep the vector registers.
 INLINE void copy_bytes(void *to, const void *from, uptr size) {
-  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+  if (EMULATED && size > MAX_EMULATED_BYTES)
+    HYPER(SERVICE_COPY, to, from, size);
+  else
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 INLINE void set_bytes(void *to, u8 value, uptr size) {
-  __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
+  if (EMULATED && size > MAX_EMULATED_BYTES)
+    HYPER(SERVICE_SET, to, value, size);
+  else
+    __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
 }
 void copy_text(u8 *to, uptr capacity, const char *text);
 bool same_text(const char *a, const char *b);

@@ -1,0 +1,24 @@
+// What the preloaded library, which QEMU emulates, asks of the plugin, which it
+// does not. They share an address space, and pass pointers.
+#pragma once
+
+#include "internal/control/child/base.h"
+
+enum {
+  // The map is to count from now on, and an input begins.
+  SERVICE_COUNT_EDGES = FIRST_EMULATOR_SERVICE,
+  SERVICE_JUDGE,      // returns what gate_judge does
+  SERVICE_CALL_STACK, // (stack pointer, pcs, room): returns the depth
+  SERVICE_TAKE_FAULT, // (struct fault *): returns whether there was one
+  // (flag): while it is set, new system calls are told by SITE_SIGNAL before they run.
+  SERVICE_WATCH_SITES,
+  SERVICE_HAS_SITES,
+  SERVICE_TAKE_SITE, // returns the address of a `syscall` instruction, or 0
+};
+
+// A bad access, which the plugin tells by FAULT_SIGNAL. That arrives a few instructions later.
+struct fault {
+  uptr address, size, pc;
+  u32 access;
+  uptr stack_pointer; // if known: that of the faulting function
+};

@@ -1,0 +1,34 @@
+// QEMU's plugin: it sees each block of the guest's code once, when that is
+// translated, and attaches callbacks for coverage, checks and the call stack.
+#pragma once
+
+#include "emulator/child/services.h"
+#include "emulator/plugin/qemu.h"
+
+// modules.c: what kind of code lies at an address.
+enum owner {
+  OWNER_PROGRAM, // or one of its libraries: covered and checked
+  OWNER_SUPPORT, // the C++ and maths libraries, and generated code: checked
+  OWNER_LIBC,    // checked, but for the reading ahead that its string functions do
+  OWNER_RUNTIME,
+};
+struct place {
+  enum owner owner;
+  u64 id; // the same wherever the module is loaded
+};
+struct place place_of(uptr pc);
+void modules_changed(void);
+
+// accesses.c
+extern struct range checked_heap;
+access_callback on_access, on_libc_access, on_counted_access;
+// Null unless this thread has a fault that the guest has not taken yet.
+struct fault *pending_fault(void);
+bool take_fault(struct fault *out);
+
+// calls.c: the shadow call stack.
+access_callback on_call, on_return;
+uptr call_stack(uptr stack_pointer, uptr *pcs, uptr room);
+void call_stack_release(void);
+
+INLINE void signal_guest(int signal) { SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal); }

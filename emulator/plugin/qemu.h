@@ -1,0 +1,30 @@
+// The little that we use of QEMU's plugin interface, version 1. Debian ships no header for it.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct qemu_block;
+struct qemu_instruction;
+
+enum { READS_NO_REGISTERS = 0, LOADS_AND_STORES = 3 };
+
+typedef void access_callback(unsigned cpu, uint32_t info, uint64_t address, void *data);
+
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*)(uint64_t plugin, struct qemu_block *));
+void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, void *callback);
+void qemu_plugin_register_vcpu_exit_cb(uint64_t plugin, void (*)(uint64_t plugin, unsigned cpu));
+void qemu_plugin_register_atexit_cb(uint64_t plugin, void (*)(uint64_t plugin, void *data), void *data);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_block *, void (*)(unsigned cpu, void *data), int flags,
+                                          void *data);
+void qemu_plugin_register_vcpu_mem_cb(struct qemu_instruction *, access_callback *, int flags, int kinds, void *data);
+
+uint64_t qemu_plugin_tb_vaddr(const struct qemu_block *);
+size_t qemu_plugin_tb_n_insns(const struct qemu_block *);
+struct qemu_instruction *qemu_plugin_tb_get_insn(const struct qemu_block *, size_t index);
+uint64_t qemu_plugin_insn_vaddr(const struct qemu_instruction *);
+void *qemu_plugin_insn_haddr(const struct qemu_instruction *);
+size_t qemu_plugin_insn_size(const struct qemu_instruction *);
+unsigned qemu_plugin_mem_size_shift(uint32_t info);
+bool qemu_plugin_mem_is_store(uint32_t info);

@@ -1,0 +1,32 @@
+// Reading the shadow, for the store and for the emulator's plugin.
+#pragma once
+
+#include "internal/control/child/base.h"
+
+#include <emmintrin.h>
+
+INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSET); }
+
+// The first granule of [at, last) with any poison, or else `last`.
+__attribute__((noinline, preserve_most, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
+  for (; at + 16 <= last; at += 16)
+    if (_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), _mm_setzero_si128())) != 0xffff)
+      break;
+  while (at < last && !*at)
+    at++;
+  return at;
+}
+
+// The first poisoned byte of a range that is not empty, or 0.
+INLINE uptr shadow_first_bad(uptr begin, uptr end) {
+  const u8 *first = shadow_of(begin), *last = shadow_of(end - 1), *at = last;
+  uptr whole = last - first;
+  u64 word;
+  __builtin_memcpy(&word, first, sizeof word);
+  if (UNLIKELY(whole >= 8 || (word & ((1ul << 8 * whole) - 1))))
+    at = first_poisoned(first, last);
+  signed char byte = (signed char)*at;
+  if (LIKELY(at == last && (!byte || byte > (signed char)((end - 1) % GRANULE))))
+    return 0;
+  return larger(begin, ((uptr)at - SHADOW_OFFSET) * GRANULE + (byte > 0 ? byte : 0));
+}
