@@ -1,5 +1,7 @@
 // The shadow call stack. A call is known by the slot of its return address, so
 // the frames that a longjmp or an exception has skipped go with the next call or return.
+//
+// QEMU 7 also gives these callbacks some accesses of later instructions, so each looks at what the slot holds.
 #include "emulator/plugin/plugin.h"
 
 #include <stdlib.h>
@@ -27,7 +29,8 @@ static void close_calls(uptr slot) {
 
 void on_call(unsigned cpu, u32 info, u64 slot, void *return_address) {
   (void)cpu;
-  if (!qemu_plugin_mem_is_store(info) || frozen(slot + sizeof(uptr)))
+  if (!qemu_plugin_mem_is_store(info) || slot % sizeof(uptr) || *(void **)slot != return_address ||
+      frozen(slot + sizeof(uptr)))
     return;
   if (!open_calls && !(open_calls = calloc(KEPT_CALLS, sizeof *open_calls)))
     fail("has no memory for a call stack: free some");
@@ -41,8 +44,12 @@ void on_call(unsigned cpu, u32 info, u64 slot, void *return_address) {
 
 void on_return(unsigned cpu, u32 info, u64 slot, void *unused) {
   (void)cpu, (void)info, (void)unused;
-  if (!frozen(slot))
-    close_calls(slot);
+  uptr open = depth;
+  while (open && open_calls[open - 1].slot < slot)
+    open--;
+  if (open && open_calls[open - 1].slot == slot && open_calls[open - 1].return_address == *(uptr *)slot &&
+      !frozen(slot))
+    depth = open - 1;
 }
 
 uptr call_stack(uptr stack_pointer, uptr *pcs, uptr room) {

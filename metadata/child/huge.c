@@ -8,6 +8,8 @@
 #define MAX_HUGE_CHUNKS (1ul << 16)
 // So much of a freed chunk is poisoned. The rest faults, being inaccessible.
 #define POISONED_WHEN_FREED KIB(32)
+// Tokens lie in the memory, and an emulator checks only the accesses that succeed.
+#define NEEDS_FREED_MEMORY (store_traits.in_band || EMULATED)
 
 struct huge {
   struct range space;
@@ -39,7 +41,7 @@ static void drop_unquarantined(void) {
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
     if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
       store_forget(h->space.begin, h->space.end);
-      if (store_traits.in_band)
+      if (NEEDS_FREED_MEMORY)
         discard(h->space);
     } else {
       *kept++ = *h;
@@ -109,7 +111,7 @@ void huge_release(uptr pointer, u32 freed_at) {
   bool sealed = pointer >= heap.huge_top, faults = !sealed && !program_handles_faults;
   if (!faults || !store_traits.in_band)
     store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);
-  if (faults || (!sealed && !store_traits.in_band))
+  if (faults || (!sealed && !NEEDS_FREED_MEMORY))
     discard(h->space);
 }
 

@@ -20,7 +20,8 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *argument
     return;
   }
   s.address = from_kernel ? (uptr)info->si_addr : 0;
-  if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && registers[REG_TRAPNO] == PAGE_FAULT) {
+  bool page_fault = EMULATED ? info->si_code != SI_KERNEL : registers[REG_TRAPNO] == PAGE_FAULT;
+  if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && page_fault) {
     s.access = registers[REG_ERR] & FAULT_WRITE ? ACCESS_WRITE : ACCESS_READ;
     // The stack pointer itself is out of bounds, or about to be.
     if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))

@@ -17,9 +17,7 @@ extern void *__libc_stack_end;
 
 // Runaway recursion must hit the guard where it would in the plain program.
 // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
-static void grow_to_limit(void) {
-  struct rlimit limit = {0};
-  SYS(getrlimit, RLIMIT_STACK, &limit);
+static void grow_to(struct rlimit limit) {
   uptr size =
       limit.rlim_cur == RLIM_INFINITY ? MIB(64) : round_up(smaller(limit.rlim_cur, STACK_SPACE - STACK_GUARD), PAGE);
   uptr begin = STACK_TOP - size;
@@ -33,7 +31,9 @@ static void grow_to_limit(void) {
 void stacks_start(void) {
   window_stack = (struct range){STACK_TOP, STACK_TOP};
   reserve(STACK_TOP - STACK_GUARD, STACK_GUARD, PROT_NONE);
-  grow_to_limit();
+  struct rlimit limit = {0};
+  SYS(getrlimit, RLIMIT_STACK, &limit);
+  grow_to(limit);
   uptr top = round_up((uptr)__libc_stack_end, PAGE);
   thread_stack = (struct range){top - (STACK_TOP - window_stack.begin), top};
 }
@@ -42,8 +42,8 @@ void stacks_start(void) {
 #define SETS_LIMIT(name)                                                                                               \
   REPLACE(int, name, (int resource, const struct rlimit *limit)) {                                                     \
     int result = REAL(name)(resource, limit);                                                                          \
-    if (resource == RLIMIT_STACK)                                                                                      \
-      grow_to_limit();                                                                                                 \
+    if (result == 0 && resource == RLIMIT_STACK && limit)                                                              \
+      grow_to(*limit);                                                                                                 \
     return result;                                                                                                     \
   }
 SETS_LIMIT(setrlimit)

@@ -146,6 +146,7 @@ CASE(wild_offset, "SEGV") { READ(block(8), bad ? -(1l << 30) : 0); }
 CASE(null_pointer, "SEGV") { READ(bad ? NULL : "", 0); }
 CASE(division_by_zero, "FPE") { use(10 / (int)n(!bad)); }
 
+#ifndef NO_SOURCE // which cannot call ASan's interface
 CASE(manual_poison, "use-after-poison") {
 #if !__has_feature(address_sanitizer)
 #error "a pool allocator would not poison"
@@ -176,6 +177,7 @@ CASE(manual_poison_ends_with_mapping, "use-after-poison") {
   }
   READ(page, 4095);
 }
+#endif
 
 CASE(mapping_at_fixed_address, OVERFLOW) {
   char *page = mmap((void *)0x10000000, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
@@ -183,6 +185,7 @@ CASE(mapping_at_fixed_address, OVERFLOW) {
   READ(block(5), 4 + bad);
 }
 
+#ifndef NO_SOURCE // where all code is checked
 __attribute__((no_sanitize("address"), disable_sanitizer_instrumentation)) NOINLINE static void
 copy_unchecked(volatile long *to, const volatile long *from) {
   for (int i = 0; i < 4; i++)
@@ -196,3 +199,4 @@ CASE(copy_of_redzone, OVERFLOW) {
   for (int i = 0; i < 32 + bad; i++)
     READ(copy, i);
 }
+#endif

@@ -76,7 +76,10 @@ NOINLINE static int tail_called(int depth) {
   WRITE(frame, 19);
   if (depth == 0)
     return 0;
-  __attribute__((musttail)) return tail_called(depth - 1);
+#ifdef __clang__
+  __attribute__((musttail))
+#endif
+  return tail_called(depth - 1);
 }
 
 // Stale poison from abandoned frames would lie where this one's array does.
