@@ -5,7 +5,7 @@ export PATH := $(GOBIN):$(PATH)
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 C := $(wildcard */child/*.c internal/*/child/*.c emulator/plugin/*.c)
 CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
-TARGETS := $(filter-out %/planted.c,$(wildcard test/bench/targets/*))
+TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard */child/*.h internal/*/child/*.h clangplug/pass/*.h emulator/plugin/*.h))

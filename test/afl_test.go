@@ -157,6 +157,18 @@ func TestASlowConfirmationDoesNotLoseTheCrash(t *testing.T) {
 	f.wantCrash("slowbug 900")
 }
 
+// The second run gets no more time than the first, or each such input would stall a campaign for seconds.
+func TestAHangThatNeedsALargerHeapTimesOutAsAnyOther(t *testing.T) {
+	t.Parallel()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
+	f.Timeout = 100 * time.Millisecond
+	if r := f.run("bighang 2000"); !r.TimedOut {
+		t.Errorf("got %+v", r)
+	}
+	f.Timeout = time.Minute
+	f.wantCrash("behind 2000")
+}
+
 func TestReportsAreLoggedUnderTheFuzzer(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"ASAN_OPTIONS=log_path=logs/report"}})

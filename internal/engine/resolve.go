@@ -139,7 +139,8 @@ func (e *Engine) complete(a attempt, c clock, gate control.Gate) (_ attempt, err
 			e.interval.OverBudget++
 			key.variant = string(profiler.MinShadow)
 		case a.verdict == control.VerdictHeapFull:
-			if key, c = largerHeap(key), ours; !e.Bundle.Has(key.variant) {
+			// The clock stays: an input that fills a gigabyte is often a hang, and must cost no more than any other.
+			if key = largerHeap(key); !e.Bundle.Has(key.variant) {
 				a.verdict = control.VerdictOutOfMemory
 				return a, nil
 			}

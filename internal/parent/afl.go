@@ -114,7 +114,10 @@ func serve(ctx context.Context, program engine.Program) error {
 			c.Observe = m.Observe
 		}
 	}
-	fuzzer := engine.Fuzzer{Hello: h.send, Fetch: fetch}
+	fuzzer := engine.Fuzzer{Fetch: fetch, Hello: func() error {
+		shedMemory()
+		return h.send()
+	}}
 	if path := os.Getenv(CountVariable); path != "" && os.Getenv(cmplogMark) == "" {
 		if file, err := os.Create(path); err == nil {
 			defer file.Close()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"unsafe"
@@ -44,6 +45,12 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		fmt.Println(b.MapSize)
 		return 0, nil
 	}
+	if underFuzzer() {
+		// One core is all that a fuzzer gives us, and idle threads would spin on it.
+		runtime.GOMAXPROCS(1)
+		debug.SetGCPercent(25)
+		shedMemory()
+	}
 	settings, err := config.Load(nil)
 	if err != nil {
 		return 0, err
@@ -62,8 +69,6 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 	if (settings.Trace != "" || settings.Listen != "") && os.Getenv(frontVariable) == "" && os.Getenv(cmplogMark) == "" {
 		return runBehindFront()
 	}
-	// One core is all that a fuzzer gives us, and idle threads would spin on it.
-	runtime.GOMAXPROCS(1)
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
 	return 0, serve(ctx, program)

@@ -24,7 +24,11 @@ type side struct {
 	name  string
 	build build
 	env   []string
+	// runner, if set, is a command that runs the installed program.
+	runner []string
 }
+
+func (s side) isOurs() bool { return s.build.name == ourBuild.name }
 
 func ours(name string, settings ...string) side {
 	s := side{name: name, build: ourBuild}
@@ -36,9 +40,10 @@ func ours(name string, settings ...string) side {
 
 // measurement is one run's figures. Those that it has none of are 0.
 type measurement struct {
-	perSecond, stability, edges float64
-	faults, peakMiB, parentMiB  float64
-	trace                       profiler.Stats
+	perSecond, stability, edges           float64
+	faults, peakMiB, parentMiB, workerMiB float64
+	differing, firstFinding               float64
+	trace                                 profiler.Stats
 }
 
 func (b *bench) command(t target, s side) ([]string, error) {
@@ -99,11 +104,16 @@ func lastLine(trace string) (stats profiler.Stats) {
 }
 
 // corpus is the queue of AFL++ plain's last campaign, so that it favours no side of ours.
+// A program without source has only ours.
 func (b *bench) corpus(t target) (inputs [][]byte, err error) {
 	if t.replayOnly {
 		return t.seeds()
 	}
-	paths, _ := filepath.Glob(filepath.Join(b.output(t, plainSide), "default", "queue", "id*"))
+	from := plainSide
+	if t.installed {
+		from = defaultSide
+	}
+	paths, _ := filepath.Glob(filepath.Join(b.output(t, from), "default", "queue", "id*"))
 	if paths == nil {
 		return nil, fmt.Errorf("%s has no corpus yet: run the campaigns first", t.name)
 	}
@@ -161,9 +171,14 @@ func (b *bench) replay(t target, s side, visit func(coverage []byte)) (m measure
 	m.perSecond = float64(runs) / time.Since(started).Seconds()
 	m.faults = (faultsOf(running) - faults) / float64(runs)
 	tree := running.Descendants()
-	if len(tree) > 1 {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tree[1]))
-		m.parentMiB = field(status, "VmHWM") / 1024
+	// Below `time` comes the parent, and below that its children.
+	for i, pid := range tree[1:] {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		if i == 0 {
+			m.parentMiB = field(status, "VmRSS") / 1024
+		} else if executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); executable != argv[0] {
+			m.workerMiB = max(m.workerMiB, field(status, "VmHWM")/1024)
+		}
 	}
 	err = errors.Join(err, running.Close())
 	// AFL++'s fork server leaves a persistent child behind, stopped.

@@ -3,20 +3,17 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"image"
 	"image/color/palette"
 	"image/gif"
 	"image/jpeg"
 	"image/png"
-	"log"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/sanshift/sanshift/internal/corpus"
 )
 
 // target is a program to measure.
@@ -30,6 +27,11 @@ type target struct {
 	seeds func() ([][]byte, error)
 	// replayOnly targets have no campaign: their seeds are their corpus.
 	replayOnly bool
+	// like names a target whose program this one shares.
+	like  string
+	plant *plant
+	// An installed program has no source, and an extra one was given by a flag.
+	installed, extra bool
 }
 
 const sources = "test/bench/targets/"
@@ -81,83 +83,21 @@ func imageSeeds() ([][]byte, error) {
 	return [][]byte{asPNG.Bytes(), asGIF.Bytes(), asJPEG.Bytes()}, err
 }
 
-// build is one of the three ways to compile a target.
-type build struct {
-	name, cc, cxx string
-	env           []string
-}
-
-var (
-	plainBuild = build{"plain", "afl-clang-fast", "afl-clang-fast++", nil}
-	asanBuild  = build{"asan", "afl-clang-fast", "afl-clang-fast++", []string{"AFL_USE_ASAN=1"}}
-	ourBuild   = build{"sanshift", "sanshift-cc", "sanshift-c++", nil}
-)
-
-func (b build) run(folder string, argv ...string) error {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir = folder
-	// AFL++'s compiler would raise the optimisation level.
-	cmd.Env = slices.Concat(os.Environ(), b.env, []string{"AFL_DONT_OPTIMIZE=1", "AFL_QUIET=1", "ASAN_OPTIONS=detect_leaks=0", "CC=" + b.cc, "CFLAGS=-O2 -g"})
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out[max(0, len(out)-2000):])
+func (b *bench) addTool(line string) error {
+	words := strings.Fields(line)
+	if len(words) == 0 {
+		return errors.New("name one of binutils' programs")
 	}
+	b.extra = append(b.extra, target{name: words[0], tool: words[0], args: words[1:], seeds: objectSeed, extra: true})
 	return nil
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-// program returns the target's executable. Compiled programs are kept; a bundle is always made anew.
-func (b *bench) program(t target, how build) (string, error) {
-	key := t.name + "." + how.name
-	if path := b.programs[key]; path != "" {
-		return path, nil
+func (b *bench) addSource(line string) error {
+	words := strings.Fields(line)
+	if len(words) < 2 {
+		return errors.New("give a folder of seeds, and a C file whose program takes the input's name")
 	}
-	path := filepath.Join(b.folder, key)
-	var err error
-	if t.tool != "" {
-		path = filepath.Join(b.folder, "binutils-"+how.name, "binutils", t.tool)
-	}
-	switch {
-	case exists(path):
-	case t.tool != "":
-		err = b.buildBinutils(how)
-	case t.cxx:
-		err = how.run("", slices.Concat([]string{how.cxx, "-O2", "-g", "-o", path}, t.flags)...)
-	default:
-		err = how.run("", slices.Concat([]string{how.cc, "-O2", "-g", "-o", path}, t.flags)...)
-	}
-	if err == nil && how.name == ourBuild.name {
-		bundle, started := filepath.Join(b.folder, t.name+".fuzz"), time.Now()
-		err = how.run("", "sanshift", "build", path, "-o", bundle)
-		log.Printf("sanshift build of %s took %v", t.name, time.Since(started).Round(time.Second))
-		path = bundle
-	}
-	b.programs[key] = path
-	return path, err
-}
-
-func (b *bench) buildBinutils(how build) error {
-	log.Printf("building binutils with %s %s", how.cc, how.env)
-	tarballs, _ := filepath.Glob("/usr/src/binutils/binutils-*.tar.xz")
-	if tarballs == nil {
-		return errors.New("no binutils source: apt-get install binutils-source")
-	}
-	source := filepath.Join(b.folder, strings.TrimSuffix(filepath.Base(tarballs[0]), ".tar.xz"))
-	if !exists(source) {
-		if err := how.run(b.folder, "tar", "xf", tarballs[0]); err != nil {
-			return err
-		}
-	}
-	configure := []string{filepath.Join(source, "configure"), "--without-zstd", "--without-debuginfod"}
-	for part := range strings.FieldsSeq("gdb gdbserver sim ld gold gas gprof gprofng nls shared werror plugins libctf") {
-		configure = append(configure, "--disable-"+part)
-	}
-	folder := filepath.Join(b.folder, "binutils-"+how.name)
-	if err := errors.Join(os.MkdirAll(folder, 0o755), how.run(folder, configure...)); err != nil {
-		return err
-	}
-	return how.run(folder, "make", fmt.Sprint("-j", runtime.NumCPU()), "all-binutils", "MAKEINFO=true")
+	seeds := func() ([][]byte, error) { return corpus.Load(words[0], 1<<20) }
+	b.extra = append(b.extra, target{name: strings.TrimSuffix(filepath.Base(words[1]), ".c"), flags: words[1:], args: []string{"@@"}, seeds: seeds, extra: true})
+	return nil
 }

@@ -49,6 +49,9 @@ int main(int argc, char **argv) {
     sink = allocate(10)[10];
   } else if (IS("sleep")) {
     usleep(number * 1000);
+  } else if (IS("bighang")) { // with so many MiB
+    for (allocate(number << 20);;)
+      sink = 1;
   } else if (IS("hang")) {
     if (number)
       fork();

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+)
+
+// build is one of the three ways to compile a target.
+type build struct {
+	name, cc, cxx string
+	env           []string
+}
+
+var (
+	plainBuild = build{"plain", "afl-clang-fast", "afl-clang-fast++", nil}
+	asanBuild  = build{"asan", "afl-clang-fast", "afl-clang-fast++", []string{"AFL_USE_ASAN=1"}}
+	ourBuild   = build{"sanshift", "sanshift-cc", "sanshift-c++", nil}
+)
+
+func (b build) run(folder string, argv ...string) error {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = folder
+	// AFL++'s compiler would raise the optimisation level.
+	cmd.Env = slices.Concat(os.Environ(), b.env, []string{"AFL_DONT_OPTIMIZE=1", "AFL_QUIET=1", "ASAN_OPTIONS=detect_leaks=0", "CC=" + b.cc, "CFLAGS=-O2 -g"})
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out[max(0, len(out)-2000):])
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// program returns the target's executable. Compiled programs are kept; a bundle is always made anew.
+func (b *bench) program(t target, how build) (string, error) {
+	name := cmp.Or(t.like, t.name)
+	key := name + "." + how.name
+	if path := b.programs[key]; path != "" {
+		return path, nil
+	}
+	path := filepath.Join(b.folder, key)
+	var err error
+	if t.tool != "" {
+		path = filepath.Join(b.folder, "binutils-"+how.name, "binutils", t.tool)
+	}
+	if t.plant != nil {
+		t.flags, err = t.plant.apply(filepath.Join(b.folder, "planted"), t.flags)
+	}
+	argv := []string{"sanshift", "build", path}
+	switch {
+	case t.installed:
+		argv = []string{"sanshift", "build", "--binary", name}
+	case exists(path), err != nil:
+	case t.tool != "":
+		err = b.buildBinutils(how)
+	case t.cxx:
+		err = how.run("", slices.Concat([]string{how.cxx, "-O2", "-g", "-o", path}, t.flags)...)
+	default:
+		err = how.run("", slices.Concat([]string{how.cc, "-O2", "-g", "-o", path}, t.flags)...)
+	}
+	if err == nil && how.name == ourBuild.name {
+		bundle, started := filepath.Join(b.folder, name+".fuzz"), time.Now()
+		err = how.run("", append(argv, "-o", bundle)...)
+		log.Printf("sanshift build of %s took %v", t.name, time.Since(started).Round(time.Second))
+		path = bundle
+	}
+	b.programs[key] = path
+	return path, err
+}
+
+func (b *bench) buildBinutils(how build) error {
+	log.Printf("building binutils with %s %s", how.cc, how.env)
+	tarballs, _ := filepath.Glob("/usr/src/binutils/binutils-*.tar.xz")
+	if tarballs == nil {
+		return errors.New("no binutils source: apt-get install binutils-source")
+	}
+	source := filepath.Join(b.folder, strings.TrimSuffix(filepath.Base(tarballs[0]), ".tar.xz"))
+	if !exists(source) {
+		if err := how.run(b.folder, "tar", "xf", tarballs[0]); err != nil {
+			return err
+		}
+	}
+	configure := []string{filepath.Join(source, "configure"), "--without-zstd", "--without-debuginfod"}
+	for part := range strings.FieldsSeq("gdb gdbserver sim ld gold gas gprof gprofng nls shared werror plugins libctf") {
+		configure = append(configure, "--disable-"+part)
+	}
+	folder := filepath.Join(b.folder, "binutils-"+how.name)
+	if err := errors.Join(os.MkdirAll(folder, 0o755), how.run(folder, configure...)); err != nil {
+		return err
+	}
+	return how.run(folder, "make", fmt.Sprint("-j", runtime.NumCPU()), "all-binutils", "MAKEINFO=true")
+}
