@@ -18,6 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/profiler"
 )
 
 const (
@@ -90,7 +92,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err := checkVariants(ctx, p, linked, &manifest); err != nil {
 		return err
 	}
-	if manifest.Inspection, err = w.completeInspection(ctx, p, linked[bundle.Inspect], scratch); err != nil {
+	if err := w.completeInspection(ctx, p, linked[bundle.Inspect], scratch, &manifest); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {
@@ -108,14 +110,16 @@ func Build(ctx context.Context, o BuildOptions) error {
 }
 
 func chooseVariants(p *program, stores []string) (chosen []variant, err error) {
-	optional := []string{"rbtree", "token", "token-lite"}
-	for _, store := range stores {
-		if !slices.Contains(optional, store) && store != "minshadow" && store != "asan" {
-			return nil, fmt.Errorf("there is no store %q: choose from rbtree, minshadow, token, token-lite, asan", store)
+	wanted := []profiler.Store{profiler.MinShadow, profiler.ASan}
+	for _, name := range stores {
+		store, err := config.ParseStore(name)
+		if err != nil {
+			return nil, err
 		}
+		wanted = append(wanted, store)
 	}
 	for _, v := range variants {
-		if stores != nil && slices.Contains(optional, v.name) && !slices.Contains(stores, v.name) {
+		if store := profiler.Store(v.name); stores != nil && slices.Contains(config.Stores, store) && !slices.Contains(wanted, store) {
 			continue
 		}
 		if slices.Contains(oracleNames, v.name) {

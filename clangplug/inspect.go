@@ -16,7 +16,7 @@ import (
 // completeInspection links each shared library again for the inspecting variant,
 // gives each module its range of that variant's map, and gathers the dictionary.
 // It adds the new libraries to the program's.
-func (w workshop) completeInspection(ctx context.Context, p *program, variant, scratch string) (*bundle.Inspection, error) {
+func (w workshop) completeInspection(ctx context.Context, p *program, variant, scratch string, manifest *bundle.Manifest) error {
 	inspection := &bundle.Inspection{Offsets: map[string]int{}}
 	var words []string
 	add := func(path string) error {
@@ -33,7 +33,7 @@ func (w workshop) completeInspection(ctx context.Context, p *program, variant, s
 		return err
 	}
 	if err := add(variant); err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.libraries)) {
 		out, err := w.inspectingLibrary(ctx, p.libraries[name], name, inspection.MapSize, scratch)
@@ -43,11 +43,11 @@ func (w workshop) completeInspection(ctx context.Context, p *program, variant, s
 		}
 		inspection.Offsets[name], p.libraries[filepath.Join(bundle.Inspect, name)] = inspection.MapSize, out
 		if err := add(out); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	inspection.Dictionary = notes.Dictionary(words)
-	return inspection, nil
+	manifest.Inspection, manifest.Dictionary = inspection, notes.Dictionary(words)
+	return nil
 }
 
 func (w workshop) inspectingLibrary(ctx context.Context, path, name string, offset int, scratch string) (string, error) {

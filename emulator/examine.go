@@ -11,10 +11,8 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/notes"
 )
-
-// architectures are the guests that the plugin and the runtime know, by QEMU's names.
-var architectures = map[elf.Machine]string{elf.EM_X86_64: "x86_64"}
 
 // allocators are the functions by which a program gets checked memory, or their beginnings.
 var allocators = strings.Fields("malloc calloc realloc memalign posix_memalign aligned_alloc valloc strdup strndup _Znw _Zna")
@@ -54,6 +52,7 @@ func examine(name string, warn func(string)) (m bundle.Manifest, err error) {
 	return bundle.Manifest{
 		Program: filepath.Base(path), Libraries: []string{filepath.Base(path)}, LibraryPath: libraryPath(file, path), Source: bundle.SourceOf(path),
 		Architecture: architectures[file.Machine], Edges: mapSize, MapSize: mapSize, SetsLocale: has(false, func(s string) bool { return s == "setlocale" }),
+		Dictionary: notes.Dictionary(comparedConstants(file)),
 	}, nil
 }
 

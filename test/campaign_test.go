@@ -174,7 +174,10 @@ func TestAJunkSeedReachesThePSDLoader(t *testing.T) {
 func TestTheNewDialectIsSpokenToANewFuzzer(t *testing.T) {
 	t.Parallel()
 	fuzzer := makeOnce(t, "new_fuzzer", `clang-19 -D_GNU_SOURCE new_fuzzer.c -o "$OUT"`)
-	o := command{dir: t.TempDir(), argv: []string{fuzzer, bugsBundle(t)}}.run(t)
+	if o := succeed(t, "", fuzzer, binaryOf(t, "bugs", "gcc -O1 -w -s bugs.c")); !strings.Contains(o.stdout, "word 8BPS\n") {
+		t.Errorf("without source: %v", o)
+	}
+	o := run(t, "", fuzzer, bugsBundle(t))
 	size := strings.TrimSpace(succeed(t, "", "AFL_DUMP_MAP_SIZE=1", bugsBundle(t)).stdout)
 	for _, want := range []string{fmt.Sprintf("map %s\n", size), "word 8BPS\n", "word SPB8\n", "word recurse\n", "status 0x200\n"} {
 		if o.status != 0 || !strings.Contains(o.stdout, want) {

@@ -155,6 +155,55 @@ func TestStoppedChildrenAreReplaced(t *testing.T) {
 	}
 }
 
+func TestAStoppedParentCarriesOn(t *testing.T) {
+	t.Parallel()
+	for _, reset := range []string{"fork", "rewind"} {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_RESET=" + reset}})
+		f.wantExit("exit 1", 1)
+		check(t, f.Cmd.Process.Signal(unix.SIGSTOP))
+		// For longer than it would wait for a child.
+		timer := time.AfterFunc(2500*time.Millisecond, func() { _ = f.Cmd.Process.Signal(unix.SIGCONT) }) // a failure hangs the test
+		defer timer.Stop()
+		f.wantExit("exit 2", 2)
+		f.wantCrash("index 10")
+		f.wantExit("exit 3", 3)
+	}
+}
+
+func TestACampaignResumesWhenItsParentIsKilled(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "seeds/junk", "some junk")
+	write(t, dir, "seeds/known", "zebras")
+	var stderr strings.Builder
+	cmd := command{dir: dir, argv: fuzzLine(hashed(t))}.prepare(t.Context())
+	cmd.Stderr = &stderr
+	check(t, cmd.Start())
+	parents := func() []int {
+		return slices.DeleteFunc(aflclient.Tree(cmd.Process.Pid), func(pid int) bool {
+			executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+			return executable != hashed(t)
+		})
+	}
+	logged := func(text string) func() bool {
+		return func() bool {
+			log, _ := os.ReadFile(filepath.Join(dir, "out/main.log"))
+			return strings.Contains(string(log), text) && strings.Contains(string(log), "Fuzzing test case")
+		}
+	}
+	eventually(t, "the fuzzing began", logged(""))
+	processes := aflclient.Tree(cmd.Process.Pid)
+	check(t, unix.Kill(parents()[0], unix.SIGKILL))
+	eventually(t, "the fuzzing resumed", logged("Resuming"))
+	processes = append(processes, aflclient.Tree(cmd.Process.Pid)...)
+	check(t, cmd.Process.Signal(unix.SIGTERM))
+	_ = cmd.Wait() // the status is checked
+	if cmd.ProcessState.ExitCode() != 2 || len(listedBugs(t, dir, "out/bugs")) != 1 || !strings.Contains(stderr.String(), "resuming the main instance") {
+		t.Errorf("%v\n%s", cmd.ProcessState, &stderr)
+	}
+	wantAllGone(t, processes)
+}
+
 func TestAFullDiskOnlyCostsTheTrace(t *testing.T) {
 	t.Parallel()
 	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))

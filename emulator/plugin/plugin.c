@@ -9,6 +9,7 @@
 
 EXPORT int qemu_plugin_version = 1;
 
+// Nothing is checked before the preloaded library has started, for until then there is no heap.
 static bool checking, counting;
 static struct range runtime;
 
@@ -90,6 +91,8 @@ static long serve(long service, const long *a) {
   case SERVICE_START:
     checked_heap = (struct range){a[0], a[1]};
     runtime = (struct range){a[2], a[3]};
+    checking = a[4] != CHECKS_NONE;
+    counting = a[4] == CHECKS_COUNTED;
     return 0;
   case SERVICE_COPY:
     return (long)memmove((void *)a[0], (void *)a[1], a[2]);
@@ -138,18 +141,15 @@ static void on_exit_of_guest(u64 plugin, void *unused) {
   SYS(exit_group, block->options.exit_code);
 }
 
-EXPORT int qemu_plugin_install(u64 plugin, const void *info, int argc, char **argv) {
-  (void)info;
+EXPORT int qemu_plugin_install(u64 plugin) {
   // Attaching closes the descriptor, which the guest needs too.
   long spare = SYS(dup, FD_BLOCK);
   block_attach();
   SYS(dup2, spare, FD_BLOCK);
   SYS(close, spare);
-  checking = argc == 1 && !same_text(argv[0], "variant=plain");
-  counting = argc == 1 && same_text(argv[0], "variant=counter");
   qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);
   qemu_plugin_register_vcpu_syscall_cb(plugin, on_system_call);
   qemu_plugin_register_vcpu_exit_cb(plugin, on_thread_exit);
   qemu_plugin_register_atexit_cb(plugin, on_exit_of_guest, 0);
-  return argc != 1;
+  return 0;
 }

@@ -43,6 +43,8 @@ type Manifest struct {
 	// Architecture is set for a program without source, as QEMU names it. The
 	// variants are then libraries to preload, and the only Library is the program.
 	Architecture string `json:"architecture,omitempty"`
+	// Dictionary holds the program's compared constants, as AFL++ takes them.
+	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
 }
@@ -52,8 +54,6 @@ type Inspection struct {
 	MapSize int `json:"map_size"`
 	// Offsets are where in that map the libraries lie that were linked for the variant.
 	Offsets map[string]int `json:"offsets,omitempty"`
-	// Dictionary holds the program's compared constants, as AFL++ takes them.
-	Dictionary []byte `json:"dictionary,omitempty"`
 }
 
 // Source identifies a file, so that a stale bundle can be told.

@@ -183,8 +183,7 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 		return err
 	}
 	c.Tell(c.status(time.Since(started)))
-	// afl-fuzz first writes this file when it has run the seeds.
-	if stats, err := os.Stat(filepath.Join(c.Output, mainInstance, "fuzzer_stats")); ctx.Err() == nil && (err != nil || stats.ModTime().Before(started)) {
+	if ctx.Err() == nil && !c.hasFuzzed(mainInstance, started) {
 		return fmt.Errorf("afl-fuzz was still starting, and nothing was fuzzed: give it more --time, or see %s", c.logOf(mainInstance))
 	}
 	return nil

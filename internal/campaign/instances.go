@@ -20,7 +20,10 @@ import (
 	"github.com/sanshift/sanshift/internal/parent"
 )
 
-const mainInstance = "main"
+const (
+	mainInstance = "main"
+	maxRestarts  = 3
+)
 
 func (c *campaign) names() []string {
 	names := []string{mainInstance}
@@ -37,7 +40,7 @@ func (c *campaign) startInstances(ctx context.Context, stop func()) *errgroup.Gr
 	var group errgroup.Group
 	for _, name := range c.names() {
 		group.Go(func() error {
-			err := c.runInstance(ctx, name)
+			err := c.keepRunning(ctx, name)
 			if err != nil || name == mainInstance {
 				stop()
 			}
@@ -45,6 +48,27 @@ func (c *campaign) startInstances(ctx context.Context, stop func()) *errgroup.Gr
 		})
 	}
 	return &group
+}
+
+// keepRunning resumes an instance that fails after it has begun to fuzz, as when its bundle was killed.
+func (c *campaign) keepRunning(ctx context.Context, name string) error {
+	for failures := 1; ; failures++ {
+		started := time.Now()
+		err := c.runInstance(ctx, name)
+		if time.Since(started) > time.Hour {
+			failures = 1
+		}
+		if err == nil || failures > maxRestarts || !c.hasFuzzed(name, started) {
+			return err
+		}
+		c.Warn(fmt.Sprintf("resuming the %s instance: %v", name, err))
+	}
+}
+
+// hasFuzzed goes by a file that afl-fuzz first writes when it has run the seeds.
+func (c *campaign) hasFuzzed(name string, since time.Time) bool {
+	stats, err := os.Stat(filepath.Join(c.Output, name, "fuzzer_stats"))
+	return err == nil && stats.ModTime().After(since)
 }
 
 func (c *campaign) arguments(name string) []string {

@@ -102,7 +102,10 @@ var Keys = []Key{
 	}},
 }
 
-var stores = []profiler.Store{Auto, profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan}
+// Stores lists every store.
+var Stores = []profiler.Store{profiler.MinShadow, profiler.RBTree, profiler.Token, profiler.TokenLite, profiler.ASan}
+
+var stores = append([]profiler.Store{Auto}, Stores...)
 
 // ParseStore reads the name of a store, or Auto.
 func ParseStore(name string) (store profiler.Store, err error) {

@@ -35,7 +35,7 @@ func (h *host) underEmulator(l launch) ([]string, error) {
 		variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(append(filepath.SplitList(h.getenv("LD_LIBRARY_PATH")), h.Bundle.LibraryPath...), ":"))
 	}
 	// With these two features glibc copies by an instruction that QEMU runs byte by byte.
-	argv := []string{qemu, "-cpu", "max,-erms,-fsrm", "-0", h.Bundle.Source.Path, "-plugin", descriptorPath(control.FDPlugin) + ",variant=" + l.variant}
+	argv := []string{qemu, "-cpu", "max,-erms,-fsrm", "-0", h.Bundle.Source.Path, "-plugin", descriptorPath(control.FDPlugin)}
 	for _, variable := range variables {
 		if strings.Contains(variable, ",") {
 			return nil, fmt.Errorf("QEMU cannot pass on %s: use a path without a comma", variable)

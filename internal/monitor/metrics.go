@@ -5,6 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sanshift/sanshift/internal/config"
 )
 
 func (m *Monitor) metrics() http.Handler {
@@ -35,13 +37,13 @@ func (m *Monitor) metrics() http.Handler {
 		gauge("rss_bytes", "Resident memory of the worker.", float64(s.RSSBytes))
 		gauge("exec_seconds", "Mean time of an input in the last sample.", float64(s.ExecNs)/1e9)
 		gauge("heap_bytes", "Size of the heap class in use.", float64(s.HeapGiB<<30))
-		for _, store := range []string{"rbtree", "minshadow", "token", "token-lite", "asan"} {
+		for _, store := range config.Stores {
 			for _, reset := range []string{"fork", "rewind"} {
 				inUse := 0.0
-				if store == string(s.Store) && reset == string(s.Reset) {
+				if store == s.Store && reset == string(s.Reset) {
 					inUse = 1
 				}
-				emit(prometheus.GaugeValue, "in_use", "1 for the store and reset in use.", inUse, prometheus.Labels{"store": store, "reset": reset})
+				emit(prometheus.GaugeValue, "in_use", "1 for the store and reset in use.", inUse, prometheus.Labels{"store": string(store), "reset": reset})
 			}
 		}
 	}))

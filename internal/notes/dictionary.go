@@ -13,8 +13,8 @@ const (
 	maxWordLength = 32
 )
 
-// spellings gives a number in both byte orders, unless a fuzzer finds it by itself.
-func spellings(value, size uint64) []string {
+// Spellings gives a number in both byte orders, unless a fuzzer finds it by itself.
+func Spellings(value, size uint64) []string {
 	signed := int64(value) << (64 - 8*size) >> (64 - 8*size)
 	if (-256 < signed && signed < 256) || bits.OnesCount64(value) == 1 || bits.OnesCount64(value+1) == 1 {
 		return nil

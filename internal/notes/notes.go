@@ -92,7 +92,7 @@ func parse(text []byte) (*Notes, error) {
 			}
 			n.Flags = append(n.Flags, lines)
 		case words[0] == "n" && len(words) == 3:
-			n.Words = append(n.Words, spellings(number(2), min(number(1), 8))...)
+			n.Words = append(n.Words, Spellings(number(2), min(number(1), 8))...)
 		case words[0] == "s" && len(words) == 2:
 			n.Words = append(n.Words, unhex(1))
 		default:

@@ -85,8 +85,8 @@ func serve(ctx context.Context, program engine.Program) error {
 			return err
 		}
 		c.CoverageID, c.Explain, c.Log, program.Settings.Listen = engine.NoSegment, false, false, ""
-	} else if b.Inspection != nil && os.Getenv("AFL_NO_AUTODICT") == "" {
-		h.dictionary = b.Inspection.Dictionary
+	} else if os.Getenv("AFL_NO_AUTODICT") == "" {
+		h.dictionary = b.Dictionary
 	}
 	// With shared input the fuzzer writes no file, so we must know which one to
 	// write in its place, and no other kind of CmpLog binary may be waiting for it.

@@ -42,7 +42,7 @@ func choices(path string, settings config.Settings) (all []profiler.Choice, err 
 		return nil, err
 	}
 	defer b.Close()
-	for _, store := range []profiler.Store{profiler.MinShadow, profiler.RBTree, profiler.Token, profiler.TokenLite, profiler.ASan} {
+	for _, store := range config.Stores {
 		for _, reset := range []profiler.Reset{profiler.Rewind, profiler.Fork} {
 			possible := b.Has(string(store)) && (store != profiler.ASan || reset == profiler.Fork || b.Loops || settings.Reset == reset)
 			wanted := (settings.Store == config.Auto || settings.Store == store) && (settings.Reset == config.Auto || settings.Reset == reset)

@@ -2,6 +2,14 @@
 // parent has put everything into the control block.
 #include "metadata/child/heap.h"
 
+#if defined(UNCHECKED)
+#define CHECKS CHECKS_NONE
+#elif defined(COUNTING)
+#define CHECKS CHECKS_COUNTED
+#else
+#define CHECKS CHECKS_MADE
+#endif
+
 bool runtime_started;
 u32 store_lock;
 
@@ -15,7 +23,7 @@ void runtime_start(void) {
   struct range space = {begin, begin + (gib << 30)};
   store_start(space);
   heap_start(space);
-  if (EMULATED && HYPER(SERVICE_START, space.begin, space.end, runtime_code().begin, runtime_code().end))
+  if (EMULATED && HYPER(SERVICE_START, space.begin, space.end, runtime_code().begin, runtime_code().end, CHECKS))
     fail("runs without QEMU's plugin: start it through its bundle");
   traces_start();
   globals_start();

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 
@@ -20,11 +23,28 @@ var installedTargets = []target{
 
 var (
 	// These start a process for each input.
-	qemuSide     = side{name: "qemu", runner: []string{"qemu-x86_64"}}
-	valgrindSide = side{name: "valgrind", runner: []string{"valgrind", "-q", "--undef-value-errors=no"}}
-	// The strictest gate, with no audits, is as near as a user can get to coverage only.
-	uncheckedSide = ours("unchecked", "GATE=coverage", "GATE_AUDIT=0")
+	qemuSide      = side{name: "qemu", runner: []string{"qemu-x86_64"}}
+	valgrindSide  = side{name: "valgrind", runner: []string{"valgrind", "-q", "--undef-value-errors=no"}}
+	uncheckedSide = side{name: "unchecked", build: ourBuild, unchecked: true}
 )
+
+// withoutChecks copies a bundle, with the gate's variant in the place of the
+// one that checks. That is coverage only, which no setting offers.
+func withoutChecks(path string) (string, error) {
+	b, err := bundle.Open(path, path)
+	if err != nil {
+		return "", err
+	}
+	defer b.Close()
+	contents := bundle.Contents{Variants: map[string]string{}, Libraries: map[string]string{b.Program: b.Source.Path}}
+	contents.Parent, err = exec.LookPath("sanshift")
+	for _, variant := range b.Variants {
+		contents.Variants[variant] = path + "." + variant
+		err = errors.Join(err, bundle.WriteExecutable(path+"."+variant, func(to io.Writer) error { return b.CopyVariant(to, variant) }))
+	}
+	contents.Variants[string(profiler.MinShadow)] = contents.Variants[bundle.Plain]
+	return path + ".unchecked", errors.Join(err, bundle.Write(path+".unchecked", b.Manifest, contents))
+}
 
 // startEach runs the corpus for two seconds, with a new process for each input.
 func (b *bench) startEach(t target, s side) (m measurement, err error) {
@@ -52,7 +72,7 @@ func (b *bench) startEach(t target, s side) (m measurement, err error) {
 
 func (b *bench) binaries() error {
 	chosen := b.choose(installedTargets...)
-	r, err := interleave(b.runs, chosen, []side{defaultSide, patternSide, uncheckedSide, qemuSide, valgrindSide}, func(t target, s side, round int) (measurement, error) {
+	r, err := interleave(b.runs, chosen, []side{defaultSide, patternSide, ours("coverage", "GATE=coverage"), uncheckedSide, qemuSide, valgrindSide}, func(t target, s side, round int) (measurement, error) {
 		if s.runner != nil {
 			return b.startEach(t, s)
 		}
@@ -61,7 +81,13 @@ func (b *bench) binaries() error {
 	if err != nil {
 		return err
 	}
-	r.print("Without source: campaigns", speed, times(qemuSide), times(valgrindSide), onlyOurs(times(uncheckedSide)), onlyOurs(stability), onlyOurs(edges), checked, rewound)
+	r.print("Without source: campaigns", speed, times(qemuSide), times(valgrindSide), onlyOurs(times(uncheckedSide)), onlyOurs(stability), onlyOurs(edges), rewound,
+		column{"checked", func(r results, t target, s side) string {
+			if s.unchecked {
+				return "0%"
+			}
+			return checked.cell(r, t, s)
+		}})
 	r, err = interleave(b.runs, chosen, []side{defaultSide, uncheckedSide}, func(t target, s side, _ int) (measurement, error) {
 		return b.replay(t, s, func([]byte) {})
 	})

@@ -25,7 +25,8 @@ type side struct {
 	build build
 	env   []string
 	// runner, if set, is a command that runs the installed program.
-	runner []string
+	runner    []string
+	unchecked bool
 }
 
 func (s side) isOurs() bool { return s.build.name == ourBuild.name }
@@ -48,6 +49,9 @@ type measurement struct {
 
 func (b *bench) command(t target, s side) ([]string, error) {
 	program, err := b.program(t, s.build)
+	if err == nil && s.unchecked {
+		program, err = withoutChecks(program)
+	}
 	return append([]string{program}, t.args...), err
 }
 

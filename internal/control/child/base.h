@@ -69,11 +69,12 @@ INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, lon
 // A hypercall is a system call of this number. It asks for a service, or for a system call of the host.
 #define HYPERCALL 0x5353
 enum {
-  SERVICE_START = 0x1000, // (heap begin, heap end, runtime begin, runtime end)
+  SERVICE_START = 0x1000, // (heap begin, heap end, runtime begin, runtime end, checks)
   SERVICE_COPY,
   SERVICE_SET,
   FIRST_EMULATOR_SERVICE,
 };
+enum { CHECKS_NONE, CHECKS_MADE, CHECKS_COUNTED };
 INLINE long hypercall(long service, long a, long b, long c, long d, long e, long f) {
   long words[] = {service, a, b, c, d, e, f};
   raw_syscall(HYPERCALL, (long)words, 0, 0, 0, 0, 0);

@@ -9,13 +9,16 @@
   TEN(X, n##1) TEN(X, n##2) TEN(X, n##3) TEN(X, n##4) TEN(X, n##5) TEN(X, n##6) TEN(X, n##7) TEN(X, n##8) TEN(X, n##9)
 #define THOUSAND(X, n)                                                                                                 \
   HUNDRED(X, n##0)                                                                                                     \
-  HUNDRED(X, n##1) HUNDRED(X, n##2) HUNDRED(X, n##3) HUNDRED(X, n##4) HUNDRED(X, n##5) HUNDRED(X, n##6)                \
-      HUNDRED(X, n##7) HUNDRED(X, n##8) HUNDRED(X, n##9)
+  HUNDRED(X, n##1)                                                                                                     \
+  HUNDRED(X, n##2)                                                                                                     \
+  HUNDRED(X, n##3) HUNDRED(X, n##4) HUNDRED(X, n##5) HUNDRED(X, n##6) HUNDRED(X, n##7) HUNDRED(X, n##8)                \
+      HUNDRED(X, n##9)
 #ifdef LARGE
 #define EACH(X)                                                                                                        \
   THOUSAND(X, 10)                                                                                                      \
-  THOUSAND(X, 11) THOUSAND(X, 12) THOUSAND(X, 13) THOUSAND(X, 14) THOUSAND(X, 15) THOUSAND(X, 16) THOUSAND(X, 17)      \
-      THOUSAND(X, 18) THOUSAND(X, 19)
+  THOUSAND(X, 11)                                                                                                      \
+  THOUSAND(X, 12)                                                                                                      \
+  THOUSAND(X, 13) THOUSAND(X, 14) THOUSAND(X, 15) THOUSAND(X, 16) THOUSAND(X, 17) THOUSAND(X, 18) THOUSAND(X, 19)
 #else
 #define EACH(X) THOUSAND(X, 10)
 #endif
