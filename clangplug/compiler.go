@@ -92,7 +92,8 @@ func compile(ctx context.Context, driver string, args []string) error {
 	}
 	common := slices.Clone(aflMacros)
 	if !c.debugInfo {
-		common = append(common, "-gline-tables-only")
+		// The second flag adds each function's first line, from which a bug's id counts.
+		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags, []string{"--ld-path=" + self})
 	if !c.noCode {

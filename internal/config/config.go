@@ -103,7 +103,7 @@ var Keys = []Key{
 }
 
 // Stores lists every store.
-var Stores = []profiler.Store{profiler.MinShadow, profiler.RBTree, profiler.Token, profiler.TokenLite, profiler.ASan}
+var Stores = []profiler.Store{profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan}
 
 var stores = append([]profiler.Store{Auto}, Stores...)
 
