@@ -43,6 +43,9 @@ func TestFuzzGatesOnBugsThatAreNotKnown(t *testing.T) {
 	if o := succeed(t, dir, untilCrash("./greet", "--known", "known")...); strings.Contains(o.stderr, "wrote") || !listedBugs(t, dir, "out/bugs")[0].Known {
 		t.Errorf("the bundle was built again, or the bug is not known: %v", o)
 	}
+	for _, crash := range listedBugs(t, dir, "out/bugs")[0].Crashes { // afl-fuzz has renamed their folder
+		wantBug(t, run(t, dir, greet(t), crash), "heap-buffer-overflow")
+	}
 
 	// Once it is fixed, the bundle is stale and the bug is gone, but no crash is lost.
 	write(t, dir, "fixed.c", strings.Replace(read(t, testdata, "../../examples/demo/greet.c"), "length < 12 ? length + 1 : length", "length + 1", 1))

@@ -120,9 +120,10 @@ func TestAKnownBugStaysKnownWhenItsLinesMove(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, "crashes/a", "first")
-	write(t, dir, "known", "8c465134 heap-buffer-overflow in poke\r\n")
+	write(t, dir, "known", "772b2e05 heap-buffer-overflow in poke\r\n")
 	write(t, dir, "moved.c", "\n\n\nint added(void) { return 1; }\n"+read(t, testdata, "bugs.c"))
 	shell(t, dir, "sanshift-cc -O1 moved.c -o moved; sanshift build -q --stores minshadow moved; sanshift triage moved.fuzz crashes --known known -- @@")
+	succeed(t, dir, "sanshift", "triage", bugsBundle(t), "crashes", "--known", "known", "--", "@@")
 	write(t, dir, "crashes/b", "second")
 	if o := run(t, dir, "sanshift", "triage", "moved.fuzz", "crashes", "--known", "known", "--", "@@"); o.status.ExitStatus() != 2 || !strings.Contains(o.stdout, "not known: 1") {
 		t.Error(o)

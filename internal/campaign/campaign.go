@@ -40,14 +40,14 @@ type campaign struct {
 	Options
 	fuzzer string
 	triage *triage.Triage
-	// triaged are the crashes so far. afl-fuzz renames folders, so they are known by their files' identity.
-	triaged map[corpus.File]bool
+	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
+	triaged map[corpus.File]string
 }
 
 // Run fuzzes until the time is up, the context ends or the main instance does.
 // The bugs include those of earlier runs in the folder that still crash.
 func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
-	c := &campaign{Options: o, triaged: map[corpus.File]bool{}}
+	c := &campaign{Options: o, triaged: map[corpus.File]string{}}
 	if c.fuzzer, err = exec.LookPath("afl-fuzz"); err != nil {
 		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")
 	}
@@ -67,13 +67,13 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, c.triage.Close()) }()
-	if err := c.takeCrashes(ctx); err != nil {
+	if err := c.takeCrashes(ctx, 0); err != nil {
 		return c.triage, err
 	}
 	if err := c.stageSeeds(ctx, seeds); err != nil || ctx.Err() != nil {
 		return c.triage, err
 	}
-	return c.triage, errors.Join(c.fuzz(ctx), c.takeCrashes(ctx))
+	return c.triage, errors.Join(c.fuzz(ctx), c.takeCrashes(ctx, 0))
 }
 
 func tryLock(folder string) (*os.File, error) {
@@ -132,12 +132,17 @@ func (c *campaign) readyBundle() error {
 	return c.Build(program, c.Bundle, c.Binary)
 }
 
-// takeCrashes triages those that are new.
-func (c *campaign) takeCrashes(ctx context.Context) error {
+// takeCrashes triages those that are new, and have stood for so long that afl-fuzz is done writing them.
+func (c *campaign) takeCrashes(ctx context.Context, age time.Duration) error {
 	before := len(c.triaged)
 	for _, crash := range triage.CampaignCrashes(c.Output) {
-		identity := crash
-		if identity.Path = filepath.Base(crash.Path); c.triaged[identity] {
+		identity := corpus.File{Path: filepath.Base(crash.Path), Size: crash.Size, Modified: crash.Modified}
+		if path := c.triaged[identity]; path != "" {
+			c.triaged[identity] = crash.Path
+			c.triage.Moved(path, crash.Path)
+			continue
+		}
+		if time.Since(time.Unix(0, crash.Modified)).Abs() < age {
 			continue
 		}
 		bug, err := c.triage.AddCrash(ctx, crash)
@@ -146,7 +151,7 @@ func (c *campaign) takeCrashes(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		c.triaged[identity] = true
+		c.triaged[identity] = crash.Path
 		if bug != nil && len(bug.Crashes) == 1 && !bug.Known {
 			c.Tell("found " + bug.String())
 		}
@@ -173,7 +178,7 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 	for err == nil && running.Err() == nil {
 		select {
 		case <-ticker.C:
-			err = c.takeCrashes(ctx)
+			err = c.takeCrashes(ctx, time.Second/4)
 			c.Status(c.status(time.Since(started)))
 		case <-running.Done():
 		}

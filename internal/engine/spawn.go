@@ -136,6 +136,9 @@ func (h *host) environment(l launch) (env, extra []string) {
 		}
 		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
 	}
+	if h.Bundle.Emulated() { // it is meant for the guest, and not for QEMU
+		env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "LD_PRELOAD=") })
+	}
 	if !isStock(l.variant) {
 		return env, extra
 	}

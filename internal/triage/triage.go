@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
@@ -83,6 +84,22 @@ func (t *Triage) Unknown() (count int) {
 		}
 	}
 	return count
+}
+
+// Moved keeps the lists true of a file that has another path now.
+func (t *Triage) Moved(from, to string) {
+	if from == to {
+		return
+	}
+	lists := [][]string{t.Unrepeated}
+	for _, b := range t.Bugs {
+		lists = append(lists, b.Crashes)
+	}
+	for _, paths := range lists {
+		if at := slices.Index(paths, from); at >= 0 {
+			paths[at] = to
+		}
+	}
 }
 
 // AddCrash is Add for an input that is said to crash.

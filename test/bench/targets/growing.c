@@ -11,8 +11,7 @@
   HUNDRED(X, n##0)                                                                                                     \
   HUNDRED(X, n##1)                                                                                                     \
   HUNDRED(X, n##2)                                                                                                     \
-  HUNDRED(X, n##3) HUNDRED(X, n##4) HUNDRED(X, n##5) HUNDRED(X, n##6) HUNDRED(X, n##7) HUNDRED(X, n##8)                \
-      HUNDRED(X, n##9)
+  HUNDRED(X, n##3) HUNDRED(X, n##4) HUNDRED(X, n##5) HUNDRED(X, n##6) HUNDRED(X, n##7) HUNDRED(X, n##8) HUNDRED(X, n##9)
 #ifdef LARGE
 #define EACH(X)                                                                                                        \
   THOUSAND(X, 10)                                                                                                      \
