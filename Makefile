@@ -32,7 +32,8 @@ lint:
 	go vet ./...
 	go run $(LINTER) run
 	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
-	printf '%s\n' $(C) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
+	printf '%s\n' $(filter-out emulator/child/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
+	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED=1
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
 

@@ -5,6 +5,7 @@
 #include "gate/child/gate.h"
 #include "metadata/child/runtime.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <ucontext.h>
 

@@ -56,16 +56,16 @@ static bool record_protection(struct range r, int wanted) {
       continue;
     if (journal->change_count == MAX_CHANGES)
       return false;
+    // QEMU's list of mappings does not tell code from constants.
+    bool known_protection = !EMULATED || m->protection == PROT_NONE;
     // The snapshot holds no memory that was not writable, so that is saved now.
     if (in_fresh_heap(c.range)) {
       c.protection = PROT_READ | PROT_WRITE;
     } else if (m->shared || (m->protection & PROT_WRITE)) {
       c.content = CONTENT_SAFE;
-    } else if (EMULATED && m->protection != PROT_NONE) { // QEMU does not tell code from constants
-      return false;
-    } else if (pages_untouched(c.range)) {
+    } else if (known_protection && pages_untouched(c.range)) {
       c.content = CONTENT_EMPTY;
-    } else if ((m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
+    } else if (known_protection && (m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
       c.content = CONTENT_SAVED;
       SYS(mprotect, c.range.begin, size, wanted | PROT_READ);
       copy_bytes(journal->saved + journal->saved_size, (void *)c.range.begin, size);

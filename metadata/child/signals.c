@@ -61,9 +61,9 @@ void signals_start(void) {
 static sighandler_t program_handlers[NSIG];
 
 HANDLER static void call_handler(int signal, siginfo_t *info, void *context) {
-  ((void (*)(int, siginfo_t *, void *))(void *)program_handlers[signal])(signal, info, context);
+  ((void (*)(int, siginfo_t *, void *))(uptr)program_handlers[signal])(signal, info, context);
 }
-#define BY_WAY_OF_OURS ((sighandler_t)(void *)call_handler)
+#define BY_WAY_OF_OURS ((sighandler_t)(uptr)call_handler)
 
 // Returns the handler to install.
 static sighandler_t note_handler(int signal, sighandler_t handler) {
