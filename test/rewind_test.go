@@ -16,6 +16,8 @@ import (
 
 func stateBundle(t *testing.T) string { return bundleOf(t, "state", "sanshift-cc -O1 -w state.c -lm") }
 
+func strippedState(t *testing.T) string { return binaryOf(t, "state", "gcc -O1 -w -s state.c -lm") }
+
 // observed is all that can be seen of a run.
 type observed struct {
 	output, coverage string
@@ -23,11 +25,11 @@ type observed struct {
 }
 
 // observer runs inputs in one server, and collects their output.
-func observer(t *testing.T, settings ...string) (server, func(kind string) observed) {
+func observer(t *testing.T, bundle string, settings ...string) (server, func(kind string) observed) {
 	out, err := os.OpenFile(filepath.Join(t.TempDir(), "out"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
 	check(t, err)
 	t.Cleanup(func() { check(t, out.Close()) })
-	o := withFile(stateBundle(t))
+	o := withFile(bundle)
 	o.Stdout = out
 	s := serve(t, o, settings...)
 	return s, func(kind string) observed {
@@ -43,12 +45,20 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()
 	kinds := strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
 		directory signals handler_exits timers at_exit at_once`)
-	for _, store := range ourStores {
-		t.Run(store, func(t *testing.T) {
+	for _, name := range append([]string{"emulated"}, ourStores...) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, forked := observer(t, "store="+store, "reset=fork")
-			s, rewound := observer(t, "store="+store, "reset=rewind")
+			bundle, store := stateBundle(t), name
+			if name == "emulated" {
+				bundle, store = strippedState(t), "auto"
+			}
+			_, forked := observer(t, bundle, "store="+store, "reset=fork")
+			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
 			for _, kind := range kinds {
+				// There a worker that makes constants writable has to end.
+				if name == "emulated" && kind == "protection" {
+					continue
+				}
 				fresh := forked(kind)
 				if fresh.exitCode >= 100 {
 					t.Fatalf("%s did not run: %+v", kind, fresh.exitCode)
@@ -70,8 +80,14 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 
 func TestWhatCannotBeUndoneEndsTheWorker(t *testing.T) {
 	t.Parallel()
-	_, forked := observer(t, "reset=fork")
-	s, rewound := observer(t, "reset=rewind")
+	for _, bundle := range []string{stateBundle(t), strippedState(t)} {
+		wantWorkersEnded(t, bundle)
+	}
+}
+
+func wantWorkersEnded(t *testing.T, bundle string) {
+	_, forked := observer(t, bundle, "reset=fork")
+	s, rewound := observer(t, bundle, "reset=rewind")
 	for kind, why := range map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "limits": "limit", "unknown": "system call", "unmaps": "mapping"} {
 		fresh, before := forked(kind), s.Stats().Rewound
 		for range 5 {

@@ -8,6 +8,9 @@
 #include <locale.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
+#ifndef __clang__ // a build without source has no such interface
+#define __asan_address_is_poisoned(address) 0
+#endif
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -181,7 +184,10 @@ static void limits(void) {
 }
 
 static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
-static void unmaps(void) { printf("%d %d\n", early_page[0], munmap(early_page, 4096)); }
+static void unmaps(void) {
+  printf("%d ", early_page[0]);
+  printf("%d\n", munmap(early_page, 4096));
+}
 
 // The kernel keeps this for the process, out of any rewind's reach, and so a
 // rewound run really differs from a fresh one.
