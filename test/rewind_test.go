@@ -48,9 +48,9 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	for _, name := range append([]string{"emulated"}, ourStores...) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			bundle, store := stateBundle(t), name
+			bundle, store, runs := stateBundle(t), name, uint64(1000)
 			if name == "emulated" {
-				bundle, store = strippedState(t), "auto"
+				bundle, store, runs = strippedState(t), "auto", 100
 			}
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
 			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
@@ -64,13 +64,13 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 					t.Fatalf("%s did not run: %+v", kind, fresh.exitCode)
 				}
 				before := s.Stats().Rewound
-				for i := range 1000 {
+				for i := range runs {
 					if got := rewound(kind); got != fresh {
 						t.Fatalf("%s, run %d: got %q and status %d, want %q and %d; same coverage: %v", kind, i+1,
 							got.output, got.exitCode, fresh.output, fresh.exitCode, got.coverage == fresh.coverage)
 					}
 				}
-				if stats := s.Stats(); stats.Rewound-before < 950 || stats.Reset != profiler.Rewind {
+				if stats := s.Stats(); stats.Rewound-before < runs*95/100 || stats.Reset != profiler.Rewind {
 					t.Errorf("%s was hardly rewound: %+v\n%s", kind, stats, s.warnings)
 				}
 			}

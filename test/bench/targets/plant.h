@@ -2,11 +2,10 @@
 // past a block, which malloc's padding hides from a plain build.
 #pragma once
 
-#include <stdlib.h>
-
+// It includes nothing, since it comes before the library has chosen its libc features.
 __attribute__((noinline, unused)) static void planted_overflow(void) {
-  volatile size_t size = 13;
-  volatile char *block = (volatile char *)malloc(size);
+  volatile unsigned size = 13;
+  volatile char *block = (volatile char *)__builtin_malloc(size);
   block[size] = 1;
-  free((void *)block);
+  __builtin_free((void *)block);
 }

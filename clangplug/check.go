@@ -1,0 +1,73 @@
+package clangplug
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+)
+
+// checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
+func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
+	var shadow map[string]elf.Symbol
+	for name, path := range linked {
+		if slices.Contains(oracleNames, name) || name == bundle.Inspect {
+			continue
+		}
+		symbols, text, err := readSymbols(path)
+		if err != nil {
+			return err
+		}
+		edges := int(symbols["__sanshift_edges_end"].Value - symbols["__sanshift_edges_begin"].Value)
+		if manifest.Edges != 0 && edges != manifest.Edges {
+			return fmt.Errorf("the variants of %s number their edges differently: link it without a linker script", p.path)
+		}
+		manifest.Edges = edges
+		if name == "minshadow" {
+			shadow = symbols
+			if symbols["malloc"].Section != text {
+				warnf("%s has its own malloc, so errors on its heap will not be found: build it with the system's allocator", p.path)
+			}
+		}
+	}
+	if shadow["__asan_default_options"].Section == elf.SHN_UNDEF {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, linked["minshadow"], "--sanshift-default-options")
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
+	options, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("the __asan_default_options of %s fails (%w: %s): make it return a constant", p.path, err, options)
+	}
+	manifest.ASanOptions = string(options)
+	return nil
+}
+
+// readSymbols returns a variant's symbols, and the section of the runtime's code.
+func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	all, err := file.Symbols()
+	if err != nil {
+		return nil, 0, errors.Join(fmt.Errorf("%s has no symbols", path), err)
+	}
+	symbols := map[string]elf.Symbol{}
+	for _, symbol := range all {
+		if symbol.Name == "malloc" || strings.HasPrefix(symbol.Name, "__asan_") || strings.HasPrefix(symbol.Name, "__sanshift_") {
+			symbols[symbol.Name] = symbol
+		}
+	}
+	return symbols, elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text"))), nil
+}
