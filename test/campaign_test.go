@@ -167,7 +167,7 @@ func TestAJunkSeedReachesThePSDLoader(t *testing.T) {
 		sanshift build -q --stores minshadow image
 		sanshift fuzz image.fuzz -i seeds -o out -s 1 -E 30000 -- @@ || [ $? = 2 ]
 		sanshift cover image.fuzz -i seeds -o before -- @@
-		sanshift cover image.fuzz -i out/main/queue -o after -- @@`)
+		sanshift cover image.fuzz -i out -o after -- @@`)
 	const unreached = "FNDA:0,stbi__psd_load\n"
 	if after := read(t, dir, "after/lcov.info"); !strings.Contains(read(t, dir, "before/lcov.info"), unreached) || strings.Contains(after, unreached) || !strings.Contains(after, ",stbi__psd_load\n") {
 		t.Error(after)

@@ -147,6 +147,7 @@ func TestGDBStopsOnThePlantedLine(t *testing.T) {
 			}
 		}
 	}
+	wantRefusal(t, run(t, dir, "sh", "-c", "sanshift debug "+bugsBundle(t)+" <'a $crash'"), "--stdin")
 	wantRefusal(t, run(t, dir, "PATH=/nowhere", filepath.Join(shared, "sanshift"), "debug", bugsBundle(t)), "gdb", "apt-get install gdb")
 }
 

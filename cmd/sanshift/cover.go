@@ -15,10 +15,10 @@ func coverCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "cover BUNDLE -i CORPUS [flags] [-- ARGS]",
 		Short:   "Write the source lines that a corpus reaches, as lcov and HTML",
-		Example: "  sanshift cover prog.fuzz -i out/main/queue -o coverage -- @@",
+		Example: "  sanshift cover prog.fuzz -i out -o coverage -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if corpus.Contains(inputs, output) {
+			if corpus.Contains(inputs, output) && len(corpus.Instances(inputs)) == 0 {
 				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
 			}
 			files, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
@@ -35,7 +35,7 @@ func coverCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "the folder of inputs")
+	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "a folder of inputs, or a campaign's")
 	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-coverage", "the folder for the results")
 	require(cmd, "inputs")
 	addSettings(cmd, configHelp, append(onlyForCampaigns, "store")...)

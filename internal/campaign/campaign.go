@@ -96,7 +96,7 @@ func lockOutput(folder string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, instance := range triage.Instances(folder) {
+	for _, instance := range corpus.Instances(folder) {
 		theirs, err := tryLock(instance)
 		if err != nil {
 			return nil, errors.Join(err, lock.Close())
@@ -109,6 +109,11 @@ func lockOutput(folder string) (*os.File, error) {
 // readyBundle leaves the path of a current bundle in the job. A new one goes into the output folder.
 func (c *campaign) readyBundle() error {
 	program := c.Bundle
+	if _, err := os.Stat(program); err != nil && c.Binary {
+		if installed, err := exec.LookPath(program); err == nil {
+			program = installed
+		}
+	}
 	switch given, err := bundle.Open(program, program); {
 	case err == nil:
 		defer given.Close()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -42,11 +43,34 @@ func (f File) Read(limit int) ([]byte, error) {
 	return os.ReadFile(f.Path)
 }
 
-// Load reads every input of a folder that must not be empty.
+// Instances lists afl-fuzz's folders in a campaign's folder, which may be one itself.
+func Instances(folder string) []string {
+	entries, _ := os.ReadDir(folder)
+	homes := []string{folder}
+	for _, entry := range entries {
+		homes = append(homes, filepath.Join(folder, entry.Name()))
+	}
+	return slices.DeleteFunc(homes, func(home string) bool {
+		_, err := os.Stat(filepath.Join(home, "plot_data"))
+		return err != nil
+	})
+}
+
+// Load reads every input of a folder that must not be empty. Of a campaign's folder it reads the queues.
 func Load(folder string, limit int) (inputs [][]byte, err error) {
-	files, err := List(folder)
-	if err != nil {
-		return nil, fmt.Errorf("%w: give -i a folder of inputs", err)
+	var folders []string
+	for _, instance := range Instances(folder) {
+		folders = append(folders, filepath.Join(instance, "queue"))
+	}
+	if folders == nil {
+		folders = []string{folder}
+	}
+	var files []File
+	for _, folder := range folders {
+		more, err := List(folder)
+		if files = append(files, more...); err != nil {
+			return nil, fmt.Errorf("%w: give -i a folder of inputs", err)
+		}
 	}
 	if len(files) == 0 {
 		return nil, fmt.Errorf("%s holds no inputs: put at least one file there", folder)

@@ -39,6 +39,10 @@ func Run(o Options) error {
 	if o.TakesFile() {
 		return errors.New("@@ is the fuzzer's word for the input: put the path of the crash in its place")
 	}
+	// gdb would take what the program has not read for commands.
+	if stdin, err := os.Stdin.Stat(); err == nil && stdin.Mode().IsRegular() && len(o.Args) == 0 && o.Stdin == "" {
+		return errors.New("stdin is gdb's: give the program's input with --stdin FILE")
+	}
 	settings, err := config.Load(o.Settings)
 	if err != nil {
 		return err

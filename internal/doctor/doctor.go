@@ -44,7 +44,8 @@ func verdict(subject string, level Level, err error, fine string) Check {
 
 // Machine checks what building and fuzzing need.
 func Machine() []Check {
-	checks := []Check{llvm(), fuzzer(), rewinding(), addressSpace(), corePattern()}
+	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), optional("QEMU", "qemu-x86_64", "qemu-user"), optional("gdb", "gdb", "gdb"),
+		rewinding(), addressSpace(), corePattern()}
 	_, err := config.Load(nil)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
 	options, err := config.ParseASan(os.Getenv("ASAN_OPTIONS"))
@@ -72,12 +73,13 @@ func llvm() Check {
 	return Check{OK, "LLVM", found.Tool("clang")}
 }
 
-func fuzzer() Check {
-	path, err := exec.LookPath("afl-fuzz")
+// optional looks for a program that only some commands need.
+func optional(subject, program, debianPackage string) Check {
+	path, err := exec.LookPath(program)
 	if err != nil {
-		return Check{Note, "AFL++", "afl-fuzz is not on the PATH: apt-get install afl++"}
+		return Check{Note, subject, program + " is not on the PATH: apt-get install " + debianPackage}
 	}
-	return Check{OK, "AFL++", path}
+	return Check{OK, subject, path}
 }
 
 func rewinding() Check {

@@ -12,22 +12,9 @@ import (
 	"github.com/sanshift/sanshift/internal/corpus"
 )
 
-// Instances lists afl-fuzz's folders in a campaign's folder, which may be one itself.
-func Instances(folder string) []string {
-	entries, _ := os.ReadDir(folder)
-	homes := []string{folder}
-	for _, entry := range entries {
-		homes = append(homes, filepath.Join(folder, entry.Name()))
-	}
-	return slices.DeleteFunc(homes, func(home string) bool {
-		_, err := os.Stat(filepath.Join(home, "plot_data"))
-		return err != nil
-	})
-}
-
 // CampaignCrashes lists what afl-fuzz and the bundle have saved as crashes.
 func CampaignCrashes(folder string) (crashes []corpus.File) {
-	for _, home := range Instances(folder) {
+	for _, home := range corpus.Instances(folder) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {
 			// On resuming, afl-fuzz adds the date to the name of the folder.
@@ -45,7 +32,7 @@ func isReadme(f corpus.File) bool { return filepath.Base(f.Path) == "README.txt"
 // Folder triages the crashes of a campaign's folder, or all files of any other.
 func Folder(ctx context.Context, o Options, folder string, progress func(done, total int)) (t *Triage, err error) {
 	crashes := CampaignCrashes(folder)
-	if len(Instances(folder)) == 0 {
+	if len(corpus.Instances(folder)) == 0 {
 		if crashes, err = corpus.List(folder); err != nil {
 			return nil, fmt.Errorf("%w: name a folder of crashes, or afl-fuzz's output", err)
 		}
