@@ -69,7 +69,7 @@ func TestHeapCasesAreCaughtWithoutSource(t *testing.T) {
 	})
 }
 
-func TestLibcReadingAheadIsNoFinding(t *testing.T) {
+func TestReadingAheadIsNoFinding(t *testing.T) {
 	t.Parallel()
 	program := binaryOf(t, "strings", "gcc -O1 -fno-builtin -w -s strings.c")
 	for _, preload := range []string{"A=", "LD_PRELOAD=libm.so.6"} {
@@ -77,6 +77,7 @@ func TestLibcReadingAheadIsNoFinding(t *testing.T) {
 			t.Errorf("want %v\ngot %v", want, got)
 		}
 	}
+	wantBug(t, run(t, "", program, "unterminated"), "heap-buffer-overflow")
 }
 
 func TestReportsWithoutSourceHaveWholeStacks(t *testing.T) {
@@ -128,7 +129,9 @@ func TestInstalledProgramsPrintTheSame(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "good.xml", `<?xml version="1.0" encoding="ISO-8859-2"?><!DOCTYPE a [<!ENTITY e "x">]><a b="1"><c>&e;</c><![CDATA[d]]></a>`)
 	write(t, dir, "bad.xml", "<a><b></a>")
-	for _, line := range [][]string{{"readelf", "-a", "/bin/ls"}, {"readelf", "-a", "bad.xml"}, {"xmllint", "--noent", "--format", "good.xml"}, {"xmllint", "bad.xml"}} {
+	for _, line := range [][]string{{"readelf", "-a", "/bin/ls"}, {"readelf", "-a", "bad.xml"}, {"xmllint", "--noent", "--format", "good.xml"}, {"xmllint", "bad.xml"},
+		// Its regular expressions are compiled to code that reads ahead.
+		{"git", "-C", testdata, "grep", "--no-index", "-P", `sesame\W+\w`, "bugs.c"}} {
 		if want, got := run(t, dir, line...), run(t, dir, append([]string{installed(t, line[0])}, line[1:]...)...); got != want {
 			t.Errorf("want %v\ngot %v", want, got)
 		}

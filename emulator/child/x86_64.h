@@ -12,6 +12,8 @@ struct instruction {
   bool calls, returns, enters_kernel;
   bool is_vector;
   bool may_touch_heap;
+  // If not 0, it is a load of the kind that scans for a byte, in aligned blocks of this size.
+  u8 scan_block;
 };
 
 INLINE bool is_prefix(u8 byte) {
@@ -26,12 +28,17 @@ INLINE bool is_stack_or_global(const u8 *modrm, const u8 *end, bool high_base) {
   return (*modrm & 0xc7) == 0x05 || ((*modrm & 7) == 4 && modrm + 1 < end && (modrm[1] & 7) == 4 && !high_base);
 }
 
+// movdqa, and the comparisons and minimum of packed integers.
+INLINE bool scans(u8 opcode) { return opcode == 0x6f || (opcode >= 0x74 && opcode <= 0x76) || opcode == 0xda; }
+
 // It may take an instruction that touches no memory for one that does, which costs nothing.
 INLINE struct instruction decode(const u8 *at, uptr size) {
   const u8 *end = at + size;
-  bool thread_local_operand = false, high_base = false;
-  for (; at + 1 < end && is_prefix(*at); at++)
+  bool thread_local_operand = false, high_base = false, packed = false;
+  for (; at + 1 < end && is_prefix(*at); at++) {
     thread_local_operand |= *at == 0x64;
+    packed |= *at == 0x66;
+  }
   if (at + 1 < end && (*at & 0xf0) == 0x40)
     high_base = *at++ & 1;
 
@@ -42,11 +49,15 @@ INLINE struct instruction decode(const u8 *at, uptr size) {
     i.is_vector = true;
     high_base = first == 0xc4 && !(second & 0x20);
     modrm = at + (first == 0xc4 ? 4 : 3);
+    u8 form = modrm[-2];
+    if ((first == 0xc5 || (second & 0x1f) == 1) && (form & 3) == 1 && scans(modrm[-1]))
+      i.scan_block = form & 4 ? 32 : 16;
   } else if (first == 0x0f) {
     bool long_opcode = second == 0x38 || second == 0x3a;
     i.is_vector = long_opcode || (second >= 0x10 && second < 0x30) || (second >= 0x50 && second < 0x80) ||
                   (second >= 0xc2 && second < 0xc7) || second >= 0xd0;
     i.enters_kernel = second == 0x05;
+    i.scan_block = packed && scans(second) ? 16 : 0;
     modrm = at + 2 + long_opcode;
   }
   i.calls = first == 0xe8 || (first == 0xff && (second >> 3 & 7) == 2);

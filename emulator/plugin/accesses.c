@@ -55,6 +55,17 @@ void on_libc_access(unsigned cpu, u32 info, u64 address, void *pc) {
     check_exactly(info, address, pc, true);
 }
 
+// A scan may read the rest of an aligned block that holds a byte of its own. Objects begin at multiples of 16.
+void on_scan_of_16(unsigned cpu, u32 info, u64 address, void *pc) {
+  if (near_poison(address) && (signed char)*shadow_of(round_down(address, 16)) < 0)
+    on_access(cpu, info, address, pc);
+}
+
+void on_scan_of_32(unsigned cpu, u32 info, u64 address, void *pc) {
+  if (near_poison(address) && (signed char)*shadow_of(round_down(address, 16) ^ 16) < 0)
+    on_scan_of_16(cpu, info, address, pc);
+}
+
 void on_counted_access(unsigned cpu, u32 info, u64 address, void *pc) {
   (void)cpu, (void)info, (void)pc;
   block->run.accesses += holds(checked_heap, address);

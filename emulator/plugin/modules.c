@@ -28,7 +28,7 @@ static struct place start_of(const char *path, uptr offset) {
       {"libm.so", OWNER_SUPPORT},         {"libstdc++.so", OWNER_SUPPORT}, {"libgcc_s.so", OWNER_SUPPORT},
   };
   if (!path)
-    return (struct place){OWNER_SUPPORT, 0};
+    return (struct place){OWNER_LIBC, 0};
   const char *name = strrchr(path, '/') + 1;
   struct place p = {OWNER_PROGRAM, 0};
   for (uptr i = 0; i < COUNT_OF(owners); i++)

@@ -50,16 +50,25 @@ static void note_site(uptr pc) {
     signal_guest(SITE_SIGNAL);
 }
 
+static access_callback *check_for(struct instruction i, enum owner owner) {
+  // libc's vector code reads far ahead. The preloaded library checks what those functions are given.
+  if (!checking || !i.may_touch_heap || (owner == OWNER_LIBC && i.is_vector))
+    return 0;
+  if (counting)
+    return on_counted_access;
+  if (i.scan_block)
+    return i.scan_block == 16 ? on_scan_of_16 : on_scan_of_32;
+  return owner == OWNER_LIBC ? on_libc_access : on_access;
+}
+
 static void instrument(struct qemu_instruction *handle, enum owner owner) {
   uptr pc = qemu_plugin_insn_vaddr(handle), size = qemu_plugin_insn_size(handle);
   struct instruction i = decode((const u8 *)pc, size);
   if (i.enters_kernel)
     note_site(pc + size - SYSCALL_SIZE);
-  // libc's vector code reads far ahead. The preloaded library checks what those functions are given.
-  if (checking && i.may_touch_heap && !(owner == OWNER_LIBC && i.is_vector)) {
-    access_callback *check = counting ? on_counted_access : owner == OWNER_LIBC ? on_libc_access : on_access;
+  access_callback *check = check_for(i, owner);
+  if (check)
     qemu_plugin_register_vcpu_mem_cb(handle, check, READS_NO_REGISTERS, LOADS_AND_STORES, (void *)pc);
-  }
   if (explaining && owner != OWNER_RUNTIME && (i.calls || i.returns))
     qemu_plugin_register_vcpu_mem_cb(handle, i.calls ? on_call : on_return, READS_NO_REGISTERS, LOADS_AND_STORES,
                                      (void *)(pc + size));

@@ -8,8 +8,8 @@
 // modules.c: what kind of code lies at an address.
 enum owner {
   OWNER_PROGRAM, // or one of its libraries: covered and checked
-  OWNER_SUPPORT, // the C++ and maths libraries, and generated code: checked
-  OWNER_LIBC,    // checked, but for the reading ahead that its string functions do
+  OWNER_SUPPORT, // the C++ and maths libraries: checked
+  OWNER_LIBC,    // or generated code, such as PCRE2's: checked, but for the reading ahead that both do
   OWNER_RUNTIME,
 };
 struct place {
@@ -21,7 +21,7 @@ void modules_changed(void);
 
 // accesses.c
 extern struct range checked_heap;
-access_callback on_access, on_libc_access, on_counted_access;
+access_callback on_access, on_libc_access, on_scan_of_16, on_scan_of_32, on_counted_access;
 // Null unless this thread has a fault that the guest has not taken yet.
 struct fault *pending_fault(void);
 bool take_fault(struct fault *out);

@@ -117,7 +117,7 @@ func (s *Symbolizer) Symbolize(text string) string {
 	for line := range strings.Lines(text) {
 		frame, ok := report.ParseFrame(line)
 		if !ok || frame.Module == "" {
-			if !ok {
+			if depth++; !ok {
 				depth = 0
 			}
 			if match := summaryPlace.FindStringSubmatch(line); match != nil && top != "" {

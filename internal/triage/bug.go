@@ -33,11 +33,11 @@ type Bug struct {
 	Crashes    []string `json:"crashes"`
 }
 
-// A fault in one of these is its caller's.
+// A fault in one of these, or in generated code, is its caller's.
 var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
 
 func isSystem(p explain.Place) bool {
-	return systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
+	return p.Module == "" || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_")
 }
 
