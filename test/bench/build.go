@@ -58,6 +58,10 @@ func (b *bench) program(t target, how build) (string, error) {
 		t.flags, err = t.plant.apply(filepath.Join(b.folder, "planted"), t.flags)
 	}
 	argv := []string{"sanshift", "build", path}
+	// Only the replays pin a token store, and those take longest to build.
+	if !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
+		argv = append(argv, "--stores", "rbtree")
+	}
 	switch {
 	case t.installed:
 		argv = []string{"sanshift", "build", "--binary", name}
