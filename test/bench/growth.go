@@ -15,9 +15,9 @@ func growing(name, like, blocks string, flags ...string) target {
 // growingTargets come in pairs: a usual size, and ten times that.
 var growingTargets = []target{
 	jsonOfSize("input-1k", 1000), jsonOfSize("input-10k", 10_000),
-	growing("live-1k", "functions-1k", "1000"), growing("live-10k", "functions-1k", "10000"),
+	growing("live-1k", "functions-200", "1000"), growing("live-10k", "functions-200", "10000"),
 	growing("early-10k", "", "60", "-DEARLY=10000"), growing("early-100k", "", "60", "-DEARLY=100000"),
-	growing("functions-1k", "", "60"), growing("functions-10k", "", "60", "-DLARGE"),
+	growing("functions-200", "", "60"), growing("functions-2000", "", "60", "-DLARGE"),
 }
 
 func (b *bench) growth() error {

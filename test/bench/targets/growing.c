@@ -13,13 +13,9 @@
   HUNDRED(X, n##2)                                                                                                     \
   HUNDRED(X, n##3) HUNDRED(X, n##4) HUNDRED(X, n##5) HUNDRED(X, n##6) HUNDRED(X, n##7) HUNDRED(X, n##8) HUNDRED(X, n##9)
 #ifdef LARGE
-#define EACH(X)                                                                                                        \
-  THOUSAND(X, 10)                                                                                                      \
-  THOUSAND(X, 11)                                                                                                      \
-  THOUSAND(X, 12)                                                                                                      \
-  THOUSAND(X, 13) THOUSAND(X, 14) THOUSAND(X, 15) THOUSAND(X, 16) THOUSAND(X, 17) THOUSAND(X, 18) THOUSAND(X, 19)
+#define EACH(X) THOUSAND(X, 10) THOUSAND(X, 11)
 #else
-#define EACH(X) THOUSAND(X, 10)
+#define EACH(X) HUNDRED(X, 100) HUNDRED(X, 101)
 #endif
 
 #define DEFINE(n)                                                                                                      \
