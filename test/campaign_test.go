@@ -104,8 +104,11 @@ func TestFuzzStopsAtCtrlCAndResumes(t *testing.T) {
 	wantAllGone(t, processes)
 
 	found := read(t, queue("main")[1])
-	write(t, dir, "seeds/added", "")
+	write(t, dir, "seeds/added", "a later seed")
 	succeed(t, dir, fuzzLine(hashed(t), "-E", "5000")...)
+	if staged, _ := filepath.Glob(filepath.Join(dir, "out/seeds/queue/id:000001*")); len(staged) != 1 || read(t, staged[0]) != "a later seed" {
+		t.Errorf("the new seed is not offered: %v", staged)
+	}
 	if !strings.Contains(read(t, dir, "out/main.log"), "Resuming") || !slices.ContainsFunc(queue("main"), func(path string) bool { return read(t, path) == found }) {
 		t.Errorf("%q is not in %v\n%s", found, queue("main"), read(t, dir, "out/main.log"))
 	}

@@ -193,7 +193,10 @@ func TestACampaignResumesWhenItsParentIsKilled(t *testing.T) {
 	}
 	eventually(t, "the fuzzing began", logged(""))
 	processes := aflclient.Tree(cmd.Process.Pid)
-	check(t, unix.Kill(parents()[0], unix.SIGKILL))
+	// The bundle also runs as CmpLog, which afl-fuzz may not ask again for long.
+	for _, pid := range parents() {
+		_ = unix.Kill(pid, unix.SIGKILL) // a sentinel goes with its parent
+	}
 	eventually(t, "the fuzzing resumed", logged("Resuming"))
 	processes = append(processes, aflclient.Tree(cmd.Process.Pid)...)
 	check(t, cmd.Process.Signal(unix.SIGTERM))
@@ -265,6 +268,18 @@ func TestRunsUnderRestrictions(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWithoutACacheAKilledBundleLeavesNoFolder(t *testing.T) {
+	t.Parallel()
+	temporary := t.TempDir()
+	entries := func() int { all, _ := os.ReadDir(temporary); return len(all) }
+	f := underFuzzer(t, aflclient.Options{Argv: []string{strippedWorkload(t)}, Env: []string{"XDG_CACHE_HOME=/proc", "TMPDIR=" + temporary}})
+	if f.wantCrash("index 10"); entries() != 1 {
+		t.Fatalf("%d folders were made", entries())
+	}
+	check(t, f.Cmd.Process.Kill())
+	eventually(t, "the folder was removed", func() bool { return entries() == 0 })
 }
 
 func TestAnAddressSpaceLimitIsNamed(t *testing.T) {

@@ -11,21 +11,28 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// UnpackLibraries returns a folder that holds the bundle's shared libraries,
-// because the loader finds libraries by name. The folder is kept in the user's
-// cache. Where that cannot be written it is temporary, and the caller removes it.
-func (b *Bundle) UnpackLibraries() (folder string, temporary bool, err error) {
+// CachedLibraries returns a folder in the user's cache that holds the bundle's
+// shared libraries, or nothing if the cache cannot be written.
+func (b *Bundle) CachedLibraries() string {
 	key := xxh3.New()
 	for _, entry := range b.archive.File {
 		if strings.HasPrefix(entry.Name, "libraries/") {
 			_, _ = fmt.Fprintln(key, entry.Name, entry.UncompressedSize64, entry.CRC32)
 		}
 	}
-	if cache, err := os.UserCacheDir(); err == nil {
-		folder = filepath.Join(cache, "sanshift", "libraries", fmt.Sprintf("%016x", key.Sum64()))
-		if os.MkdirAll(folder, 0o755) == nil && b.unpackInto(folder) == nil {
-			return folder, false, nil
-		}
+	cache, err := os.UserCacheDir()
+	folder := filepath.Join(cache, "sanshift", "libraries", fmt.Sprintf("%016x", key.Sum64()))
+	if err != nil || b.unpackInto(folder) != nil {
+		return ""
+	}
+	return folder
+}
+
+// UnpackLibraries gives the libraries a folder, because the loader finds them by
+// name. If that is not the cached one it is temporary, and the caller removes it.
+func (b *Bundle) UnpackLibraries() (folder string, temporary bool, err error) {
+	if folder = b.CachedLibraries(); folder != "" {
+		return folder, false, nil
 	}
 	if folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
 		return "", false, fmt.Errorf("cannot unpack the shared libraries: %w: set TMPDIR to a writable folder", err)

@@ -84,7 +84,10 @@ func (e *Engine) resolve(a attempt) (Result, error) {
 			return e.resultOf(a), nil
 		}
 		suspected = !a.clean() && a.verdict != control.VerdictOutOfMemory
-		if a, err = e.secondRun(keyFor(e.choice)); err != nil {
+		// A crash would end a rewinding worker, and need a fresh fork after all.
+		checking := keyFor(e.choice)
+		checking.reuse = checking.reuse && !suspected
+		if a, err = e.secondRun(checking); err != nil {
 			return Result{}, err
 		}
 	}

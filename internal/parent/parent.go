@@ -66,7 +66,7 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		}
 		return engine.Once(program, coverage)
 	}
-	if (settings.Trace != "" || settings.Listen != "") && os.Getenv(frontVariable) == "" && os.Getenv(cmplogMark) == "" {
+	if os.Getenv(frontVariable) == "" && hasLastDuties(b, settings) {
 		return runBehindFront()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
@@ -77,9 +77,14 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 // frontVariable holds the fuzzer's pid, in a parent that runs behind a front.
 const frontVariable = "__SANSHIFT_FUZZER"
 
+// hasLastDuties reports whether the parent will have to write a trace's last
+// line, or to remove a socket or a temporary folder of libraries.
+func hasLastDuties(b *bundle.Bundle, settings config.Settings) bool {
+	return ((settings.Trace != "" || settings.Listen != "") && os.Getenv(cmplogMark) == "") || (len(b.Libraries) > 0 && b.CachedLibraries() == "")
+}
+
 // runBehindFront runs the real parent as a child. afl-fuzz ends its target with
-// SIGKILL, which then hits only this front, so the trace gets its last line and
-// a socket is removed.
+// SIGKILL, which then hits only this front.
 func runBehindFront() (status unix.WaitStatus, err error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
