@@ -118,6 +118,18 @@ func TestADifferenceFromForkTurnsRewindOff(t *testing.T) {
 	}
 }
 
+func TestAnOverflowBehindTheGateLeavesRewindOn(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(workload(t)), "gate=pattern", "gate_audit=0")
+	s.want("count 5", forksrv.OK)
+	for range 10 {
+		s.want("count 3000", forksrv.OK)
+	}
+	if saved, _ := os.ReadDir(s.apart); s.Stats().Reset != profiler.Rewind || len(saved) != 1 || !strings.Contains(s.warnings.String(), "the gate let through") {
+		t.Errorf("got %+v\n%s", s.Stats(), s.warnings)
+	}
+}
+
 func TestTheProgramsOwnRandomnessLeavesRewindOn(t *testing.T) {
 	t.Parallel()
 	s := serve(t, withFile(stateBundle(t)), "reset=rewind")

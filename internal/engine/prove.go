@@ -40,6 +40,16 @@ func (e *Engine) proveRewind(rewound Result) error {
 			return nil
 		}
 	}
+	// An unchecked overflow reads whatever earlier inputs left, which is no fault of rewinding.
+	if e.gated() {
+		a, err := e.secondRun(e.with(string(profiler.MinShadow), false))
+		if err != nil || !a.clean() {
+			if a.verdict == control.VerdictFinding {
+				e.saveApart("has a bug that the gate let through")
+			}
+			return err
+		}
+	}
 	const reason = "a rewound run differed from a fresh fork"
 	e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
 	e.options.Resets, e.Settings.Reset, e.choice.Reset, e.try = []profiler.Reset{profiler.Fork}, profiler.Fork, profiler.Fork, nil

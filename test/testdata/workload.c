@@ -27,6 +27,8 @@ int main(int argc, char **argv) {
       block[i % 64] = 1;
   } else if (IS("index")) { // a bug that depends on a value alone
     sink = allocate(10)[number];
+  } else if (IS("count")) { // the same, where an earlier input may have been
+    return allocate(10)[number]++ & 63;
   } else if (IS("global")) {
     sink = global[number];
   } else if (IS("reserve") || IS("behind")) { // so many MiB, hardly touched
