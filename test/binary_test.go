@@ -184,7 +184,7 @@ func TestFuzzFindsAOneByteOverflowInAStrippedProgram(t *testing.T) {
 	succeed(t, dir, "gcc", "-O1", "-s", filepath.Join(testdata, "../../examples/demo/greet.c"), "-o", "greet")
 	o := run(t, dir, untilCrash("./greet", "--binary")...)
 	bugs := listedBugs(t, dir, "out/bugs")
-	if o.status.ExitStatus() != 2 || len(bugs) != 1 || !strings.Contains(o.stdout, "heap-buffer-overflow in greet+0x") {
+	if o.status.ExitStatus() != 3 || len(bugs) != 1 || !strings.Contains(o.stdout, "heap-buffer-overflow in greet+0x") {
 		t.Fatal(o)
 	}
 	if r := wantBug(t, run(t, "", "sh", "-c", bugs[0].Command), "heap-buffer-overflow"); r.Size != 1 || !strings.Contains(r.Text, "0 bytes after") {

@@ -34,7 +34,7 @@ func TestFuzzGatesOnBugsThatAreNotKnown(t *testing.T) {
 	succeed(t, dir, "cp", greet(t)+".plain", "greet")
 	o := run(t, dir, untilCrash("./greet")...)
 	bugs := listedBugs(t, dir, "out/bugs")
-	if o.status.ExitStatus() != 2 || len(bugs) != 1 || !strings.Contains(o.stdout, "heap-buffer-overflow in copy_name") || read(t, bugs[0].Input) != "NAME=000000000000" {
+	if o.status.ExitStatus() != 3 || len(bugs) != 1 || !strings.Contains(o.stdout, "heap-buffer-overflow in copy_name") || read(t, bugs[0].Input) != "NAME=000000000000" {
 		t.Fatalf("got %+v, %v", bugs, o)
 	}
 	wantBug(t, run(t, "", "sh", "-c", bugs[0].Command), "heap-buffer-overflow")
@@ -71,7 +71,7 @@ func TestFuzzForwardsADictionaryATimeoutAndAMutator(t *testing.T) {
 			dir := t.TempDir()
 			write(t, dir, "seeds/junk", "some junk")
 			write(t, dir, "words", `"zebras"`+"\n")
-			if o := run(t, dir, line...); o.status.ExitStatus() != 2 {
+			if o := run(t, dir, line...); o.status.ExitStatus() != 3 {
 				t.Fatal(o)
 			}
 			b := bugAt(t, listedBugs(t, dir, "out/bugs"), "behind a hash")
@@ -133,7 +133,7 @@ func TestFuzzNamesTheCure(t *testing.T) {
 	if o := run(t, dir, fuzzLine(hashed(t), "-x", "nothing")...); o.status.ExitStatus() != 1 || !strings.Contains(o.stderr, "afl-fuzz failed: Unable to") {
 		t.Error(o)
 	}
-	if o := run(t, dir, fuzzLine(hashed(t), "-E", "2000")...); o.status.ExitStatus() != 2 || !strings.Contains(o.stderr, `bad" is left out, because it crashes with`) {
+	if o := run(t, dir, fuzzLine(hashed(t), "-E", "2000")...); o.status.ExitStatus() != 3 || !strings.Contains(o.stderr, `bad" is left out, because it crashes with`) {
 		t.Error(o)
 	}
 }
@@ -168,7 +168,7 @@ func TestAJunkSeedReachesThePSDLoader(t *testing.T) {
 	write(t, dir, "seeds/junk", "this is junk, and no image")
 	shell(t, dir, `sanshift-cc -O1 -DSTBI_ONLY_PSD -DSTBI_ONLY_GIF `+testdata+`/../bench/targets/stb_image.c -lm -o image
 		sanshift build -q --stores minshadow image
-		sanshift fuzz image.fuzz -i seeds -o out -s 1 -E 30000 -- @@ || [ $? = 2 ]
+		sanshift fuzz image.fuzz -i seeds -o out -s 1 -E 30000 -- @@ || [ $? = 3 ]
 		sanshift cover image.fuzz -i seeds -o before -- @@
 		sanshift cover image.fuzz -i out -o after -- @@`)
 	const unreached = "FNDA:0,stbi__psd_load\n"

@@ -201,7 +201,7 @@ func TestACampaignResumesWhenItsParentIsKilled(t *testing.T) {
 	processes = append(processes, aflclient.Tree(cmd.Process.Pid)...)
 	check(t, cmd.Process.Signal(unix.SIGTERM))
 	_ = cmd.Wait() // the status is checked
-	if cmd.ProcessState.ExitCode() != 2 || len(listedBugs(t, dir, "out/bugs")) != 1 || !strings.Contains(stderr.String(), "resuming the main instance") {
+	if cmd.ProcessState.ExitCode() != 3 || len(listedBugs(t, dir, "out/bugs")) != 1 || !strings.Contains(stderr.String(), "resuming the main instance") {
 		t.Errorf("%v\n%s", cmd.ProcessState, &stderr)
 	}
 	wantAllGone(t, processes)

@@ -125,7 +125,7 @@ func TestAKnownBugStaysKnownWhenItsLinesMove(t *testing.T) {
 	shell(t, dir, "sanshift-cc -O1 moved.c -o moved; sanshift build -q --stores minshadow moved; sanshift triage moved.fuzz crashes --known known -- @@")
 	succeed(t, dir, "sanshift", "triage", bugsBundle(t), "crashes", "--known", "known", "--", "@@")
 	write(t, dir, "crashes/b", "second")
-	if o := run(t, dir, "sanshift", "triage", "moved.fuzz", "crashes", "--known", "known", "--", "@@"); o.status.ExitStatus() != 2 || !strings.Contains(o.stdout, "not known: 1") {
+	if o := run(t, dir, "sanshift", "triage", "moved.fuzz", "crashes", "--known", "known", "--", "@@"); o.status.ExitStatus() != 3 || !strings.Contains(o.stdout, "not known: 1") {
 		t.Error(o)
 	}
 	wantRefusal(t, run(t, dir, "sanshift", "triage", "moved.fuzz", "nowhere"), "nowhere", "folder of crashes")

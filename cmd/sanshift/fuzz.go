@@ -28,7 +28,7 @@ func fuzzCommand() *cobra.Command {
 		Long: `Fuzz a program or bundle with AFL++, and list its distinct bugs. The same command resumes.
 
 afl-fuzz's own options, such as -x DICTIONARY and -t MILLISECONDS, and its AFL_* variables are passed on.
-The exit status is 2 if there is a bug that --known does not list.`,
+The exit status is 3 if there is a bug that --known does not list.`,
 		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

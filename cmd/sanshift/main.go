@@ -39,7 +39,7 @@ func main() {
 	}
 	fmt.Fprintln(os.Stderr, "sanshift:", err)
 	if errors.Is(err, errUnknownBugs) {
-		os.Exit(2)
+		os.Exit(3) // 2 is that of a Go panic
 	}
 	os.Exit(1)
 }

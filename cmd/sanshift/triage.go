@@ -42,7 +42,7 @@ func triageCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&o.Output, "output", "o", "sanshift-bugs", "the folder for the results")
-	cmd.Flags().StringVar(&o.Known, "known", "", knownHelp+"; any other then gives exit status 2")
+	cmd.Flags().StringVar(&o.Known, "known", "", knownHelp+"; any other then gives exit status 3")
 	addSettings(cmd, configHelp, append(onlyForCampaigns, "reset")...)
 	return cmd
 }
