@@ -3,12 +3,12 @@ export GOBIN := $(CURDIR)/bin
 export PATH := $(GOBIN):$(PATH)
 
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-C := $(wildcard */child/*.c internal/*/child/*.c emulator/plugin/*.c)
+C := $(wildcard child/*/*.c child/*/*/*.c */child/*.c emulator/plugin/*.c)
 CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
 TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c)
-HEADERS := $(filter-out %/control.h,$(wildcard */child/*.h internal/*/child/*.h clangplug/pass/*.h emulator/plugin/*.h))
+HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
@@ -33,7 +33,7 @@ lint:
 	go run $(LINTER) run
 	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
 	printf '%s\n' $(filter-out emulator/child/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
-	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED=1
+	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
 

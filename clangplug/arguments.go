@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/sanshift/sanshift/internal/bundle"
 )
 
 // command is a compiler's command line, less what sanshift takes over.
@@ -20,6 +18,8 @@ type command struct {
 	query     bool // clang is only asked about itself
 	debugInfo bool
 	recovers  bool
+	// unchecked is set if the last word on ASan is to do without. The file then keeps its coverage.
+	unchecked bool
 	driver    bool // the program is a LLVMFuzzerTestOneInput harness
 	linker    string
 	oracles   map[string][]string // the sanitizer flags for each
@@ -87,11 +87,8 @@ func (c *command) note(arg string) (keep bool, err error) {
 	case name == "-fsanitize":
 		return false, c.noteSanitizers(value)
 	case name == "-fno-sanitize":
-		if value != "address" && value != "all" && c.oracles[bundle.Undefined] != nil {
-			c.oracles[bundle.Undefined] = append(c.oracles[bundle.Undefined], arg)
-		}
-		// A file that opts out of ASan keeps its coverage, so this one stays.
-		return value == "address" || value == "all", nil
+		c.dropSanitizers(value)
+		return false, nil
 	case name == "-fsanitize-recover" || name == "-fno-sanitize-recover":
 		if value == "" || strings.Contains(value, "address") || value == "all" {
 			c.recovers = name == "-fsanitize-recover"
@@ -127,18 +124,30 @@ func (c *command) note(arg string) (keep bool, err error) {
 func (c *command) noteSanitizers(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
 		switch name {
-		case "address", "leak", "fuzzer-no-link", "pointer-compare", "pointer-subtract", "":
+		case "address":
+			c.unchecked = false
+		case "leak", "fuzzer-no-link", "pointer-compare", "pointer-subtract", "":
 		case "fuzzer":
 			c.driver = true
-		case "memory":
-			c.oracles[bundle.Memory] = []string{"-fsanitize=memory"}
 		case "thread", "hwaddress", "dataflow", "safe-stack", "cfi", "kernel-address":
 			return fmt.Errorf("-fsanitize=%s cannot be combined with sanshift: drop the flag", name)
 		default:
-			c.oracles[bundle.Undefined] = append(c.oracles[bundle.Undefined], "-fsanitize="+name)
+			oracle := oracleFor(name).Name
+			c.oracles[oracle] = append(c.oracles[oracle], "-fsanitize="+name)
 		}
 	}
 	return nil
+}
+
+// dropSanitizers takes back what earlier flags have asked for. As in clang, a later flag may ask again.
+func (c *command) dropSanitizers(list string) {
+	for name := range strings.SplitSeq(list, ",") {
+		if name == "address" || name == "all" {
+			c.unchecked = true
+		} else if oracle := oracleFor(name); oracle.Stock.TakesOtherChecks && c.oracles[oracle.Name] != nil {
+			c.oracles[oracle.Name] = append(c.oracles[oracle.Name], "-fno-sanitize="+name)
+		}
+	}
 }
 
 // expandResponseFiles replaces each @file by its words. As in clang, an

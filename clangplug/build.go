@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 const (
@@ -52,11 +52,11 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err != nil {
 		return err
 	}
-	w, err := openWorkshop()
+	b, err := newBuilder()
 	if err != nil {
 		return err
 	}
-	selfTest, err := w.selfTest(ctx)
+	selfTest, err := b.selfTest(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	linked, err := w.buildVariants(ctx, p, chosen, scratch, o.Progress)
+	linked, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err := checkVariants(ctx, p, linked, &manifest); err != nil {
 		return err
 	}
-	if err := w.completeInspection(ctx, p, linked[bundle.Inspect], scratch, &manifest); err != nil {
+	if err := b.completeInspection(ctx, p, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {
@@ -104,46 +104,12 @@ func Build(ctx context.Context, o BuildOptions) error {
 	return bundle.Write(o.Output, manifest, bundle.Contents{Parent: o.Parent, Variants: linked, Libraries: p.libraries})
 }
 
-func chooseVariants(p *program, stores []string) (chosen []variant, err error) {
-	wanted := []profiler.Store{profiler.MinShadow, profiler.ASan}
-	for _, name := range stores {
-		store, err := config.ParseStore(name)
-		if err != nil {
-			return nil, err
-		}
-		wanted = append(wanted, store)
-	}
-	for _, v := range variants {
-		if store := profiler.Store(v.name); stores != nil && slices.Contains(config.Stores, store) && !slices.Contains(wanted, store) {
-			continue
-		}
-		if slices.Contains(oracleNames, v.name) {
-			with := 0
-			for _, m := range p.modules {
-				if m.oracles[v.name] != nil {
-					with++
-				}
-			}
-			if with == 0 {
-				continue
-			}
-			// Memory that unchecked code writes would look uninitialised.
-			if v.name == bundle.Memory && (with < len(p.modules) || len(p.libraries) > 0) {
-				warnf("the memory oracle is left out, because it would raise false alarms: compile every file with SANSHIFT_ORACLES=memory, and link them statically")
-				continue
-			}
-		}
-		chosen = append(chosen, v)
-	}
-	return chosen, nil
-}
-
 // buildVariants returns the path of each variant's executable.
-func (w workshop) buildVariants(ctx context.Context, p *program, chosen []variant, scratch string, progress func(done, total int)) (map[string]string, error) {
-	var pipelines []string
+func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (map[string]string, error) {
+	var pipelines []traits.Pipeline
 	for _, v := range chosen {
-		if !slices.Contains(pipelines, v.pipeline) {
-			pipelines = append(pipelines, v.pipeline)
+		if !slices.Contains(pipelines, v.Pipeline) {
+			pipelines = append(pipelines, v.Pipeline)
 		}
 	}
 	var done atomic.Int64
@@ -152,11 +118,11 @@ func (w workshop) buildVariants(ctx context.Context, p *program, chosen []varian
 			progress(int(done.Add(1)), len(pipelines)*len(p.modules)+len(chosen))
 		}
 	}
-	compiled, err := w.compileModules(ctx, p.modules, pipelines, step)
+	compiled, err := b.compileModules(ctx, p.modules, pipelines, step)
 	if err != nil {
 		return nil, err
 	}
-	foreign, err := w.otherInputs(ctx, p.code, scratch)
+	foreign, err := b.otherInputs(ctx, p.code, scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -165,12 +131,12 @@ func (w workshop) buildVariants(ctx context.Context, p *program, chosen []varian
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, v := range chosen {
-		out := filepath.Join(scratch, v.name)
-		linked[v.name] = out
+		out := filepath.Join(scratch, v.Name)
+		linked[v.Name] = out
 		group.Go(func() error {
 			defer step()
-			if err := w.linkVariant(ctx, p, v, compiled[v.pipeline], foreign, out); err != nil {
-				return fmt.Errorf("cannot link the %s variant (link the program with sanshift-cc, also in `-r` steps): %w", v.name, err)
+			if err := b.linkVariant(ctx, p, v, compiled[v.Pipeline], foreign, out); err != nil {
+				return fmt.Errorf("cannot link the %s variant (link the program with sanshift-cc, also in `-r` steps): %w", v.Name, err)
 			}
 			return nil
 		})
@@ -178,19 +144,19 @@ func (w workshop) buildVariants(ctx context.Context, p *program, chosen []varian
 	return linked, group.Wait()
 }
 
-func (w workshop) linkVariant(ctx context.Context, p *program, v variant, objects, rest []string, out string) error {
-	ours, err := w.objects(ctx, append(v.runtime(), childPart("edges_end"))...)
+func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, objects, rest []string, out string) error {
+	ours, err := b.objects(ctx, append(runtimeParts(v), childPart("edges_end"))...)
 	if err != nil {
 		return err
 	}
 	objects = slices.Clone(objects)
 	for i, m := range p.modules {
-		if object := m.oracles[v.name]; object != nil {
+		if object := m.oracles[v.Name]; object != nil {
 			if objects[i], err = writeTemp(filepath.Dir(out), "*.o", object); err != nil {
 				return err
 			}
 		}
 	}
 	last := len(ours) - 1
-	return w.runDriver(ctx, p.plan, filepath.Dir(out), slices.Concat(v.linkFlags(), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
+	return b.runDriver(ctx, p.plan, filepath.Dir(out), slices.Concat(linkFlags(v), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
 }

@@ -12,13 +12,16 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
 func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
 	var shadow map[string]elf.Symbol
 	for name, path := range linked {
-		if slices.Contains(oracleNames, name) || name == bundle.Inspect {
+		v := variants.Named(name)
+		if v.Role == traits.Oracle || v == variants.Inspector {
 			continue
 		}
 		symbols, text, err := readSymbols(path)
@@ -30,7 +33,7 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 			return fmt.Errorf("the variants of %s number their edges differently: link it without a linker script", p.path)
 		}
 		manifest.Edges = edges
-		if name == "minshadow" {
+		if v.Default {
 			shadow = symbols
 			if symbols["malloc"].Section != text {
 				warnf("%s has its own malloc, so errors on its heap will not be found: build it with the system's allocator", p.path)
@@ -42,7 +45,7 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, linked["minshadow"], "--sanshift-default-options")
+	cmd := exec.CommandContext(ctx, linked[variants.Default.Name], "--sanshift-default-options")
 	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
 	options, err := cmd.CombinedOutput()
 	if err != nil {

@@ -14,14 +14,6 @@ import (
 	"slices"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
-
-	// These register the sources of the runtime.
-	_ "github.com/sanshift/sanshift/forksrv"
-	_ "github.com/sanshift/sanshift/gate"
-	_ "github.com/sanshift/sanshift/metadata"
-	_ "github.com/sanshift/sanshift/minshadow"
-	_ "github.com/sanshift/sanshift/rbtree"
-	_ "github.com/sanshift/sanshift/token"
 )
 
 //go:embed child pass
@@ -29,27 +21,28 @@ var sources embed.FS
 
 func init() { toolchain.Register("clangplug", sources) }
 
-// workshop makes the parts that are compiled from embedded sources.
-type workshop struct {
+// builder makes the parts that are compiled from embedded sources.
+type builder struct {
 	*toolchain.Toolchain
 }
 
-func openWorkshop() (workshop, error) {
+func newBuilder() (builder, error) {
 	llvm, err := toolchain.Find()
-	return workshop{llvm}, err
+	return builder{llvm}, err
 }
 
-func (w workshop) plugin(ctx context.Context) (string, error) {
+func (b builder) plugin(ctx context.Context) (string, error) {
 	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
-	return w.Build(toolchain.Artifact{
-		Name:   "plugin.so",
-		Inputs: []string{"clangplug/pass/*", "metadata/child/interface.def"},
-		Recipe: flags,
+	passes := []string{"clangplug/pass/*.cpp"}
+	return b.Build(toolchain.Artifact{
+		Name:    "plugin.so",
+		Sources: passes,
+		Recipe:  flags,
 		Make: func(root, out string) error {
-			if _, err := os.Stat(filepath.Join(w.Include(), "llvm", "Pass.h")); err != nil {
-				return fmt.Errorf("cannot find LLVM's headers in %s: %s", w.Include(), toolchain.Install)
+			if _, err := os.Stat(filepath.Join(b.Include(), "llvm", "Pass.h")); err != nil {
+				return fmt.Errorf("cannot find LLVM's headers in %s: %s", b.Include(), toolchain.Install)
 			}
-			return w.CompileUnit(ctx, root, "plugin.cpp", []string{"clangplug/pass/*.cpp"}, append(flags, "-isystem", w.Include()), out)
+			return b.CompileUnit(ctx, root, "plugin.cpp", passes, append(flags, "-isystem", b.Include()), out)
 		},
 	})
 }
@@ -63,22 +56,23 @@ type part struct {
 	private bool
 }
 
-func (w workshop) object(ctx context.Context, p part) (string, error) {
-	return w.Build(toolchain.Artifact{
-		Name:   p.name + ".o",
-		Recipe: slices.Concat(toolchain.CFlags, p.flags, p.sources),
+func (b builder) object(ctx context.Context, p part) (string, error) {
+	return b.Build(toolchain.Artifact{
+		Name:    p.name + ".o",
+		Sources: p.sources,
+		Recipe:  slices.Concat(toolchain.CFlags, p.flags),
 		Make: func(root, out string) error {
-			if err := w.CompileUnit(ctx, root, p.name+".c", p.sources, slices.Concat([]string{"-c"}, toolchain.CFlags, p.flags), out); err != nil || !p.private {
+			if err := b.CompileUnit(ctx, root, p.name+".c", p.sources, slices.Concat([]string{"-c"}, toolchain.CFlags, p.flags), out); err != nil || !p.private {
 				return err
 			}
-			return w.Run(ctx, "llvm-objcopy", "--localize-hidden", out)
+			return b.Run(ctx, "llvm-objcopy", "--localize-hidden", out)
 		},
 	})
 }
 
-func (w workshop) objects(ctx context.Context, parts ...part) (paths []string, err error) {
+func (b builder) objects(ctx context.Context, parts ...part) (paths []string, err error) {
 	for _, p := range parts {
-		path, err := w.object(ctx, p)
+		path, err := b.object(ctx, p)
 		if err != nil {
 			return nil, err
 		}
@@ -88,8 +82,8 @@ func (w workshop) objects(ctx context.Context, parts ...part) (paths []string, e
 }
 
 // selfTest is the module that holds the doctor's planted overflow.
-func (w workshop) selfTest(ctx context.Context) (module, error) {
-	path, err := w.object(ctx, childPart("self_test", "-emit-llvm", "-fsanitize=address", "-Xclang", "-disable-llvm-passes"))
+func (b builder) selfTest(ctx context.Context) (module, error) {
+	path, err := b.object(ctx, childPart("self_test", "-emit-llvm", "-fsanitize=address", "-Xclang", "-disable-llvm-passes"))
 	if err != nil {
 		return module{}, err
 	}
@@ -98,21 +92,21 @@ func (w workshop) selfTest(ctx context.Context) (module, error) {
 }
 
 // archive makes a static library with one member for each source in child/.
-func (w workshop) archive(ctx context.Context, names ...string) (string, error) {
-	return w.Build(toolchain.Artifact{
-		Name:   names[0] + ".a",
-		Inputs: []string{"clangplug/child/*"},
-		Recipe: toolchain.CFlags,
+func (b builder) archive(ctx context.Context, names ...string) (string, error) {
+	return b.Build(toolchain.Artifact{
+		Name:    names[0] + ".a",
+		Sources: []string{"clangplug/child/*"},
+		Recipe:  toolchain.CFlags,
 		Make: func(_, out string) error {
 			var parts []part
 			for _, name := range names {
 				parts = append(parts, childPart(name))
 			}
-			members, err := w.objects(ctx, parts...)
+			members, err := b.objects(ctx, parts...)
 			if err != nil {
 				return err
 			}
-			return w.Run(ctx, "llvm-ar", append([]string{"rcs", out}, members...)...)
+			return b.Run(ctx, "llvm-ar", append([]string{"rcs", out}, members...)...)
 		},
 	})
 }

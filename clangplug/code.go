@@ -13,6 +13,9 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // code is what a program or library carries.
@@ -46,30 +49,20 @@ func readCode(file *elf.File) (*code, error) {
 			if err := json.Unmarshal(r.content, &c.plan); err != nil {
 				return nil, err
 			}
-		case slices.Contains(oracleNames, r.kind) && len(c.modules) > 0:
+		case slices.Contains(variants.Names(variants.Oracles()), r.kind) && len(c.modules) > 0:
 			c.modules[len(c.modules)-1].oracles[r.kind] = r.content
 		}
 	}
 	return c, nil
 }
 
-// The plugin's pipelines.
-const (
-	noChecks      = "none"
-	stockChecks   = "stock"
-	shadowChecks  = "shadow"
-	callChecks    = "calls"
-	libraryChecks = "library"
-	inspecting    = "inspect"
-)
-
 // compileModules returns, for each pipeline, the object of each module.
-func (w workshop) compileModules(ctx context.Context, modules []module, pipelines []string, step func()) (map[string][]string, error) {
-	plugin, err := w.plugin(ctx)
+func (b builder) compileModules(ctx context.Context, modules []module, pipelines []traits.Pipeline, step func()) (map[traits.Pipeline][]string, error) {
+	plugin, err := b.plugin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	objects := map[string][]string{}
+	objects := map[traits.Pipeline][]string{}
 	for _, pipeline := range pipelines {
 		objects[pipeline] = make([]string, len(modules))
 	}
@@ -85,7 +78,7 @@ func (w workshop) compileModules(ctx context.Context, modules []module, pipeline
 		for _, pipeline := range pipelines {
 			group.Go(func() (err error) {
 				defer step()
-				objects[pipeline][i], err = w.compileModule(ctx, plugin, modules[i].bitcode, pipeline)
+				objects[pipeline][i], err = b.compileModule(ctx, plugin, modules[i].bitcode, pipeline)
 				return err
 			})
 		}
@@ -93,35 +86,35 @@ func (w workshop) compileModules(ctx context.Context, modules []module, pipeline
 	return objects, group.Wait()
 }
 
-func (w workshop) compileModule(ctx context.Context, plugin string, bitcode []byte, pipeline string) (string, error) {
-	instrument := []string{"-load-pass-plugin=" + plugin, "-passes=sanshift-" + pipeline}
-	if pipeline != stockChecks {
+func (b builder) compileModule(ctx context.Context, plugin string, bitcode []byte, pipeline traits.Pipeline) (string, error) {
+	instrument := []string{"-load-pass-plugin=" + plugin, "-passes=sanshift-" + string(pipeline)}
+	if pipeline != traits.StockChecks {
 		// This makes the frames' writes to the shadow easy for our pass to find.
 		instrument = append(instrument, "-asan-force-dynamic-shadow")
 	}
 	generate := []string{"-O2", "-filetype=obj", "-function-sections", "-data-sections", "-disable-verify", "-relocation-model=static"}
-	if pipeline == libraryChecks || pipeline == inspecting {
+	if pipeline == traits.LibraryChecks || pipeline == traits.Inspection {
 		generate[len(generate)-1] = "-relocation-model=pic"
 	}
 	key := sha256.New()
 	key.Write([]byte(strings.Join(slices.Concat(instrument, generate), "\n")))
 	key.Write(bitcode)
-	return w.Cached(fmt.Sprintf("objects/%x.o", key.Sum(nil)[:16]), func(out string) error {
+	return b.Cached(fmt.Sprintf("objects/%x.o", key.Sum(nil)[:16]), func(out string) error {
 		original, instrumented := out+".in", out+".bc"
 		defer os.Remove(original)
 		defer os.Remove(instrumented)
 		if err := os.WriteFile(original, bitcode, 0o644); err != nil {
 			return err
 		}
-		if err := w.Run(ctx, "opt", append(instrument, original, "-o", instrumented)...); err != nil {
+		if err := b.Run(ctx, "opt", append(instrument, original, "-o", instrumented)...); err != nil {
 			return err
 		}
-		return w.Run(ctx, "llc", append(generate, instrumented, "-o", out)...)
+		return b.Run(ctx, "llc", append(generate, instrumented, "-o", out)...)
 	})
 }
 
 // foreignInputs writes out the objects that have no bitcode, for a linker.
-func (w workshop) foreignInputs(ctx context.Context, c *code, folder string) ([]string, error) {
+func (b builder) foreignInputs(ctx context.Context, c *code, folder string) ([]string, error) {
 	objects, err := writeObjects(folder, c.objects)
 	if err != nil || len(c.members) == 0 {
 		return objects, err
@@ -134,12 +127,12 @@ func (w workshop) foreignInputs(ctx context.Context, c *code, folder string) ([]
 		return nil, err
 	}
 	archive := filepath.Join(folder, "foreign.a")
-	return append(objects, archive), w.Run(ctx, "llvm-ar", append([]string{"qcs", archive}, members...)...)
+	return append(objects, archive), b.Run(ctx, "llvm-ar", append([]string{"qcs", archive}, members...)...)
 }
 
 // otherInputs are the clang driver's arguments for all that a link needs besides the modules.
-func (w workshop) otherInputs(ctx context.Context, c *code, folder string) ([]string, error) {
-	inputs, err := w.foreignInputs(ctx, c, folder)
+func (b builder) otherInputs(ctx context.Context, c *code, folder string) ([]string, error) {
+	inputs, err := b.foreignInputs(ctx, c, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -151,15 +144,15 @@ func (w workshop) otherInputs(ctx context.Context, c *code, folder string) ([]st
 }
 
 // runDriver links with clang, or with clang++ if the first link did.
-func (w workshop) runDriver(ctx context.Context, plan *linkPlan, folder string, args []string) error {
+func (b builder) runDriver(ctx context.Context, plan *linkPlan, folder string, args []string) error {
 	args, err := viaResponseFile(folder, args)
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(plan.Args, func(arg string) bool { return strings.Contains(arg, "c++") }) {
-		return w.Run(ctx, "clang++", args...)
+		return b.Run(ctx, "clang++", args...)
 	}
-	return w.Run(ctx, "clang", args...)
+	return b.Run(ctx, "clang", args...)
 }
 
 func writeObjects(folder string, contents [][]byte) (paths []string, err error) {

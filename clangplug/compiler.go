@@ -13,6 +13,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/traits"
 )
 
 // clang runs the wrapper again as its linker, and these variables say so.
@@ -70,7 +71,7 @@ func Compile(driver string, args []string) int {
 }
 
 func compile(ctx context.Context, driver string, args []string) error {
-	w, err := openWorkshop()
+	b, err := newBuilder()
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func compile(ctx context.Context, driver string, args []string) error {
 	if err != nil {
 		return err
 	}
-	clang := w.Tool(driver)
+	clang := b.Tool(driver)
 	if c.query {
 		return become(clang, c.args, nil)
 	}
@@ -96,8 +97,11 @@ func compile(ctx context.Context, driver string, args []string) error {
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags, []string{"--ld-path=" + self})
+	if c.unchecked {
+		ours = append(ours, "-fno-sanitize=address")
+	}
 	if !c.noCode {
-		plugin, err := w.plugin(ctx)
+		plugin, err := b.plugin(ctx)
 		if err != nil {
 			return err
 		}
@@ -169,10 +173,6 @@ func (c *command) applyEnvironment() ([]string, error) {
 		name, value, _ := strings.Cut(variable, "=")
 		var list string
 		switch name {
-		case "AFL_USE_UBSAN":
-			err = c.addOracles("undefined")
-		case "AFL_USE_MSAN":
-			err = c.addOracles("memory")
 		case "AFL_LLVM_ALLOWLIST", "AFL_LLVM_INSTRUMENT_FILE", "AFL_LLVM_WHITELIST":
 			list, err = readCoverageList(name, value)
 			env = append(env, "SANSHIFT_PASS_ALLOW="+list)
@@ -181,7 +181,9 @@ func (c *command) applyEnvironment() ([]string, error) {
 			env = append(env, "SANSHIFT_PASS_DENY="+list)
 		case "AFL_USE_ASAN":
 		default:
-			if !c.noCode && (strings.HasPrefix(name, "AFL_LLVM_") || strings.HasPrefix(name, "AFL_USE_")) {
+			if oracle := oracleWhere(func(s *traits.Sanitizer) bool { return s.Switch == name }); oracle != nil {
+				c.addOracle(oracle)
+			} else if !c.noCode && (strings.HasPrefix(name, "AFL_LLVM_") || strings.HasPrefix(name, "AFL_USE_")) {
 				warnf("%s has no effect on this compiler: unset it", name)
 			}
 		}

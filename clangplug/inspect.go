@@ -3,6 +3,7 @@ package clangplug
 import (
 	"context"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -11,12 +12,15 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/traits"
 )
+
+var errNoBitcode = errors.New("carries no bitcode")
 
 // completeInspection links each shared library again for the inspecting variant,
 // gives each module its range of that variant's map, and gathers the dictionary.
 // It adds the new libraries to the program's.
-func (w workshop) completeInspection(ctx context.Context, p *program, variant, scratch string, manifest *bundle.Manifest) error {
+func (b builder) completeInspection(ctx context.Context, p *program, variant, scratch string, manifest *bundle.Manifest) error {
 	inspection := &bundle.Inspection{Offsets: map[string]int{}}
 	var words []string
 	add := func(path string) error {
@@ -36,12 +40,14 @@ func (w workshop) completeInspection(ctx context.Context, p *program, variant, s
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.libraries)) {
-		out, err := w.inspectingLibrary(ctx, p.libraries[name], name, inspection.MapSize, scratch)
-		if err != nil {
+		out, err := b.inspectingLibrary(ctx, p.libraries[name], name, inspection.MapSize, scratch)
+		if errors.Is(err, errNoBitcode) {
 			warnf("%s gets no line coverage and no CmpLog: link it again with sanshift-cc (%v)", name, err)
 			continue
+		} else if err != nil {
+			return fmt.Errorf("cannot link %s for the inspecting variant: %w", name, err)
 		}
-		inspection.Offsets[name], p.libraries[filepath.Join(bundle.Inspect, name)] = inspection.MapSize, out
+		inspection.Offsets[name], p.libraries[filepath.Join(bundle.InspectedLibraries, name)] = inspection.MapSize, out
 		if err := add(out); err != nil {
 			return err
 		}
@@ -50,21 +56,24 @@ func (w workshop) completeInspection(ctx context.Context, p *program, variant, s
 	return nil
 }
 
-func (w workshop) inspectingLibrary(ctx context.Context, path, name string, offset int, scratch string) (string, error) {
+func (b builder) inspectingLibrary(ctx context.Context, path, name string, offset int, scratch string) (string, error) {
 	file, err := elf.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	c, err := readCode(file)
-	if err != nil || c.plan == nil {
-		return "", fmt.Errorf("%s carries no bitcode", path)
+	if err != nil {
+		return "", fmt.Errorf("%w: compile and link it again", err)
 	}
-	compiled, err := w.compileModules(ctx, c.modules, []string{inspecting}, func() {})
+	if c.plan == nil {
+		return "", fmt.Errorf("%s %w", path, errNoBitcode)
+	}
+	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{traits.Inspection}, func() {})
 	if err != nil {
 		return "", err
 	}
-	ours, err := w.libraryParts(ctx, offset)
+	ours, err := b.libraryParts(ctx, offset)
 	if err != nil {
 		return "", err
 	}
@@ -72,11 +81,11 @@ func (w workshop) inspectingLibrary(ctx context.Context, path, name string, offs
 	if err != nil {
 		return "", err
 	}
-	rest, err := w.otherInputs(ctx, c, folder)
+	rest, err := b.otherInputs(ctx, c, folder)
 	if err != nil {
 		return "", err
 	}
 	out := filepath.Join(folder, name)
 	flags := []string{"-fuse-ld=lld", "-shared", "-Xlinker", "-soname=" + name, "-Wl,--undefined-version,--enable-new-dtags", "-o", out}
-	return out, w.runDriver(ctx, c.plan, folder, slices.Concat(flags, ours[:2], compiled[inspecting], ours[2:], rest))
+	return out, b.runDriver(ctx, c.plan, folder, slices.Concat(flags, ours[:2], compiled[traits.Inspection], ours[2:], rest))
 }

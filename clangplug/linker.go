@@ -9,16 +9,18 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+
+	"github.com/sanshift/sanshift/internal/traits"
 )
 
 // link stands between clang and the linker. There the command line is plain, and
 // the objects of a compile-and-link still exist.
 func link(ctx context.Context, linker string, args []string) error {
-	w, err := openWorkshop()
+	b, err := newBuilder()
 	if err != nil {
 		return err
 	}
-	if path, err := exec.LookPath(w.Tool(linker)); err == nil {
+	if path, err := exec.LookPath(b.Tool(linker)); err == nil {
 		linker = path
 	}
 	scratch, err := os.MkdirTemp("", "sanshift-")
@@ -34,7 +36,7 @@ func link(ctx context.Context, linker string, args []string) error {
 	isProgram := !line.shared && !line.relocatable
 	var added []string
 	if isProgram && os.Getenv(driverVariable) != "" {
-		driver, err := w.archive(ctx, "driver", "driver_main")
+		driver, err := b.archive(ctx, "driver", "driver_main")
 		if err != nil {
 			return err
 		}
@@ -52,7 +54,7 @@ func link(ctx context.Context, linker string, args []string) error {
 		records = append(records, record{linkRecord, plan})
 	}
 	if isProgram {
-		inert, err := w.archive(ctx, "inert", "inert_deferred", "inert_loop")
+		inert, err := b.archive(ctx, "inert", "inert_deferred", "inert_loop")
 		if err != nil {
 			return err
 		}
@@ -65,7 +67,7 @@ func link(ctx context.Context, linker string, args []string) error {
 	if err := runVisibly(ctx, scratch, linker, line.with(append(added, carrier)...), nil, os.Stdin); err != nil || !line.shared {
 		return err
 	}
-	if err := w.instrumentLibrary(ctx, linker, line, scratch); err != nil {
+	if err := b.instrumentLibrary(ctx, linker, line, scratch); err != nil {
 		// An unchecked library must not pass for a checked one.
 		return errors.Join(fmt.Errorf("cannot add checks to %s: %w", line.output, err), os.Remove(line.output))
 	}
@@ -89,7 +91,7 @@ func (l *linkLine) with(words ...string) (args []string) {
 // instrumentLibrary links a shared library again, from its own bitcode. Its
 // checks then serve whichever variant loads it, even one that `sanshift build`
 // never knew would, and do nothing in any other program.
-func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *linkLine, scratch string) error {
+func (b builder) instrumentLibrary(ctx context.Context, linker string, line *linkLine, scratch string) error {
 	file, err := elf.Open(line.output)
 	if err != nil {
 		return nil //nolint:nilerr // written to a device, as configure scripts do
@@ -99,11 +101,11 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 	if err != nil || len(code.modules) == 0 {
 		return err
 	}
-	compiled, err := w.compileModules(ctx, code.modules, []string{libraryChecks}, func() {})
+	compiled, err := b.compileModules(ctx, code.modules, []traits.Pipeline{traits.LibraryChecks}, func() {})
 	if err != nil {
 		return err
 	}
-	ours, err := w.libraryParts(ctx, 0)
+	ours, err := b.libraryParts(ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -116,11 +118,11 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 	if err != nil {
 		return err
 	}
-	foreign, err := w.foreignInputs(ctx, code, scratch)
+	foreign, err := b.foreignInputs(ctx, code, scratch)
 	if err != nil {
 		return err
 	}
-	inputs := slices.Concat([]string{"--push-state", "--no-whole-archive"}, ours[:2], compiled[libraryChecks], foreign, ours[2:], []string{carrier, "--pop-state"})
+	inputs := slices.Concat([]string{"--push-state", "--no-whole-archive"}, ours[:2], compiled[traits.LibraryChecks], foreign, ours[2:], []string{carrier, "--pop-state"})
 	var args []string
 	for _, item := range line.items {
 		if item.input == carriedInput {
@@ -134,6 +136,6 @@ func (w workshop) instrumentLibrary(ctx context.Context, linker string, line *li
 
 // libraryParts go into a shared library: two before its objects, and one after.
 // An offset of 0 leaves the library's range of the coverage map to the variant.
-func (w workshop) libraryParts(ctx context.Context, offset int) ([]string, error) {
-	return w.objects(ctx, childPart("edges_begin"), childPart("library", "-fvisibility=hidden", fmt.Sprint("-DMAP_OFFSET=", offset)), childPart("edges_end"))
+func (b builder) libraryParts(ctx context.Context, offset int) ([]string, error) {
+	return b.objects(ctx, childPart("edges_begin"), childPart("library", "-fvisibility=hidden", fmt.Sprint("-DMAP_OFFSET=", offset)), childPart("edges_end"))
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -131,10 +132,10 @@ func findLibrary(name string, folders []string, static bool) string {
 	return ""
 }
 
-func isSystemFolder(path string) bool {
-	path, _ = filepath.Abs(path)
-	return strings.HasPrefix(path, "/usr/lib") || strings.HasPrefix(path, "/lib")
-}
+var systemFolder = regexp.MustCompile(`^(/usr)?/lib(32|64|x32)?/`)
+
+// isSystemFolder reports whether a file lies in one of the system's folders of libraries.
+func isSystemFolder(path string) bool { return systemFolder.MatchString(absolute(path)) }
 
 func (item *linkItem) read() error {
 	item.input = namedInput

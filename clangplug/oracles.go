@@ -2,6 +2,7 @@ package clangplug
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/md5"
 	"fmt"
@@ -12,19 +13,40 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
-
-var oracleNames = []string{bundle.Undefined, bundle.Memory}
 
 func (c *command) addOracles(list string) error {
 	for _, name := range strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
-		if !slices.Contains(oracleNames, name) {
-			return fmt.Errorf("SANSHIFT_ORACLES names %q: choose from undefined, memory", name)
+		oracle := variants.Named(name)
+		if oracle == nil || oracle.Role != traits.Oracle {
+			return fmt.Errorf("SANSHIFT_ORACLES names %q: choose from %s", name, strings.Join(variants.Names(variants.Oracles()), ", "))
 		}
-		c.oracles[name] = append([]string{"-fsanitize=" + name}, c.oracles[name]...)
+		c.addOracle(oracle)
 	}
 	return nil
+}
+
+func (c *command) addOracle(oracle *traits.Variant) {
+	c.oracles[oracle.Name] = append([]string{"-fsanitize=" + oracle.Stock.Flag}, c.oracles[oracle.Name]...)
+}
+
+// oracleWhere finds the first oracle whose sanitizer passes a test, or gives nil.
+func oracleWhere(test func(*traits.Sanitizer) bool) *traits.Variant {
+	for _, oracle := range variants.Oracles() {
+		if test(oracle.Stock) {
+			return oracle
+		}
+	}
+	return nil
+}
+
+// oracleFor finds the oracle that serves a name for -fsanitize.
+func oracleFor(check string) *traits.Variant {
+	return cmp.Or(
+		oracleWhere(func(s *traits.Sanitizer) bool { return s.Flag == check }),
+		oracleWhere(func(s *traits.Sanitizer) bool { return s.TakesOtherChecks }))
 }
 
 // oracleArgs is the command's compile of one source alone, with no outputs of its own.

@@ -1,79 +1,73 @@
 package clangplug
 
 import (
+	"fmt"
 	"slices"
 
-	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
-// variant is one way to instrument and link a program.
-type variant struct {
-	name     string
-	pipeline string
-	// store lists the sources of its store. A stock sanitizer's variant has none.
-	store []string
-	// defines are for the runtime.
-	defines   []string
-	sanitizer string
+// chooseVariants lists those that a program's bundle is to hold. With no stores named, it holds all.
+func chooseVariants(p *program, stores []string) ([]*traits.Variant, error) {
+	wanted := []*traits.Variant{variants.Default, variants.Reference}
+	for _, name := range stores {
+		store, err := config.ParseStore(name)
+		if err != nil {
+			return nil, err
+		}
+		wanted = append(wanted, variants.Named(store))
+	}
+	return variants.Where(func(v *traits.Variant) bool {
+		switch v.Role {
+		case traits.Store:
+			return stores == nil || slices.Contains(wanted, v)
+		case traits.Oracle:
+			return p.supports(v)
+		default:
+			return true
+		}
+	}), nil
 }
 
-var (
-	shadowStore = []string{"minshadow/child/shadow.c"}
-	tokenStore  = []string{"rbtree/child/tree.c", "token/child/token.c"}
-)
-
-var variants = []variant{
-	{name: bundle.Plain, pipeline: noChecks, store: []string{"metadata/child/no_store.c"}, defines: []string{"-DUNCHECKED"}},
-	{name: bundle.Inspect, pipeline: inspecting, store: []string{"metadata/child/no_store.c", "forksrv/child/comparisons.c"}, defines: []string{"-DUNCHECKED", "-DINSPECTING"}},
-	{name: "minshadow", pipeline: shadowChecks, store: shadowStore, defines: []string{"-DINLINE_SHADOW"}},
-	{name: "rbtree", pipeline: callChecks, store: []string{"rbtree/child/*.c"}},
-	{name: bundle.Counter, pipeline: callChecks, store: shadowStore, defines: []string{"-DCOUNTING"}},
-	{name: "token", pipeline: "token", store: tokenStore},
-	{name: "token-lite", pipeline: "token-lite", store: tokenStore, defines: []string{"-DTOKEN_LITE"}},
-	{name: "asan", pipeline: stockChecks, sanitizer: "address", defines: []string{"-DSTOCK", "-DINLINE_SHADOW"}},
-	// A module that was compiled without the oracle joins it unchecked.
-	{name: bundle.Undefined, pipeline: noChecks, sanitizer: "undefined", defines: []string{"-DSTOCK", "-DUNCHECKED"}},
-	{name: bundle.Memory, pipeline: noChecks, sanitizer: "memory", defines: []string{"-DSTOCK", "-DUNCHECKED"}},
-}
-
-// runtime lists what the variant is linked with, before the program's objects.
-func (v variant) runtime() []part {
-	sources := slices.Concat(
-		toolchain.ChildSources("internal/control", "base"),
-		toolchain.ChildSources("gate", "gate"),
-		toolchain.ChildSources("forksrv", "start", "template", "code", "exchange", "edges", "input", "harness"),
-	)
-	if v.store == nil {
-		sources = append(sources, toolchain.ChildSources("forksrv", "stock", "no_rewind")...)
-	} else {
-		sources = slices.Concat(sources, v.store,
-			toolchain.ChildSources("metadata", "start", "heap", "huge", "malloc", "new", "traces", "unwind", "finding", "checks", "frames", "stacks", "threads",
-				"signals", "globals", "manual", "mappings", "libc"),
-			toolchain.ChildSources("forksrv", "rewind", "sites", "trap", "calls", "pages", "journal", "descriptors", "memory_file", "process"))
-		if !slices.Contains(v.defines, "-DUNCHECKED") {
-			sources = append(sources, toolchain.ChildSources("metadata", "formats", "stdio")...)
+// supports reports whether enough of the program was compiled for the oracle.
+func (p *program) supports(oracle *traits.Variant) bool {
+	with := 0
+	for _, m := range p.modules {
+		if m.oracles[oracle.Name] != nil {
+			with++
 		}
 	}
-	if v.sanitizer == "address" {
-		sources = append(sources, toolchain.ChildSources("clangplug", "stock_hooks")...)
+	if with > 0 && oracle.Stock.NeedsAllCode && (with < len(p.modules) || len(p.libraries) > 0) {
+		warnf("the %s oracle is left out, because it would raise false alarms: compile every file with SANSHIFT_ORACLES=%[1]s, and link them statically", oracle.Name)
+		return false
 	}
-	flags := append([]string{"-fPIE", "-fvisibility=hidden"}, v.defines...)
+	return with > 0
+}
+
+// runtimeParts lists what a variant is linked with, before the program's objects.
+func runtimeParts(v *traits.Variant) []part {
+	sources, defines := variants.Runtime(v)
+	sources = append(sources, "child/gate/*.c", "child/program/*.c")
+	if v.Stock == nil {
+		sources = append(sources, "child/compiled/*.c")
+	}
 	return []part{
 		childPart("edges_begin"),
-		{name: v.name, sources: sources, flags: flags, private: true},
-		childPart("hooks", v.defines...),
+		{name: v.Name, sources: sources, flags: append([]string{"-fPIE", "-fvisibility=hidden"}, defines...), private: true},
+		childPart("hooks", defines...),
 	}
 }
 
-// linkFlags are the clang driver's, for the variant.
-func (v variant) linkFlags() []string {
+// linkFlags are the clang driver's, for a variant.
+func linkFlags(v *traits.Variant) []string {
 	flags := []string{
 		"-fuse-ld=lld", "-no-pie", "-Wl,--wrap=main,--export-dynamic-symbol=__sanshift_hooks,--export-dynamic-symbol=__sanshift_log_*,--allow-shlib-undefined",
 		"-Wl,-z,now,-z,nostart-stop-gc,--enable-new-dtags",
 	}
-	if v.sanitizer != "" {
-		return append(flags, "-fsanitize="+v.sanitizer)
+	if v.Stock != nil {
+		return append(flags, fmt.Sprint("-fsanitize=", v.Stock.Flag))
 	}
 	return flags
 }

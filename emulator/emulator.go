@@ -20,10 +20,8 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/profiler"
-
-	// It registers the sources of the fork server, and imports those of the rest.
-	_ "github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 //go:embed child plugin
@@ -84,7 +82,7 @@ func selfTest(path string) error {
 	if err != nil {
 		return err
 	}
-	p := engine.Program{Bundle: b, Settings: config.Settings{Store: profiler.MinShadow}, Argv: []string{path}, Warn: func(string) {}}
+	p := engine.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
 	p.Env = append(os.Environ(), "ASAN_OPTIONS=")
 	return errors.Join(engine.SelfTest(p), b.Close())
 }
@@ -95,22 +93,14 @@ type part struct {
 	sources, flags []string
 }
 
-func preloaded(name, define string, more ...string) part {
-	return part{name, slices.Concat(
-		toolchain.ChildSources("internal/control", "base"), more,
-		toolchain.ChildSources("forksrv", "start", "template", "exchange", "input", "rewind", "sites", "calls", "pages", "journal", "descriptors", "memory_file", "process"),
-		toolchain.ChildSources("metadata", "start", "heap", "huge", "malloc", "new", "traces", "finding", "checks", "stacks", "threads", "signals", "libc"),
-		[]string{"emulator/child/*.c"},
-	), []string{"-DEMULATED=1", define, "-Wl,-z,initfirst"}}
+func preloaded(v *traits.Variant) part {
+	sources, defines := variants.Runtime(v)
+	return part{v.Name, append(sources, "emulator/child/*.c"), append(defines, "-DEMULATED", "-Wl,-z,initfirst")}
 }
 
-var checkedSources = append(toolchain.ChildSources("metadata", "formats", "stdio"), "minshadow/child/shadow.c")
-
 var parts = []part{
-	preloaded(bundle.Counter, "-DCOUNTING", checkedSources...),
-	preloaded(string(profiler.MinShadow), "-DCHECKED", checkedSources...),
-	preloaded(bundle.Plain, "-DUNCHECKED", "metadata/child/no_store.c"),
-	{bundle.Plugin, []string{"internal/control/child/base.c", "gate/child/gate.c", "emulator/plugin/*.c"}, nil},
+	preloaded(variants.Counter), preloaded(variants.Default), preloaded(variants.Plain),
+	{bundle.Plugin, slices.Concat(variants.Base, []string{"child/gate/*.c", "emulator/plugin/*.c"}), nil},
 }
 
 func buildParts(ctx context.Context) (map[string]string, error) {
@@ -123,7 +113,7 @@ func buildParts(ctx context.Context) (map[string]string, error) {
 	for i, p := range parts {
 		flags := slices.Concat(toolchain.CFlags, p.flags, []string{"-shared", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", "-Wl,-z,now,-z,nostart-stop-gc,-z,start-stop-visibility=hidden"})
 		group.Go(func() (err error) {
-			paths[i], err = llvm.Build(toolchain.Artifact{Name: p.name + ".so", Recipe: slices.Concat(flags, p.sources), Make: func(root, out string) error {
+			paths[i], err = llvm.Build(toolchain.Artifact{Name: p.name + ".so", Sources: p.sources, Recipe: flags, Make: func(root, out string) error {
 				return llvm.CompileUnit(ctx, root, p.name+".c", p.sources, flags, out)
 			}})
 			return err

@@ -9,7 +9,7 @@ import (
 )
 
 // architectures are the guests that the plugin and the runtime know, by QEMU's names.
-// What those know of instructions stands in child/x86_64.h.
+// What those know of instructions stands in child/arch.
 var architectures = map[elf.Machine]string{elf.EM_X86_64: "x86_64"}
 
 // comparedConstants spells the numbers that the program's own code compares with.

@@ -6,7 +6,6 @@ package forksrv
 import (
 	"cmp"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,15 +15,9 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/report"
 )
-
-//go:embed child
-var child embed.FS
-
-func init() { toolchain.Register("forksrv", child) }
 
 // Options says what to run. Only Bundle is required.
 type Options struct {

@@ -4,17 +4,6 @@
 // path, so no gate is the default.
 package gate
 
-import (
-	"embed"
-
-	"github.com/sanshift/sanshift/internal/toolchain"
-)
-
-//go:embed child
-var child embed.FS
-
-func init() { toolchain.Register("gate", child) }
-
 // Mode is what counts as an execution's pattern.
 type Mode string
 

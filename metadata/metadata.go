@@ -1,20 +1,9 @@
 // Package metadata is the vocabulary that all stores share. A store records
 // which bytes of a program's memory may be touched.
 //
-// The package also carries the part of the runtime that is the same for every
-// store: the allocator, the quarantine, the libc checks and ASan's entry points.
+// The stores that check a program are written in C, and run inside it. Those in
+// Go serve integrators, and the tests that hold the C ones against a model.
 package metadata
-
-import (
-	"embed"
-
-	"github.com/sanshift/sanshift/internal/toolchain"
-)
-
-//go:embed child
-var child embed.FS
-
-func init() { toolchain.Register("metadata", child) }
 
 // Kind says why a byte must not be touched. The values are AddressSanitizer's
 // shadow bytes.

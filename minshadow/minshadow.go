@@ -6,12 +6,19 @@ import (
 	"embed"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/traits"
 )
 
 //go:embed child
 var child embed.FS
 
-func init() { toolchain.Register("minshadow", child) }
+func init() {
+	toolchain.Register("minshadow", child)
+	traits.Register(&traits.Variant{
+		Name: "minshadow", Role: traits.Store, Rank: 20, Default: true, Complete: true, HeapClasses: HeapClasses(),
+		Pipeline: "shadow", Sources: []string{"minshadow/child/*.c"}, Defines: []string{"-DINLINE_SHADOW"},
+	})
+}
 
 // HeapClasses lists the sizes of the heap in GiB, smallest first.
 func HeapClasses() []int { return []int{1, 4, 8, 16} }

@@ -25,8 +25,8 @@ func Measured(samples []Sample, options Options) Decision {
 	last := samples[len(samples)-1]
 	d := fitHeap(last)
 	// A trial sees one input, and so would miss the rare ones that run twice.
-	if last.Store == RBTree && last.OverBudget*200 > last.Executions && slices.Contains(options.Stores, MinShadow) {
-		d.Store, d.Reason = MinShadow, fmt.Sprintf("%d inputs were too heavy for the tree", last.OverBudget)
+	if last.Store.paysPerAccess() && last.OverBudget*200 > last.Executions && slices.Contains(options.Stores, defaultStore) {
+		d.Store, d.Reason = defaultStore, fmt.Sprintf("%d inputs were too heavy for the tree", last.OverBudget)
 		return d
 	}
 
@@ -111,7 +111,7 @@ func challengers(samples []Sample, options Options) (all []Choice) {
 	}
 	strainedTree := slices.ContainsFunc(samples, func(s Sample) bool { return s.OverBudget*200 > s.Executions })
 	for _, store := range options.Stores {
-		if store != last.Store && (store != RBTree || (last.Accesses < hopelessTreeAccesses && !strainedTree)) {
+		if store != last.Store && (!store.paysPerAccess() || (last.Accesses < hopelessTreeAccesses && !strainedTree)) {
 			all = append(all, Choice{store, last.Reset, last.HeapGiB})
 		}
 	}

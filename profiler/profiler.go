@@ -5,6 +5,7 @@ package profiler
 import (
 	"github.com/shirou/gopsutil/v3/process"
 
+	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/metadata"
 )
 
@@ -19,6 +20,14 @@ const (
 	TokenLite Store = "token-lite"
 	ASan      Store = "asan"
 )
+
+// defaultStore takes the inputs that are too heavy for a store that pays for each access.
+var defaultStore = Store(variants.Default.Name)
+
+func (s Store) paysPerAccess() bool {
+	v := variants.Named(s)
+	return v != nil && v.Lookups != 0
+}
 
 // Reset is how the next input gets a fresh process.
 type Reset string

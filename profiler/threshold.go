@@ -20,9 +20,12 @@ const (
 func Threshold(samples []Sample, options Options) Decision {
 	last := samples[len(samples)-1]
 	d := fitHeap(last)
-	store, comparison := MinShadow, "at least"
+	store, comparison := defaultStore, "at least"
 	if last.Accesses < treeAccesses {
-		store, comparison = RBTree, "under"
+		store, comparison = last.Store, "under"
+		if at := slices.IndexFunc(options.Stores, Store.paysPerAccess); at >= 0 {
+			store = options.Stores[at]
+		}
 	}
 	if store != last.Store && slices.Contains(options.Stores, store) {
 		d.Store, d.Reason = store, fmt.Sprintf("%d accesses per execution is %s %d", last.Accesses, comparison, treeAccesses)

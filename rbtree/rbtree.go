@@ -1,5 +1,6 @@
 // Package rbtree keeps poisoned ranges as intervals in a red-black tree. It
-// carries the tree that runs inside the target, and offers the same in Go.
+// carries the tree that runs inside the target, and offers the same in Go, for
+// integrators and for the tests of the first.
 package rbtree
 
 import (
@@ -9,13 +10,22 @@ import (
 	"github.com/emirpasic/gods/utils"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/metadata"
+	"github.com/sanshift/sanshift/minshadow"
 )
 
 //go:embed child
 var child embed.FS
 
-func init() { toolchain.Register("rbtree", child) }
+func init() {
+	toolchain.Register("rbtree", child)
+	traits.Register(&traits.Variant{
+		Name: "rbtree", Role: traits.Store, Rank: 10, Complete: true, HeapClasses: minshadow.HeapClasses(),
+		Lookups:  100_000, // about a millisecond's worth
+		Pipeline: traits.CallChecks, Sources: []string{"rbtree/child/*.c"},
+	})
+}
 
 // Interval is a longest run [Begin, End) of bytes of one poison kind.
 type Interval struct {

@@ -7,9 +7,18 @@ import (
 	"embed"
 
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/traits"
 )
 
 //go:embed child
 var child embed.FS
 
-func init() { toolchain.Register("token", child) }
+// Tokens cannot poison the heap that lies far from any object, so neither store is complete.
+func init() {
+	toolchain.Register("token", child)
+	sources := []string{"rbtree/child/tree.c", "token/child/*.c"}
+	traits.Register(&traits.Variant{Name: "token", Role: traits.Store, Rank: 30, OnlySuspects: true, Pipeline: "token", Sources: sources})
+	traits.Register(&traits.Variant{
+		Name: "token-lite", Role: traits.Store, Rank: 31, OnlySuspects: true, Pipeline: "token-lite", Sources: sources, Defines: []string{"-DTOKEN_LITE"},
+	})
+}

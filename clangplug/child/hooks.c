@@ -9,7 +9,7 @@ DECLARE(__sanshift_check_for_library)
 DECLARE(__asan_load_cxx_array_cookie)
 #define ACTIVE DECLARE
 #define INERT DECLARE
-#include "metadata/child/interface.def"
+#include "child/abi/interface.def"
 
 // Stands in for the shadow in the other stores: all poison sends every check to
 // the runtime, and none sends none.
@@ -31,6 +31,6 @@ EXPORT const struct hooks __sanshift_hooks = {
     {ENTRY(__sanshift_check_for_library) ENTRY(__asan_load_cxx_array_cookie) PASS_HOOKS(ENTRY)
 #define ACTIVE ENTRY
 #define INERT ENTRY
-#include "metadata/child/interface.def"
+#include "child/abi/interface.def"
     },
 };

@@ -4,7 +4,7 @@
 // Libraries outlive releases: entries may only be added at the end.
 #pragma once
 
-#include "internal/control/child/base.h"
+#include "child/abi/types.h"
 
 typedef uptr hook(uptr, uptr, uptr, uptr, uptr, uptr);
 
@@ -20,7 +20,7 @@ enum hook_index {
   PASS_HOOKS(HOOK_INDEX)
 #define ACTIVE HOOK_INDEX
 #define INERT HOOK_INDEX
-#include "metadata/child/interface.def"
+#include "child/abi/interface.def"
   HOOK_COUNT
 };
 // clang-format on

@@ -22,7 +22,7 @@ INLINE hook *find(enum hook_index index) {
 PASS_HOOKS(FORWARD)
 #define ACTIVE FORWARD
 #define INERT FORWARD
-#include "metadata/child/interface.def"
+#include "child/abi/interface.def"
 
 __attribute__((preserve_most)) void __sanshift_check(uptr address, uptr how) {
   hook *function = find(HOOK_CHECK);

@@ -115,7 +115,7 @@ void embed(Module &M) {
   defineInert(M, "__asan_load_cxx_array_cookie", true);
 #define ACTIVE(name) defineInert(M, #name);
 #define INERT ACTIVE
-#include "metadata/child/interface.def"
+#include "child/abi/interface.def"
 }
 
 } // namespace sanshift

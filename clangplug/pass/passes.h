@@ -3,7 +3,7 @@
 // their edges alike, then ASan's pass, whose output is lowered for the store.
 #pragma once
 
-#include "internal/control/child/control.h"
+#include "child/abi/control.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"

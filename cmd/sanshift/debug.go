@@ -7,9 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/debugger"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
-const variantHelp = "a store, or the oracle undefined or memory"
+var variantHelp = "a store, or the oracle " + strings.Join(variants.Names(variants.Oracles()), " or ")
 
 func debugCommand() *cobra.Command {
 	var o debugger.Options
@@ -24,7 +25,7 @@ func debugCommand() *cobra.Command {
 			return debugger.Run(o)
 		},
 	}
-	cmd.Flags().StringVar(&o.Variant, "variant", "", variantHelp+" (default the pinned store, or minshadow)")
+	cmd.Flags().StringVar(&o.Variant, "variant", "", variantHelp+" (default the pinned store, or "+variants.Default.Name+")")
 	cmd.Flags().StringVar(&o.Stdin, "stdin", "", "a file for the program's stdin")
 	cmd.Flags().StringArrayVar(&o.Commands, "ex", nil, "a command for gdb, once the program has stopped")
 	cmd.Flags().BoolVar(&o.Batch, "batch", false, "leave gdb after those commands")
@@ -52,7 +53,7 @@ func extractCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&variant, "variant", "minshadow", variantHelp)
+	cmd.Flags().StringVar(&variant, "variant", variants.Default.Name, variantHelp)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the file to write (default PROG.VARIANT, in this folder)")
 	return cmd
 }

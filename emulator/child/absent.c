@@ -1,6 +1,6 @@
 // What only a compiler can give a program: redzones around frames and globals, and a harness's macros.
-#include "forksrv/child/server.h"
-#include "metadata/child/runtime.h"
+#include "child/heap/runtime.h"
+#include "child/server/server.h"
 
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunused-parameter"

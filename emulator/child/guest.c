@@ -1,13 +1,11 @@
 // Joins the runtime to a program that was never compiled for it: its way in,
 // and the plugin in the place of compiled checks, coverage and frame pointers.
-#include "emulator/child/services.h"
-#include "forksrv/child/server.h"
-#include "gate/child/gate.h"
-#include "metadata/child/runtime.h"
+#include "child/gate/gate.h"
+#include "child/libc/replace.h"
+#include "child/server/server.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <ucontext.h>
 
 typedef int main_function(int, char **, char **);
 static main_function *program_main;
@@ -47,9 +45,8 @@ HANDLER static void on_fault(int signal, siginfo_t *info, void *context) {
     die_of(signal);
     return;
   }
-  const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  report((struct suspicion){BUG_ACCESS, f.access, f.address, f.size, .pc = f.pc, .bp = registers[REG_RBP],
-                            .sp = f.stack_pointer ? f.stack_pointer : (uptr)registers[REG_RSP], .recoverable = true});
+  report((struct suspicion){BUG_ACCESS, f.access, f.address, f.size, .pc = f.pc, .bp = context_bp(context),
+                            .sp = f.stack_pointer ? f.stack_pointer : context_sp(context), .recoverable = true});
 }
 
 // It follows the runtime's own start.
@@ -81,7 +78,7 @@ u8 *edge_map;
 void edges_attach(void) { HYPER(SERVICE_COUNT_EDGES, 0); }
 void edges_resume(void) { edges_attach(); }
 
-u32 gate_judge(const u8 *map, uptr size) {
+u32 gate_answer(const u8 *map, uptr size) {
   (void)map, (void)size;
-  return HYPER(SERVICE_JUDGE, 0);
+  return HYPER(SERVICE_GATE, 0);
 }

@@ -1,11 +1,9 @@
 // Diverts the guest's system calls to handle_call. QEMU has no Syscall User
 // Dispatch, so the plugin names each `syscall` instruction before it first runs,
 // and that is replaced by a trap. From the trap on, all is as without an emulator.
-#include "emulator/child/services.h"
-#include "emulator/child/x86_64.h"
-#include "forksrv/child/rewind.h"
+#include "child/rewind/rewind.h"
 
-#include <ucontext.h>
+#include ARCH_SITES
 
 static struct traps {
   volatile u8 armed;
@@ -45,20 +43,19 @@ static u8 **find_trap(const u8 *site) {
 }
 
 HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
-  greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  u8 *site = (u8 *)registers[REG_RIP] - SYSCALL_SIZE, **trap = find_trap(site);
+  u8 *site = (u8 *)context_pc(context) - SYSCALL_SIZE, **trap = find_trap(site);
   if (info->si_code == SI_TKILL && HYPER(SERVICE_HAS_SITES, 0)) {
     if (!plant_traps())
       stop_rewinding(SPENT_MAPPING);
   } else if (info->si_code <= 0 || !trap) { // the program's own
     die_of(signal);
-  } else if (divert_call(registers)) {
+  } else if (divert_call(context)) {
     *trap = traps->sites[--traps->count];
   }
 }
 
 bool trap_arm(void) {
-  install_handler(TRAP_SIGNAL, on_trap, SA_NODEFER, 0);
+  install_handler(host.trap_signal, on_trap, SA_NODEFER, 0);
   traps->armed = true;
   HYPER(SERVICE_WATCH_SITES, &traps->armed);
   if (!plant_traps())

@@ -18,7 +18,7 @@ bool take_fault(struct fault *out) {
 COLD static void found(uptr bad, uptr size, u32 info, void *pc) {
   if (pending_fault())
     return;
-  block->run.verdict = VERDICT_FINDING;
+  block->run.cause = CAUSE_FINDING;
   if (!explaining)
     SYS(exit_group, block->options.exit_code);
   fault = (struct fault){bad, size, (uptr)pc, qemu_plugin_mem_is_store(info) ? ACCESS_WRITE : ACCESS_READ};

@@ -1,8 +1,9 @@
 // Instruments each block as it is translated, and serves the preloaded library.
 #include "emulator/plugin/plugin.h"
 
-#include "emulator/child/x86_64.h"
-#include "gate/child/gate.h"
+#include "child/gate/gate.h"
+
+#include ARCH_DECODE
 
 #include <string.h>
 #include <time.h>
@@ -41,7 +42,7 @@ static const volatile u8 *watching;
 
 // QEMU looks for signals before it runs a block, so the guest hears in time to replace the instruction.
 static void note_site(uptr pc) {
-  if (!lane->reuse || (watching && !*watching))
+  if (!mailbox->reuse || (watching && !*watching))
     return;
   if (site_count == COUNT_OF(sites))
     fail("makes system calls from too many places: set SANSHIFT_RESET=fork");
@@ -110,8 +111,8 @@ static long serve(long service, const long *a) {
   case SERVICE_COUNT_EDGES:
     count_edges();
     return 0;
-  case SERVICE_JUDGE:
-    return gate_judge(edge_map, edge_mask ? edge_mask + 1 : 0);
+  case SERVICE_GATE:
+    return gate_answer(edge_map, edge_mask ? edge_mask + 1 : 0);
   case SERVICE_CALL_STACK:
     return (long)call_stack(a[0], (uptr *)a[1], a[2]);
   case SERVICE_TAKE_FAULT:

@@ -2,7 +2,8 @@
 // translated, and attaches callbacks for coverage, checks and the call stack.
 #pragma once
 
-#include "emulator/child/services.h"
+#include "child/base/base.h"
+#include "child/host/services.h"
 #include "emulator/plugin/qemu.h"
 
 // modules.c: what kind of code lies at an address.

@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // Version is the format that this release writes.
@@ -98,7 +100,7 @@ func (b *Bundle) Require(variant string) error {
 	case b.Has(variant):
 		return nil
 	case b.Emulated():
-		return fmt.Errorf("%s has no %s variant, being of a program without source: use minshadow, and look for no leaks or use after return", b.name, variant)
+		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s, and look for no leaks or use after return", b.name, variant, variants.Default.Name)
 	default:
 		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(b.Variants, ", "))
 	}
@@ -106,8 +108,8 @@ func (b *Bundle) Require(variant string) error {
 
 // CopyLibrary writes out a shared library, as it serves the variant.
 func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
-	if variant == Inspect && b.Inspection.Offsets[name] != 0 {
-		name = Inspect + "/" + name
+	if variant == variants.Inspector.Name && b.Inspection.Offsets[name] != 0 {
+		name = InspectedLibraries + "/" + name
 	}
 	return b.copy(to, "libraries/"+name)
 }
@@ -118,7 +120,7 @@ func (b *Bundle) Inspecting() (*Bundle, error) {
 		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)
 	}
 	view := *b
-	view.Variants, view.Edges, view.MapSize = []string{Inspect}, b.Inspection.MapSize, b.Inspection.MapSize
+	view.Variants, view.Edges, view.MapSize = []string{variants.Inspector.Name}, b.Inspection.MapSize, b.Inspection.MapSize
 	return &view, nil
 }
 

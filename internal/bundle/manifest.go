@@ -10,15 +10,11 @@ import (
 // MaxMapSize is the largest coverage map that AFL's protocol can announce.
 const MaxMapSize = 1 << 23
 
-// The variants that are not named after a store.
-const (
-	Plain     = "plain"   // checks nothing; for the gate
-	Counter   = "counter" // the shadow, counting its use; for the profiler
-	Inspect   = "inspect" // checks nothing; records lines and comparisons
-	Undefined = "undefined"
-	Memory    = "memory"
-	Plugin    = "plugin" // QEMU's, beside the variants of a program without source
-)
+// Plugin is the name of QEMU's, which lies among the variants of a program without source.
+const Plugin = "plugin"
+
+// InspectedLibraries is the folder, among the libraries, of those that were linked for the inspecting variant.
+const InspectedLibraries = "inspect"
 
 // Manifest describes a bundle's content.
 type Manifest struct {
@@ -101,7 +97,7 @@ func (m *Manifest) libraryEntries() []string {
 	entries := slices.Clone(m.Libraries)
 	for _, name := range m.Libraries {
 		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
-			entries = append(entries, Inspect+"/"+name)
+			entries = append(entries, InspectedLibraries+"/"+name)
 		}
 	}
 	return entries

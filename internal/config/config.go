@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/gate"
+	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -49,7 +50,7 @@ type Key struct {
 
 // Keys lists every setting.
 var Keys = []Key{
-	{"store", Auto, "auto, rbtree, minshadow, token, token-lite or asan", func(s *Settings, v string) error {
+	{"store", Auto, fmt.Sprintf("auto, or one of %s", strings.Join(variants.Names(variants.Stores()), ", ")), func(s *Settings, v string) error {
 		return oneOf(&s.Store, v, stores...)
 	}},
 	{"reset", Auto, "auto, fork or rewind", func(s *Settings, v string) error {
@@ -103,7 +104,12 @@ var Keys = []Key{
 }
 
 // Stores lists every store.
-var Stores = []profiler.Store{profiler.RBTree, profiler.MinShadow, profiler.Token, profiler.TokenLite, profiler.ASan}
+var Stores = func() (names []profiler.Store) {
+	for _, v := range variants.Stores() {
+		names = append(names, profiler.Store(v.Name))
+	}
+	return names
+}()
 
 var stores = append([]profiler.Store{Auto}, Stores...)
 

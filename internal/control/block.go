@@ -3,21 +3,10 @@
 // variants, so fields may be added at the end of Block, and any other change of
 // layout or meaning needs a new Revision.
 //
-// The C view of everything here is generated; see child/control.h.
+// The C view of everything here is generated; see child/abi/control.h.
 package control
 
-import (
-	"embed"
-
-	"github.com/sanshift/sanshift/internal/toolchain"
-)
-
 //go:generate go test -run TestHeaderIsCurrent -update
-
-//go:embed child
-var child embed.FS
-
-func init() { toolchain.Register("internal/control", child) }
 
 // Magic and Revision begin every block.
 const (
@@ -27,13 +16,13 @@ const (
 
 // Capacities.
 const (
-	MaxLanes    = 64
-	MaxFindings = 16
-	MaxFrames   = 64
-	MaxModules  = 64
-	MaxPlugins  = 256
-	SeenSlots   = 1 << 20
-	SeenWays    = 4
+	MaxMailboxes = 64
+	MaxFindings  = 16
+	MaxFrames    = 64
+	MaxModules   = 64
+	MaxPlugins   = 256
+	SeenSlots    = 1 << 20
+	SeenWays     = 4
 	// AFL++'s CmpLog map has so many places, with so many slots for numbers each.
 	ComparisonPlaces = 1 << 16
 	ComparisonSlots  = 32
@@ -44,16 +33,16 @@ const (
 type Block struct {
 	Magic    uint32
 	Revision uint32
-	Starting uint32 // the lane of the template that is being started
+	Starting uint32 // the mailbox of the template that is being started
 	Recorded uint32 // findings written so far, into a ring
 
-	Run      Run
-	Options  Options
-	Lanes    [MaxLanes]Lane
-	Plugins  Plugins
-	Message  [256]byte // what goes with VerdictFailure
-	TextSize uint32    // what a stock sanitizer printed
-	Text     [1 << 16]byte
+	Run       Run
+	Options   Options
+	Mailboxes [MaxMailboxes]Mailbox
+	Plugins   Plugins
+	Message   [256]byte // what goes with CauseFailure
+	TextSize  uint32    // what a stock sanitizer printed
+	Text      [1 << 16]byte
 
 	Printed  uint32 // findings that the parent has taken out
 	Findings [MaxFindings]Finding
@@ -138,10 +127,10 @@ type Run struct {
 	Word     uint32 // the fuzzer's request, or NoWord
 	Killed   uint32 // the fuzzer has reported a timeout
 	Sentinel int32  // the pid that the fuzzer is told
-	Verdict  Verdict
+	Cause    Cause
 	Gate     Gate   // how Pattern is computed
 	Audit    uint32 // seen patterns are passed on with the chance Audit/2^32
-	Passed   Passed
+	Answer   Answer
 	Spent    Spent
 	SpentBy  uint32 // the system call that goes with Spent
 	Looped   uint32 // the program ran the input in its own persistent loop
@@ -162,17 +151,17 @@ const (
 	PhaseReplying
 )
 
-// Verdict is why the runtime ended an execution.
-type Verdict uint32
+// Cause is why the runtime ended an execution.
+type Cause uint32
 
-// The verdicts.
+// The causes.
 const (
-	VerdictNone Verdict = iota
-	VerdictFinding
-	VerdictHeapFull
-	VerdictOverBudget
-	VerdictOutOfMemory
-	VerdictFailure
+	CauseNone Cause = iota
+	CauseFinding
+	CauseHeapFull
+	CauseOverBudget
+	CauseOutOfMemory
+	CauseFailure
 )
 
 // Gate is the kind of execution pattern.
@@ -186,14 +175,14 @@ const (
 	GateCoverage
 )
 
-// Passed is why the gate passed an input on.
-type Passed uint32
+// Answer is what the gate says of an input.
+type Answer uint32
 
 // The gate's answers.
 const (
-	PassedNot Passed = iota
-	PassedNew
-	PassedAudit
+	AnswerSeen Answer = iota // it needs no check
+	AnswerNew
+	AnswerAudit // it has been seen, and is to be checked all the same
 )
 
 // Spent is why a worker could not be rewound.
@@ -213,9 +202,9 @@ const (
 	SpentSystemCall
 )
 
-// Lane is the mailbox of one template. A request is open while Request differs
+// Mailbox is how the parent talks to one template. A request is open while Request differs
 // from Done; the pipes only wake the other side.
-type Lane struct {
+type Mailbox struct {
 	Faults   uint64 // the worker's page faults, as far as they have been counted
 	Request  uint32
 	Done     uint32

@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite child/control.h")
+var update = flag.Bool("update", false, "rewrite child/abi/control.h")
 
 func TestHeaderIsCurrent(t *testing.T) {
 	var h strings.Builder
@@ -25,7 +25,7 @@ func TestHeaderIsCurrent(t *testing.T) {
 	writeConstants(t, &h, "KIND_", "../../metadata/metadata.go")
 	writeStruct(&h, reflect.TypeFor[Block](), map[reflect.Type]bool{})
 
-	const path = "child/control.h"
+	const path = "../../child/abi/control.h"
 	if *update {
 		if err := os.WriteFile(path, []byte(h.String()), 0o644); err != nil {
 			t.Fatal(err)

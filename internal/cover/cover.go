@@ -14,6 +14,7 @@ import (
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // File is a source file. Its counts are of the inputs that reach a line or a function.
@@ -57,11 +58,11 @@ type table struct {
 func readTable(b *bundle.Bundle) (*table, error) {
 	t := &table{files: map[string]*File{}, flags: make([][]*count, b.MapSize)}
 	var module bytes.Buffer
-	err := b.CopyVariant(&module, bundle.Inspect)
+	err := b.CopyVariant(&module, variants.Inspector.Name)
 	err = errors.Join(err, t.add(module.Bytes(), 0))
 	for name, offset := range b.Inspection.Offsets {
 		module.Reset()
-		err = errors.Join(err, b.CopyLibrary(&module, name, bundle.Inspect), t.add(module.Bytes(), offset))
+		err = errors.Join(err, b.CopyLibrary(&module, name, variants.Inspector.Name), t.add(module.Bytes(), offset))
 	}
 	if err == nil && len(t.files) == 0 {
 		err = fmt.Errorf("%s has no line tables: compile it without -g0", b.Program)

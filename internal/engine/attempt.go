@@ -30,18 +30,18 @@ const (
 type attempt struct {
 	lane    *lane
 	status  unix.WaitStatus
-	verdict control.Verdict
-	passed  control.Passed
+	verdict control.Cause
+	passed  control.Answer
 	pattern uint64
 	took    time.Duration
 	// timedOut and lost both end in SIGKILL: ours for time, or somebody else's.
 	timedOut, lost bool
 }
 
-func (a *attempt) clean() bool { return a.verdict == control.VerdictNone && a.status.Exited() }
+func (a *attempt) clean() bool { return a.verdict == control.CauseNone && a.status.Exited() }
 
 func (e *Engine) clearVerdict() {
-	e.block.Run.Verdict, e.block.Run.Passed = control.VerdictNone, control.PassedNot
+	e.block.Run.Cause, e.block.Run.Answer = control.CauseNone, control.AnswerSeen
 	e.block.Recorded, e.block.TextSize, e.block.Findings[0].Complete = 0, 0, 0
 }
 
@@ -95,22 +95,22 @@ func (e *Engine) watch(l *lane, c clock, started time.Time) (attempt, error) {
 	a.took = time.Since(started)
 	e.collect(&a)
 	if outOfMemory {
-		a.verdict = control.VerdictOutOfMemory
+		a.verdict = control.CauseOutOfMemory
 	}
 	// What the program did in time stands, even if the deadline came at the same moment.
-	killed := a.status.Signal() == unix.SIGKILL && a.verdict == control.VerdictNone
+	killed := a.status.Signal() == unix.SIGKILL && a.verdict == control.CauseNone
 	a.lost, a.timedOut = killed && !a.timedOut, killed && a.timedOut
 	return a, e.ctx.Err()
 }
 
 func (e *Engine) collect(a *attempt) {
 	run := &e.block.Run
-	a.status, a.verdict, a.passed, a.pattern = unix.WaitStatus(a.lane.mailbox.Status), run.Verdict, run.Passed, run.Pattern
-	if a.verdict == control.VerdictFinding && isStock(a.lane.variant) {
+	a.status, a.verdict, a.passed, a.pattern = unix.WaitStatus(a.lane.mailbox.Status), run.Cause, run.Answer, run.Pattern
+	if a.verdict == control.CauseFinding && isStock(a.lane.variant) {
 		text := e.printedText()
 		for _, sign := range []string{"out-of-memory", "allocation-size-too-big", "calloc-overflow", "failed to allocate"} {
 			if strings.Contains(text, sign) {
-				a.verdict = control.VerdictOutOfMemory
+				a.verdict = control.CauseOutOfMemory
 			}
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/gate"
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/profiler"
 )
@@ -120,7 +119,7 @@ func (e *Engine) prepare() (err error) {
 	}
 	copy(o.InputPath[:], e.InputPath)
 	o.Serve, o.Delivery, o.InputLimit = 1, e.Delivery, uint32(e.InputLimit)
-	for _, oracle := range []string{bundle.Undefined, bundle.Memory} {
+	for _, oracle := range []string{"undefined", "memory"} {
 		if e.Bundle.Has(oracle) {
 			e.oracles = append(e.oracles, oracle)
 		}

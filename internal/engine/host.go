@@ -81,7 +81,7 @@ func (h *host) open(asanDefaults string) (err error) {
 		return err
 	}
 	if h.inspecting() {
-		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = bundle.Inspect, gate.Off, ""
+		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = "inspect", gate.Off, ""
 	} else if h.asan.NeedsStock() != "" {
 		h.Settings.Store = profiler.ASan
 	}
@@ -120,7 +120,7 @@ func (h *host) requireStore(store profiler.Store) error {
 }
 
 // inspecting is true of a bundle's view that has nothing but the inspecting variant.
-func (h *host) inspecting() bool { return slices.Equal(h.Bundle.Variants, []string{bundle.Inspect}) }
+func (h *host) inspecting() bool { return slices.Equal(h.Bundle.Variants, []string{"inspect"}) }
 
 func (h *host) warnOnce(message string) {
 	if !h.warned[message] {

@@ -35,7 +35,7 @@ type laneKey struct {
 type lane struct {
 	laneKey
 	index           int
-	mailbox         *control.Lane
+	mailbox         *control.Mailbox
 	pid             int // ours and unreaped, or 0
 	doorbell, reply int
 	request         uint32
@@ -50,7 +50,7 @@ func (e *Engine) lane(key laneKey) (*lane, error) {
 	l := e.lanes[key]
 	if l == nil {
 		index := len(e.lanes)
-		l = &lane{laneKey: key, index: index, mailbox: &e.block.Lanes[index], explains: e.Explain && !key.reuse, cancelSignal: control.SignalCancel}
+		l = &lane{laneKey: key, index: index, mailbox: &e.block.Mailboxes[index], explains: e.Explain && !key.reuse, cancelSignal: control.SignalCancel}
 		if e.Bundle.Emulated() {
 			l.cancelSignal = control.SignalCancelEmulated
 		}
@@ -93,7 +93,7 @@ func (e *Engine) start(l *lane) error {
 	}
 	e.clearVerdict()
 	l.doorbell, l.reply, l.request = doorbell[1], reply[0], 1
-	*l.mailbox = control.Lane{Request: 1, Reuse: flag(l.reuse), Explain: flag(l.explains), HeapGiB: uint32(l.heapGiB)}
+	*l.mailbox = control.Mailbox{Request: 1, Reuse: flag(l.reuse), Explain: flag(l.explains), HeapGiB: uint32(l.heapGiB)}
 	pid, err := e.spawn(launch{variant: l.variant, lane: l.index, files: files, captured: true, ownGroup: true})
 	l.pid = pid
 	closeAll(doorbell[0], reply[1])
@@ -120,10 +120,10 @@ func (e *Engine) start(l *lane) error {
 }
 
 func (e *Engine) startFailure(l *lane, status unix.WaitStatus) error {
-	switch e.block.Run.Verdict {
-	case control.VerdictFailure:
+	switch e.block.Run.Cause {
+	case control.CauseFailure:
 		return e.failure(l.variant)
-	case control.VerdictNone:
+	case control.CauseNone:
 		if status.Signal() == unix.SIGKILL {
 			return fmt.Errorf("the %s variant %w: check the memory left on this machine", l.variant, errKilled)
 		}

@@ -31,7 +31,7 @@ func (e *Engine) lend(lease uint32) (first *attempt, open bool, err error) {
 			e.renewSentinel()
 			a, err := e.watch(l, theirs, time.Now().Add(-sinceMonotonic(run.StartedAt)))
 			return &a, true, err
-		case done && run.Verdict == control.VerdictFailure:
+		case done && run.Cause == control.CauseFailure:
 			return nil, false, e.failure(l.variant)
 		case done, err != nil, progress.stalled(run), e.ctx.Err() != nil:
 			if !done {

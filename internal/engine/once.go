@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/minshadow"
@@ -40,22 +39,22 @@ func Once(p Program, coverageID int) (status unix.WaitStatus, err error) {
 	started := time.Now()
 	status, err = h.runOnce(launch{variant: variant, files: inheritedFiles()})
 	took := time.Since(started)
-	verdict := h.block.Run.Verdict
-	if err == nil && verdict == control.VerdictNone && status.Exited() && replayable {
+	verdict := h.block.Run.Cause
+	if err == nil && verdict == control.CauseNone && status.Exited() && replayable {
 		h.block.Options.CoverageID = -1
-		if verdict, err = h.replayInOracles(offset); verdict == control.VerdictFinding {
+		if verdict, err = h.replayInOracles(offset); verdict == control.CauseFinding {
 			status = h.findingStatus()
 		}
 	}
-	if coverageID != NoSegment && verdict == control.VerdictFinding {
+	if coverageID != NoSegment && verdict == control.CauseFinding {
 		status = unix.WaitStatus(unix.SIGABRT)
 	}
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // the arguments are valid
 	h.appendToTrace(profiler.Stats{
 		Version: traceVersion, Executions: 1, Checked: 1, ExecNs: uint64(took), RSSBytes: uint64(usage.Maxrss) << 10, PageFaults: uint64(usage.Minflt),
-		Choice:  profiler.Choice{Store: profiler.Store(variant), Reset: profiler.Fork, HeapGiB: int(h.block.Lanes[0].HeapGiB)},
-		Crashes: uint64(flag(verdict == control.VerdictFinding || status.Signaled())), OutOfMemory: uint64(flag(verdict == control.VerdictOutOfMemory)),
+		Choice:  profiler.Choice{Store: profiler.Store(variant), Reset: profiler.Fork, HeapGiB: int(h.block.Mailboxes[0].HeapGiB)},
+		Crashes: uint64(flag(verdict == control.CauseFinding || status.Signaled())), OutOfMemory: uint64(flag(verdict == control.CauseOutOfMemory)),
 	})
 	return status, err
 }
@@ -93,8 +92,8 @@ func inheritedFiles() map[int]uintptr {
 
 // runOnce starts in the largest heap class, since the input may be a pipe.
 func (h *host) runOnce(l launch) (unix.WaitStatus, error) {
-	h.block.Run.Verdict, h.block.TextSize = control.VerdictNone, 0
-	h.block.Lanes[0] = control.Lane{Explain: 1, HeapGiB: uint32(slices.Max(minshadow.HeapClasses()))}
+	h.block.Run.Cause, h.block.TextSize = control.CauseNone, 0
+	h.block.Mailboxes[0] = control.Mailbox{Explain: 1, HeapGiB: uint32(slices.Max(minshadow.HeapClasses()))}
 	signals := make(chan os.Signal, 8)
 	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
 		if !signal.Ignored(s) {
@@ -108,10 +107,10 @@ func (h *host) runOnce(l launch) (unix.WaitStatus, error) {
 	}
 	status, tooBig := h.supervise(pid, l, signals)
 	switch {
-	case h.block.Run.Verdict == control.VerdictFailure:
+	case h.block.Run.Cause == control.CauseFailure:
 		return 0, h.failure(l.variant)
 	case tooBig && !l.captured:
-		h.block.Run.Verdict = control.VerdictOutOfMemory
+		h.block.Run.Cause = control.CauseOutOfMemory
 		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.rssLimit()>>20)
 		return 1 << 8, nil
 	}
@@ -191,8 +190,8 @@ func (h *host) stdinOffset() (offset int64, replayable bool) {
 	})
 }
 
-func (h *host) replayInOracles(offset int64) (control.Verdict, error) {
-	for _, oracle := range []string{bundle.Undefined, bundle.Memory} {
+func (h *host) replayInOracles(offset int64) (control.Cause, error) {
+	for _, oracle := range []string{"undefined", "memory"} {
 		if !h.Bundle.Has(oracle) {
 			continue
 		}
@@ -203,14 +202,14 @@ func (h *host) replayInOracles(offset int64) (control.Verdict, error) {
 			}
 		}
 		if _, err := h.runOnce(l); err != nil {
-			return control.VerdictNone, err
+			return control.CauseNone, err
 		}
-		if h.block.Run.Verdict == control.VerdictFinding && isOracleReport(h.printedText()) {
+		if h.block.Run.Cause == control.CauseFinding && isOracleReport(h.printedText()) {
 			h.log(h.printedFinding(oracle))
-			return control.VerdictFinding, nil
+			return control.CauseFinding, nil
 		}
 	}
-	return control.VerdictNone, nil
+	return control.CauseNone, nil
 }
 
 // isOracleReport tells the bugs that oracles are for from an oracle's own troubles.

@@ -22,7 +22,7 @@ func (e *Engine) proveRewind(rewound Result) error {
 	differs := false
 	for round := range 4 {
 		a, err := e.attempt(fresh, ours, control.GateOff)
-		if err != nil || a.lost || a.timedOut || a.verdict > control.VerdictFinding {
+		if err != nil || a.lost || a.timedOut || a.verdict > control.CauseFinding {
 			return err
 		}
 		if round == 0 {
@@ -44,7 +44,7 @@ func (e *Engine) proveRewind(rewound Result) error {
 	if e.gated() {
 		a, err := e.secondRun(e.with(string(profiler.MinShadow), false))
 		if err != nil || !a.clean() {
-			if a.verdict == control.VerdictFinding {
+			if a.verdict == control.CauseFinding {
 				e.saveApart("has a bug that the gate let through")
 			}
 			return err

@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/minshadow"
 	"github.com/sanshift/sanshift/profiler"
@@ -39,7 +38,7 @@ func (e *Engine) with(variant string, reuse bool) laneKey {
 // firstLane is where every input runs first.
 func (e *Engine) firstLane() laneKey {
 	if e.gated() {
-		return e.with(bundle.Plain, e.choice.Reset == profiler.Rewind)
+		return e.with("plain", e.choice.Reset == profiler.Rewind)
 	}
 	return keyFor(e.choice)
 }
@@ -79,11 +78,11 @@ func (e *Engine) resolve(a attempt) (Result, error) {
 	passed, pattern := a.passed, a.pattern
 	suspected := false
 	if e.gated() && a.lane.variant != string(profiler.ASan) {
-		if a.timedOut || (a.clean() && passed == control.PassedNot) {
+		if a.timedOut || (a.clean() && passed == control.AnswerSeen) {
 			e.unchecked++
 			return e.resultOf(a), nil
 		}
-		suspected = !a.clean() && a.verdict != control.VerdictOutOfMemory
+		suspected = !a.clean() && a.verdict != control.CauseOutOfMemory
 		// A crash would end a rewinding worker, and need a fresh fork after all.
 		checking := keyFor(e.choice)
 		checking.reuse = checking.reuse && !suspected
@@ -94,7 +93,7 @@ func (e *Engine) resolve(a attempt) (Result, error) {
 
 	// State left by other inputs, or a token matched by chance, must not make a finding.
 	if !a.clean() && !a.timedOut && (a.lane.reuse || isToken(a.lane.variant)) {
-		suspected = suspected || a.verdict != control.VerdictOutOfMemory
+		suspected = suspected || a.verdict != control.CauseOutOfMemory
 		fresh := laneKey{a.lane.variant, a.lane.heapGiB, false}
 		if isToken(fresh.variant) {
 			fresh = e.with(string(profiler.MinShadow), false)
@@ -107,15 +106,15 @@ func (e *Engine) resolve(a attempt) (Result, error) {
 	if suspected && result.Outcome != Crash {
 		e.saveApart("crashed, but not again in a fresh process")
 	}
-	if result.Outcome == OK && passed != control.PassedNot {
+	if result.Outcome == OK && passed != control.AnswerSeen {
 		if result, err = e.consultOracles(result); err != nil {
 			return Result{}, err
 		}
-		if result.Outcome == OK && passed == control.PassedNew {
+		if result.Outcome == OK && passed == control.AnswerNew {
 			e.block.MarkSeen(e.gate, pattern, e.Coverage)
 		}
 	}
-	if passed == control.PassedAudit {
+	if passed == control.AnswerAudit {
 		e.totals.Audited++
 		e.totals.AuditFindings += uint64(flag(result.Outcome == Crash))
 	}
@@ -136,15 +135,15 @@ func (e *Engine) complete(a attempt, c clock, gate control.Gate) (_ attempt, err
 	for losses := 0; err == nil; {
 		key := a.lane.laneKey
 		switch {
-		case a.verdict == control.VerdictFailure:
+		case a.verdict == control.CauseFailure:
 			return a, e.failure(key.variant)
-		case a.verdict == control.VerdictOverBudget:
+		case a.verdict == control.CauseOverBudget:
 			e.interval.OverBudget++
 			key.variant = string(profiler.MinShadow)
-		case a.verdict == control.VerdictHeapFull:
+		case a.verdict == control.CauseHeapFull:
 			// The clock stays: an input that fills a gigabyte is often a hang, and must cost no more than any other.
 			if key = largerHeap(key); !e.Bundle.Has(key.variant) {
-				a.verdict = control.VerdictOutOfMemory
+				a.verdict = control.CauseOutOfMemory
 				return a, nil
 			}
 			e.interval.HeapBytes = max(e.interval.HeapBytes, uint64(key.heapGiB)<<30)
@@ -168,9 +167,9 @@ func largerHeap(key laneKey) laneKey {
 
 func (e *Engine) resultOf(a attempt) Result {
 	switch {
-	case a.verdict == control.VerdictOutOfMemory:
+	case a.verdict == control.CauseOutOfMemory:
 		return Result{Outcome: OutOfMemory, Status: 1 << 8}
-	case a.verdict == control.VerdictFinding:
+	case a.verdict == control.CauseFinding:
 		return Result{Outcome: Crash, Status: unix.WaitStatus(unix.SIGABRT), Finding: e.finding(a.lane)}
 	case a.timedOut:
 		return Result{Outcome: Timeout, Status: a.status}
@@ -194,7 +193,7 @@ func (e *Engine) consultOracles(clean Result) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		if a.verdict == control.VerdictFinding && isOracleReport(e.printedText()) {
+		if a.verdict == control.CauseFinding && isOracleReport(e.printedText()) {
 			return e.resultOf(a), nil
 		}
 	}

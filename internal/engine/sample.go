@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/metadata"
@@ -226,7 +225,7 @@ func (e *Engine) apply(d profiler.Decision) error {
 // countAccesses runs the input in the one variant that counts, so that the others need not.
 func (e *Engine) countAccesses() (metadata.Counters, error) {
 	run := &e.block.Run
-	key := e.with(bundle.Counter, e.choice.Reset == profiler.Rewind && run.Looped == 0)
+	key := e.with("counter", e.choice.Reset == profiler.Rewind && run.Looped == 0)
 	// Starting the template counts too.
 	if _, err := e.lane(key); err != nil {
 		return metadata.Counters{}, err

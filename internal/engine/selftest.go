@@ -33,7 +33,7 @@ func SelfTest(p Program) (err error) {
 		case index == 15 && status != 0:
 			said, _ := io.ReadAll(io.NewSectionReader(stderr, 0, 300))
 			return fmt.Errorf("does not reach main: mend what it complains of: %q", bytes.TrimSpace(said))
-		case index == 16 && h.block.Run.Verdict != control.VerdictFinding:
+		case index == 16 && h.block.Run.Cause != control.CauseFinding:
 			return errors.New("misses a planted overflow: build the program with the system's malloc")
 		}
 	}

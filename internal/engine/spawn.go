@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/toolchain"
@@ -36,7 +35,7 @@ func (h *host) executable(variant string) (*os.File, error) {
 }
 
 func isStock(variant string) bool {
-	return variant == string(profiler.ASan) || variant == bundle.Undefined || variant == bundle.Memory
+	return variant == string(profiler.ASan) || variant == "undefined" || variant == "memory"
 }
 
 // launch is how to start one variant.
@@ -105,7 +104,7 @@ func (h *host) spawn(l launch) (pid int, err error) {
 	h.block.Starting = uint32(l.lane)
 	// A debugger and an emulator both put the variables in another order.
 	if l.debugger == nil && !h.Bundle.Emulated() {
-		h.block.Lanes[l.lane].ExtraEnv = uint32(len(extra))
+		h.block.Mailboxes[l.lane].ExtraEnv = uint32(len(extra))
 	}
 	attributes := &syscall.ProcAttr{Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
 	done := make(chan struct{})
@@ -131,8 +130,8 @@ func (h *host) environment(l launch) (env, extra []string) {
 		if h.libraries != "" {
 			folders = slices.Insert(folders, 0, h.libraries)
 		}
-		if h.libraries != "" && l.variant == bundle.Inspect {
-			folders = slices.Insert(folders, 0, filepath.Join(h.libraries, bundle.Inspect))
+		if h.libraries != "" && l.variant == "inspect" {
+			folders = slices.Insert(folders, 0, filepath.Join(h.libraries, "inspect"))
 		}
 		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
 	}
@@ -142,7 +141,7 @@ func (h *host) environment(l launch) (env, extra []string) {
 	if !isStock(l.variant) {
 		return env, extra
 	}
-	name := map[string]string{bundle.Undefined: "UBSAN_OPTIONS", bundle.Memory: "MSAN_OPTIONS"}[l.variant]
+	name := map[string]string{"undefined": "UBSAN_OPTIONS", "memory": "MSAN_OPTIONS"}[l.variant]
 	options := config.ASan{"halt_on_error": "1", "print_stacktrace": "1", "report_error_type": "1", "allocator_may_return_null": "1"}
 	if name == "" {
 		name, options = "ASAN_OPTIONS", maps.Clone(h.asan)

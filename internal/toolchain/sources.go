@@ -4,12 +4,14 @@ package toolchain
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"sync"
 )
 
 var registered = map[string]fs.FS{}
@@ -18,51 +20,62 @@ var registered = map[string]fs.FS{}
 // their path in the repository. Call it from init.
 func Register(folder string, sources fs.FS) { registered[folder] = sources }
 
-// eachSource visits the files of the folders in a fixed order.
-func eachSource(folders []string, visit func(path string, content []byte) error) error {
-	for _, folder := range folders {
-		err := fs.WalkDir(registered[folder], ".", func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
-				return err
+// allSources gives the content of each file, by its path.
+var allSources = sync.OnceValue(func() map[string][]byte {
+	all := map[string][]byte{}
+	for folder, sources := range registered {
+		// Embedded files cannot fail to be read.
+		_ = fs.WalkDir(sources, ".", func(path string, entry fs.DirEntry, _ error) error {
+			if !entry.IsDir() {
+				all[filepath.Join(folder, path)], _ = fs.ReadFile(sources, path)
 			}
-			content, err := fs.ReadFile(registered[folder], path)
-			if err != nil {
-				return err
-			}
-			return visit(filepath.Join(folder, path), content)
+			return nil
 		})
-		if err != nil {
-			return err
+	}
+	return all
+})
+
+// A path in quotes is taken for an include, so that one by way of a macro counts too.
+var quotedPath = regexp.MustCompile(`(?m)^#(?:include|define \w+) "([\w/]+\.\w+)"`)
+
+// reachable lists the files that the patterns match, and all that those include.
+func reachable(all map[string][]byte, patterns []string) (paths []string) {
+	for path := range all {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { ok, _ := filepath.Match(pattern, path); return ok }) {
+			paths = append(paths, path)
 		}
 	}
-	return nil
+	for i := 0; i < len(paths); i++ {
+		for _, match := range quotedPath.FindAllSubmatch(all[paths[i]], -1) {
+			if path := string(match[1]); all[path] != nil && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // Artifact is a file made from embedded sources.
 type Artifact struct {
 	Name string
-	// Inputs are glob patterns for the sources that it depends on. None means all.
-	Inputs []string
+	// Sources are glob patterns for what is compiled.
+	Sources []string
 	// Recipe is whatever else decides the result, such as flags.
 	Recipe []string
-	// Make writes out from the sources, which are laid out below root.
+	// Make writes out from the sources and what they include, which are laid out below root.
+	// Nothing else is there, so the cache's key cannot lack a file that the result depends on.
 	Make func(root, out string) error
 }
 
 // Build returns the path of the artifact in the cache, making it if need be.
 func (t *Toolchain) Build(a Artifact) (string, error) {
-	folders := slices.Sorted(maps.Keys(registered))
+	all := allSources()
+	paths := reachable(all, a.Sources)
 	key := sha256.New()
-	_, _ = fmt.Fprintf(key, "%q %q", t.version, a.Recipe)
-	err := eachSource(folders, func(path string, content []byte) error {
-		matches := func(pattern string) bool { ok, _ := filepath.Match(pattern, path); return ok }
-		if a.Inputs == nil || slices.ContainsFunc(a.Inputs, matches) {
-			_, _ = fmt.Fprintf(key, "%s %d %s", path, len(content), content)
-		}
-		return nil
-	})
-	if err != nil {
-		return "", err
+	_, _ = fmt.Fprintf(key, "%q %q %q", t.version, a.Recipe, a.Sources)
+	for _, path := range paths {
+		_, _ = fmt.Fprintf(key, "%s %d %s", path, len(all[path]), all[path])
 	}
 	return t.Cached(fmt.Sprintf("parts/%x-%s", key.Sum(nil)[:10], a.Name), func(out string) error {
 		root, err := os.MkdirTemp("", "sanshift-")
@@ -70,15 +83,11 @@ func (t *Toolchain) Build(a Artifact) (string, error) {
 			return err
 		}
 		defer os.RemoveAll(root)
-		err = eachSource(folders, func(path string, content []byte) error {
-			path = filepath.Join(root, path)
-			if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		for _, path := range paths {
+			copied := filepath.Join(root, path)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o755), os.WriteFile(copied, all[path], 0o644)); err != nil {
 				return err
 			}
-			return os.WriteFile(path, content, 0o644)
-		})
-		if err != nil {
-			return err
 		}
 		return a.Make(root, out)
 	})

@@ -15,14 +15,6 @@ var CFlags = []string{
 	"-fno-omit-frame-pointer", "-momit-leaf-frame-pointer",
 }
 
-// ChildSources names C files of a package's child folder.
-func ChildSources(folder string, names ...string) (paths []string) {
-	for _, name := range names {
-		paths = append(paths, folder+"/child/"+name+".c")
-	}
-	return paths
-}
-
 // CompileUnit joins the sources that the patterns match into one translation
 // unit of that name. That lets a store's fast paths inline into the allocator,
 // and parses LLVM's headers only once.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 const maxCombinations = 1000
@@ -22,12 +23,14 @@ type plan struct {
 
 // readPlan lays a file, and then the given settings, over the default plan. That
 // holds nothing which checks less, so nothing of the kind is recommended unasked.
-func readPlan(path string, given map[string]string, hasTree bool) (*plan, error) {
+func readPlan(path string, given map[string]string, has func(store string) bool) (*plan, error) {
 	p := &plan{repeats: 3, duration: 300 * time.Millisecond, axes: map[string][]string{
-		"store": {"auto", "minshadow", "asan"}, "reset": {"rewind", "fork"}, "heap_gib": {"auto", "4"}, "sample_every": {"1000", "10000"}, "gate": {"off"},
+		"store": {"auto"}, "reset": {"rewind", "fork"}, "heap_gib": {"auto", "4"}, "sample_every": {"1000", "10000"}, "gate": {"off"},
 	}}
-	if hasTree {
-		p.axes["store"] = append(p.axes["store"], "rbtree")
+	for _, store := range variants.Stores() {
+		if store.Complete && has(store.Name) {
+			p.axes["store"] = append(p.axes["store"], store.Name)
+		}
 	}
 	if path != "" {
 		values, err := config.ReadFile(path, "repeats", "seconds")
@@ -103,6 +106,7 @@ func (p *plan) combinations() []map[string]string {
 		all = longer
 	}
 	return slices.DeleteFunc(all, func(s map[string]string) bool {
-		return (s["store"] == "asan" || strings.HasPrefix(s["store"], "token")) && s["heap_gib"] != p.axes["heap_gib"][0]
+		store := variants.Named(s["store"])
+		return store != nil && store.HeapClasses == nil && s["heap_gib"] != p.axes["heap_gib"][0]
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/sanshift/sanshift/forksrv"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -44,7 +45,7 @@ func choices(path string, settings config.Settings) (all []profiler.Choice, err 
 	defer b.Close()
 	for _, store := range config.Stores {
 		for _, reset := range []profiler.Reset{profiler.Rewind, profiler.Fork} {
-			possible := b.Has(string(store)) && (store != profiler.ASan || reset == profiler.Fork || b.Loops || settings.Reset == reset)
+			possible := b.Has(string(store)) && (variants.Named(store).Stock == nil || reset == profiler.Fork || b.Loops || settings.Reset == reset)
 			wanted := (settings.Store == config.Auto || settings.Store == store) && (settings.Reset == config.Auto || settings.Reset == reset)
 			if wanted && (possible || settings.Store == store) {
 				all = append(all, profiler.Choice{Store: store, Reset: reset})
@@ -92,7 +93,7 @@ func RunProfile(ctx context.Context, s Subject) (*Profile, error) {
 // count samples every input that ends well.
 func (s *Subject) count(ctx context.Context) (mean Cost, err error) {
 	counted := 0.0
-	err = s.with(ctx, map[string]string{"store": "minshadow"}, func(server *forksrv.Server) error {
+	err = s.with(ctx, map[string]string{"store": variants.Default.Name}, func(server *forksrv.Server) error {
 		for _, input := range s.inputs {
 			server.Resample()
 			result, err := server.Run(ctx, input)

@@ -55,7 +55,7 @@ func Run(ctx context.Context, s Subject, planPath string) (*Tuning, error) {
 		return nil, err
 	}
 	defer b.Close()
-	p, err := readPlan(planPath, s.Settings, b.Has("rbtree"))
+	p, err := readPlan(planPath, s.Settings, b.Has)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@
 // Under an emulator only the heap has a shadow.
 #include "minshadow/child/shadow.h"
 
-#include "metadata/child/runtime.h"
+#include "child/heap/runtime.h"
 
 // Shadow that is cleared in larger pieces goes back to the kernel.
 #define RELEASE_SIZE KIB(64)
@@ -16,11 +16,11 @@ static struct range window_shadow;
 static const struct range high_shadow = {(HIGH_MEMORY >> 3) + SHADOW_OFFSET, (USER_END >> 3) + SHADOW_OFFSET};
 static struct range window_heap;
 
-INLINE bool has_shadow(uptr address) { return !EMULATED || holds(window_heap, address); }
+INLINE bool has_shadow(uptr address) { return !host.checks_heap_only || holds(window_heap, address); }
 
 void store_start(struct range heap) {
   window_heap = heap;
-  if (EMULATED) {
+  if (host.checks_heap_only) {
     window_shadow = (struct range){(uptr)shadow_of(heap.begin), (uptr)shadow_of(heap.end) + PAGE};
     reserve(window_shadow.begin, window_shadow.end - window_shadow.begin, PROT_READ | PROT_WRITE);
     return;
@@ -39,8 +39,8 @@ INLINE void set_shadow(u8 *at, u8 value, uptr count) {
   if (count > 32) {
     fast_set(at, value, count);
   } else if (count >= 16) {
-    _mm_storeu_si128((void *)at, _mm_set1_epi64x((long)word));
-    _mm_storeu_si128((void *)(at + count - 16), _mm_set1_epi64x((long)word));
+    typedef u64 words __attribute__((vector_size(16)));
+    *(bytes16 *)at = *(bytes16 *)(at + count - 16) = (bytes16)(words){word, word};
   } else if (count >= 8) {
     __builtin_memcpy(at, &word, 8);
     __builtin_memcpy(at + count - 8, &word, 8);
@@ -119,7 +119,7 @@ bool store_owns(struct range memory) {
 }
 
 uptr store_first_bad(uptr begin, uptr end) {
-  return has_shadow(begin) ? shadow_first_bad(begin, EMULATED ? smaller(end, window_heap.end) : end) : 0;
+  return has_shadow(begin) ? shadow_first_bad(begin, host.checks_heap_only ? smaller(end, window_heap.end) : end) : 0;
 }
 
 u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }

@@ -1,16 +1,14 @@
 // Reading the shadow, for the store and for the emulator's plugin.
 #pragma once
 
-#include "internal/control/child/base.h"
-
-#include <emmintrin.h>
+#include "child/base/base.h"
 
 INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSET); }
 
 // The first granule of [at, last) with any poison, or else `last`.
 __attribute__((noinline, preserve_most, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
   for (; at + 16 <= last; at += 16)
-    if (_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const void *)at), _mm_setzero_si128())) != 0xffff)
+    if (nonzero_bytes(*(const bytes16 *)at))
       break;
   while (at < last && !*at)
     at++;

@@ -26,7 +26,7 @@ bool store_owns(struct range memory) {
 // causes a timeout.
 uptr store_first_bad(uptr begin, uptr end) {
   if (UNLIKELY(lookups_left == 1))
-    conclude(VERDICT_OVER_BUDGET);
+    conclude(CAUSE_OVER_BUDGET);
   lookups_left -= lookups_left > 0;
   return tree_first_bad(begin, end);
 }

@@ -60,7 +60,7 @@ static void insert(struct interval interval) {
     spare_nodes = nodes[n].parent;
   } else {
     if (node_arena.next == node_arena.end)
-      conclude(VERDICT_HEAP_FULL);
+      conclude(CAUSE_HEAP_FULL);
     n = (struct node *)node_arena.next - nodes;
     node_arena.next += sizeof *nodes;
   }

@@ -2,7 +2,7 @@
 // It may be used from any thread and from signal handlers.
 #pragma once
 
-#include "metadata/child/runtime.h"
+#include "child/heap/runtime.h"
 
 struct interval {
   uptr begin, end;

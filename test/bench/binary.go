@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 
@@ -42,7 +42,7 @@ func withoutChecks(path string) (string, error) {
 		contents.Variants[variant] = path + "." + variant
 		err = errors.Join(err, bundle.WriteExecutable(path+"."+variant, func(to io.Writer) error { return b.CopyVariant(to, variant) }))
 	}
-	contents.Variants[string(profiler.MinShadow)] = contents.Variants[bundle.Plain]
+	contents.Variants[variants.Default.Name] = contents.Variants[variants.Plain.Name]
 	return path + ".unchecked", errors.Join(err, bundle.Write(path+".unchecked", b.Manifest, contents))
 }
 

@@ -1,6 +1,7 @@
 // Puts one store, alone, under the commands on stdin: "p BEGIN END KIND" paints,
 // "c BEGIN END" prints the first bad address, and "n" the tree's size.
-#include "internal/control/child/base.c"
+#include "child/arch/arch.c"
+#include "child/base/base.c"
 #include STORE
 #ifdef WITH_TREE
 #include "rbtree/child/tree.c"

@@ -1,0 +1,46 @@
+// The words that all code inside the target is written in.
+#pragma once
+
+#include "child/abi/control.h"
+
+#include <stdbool.h>
+
+// All of the runtime's code is gathered in one section.
+#pragma clang section text = "sanshift_text"
+
+typedef uintptr_t uptr;
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+
+#define EXPORT __attribute__((visibility("default"), used))
+// The program may bring its own definition, which then wins.
+#define REPLACEABLE __attribute__((visibility("default"), used, weak))
+#define COLD __attribute__((cold, noinline))
+#define INLINE static inline __attribute__((always_inline, unused))
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+#define UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+// afl-fuzz changes its ways when it finds a sanitizer's entry point spelled out
+// in a file, and a bundle holds these sources.
+#define ASAN_NAME(name) __asan_##name
+
+#define PAGE 4096ul
+#define KIB(n) ((uptr)(n) << 10)
+#define MIB(n) ((uptr)(n) << 20)
+
+INLINE uptr round_down(uptr x, uptr unit) { return x & ~(unit - 1); }
+INLINE uptr round_up(uptr x, uptr unit) { return round_down(x + unit - 1, unit); }
+INLINE uptr smaller(uptr a, uptr b) { return a < b ? a : b; }
+INLINE uptr larger(uptr a, uptr b) { return a > b ? a : b; }
+
+struct range {
+  uptr begin, end;
+};
+
+INLINE bool holds(struct range r, uptr address) { return address - r.begin < r.end - r.begin; }
+
+INLINE u64 signal_bit(int signal) { return 1ul << (signal - 1); }

@@ -1,0 +1,82 @@
+// x86-64: system calls, registers, stacks and vectors.
+#pragma once
+
+#include "child/abi/types.h"
+
+#include <emmintrin.h>
+#include <ucontext.h>
+
+#define LOADER_NAME "ld-linux-x86-64.so.2"
+
+// QEMU 7 enters a signal handler with a misaligned stack.
+#define HANDLER __attribute__((force_align_arg_pointer))
+
+// Makes a system call and returns -errno on failure. It leaves errno alone,
+// works before libc does, and is not seen by the watcher of a rewinding worker.
+INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+  __asm__ volatile("syscall"
+                   : "+a"(number)
+                   : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
+  return number;
+}
+
+// Unwinders know a signal frame by these very instructions, provided that no
+// function's unwind information covers the byte before.
+#define SIGNAL_RETURN_CODE "nop\n signal_return: movq $15, %rax\n syscall"
+void signal_return(void);
+
+// These two call no libc function and keep the vector registers.
+INLINE void copy_in_place(void *to, const void *from, uptr size) {
+  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+INLINE void set_in_place(void *to, u8 value, uptr size) {
+  __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
+}
+
+typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
+// One bit for each byte that is not 0.
+INLINE u32 nonzero_bytes(bytes16 bytes) {
+  return _mm_movemask_epi8(_mm_cmpeq_epi8((__m128i)bytes, _mm_setzero_si128())) ^ 0xffff;
+}
+
+INLINE uptr context_pc(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RIP]; }
+INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RBP]; }
+INLINE uptr context_sp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RSP]; }
+INLINE bool context_has_page_fault(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_TRAPNO] == 14; }
+INLINE bool context_was_writing(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_ERR] & 2; }
+
+// glibc keeps the stack pointer in the seventh word, mangled with a per-thread guard.
+INLINE uptr jump_buffer_sp(const uptr *buffer) {
+  uptr guard;
+  __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+  return __builtin_rotateright64(buffer[6], 17) ^ guard;
+}
+
+// Rounding, and the like.
+struct float_control {
+  u32 sse;
+  u16 x87;
+};
+INLINE void float_control_save(struct float_control *c) {
+  __asm__ volatile("fnstcw %0\n stmxcsr %1" : "=m"(c->x87), "=m"(c->sse));
+}
+INLINE void float_control_restore(const struct float_control *c) {
+  __asm__ volatile("emms\n fnclex\n fldcw %0\n ldmxcsr %1" ::"m"(c->x87), "m"(c->sse));
+}
+
+// Leaves the present stack for good.
+__attribute__((naked, noreturn, unused)) static void call_on_stack(uptr argument, void *function, void *stack_top) {
+  __asm__("mov %rdx, %rsp\n xor %ebp, %ebp\n .cfi_undefined %rip\n call *%rsi\n ud2");
+}
+
+// The unwind information leads back to the first stack, so backtraces and
+// pthread_exit reach __libc_start_main.
+__attribute__((naked, unused)) static int call_main_on_stack(int argc, char **argv, char **envp,
+                                                             int (*main)(int, char **, char **), uptr stack_top) {
+  __asm__("push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n"
+          "mov %rsp, %rbp\n .cfi_def_cfa_register %rbp\n"
+          "mov %r8, %rsp\n call *%rcx\n"
+          "leave\n .cfi_def_cfa %rsp, 8\n ret");
+}

@@ -1,0 +1,64 @@
+// x86-64: what the emulator's plugin must know of an instruction.
+#pragma once
+
+#include "child/arch/x86_64_sites.h"
+
+struct instruction {
+  bool calls, returns, enters_kernel;
+  bool is_vector;
+  bool may_touch_heap;
+  // If not 0, it is a load of the kind that scans for a byte, in aligned blocks of this size.
+  u8 scan_block;
+};
+
+INLINE bool is_prefix(u8 byte) {
+  return byte == 0x66 || byte == 0x67 || byte == 0xf0 || byte == 0xf2 || byte == 0xf3 || byte == 0x64 || byte == 0x65 ||
+         (byte & 0xe7) == 0x26;
+}
+
+// Whether an operand is addressed from the stack pointer or the program counter.
+INLINE bool is_stack_or_global(const u8 *modrm, const u8 *end, bool high_base) {
+  if (modrm >= end || *modrm >> 6 == 3)
+    return false;
+  return (*modrm & 0xc7) == 0x05 || ((*modrm & 7) == 4 && modrm + 1 < end && (modrm[1] & 7) == 4 && !high_base);
+}
+
+// movdqa, and the comparisons and minimum of packed integers.
+INLINE bool scans(u8 opcode) { return opcode == 0x6f || (opcode >= 0x74 && opcode <= 0x76) || opcode == 0xda; }
+
+// It may take an instruction that touches no memory for one that does, which costs nothing.
+INLINE struct instruction decode(const u8 *at, uptr size) {
+  const u8 *end = at + size;
+  bool thread_local_operand = false, high_base = false, packed = false;
+  for (; at + 1 < end && is_prefix(*at); at++) {
+    thread_local_operand |= *at == 0x64;
+    packed |= *at == 0x66;
+  }
+  if (at + 1 < end && (*at & 0xf0) == 0x40)
+    high_base = *at++ & 1;
+
+  struct instruction i = {0};
+  u8 first = *at, second = at + 1 < end ? at[1] : 0;
+  const u8 *modrm = at + 1;
+  if (first == 0xc4 || first == 0xc5) {
+    i.is_vector = true;
+    high_base = first == 0xc4 && !(second & 0x20);
+    modrm = at + (first == 0xc4 ? 4 : 3);
+    u8 form = modrm[-2];
+    if ((first == 0xc5 || (second & 0x1f) == 1) && (form & 3) == 1 && scans(modrm[-1]))
+      i.scan_block = form & 4 ? 32 : 16;
+  } else if (first == 0x0f) {
+    bool long_opcode = second == 0x38 || second == 0x3a;
+    i.is_vector = long_opcode || (second >= 0x10 && second < 0x30) || (second >= 0x50 && second < 0x80) ||
+                  (second >= 0xc2 && second < 0xc7) || second >= 0xd0;
+    i.enters_kernel = second == 0x05;
+    i.scan_block = packed && scans(second) ? 16 : 0;
+    modrm = at + 2 + long_opcode;
+  }
+  i.calls = first == 0xe8 || (first == 0xff && (second >> 3 & 7) == 2);
+  i.returns = first == 0xc3 || first == 0xc2;
+  bool pushes_or_pops = (first & 0xf0) == 0x50 || first == 0x68 || first == 0x6a || first == 0xc9 || first == 0xe8 ||
+                        i.returns || (i.calls && second >> 6 == 3);
+  i.may_touch_heap = !pushes_or_pops && !thread_local_operand && !is_stack_or_global(modrm, end, high_base);
+  return i;
+}

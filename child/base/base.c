@@ -1,0 +1,122 @@
+#include "child/base/base.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+struct block *block;
+struct mailbox *mailbox;
+bool has_parent, explaining;
+struct range exempt_ranges[32];
+u32 exempt_count;
+
+void copy_text(u8 *to, uptr capacity, const char *text) {
+  uptr i = 0;
+  for (; text && text[i] && i + 1 < capacity; i++)
+    to[i] = text[i];
+  to[i] = 0;
+}
+
+bool same_text(const char *a, const char *b) {
+  while (*a && *a == *b)
+    a++, b++;
+  return *a == *b;
+}
+
+void print_text(const char *text) {
+  uptr length = 0;
+  while (text[length])
+    length++;
+  SYS(write, 2, text, length);
+}
+
+void conclude(u32 cause) {
+  block->run.cause = cause;
+  for (;;)
+    SYS(exit_group, EXIT_FAILURE_STATUS);
+}
+
+void fail(const char *message) {
+  if (block && has_parent) {
+    copy_text(block->message, sizeof block->message, message);
+    conclude(CAUSE_FAILURE);
+  }
+  print_text("sanshift: ");
+  print_text(message);
+  print_text("\n");
+  for (;;)
+    SYS(exit_group, EXIT_FAILURE_STATUS);
+}
+
+void *reserve(uptr address, uptr size, int protection) {
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
+  // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
+  long got = size >= MIB(128) ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
+                              : SYS(mmap, address, size, protection, flags, -1, 0);
+  if (got < 0 || (address && (uptr)got != address))
+    fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none), keep vm.overcommit_memory below 2, "
+         "and keep the program's static data under 1 GiB");
+  // A huge page would be cleared or copied whole for one touched byte.
+  HOST_SYS(madvise, got, size, MADV_NOHUGEPAGE);
+  HOST_SYS(madvise, got, size, MADV_DONTDUMP);
+  return (void *)got;
+}
+
+void exempt_from_rewind(uptr begin, uptr end) {
+  if (exempt_count == COUNT_OF(exempt_ranges))
+    fail("has too many exempt ranges: please report this");
+  exempt_ranges[exempt_count++] = (struct range){begin, end};
+}
+
+void *reserve_kept(uptr size) {
+  void *memory = reserve(0, round_up(size, PAGE), PROT_READ | PROT_WRITE);
+  exempt_from_rewind((uptr)memory, (uptr)memory + round_up(size, PAGE));
+  return memory;
+}
+
+void arena_start(struct arena *arena, uptr capacity) {
+  arena->begin = arena->next = (uptr)reserve(0, capacity, PROT_READ | PROT_WRITE);
+  arena->end = arena->begin + capacity;
+}
+
+void install_handler(int signal, void *handler, uptr flags, struct kernel_action *old) {
+  enum { HAS_RESTORER = 0x04000000 };
+  struct kernel_action action = {(uptr)handler, flags | SA_SIGINFO | HAS_RESTORER, (uptr)signal_return, 0};
+  SYS(rt_sigaction, signal, &action, old, 8);
+}
+
+void die_of(int signal) {
+  HOST_SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
+  HOST_SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(signal)}, 0, 8);
+  HOST_SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
+}
+
+static void make_private_block(void) {
+  block = reserve(0, sizeof *block, PROT_READ | PROT_WRITE);
+  struct options *options = &block->options;
+  options->max_allocation = MIB(16 << 10);
+  options->quarantine = MIB(256);
+  options->coverage_id = options->input_id = -1;
+  options->halt_on_error = options->abort_on_error = 1;
+  options->check_mismatch = options->check_new_size = options->check_vectors = 1;
+  block->mailboxes[0].heap_gib = 16;
+}
+
+void block_attach(void) {
+  if (block)
+    return;
+  u32 head[2] = {0};
+  if (SYS(pread64, FD_BLOCK, head, sizeof head, 0) != sizeof head || head[0] != MAGIC) {
+    make_private_block();
+  } else {
+    if (head[1] != REVISION)
+      fail("this variant belongs to another release: build the bundle again");
+    long shared = SYS(mmap, 0, sizeof *block, PROT_READ | PROT_WRITE, MAP_SHARED, FD_BLOCK, 0);
+    if (shared < 0)
+      fail("cannot map the control block: lift ulimit -v (afl-fuzz -m none)");
+    SYS(close, FD_BLOCK);
+    block = (struct block *)shared;
+    has_parent = true;
+  }
+  mailbox = &block->mailboxes[block->starting];
+  explaining = mailbox->explain;
+}

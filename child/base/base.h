@@ -1,0 +1,56 @@
+// What all code inside the target builds on: the control block, memory of its
+// own, and the two ways in which the runtime ends a process.
+#pragma once
+
+#include "child/host/host.h"
+
+#include <sys/mman.h>
+
+// The kernel's struct sigaction.
+struct kernel_action {
+  uptr handler, flags, restorer, mask;
+};
+// Gives a signal its default action, and raises it.
+void die_of(int signal);
+void install_handler(int signal, void *handler, uptr flags, struct kernel_action *old);
+
+void copy_text(u8 *to, uptr capacity, const char *text);
+bool same_text(const char *a, const char *b);
+
+extern char __start_sanshift_text[], __stop_sanshift_text[];
+INLINE struct range runtime_code(void) {
+  return (struct range){(uptr)__start_sanshift_text, (uptr)__stop_sanshift_text};
+}
+
+extern struct block *block;
+extern struct mailbox *mailbox;
+// False for a variant that was started on its own. It then has a private block.
+extern bool has_parent;
+// A private copy of mailbox->explain, which spares forked workers a page fault.
+extern bool explaining;
+void block_attach(void);
+
+// Ends the process, and tells the parent why.
+_Noreturn void conclude(u32 cause);
+// Ends the process because sanshift failed. The message gives cause and cure.
+_Noreturn void fail(const char *message);
+void print_text(const char *text);
+
+// Maps zeroed private memory, at the address if one is given, or fails.
+void *reserve(uptr address, uptr size, int protection);
+
+// A rewinding worker restores all private writable memory but these ranges,
+// whose owners restore them or need not.
+void exempt_from_rewind(uptr begin, uptr end);
+// Zeroed memory that is exempt.
+void *reserve_kept(uptr size);
+extern struct range exempt_ranges[32];
+extern u32 exempt_count;
+
+// Memory that only grows, and whose every byte is written before it is read.
+// What was added since the snapshot therefore needs no restoring.
+struct arena {
+  uptr begin, next, end;
+};
+void arena_start(struct arena *arena, uptr capacity);
+INLINE void arena_seal(const struct arena *arena) { exempt_from_rewind(round_up(arena->next, PAGE), arena->end); }

@@ -1,0 +1,32 @@
+// Package child carries the C that runs inside a target and that variants share.
+// It exports nothing. Its folders are layers, each of which includes only from
+// those before it:
+//
+//	abi        what Go and C agree on, and the basic types
+//	arch       what depends on the processor
+//	host       what differs between running natively and under an emulator
+//	base       the control block, reserved memory, giving up
+//	gate       execution patterns
+//	heap       the store's interface, the allocator, checks and findings
+//	libc       replacements of libc's functions
+//	server     the template and its workers
+//	rewind     undoing an input
+//
+// The rest serve only some variants:
+//
+//	program    coverage and harnesses, for a program with source
+//	compiled   frames, globals and the system-call trap, for our runtime in such a program
+//	stock      what joins a stock sanitizer's runtime to the server
+//	unchecked  the store that checks nothing, and CmpLog
+package child
+
+import (
+	"embed"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+//go:embed */*
+var sources embed.FS
+
+func init() { toolchain.Register("child", sources) }

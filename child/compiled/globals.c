@@ -1,0 +1,131 @@
+// Redzones of global variables, which ASan's pass has padded and listed.
+#include "child/heap/runtime.h"
+
+#include <link.h>
+
+struct global {
+  uptr begin, size, padded_size;
+  const char *name, *source;
+  uptr has_dynamic_init, location, odr_indicator;
+};
+
+// The globals of one program or library.
+struct global_list {
+  const struct global *begin, *end;
+};
+
+static struct arena global_lists;
+
+#define EACH_LIST(list)                                                                                                \
+  for (struct global_list *list = (void *)global_lists.begin; (uptr)list < global_lists.next; list++)
+
+void globals_start(void) { arena_start(&global_lists, MIB(1)); }
+void globals_seal(void) { arena_seal(&global_lists); }
+
+struct unprotecting {
+  uptr address;
+  int added;
+};
+
+// Adds a protection to, or takes it from, the read-only parts of the module at an address.
+static int unprotect_module(struct dl_phdr_info *info, size_t size, void *argument) {
+  (void)size;
+  const struct unprotecting *u = argument;
+  const ElfW(Phdr) *end = info->dlpi_phdr + info->dlpi_phnum;
+  bool found = false;
+  for (const ElfW(Phdr) *p = info->dlpi_phdr; p < end; p++)
+    found |= p->p_type == PT_LOAD && u->address - info->dlpi_addr - p->p_vaddr < p->p_memsz;
+  for (const ElfW(Phdr) *p = info->dlpi_phdr; found && p < end; p++) {
+    uptr begin = round_down(info->dlpi_addr + p->p_vaddr, PAGE), last = info->dlpi_addr + p->p_vaddr + p->p_memsz;
+    if (p->p_type == PT_GNU_RELRO)
+      SYS(mprotect, begin, round_down(last, PAGE) - begin, PROT_READ | u->added);
+    else if (p->p_type == PT_LOAD && !(p->p_flags & PF_W))
+      SYS(mprotect, begin, last - begin, PROT_READ | (p->p_flags & PF_X ? PROT_EXEC : 0) | u->added);
+  }
+  return found;
+}
+
+static void paint_globals(struct global_list list, bool poison) {
+  if (store_traits.in_band) // constants have redzones too
+    dl_iterate_phdr(unprotect_module, &(struct unprotecting){(uptr)list.begin, PROT_WRITE});
+  for (const struct global *g = list.begin; g < list.end; g++) {
+    if (poison)
+      store_paint(g->begin + g->size, g->begin + g->padded_size, KIND_GLOBAL_REDZONE);
+    else
+      store_paint(g->begin, g->begin + g->padded_size, KIND_ADDRESSABLE);
+  }
+  if (store_traits.in_band)
+    dl_iterate_phdr(unprotect_module, &(struct unprotecting){(uptr)list.begin, 0});
+}
+
+// The loader binds all definitions of one name to the same indicator.
+static u8 *odr_indicator(const struct global *g) { return g->odr_indicator + 1 > 1 ? (u8 *)g->odr_indicator : 0; }
+
+EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
+  runtime_start();
+  if (global_lists.next == global_lists.end)
+    fail("has loaded too many libraries: load fewer for each input");
+  struct global_list list = {globals, globals + count};
+  *(struct global_list *)global_lists.next = list;
+  global_lists.next += sizeof list;
+  paint_globals(list, true);
+  for (const struct global *g = list.begin; block->options.check_odr && g < list.end; g++)
+    if (odr_indicator(g) && (*odr_indicator(g))++)
+      report((struct suspicion){BUG_ODR, .address = g->begin, .size = g->size, .recoverable = true});
+}
+
+EXPORT void __asan_unregister_globals(const struct global *globals, uptr count) {
+  // The program's own stay poisoned to the end, which saves every exit the work.
+  extern char _end[];
+  if ((uptr)globals < (uptr)_end)
+    return;
+  struct global_list gone = {globals, globals + count};
+  paint_globals(gone, false);
+  for (const struct global *g = gone.begin; g < gone.end; g++)
+    if (odr_indicator(g))
+      *odr_indicator(g) = 0;
+  EACH_LIST(list) {
+    if (list->begin == globals) {
+      global_lists.next -= sizeof *list;
+      *list = *(struct global_list *)global_lists.next;
+    }
+  }
+}
+
+EXPORT void __asan_register_elf_globals(uptr *done, const struct global *begin, const struct global *end) {
+  if (begin && !*done)
+    __asan_register_globals(begin, end - begin);
+  *done = 1;
+}
+
+EXPORT void __asan_unregister_elf_globals(uptr *done, const struct global *begin, const struct global *end) {
+  if (begin && *done)
+    __asan_unregister_globals(begin, end - begin);
+  *done = 0;
+}
+
+// The order of initialisation is not checked, as in ASan by default.
+EXPORT void __asan_before_dynamic_init(void) {}
+EXPORT void __asan_after_dynamic_init(void) {}
+
+bool globals_describe(uptr address, struct object *out) {
+  const struct global *nearest = 0;
+  uptr distance = ~0ul;
+  EACH_LIST(list) {
+    for (const struct global *g = list->begin; g < list->end; g++) {
+      uptr d = address < g->begin ? g->begin - address : address - smaller(address, g->begin + g->size);
+      if (address + 64 >= g->begin && address < g->begin + g->padded_size && d < distance) {
+        nearest = g;
+        distance = d;
+      }
+    }
+  }
+  if (!nearest)
+    return false;
+  out->place = PLACE_GLOBAL;
+  out->begin = nearest->begin;
+  out->size = nearest->size;
+  copy_text(out->name, sizeof out->name, nearest->name);
+  copy_text(out->source, sizeof out->source, nearest->source);
+  return true;
+}

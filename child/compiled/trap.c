@@ -1,0 +1,38 @@
+// Diverts the program's system calls to handle_call. Syscall User Dispatch traps
+// every call from outside the runtime.
+#include "child/rewind/rewind.h"
+
+#include <sys/prctl.h>
+
+#define USER_DISPATCH_CODE 2
+
+static volatile u8 *selector;
+
+void rewind_reserve(void) {
+  sites_reserve();
+  selector = reserve_kept(sizeof *selector);
+}
+
+static void on_trap(int signal, siginfo_t *info, void *context) {
+  if (info->si_code == USER_DISPATCH_CODE)
+    divert_call(context);
+  else // sent by someone, and deadly as ever
+    die_of(signal);
+}
+
+bool trap_arm(void) {
+  struct range ours = runtime_code();
+  if (SYS(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, ours.begin, ours.end - ours.begin, selector) < 0)
+    return false;
+  install_handler(SIGSYS, on_trap, SA_NODEFER, 0);
+  *selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+  return true;
+}
+
+bool trap_is_armed(void) { return *selector == SYSCALL_DISPATCH_FILTER_BLOCK; }
+
+void trap_disarm(bool remove_patches) {
+  *selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+  if (remove_patches)
+    unpatch_sites();
+}

@@ -1,0 +1,49 @@
+// Call stacks: quick ones for allocations, and an exact one for a finding.
+#include "child/heap/runtime.h"
+
+#include <unwind.h>
+
+// Follows frame pointers, which uninstrumented code may not keep: hence the bounds.
+uptr trace_walk(uptr *pcs, uptr room) {
+  uptr frame = STACK_POINTER(), depth = 0;
+  uptr top = stack_around(frame).end;
+  while (depth < room) {
+    uptr pc = ((uptr *)frame)[1], outer = ((uptr *)frame)[0];
+    bool ours = holds(runtime_code(), pc);
+    if (pc < PAGE)
+      break;
+    if (!ours)
+      pcs[depth++] = pc - 1;
+    if (outer <= frame || outer % sizeof(uptr) || (outer + 2 * sizeof(uptr) > top && !(ours && !depth)))
+      break;
+    frame = outer;
+  }
+  return depth;
+}
+
+struct unwinding {
+  struct trace *out;
+  bool awaits_signal_frame;
+};
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument) {
+  struct unwinding *u = argument;
+  int interrupted = 0;
+  uptr pc = _Unwind_GetIPInfo(context, &interrupted);
+  if (u->awaits_signal_frame) {
+    u->awaits_signal_frame = !interrupted;
+    return _URC_NO_REASON;
+  }
+  if (pc >= PAGE && !holds(runtime_code(), pc))
+    u->out->pcs[u->out->depth++] = pc - !interrupted;
+  return u->out->depth == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+// The trace is valid after every step, since a smashed stack may fault the unwinder.
+void trace_unwind(struct trace *out, uptr signal_pc, uptr sp) {
+  (void)sp;
+  out->thread = thread_number;
+  if (signal_pc && !holds(runtime_code(), signal_pc))
+    out->pcs[out->depth++] = signal_pc;
+  _Unwind_Backtrace(add_frame, &(struct unwinding){out, signal_pc});
+}

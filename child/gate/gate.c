@@ -1,0 +1,57 @@
+// The half of the gate that runs for each execution. It only reads the set of
+// seen patterns: the parent adds to it after a clean check.
+#include "child/gate/gate.h"
+
+INLINE u64 mix(u64 hash, u64 value) {
+  unsigned __int128 product = (unsigned __int128)(hash ^ value) * 0x9e3779b97f4a7c15;
+  return (u64)product ^ (u64)(product >> 64);
+}
+
+// AFL's classes of hit counts, one bit each.
+INLINE u8 bucket_of(u8 count) {
+  return count < 4 ? 1 << (count - 1) : count < 32 ? 2 << (31 - __builtin_clz(count)) : count < 128 ? 64 : 128;
+}
+
+// One bit for each of 64 edges that was hit.
+INLINE u64 hits_in(const u8 *map) {
+  const bytes16 *at = (const bytes16 *)map;
+  if (LIKELY(!nonzero_bytes(at[0] | at[1] | at[2] | at[3])))
+    return 0;
+  u64 hits = 0;
+  for (int i = 0; i < 4; i++)
+    hits |= (u64)nonzero_bytes(at[i]) << 16 * i;
+  return hits;
+}
+
+static bool seen_before(u64 pattern) {
+  const u64 *ways = &block->seen[pattern % (SEEN_SLOTS / SEEN_WAYS) * SEEN_WAYS];
+  for (int i = 0; i < SEEN_WAYS; i++)
+    if (ways[i] == pattern)
+      return true;
+  return false;
+}
+
+u32 gate_answer(const u8 *map, uptr size) {
+  struct run *run = &block->run;
+  u32 gate = run->gate;
+  u64 pattern = 1;
+  bool new_coverage = false;
+  for (uptr at = 0; at < size; at += 64) {
+    u64 hits = hits_in(map + at);
+    if (!hits)
+      continue;
+    pattern = mix(mix(pattern, at), hits);
+    for (; gate != GATE_PATTERN && hits; hits &= hits - 1) {
+      uptr edge = at + __builtin_ctzl(hits);
+      if (gate == GATE_COUNTS)
+        pattern = mix(pattern, bucket_of(map[edge]));
+      else
+        new_coverage |= bucket_of(map[edge]) & ~block->virgin[edge];
+    }
+  }
+  run->pattern = pattern | 1ul << 63; // 0 is an empty slot
+  if (gate == GATE_COVERAGE ? new_coverage : !seen_before(run->pattern))
+    return ANSWER_NEW;
+  run->random += 0xa0761d6478bd642f;
+  return (u32)mix(run->random, run->random >> 29) < run->audit || run->audit == ~0u ? ANSWER_AUDIT : ANSWER_SEEN;
+}

@@ -1,0 +1,81 @@
+// The checks that instrumented code and the libc replacements call.
+#include "child/heap/heap.h"
+
+// Keeping the caller's registers lets an inline check branch here at no cost
+// to the code around it.
+#define KEEPS_REGISTERS __attribute__((preserve_most))
+
+KEEPS_REGISTERS COLD static void report_instruction(uptr address, u32 how) {
+  uptr size = how >> CHECK_SIZE_SHIFT, bad = store_first_bad(address, address + size);
+  report((struct suspicion){BUG_ACCESS, how & CHECK_WRITE ? ACCESS_WRITE : ACCESS_READ, bad ? bad : address, size,
+                            .recoverable = how & CHECK_RECOVER});
+}
+
+KEEPS_REGISTERS EXPORT void __sanshift_check(uptr address, u32 how) {
+  COUNT(accesses);
+  if (UNLIKELY(store_first_bad(address, address + (how >> CHECK_SIZE_SHIFT))))
+    report_instruction(address, how);
+}
+
+EXPORT void __sanshift_check_for_library(uptr address, u32 how) { __sanshift_check(address, how); }
+
+void report_access(const char *function, uptr bad, uptr size, u32 access) {
+  report((struct suspicion){BUG_ACCESS, access, bad, size, .function = function, .recoverable = true});
+}
+
+// Most of a freed huge chunk is unmapped and not poisoned. That stops the
+// program, but a system call would just fail.
+COLD static bool in_freed_huge_chunk(uptr address) {
+  struct allocation a;
+  lock(&heap_lock);
+  bool freed = huge_find(address, &a) && a.freed;
+  unlock(&heap_lock);
+  return freed && !readable(round_down(address, GRANULE));
+}
+
+void check_mapped(const char *function, const void *pointer, uptr size, u32 access) {
+  if (UNLIKELY(holds((struct range){heap.huge_floor, heap.end}, (uptr)pointer)) && size &&
+      in_freed_huge_chunk((uptr)pointer))
+    report_access(function, (uptr)pointer, size, access);
+}
+
+void check_range(const char *function, const void *pointer, uptr size, u32 access) {
+  uptr begin = (uptr)pointer;
+  if (!size || UNLIKELY(!runtime_started))
+    return;
+  COUNT(accesses);
+  if (UNLIKELY(begin + size < begin || (long)size < 0)) {
+    report((struct suspicion){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
+    return;
+  }
+  check_mapped(function, pointer, size, access);
+  uptr bad = store_first_bad(begin, begin + size);
+  if (UNLIKELY(bad))
+    report_access(function, bad, size, access);
+}
+
+void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size) {
+  if (UNLIKELY((uptr)a < (uptr)b + b_size && (uptr)b < (uptr)a + a_size && a_size && b_size))
+    report((struct suspicion){BUG_OVERLAP, .address = (uptr)a, .size = a_size, .other = (uptr)b, .other2 = b_size,
+                              .function = function, .recoverable = true});
+}
+
+EXPORT void *__asan_memcpy(void *to, const void *from, uptr size) {
+  // Compilers assign a struct to itself with memcpy.
+  if (to != from)
+    check_overlap("memcpy", to, size, from, size);
+  check_range("memcpy", from, size, ACCESS_READ);
+  check_range("memcpy", to, size, ACCESS_WRITE);
+  return fast_copy(to, from, size);
+}
+
+EXPORT void *__asan_memmove(void *to, const void *from, uptr size) {
+  check_range("memmove", from, size, ACCESS_READ);
+  check_range("memmove", to, size, ACCESS_WRITE);
+  return fast_copy(to, from, size);
+}
+
+EXPORT void *__asan_memset(void *to, int value, uptr size) {
+  check_range("memset", to, size, ACCESS_WRITE);
+  return fast_set(to, value, size);
+}

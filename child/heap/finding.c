@@ -1,0 +1,227 @@
+// Records a finding in the control block. The parent explains it.
+#include "child/heap/heap.h"
+
+#include <link.h>
+#include <signal.h>
+#include <time.h>
+
+#define FRAME_MAGIC 0x41b58ab3
+#define SHADOW_ROW 16ul
+
+void (*death_callback)(void);
+__attribute__((weak, visibility("default"))) void __asan_on_error(void);
+
+static u32 report_lock;
+static THREAD_LOCAL struct finding *being_recorded;
+
+// The allocation nearest to an address, which may lie in an unused chunk.
+bool heap_describe(uptr address, struct object *out) {
+  struct allocation nearest = {0}, a;
+  uptr distance = ~0ul;
+  for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {
+    for (int side = 0; side < 2; side++) {
+      if (!heap_find(side ? address + step : address - step, &a))
+        continue;
+      uptr end = a.begin + a.size;
+      uptr d = address < a.begin ? a.begin - address : address < end ? 0 : address - end + 1;
+      // As in ASan, a live object is a likelier target than a freed one.
+      bool likelier = nearest.begin && d && distance && a.freed != nearest.freed;
+      if (likelier ? !a.freed : d < distance) {
+        nearest = a;
+        distance = d;
+      }
+    }
+  }
+  if (!nearest.begin)
+    return false;
+  out->place = PLACE_HEAP;
+  out->origin = nearest.origin;
+  out->freed = nearest.freed;
+  out->alignment = nearest.alignment;
+  out->begin = nearest.begin;
+  out->size = nearest.size;
+  trace_load(nearest.allocated_at, &out->allocated);
+  trace_load(nearest.freed_at, &out->released);
+  return true;
+}
+
+// ASan's frames begin with a left redzone that holds their description.
+static bool stack_describe(uptr address, struct object *out) {
+  struct range stack = stack_around(address);
+  if (!holds(stack, address))
+    return false;
+  out->place = PLACE_STACK;
+  if (store_traits.in_band)
+    return true;
+  uptr at = round_down(address, GRANULE);
+  while (at > stack.begin && address - at < MIB(8) && store_shadow_byte(at) != KIND_STACK_LEFT)
+    at -= GRANULE;
+  while (at > stack.begin && store_shadow_byte(at - GRANULE) == KIND_STACK_LEFT)
+    at -= GRANULE;
+  const uptr *frame = (const uptr *)at;
+  if (store_shadow_byte(at) == KIND_STACK_LEFT && frame[0] == FRAME_MAGIC) {
+    out->begin = at;
+    out->frame_pc = frame[2];
+    copy_text(out->name, sizeof out->name, (const char *)frame[1]);
+  }
+  return true;
+}
+
+static u8 heap_kind(const struct object *o, uptr address) {
+  return o->freed && address - o->begin < round_up(o->size, GRANULE) ? KIND_FREED : KIND_HEAP_REDZONE;
+}
+
+static void describe_address(struct finding *f) {
+  struct object *o = &f->object;
+  bool in_heap = holds((struct range){heap.begin, heap.end}, f->address);
+  if (f->bug == BUG_SIGNAL) {
+    // Freed huge chunks and the gaps between them are not poisoned but unmapped.
+    struct allocation a;
+    bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
+    // And tokens hold no terminator, so a search for one runs to the heap's end.
+    bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
+    if (f->signal != SIGSEGV || !(in_huge || past_tokens))
+      return;
+    heap_describe(f->address, o);
+    f->bug = BUG_ACCESS;
+    f->kind = heap_kind(o, f->address);
+    return;
+  }
+  // A fibre's stack may itself be on the heap, or a global.
+  bool on_own_stack = holds(stack_around(STACK_POINTER()), f->address);
+  in_heap &= !on_own_stack;
+  if (on_own_stack || (!(in_heap && heap_describe(f->address, o)) && !globals_describe(f->address, o)))
+    stack_describe(f->address, o);
+  if (f->bug != BUG_ACCESS)
+    return;
+
+  uptr granule = round_down(f->address, GRANULE);
+  bool huge_and_freed = in_heap && f->address >= heap.huge_floor && o->freed;
+  f->kind = huge_and_freed ? KIND_UNTOLD : store_shadow_byte(granule);
+  if (f->kind < GRANULE)
+    f->kind = store_shadow_byte(granule + GRANULE);
+  if (f->kind == KIND_UNTOLD)
+    f->kind = in_heap ? heap_kind(o, f->address) : o->place == PLACE_GLOBAL ? KIND_GLOBAL_REDZONE : KIND_STACK_MID;
+  uptr first = round_down(granule, SHADOW_ROW * GRANULE) - 5 * SHADOW_ROW * GRANULE;
+  for (uptr i = 0; !store_traits.in_band && i < sizeof f->shadow; i++)
+    f->shadow[i] = store_shadow_byte(first + i * GRANULE);
+}
+
+static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
+  (void)size;
+  struct module *m = argument, *end = m + MAX_MODULES;
+  while (m < end && m->end)
+    m++;
+  if (m == end)
+    return 1;
+  m->bias = info->dlpi_addr;
+  m->begin = ~0ul;
+  for (const ElfW(Phdr) *p = info->dlpi_phdr; p < info->dlpi_phdr + info->dlpi_phnum; p++) {
+    if (p->p_type == PT_LOAD) {
+      m->begin = smaller(m->begin, m->bias + p->p_vaddr);
+      m->end = larger(m->end, m->bias + p->p_vaddr + p->p_memsz);
+    }
+  }
+  copy_text(m->path, sizeof m->path, info->dlpi_name);
+  return 0;
+}
+
+// A program that carries on hears of each faulting place once.
+static bool reported_before(uptr pc) {
+  static uptr places[256];
+  for (uptr *place = places; place < places + COUNT_OF(places); place++) {
+    if (*place == pc)
+      return true;
+    if (!*place) {
+      *place = pc;
+      break;
+    }
+  }
+  return false;
+}
+
+static void print_short_report(void) {
+  print_text("ERROR: AddressSanitizer: memory error, in a process with no parent to explain it\n");
+}
+
+// A process that the program has forked may outlive the parent.
+static void await_printing(u32 ticket) {
+  while ((int)(ticket - __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE)) > 0) {
+    if (SYS(kill, block->options.parent, 0) == -ESRCH) {
+      print_short_report();
+      return;
+    }
+    SYS(nanosleep, (&(struct timespec){0, 1000000}), 0);
+  }
+}
+
+_Noreturn static void die(void) {
+  if (block->options.abort_on_error && !block->options.serve)
+    die_of(SIGABRT);
+  for (;;)
+    SYS(exit_group, block->options.exit_code);
+}
+
+void report(struct suspicion s) {
+  if (being_recorded) { // recording has itself gone wrong: keep what there is
+    being_recorded->complete = true;
+    die();
+  }
+  runtime_start();
+  lock(&report_lock);
+  bool carry_on = s.recoverable && !block->options.halt_on_error && !block->options.serve;
+  bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
+  block->run.cause = no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING;
+  if (!has_parent)
+    print_short_report();
+  if (!explaining)
+    die();
+
+  struct trace trace = {0};
+  if (carry_on) {
+    trace_unwind(&trace, s.pc, s.sp);
+    if (reported_before(trace.pcs[0])) {
+      unlock(&report_lock);
+      return;
+    }
+  }
+  u32 ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
+  if (!block->options.serve)
+    await_printing(ticket + 1 - MAX_FINDINGS);
+  struct finding *f = being_recorded = &block->findings[ticket % MAX_FINDINGS];
+  set_bytes(f, 0, sizeof *f);
+  f->bug = s.bug;
+  f->access = s.access;
+  f->pid = (int)SYS(getpid, 0);
+  f->signal = s.signal;
+  f->address = s.address;
+  f->size = s.size;
+  f->other = s.other;
+  f->other2 = s.other2;
+  f->pc = s.pc;
+  f->bp = s.sp ? s.bp : *(uptr *)STACK_POINTER();
+  f->sp = s.sp ? s.sp : STACK_POINTER();
+  // A shadow call stack changes with our own calls of libc. A real one may be smashed, and so comes last.
+  if (host.records_call_stack)
+    trace_unwind(&f->trace, s.pc, s.sp);
+  copy_text(f->function, sizeof f->function, s.function);
+  dl_iterate_phdr(add_module, f->modules);
+  if (s.address && s.bug != BUG_STACK_OVERFLOW)
+    describe_address(f);
+  if (!host.records_call_stack)
+    trace_unwind(&f->trace, s.pc, s.sp);
+  if (__asan_on_error)
+    __asan_on_error();
+  __atomic_store_n(&f->complete, true, __ATOMIC_RELEASE);
+
+  // By hand, the report must precede whatever the program prints next.
+  if (!block->options.serve)
+    await_printing(ticket + 1);
+  if (!carry_on) {
+    if (death_callback)
+      death_callback();
+    die();
+  }
+  being_recorded = 0;
+  unlock(&report_lock);
+}

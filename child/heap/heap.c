@@ -1,0 +1,298 @@
+// Small chunks: size classes, spans and the quarantine.
+#include "child/heap/heap.h"
+
+#define UNIT KIB(16)
+#define CLASS_COUNT 57
+#define MAX_SPAN_UNITS 16
+// Poisoned memory reaches at least this far past the last span.
+#define MARGIN KIB(64)
+// A chunk's link counts steps of 16 bytes in 32 bits.
+#define MAX_SPAN_SPACE ((uptr)64 << 30)
+#define MAX_KEPT_BY_WORKER MIB(384)
+
+enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED };
+
+struct header {
+  u32 size : 20;
+  u32 state : 2;
+  u32 origin : 2;
+  u32 alignment_log : 8; // 0 if none was asked for
+  u32 link;              // in the quarantine, or in a free list
+  u32 allocated_at, freed_at;
+};
+
+struct size_class {
+  uptr next, end; // what is left of the current span
+  u32 free_list;
+  u32 units;
+};
+
+// One for each UNIT of the heap.
+struct unit {
+  u8 class, index, count;
+};
+
+struct heap heap;
+u32 heap_lock;
+static struct size_class classes[CLASS_COUNT];
+static struct unit *units;
+static struct header *headers_apart;
+static struct {
+  u32 oldest, newest;
+  uptr bytes;
+} quarantine;
+
+// What outlasts a rewind: memory stays committed, and keeps what was written.
+static struct kept_heap {
+  uptr committed, written;
+} *kept_heap;
+
+// An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
+#define HEADER_MARGIN (host.checks_afterwards ? 16 : 0)
+
+INLINE uptr redzone_for(uptr size) {
+  if (HEADER_MARGIN && size <= 96)
+    return sizeof(struct header) + 2ul * HEADER_MARGIN;
+  if (size <= 448)
+    return size <= 48 ? 16 : size <= 96 ? 32 : 64;
+  return size <= 3968 ? 128 : size <= 16128 ? 256 : size <= 32256 ? 512 : size <= 64512 ? 1024 : 2048;
+}
+
+// Steps of 16 up to 256, then four classes to each doubling.
+INLINE uptr class_for(uptr bytes) {
+  if (bytes <= 256)
+    return (bytes + 15) / 16;
+  uptr log = 63 - __builtin_clzl(bytes - 1);
+  return 16 + 4 * (log - 8) + ((bytes - 1) >> (log - 2)) - 3;
+}
+
+INLINE uptr class_size(uptr class) { return class <= 16 ? 16 * class : (4 + class % 4) << (class / 4 + 2); }
+
+// The header lies in the left redzone, unless the store needs that for itself.
+INLINE struct header *header_of(uptr chunk) {
+  return store_traits.in_band ? &headers_apart[(chunk - heap.begin) / 32] : (struct header *)(chunk + HEADER_MARGIN);
+}
+
+INLINE u32 link_to(uptr chunk) { return (u32)((chunk - heap.begin) / 16); }
+INLINE uptr linked(u32 link) { return heap.begin + 16ul * link; }
+INLINE struct unit *unit_of(uptr address) { return &units[(address - heap.begin) / UNIT]; }
+
+INLINE struct allocation allocation_in(uptr chunk) {
+  struct header h = *header_of(chunk);
+  uptr alignment = h.alignment_log ? 1ul << (h.alignment_log - 1) : 0;
+  return (struct allocation){
+      .begin = round_up(chunk + redzone_for(h.size), larger(alignment, MIN_ALIGNMENT)),
+      .size = h.size,
+      .alignment = alignment,
+      .origin = h.origin,
+      .freed = h.state == CHUNK_FREED,
+      .allocated_at = h.allocated_at,
+      .freed_at = h.freed_at,
+  };
+}
+
+void heap_note_peak(void) {
+  uptr used = heap.committed - heap.begin + heap.end - heap.huge_floor;
+  // Small uses are left out: the write would cost each forked worker a page fault.
+  if (used > MIB(256) && used > block->run.heap_peak)
+    block->run.heap_peak = used;
+}
+
+static bool commit(uptr end) {
+  if (end > heap.huge_floor || end - heap.begin > MAX_SPAN_SPACE ||
+      SYS(mprotect, heap.committed, end - heap.committed, PROT_READ | PROT_WRITE) < 0)
+    return false;
+  store_paint(heap.committed, end, KIND_HEAP_REDZONE);
+  heap.committed = end;
+  heap_note_peak();
+  return true;
+}
+
+void heap_start(struct range space) {
+  uptr size = space.end - space.begin;
+  reserve(space.begin, size, PROT_NONE);
+  // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
+  heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
+  units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
+  if (store_traits.in_band)
+    headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
+  kept_heap = reserve_kept(sizeof *kept_heap);
+  huge_start();
+  commit(heap.begin + store_traits.first_commit);
+}
+
+COLD static void open_span(uptr class) {
+  struct size_class *c = &classes[class];
+  uptr size = class_size(class);
+  uptr count = larger(smaller(2ul * c->units, MAX_SPAN_UNITS), round_up(2 * size, UNIT) / UNIT);
+  uptr begin = heap.frontier, end = begin + count * UNIT;
+  uptr step = smaller((heap.committed - heap.begin) / 8, MIB(8));
+  if (end + MARGIN > heap.committed && !commit(round_up(end + MARGIN + step, KIB(256))))
+    heap_exhausted(size);
+  for (uptr i = 0; i < count; i++)
+    unit_of(begin)[i] = (struct unit){class, i, count};
+  heap.frontier = end;
+  *c = (struct size_class){begin, end, 0, count};
+}
+
+INLINE void fill(uptr begin, uptr size, u8 byte) {
+  if (size > 128) {
+    fast_set((void *)begin, byte, round_up(size, GRANULE));
+    return;
+  }
+  // Chunks are padded to 16 bytes.
+#pragma clang loop unroll(disable)
+  for (uptr at = 0; at < size; at += 16)
+    __builtin_memset_inline((void *)(begin + at), byte, 16);
+}
+
+void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
+  if (UNLIKELY(!runtime_started))
+    runtime_start();
+  COUNT(inserts);
+  u32 trace = trace_save();
+  uptr redzone = redzone_for(size);
+  uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
+  lock(&heap_lock);
+  if (UNLIKELY(size + padding > HUGE_SIZE)) {
+    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0});
+    unlock(&heap_lock);
+    if (!zeroed)
+      fill(begin, smaller(round_down(size, 16), FILL_LIMIT), FILL_BYTE);
+    return (void *)begin;
+  }
+
+  uptr class = class_for(redzone + padding + larger(size, 1));
+  struct size_class *c = &classes[class];
+  uptr chunk;
+  bool recycled = c->free_list;
+  if (UNLIKELY(recycled)) {
+    chunk = linked(c->free_list);
+    c->free_list = header_of(chunk)->link;
+  } else {
+    if (UNLIKELY(c->next + class_size(class) > c->end))
+      open_span(class);
+    chunk = c->next;
+    c->next += class_size(class);
+  }
+  *header_of(chunk) =
+      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, 0, trace, 0};
+  unlock(&heap_lock);
+
+  uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));
+  fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
+  // The rest reads as zero, as it does in a fresh process.
+  if (size > FILL_LIMIT && (store_traits.in_band || recycled || begin < kept_heap->written))
+    fill(begin + FILL_LIMIT, size - FILL_LIMIT, 0);
+  store_allocated(begin, size);
+  return (void *)begin;
+}
+
+// The chunk that holds the address, or 0 if none has been handed out there.
+INLINE uptr chunk_around(uptr address) {
+  if (!holds((struct range){heap.begin, heap.frontier}, address))
+    return 0;
+  struct unit u = *unit_of(address);
+  if (!u.class)
+    return 0;
+  uptr span = round_down(address, UNIT) - u.index * UNIT, size = class_size(u.class);
+  uptr chunk = address - (u32)(address - span) % (u32)size;
+  // Past the bump pointer a header may be left over from before a rewind.
+  bool untouched = holds((struct range){classes[u.class].next, classes[u.class].end}, chunk);
+  return untouched || chunk + size > span + u.count * UNIT || header_of(chunk)->state == CHUNK_UNUSED ? 0 : chunk;
+}
+
+bool heap_find(uptr address, struct allocation *out) {
+  uptr chunk = chunk_around(address);
+  if (chunk)
+    *out = allocation_in(chunk);
+  return chunk || huge_find(address, out);
+}
+
+COLD static void recycle_oldest(void) {
+  while (quarantine.bytes > block->options.quarantine) {
+    uptr chunk = linked(quarantine.oldest);
+    struct header *h = header_of(chunk);
+    struct allocation a = allocation_in(chunk);
+    struct size_class *c = &classes[unit_of(chunk)->class];
+    quarantine.oldest = h->link;
+    quarantine.bytes -= larger(a.size, MIN_ALIGNMENT);
+    store_paint(a.begin, round_up(a.begin + a.size, GRANULE), KIND_HEAP_REDZONE);
+    h->state = CHUNK_UNUSED;
+    h->link = c->free_list;
+    c->free_list = link_to(chunk);
+  }
+}
+
+COLD static void release_elsewhere(uptr pointer, struct release how, u32 trace) {
+  struct allocation a;
+  bool found = huge_find(pointer, &a);
+  unlock(&heap_lock);
+  if (!release_allowed(pointer, found ? &a : 0, how))
+    return;
+  lock(&heap_lock);
+  huge_release(pointer, trace);
+  unlock(&heap_lock);
+}
+
+void heap_release(uptr pointer, struct release how) {
+  COUNT(deletes);
+  u32 trace = trace_save();
+  lock(&heap_lock);
+  uptr chunk = chunk_around(pointer);
+  if (UNLIKELY(!chunk)) {
+    release_elsewhere(pointer, how, trace);
+    return;
+  }
+  struct allocation a = allocation_in(chunk);
+  if (UNLIKELY(a.begin != pointer || a.freed || a.origin != how.origin || (how.size && how.size != a.size) ||
+               a.alignment != how.alignment)) {
+    unlock(&heap_lock);
+    if (!release_allowed(pointer, &a, how))
+      return;
+    lock(&heap_lock);
+  }
+  struct header *h = header_of(chunk);
+  h->state = CHUNK_FREED;
+  h->freed_at = trace;
+  store_paint(pointer, round_up(pointer + a.size, GRANULE), KIND_FREED);
+
+  *(quarantine.oldest ? &header_of(linked(quarantine.newest))->link : &quarantine.oldest) = link_to(chunk);
+  quarantine.newest = link_to(chunk);
+  quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
+  if (UNLIKELY(quarantine.bytes > block->options.quarantine))
+    recycle_oldest();
+  unlock(&heap_lock);
+}
+
+// Closes the open spans, so that what an input allocates lies above the floor.
+void heap_seal(void) {
+  for (uptr class = 0; class < CLASS_COUNT; class ++)
+    classes[class] = (struct size_class){.free_list = classes[class].free_list};
+  heap.floor = heap.frontier;
+  huge_seal();
+  exempt_from_rewind(heap.floor, heap.huge_top);
+  exempt_from_rewind((uptr)units, round_up((uptr)unit_of(smaller(heap.end, heap.begin + MAX_SPAN_SPACE)), PAGE));
+  if (store_traits.in_band)
+    exempt_from_rewind((uptr)header_of(heap.floor), (uptr)headers_apart + MAX_SPAN_SPACE / 2);
+}
+
+bool heap_undo(void) {
+  if (heap.committed - heap.floor > MAX_KEPT_BY_WORKER)
+    return false;
+  for (uptr span = heap.floor; !store_traits.in_snapshot && span < heap.frontier;) {
+    struct unit u = *unit_of(span);
+    uptr end = span + u.count * UNIT;
+    store_paint(span, classes[u.class].end == end ? classes[u.class].next : end, KIND_HEAP_REDZONE);
+    span = end;
+  }
+  huge_undo();
+  *kept_heap = (struct kept_heap){heap.committed, larger(kept_heap->written, heap.frontier)};
+  return true;
+}
+
+void heap_restored(void) {
+  if (store_traits.in_snapshot && kept_heap->committed > heap.committed)
+    store_paint(heap.committed, kept_heap->committed, KIND_HEAP_REDZONE);
+  heap.committed = kept_heap->committed;
+}

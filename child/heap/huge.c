@@ -1,0 +1,123 @@
+// Huge chunks. Each gets fresh pages between inaccessible gaps, and only its
+// edges are poisoned, so it costs what the program touches and not its size.
+#include "child/heap/heap.h"
+
+// A chunk begins and ends on a whole page of shadow.
+#define HUGE_UNIT (PAGE * GRANULE)
+#define GAP KIB(256)
+#define MAX_HUGE_CHUNKS (1ul << 16)
+// So much of a freed chunk is poisoned. The rest faults, being inaccessible.
+#define POISONED_WHEN_FREED KIB(32)
+// Tokens lie in the memory, and an emulator checks only the accesses that succeed.
+#define NEEDS_FREED_MEMORY (store_traits.in_band || host.checks_afterwards)
+
+struct huge {
+  struct range space;
+  struct allocation allocation;
+  uptr freed_before; // the value of huge_freed when it was freed
+};
+
+// Sorted by falling address.
+static struct arena huge_arena;
+static uptr huge_sealed, huge_freed;
+
+#define HUGE_CHUNKS ((struct huge *)huge_arena.begin)
+#define HUGE_COUNT ((huge_arena.next - huge_arena.begin) / sizeof(struct huge))
+
+void huge_start(void) { arena_start(&huge_arena, round_up(MAX_HUGE_CHUNKS * sizeof(struct huge), PAGE)); }
+
+void huge_seal(void) {
+  huge_sealed = HUGE_COUNT;
+  heap.huge_top = heap.huge_floor;
+  arena_seal(&huge_arena);
+}
+
+static void discard(struct range r) {
+  SYS(mmap, r.begin, r.end - r.begin, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+static void drop_unquarantined(void) {
+  struct huge *kept = HUGE_CHUNKS + huge_sealed;
+  for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
+    if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
+      store_forget(h->space.begin, h->space.end);
+      if (NEEDS_FREED_MEMORY)
+        discard(h->space);
+    } else {
+      *kept++ = *h;
+    }
+  }
+  huge_arena.next = (uptr)kept;
+}
+
+uptr huge_allocate(struct allocation a) {
+  uptr alignment = larger(a.alignment, PAGE);
+  uptr length = round_up(alignment + a.size + PAGE / 2, HUGE_UNIT);
+  drop_unquarantined();
+
+  uptr index = huge_sealed, top = heap.huge_top;
+  for (; index < HUGE_COUNT && top - HUGE_CHUNKS[index].space.end < length + 2 * GAP; index++)
+    top = HUGE_CHUNKS[index].space.begin;
+  if (top - heap.committed < length + 2 * GAP || HUGE_COUNT == MAX_HUGE_CHUNKS)
+    heap_exhausted(a.size);
+  struct range space = {top - GAP - length, top - GAP};
+  a.begin = round_up(space.begin + PAGE, alignment);
+  uptr first = a.begin - PAGE, last = round_up(a.begin + a.size + PAGE / 2, PAGE);
+  if (SYS(mprotect, first, last - first, PROT_READ | PROT_WRITE) < 0)
+    heap_exhausted(a.size);
+  store_paint(first, a.begin, KIND_HEAP_REDZONE);
+  store_paint(a.begin + a.size, last, KIND_HEAP_REDZONE);
+
+  for (uptr i = HUGE_COUNT; i > index; i--)
+    HUGE_CHUNKS[i] = HUGE_CHUNKS[i - 1];
+  HUGE_CHUNKS[index] = (struct huge){space, a, 0};
+  huge_arena.next += sizeof(struct huge);
+  heap.huge_floor = smaller(heap.huge_floor, space.begin);
+  heap_note_peak();
+  return a.begin;
+}
+
+// A chunk owns half of the gap on either side.
+static struct huge *huge_around(uptr address) {
+  uptr low = 0, high = HUGE_COUNT;
+  while (low < high) {
+    struct huge *h = &HUGE_CHUNKS[(low + high) / 2];
+    if (address >= h->space.end + GAP / 2)
+      high = h - HUGE_CHUNKS;
+    else if (address < h->space.begin - GAP / 2)
+      low = h - HUGE_CHUNKS + 1;
+    else
+      return h;
+  }
+  return 0;
+}
+
+bool huge_find(uptr address, struct allocation *out) {
+  struct huge *h = huge_around(address);
+  if (h)
+    *out = h->allocation;
+  return h;
+}
+
+void huge_release(uptr pointer, u32 freed_at) {
+  struct huge *h = huge_around(pointer);
+  uptr end = round_up(pointer + h->allocation.size, GRANULE);
+  h->allocation.freed = true;
+  h->allocation.freed_at = freed_at;
+  h->freed_before = huge_freed;
+  huge_freed += h->allocation.size;
+  // A fault is no use where the program would catch it, and memory of the
+  // snapshot has to stay. Elsewhere it saves poisoning the whole.
+  bool sealed = pointer >= heap.huge_top, faults = !sealed && !program_handles_faults;
+  if (!faults || !store_traits.in_band)
+    store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);
+  if (faults || (!sealed && !NEEDS_FREED_MEMORY))
+    discard(h->space);
+}
+
+void huge_undo(void) {
+  if (heap.huge_floor == heap.huge_top)
+    return;
+  discard((struct range){heap.huge_floor, heap.huge_top});
+  store_forget(heap.huge_floor, heap.huge_top);
+}

@@ -1,0 +1,150 @@
+// The allocation functions of C, and what counts as their misuse.
+#include "child/heap/heap.h"
+
+#include <errno.h>
+
+void heap_exhausted(uptr size) {
+  if (block->options.serve)
+    conclude(CAUSE_HEAP_FULL);
+  unlock(&heap_lock);
+  for (;;)
+    report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});
+}
+
+bool release_allowed(uptr pointer, const struct allocation *a, struct release how) {
+  struct suspicion s = {.address = pointer, .recoverable = true};
+  bool wrong_origin = a && a->origin != how.origin;
+  bool wrong_shape = a && !wrong_origin && how.origin != ORIGIN_MALLOC &&
+                     ((how.size && how.size != a->size) || how.alignment != a->alignment);
+  if (!a || a->begin != pointer || a->freed) {
+    s.bug = a && a->begin == pointer ? BUG_DOUBLE_FREE : BUG_BAD_FREE;
+    report(s);
+    return false;
+  }
+  if (wrong_origin && block->options.check_mismatch) {
+    s.bug = BUG_MISMATCH;
+    s.other = how.origin;
+    report(s);
+  } else if (wrong_shape && block->options.check_new_size) {
+    s.bug = BUG_NEW_DELETE;
+    s.size = how.size;
+    s.other = how.alignment;
+    report(s);
+  }
+  return true;
+}
+
+// A request that cannot be served gives null where the options allow that.
+COLD static void *refuse_in(const char *function, u32 bug, uptr size, uptr other, int error) {
+  runtime_start();
+  if (!block->options.may_return_null)
+    report((struct suspicion){bug, .size = size, .other = other, .function = function});
+  errno = error;
+  return 0;
+}
+#define refuse(...) refuse_in(&__func__[sizeof "replace_" - 1], __VA_ARGS__)
+
+INLINE bool too_big(uptr size) {
+  // The smallest limit that can be set is 1 MiB, so small requests need not look.
+  if (LIKELY(size <= MIB(1)))
+    return false;
+  runtime_start();
+  return size > block->options.max_allocation;
+}
+
+void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
+  if (too_big(size) || too_big(alignment))
+    return refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
+  return heap_allocate(size, alignment, origin, zeroed);
+}
+
+INLINE bool power_of_two(uptr n) { return n && !(n & (n - 1)); }
+
+#define DEFINE(type, name, parameters)                                                                                 \
+  REPLACEABLE type replace_##name parameters __asm__(#name);                                                           \
+  type replace_##name parameters
+
+DEFINE(void *, malloc, (size_t size)) { return allocate_checked(size, 0, ORIGIN_MALLOC, false); }
+
+DEFINE(void, free, (void *pointer)) {
+  if (pointer)
+    heap_release((uptr)pointer, (struct release){ORIGIN_MALLOC, 0, 0});
+}
+DEFINE(void, cfree, (void *pointer)) { replace_free(pointer); }
+
+DEFINE(void *, calloc, (size_t count, size_t size)) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes))
+    return refuse(BUG_SIZE_OVERFLOW, count, size, ENOMEM);
+  return allocate_checked(bytes, 0, ORIGIN_MALLOC, true);
+}
+
+static bool find_live(const void *pointer, struct allocation *out) {
+  lock(&heap_lock);
+  bool found = heap_find((uptr)pointer, out);
+  unlock(&heap_lock);
+  return found && out->begin == (uptr)pointer && !out->freed;
+}
+
+// It always moves, so that every stale pointer points at freed memory.
+DEFINE(void *, realloc, (void *pointer, size_t size)) {
+  void *moved = 0;
+  if (size || !pointer) {
+    moved = allocate_checked(size, 0, ORIGIN_MALLOC, false);
+    if (!moved || !pointer)
+      return moved;
+    struct allocation old;
+    if (find_live(pointer, &old))
+      fast_copy(moved, pointer, smaller(old.size, size));
+  }
+  heap_release((uptr)pointer, (struct release){ORIGIN_MALLOC, 0, 0});
+  return moved;
+}
+
+DEFINE(void *, reallocarray, (void *pointer, size_t count, size_t size)) {
+  size_t bytes;
+  if (__builtin_mul_overflow(count, size, &bytes))
+    return refuse(BUG_SIZE_OVERFLOW, count, size, ENOMEM);
+  return replace_realloc(pointer, bytes);
+}
+
+DEFINE(void *, memalign, (size_t alignment, size_t size)) {
+  if (alignment && !power_of_two(alignment))
+    return refuse(BUG_ALIGNMENT, size, alignment, EINVAL);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+}
+DEFINE(void *, __libc_memalign, (size_t alignment, size_t size)) { return replace_memalign(alignment, size); }
+
+DEFINE(void *, aligned_alloc, (size_t alignment, size_t size)) {
+  if (!power_of_two(alignment) || size % alignment)
+    return refuse(BUG_ALIGNED_ALLOC, size, alignment, EINVAL);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+}
+
+DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
+  if (!power_of_two(alignment) || alignment < sizeof(void *)) {
+    refuse(BUG_POSIX_ALIGN, size, alignment, errno);
+    return EINVAL;
+  }
+  void *pointer = allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+  if (!pointer)
+    return ENOMEM;
+  check_range("posix_memalign", out, sizeof *out, ACCESS_WRITE);
+  *out = pointer;
+  return 0;
+}
+
+DEFINE(void *, valloc, (size_t size)) { return allocate_checked(size, PAGE, ORIGIN_MALLOC, false); }
+DEFINE(void *, pvalloc, (size_t size)) { return replace_valloc(larger(size, round_up(larger(size, 1), PAGE))); }
+
+DEFINE(size_t, malloc_usable_size, (void *pointer)) {
+  struct allocation a;
+  if (find_live(pointer, &a))
+    return a.size;
+  if (pointer)
+    report((struct suspicion){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
+  return 0;
+}
+
+EXPORT int __sanitizer_get_ownership(const void *pointer) { return find_live(pointer, &(struct allocation){0}); }
+EXPORT size_t __sanitizer_get_allocated_size(void *pointer) { return replace_malloc_usable_size(pointer); }

@@ -1,0 +1,96 @@
+// What the files of the runtime offer one another.
+#pragma once
+
+#include "child/base/runtime_hooks.h"
+#include "child/heap/store.h"
+
+#include <errno.h>
+#include <sys/single_threaded.h>
+
+// Only the variant that serves the profiler's samples counts.
+#ifdef COUNTING
+#define COUNT(counter) (block->run.counter++)
+#else
+#define COUNT(counter) ((void)0)
+#endif
+
+#define STACK_POINTER() ((uptr)__builtin_frame_address(0))
+
+// start.c
+extern bool runtime_started;
+// Safe before libc is ready, and any number of times.
+void runtime_start(void);
+
+// Locks cost nothing until the program starts a thread.
+INLINE void lock(u32 *word) {
+  if (UNLIKELY(!__libc_single_threaded))
+    while (__atomic_exchange_n(word, 1, __ATOMIC_ACQUIRE))
+      SYS(sched_yield, 0);
+}
+INLINE void unlock(u32 *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
+// The kernel reads a signal mask before it rejects the operation.
+INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, word, 0, 8) != -EFAULT; }
+
+// These are held across the program's forks.
+extern u32 heap_lock, store_lock, traces_lock;
+
+// stacks.c
+extern THREAD_LOCAL struct range thread_stack;
+extern struct range window_stack;
+void stacks_start(void);
+void remember_fibre(uptr begin, uptr size);
+// The stack that holds the address, or an empty range.
+struct range stack_around(uptr address);
+
+// threads.c
+extern THREAD_LOCAL u32 thread_number;
+// Set in a process that the program has forked.
+extern bool in_forked_child;
+void threads_start(void);
+
+// signals.c
+extern bool program_has_handlers, program_handles_faults;
+void signals_start(void);
+uptr signal_stack_start(void);
+void signal_stack_stop(uptr stack);
+
+// traces.c: call stacks of allocations, kept only while findings are explained.
+void traces_start(void);
+void traces_seal(void);
+u32 trace_save(void);
+void trace_load(u32 id, struct trace *out);
+
+// unwind.c, or the emulator's shadow call stack: a quick walk for an allocation,
+// and an exact one for a finding. The registers are those of a signal, or 0.
+uptr trace_walk(uptr *pcs, uptr room);
+void trace_unwind(struct trace *out, uptr pc, uptr sp);
+
+// globals.c
+void globals_start(void);
+void globals_seal(void);
+bool globals_describe(uptr address, struct object *out);
+
+// finding.c
+struct suspicion {
+  u32 bug, access;
+  uptr address, size, other, other2;
+  const char *function;
+  int signal;
+  uptr pc, bp, sp; // of a signal
+  bool recoverable;
+};
+// Returns only if the program is to carry on after the finding.
+COLD void report(struct suspicion s);
+extern void (*death_callback)(void);
+
+// checks.c
+COLD void report_access(const char *function, uptr bad, uptr size, u32 access);
+void check_range(const char *function, const void *pointer, uptr size, u32 access);
+// The part of that which a system call needs beforehand.
+void check_mapped(const char *function, const void *pointer, uptr size, u32 access);
+void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size);
+
+// libc.c: libc's own definitions of the functions that the runtime replaces.
+void libc_start(void);
+extern void *(*fast_set)(void *, int, size_t);
+extern void *(*fast_copy)(void *, const void *, size_t);

@@ -1,0 +1,52 @@
+// Brings the runtime up. There is no option parsing and no logging here: the
+// parent has put everything into the control block.
+#include "child/heap/heap.h"
+
+#if defined(UNCHECKED)
+#define CHECKS CHECKS_NONE
+#elif defined(COUNTING)
+#define CHECKS CHECKS_COUNTED
+#else
+#define CHECKS CHECKS_MADE
+#endif
+
+bool runtime_started;
+u32 store_lock;
+
+void runtime_start(void) {
+  if (runtime_started)
+    return;
+  runtime_started = true;
+  block_attach();
+  uptr gib = store_traits.windowed ? mailbox->heap_gib : OPEN_HEAP_GIB;
+  uptr begin = !store_traits.windowed ? OPEN_HEAP : gib == 1 ? SMALL_HEAP : LARGE_HEAP;
+  struct range space = {begin, begin + (gib << 30)};
+  store_start(space);
+  heap_start(space);
+  if (!host_start_checks(space, runtime_code(), CHECKS))
+    fail("runs without QEMU's plugin: start it through its bundle");
+  traces_start();
+  globals_start();
+}
+
+void runtime_start_with_libc(void) {
+  runtime_start();
+  libc_start();
+  stacks_start();
+  threads_start();
+  signals_start();
+}
+
+void runtime_seal(void) {
+  heap_seal();
+  store_seal();
+  traces_seal();
+  globals_seal();
+}
+
+void runtime_begin_input(void) { store_begin_input(); }
+
+// An ifunc resolver runs before any constructor, so the pass makes it call this.
+EXPORT void __sanshift_early(void) { runtime_start(); }
+
+EXPORT void ASAN_NAME(init)(void) { runtime_start(); }

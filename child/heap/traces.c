@@ -1,0 +1,64 @@
+// Keeps the call stacks of allocations.
+#include "child/heap/runtime.h"
+
+#define SAVED_DEPTH 30
+#define BUCKETS 16384
+
+// Equal stacks are kept once. An id is the offset in words; 0 is none.
+struct saved_trace {
+  u32 next;
+  u16 thread, depth;
+  uptr pcs[];
+};
+
+u32 traces_lock;
+static struct arena trace_arena;
+static u32 *trace_buckets;
+
+void traces_start(void) {
+  arena_start(&trace_arena, MIB(256));
+  trace_buckets = (u32 *)trace_arena.begin;
+  trace_arena.next += BUCKETS * sizeof(u32);
+}
+
+void traces_seal(void) { arena_seal(&trace_arena); }
+
+static struct saved_trace *saved(u32 id) { return (struct saved_trace *)(trace_arena.begin + id * sizeof(uptr)); }
+
+COLD static u32 save_current(void) {
+  uptr pcs[SAVED_DEPTH], depth = trace_walk(pcs, SAVED_DEPTH), hash = thread_number;
+  for (uptr i = 0; i < depth; i++)
+    hash = (hash ^ pcs[i]) * 0x9e3779b97f4a7c15;
+  u32 *bucket = &trace_buckets[(hash >> 32) % BUCKETS];
+
+  lock(&traces_lock);
+  u32 id = *bucket;
+  for (; id; id = saved(id)->next) {
+    bool same = saved(id)->depth == depth && saved(id)->thread == (u16)thread_number;
+    for (uptr i = 0; same && i < depth; i++)
+      same = saved(id)->pcs[i] == pcs[i];
+    if (same)
+      break;
+  }
+  uptr size = sizeof(struct saved_trace) + depth * sizeof(uptr);
+  if (!id && trace_arena.next + size <= trace_arena.end) {
+    id = (trace_arena.next - trace_arena.begin) / sizeof(uptr);
+    trace_arena.next += size;
+    *saved(id) = (struct saved_trace){*bucket, thread_number, depth};
+    copy_bytes(saved(id)->pcs, pcs, depth * sizeof(uptr));
+    *bucket = id;
+  }
+  unlock(&traces_lock);
+  return id;
+}
+
+u32 trace_save(void) { return UNLIKELY(explaining) ? save_current() : 0; }
+
+void trace_load(u32 id, struct trace *out) {
+  // The id comes from a header, which an uninstrumented overflow may have hit.
+  if (!id || (uptr)saved(id) >= trace_arena.next || saved(id)->depth > SAVED_DEPTH)
+    return;
+  out->thread = saved(id)->thread;
+  out->depth = saved(id)->depth;
+  copy_bytes(out->pcs, saved(id)->pcs, out->depth * sizeof(uptr));
+}

@@ -1,0 +1,33 @@
+// The host of a compiled variant, and of the emulator's plugin.
+#pragma once
+
+#include "child/host/traits.h"
+
+#include <signal.h>
+#include <time.h>
+
+static const struct host host = {.cancel_signal = SIGNAL_CANCEL, .trap_signal = SIGSYS, .pages_per_worker = 40000};
+
+// Its functions run before any constructor.
+#define START_SECTION ".preinit_array"
+
+// A system call that an emulator is not to see.
+#define HOST_SYS SYS
+
+// These two call no libc function and keep the vector registers.
+INLINE void copy_bytes(void *to, const void *from, uptr size) { copy_in_place(to, from, size); }
+INLINE void set_bytes(void *to, u8 value, uptr size) { set_in_place(to, value, size); }
+
+// Reads the monotonic clock, with no system call that a rewinding worker would trap.
+INLINE void host_time(struct timespec *time) { clock_gettime(CLOCK_MONOTONIC, time); }
+
+INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context) {
+  (void)info;
+  return context_has_page_fault(context);
+}
+
+// Returns whether accesses are checked from now on. Compiled code sees to that itself.
+INLINE bool host_start_checks(struct range heap, struct range runtime, enum checks checks) {
+  (void)heap, (void)runtime, (void)checks;
+  return true;
+}

@@ -1,0 +1,30 @@
+// In what hosts differ.
+#pragma once
+
+#include "child/arch/arch.h"
+
+struct host {
+  // It asks a template to kill its worker.
+  int cancel_signal;
+  // It tells of a system call that a rewinding worker has to divert.
+  int trap_signal;
+  // If not 0, it tells of a bad access, and so must never be blocked.
+  int fault_signal;
+  // An access is checked after it has been made, and only if it did not fault.
+  bool checks_afterwards;
+  // libc's own accesses are checked too.
+  bool checks_libc;
+  bool checks_heap_only;
+  // The call stack is recorded apart, and changes with the runtime's own calls of libc.
+  bool records_call_stack;
+  bool misaligns_handlers;
+  // The list of mappings does not tell code from constants.
+  bool hides_protections;
+  // If not 0, an input's mappings are placed from here, since addresses are never given out again.
+  uptr mapping_base;
+  // A new worker costs as much as copying so many pages.
+  uptr pages_per_worker;
+};
+
+// What is done of the program's accesses.
+enum checks { CHECKS_NONE, CHECKS_MADE, CHECKS_COUNTED };

@@ -1,0 +1,250 @@
+// Replacements for the libc functions that touch the caller's memory. What each
+// one touches stands in libc.def.
+#include "child/libc/libc.h"
+
+#include "child/heap/heap.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <poll.h>
+#include <regex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/times.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+static void *slow_set(void *to, int value, size_t size) {
+  set_bytes(to, value, size);
+  return to;
+}
+
+static void *slow_copy(void *to, const void *from, size_t size) {
+  if ((uptr)to - (uptr)from >= size)
+    copy_bytes(to, from, size);
+  else
+    while (size--)
+      ((volatile u8 *)to)[size] = ((const u8 *)from)[size];
+  return to;
+}
+
+static size_t slow_length(const char *text, size_t limit) {
+  size_t length = 0;
+  while (length < limit && text[length])
+    length++;
+  return length;
+}
+
+// The slow ones serve until libc can be asked for its own.
+void *(*fast_set)(void *, int, size_t) = slow_set;
+void *(*fast_copy)(void *, const void *, size_t) = slow_copy;
+static size_t (*fast_length)(const char *, size_t) = slow_length;
+
+void *find_in_libc(const char *name) {
+  void *function = dlsym(RTLD_NEXT, name);
+  if (!function)
+    fail("the program calls a function that this machine's libc lacks: build it on this machine");
+  return function;
+}
+
+void libc_start(void) {
+  // An emulator checks libc, which would then be caught writing our redzones.
+  if (!host.checks_libc) {
+    fast_set = find_in_libc("memset");
+    fast_copy = find_in_libc("memmove");
+  }
+  fast_length = find_in_libc("strnlen");
+  extern struct original __start_sanshift_originals[], __stop_sanshift_originals[];
+  for (struct original *o = __start_sanshift_originals; o < __stop_sanshift_originals; o++)
+    o->function = dlsym(RTLD_NEXT, o->name);
+  // Newer functions may be missing; the program must not inherit that error.
+  while (dlerror()) {
+  }
+}
+
+uptr text_length(const void *text, uptr unit, uptr limit) {
+  if (unit == 1)
+    return fast_length(text, smaller(limit, NO_LIMIT));
+  uptr length = 0;
+  while (length < limit && ((const wchar_t *)text)[length])
+    length++;
+  return length;
+}
+
+struct output watch_output(const void *pointer, uptr limit) {
+  uptr begin = (uptr)pointer, bad = 0;
+  // The limit may be far more than the buffer, so look no further than memory goes.
+  for (uptr at = begin, end = begin + smaller(limit, MIB(1)); store_traits.in_band && at < end && !bad;) {
+    uptr page_end = smaller(round_down(at, PAGE) + PAGE, end);
+    bool mapped = holds((struct range){heap.begin, heap.committed}, at) || holds(window_stack, at);
+    if (!mapped && !readable(round_down(at, GRANULE)))
+      break;
+    bad = store_first_bad(at, page_end);
+    at = page_end;
+  }
+  return (struct output){begin, bad};
+}
+
+void check_output(const char *function, struct output output, uptr written) {
+  if (output.first_bad && output.first_bad - output.begin < written) {
+    store_paint(output.first_bad, round_down(output.first_bad, GRANULE) + GRANULE, KIND_UNTOLD);
+    report_access(function, output.first_bad, written, ACCESS_WRITE);
+  } else {
+    check_range(function, (const void *)output.begin, written, ACCESS_WRITE);
+  }
+}
+
+// How many characters a comparison of two strings looks at.
+INLINE uptr compared(const void *a, const void *b, uptr unit, uptr limit, bool fold_case) {
+  for (uptr i = 0; i < limit; i++) {
+    u32 x = unit == 1 ? ((const u8 *)a)[i] : ((const u32 *)a)[i],
+        y = unit == 1 ? ((const u8 *)b)[i] : ((const u32 *)b)[i];
+    if (!x || (x != y && !(fold_case && (x ^ y) == 32 && (x | 32) - 'a' < 26)))
+      return i + 1;
+  }
+  return limit;
+}
+
+static void check_copy(const char *function, void *to, const void *from, uptr unit, uptr limit) {
+  uptr read = text_bytes(from, unit, smaller(limit, NO_LIMIT));
+  check_overlap(function, to, read, from, read);
+  check_range(function, from, read, ACCESS_READ);
+  // With a limit, the rest is padded with zeros.
+  check_range(function, to, limit == NO_LIMIT ? read : limit * unit, ACCESS_WRITE);
+}
+
+static void check_append(const char *function, void *to, const void *from, uptr unit, uptr limit) {
+  uptr had = text_length(to, unit, NO_LIMIT) * unit, added = text_length(from, unit, limit) * unit;
+  uptr read = text_bytes(from, unit, limit);
+  check_range(function, from, read, ACCESS_READ);
+  check_range(function, to, had + unit, ACCESS_READ);
+  check_range(function, (char *)to + had, added + unit, ACCESS_WRITE);
+  if (added)
+    check_overlap(function, to, had + added + unit, from, read);
+}
+
+// A conversion that finds no number has still skipped blanks and a sign.
+static void check_number(const char *function, const void *text, const void *end, uptr unit) {
+  const char *at = end;
+  if (end == text) {
+    while (*at == ' ' || (*at >= '\t' && *at <= '\r'))
+      at += unit;
+    at += *at == '+' || *at == '-' ? unit : 0;
+  }
+  check_range(function, text, at - (const char *)text + unit, ACCESS_READ);
+}
+
+static void check_vectors(const char *function, const struct iovec *vectors, uptr count, long bytes, u32 access) {
+  check_range(function, vectors, count * sizeof *vectors, ACCESS_READ);
+  for (uptr i = 0; i < count && bytes > 0; bytes -= (long)vectors[i++].iov_len)
+    check_range(function, vectors[i].iov_base, smaller(vectors[i].iov_len, bytes), access);
+}
+
+static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
+  if (!host.fault_signal || !mask)
+    return mask;
+  *copy = *mask;
+  sigdelset(copy, host.fault_signal);
+  return copy;
+}
+
+#define READS(pointer, size) check_range(self, pointer, size, ACCESS_READ)
+#define WRITES(pointer, size) check_range(self, pointer, size, ACCESS_WRITE)
+#define READS_ONE(pointer) READS(pointer, (pointer) ? sizeof *(pointer) : 0)
+#define WRITES_ONE(pointer) WRITES(pointer, (pointer) ? sizeof *(pointer) : 0)
+#define READS_AT_MOST(text, limit) READS(text, text_bytes(text, sizeof *(text), limit))
+#define READS_TEXT(text) READS_AT_MOST(text, NO_LIMIT)
+#define READS_PATH(text) ((text) ? READS_TEXT(text) : (void)0)
+// Up to and including what was found, or else all of it.
+#define SEARCHES(begin, found_size, all) READS(begin, result ? (uptr)result - (uptr)(begin) + (found_size) : (all))
+#define SEARCHES_TEXT(text, found_size) SEARCHES(text, found_size, text_bytes(text, sizeof *(text), NO_LIMIT))
+#define COMPARES(a, b, limit, fold_case)                                                                               \
+  uptr bytes = compared(a, b, sizeof *(a), limit, fold_case) * sizeof *(a);                                            \
+  READS(a, bytes);                                                                                                     \
+  READS(b, bytes)
+#define MOVES(to, from, size) READS(from, size), WRITES(to, size)
+#define COPIES(to, from, size)                                                                                         \
+  ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
+#define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
+#define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
+#define MAY_SEND(buffer, limit) check_mapped(self, buffer, limit, ACCESS_READ)
+#define MAY_FILL(buffer, limit)                                                                                        \
+  check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE);                                                    \
+  struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
+#define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
+#define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
+#define UNPACK(...) __VA_ARGS__
+
+#define AROUND(type, name, parameters, arguments, before, after)                                                       \
+  REPLACE(type, name, parameters) {                                                                                    \
+    const char *self = #name;                                                                                          \
+    UNPACK before;                                                                                                     \
+    type result = REAL(name) arguments;                                                                                \
+    UNPACK after;                                                                                                      \
+    return result;                                                                                                     \
+  }
+#define BEFORE(type, name, parameters, arguments, ...)                                                                 \
+  REPLACE(type, name, parameters) {                                                                                    \
+    const char *self = #name;                                                                                          \
+    __VA_ARGS__;                                                                                                       \
+    return REAL(name) arguments;                                                                                       \
+  }
+#define AFTER(type, name, parameters, arguments, ...) AROUND(type, name, parameters, arguments, (), (__VA_ARGS__))
+
+// A function and its _FORTIFY_SOURCE twin, which takes the size of the buffer
+// last. Our checks come first, and the twin's own still apply.
+#define TWINS(type, name, parameters, arguments, ...)                                                                  \
+  BEFORE(type, name, parameters, arguments, __VA_ARGS__)                                                               \
+  REPLACE(type, __##name##_chk, (UNPACK parameters, size_t room)) {                                                    \
+    const char *self = #name;                                                                                          \
+    __VA_ARGS__;                                                                                                       \
+    return REAL(__##name##_chk)(UNPACK arguments, room);                                                               \
+  }
+
+// The same for a function that fills up to `limit` bytes of `buffer`. A twin
+// aborts if that is more than it has room for, so we report first.
+#define FILLS(type, name, parameters, arguments, limit, after, twin_parameters, twin_arguments)                        \
+  AROUND(type, name, parameters, arguments, (MAY_FILL(buffer, limit)), (after))                                        \
+  AROUND(type, __##name##_chk, twin_parameters, twin_arguments,                                                        \
+         (WRITES(buffer, (uptr)(limit) > room * sizeof *buffer ? (limit) : 0); MAY_FILL(buffer, limit)), (after))
+
+#define PARSES(type, name, character, parameters, arguments)                                                           \
+  REPLACE(type, name, (const character *text, character **end_out UNPACK parameters)) {                                \
+    const char *self = #name;                                                                                          \
+    character *end = 0; /* and still, after a bad base */                                                              \
+    WRITES_ONE(end_out);                                                                                               \
+    type result = REAL(name)(text, &end UNPACK arguments);                                                             \
+    if (end)                                                                                                           \
+      check_number(self, text, end, sizeof *text);                                                                     \
+    if (end && end_out)                                                                                                \
+      *end_out = end;                                                                                                  \
+    return result;                                                                                                     \
+  }
+
+#define CONVERTS(type, name, ...)                                                                                      \
+  REPLACEABLE type replace_##name(const char *text) __asm__(#name);                                                    \
+  type replace_##name(const char *text) { return (type)__VA_ARGS__; }
+
+// libc's own would hide the caller from the allocation's stack.
+#define DUPLICATES(name, character, parameters, limit)                                                                 \
+  REPLACEABLE character *replace_##name(const character *text UNPACK parameters) __asm__(#name);                       \
+  character *replace_##name(const character *text UNPACK parameters) {                                                 \
+    const char *self = #name;                                                                                          \
+    uptr length = text_length(text, sizeof *text, limit);                                                              \
+    READS(text, smaller(length + 1, limit) * sizeof *text);                                                            \
+    character *copy = malloc((length + 1) * sizeof *text);                                                             \
+    if (copy) {                                                                                                        \
+      fast_copy(copy, text, length * sizeof *text);                                                                    \
+      copy[length] = 0;                                                                                                \
+    }                                                                                                                  \
+    return copy;                                                                                                       \
+  }
+
+#include "child/libc/libc.def"

@@ -1,0 +1,113 @@
+// Turns deadly signals into findings, and notes the program's own handlers.
+#include "child/libc/replace.h"
+
+#include <signal.h>
+
+#define SIGNAL_STACK_SIZE KIB(128)
+
+bool program_has_handlers, program_handles_faults;
+
+HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
+  struct suspicion s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
+                        .sp = context_sp(context)};
+  bool from_kernel = info->si_code > 0;
+  // A child that raises a signal, as in a death test, is talking to its parent.
+  if (!from_kernel && in_forked_child) {
+    die_of(signal);
+    return;
+  }
+  s.address = from_kernel ? (uptr)info->si_addr : 0;
+  if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && host_has_page_fault(info, context)) {
+    s.access = context_was_writing(context) ? ACCESS_WRITE : ACCESS_READ;
+    // The stack pointer itself is out of bounds, or about to be.
+    if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))
+      s.bug = BUG_STACK_OVERFLOW;
+  }
+  report(s);
+}
+
+// A handler for stack overflows needs a stack of its own.
+uptr signal_stack_start(void) {
+  if (!explaining || !block->options.handle_signals)
+    return 0;
+  long stack = SYS(mmap, 0, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (stack < 0)
+    return 0;
+  SYS(sigaltstack, (&(stack_t){(void *)stack, 0, SIGNAL_STACK_SIZE}), 0);
+  return stack;
+}
+
+void signal_stack_stop(uptr stack) {
+  if (!stack)
+    return;
+  SYS(sigaltstack, (&(stack_t){0, SS_DISABLE, 0}), 0);
+  store_forget(stack, stack + SIGNAL_STACK_SIZE);
+  SYS(munmap, stack, SIGNAL_STACK_SIZE);
+}
+
+void signals_start(void) {
+  if (!signal_stack_start())
+    return;
+  for (int signal = 1; signal < 32; signal++)
+    if (block->options.handle_signals & signal_bit(signal))
+      install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);
+}
+
+// Under an emulator the program's handlers are called by way of ours, which aligns the stack.
+static sighandler_t program_handlers[NSIG];
+
+HANDLER static void call_handler(int signal, siginfo_t *info, void *context) {
+  ((void (*)(int, siginfo_t *, void *))(uptr)program_handlers[signal])(signal, info, context);
+}
+#define BY_WAY_OF_OURS ((sighandler_t)(uptr)call_handler)
+
+// Returns the handler to install.
+static sighandler_t note_handler(int signal, sighandler_t handler) {
+  if ((uptr)handler < PAGE || handler == SIG_ERR || (u32)signal >= NSIG)
+    return handler;
+  program_has_handlers = true;
+  program_handles_faults |= signal == SIGSEGV;
+  if (!host.misaligns_handlers)
+    return handler;
+  program_handlers[signal] = handler;
+  return BY_WAY_OF_OURS;
+}
+
+INLINE sighandler_t handler_of(int signal) {
+  return host.misaligns_handlers && (u32)signal < NSIG ? program_handlers[signal] : 0;
+}
+
+REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
+  sighandler_t before = handler_of(signal);
+  struct sigaction ours;
+  if (action) {
+    check_range("sigaction", &action->sa_handler, sizeof action->sa_handler, ACCESS_READ);
+    ours = *action;
+    ours.sa_handler = note_handler(signal, action->sa_handler);
+    if (host.fault_signal)
+      sigdelset(&ours.sa_mask, host.fault_signal);
+  }
+  if (old)
+    check_range("sigaction", old, sizeof *old, ACCESS_WRITE);
+  int result = REAL(sigaction)(signal, action ? &ours : 0, old);
+  if (result == 0 && old && old->sa_handler == BY_WAY_OF_OURS)
+    old->sa_handler = before;
+  return result;
+}
+
+#define SETS_HANDLER(name)                                                                                             \
+  REPLACE(sighandler_t, name, (int signal, sighandler_t handler)) {                                                    \
+    sighandler_t before = handler_of(signal), old = REAL(name)(signal, note_handler(signal, handler));                 \
+    return old == BY_WAY_OF_OURS ? before : old;                                                                       \
+  }
+SETS_HANDLER(signal)
+SETS_HANDLER(bsd_signal)
+SETS_HANDLER(sysv_signal)
+SETS_HANDLER(__sysv_signal)
+SETS_HANDLER(sigset)
+
+REPLACE(int, sigaltstack, (const stack_t *stack, stack_t *old)) {
+  if (stack && !(stack->ss_flags & SS_DISABLE))
+    remember_fibre((uptr)stack->ss_sp, stack->ss_size);
+  return REAL(sigaltstack)(stack, old);
+}

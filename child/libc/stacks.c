@@ -1,0 +1,85 @@
+// Where the program's stacks are, and the move of the main one into the window.
+#include "child/libc/replace.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#define STACK_GUARD MIB(1)
+
+THREAD_LOCAL struct range thread_stack;
+struct range window_stack;
+
+// The most recent ones. A jump within a forgotten fibre is judged by its length.
+static struct range fibres[64];
+static u32 fibre_count;
+
+extern void *__libc_stack_end;
+
+// Runaway recursion must hit the guard where it would in the plain program.
+// An unlimited stack is cut short, as ASan does, or it would pass for a hang.
+static void grow_to(struct rlimit limit) {
+  uptr size =
+      limit.rlim_cur == RLIM_INFINITY ? MIB(64) : round_up(smaller(limit.rlim_cur, STACK_SPACE - STACK_GUARD), PAGE);
+  uptr begin = STACK_TOP - size;
+  if (begin >= window_stack.begin)
+    return;
+  reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
+  SYS(mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
+  window_stack.begin = begin;
+}
+
+void stacks_start(void) {
+  window_stack = (struct range){STACK_TOP, STACK_TOP};
+  reserve(STACK_TOP - STACK_GUARD, STACK_GUARD, PROT_NONE);
+  struct rlimit limit = {0};
+  SYS(getrlimit, RLIMIT_STACK, &limit);
+  grow_to(limit);
+  uptr top = round_up((uptr)__libc_stack_end, PAGE);
+  thread_stack = (struct range){top - (STACK_TOP - window_stack.begin), top};
+}
+
+// Programs that recurse deeply raise their own limit.
+#define SETS_LIMIT(name)                                                                                               \
+  REPLACE(int, name, (int resource, const struct rlimit *limit)) {                                                     \
+    int result = REAL(name)(resource, limit);                                                                          \
+    if (result == 0 && resource == RLIMIT_STACK && limit)                                                              \
+      grow_to(*limit);                                                                                                 \
+    return result;                                                                                                     \
+  }
+SETS_LIMIT(setrlimit)
+SETS_LIMIT(setrlimit64)
+
+int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
+  return call_main_on_stack(argc, argv, envp, main, STACK_TOP - 64);
+}
+
+void remember_fibre(uptr begin, uptr size) {
+  struct range stack = {begin, begin + size};
+  if (stack.end == window_stack.end || stack.end == thread_stack.end)
+    return;
+  for (struct range *known = fibres; known < fibres + COUNT_OF(fibres); known++) {
+    if (known->begin == stack.begin && known->end == stack.end)
+      return;
+    if (known->begin < stack.end && stack.begin < known->end)
+      *known = (struct range){0};
+  }
+  fibres[__atomic_fetch_add(&fibre_count, 1, __ATOMIC_RELAXED) % COUNT_OF(fibres)] = stack;
+}
+
+struct range stack_around(uptr address) {
+  // A fibre's stack may be an array on another stack, so these come first.
+  for (uptr i = 0; i < smaller(fibre_count, COUNT_OF(fibres)); i++)
+    if (holds(fibres[i], address))
+      return fibres[i];
+  if (holds(window_stack, address))
+    return window_stack;
+  return holds(thread_stack, address) ? thread_stack : (struct range){0};
+}
+
+// Garbage collectors and recursion guards ask this where their stack is.
+REPLACE(int, pthread_getattr_np, (pthread_t thread, pthread_attr_t *attributes)) {
+  int error = REAL(pthread_getattr_np)(thread, attributes);
+  if (!error && thread == pthread_self() && holds(window_stack, STACK_POINTER()))
+    return pthread_attr_setstack(attributes, (void *)window_stack.begin, window_stack.end - window_stack.begin);
+  return error;
+}

@@ -1,0 +1,123 @@
+// What afl-clang-fast's macros and libFuzzer-style drivers call.
+#include "child/server/server.h"
+
+#include <stdlib.h>
+
+#define MIN_BUFFER MIB(1)
+
+void __asan_poison_memory_region(uptr begin, uptr size) __attribute__((weak));
+void __asan_unpoison_memory_region(uptr begin, uptr size) __attribute__((weak));
+void __msan_unpoison(const void *begin, uptr size) __attribute__((weak));
+
+// __AFL_FUZZ_INIT() defines this as 1.
+REPLACEABLE int __afl_sharedmem_fuzzing;
+
+// The input is copied to a buffer whose rest is poisoned, so that reading one
+// byte too many is a finding.
+EXPORT u8 *__afl_fuzz_ptr;
+static u32 testcase_size;
+EXPORT u32 *__afl_fuzz_len = &testcase_size;
+static uptr buffer_size;
+static bool testcase_is_current;
+
+static void resize_testcase(uptr size) {
+  uptr buffer = (uptr)__afl_fuzz_ptr, old = testcase_size;
+  if (__asan_poison_memory_region && size < old)
+    __asan_poison_memory_region(buffer + size, old - size);
+  else if (__asan_unpoison_memory_region && size > old)
+    __asan_unpoison_memory_region(buffer + old, size - old);
+  if (__msan_unpoison)
+    __msan_unpoison(__afl_fuzz_ptr, size);
+  testcase_size = size;
+}
+
+EXPORT u8 *__sanshift_testcase(void) {
+  if (!__afl_fuzz_ptr) {
+    testcase_size = buffer_size = larger(MIN_BUFFER, block->options.input_limit);
+    __afl_fuzz_ptr = malloc(buffer_size);
+    if (!__afl_fuzz_ptr)
+      fail("cannot allocate the harness's input buffer: raise max_allocation_size_mb");
+    resize_testcase(0);
+  }
+  return __afl_fuzz_ptr;
+}
+
+EXPORT u32 __sanshift_testcase_size(void) {
+  u8 *buffer = __sanshift_testcase();
+  if (testcase_is_current)
+    return testcase_size;
+  uptr size = 0;
+  if (input)
+    copy_bytes(buffer, input->bytes, size = input_size());
+  for (long got; !input && (got = SYS(read, 0, buffer + size, buffer_size - size)) > 0;)
+    size += got;
+  resize_testcase(size);
+  testcase_is_current = true;
+  return size;
+}
+
+// The input of a fuzzer, for our own driver. Null if it is to be read from stdin.
+EXPORT const u8 *__sanshift_input(uptr *size) {
+  if (!input)
+    return 0;
+  *size = input_size();
+  return input->bytes;
+}
+
+void harness_start(void) {
+  if (__afl_sharedmem_fuzzing && input)
+    __sanshift_testcase();
+}
+
+void harness_begin_input(void) {
+  if (!__afl_fuzz_ptr)
+    return;
+  testcase_is_current = false;
+  if (input)
+    __sanshift_testcase_size();
+}
+
+EXPORT void __afl_manual_init(void) { serve(); }
+
+EXPORT void __afl_coverage_discard(void) {
+  if (edge_map)
+    set_bytes(edge_map, 0, block->options.map_size);
+}
+
+// Each input gets the coverage of one round, and none of what surrounds the loop.
+EXPORT int __afl_persistent_loop(unsigned limit) {
+  static unsigned rounds;
+  serve();
+  if (rounds++ == 0) {
+    __afl_coverage_discard();
+    return true;
+  }
+  if (!serving || !mailbox->reuse || rounds > limit) {
+    edges_detach();
+    return false;
+  }
+  struct rusage usage = {0};
+  SYS(getrusage, RUSAGE_SELF, &usage);
+  note_usage(&usage);
+  if (block->run.cause != CAUSE_NONE)
+    conclude(block->run.cause);
+  block->run.looped = true;
+  block->run.rewound++;
+  answer(0);
+  await_input();
+  input_begin();
+  return true;
+}
+
+EXPORT void __afl_coverage_off(void) { edges_detach(); }
+EXPORT void __afl_coverage_on(void) { edges_resume(); }
+
+EXPORT void __afl_coverage_skip(void) {
+  __afl_coverage_discard();
+  exit(0);
+}
+
+EXPORT void __afl_coverage_interesting(u8 value, u32 id) {
+  if (edge_map)
+    edge_map[id % block->options.map_size] = value;
+}

@@ -1,0 +1,150 @@
+// The program's descriptors. It sees only those below ours, as a forked worker
+// would, so closing every descriptor does us no harm.
+#include "child/rewind/rewind.h"
+
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
+static struct descriptors {
+  int changed_end; // none from here on has changed
+  struct descriptor {
+    bool inherited, open, changed, null;
+    int flags, status_flags; // of an inherited one
+    int backup;
+  } all[FD_FUZZER_IN];
+} *descriptors;
+
+void descriptors_snapshot(void) {
+  descriptors = reserve_kept(sizeof *descriptors);
+  for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
+    struct stat file = {0};
+    if (SYS(fstat, fd, &file) == 0)
+      descriptors->all[fd] = (struct descriptor){
+          .inherited = true,
+          .open = true,
+          .null = S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 3) &&
+                  (SYS(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY,
+          .flags = (int)SYS(fcntl, fd, F_GETFD),
+          .status_flags = (int)SYS(fcntl, fd, F_GETFL),
+      };
+  }
+}
+
+bool descriptor_is_open(long fd) { return (uptr)fd < FD_FUZZER_IN && descriptors->all[fd].open; }
+bool descriptor_is_inherited(long fd) { return descriptor_is_open(fd) && descriptors->all[fd].inherited; }
+bool descriptor_is_null(long fd) {
+  return descriptor_is_open(fd) && descriptors->all[fd].null && !descriptors->all[fd].changed;
+}
+
+int lowest_free_descriptor(int from) {
+  for (int fd = from; fd >= 0 && fd < FD_FUZZER_IN; fd++)
+    if (!descriptors->all[fd].open && !memory_file_owns(fd))
+      return fd;
+  return -1;
+}
+
+// Called before the descriptor changes.
+static bool remember(int fd) {
+  struct descriptor *d = &descriptors->all[fd];
+  if (d->inherited && !d->backup) {
+    long backup = SYS(fcntl, fd, F_DUPFD_CLOEXEC, FD_BACKUPS);
+    if (backup < 0)
+      return false;
+    d->backup = (int)backup;
+  }
+  d->changed = true;
+  if (fd >= descriptors->changed_end)
+    descriptors->changed_end = fd + 1;
+  return true;
+}
+
+long descriptor_opened(long result) {
+  if ((uptr)result < FD_FUZZER_IN) {
+    remember((int)result);
+    descriptors->all[result].open = true;
+  }
+  return result;
+}
+
+static long close_descriptor(int fd) {
+  if (!descriptor_is_open(fd))
+    return -EBADF;
+  if (!remember(fd))
+    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+  descriptors->all[fd].open = false;
+  return SYS(close, fd);
+}
+
+static long control_descriptor(const struct call *c) {
+  int fd = (int)c->arguments[0];
+  if (!descriptor_is_open(fd))
+    return -EBADF;
+  switch ((int)c->arguments[1]) {
+  case F_GETFD:
+  case F_GETFL:
+  case F_GETLK:
+    return perform(c);
+  case F_DUPFD:
+  case F_DUPFD_CLOEXEC:
+    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS)
+                                                            : descriptor_opened(perform(c));
+  case F_SETFD:
+  case F_SETFL:
+    return remember(fd) ? perform(c) : CANNOT_UNDO(SPENT_DESCRIPTORS);
+  default:
+    return descriptor_is_inherited(fd) ? CANNOT_UNDO(SPENT_DESCRIPTORS) : perform(c);
+  }
+}
+
+long descriptors_call(const struct call *c) {
+  const long *a = c->arguments;
+  // Only closing some other file leaves the input's descriptors as they are.
+  if (c->number != SYS_close || memory_file_owns((int)a[0]))
+    memory_file_materialise();
+  switch (c->number) {
+  case SYS_close:
+    return close_descriptor((int)a[0]);
+  case SYS_close_range:
+    if (a[2] || (u32)a[0] > (u32)a[1])
+      break;
+    for (u32 fd = a[0]; fd <= (u32)a[1] && fd < FD_FUZZER_IN; fd++)
+      if (cannot_undo(close_descriptor((int)fd)))
+        return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return 0;
+  case SYS_dup2:
+  case SYS_dup3:
+    if (!descriptor_is_open((int)a[0]))
+      return -EBADF;
+    if ((u32)a[1] >= FD_FUZZER_IN || !remember((int)a[1]))
+      break;
+    return descriptor_opened(perform(c));
+  case SYS_fcntl:
+    return control_descriptor(c);
+  default: { // a pipe or a pair of sockets
+    int first = lowest_free_descriptor(0);
+    if (first < 0 || lowest_free_descriptor(first + 1) < 0)
+      break;
+    long result = perform(c);
+    const int *pair = (const int *)a[c->number == SYS_socketpair ? 3 : 0];
+    for (int i = 0; result == 0 && i < 2; i++)
+      descriptor_opened(pair[i]);
+    return result;
+  }
+  }
+  return CANNOT_UNDO(SPENT_DESCRIPTORS);
+}
+
+void descriptors_undo(void) {
+  for (int fd = 0; fd < descriptors->changed_end; fd++) {
+    struct descriptor *d = &descriptors->all[fd];
+    if (d->changed && d->inherited) {
+      SYS(dup3, d->backup, fd, d->flags & FD_CLOEXEC ? O_CLOEXEC : 0);
+      SYS(fcntl, fd, F_SETFL, d->status_flags);
+    } else if (d->changed && d->open) {
+      SYS(close, fd);
+    }
+    d->open = d->inherited;
+    d->changed = false;
+  }
+  descriptors->changed_end = 0;
+}

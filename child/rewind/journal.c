@@ -1,0 +1,160 @@
+// The mappings that an input has made, and the protections that it has changed.
+#include "child/rewind/rewind.h"
+
+#define MAX_MADE 1024
+#define MAX_CHANGES 256
+
+static struct journal {
+  uptr made_count, change_count, saved_size;
+  uptr first_break, mapped_size;
+  bool break_moved;
+  struct range made[MAX_MADE];
+  struct change {
+    struct range range;
+    int protection;
+    enum { CONTENT_SAFE, CONTENT_SAVED, CONTENT_EMPTY } content;
+  } changes[MAX_CHANGES];
+  u8 saved[MIB(4)];
+} *journal;
+
+void journal_snapshot(void) {
+  journal = reserve_kept(sizeof *journal);
+  journal->first_break = SYS(brk, 0);
+}
+
+static struct range pages_at(long begin, long size) { return (struct range){begin, round_up(begin + size, PAGE)}; }
+
+static long record_made(long begin, long size) {
+  if (begin >= 0)
+    journal->made[journal->made_count++] = pages_at(begin, size);
+  return begin;
+}
+
+// A partly unmapped range stays listed: unmapping it again does no harm.
+static void record_unmapped(struct range r) {
+  for (uptr i = journal->made_count; i--;)
+    if (journal->made[i].begin >= r.begin && journal->made[i].end <= r.end)
+      journal->made[i] = journal->made[--journal->made_count];
+}
+
+static bool in_fresh_heap(struct range r) { return r.begin >= heap.floor && r.end <= heap.huge_top; }
+
+static bool record_protection(struct range r, int wanted) {
+  if (in_fresh_heap(r) && r.begin >= heap.committed) // huge chunks are dropped whole
+    return true;
+  for (const struct mapping *m; r.begin < r.end && (m = mapping_at_snapshot(r));) {
+    struct change c = {{larger(r.begin, m->range.begin), smaller(r.end, m->range.end)}, m->protection, CONTENT_SAFE};
+    uptr size = c.range.end - c.range.begin;
+    r.begin = c.range.end;
+    bool known = false;
+    for (uptr i = 0; i < journal->change_count; i++) {
+      const struct change *old = &journal->changes[i];
+      known |= old->range.begin <= c.range.begin && c.range.end <= old->range.end;
+    }
+    if (known)
+      continue;
+    if (journal->change_count == MAX_CHANGES)
+      return false;
+    bool known_protection = !host.hides_protections || m->protection == PROT_NONE;
+    // The snapshot holds no memory that was not writable, so that is saved now.
+    if (in_fresh_heap(c.range)) {
+      c.protection = PROT_READ | PROT_WRITE;
+    } else if (m->shared || (m->protection & PROT_WRITE)) {
+      c.content = CONTENT_SAFE;
+    } else if (known_protection && pages_untouched(c.range)) {
+      c.content = CONTENT_EMPTY;
+    } else if (known_protection && (m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
+      c.content = CONTENT_SAVED;
+      SYS(mprotect, c.range.begin, size, wanted | PROT_READ);
+      copy_bytes(journal->saved + journal->saved_size, (void *)c.range.begin, size);
+      journal->saved_size += size;
+    } else {
+      return false;
+    }
+    journal->changes[journal->change_count++] = c;
+  }
+  return true;
+}
+
+// QEMU never gives an address out again, and keeps a record of each. So it is told where, and each input begins anew.
+static long map_in_turn(struct call c) {
+  c.arguments[0] = (long)(host.mapping_base + journal->mapped_size);
+  journal->mapped_size += round_up(c.arguments[1], PAGE) % (1ul << 36);
+  return perform(&c);
+}
+
+long journal_call(const struct call *c) {
+  const long *a = c->arguments;
+  struct range r = pages_at(a[0], a[1]);
+  if (journal->made_count == MAX_MADE)
+    return CANNOT_UNDO(SPENT_MAPPING);
+  switch (c->number) {
+  case SYS_mmap:
+    if (!(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
+      return CANNOT_UNDO(SPENT_DLOPEN);
+    if ((a[3] & MAP_FIXED) && mapping_at_snapshot(r))
+      break;
+    if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
+      memory_file_materialise();
+    return record_made(host.mapping_base && !a[0] ? map_in_turn(*c) : perform(c), a[1]);
+  case SYS_mremap: {
+    if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))
+      break;
+    long moved = perform(c);
+    if (moved >= 0 && !(a[3] & MREMAP_DONTUNMAP))
+      record_unmapped(r);
+    return record_made(moved, a[2]);
+  }
+  case SYS_munmap: {
+    if (mapping_at_snapshot(r))
+      break;
+    long result = perform(c);
+    if (result == 0)
+      record_unmapped(r);
+    return result;
+  }
+  case SYS_mprotect:
+    if (a[0] % PAGE == 0 && !record_protection(r, (int)a[2]))
+      break;
+    return perform(c);
+  case SYS_madvise:
+    if (a[2] > MADV_WILLNEED && mapping_at_snapshot(r) && !(a[2] == MADV_DONTNEED && in_fresh_heap(r)))
+      break;
+    return perform(c);
+  case SYS_brk:
+    if (a[0] && (uptr)a[0] < journal->first_break)
+      break;
+    journal->break_moved = true;
+    return perform(c);
+  default:
+    break;
+  }
+  return CANNOT_UNDO(SPENT_MAPPING);
+}
+
+void journal_undo(void) {
+  while (journal->made_count) {
+    struct range r = journal->made[--journal->made_count];
+    store_forget(r.begin, r.end);
+    SYS(munmap, r.begin, r.end - r.begin);
+  }
+  while (journal->change_count) {
+    struct change c = journal->changes[--journal->change_count];
+    uptr size = c.range.end - c.range.begin;
+    if (c.content == CONTENT_SAVED) {
+      SYS(mprotect, c.range.begin, size, c.protection | PROT_WRITE);
+      journal->saved_size -= size;
+      copy_bytes((void *)c.range.begin, journal->saved + journal->saved_size, size);
+    } else if (c.content == CONTENT_EMPTY) {
+      store_forget(c.range.begin, c.range.end);
+      HOST_SYS(madvise, c.range.begin, size, MADV_DONTNEED);
+    }
+    SYS(mprotect, c.range.begin, size, c.protection);
+  }
+  if (journal->break_moved) {
+    store_forget(round_up(journal->first_break, GRANULE), round_up(SYS(brk, 0), GRANULE));
+    SYS(brk, journal->first_break);
+  }
+  journal->break_moved = false;
+  journal->mapped_size = 0;
+}

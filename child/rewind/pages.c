@@ -1,0 +1,228 @@
+// The snapshot of memory, and the pages that have to be copied back from it.
+//
+// A forked worker shares its pages with the template until it writes them, and
+// the kernel's pagemap tells which it has come to own. Such a page is "hot", and
+// is restored after every input. Writing any other page takes a fault, so the
+// pagemap is read again only when the count of faults has moved.
+#include "child/rewind/rewind.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#define MAX_MAPPINGS 4096
+#define MAX_HOT (1ul << 16)
+#define BATCH 2048ul
+
+// Pages that one odd input made hot are copied for nothing from then on. Their
+// number is sampled, and when it has cost many forks' worth the worker retires.
+#define SAMPLE_EVERY 256
+#define TOLERATED_IDLE_PAGES 32
+
+#define PRESENT (1ul << 63)
+#define SWAPPED (1ul << 62)
+#define FILE_PAGE (1ul << 61)
+#define EXCLUSIVE (1ul << 56)
+
+static struct pages {
+  uptr mapping_count, tracked_count, page_count, hot_count;
+  u8 *copy, *is_hot; // indexed by the page's place among all tracked ones
+  long faults;
+  uptr restores, idle_pages;
+  struct mapping mappings[MAX_MAPPINGS];
+  struct range tracked[2 * MAX_MAPPINGS]; // sorted and disjoint
+  struct hot {
+    void *page;
+    const void *original;
+  } hot[MAX_HOT];
+  u64 entries[BATCH];
+  char text[MAX_MAPPINGS * 256];
+} *pages;
+
+void pages_reserve(void) { pages = reserve_kept(sizeof *pages); }
+
+static void track(struct range r) {
+  r = (struct range){round_down(r.begin, PAGE), round_up(r.end, PAGE)};
+  if (r.begin >= r.end)
+    return;
+  struct range *all = pages->tracked;
+  uptr kept = 0;
+  for (uptr i = 0; i < pages->tracked_count; i++) {
+    if (all[i].begin <= r.end && r.begin <= all[i].end)
+      r = (struct range){smaller(r.begin, all[i].begin), larger(r.end, all[i].end)};
+    else
+      all[kept++] = all[i];
+  }
+  pages->tracked_count = kept + 1;
+  for (; kept && all[kept - 1].begin > r.begin; kept--)
+    all[kept] = all[kept - 1];
+  all[kept] = r;
+}
+
+// Tracks what is not exempt of a range, and the metadata of that.
+static void track_unless_exempt(struct range r, u32 from) {
+  for (u32 i = from; i < exempt_count && r.begin < r.end; i++) {
+    struct range exempt = exempt_ranges[i];
+    if (exempt.begin < r.end && r.begin < exempt.end) {
+      track_unless_exempt((struct range){r.begin, larger(r.begin, exempt.begin)}, i + 1);
+      r.begin = exempt.end;
+    }
+  }
+  if (r.begin < r.end) {
+    track(r);
+    track(store_companion(r));
+  }
+}
+
+static const char *parse_hex(const char *at, uptr *value) {
+  for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
+    *value = *value * 16 + (*at <= '9' ? *at - '0' : *at - 'a' + 10);
+  return at + 1;
+}
+
+static bool read_mappings(void) {
+  long fd = SYS(open, "/proc/self/maps", O_RDONLY), size = 0, got;
+  while ((got = SYS(read, fd, pages->text + size, sizeof pages->text - 1 - size)) > 0)
+    size += got;
+  SYS(close, fd);
+  for (const char *at = pages->text; *at && pages->mapping_count < MAX_MAPPINGS;) {
+    struct mapping *m = &pages->mappings[pages->mapping_count++];
+    at = parse_hex(parse_hex(at, &m->range.begin), &m->range.end);
+    m->protection = (at[0] == 'r' ? PROT_READ : 0) | (at[1] == 'w' ? PROT_WRITE : 0) | (at[2] == 'x' ? PROT_EXEC : 0);
+    m->shared = at[3] == 's';
+    uptr offset, major, minor;
+    at = parse_hex(parse_hex(parse_hex(at + 5, &offset), &major), &minor);
+    if ((m->protection & PROT_WRITE) && !m->shared) {
+      // A file's pages must be present to be copied. Those past its end cannot be.
+      for (uptr page = m->range.begin; *at != '0' && page < m->range.end; page += PAGE)
+        (void)readable(page);
+      track_unless_exempt(m->range, 0);
+    }
+    while (*at && *at != '\n')
+      at++;
+    at += *at != 0;
+  }
+  return size > 0 && (uptr)size < sizeof pages->text - 1 && pages->mapping_count < MAX_MAPPINGS;
+}
+
+static bool open_pagemap(void) {
+  long fd = SYS(open, "/proc/self/pagemap", O_RDONLY);
+  bool opened = fd >= 0 && SYS(dup3, fd, FD_PAGEMAP, O_CLOEXEC) == FD_PAGEMAP;
+  SYS(close, fd);
+  return opened;
+}
+
+static uptr read_entries(uptr begin, uptr end) {
+  long size = (long)(smaller((end - begin) / PAGE, BATCH) * sizeof(u64));
+  return SYS(pread64, FD_PAGEMAP, pages->entries, size, begin / PAGE * sizeof(u64)) == size ? size / sizeof(u64) : 0;
+}
+
+// Visits the tracked pages that are swapped out, or whose entry has these bits.
+INLINE bool each_page(u64 mask, u64 wanted, bool (*visit)(void *page, uptr index)) {
+  uptr index = 0;
+  for (const struct range *r = pages->tracked; r < pages->tracked + pages->tracked_count; r++) {
+    for (uptr at = r->begin; at < r->end;) {
+      uptr count = read_entries(at, r->end);
+      if (!count)
+        return false;
+      for (uptr i = 0; i < count; i++)
+        if (((pages->entries[i] & mask) == wanted || (pages->entries[i] & SWAPPED)) &&
+            !visit((void *)(at + i * PAGE), index + i))
+          return false;
+      at += count * PAGE;
+      index += count;
+    }
+  }
+  return true;
+}
+
+static bool same_page(const u64 *a, const u64 *b) {
+  u64 difference = 0;
+  for (uptr i = 0; i < PAGE / sizeof *a; i++)
+    difference |= a[i] ^ b[i];
+  return !difference;
+}
+
+// Zero pages are left out, and all read as the kernel's one.
+static bool save_page(void *page, uptr index) {
+  if (!same_page(page, (u64 *)(pages->copy + index * PAGE)))
+    copy_bytes(pages->copy + index * PAGE, page, PAGE);
+  return true;
+}
+
+static bool make_hot(void *page, uptr index) {
+  if (pages->is_hot[index])
+    return true;
+  if (pages->hot_count == MAX_HOT)
+    return false;
+  pages->is_hot[index] = true;
+  pages->hot[pages->hot_count++] = (struct hot){page, pages->copy + index * PAGE};
+  return true;
+}
+
+static bool save_pages(u64 mask, u64 wanted) {
+  return SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ | PROT_WRITE) == 0 &&
+         each_page(mask, wanted, save_page) && SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
+}
+
+bool pages_snapshot(void) {
+  if (!read_mappings() || !open_pagemap())
+    return false;
+  for (uptr i = 0; i < pages->tracked_count; i++)
+    pages->page_count += (pages->tracked[i].end - pages->tracked[i].begin) / PAGE;
+  pages->copy = reserve(0, pages->page_count * PAGE, PROT_READ);
+  pages->is_hot = reserve(0, pages->page_count, PROT_READ | PROT_WRITE);
+  bool saved = save_pages(PRESENT, PRESENT);
+  SYS(close, FD_PAGEMAP);
+  return saved;
+}
+
+// The fork itself has written a little, such as the thread's id. That shows,
+// too, whether this kernel's pagemap tells the truth.
+bool pages_adopt(void) {
+  *(volatile int *)&errno = errno;
+  return open_pagemap() && read_entries((uptr)&errno, (uptr)&errno + PAGE) && (pages->entries[0] & EXCLUSIVE) &&
+         save_pages(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE);
+}
+
+static bool worth_keeping(void) {
+  uptr idle = 0;
+  for (const struct hot *h = pages->hot; h < pages->hot + pages->hot_count; h++)
+    idle += same_page(h->page, h->original);
+  pages->idle_pages += (larger(idle, TOLERATED_IDLE_PAGES) - TOLERATED_IDLE_PAGES) * pages->restores;
+  pages->restores = 0;
+  return pages->idle_pages < host.pages_per_worker;
+}
+
+bool pages_restore(long faults) {
+  bool faulted = faults != pages->faults;
+  if (faulted && !each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot))
+    return false;
+  if (++pages->restores >= larger(8, SAMPLE_EVERY * 64 / (pages->hot_count + 64)) && !worth_keeping())
+    return false;
+  for (const struct hot *h = pages->hot; h < pages->hot + pages->hot_count; h++)
+    copy_bytes(h->page, h->original, PAGE);
+  if (faulted) { // counting the faults that this has taken itself
+    struct rusage usage = {0};
+    SYS(getrusage, RUSAGE_SELF, &usage);
+    pages->faults = usage.ru_minflt + usage.ru_majflt;
+  }
+  return true;
+}
+
+const struct mapping *mapping_at_snapshot(struct range r) {
+  for (const struct mapping *m = pages->mappings; m < pages->mappings + pages->mapping_count; m++)
+    if (m->range.begin < r.end && r.begin < m->range.end)
+      return m;
+  return 0;
+}
+
+bool pages_untouched(struct range r) {
+  for (uptr count; r.begin < r.end; r.begin += count * PAGE) {
+    if (!(count = read_entries(r.begin, r.end)))
+      return false;
+    for (uptr i = 0; i < count; i++)
+      if (pages->entries[i] & (PRESENT | SWAPPED))
+        return false;
+  }
+  return true;
+}

@@ -1,0 +1,148 @@
+// Signals, timers, the working directory and the umask.
+//
+// The trap needs its signal, so that is kept out of every mask.
+#include "child/rewind/rewind.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/time.h>
+
+#define SIGNALS 64
+
+static struct process {
+  struct kernel_action actions[SIGNALS + 1];
+  u64 mask;
+  u64 self_resetting; // handlers that change by being called
+  stack_t signal_stack;
+  long umask;
+  struct changes {
+    u64 actions;
+    bool signals, signal_stack, interval_timers, directory, umask;
+    bool blocks_trap; // as far as the program knows
+    uptr timer_count;
+    int timers[32];
+  } changed;
+  bool has_directory;
+} *process;
+
+void process_snapshot(void) { process = reserve_kept(sizeof *process); }
+
+static long set_action(int signal, struct kernel_action action, long old) {
+  action.mask &= ~signal_bit(host.trap_signal);
+  return SYS(rt_sigaction, signal, &action, old, 8);
+}
+
+// Done in the worker, which has the program's own settings back.
+void process_adopt(void) {
+  for (int signal = 1; signal <= SIGNALS; signal++) {
+    struct kernel_action *action = &process->actions[signal];
+    SYS(rt_sigaction, signal, 0, action, 8);
+    if (action->mask & signal_bit(host.trap_signal))
+      set_action(signal, *action, 0);
+    if (action->flags & SA_RESETHAND)
+      process->self_resetting |= signal_bit(signal);
+  }
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(host.trap_signal)}, &process->mask, 8);
+  process->mask &= ~signal_bit(host.trap_signal);
+  SYS(sigaltstack, 0, &process->signal_stack);
+  process->umask = SYS(umask, 0);
+  SYS(umask, process->umask);
+}
+
+static long change_mask(int how, const u64 *set, u64 *old) {
+  bool blocked = process->changed.blocks_trap;
+  u64 allowed = set ? *set & ~signal_bit(host.trap_signal) : 0;
+  if (set && (how == SIG_SETMASK || allowed != *set))
+    process->changed.blocks_trap = allowed != *set && how != SIG_UNBLOCK;
+  long result = SYS(rt_sigprocmask, how, set ? &allowed : 0, old, 8);
+  if (result == 0 && old && blocked)
+    *old |= signal_bit(host.trap_signal);
+  return result;
+}
+
+static bool remember_directory(void) {
+  if (!process->has_directory) {
+    long fd = SYS(open, ".", O_PATH);
+    process->has_directory = fd >= 0 && SYS(dup3, fd, FD_DIRECTORY, O_CLOEXEC) >= 0;
+    SYS(close, fd);
+  }
+  return process->changed.directory = process->has_directory;
+}
+
+long process_call(const struct call *c) {
+  const long *a = c->arguments;
+  struct changes *changed = &process->changed;
+  switch (c->number) {
+  case SYS_rt_sigaction:
+    if ((int)a[0] == host.trap_signal)
+      return CANNOT_UNDO(SPENT_SIGNALS);
+    if (!a[1] || (int)a[0] < 1 || (int)a[0] > SIGNALS)
+      break;
+    changed->signals = true;
+    changed->actions |= signal_bit((int)a[0]);
+    return set_action((int)a[0], *(const struct kernel_action *)a[1], a[2]);
+  case SYS_rt_sigprocmask:
+    changed->signals |= a[1] != 0;
+    return change_mask((int)a[0], (const u64 *)a[1], (u64 *)a[2]);
+  case SYS_rt_sigsuspend:
+    return SYS(rt_sigsuspend, &(u64){*(const u64 *)a[0] & ~signal_bit(host.trap_signal)}, 8);
+  case SYS_sigaltstack:
+    changed->signal_stack |= a[0] != 0;
+    break;
+  case SYS_alarm:
+  case SYS_setitimer:
+    changed->interval_timers = changed->signals = true;
+    break;
+  case SYS_timer_create: {
+    if (changed->timer_count == COUNT_OF(changed->timers))
+      return CANNOT_UNDO(SPENT_SIGNALS);
+    long result = perform(c);
+    if (result == 0)
+      changed->timers[changed->timer_count++] = *(const int *)a[2];
+    changed->signals = true;
+    return result;
+  }
+  case SYS_chdir:
+  case SYS_fchdir:
+    if (!remember_directory())
+      return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    break;
+  case SYS_umask:
+    // The input file must not be made under the program's umask.
+    memory_file_materialise();
+    changed->umask = true;
+    break;
+  default:
+    break;
+  }
+  return perform(c);
+}
+
+void process_block_signals(void) {
+  // A handler that ends in exit leaves its signal blocked, with no call to show for it.
+  process->changed.signals |= program_has_handlers || process->self_resetting;
+  if (process->changed.signals)
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+}
+
+void process_undo(void) {
+  struct changes *changed = &process->changed;
+  for (int timer = ITIMER_REAL; changed->interval_timers && timer <= ITIMER_PROF; timer++)
+    SYS(setitimer, timer, &(struct itimerval){0}, 0);
+  for (uptr i = 0; i < changed->timer_count; i++)
+    SYS(timer_delete, changed->timers[i]);
+  for (u64 left = changed->actions | process->self_resetting; left; left &= left - 1)
+    set_action(__builtin_ctzl(left) + 1, process->actions[__builtin_ctzl(left) + 1], 0);
+  if (changed->signal_stack)
+    SYS(sigaltstack, &process->signal_stack, 0);
+  if (changed->signals) {
+    while (SYS(rt_sigtimedwait, &(u64){~0ul}, 0, &(struct timespec){0}, 8) > 0) {
+    }
+    SYS(rt_sigprocmask, SIG_SETMASK, &process->mask, 0, 8);
+  }
+  if (changed->directory)
+    SYS(fchdir, FD_DIRECTORY);
+  if (changed->umask)
+    SYS(umask, process->umask);
+  *changed = (struct changes){0};
+}

@@ -1,0 +1,70 @@
+// The life of a rewinding worker. All that is not the program runs on a stack of
+// its own, so the program's stack can be restored like any other memory.
+#include "child/rewind/rewind.h"
+
+#define SERVICE_STACK_SIZE KIB(256)
+
+static struct service {
+  u8 stack[SERVICE_STACK_SIZE];
+  void *program[5]; // for __builtin_longjmp
+  struct float_control float_control;
+} *service;
+
+_Noreturn static void run_next_input(void) {
+  await_input();
+  input_begin();
+  float_control_restore(&service->float_control);
+  __builtin_longjmp(service->program, 1);
+}
+
+_Noreturn static void begin_service(void (*become_worker)(void)) {
+  pages_reserve();
+  journal_snapshot();
+  descriptors_snapshot();
+  memory_file_snapshot();
+  process_snapshot();
+  bool possible = pages_snapshot();
+  become_worker();
+  process_adopt();
+  if (!possible || !pages_adopt() || !trap_arm())
+    block->run.spent = SPENT_UNSUPPORTED;
+  run_next_input();
+}
+
+__attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
+  service = reserve_kept(sizeof *service);
+  float_control_save(&service->float_control);
+  if (!__builtin_setjmp(service->program))
+    call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);
+}
+
+bool rewind_takes_input(void) {
+  if (!trap_is_armed())
+    return false;
+  memory_file_begin();
+  return true;
+}
+
+// The answer comes after the work, so that its cost falls on this input and not on the next.
+_Noreturn static void finish_input(int code) {
+  struct rusage usage = {0};
+  SYS(getrusage, RUSAGE_SELF, &usage);
+  note_usage(&usage);
+  process_undo();
+  memory_file_undo();
+  descriptors_undo();
+  journal_undo();
+  edges_resume();
+  if (block->run.cause != CAUSE_NONE || !heap_undo() || !pages_restore(usage.ru_minflt + usage.ru_majflt))
+    SYS(exit_group, code);
+  heap_restored();
+  block->run.rewound++;
+  answer((code & 0xff) << 8);
+  run_next_input();
+}
+
+void rewind_at_exit(int code) {
+  // First, so that none of the program's handlers runs on our stack.
+  process_block_signals();
+  call_on_stack(code, finish_input, service->stack + SERVICE_STACK_SIZE);
+}

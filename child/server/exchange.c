@@ -1,0 +1,106 @@
+// Requests and answers. An input comes from the parent or, under a lease,
+// straight from the fuzzer. Only ordinary answers go straight back: all else is
+// the parent's to decide.
+//
+// The fuzzer's clock starts when it reads a pid, so the pid is written with the
+// status. For an input that takes long, the parent announces it instead.
+#include "child/server/server.h"
+
+#include "child/gate/gate.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <time.h>
+
+static u64 now(void) {
+  struct timespec time = {0};
+  host_time(&time);
+  return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
+static long read_through_signals(int fd, void *to, uptr size) {
+  long got;
+  do
+    got = SYS(read, fd, to, size);
+  while (got == -EINTR);
+  return got;
+}
+
+static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
+
+void await_request(void) {
+  u8 rings[64];
+  while (!request_is_open())
+    if (read_through_signals(FD_DOORBELL, rings, sizeof rings) <= 0)
+      SYS(exit_group, 0);
+}
+
+void finish_request(u32 stop) {
+  mailbox->stop = stop;
+  __atomic_store_n(&mailbox->done, mailbox->request, __ATOMIC_SEQ_CST);
+  if (__atomic_load_n(&mailbox->waiting, __ATOMIC_SEQ_CST))
+    SYS(write, FD_REPLY, "", 1);
+}
+
+// Waking a process on another core takes longer than many an input.
+static void follow_parent(void) {
+  u32 cpu = block->run.cpu;
+  if (!cpu || cpu == mailbox->cpu || cpu > CPU_SETSIZE)
+    return;
+  u64 only[CPU_SETSIZE / 64] = {0};
+  only[(cpu - 1) / 64] = 1ul << (cpu - 1) % 64;
+  SYS(sched_setaffinity, 0, sizeof only, only);
+  mailbox->cpu = cpu;
+}
+
+void await_input(void) {
+  struct run *run = &block->run;
+  for (await_request(); run->lease; await_request()) {
+    // Read into shared memory, so that a worker killed here has not lost the request.
+    if (read_through_signals(FD_FUZZER_IN, &run->word, sizeof run->word) == sizeof run->word) {
+      run->killed |= run->word;
+      break;
+    }
+    finish_request(STOP_FUZZER_GONE);
+  }
+  follow_parent();
+  run->started_at = now();
+  __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
+}
+
+bool input_is_open(void) {
+  return request_is_open() && (block->run.phase != PHASE_WAITING || block->run.word != NO_WORD);
+}
+
+void note_usage(const struct rusage *usage) {
+  struct run *run = &block->run;
+  uptr kib = usage->ru_maxrss, faults = usage->ru_minflt + usage->ru_majflt;
+  run->faults += faults - mailbox->faults;
+  mailbox->faults = faults;
+  run->peak_rss = larger(run->peak_rss, KIB(kib));
+  if (block->options.rss_limit && KIB(kib) > block->options.rss_limit && run->cause == CAUSE_NONE)
+    run->cause = CAUSE_OUT_OF_MEMORY;
+}
+
+void answer(int status) {
+  struct run *run = &block->run;
+  bool exited = !(status & 0x7f) && run->cause == CAUSE_NONE;
+  run->answer = exited && run->gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
+  run->last_ns = now() - run->started_at;
+
+  u32 running = PHASE_RUNNING;
+  if (!run->lease || !exited || run->answer ||
+      !__atomic_compare_exchange_n(&run->phase, &running, PHASE_REPLYING, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+    mailbox->status = status;
+    finish_request(STOP_RAN);
+    return;
+  }
+  run->busy_ns += run->last_ns;
+  run->answered++;
+  int reply[] = {run->sentinel, status};
+  SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
+  run->word = NO_WORD;
+  __atomic_store_n(&run->phase, PHASE_WAITING, __ATOMIC_RELEASE);
+  if (--run->lease == 0 || run->recall)
+    finish_request(STOP_LEASE_OVER);
+}

@@ -1,0 +1,139 @@
+// The template: forks workers, waits for them, and kills them when told to.
+#include "child/server/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool serving;
+
+// Not 0 only while it names our own unreaped child.
+static volatile int worker_pid;
+static long parent_pid, template_pid;
+
+// Kept here, or LeakSanitizer would report it.
+static volatile locale_t warm_locale;
+
+// The program's own settings, which each worker gets back.
+static struct kernel_action cancel_action, child_action;
+static u64 program_mask;
+
+static void kill_worker(void) {
+  if (worker_pid > 0) {
+    SYS(kill, -worker_pid, SIGKILL);
+    SYS(kill, worker_pid, SIGKILL);
+  }
+}
+
+HANDLER static void on_cancel(void) {
+  if (SYS(getppid, 0) != parent_pid) {
+    kill_worker();
+    SYS(exit_group, 0);
+  }
+  if (mailbox->cancel == mailbox->request)
+    kill_worker();
+}
+
+static void become_template(void) {
+  parent_pid = SYS(getppid, 0);
+  template_pid = SYS(getpid, 0);
+  install_handler(host.cancel_signal, on_cancel, SA_RESTART, &cancel_action);
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(host.cancel_signal)}, &program_mask, 8);
+  SYS(rt_sigaction, SIGCHLD, &(struct kernel_action){0}, &child_action, 8);
+  SYS(prctl, PR_SET_PDEATHSIG, host.cancel_signal);
+  finish_request(STOP_READY);
+}
+
+// Each worker leads a process group, so that what it forks ends with it.
+static void leave_template(void) {
+  SYS(setpgid, 0, 0);
+  SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
+  if (SYS(getppid, 0) != template_pid)
+    SYS(exit_group, 0);
+  SYS(rt_sigaction, host.cancel_signal, &cancel_action, 0, 8);
+  if (child_action.handler || (child_action.flags & SA_NOCLDWAIT))
+    SYS(rt_sigaction, SIGCHLD, &child_action, 0, 8);
+  if (program_mask & signal_bit(host.cancel_signal))
+    SYS(rt_sigprocmask, SIG_SETMASK, &program_mask, 0, 8);
+  if (!mailbox->reuse)
+    HOST_SYS(close_range, FD_FUZZER_IN, FD_STDIN, 0);
+}
+
+static int reap_worker(void) {
+  int pid = worker_pid, status = 0;
+  siginfo_t info;
+  while (SYS(waitid, P_PID, pid, &info, WEXITED | WNOWAIT, 0) == -EINTR) {
+  }
+  SYS(kill, -pid, SIGKILL);
+  worker_pid = mailbox->worker = 0;
+  struct rusage usage = {0};
+  SYS(wait4, pid, &status, 0, &usage);
+  if (input_is_open())
+    note_usage(&usage);
+  return status;
+}
+
+// Returns in each new worker. One that is to be reused fetches its own inputs.
+static void become_worker(void) {
+  become_template();
+  bool reuse = mailbox->reuse;
+  for (;;) {
+    if (reuse) {
+      await_request();
+    } else {
+      await_input();
+      input_begin();
+    }
+    mailbox->faults = 0;
+    if (reuse)
+      mailbox->cpu = 0;
+    int pid = _Fork();
+    if (pid == 0) {
+      leave_template();
+      return;
+    }
+    if (pid < 0)
+      fail("cannot fork: raise ulimit -u, or free some memory");
+    worker_pid = mailbox->worker = pid;
+    int status = reap_worker();
+    if (input_is_open())
+      answer(status);
+    else if (mailbox->request != mailbox->done && block->run.cause == CAUSE_FAILURE)
+      finish_request(STOP_RAN);
+  }
+}
+
+void serve(void) {
+  static bool begun;
+  if (begun)
+    return;
+  begun = true;
+  serving = block->options.serve;
+  edges_attach();
+  input_start();
+  harness_start();
+  // libc keeps locale files that are in use, so the program's setlocale will not load them again.
+  if (serving && block->options.warm_locale) {
+    int error = errno;
+    warm_locale = newlocale(LC_ALL_MASK, "", 0);
+    if (!warm_locale)
+      warm_locale = newlocale(LC_CTYPE_MASK, "", 0);
+    errno = error;
+  }
+  runtime_seal();
+  if (!serving)
+    return;
+
+  for (int fd = FD_FUZZER_IN; fd <= FD_STDIN; fd++)
+    SYS(fcntl, fd, F_SETFD, FD_CLOEXEC);
+  if (mailbox->reuse) {
+    rewind_from_here(become_worker);
+  } else {
+    code_hand_down();
+    become_worker();
+  }
+}

@@ -1,0 +1,12 @@
+// A stock sanitizer's state cannot be rewound. Its worker serves more than one
+// input only in a harness's own loop.
+#include "child/server/server.h"
+
+void rewind_reserve(void) {}
+bool rewind_takes_input(void) { return false; }
+
+void rewind_from_here(void (*become_worker)(void)) {
+  become_worker();
+  await_input();
+  input_begin();
+}
