@@ -1,0 +1,44 @@
+package test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// releasedLines reads a list that the first release's commands gave.
+func releasedLines(t *testing.T, name string) []string {
+	return strings.Split(strings.TrimSpace(read(t, released(name))), "\n")
+}
+
+func TestEveryReleasedCommandAndFlagExists(t *testing.T) {
+	t.Parallel()
+	for _, line := range releasedLines(t, "flags.txt") {
+		words := strings.Fields(line)
+		// As the last word, a flag that takes a value lacks it.
+		o := run(t, "", "sanshift", words[0], "--help", words[1])
+		exists := o.status == 0 && strings.Contains(o.stdout, "sanshift "+words[0])
+		if takesValue := len(words) > 2; takesValue {
+			exists = strings.Contains(o.stderr, "needs an argument")
+		}
+		if !exists {
+			t.Errorf("sanshift %s: %v", line, o)
+		}
+	}
+	succeed(t, "", "sanshift", "--version")
+}
+
+func TestEveryReleasedSettingIsAccepted(t *testing.T) {
+	t.Parallel()
+	valid := regexp.MustCompile(`(?m)^ok +settings `)
+	// The release's own list leaves out those that are no settings of a run.
+	others := []string{"SANSHIFT_CONFIG=" + released("best.yaml"), "SANSHIFT_ORACLES=undefined,memory", "SANSHIFT_CLANG=clang-19"}
+	for _, setting := range append(releasedLines(t, "settings.txt"), others...) {
+		if o := run(t, t.TempDir(), setting, "sanshift", "doctor"); !valid.MatchString(o.stdout) {
+			t.Errorf("%s: %v", setting, o)
+		}
+	}
+	if o := run(t, "", "SANSHIFT_WRONG=1", "sanshift", "doctor"); valid.MatchString(o.stdout) {
+		t.Errorf("the doctor accepts any name, so this test shows nothing: %v", o)
+	}
+}
