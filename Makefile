@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint bench dist
+.PHONY: build demo test lint api bench dist
 
 build:
 	go install ./cmd/...
@@ -26,7 +26,7 @@ test:
 	scripts/install-packages test
 	go test -timeout 30m ./...
 
-lint:
+lint: api
 	scripts/install-packages lint
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet ./...
@@ -36,6 +36,9 @@ lint:
 	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
+
+api:
+	scripts/check-api
 
 bench: build
 	scripts/install-packages bench
