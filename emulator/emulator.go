@@ -18,7 +18,8 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/frontend/byhand"
+	"github.com/sanshift/sanshift/internal/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/internal/variants"
@@ -82,9 +83,9 @@ func selfTest(path string) error {
 	if err != nil {
 		return err
 	}
-	p := engine.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
+	p := runner.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
 	p.Env = append(os.Environ(), "ASAN_OPTIONS=")
-	return errors.Join(engine.SelfTest(p), b.Close())
+	return errors.Join(byhand.SelfTest(p), b.Close())
 }
 
 // part is a shared library made from C sources. None depends on the program.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
 	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/report"
 )
@@ -50,10 +52,10 @@ type Outcome int
 
 // The outcomes.
 const (
-	OK          = Outcome(engine.OK)          // the program exited, with any status
-	Crash       = Outcome(engine.Crash)       // a finding, or a death by signal
-	Timeout     = Outcome(engine.Timeout)     // it was still running at Options.Timeout
-	OutOfMemory = Outcome(engine.OutOfMemory) // it passed the memory limit, which is no bug
+	OK          = Outcome(judge.OK)          // the program exited, with any status
+	Crash       = Outcome(judge.Crash)       // a finding, or a death by signal
+	Timeout     = Outcome(judge.Timeout)     // it was still running at Options.Timeout
+	OutOfMemory = Outcome(judge.OutOfMemory) // it passed the memory limit, which is no bug
 )
 
 // String is "ok", "crash", "timeout" or "out-of-memory".
@@ -67,15 +69,14 @@ func (o Outcome) String() string {
 // Result describes one input's run.
 type Result struct {
 	Outcome Outcome
-	// Coverage has a hit count for each edge, in a multiple of 64 bytes. The next Run overwrites it, and
-	// Close takes its memory away.
+	// Coverage has a hit count for each edge, in a multiple of 64 bytes. The next Run overwrites it.
 	Coverage []byte
 	// ExitCode goes with OK.
 	ExitCode int
 	// Signal goes with Crash. For a finding it is SIGABRT.
 	Signal syscall.Signal
 
-	finding *engine.Finding
+	finding *runner.Finding
 }
 
 // Report explains a crash. It is nil if there is nothing to tell, as after a
@@ -102,6 +103,8 @@ type Server struct {
 	engine  *engine.Engine // nil once closed
 	timeout time.Duration
 	last    Stats
+	// coverage is a copy of the map, which is unmapped at Close.
+	coverage []byte
 }
 
 // Start opens a bundle and starts its first template. The context covers only that.
@@ -111,7 +114,8 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	}
 	job := engine.Job{Bundle: o.Bundle, Args: o.Args, Env: o.Env, Settings: o.Settings}
 	job.Warn = func(message string) { cmp.Or(o.Logger, slog.Default()).Warn(message, "bundle", o.Bundle) }
-	e, err := engine.Open(ctx, job, engine.Config{InputLimit: o.MaxInput, Stdout: o.Stdout, Stderr: o.Stderr, Explain: true, Policy: o.Policy, Observe: o.OnSample})
+	wiring := runner.Wiring{InputLimit: o.MaxInput, Stdout: o.Stdout, Stderr: o.Stderr, Explain: true}
+	e, err := engine.Open(ctx, job, engine.Config{Wiring: wiring, Policy: o.Policy, Observe: o.OnSample})
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +134,8 @@ func (s *Server) Run(ctx context.Context, input []byte) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.engine.Coverage, finding: r.Finding}
+	s.coverage = append(s.coverage[:0], s.engine.Coverage...)
+	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.coverage, finding: r.Finding}
 	switch result.Outcome {
 	case OK:
 		result.ExitCode = r.Status.ExitStatus()
@@ -146,7 +151,7 @@ func (s *Server) Resample() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.engine != nil {
-		s.engine.Resample()
+		s.engine.Sampler.Resample()
 	}
 }
 

@@ -40,9 +40,7 @@ var releasedBugs = map[string]string{
 // wantFinding checks the bug's name, and that the server goes on with a clean process.
 func (s server) wantFinding(input, bug string) {
 	s.t.Helper()
-	if r := s.want(input, forksrv.Crash).Report(); r == nil || r.Bug != bug {
-		s.t.Errorf("%q: want %s, got %+v", input, bug, r)
-	}
+	s.wantFindingOf(input, bug)
 	s.wantClean(2)
 }
 

@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,10 +42,12 @@ func observer(t *testing.T, bundle string, settings ...string) (server, func(kin
 	}
 }
 
+// undoneKinds are the kinds of state that a rewind restores.
+var undoneKinds = strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
+	directory signals handler_exits timers at_exit at_once`)
+
 func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()
-	kinds := strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
-		directory signals handler_exits timers at_exit at_once`)
 	for _, name := range append([]string{"emulated"}, ourStores...) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -54,7 +57,7 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 			}
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
 			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
-			for _, kind := range kinds {
+			for _, kind := range undoneKinds {
 				// There a worker that makes constants writable has to end.
 				if name == "emulated" && kind == "protection" {
 					continue
@@ -73,6 +76,40 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 				if stats := s.Stats(); stats.Rewound-before < runs*95/100 || stats.Reset != profiler.Rewind {
 					t.Errorf("%s was hardly rewound: %+v\n%s", kind, stats, s.warnings)
 				}
+			}
+		})
+	}
+}
+
+func TestShuffledInputsRunAsUnderFork(t *testing.T) {
+	t.Parallel()
+	for seed, name := range append([]string{"emulated", "token-lite"}, ourStores...) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			bundle, store, rounds := stateBundle(t), name, 120
+			if name == "emulated" {
+				bundle, store, rounds = strippedState(t), "auto", 12
+			}
+			random := rand.New(rand.NewPCG(uint64(seed), 0))
+			_, forked := observer(t, bundle, "store="+store, "reset=fork")
+			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
+			ending := strings.Fields("thread forks loads limits unknown unmaps")
+			for round := range rounds {
+				// Most workers live through a few rounds.
+				kinds := slices.Clone(undoneKinds)
+				if round%2 == 0 {
+					kinds = append(kinds, ending[round/2%len(ending)])
+				}
+				random.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
+				for i, kind := range kinds {
+					if got, want := rewound(kind), forked(kind); got != want || want.exitCode >= 100 {
+						t.Fatalf("round %d, after %v, %s: got %q and status %d, want %q and %d; same coverage: %v", round, kinds[:i], kind,
+							got.output, got.exitCode, want.output, want.exitCode, got.coverage == want.coverage)
+					}
+				}
+			}
+			if stats := s.Stats(); stats.Rewound < stats.Executions*85/100 || s.warnings.Len() > 0 {
+				t.Errorf("got %+v\n%s", stats, s.warnings)
 			}
 		})
 	}
@@ -116,6 +153,43 @@ func TestADifferenceFromForkTurnsRewindOff(t *testing.T) {
 		len(lines) != 1 || lines[0].Reset != profiler.Fork || lines[0].Reason == "" {
 		t.Errorf("got %+v\n%s", lines, s.warnings)
 	}
+}
+
+func TestStateThatOnlyTheNextInputSeesTurnsRewindOff(t *testing.T) {
+	t.Parallel()
+	for _, cycle := range [][]string{{"leaves_name", "takes_name"}, {"globals", "leaves_name", "takes_name"}, {"leaves_name", "libc", "globals", "takes_name"}} {
+		s := serve(t, withFile(stateBundle(t)), "reset=rewind")
+		f := underFuzzer(t, aflclient.Options{Argv: []string{stateBundle(t), "@@"}, Env: []string{"SANSHIFT_RESET=rewind"}})
+		for i := range 600 * len(cycle) {
+			s.want(cycle[i%len(cycle)], forksrv.OK)
+			f.run(cycle[i%len(cycle)])
+		}
+		f.wantExit("leaves_name", 0)
+		if f.wantExit("takes_name", 0); s.Stats().Reset != profiler.Fork || !strings.Contains(s.warnings.String(), "differed") {
+			t.Errorf("%v: got %+v\n%s", cycle, s.Stats(), s.warnings)
+		}
+	}
+}
+
+func TestAFindingOfAProofsForkIsReported(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(stateBundle(t)), "reset=rewind")
+	s.want("diverges", forksrv.OK)
+	s.wantFindingOf("crashes_when_fresh", "heap-buffer-overflow")
+}
+
+func TestAFindingOfTheCountingRunIsNotDropped(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(workload(t)), "gate=pattern", "gate_audit=0", "reset=fork", "sample_every=2")
+	s.want("index 9", forksrv.OK)
+	s.want("index 10", forksrv.OK)
+	if got := contentsOf(t, s.apart); !slices.Equal(got, []string{"index 10"}) || !strings.Contains(s.warnings.String(), "the gate let through") {
+		t.Errorf("saved %q\n%s", got, s.warnings)
+	}
+	// This store cannot see that the block has only ten bytes.
+	s = serve(t, withFile(workload(t)), "store=token-lite", "reset=fork", "sample_every=2")
+	s.want("index 10", forksrv.OK)
+	s.wantFindingOf("index 10", "heap-buffer-overflow")
 }
 
 func TestAnOverflowBehindTheGateLeavesRewindOn(t *testing.T) {

@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 #define SHADOW_OFFSET 0x7fff8000ul
-#define STACK_TOP 0x7fff0000ul
-#define STACK_SPACE 0x40000000ul
-#define SMALL_HEAP 0xc0000000ul
-#define LARGE_HEAP 0x200000000ul
+#define STACK_TOP 0x197ff0000ul
+#define STACK_SPACE 0x3ff00000ul
+#define SMALL_HEAP 0x1c0000000ul
+#define LARGE_HEAP 0x2c0000000ul
 #define HIGH_MEMORY 0x10007fff8000ul
 #define USER_END 0x800000000000ul
-#define OPEN_HEAP 0x200000000000ul
+#define OPEN_HEAP 0x2000c0000000ul
 #define OPEN_HEAP_GIB 1024
 #define FD_FUZZER_IN 198
 #define FD_FUZZER_OUT 199
@@ -42,6 +42,9 @@
 #define SEEN_WAYS 4
 #define COMPARISON_PLACES 0x10000ul
 #define COMPARISON_SLOTS 32
+#define HARNESS_UNTOLD 0
+#define HARNESS_UNUSED 1
+#define HARNESS_USED 2
 #define DELIVERY_NONE 0
 #define DELIVERY_FILE 1
 #define DELIVERY_STDIN 2
@@ -376,6 +379,15 @@ static_assert(offsetof(struct comparisons, second_bytes) == 20, "layout");
 static_assert(offsetof(struct comparisons, first_length) == 24, "layout");
 static_assert(offsetof(struct comparisons, second_length) == 28, "layout");
 
+struct loop {
+  int32_t id;
+  uint32_t size;
+  uint32_t used;
+};
+static_assert(offsetof(struct loop, id) == 0, "layout");
+static_assert(offsetof(struct loop, size) == 4, "layout");
+static_assert(offsetof(struct loop, used) == 8, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -394,6 +406,8 @@ struct block {
   uint8_t virgin[8388608];
   struct comparisons comparisons;
   uint64_t translated;
+  struct loop loops[64];
+  uint32_t harness;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -412,3 +426,5 @@ static_assert(offsetof(struct block, seen) == 693808, "layout");
 static_assert(offsetof(struct block, virgin) == 9082416, "layout");
 static_assert(offsetof(struct block, comparisons) == 17471024, "layout");
 static_assert(offsetof(struct block, translated) == 17471056, "layout");
+static_assert(offsetof(struct block, loops) == 17471064, "layout");
+static_assert(offsetof(struct block, harness) == 17471832, "layout");

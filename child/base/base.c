@@ -1,5 +1,6 @@
 #include "child/base/base.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 
@@ -22,6 +23,12 @@ bool same_text(const char *a, const char *b) {
   return *a == *b;
 }
 
+bool starts_with(const char *text, const char *start) {
+  while (*start && *text == *start)
+    text++, start++;
+  return !*start;
+}
+
 void print_text(const char *text) {
   uptr length = 0;
   while (text[length])
@@ -29,8 +36,46 @@ void print_text(const char *text) {
   SYS(write, 2, text, length);
 }
 
+long read_through_signals(int fd, void *to, uptr size) {
+  long got;
+  do
+    got = SYS(read, fd, to, size);
+  while (got == -EINTR);
+  return got;
+}
+
+void each_number_in(const char *folder, void (*visit)(int number)) {
+  struct __attribute__((may_alias)) entry {
+    u64 inode, offset;
+    unsigned short size;
+    u8 type;
+    char name[];
+  };
+  u64 buffer[256] = {0};
+  long fd = SYS(open, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
+  if (fd < 0)
+    fail("cannot read /proc: mount it, and raise ulimit -n");
+  bool of_descriptors = same_text(folder, "/proc/self/fd");
+  while ((size = SYS(getdents64, fd, buffer, sizeof buffer)) > 0) {
+    for (u8 *at = (u8 *)buffer; at < (u8 *)buffer + size; at += ((struct entry *)at)->size) {
+      const char *digit = ((struct entry *)at)->name;
+      int number = 0;
+      for (; *digit >= '0' && *digit <= '9'; digit++)
+        number = number * 10 + *digit - '0';
+      if (!*digit && !(of_descriptors && number == fd))
+        visit(number);
+    }
+  }
+  SYS(close, fd);
+}
+
+void note_cause(u32 cause) {
+  if (block->run.cause != CAUSE_FINDING)
+    block->run.cause = cause;
+}
+
 void conclude(u32 cause) {
-  block->run.cause = cause;
+  note_cause(cause);
   for (;;)
     SYS(exit_group, EXIT_FAILURE_STATUS);
 }

@@ -16,6 +16,10 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
 
 void copy_text(u8 *to, uptr capacity, const char *text);
 bool same_text(const char *a, const char *b);
+bool starts_with(const char *text, const char *start);
+
+// Visits the entries of a folder of /proc whose names are numbers, but for the descriptor that reads it.
+void each_number_in(const char *folder, void (*visit)(int number));
 
 extern char __start_sanshift_text[], __stop_sanshift_text[];
 INLINE struct range runtime_code(void) {
@@ -30,11 +34,14 @@ extern bool has_parent;
 extern bool explaining;
 void block_attach(void);
 
-// Ends the process, and tells the parent why.
+// Tells the parent why the execution ends. Nothing takes the place of a finding, which another process may have made.
+void note_cause(u32 cause);
+// The same, and ends the process.
 _Noreturn void conclude(u32 cause);
 // Ends the process because sanshift failed. The message gives cause and cure.
 _Noreturn void fail(const char *message);
 void print_text(const char *text);
+long read_through_signals(int fd, void *to, uptr size);
 
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);

@@ -171,7 +171,7 @@ void report(struct suspicion s) {
   lock(&report_lock);
   bool carry_on = s.recoverable && !block->options.halt_on_error && !block->options.serve;
   bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
-  block->run.cause = no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING;
+  note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
   if (!explaining)

@@ -44,6 +44,7 @@ EXPORT u8 *__sanshift_testcase(void) {
 
 EXPORT u32 __sanshift_testcase_size(void) {
   u8 *buffer = __sanshift_testcase();
+  block->harness = HARNESS_USED;
   if (testcase_is_current)
     return testcase_size;
   uptr size = 0;
@@ -60,6 +61,7 @@ EXPORT u32 __sanshift_testcase_size(void) {
 EXPORT const u8 *__sanshift_input(uptr *size) {
   if (!input)
     return 0;
+  block->harness = HARNESS_USED;
   *size = input_size();
   return input->bytes;
 }
@@ -89,10 +91,11 @@ EXPORT int __afl_persistent_loop(unsigned limit) {
   static unsigned rounds;
   serve();
   if (rounds++ == 0) {
+    loop_record_clear();
     __afl_coverage_discard();
     return true;
   }
-  if (!serving || !mailbox->reuse || rounds > limit) {
+  if (!serving || !mailbox->reuse || rounds > limit || !loop_record_input()) {
     edges_detach();
     return false;
   }

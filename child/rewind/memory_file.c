@@ -28,8 +28,8 @@ void memory_file_snapshot(void) {
 }
 
 void memory_file_undo(void) {
-  memory_file->real = block->options.delivery == DELIVERY_NONE;
-  memory_file->count = block->options.delivery == DELIVERY_STDIN;
+  memory_file->real = block->options.delivery == DELIVERY_NONE || early.holds_input;
+  memory_file->count = !memory_file->real && block->options.delivery == DELIVERY_STDIN;
   memory_file->readers[0] = (struct reader){0};
 }
 

@@ -26,7 +26,9 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   bool possible = pages_snapshot();
   become_worker();
   process_adopt();
-  if (!possible || !pages_adopt() || !trap_arm())
+  if (early.has_high_descriptors)
+    block->run.spent = SPENT_DESCRIPTORS;
+  else if (!possible || !pages_adopt() || !trap_arm())
     block->run.spent = SPENT_UNSUPPORTED;
   run_next_input();
 }

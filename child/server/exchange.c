@@ -1,14 +1,9 @@
 // Requests and answers. An input comes from the parent or, under a lease,
-// straight from the fuzzer. Only ordinary answers go straight back: all else is
-// the parent's to decide.
-//
-// The fuzzer's clock starts when it reads a pid, so the pid is written with the
-// status. For an input that takes long, the parent announces it instead.
+// straight from the fuzzer.
 #include "child/server/server.h"
 
 #include "child/gate/gate.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <time.h>
 
@@ -18,21 +13,19 @@ static u64 now(void) {
   return time.tv_sec * 1000000000ul + time.tv_nsec;
 }
 
-static long read_through_signals(int fd, void *to, uptr size) {
-  long got;
-  do
-    got = SYS(read, fd, to, size);
-  while (got == -EINTR);
-  return got;
-}
-
 static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
+
+void leave_with_parent(void) {
+  strays_end(true);
+  for (;;)
+    SYS(exit_group, 0);
+}
 
 void await_request(void) {
   u8 rings[64];
   while (!request_is_open())
     if (read_through_signals(FD_DOORBELL, rings, sizeof rings) <= 0)
-      SYS(exit_group, 0);
+      leave_with_parent();
 }
 
 void finish_request(u32 stop) {
@@ -55,21 +48,16 @@ static void follow_parent(void) {
 
 void await_input(void) {
   struct run *run = &block->run;
-  for (await_request(); run->lease; await_request()) {
-    // Read into shared memory, so that a worker killed here has not lost the request.
-    if (read_through_signals(FD_FUZZER_IN, &run->word, sizeof run->word) == sizeof run->word) {
-      run->killed |= run->word;
-      break;
-    }
-    finish_request(STOP_FUZZER_GONE);
-  }
+  do
+    await_request();
+  while (run->lease && !lease_take_request());
   follow_parent();
   run->started_at = now();
   __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
 
 bool input_is_open(void) {
-  return request_is_open() && (block->run.phase != PHASE_WAITING || block->run.word != NO_WORD);
+  return request_is_open() && (block->run.phase != PHASE_WAITING || lease_has_request());
 }
 
 void note_usage(const struct rusage *usage) {
@@ -87,20 +75,9 @@ void answer(int status) {
   bool exited = !(status & 0x7f) && run->cause == CAUSE_NONE;
   run->answer = exited && run->gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
   run->last_ns = now() - run->started_at;
-
-  u32 running = PHASE_RUNNING;
-  if (!run->lease || !exited || run->answer ||
-      !__atomic_compare_exchange_n(&run->phase, &running, PHASE_REPLYING, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+  // Only ordinary answers go straight back: all else is the parent's to decide.
+  if (!run->lease || !exited || run->answer || !lease_answer(status)) {
     mailbox->status = status;
     finish_request(STOP_RAN);
-    return;
   }
-  run->busy_ns += run->last_ns;
-  run->answered++;
-  int reply[] = {run->sentinel, status};
-  SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
-  run->word = NO_WORD;
-  __atomic_store_n(&run->phase, PHASE_WAITING, __ATOMIC_RELEASE);
-  if (--run->lease == 0 || run->recall)
-    finish_request(STOP_LEASE_OVER);
 }

@@ -3,33 +3,17 @@
 #include "child/server/server.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const struct input *input;
 
-// Files that were open for reading before the first input. Every worker shares
-// their offsets with the template.
-static struct position {
-  long fd, offset;
-} positions[16];
-static uptr position_count;
-
 void input_start(void) {
-  if (!serving)
+  block->harness = larger(block->harness, HARNESS_UNUSED);
+  if (block->options.input_id < 0)
     return;
-  if (block->options.input_id >= 0) {
-    input = (void *)SYS(shmat, block->options.input_id, 0, 0);
-    if ((long)input < 0)
-      fail("cannot attach the input: allow System V shared memory");
-  }
-  for (int fd = block->options.delivery == DELIVERY_STDIN; fd < FD_FUZZER_IN && position_count < COUNT_OF(positions);
-       fd++) {
-    struct stat file = {0};
-    if (SYS(fstat, fd, &file) == 0 && S_ISREG(file.st_mode) &&
-        (fd == 0 || (fd > 2 && !(SYS(fcntl, fd, F_GETFL) & O_APPEND))))
-      positions[position_count++] = (struct position){fd, fd ? SYS(lseek, fd, 0, SEEK_CUR) : 0};
-  }
+  input = (void *)SYS(shmat, block->options.input_id, 0, 0);
+  if ((long)input < 0)
+    fail("cannot attach the input: allow System V shared memory");
 }
 
 static bool overwrite(long fd) {
@@ -54,13 +38,12 @@ void input_write(void) {
     SYS(unlink, block->options.input_path);
     written = overwrite_path();
   }
-  if (!written)
+  if (!written || (early.keeps_input_file && !overwrite(FD_STDIN)))
     fail("cannot write the input file: check its folder, and the space left on its disk");
 }
 
 void input_begin(void) {
-  for (uptr i = 0; i < position_count; i++)
-    SYS(lseek, positions[i].fd, positions[i].offset, SEEK_SET);
+  early_seek_back();
   if (!rewind_takes_input())
     input_write();
   harness_begin_input();

@@ -13,6 +13,7 @@ extern bool serving;
 void serve(void);
 
 // exchange.c: requests and answers.
+_Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);
 bool input_is_open(void);
@@ -20,6 +21,19 @@ void answer(int status);
 void finish_request(u32 stop);
 // Notes what a worker has used. Its peak RSS may put the execution out of memory.
 void note_usage(const struct rusage *usage);
+
+// lease.c: inputs that come straight from the fuzzer.
+// False if the fuzzer has gone, which ends the lease.
+bool lease_take_request(void);
+bool lease_has_request(void);
+// Answers the fuzzer, unless the parent has taken the request back.
+bool lease_answer(int status);
+
+// strays.c: what a worker has forked, and left running.
+// Has them come to the template when their parents end. Returns whether there are helpers.
+bool strays_adopt(void);
+// Children from before the snapshot are no strays, but the program's helpers.
+void strays_end(bool helpers_too);
 
 // edges.c
 extern u8 *edge_map;
@@ -30,6 +44,18 @@ void edges_resume(void);
 
 // code.c
 void code_hand_down(void);
+
+// early.c
+extern struct early {
+  // Something from before the snapshot can reach the input file, which therefore has to be real.
+  bool holds_input;
+  // FD_STDIN stays on that file, should its path come to name another.
+  bool keeps_input_file;
+  // The program has descriptors among ours.
+  bool has_high_descriptors;
+} early;
+void early_survey(bool has_helpers);
+void early_seek_back(void);
 
 // input.c
 struct input {
@@ -43,6 +69,12 @@ INLINE uptr input_size(void) { return smaller(input->size, block->options.input_
 void input_write(void);
 // Readies the process for the input that has just arrived.
 void input_begin(void);
+
+// loop.c: the record of the inputs that a harness's loop has run.
+void loop_record_attach(void);
+void loop_record_clear(void);
+// False if there is no room for the current input.
+bool loop_record_input(void);
 
 // harness.c
 void harness_start(void);

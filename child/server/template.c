@@ -32,7 +32,7 @@ static void kill_worker(void) {
 HANDLER static void on_cancel(void) {
   if (SYS(getppid, 0) != parent_pid) {
     kill_worker();
-    SYS(exit_group, 0);
+    leave_with_parent();
   }
   if (mailbox->cancel == mailbox->request)
     kill_worker();
@@ -48,7 +48,7 @@ static void become_template(void) {
   finish_request(STOP_READY);
 }
 
-// Each worker leads a process group, so that what it forks ends with it.
+// Each worker leads a process group, so that most of what it forks ends at one stroke.
 static void leave_template(void) {
   SYS(setpgid, 0, 0);
   SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
@@ -72,6 +72,7 @@ static int reap_worker(void) {
   worker_pid = mailbox->worker = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
+  strays_end(false);
   if (input_is_open())
     note_usage(&usage);
   return status;
@@ -114,7 +115,11 @@ void serve(void) {
   begun = true;
   serving = block->options.serve;
   edges_attach();
-  input_start();
+  if (serving) {
+    early_survey(strays_adopt());
+    input_start();
+    loop_record_attach();
+  }
   harness_start();
   // libc keeps locale files that are in use, so the program's setlocale will not load them again.
   if (serving && block->options.warm_locale) {

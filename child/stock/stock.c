@@ -7,15 +7,16 @@ void __sanitizer_set_death_callback(void (*callback)(void));
 
 static void on_death(void) { block->run.cause = CAUSE_FINDING; }
 
-static bool starts_with(const char *text, const char *start) {
-  while (*start && *text == *start)
-    text++, start++;
-  return !*start;
+static bool contains(const char *text, const char *part) {
+  while (*text && !starts_with(text, part))
+    text++;
+  return *text;
 }
 
 // Every sanitizer passes what it prints through this hook.
 EXPORT void __sanitizer_on_print(const char *text) {
-  if (!block)
+  // A program may be refused memory so often that the warnings would leave no room for a report.
+  if (!block || contains(text, "WARNING: AddressSanitizer failed to allocate"))
     return;
   // The program may have taken over the death callback.
   if (starts_with(text, "SUMMARY: "))

@@ -47,16 +47,20 @@ static void run_stream(target *test, FILE *stream) {
 
 static bool run_path(target *test, const char *path);
 
-static bool run_folder(target *test, const char *path, DIR *folder) {
-  bool ran = true;
-  for (struct dirent *entry; (entry = readdir(folder));) {
+// In the order of their names, since a harness may keep state.
+static bool run_folder(target *test, const char *path) {
+  struct dirent **entries = NULL;
+  int count = scandir(path, &entries, NULL, alphasort);
+  bool ran = count >= 0;
+  for (int i = 0; i < count; i++) {
     char *inner = NULL;
-    if (entry->d_name[0] != '.' && asprintf(&inner, "%s/%s", path, entry->d_name) > 0) {
+    if (entries[i]->d_name[0] != '.' && asprintf(&inner, "%s/%s", path, entries[i]->d_name) > 0) {
       ran &= run_path(test, inner);
       free(inner);
     }
+    free(entries[i]);
   }
-  closedir(folder);
+  free(entries);
   return ran;
 }
 
@@ -67,11 +71,11 @@ static bool run_path(target *test, const char *path) {
     return false;
   }
   struct stat status;
-  DIR *folder = fstat(fileno(file), &status) == 0 && S_ISDIR(status.st_mode) ? opendir(path) : NULL;
-  if (!folder)
+  bool is_folder = fstat(fileno(file), &status) == 0 && S_ISDIR(status.st_mode);
+  if (!is_folder)
     run_stream(test, file);
   fclose(file);
-  return !folder || run_folder(test, path, folder);
+  return !is_folder || run_folder(test, path);
 }
 
 // libFuzzer's flags, and the count that AFL++'s driver takes, are passed over.
@@ -90,10 +94,11 @@ int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
         failed |= !run_path(test, (*argv)[i]);
       }
     }
+    if (has_files)
+      continue;
     size_t size = 0;
     const uint8_t *bytes = __sanshift_input(&size);
-    if (!has_files)
-      bytes ? run_bytes(test, bytes, size) : run_stream(test, stdin);
+    bytes ? run_bytes(test, bytes, size) : run_stream(test, stdin);
   }
   return failed;
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -41,13 +42,22 @@ type campaign struct {
 	fuzzer string
 	triage *triage.Triage
 	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
-	triaged map[corpus.File]string
+	triaged  map[corpus.File]string
+	probe    probe
+	toldFlat bool
 }
 
 // Run fuzzes until the time is up, the context ends or the main instance does.
 // The bugs include those of earlier runs in the folder that still crash.
 func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	c := &campaign{Options: o, triaged: map[corpus.File]string{}}
+	// Every instance has the same things to say.
+	var warned sync.Map
+	c.Warn = func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			o.Warn(message)
+		}
+	}
 	if c.fuzzer, err = exec.LookPath("afl-fuzz"); err != nil {
 		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")
 	}
@@ -63,7 +73,10 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	if err := c.readyBundle(); err != nil {
 		return nil, err
 	}
-	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: filepath.Join(c.Output, "bugs"), Known: c.Known}); err != nil {
+	if err := c.probeProgram(ctx, seeds); err != nil || ctx.Err() != nil {
+		return nil, err
+	}
+	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known}); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, c.triage.Close()) }()
@@ -75,6 +88,8 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	}
 	return c.triage, errors.Join(c.fuzz(ctx), c.takeCrashes(ctx, 0))
 }
+
+func (c *campaign) bugsFolder() string { return filepath.Join(c.Output, "bugs") }
 
 func tryLock(folder string) (*os.File, error) {
 	file, err := os.Open(folder)
@@ -184,7 +199,9 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 		select {
 		case <-ticker.C:
 			err = c.takeCrashes(ctx, time.Second/4)
-			c.Status(c.status(time.Since(started)))
+			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.hasFuzzed(mainInstance, started) {
+				c.warnIfFlat()
+			}
 		case <-running.Done():
 		}
 	}
@@ -193,7 +210,10 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 		return err
 	}
 	c.Tell(c.status(time.Since(started)))
-	if ctx.Err() == nil && !c.hasFuzzed(mainInstance, started) {
+	c.tellOutOfMemory()
+	if c.hasFuzzed(mainInstance, started) {
+		c.warnIfFlat()
+	} else if ctx.Err() == nil {
 		return fmt.Errorf("afl-fuzz was still starting, and nothing was fuzzed: give it more --time, or see %s", c.logOf(mainInstance))
 	}
 	return nil

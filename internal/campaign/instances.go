@@ -1,23 +1,21 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/parent"
+	"github.com/sanshift/sanshift/internal/frontend/afl"
 )
 
 const (
@@ -93,40 +91,17 @@ func (c *campaign) runInstance(ctx context.Context, name string) error {
 	}
 	defer log.Close()
 	cmd := exec.CommandContext(ctx, c.fuzzer, c.arguments(name)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(c.environment(), parent.CountVariable+"="+c.countOf(name)), log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(c.environment(), afl.CountVariable+"="+c.countOf(name)), log, log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 30*time.Second
 	// It takes the end of the thread that started it for ours.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	stopReading := c.followLog(log)
 	err = cmd.Run()
-
-	text := string(readEnd(log, 1<<16))
-	for _, warning := range bundleWarning.FindAllStringSubmatch(text, -1) {
-		c.Warn(warning[1])
-	}
+	cause := stopReading()
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	cause := err.Error()
-	if found := failure.FindStringSubmatch(colours.ReplaceAllString(text, "")); found != nil {
-		cause = strings.TrimSpace(found[1] + found[2])
-	}
-	return fmt.Errorf("afl-fuzz failed: %s (%s has the rest)", cause, log.Name())
-}
-
-var (
-	colours       = regexp.MustCompile(`\x1b[\[(][0-9;?]*[a-zA-Z]|\x0f`)
-	bundleWarning = regexp.MustCompile(`sanshift: warning: (.*)`)
-	failure       = regexp.MustCompile(`(?m)^sanshift: ([^w].*)|(?:PROGRAM ABORT|SYSTEM ERROR) : (.*)`)
-)
-
-// readEnd returns at most so many bytes from the end of a file.
-func readEnd(file *os.File, size int64) []byte {
-	info, err := file.Stat()
-	if err != nil {
-		return nil
-	}
-	end, _ := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-size), size))
-	return end
+	return fmt.Errorf("afl-fuzz failed: %s (%s has the rest)", cmp.Or(cause, err.Error()), log.Name())
 }

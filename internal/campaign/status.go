@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sanshift/sanshift/internal/saved"
 )
 
 // countOf is where an instance's bundle keeps its count of executions. afl-fuzz writes its own only every minute.
@@ -15,10 +17,11 @@ func (c *campaign) countOf(name string) string {
 	return path
 }
 
-func (c *campaign) saved(name, folder string) (count int) {
+// saved counts the files in one of an instance's folders.
+func (c *campaign) saved(name, folder, inName string) (count int) {
 	entries, _ := os.ReadDir(filepath.Join(c.Output, name, folder))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), "id") {
+		if strings.Contains(entry.Name(), inName) {
 			count++
 		}
 	}
@@ -31,8 +34,17 @@ func (c *campaign) status(elapsed time.Duration) string {
 	for _, name := range c.names() {
 		text, _ := os.ReadFile(c.countOf(name))
 		count, _ := strconv.Atoi(strings.TrimSpace(string(text))) // there is none at first
-		executions, hangs = executions+count, hangs+c.saved(name, "hangs")
+		executions, hangs = executions+count, hangs+c.saved(name, "hangs", "id")
 	}
 	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)", elapsed.Round(time.Second),
-		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue"), hangs, len(c.triage.Bugs), c.triage.Unknown())
+		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue", "id"), hangs, len(c.triage.Bugs), c.triage.Unknown())
+}
+
+// tellOutOfMemory covers earlier runs too, since those inputs are in no list of bugs.
+func (c *campaign) tellOutOfMemory() {
+	for _, name := range c.names() {
+		if count := c.saved(name, saved.OutOfMemoryName, ","); count > 0 {
+			c.Tell(fmt.Sprintf("inputs that ran out of memory: %d, saved in %s", count, filepath.Join(c.Output, name, saved.OutOfMemoryName)))
+		}
+	}
 }

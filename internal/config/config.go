@@ -121,6 +121,9 @@ func ParseStore(name string) (store profiler.Store, err error) {
 	return store, nil
 }
 
+// ReplayVariable names a folder of inputs that a bundle is to run in a row, in place of what it would do.
+const ReplayVariable = prefix + "REPLAY"
+
 // readElsewhere are the variables that are no settings of a run.
 var readElsewhere = []string{"config", "oracles", "clang"}
 
@@ -154,7 +157,7 @@ func Load(given map[string]string) (Settings, error) {
 	}
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
-		if key, ours := strings.CutPrefix(name, prefix); ours && (key != strings.ToUpper(key) || !isKnown(strings.ToLower(key))) {
+		if key, ours := strings.CutPrefix(name, prefix); ours && name != ReplayVariable && (key != strings.ToUpper(key) || !isKnown(strings.ToLower(key))) {
 			return s, fmt.Errorf("%s is no setting: unset it, or choose from %s", name, strings.ToUpper(prefix+keyNames(", "+prefix)))
 		}
 	}

@@ -54,7 +54,28 @@ type Block struct {
 	Comparisons Comparisons
 	// Translated is when an emulator last met new code, in monotonic nanoseconds.
 	Translated uint64
+	// Loops go with Mailboxes.
+	Loops   [MaxMailboxes]Loop
+	Harness Harness
 }
+
+// Loop is the record of the inputs that a harness's loop has run in one worker. It
+// lies in a System V segment, where each input follows its 32-bit length. There is
+// none if Size is 0.
+type Loop struct {
+	ID         int32
+	Size, Used uint32
+}
+
+// Harness is whether the program has taken an input from memory, and not from a file.
+type Harness uint32
+
+// The states.
+const (
+	HarnessUntold Harness = iota // the variant is too old to say
+	HarnessUnused
+	HarnessUsed
+)
 
 // Comparisons is AFL++'s CmpLog map: its System V segment, and the sizes and
 // offsets that differ between AFL++'s releases. There is none if HeaderSize is 0.

@@ -1,19 +1,22 @@
 package control
 
-// The address window. The image lies at the bottom and the stack ends where
-// the shadow begins, at ASan's stock offset. The smallest heap completes the
-// 32-bit window; the larger classes move above the shadow that they need.
+// The address window. The image lies at the bottom, below the shadow at ASan's stock
+// offset. The main stack and the heap lie just above the largest shadow that they need.
+//
+// Their places make a pointer that is cut to 32 bits fault, as it does with ASan. One into
+// the stack then points at the shadow's own shadow, which is inaccessible, and one
+// into a heap just past the smallest window's shadow.
 const (
 	ShadowOffset = 0x7fff8000
-	StackTop     = 0x7fff0000
-	StackSpace   = 1 << 30
-	SmallHeap    = 0xc0000000
-	LargeHeap    = 0x200000000
+	StackTop     = 0x197ff0000
+	StackSpace   = 1<<30 - 1<<20
+	SmallHeap    = 0x1c0000000
+	LargeHeap    = 0x2c0000000
 	// HighMemory is where the kernel puts libraries and mappings.
 	HighMemory = 0x10007fff8000
 	UserEnd    = 0x800000000000
 	// OpenHeap serves the stores that have no window, and OpenHeapGiB is its size.
-	OpenHeap    = 0x200000000000
+	OpenHeap    = 0x2000c0000000
 	OpenHeapGiB = 1024
 )
 
@@ -25,7 +28,7 @@ const (
 	FDBlock      = 200
 	FDDoorbell   = 201 // parent to child: a request is waiting
 	FDReply      = 202 // child to parent: the request is done
-	FDStdin      = 203 // the file behind the program's stdin, writable
+	FDStdin      = 203 // writable: the file behind the program's stdin, or an input file that it opened early
 	FDExecutable = 204
 	FDPagemap    = 205
 	FDPlugin     = 205 // until the emulator has started

@@ -85,6 +85,19 @@ func Load(folder string, limit int) (inputs [][]byte, err error) {
 	return inputs, nil
 }
 
+// Sequence reads a folder's inputs in the order of their names.
+func Sequence(folder string) (inputs [][]byte, err error) {
+	files, err := List(folder)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s holds no inputs", folder)
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		inputs = append(inputs, nil)
+		inputs[i], err = os.ReadFile(files[i].Path)
+	}
+	return inputs, err
+}
+
 // Contains reports whether a path is the folder, or lies in it. The path need not exist yet.
 func Contains(folder, path string) bool {
 	outer, err := os.Stat(folder)

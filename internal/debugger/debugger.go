@@ -13,6 +13,8 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/frontend/byhand"
+	"github.com/sanshift/sanshift/internal/runner"
 )
 
 //go:embed stop.py
@@ -61,7 +63,7 @@ func Run(o Options) error {
 	if err != nil {
 		return err
 	}
-	status, err := engine.Debug(engine.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: os.Environ(), Warn: o.Warn}, o.Variant, argv)
+	status, err := byhand.Debug(runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: os.Environ(), Warn: o.Warn}, o.Variant, argv)
 	if err == nil && status != 0 {
 		err = errors.New("gdb failed: see what it printed")
 	}

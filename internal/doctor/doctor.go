@@ -15,7 +15,8 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/frontend/byhand"
+	"github.com/sanshift/sanshift/internal/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
@@ -122,8 +123,8 @@ func Bundle(ctx context.Context, path string) []Check {
 		if err != nil || ctx.Err() != nil {
 			continue // the variant is no store
 		}
-		program := engine.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
-		checks = append(checks, verdict(store, Problem, engine.SelfTest(program), "catches a planted overflow"))
+		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
+		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
 	return checks
 }

@@ -1,183 +1,113 @@
+// Package engine takes an input from its first run to its verdict: it has the
+// runner take each step that the judge asks for, and tells the sampler. Every front end but
+// the one by hand drives an Engine.
 package engine
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
-	"unsafe"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/gate"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/sampler"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// treeBudget is how many look-ups the tree may take under `auto`: about a millisecond's worth.
-const treeBudget = 100_000
-
-// NoSegment in place of a segment's id has the engine make its own.
-const NoSegment = -1
-
-// Config says how inputs reach a program, and where its coverage goes.
+// Config says how a program is wired, and what is wanted of its runs.
 type Config struct {
-	Delivery control.Delivery
-	// InputPath is absolute, and goes with control.DeliveryFile.
-	InputPath  string
-	InputLimit int
-	// CoverageID and InputID are System V segments, laid out as AFL's are.
-	CoverageID, InputID int
-	Stdout, Stderr      *os.File // nil discards
-	// Explain has crashes come with a report, and Log writes it where ASAN_OPTIONS says.
-	Explain, Log bool
+	runner.Wiring
+	// Log writes reports where ASAN_OPTIONS says.
+	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
-	// Comparisons is where the inspecting variant logs for CmpLog.
-	Comparisons control.Comparisons
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
 	Observe func(profiler.Stats)
+	// FuzzerFolder, if known, is where the fuzzer keeps its findings.
+	FuzzerFolder string
 }
-
-// Outcome is what became of an input.
-type Outcome int
-
-// The outcomes.
-const (
-	OK Outcome = iota
-	Crash
-	Timeout
-	OutOfMemory
-)
 
 // Result is the outcome of an input, after any second runs.
 type Result struct {
-	Outcome Outcome
+	Outcome judge.Outcome
 	// Status is the program's wait status. A finding is a death by SIGABRT.
 	Status  unix.WaitStatus
-	Finding *Finding
+	Finding *runner.Finding
 }
 
 // Engine runs inputs. It is not safe for concurrent use.
 type Engine struct {
-	*host
-	Config
-	// Coverage is the map of the last input, as one run leaves it.
-	Coverage []byte
+	*runner.Pool
+	Sampler *sampler.Sampler
+	Folders saved.Folders
 
-	ctx      context.Context // of the call in progress
-	input    []byte          // a length word, then the bytes
-	stdin    *os.File
-	lanes    map[laneKey]*lane
-	fuzzer   *fuzzer
-	gate     control.Gate
-	oracles  []string
+	config   Config
+	trace    *Trace
+	next     judge.Case
+	runs     []judge.Run
 	savedMap []byte
-	sampler
+	// timeout is the caller's, and secondRuns the clock of all runs but the first.
+	timeout, secondRuns runner.Deadline
+	notRewound          string // as of the last sample
 }
 
-// FuzzingOptions are the defaults of ASAN_OPTIONS for many inputs. As under AFL++,
-// a request that is too big gives null. A report is wanted of every deadly signal.
-const FuzzingOptions = "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
+var gates = map[gate.Mode]control.Gate{gate.Pattern: control.GatePattern, gate.Counts: control.GateCounts, gate.Coverage: control.GateCoverage}
 
-func start(ctx context.Context, p Program, c Config, f *fuzzer) (*Engine, error) {
-	h, err := openHost(p, FuzzingOptions)
+// Start gives an engine whose first template is running.
+func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
+	h, err := runner.OpenHost(p, runner.FuzzingOptions)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{host: h, Config: c, ctx: ctx, lanes: map[laneKey]*lane{}, fuzzer: f}
-	e.Explain = e.Explain || (e.Log && e.asan["log_path"] != "stderr")
-	if err := e.prepare(); err != nil {
-		return nil, errors.Join(err, e.release())
+	c.Explain = c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
+	e := &Engine{config: c, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
+	if err := e.start(ctx, h); err != nil {
+		return nil, errors.Join(err, h.Close())
 	}
 	return e, nil
 }
 
-func (e *Engine) prepare() (err error) {
-	if err := e.openStreams(); err != nil {
+func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
+	if e.trace, err = OpenTrace(h); err != nil {
 		return err
 	}
-	o := &e.block.Options
-	e.block.Comparisons = e.Comparisons
-	if e.Coverage, o.CoverageID, err = e.attach(e.CoverageID, e.Bundle.MapSize); err != nil {
+	if e.Pool, err = runner.NewPool(h, e.config.Wiring); err != nil {
 		return err
 	}
 	e.savedMap = make([]byte, len(e.Coverage))
-	if e.Delivery != control.DeliveryNone {
-		if e.input, o.InputID, err = e.attach(e.InputID, 4+e.InputLimit); err != nil {
-			return err
-		}
+	e.next = judge.Case{Gated: h.Settings.Gate != gate.Off, Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
+	switch {
+	case e.next.Gated:
+		e.SetGate(gates[h.Settings.Gate], h.Settings.GateAudit/100)
+	case len(e.next.Oracles) > 0 && e.config.Thorough:
+		e.SetGate(control.GatePattern, 1)
+	case len(e.next.Oracles) > 0:
+		e.SetGate(control.GatePattern, 0)
 	}
-	if len(e.InputPath) >= len(o.InputPath) {
-		return fmt.Errorf("the path %s is too long: use a folder nearer the root", e.InputPath)
-	}
-	copy(o.InputPath[:], e.InputPath)
-	o.Serve, o.Delivery, o.InputLimit = 1, e.Delivery, uint32(e.InputLimit)
-	for _, oracle := range []string{"undefined", "memory"} {
-		if e.Bundle.Has(oracle) {
-			e.oracles = append(e.oracles, oracle)
-		}
-	}
-	e.gate = map[gate.Mode]control.Gate{gate.Pattern: control.GatePattern, gate.Counts: control.GateCounts, gate.Coverage: control.GateCoverage}[e.Settings.Gate]
-	if e.gated() {
-		e.block.Run.Audit = uint32(math.Round(e.Settings.GateAudit / 100 * math.MaxUint32))
-	} else if e.oracles != nil {
-		e.gate, e.block.Run.Audit = control.GatePattern, flag(e.Thorough)*math.MaxUint32
-	}
-	if e.Settings.Unrepeated == "" {
-		e.Settings.Unrepeated = "sanshift-unrepeated"
-	}
-	e.startSampling()
-	_, err = e.lane(e.firstLane())
-	return err
-}
-
-func (e *Engine) gated() bool { return e.Settings.Gate != gate.Off }
-
-func (e *Engine) openStreams() (err error) {
-	for _, stream := range []**os.File{&e.Stdout, &e.Stderr} {
-		if *stream == nil {
-			*stream = e.null
-		}
-	}
-	switch e.Delivery {
-	case control.DeliveryStdin:
-		e.stdin, err = e.memoryFile("sanshift-input")
-	case control.DeliveryFile:
-		e.stdin = e.null
-	case control.DeliveryNone:
-		e.stdin = os.Stdin
-	}
-	return err
-}
-
-// attach maps the start of a segment. One of our own is marked for removal at
-// once, so it goes with its last user, however that ends.
-func (e *Engine) attach(id, size int) (memory []byte, attached int32, err error) {
-	if id == NoSegment {
-		if id, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o600); err != nil {
-			return nil, 0, fmt.Errorf("cannot make shared memory: %w: allow System V shared memory, or raise kernel.shmmni", err)
-		}
-		defer func() { _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) }()
-	}
-	whole, err := unix.SysvShmAttach(id, 0, 0)
-	if err != nil {
-		return nil, 0, fmt.Errorf("cannot attach shared memory %d: %w: check __AFL_SHM_ID", id, err)
-	}
-	e.onClose(func() error { return unix.SysvShmDetach(whole) })
-	return whole[:min(size, len(whole))], int32(id), nil
+	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
+	e.Sampler = sampler.New(sampler.Terms{
+		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.ASan.On("detect_leaks"), RunsOnce: h.Inspecting(),
+	})
+	e.SetLookups(e.Sampler.Lookups())
+	return e.Warm(ctx, e.FirstSetup())
 }
 
 // Close ends every child, and writes the trace's last line.
 func (e *Engine) Close() error {
 	e.writeTrace("")
-	return e.release()
+	return e.Host.Close()
 }
 
 // DefaultTimeout is the one that the settings give an input.
@@ -185,59 +115,155 @@ func (e *Engine) DefaultTimeout() time.Duration {
 	return time.Duration(e.Settings.TimeoutMs) * time.Millisecond
 }
 
-func (e *Engine) release() error {
-	for _, l := range e.lanes {
-		l.stop()
-	}
-	return e.close()
+// FirstSetup is where the next input runs first.
+func (e *Engine) FirstSetup() judge.Setup {
+	e.Sampler.Plan(&e.next)
+	return e.next.First()
 }
 
-func (e *Engine) setInput(data []byte) {
-	binary.NativeEndian.PutUint32(e.input, uint32(copy(e.input[4:], data)))
-}
-
-// currentInput is nil if the fuzzer delivers inputs in a way that we cannot see.
-func (e *Engine) currentInput() []byte {
-	if e.input == nil {
-		return nil
+// Pin fixes the store from now on. "auto" gives the choice back to the policy.
+func (e *Engine) Pin(name string) error {
+	store, err := config.ParseStore(name)
+	if err != nil {
+		return err
 	}
-	return e.input[4:][:min(int(binary.NativeEndian.Uint32(e.input)), len(e.input)-4)]
+	if option := e.ASan.NeedsStock(); option != "" && variants.Named(store) != variants.Reference {
+		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", option, variants.Reference.Name)
+	}
+	if err := e.RequireStore(store); err != nil {
+		return err
+	}
+	e.Sampler.Pin(store)
+	e.SetLookups(e.Sampler.Lookups())
+	e.writeTrace("the store was set to " + string(store))
+	return nil
 }
 
 // Run runs one input. An error is sanshift's own, or the context's.
 func (e *Engine) Run(ctx context.Context, input []byte, timeout time.Duration) (Result, error) {
-	if len(input) > e.InputLimit {
-		return Result{}, fmt.Errorf("an input of %d bytes is over the limit of %d: raise the limit", len(input), e.InputLimit)
-	}
-	if err := ctx.Err(); err != nil {
+	if err := e.begin(ctx, input, timeout); err != nil {
 		return Result{}, err
 	}
-	e.ctx, e.timeout = ctx, timeout
-	e.setInput(input)
-	// The child comes to our core: waking it on another takes longer than many an input.
-	var cpu uint32
-	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0); errno == 0 {
-		e.block.Run.CPU = cpu + 1
-	}
-	return e.process(nil)
+	return e.Decide(ctx, &e.timeout, nil)
 }
 
-// saveApart keeps an input that the caller will not hear of as a crash.
-func (e *Engine) saveApart(why string) {
-	e.totals.Unrepeated++
-	input := e.currentInput()
-	if input == nil {
-		e.warnOnce("an input " + why + ", and cannot be saved: pass it by @@ or stdin")
-		return
+// Replay runs inputs one after the other in one worker, as a harness's loop does. The timeout is for each.
+func (e *Engine) Replay(ctx context.Context, inputs [][]byte, timeout time.Duration) (Result, error) {
+	last := len(inputs) - 1
+	if err := e.begin(ctx, inputs[last], timeout); err != nil {
+		return Result{}, err
 	}
-	folder := e.Settings.Unrepeated
-	err := os.MkdirAll(folder, 0o755)
+	e.Sampler.Plan(&e.next)
+	v := e.hear(ctx, &judge.Case{Store: e.next.Store, After: inputs[:last]}, &e.timeout, nil)
+	return e.resultOf(&v), v.Err
+}
+
+func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration) error {
+	if err := e.SetInput(input); err != nil {
+		return fmt.Errorf("%w: raise the limit", err)
+	}
+	e.timeout, e.secondRuns = runner.Deadline(timeout), runner.Deadline(max(runner.SecondRunDeadline, 10*timeout))
+	e.BringChildHere()
+	return ctx.Err()
+}
+
+// Decide takes the current input from its first run, which may have happened already, to its result.
+func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Run) (Result, error) {
+	e.TakeInUsage()
+	e.Sampler.Plan(&e.next)
+	v := e.hear(ctx, &e.next, clock, first)
+	for _, k := range v.Kept {
+		e.keep(k)
+	}
+	if v.Err != nil {
+		return Result{}, v.Err
+	}
+	if v.Cleared {
+		e.MarkSeen(v.Pattern)
+	}
+	result := e.resultOf(&v)
+	return result, e.account(&v)
+}
+
+// hear takes the judge's steps. Whatever else runs, the map ends as one run leaves it.
+func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
+	clear(e.runs)
+	if e.runs = e.runs[:0]; first != nil {
+		e.record(c, *first)
+	}
+	for aside := false; ; {
+		step, v, done := judge.Next(c, e.runs)
+		if done {
+			if aside {
+				copy(e.Coverage, e.savedMap)
+			}
+			return v
+		}
+		if !aside && step.Purpose.Aside() {
+			aside = true
+			copy(e.savedMap, e.Coverage)
+		}
+		if step.Purpose != judge.First {
+			clock = &e.secondRuns
+		}
+		e.record(c, e.Pool.Run(ctx, step, clock))
+	}
+}
+
+func (e *Engine) record(c *judge.Case, r judge.Run) {
+	if c.Prove {
+		r.Map = xxh3.Hash(e.Coverage)
+	}
+	e.runs = append(e.runs, r)
+}
+
+func (e *Engine) resultOf(v *judge.Verdict) Result {
+	result := Result{v.Outcome, v.Status, e.FindingOf(v.Evidence)}
+	if result.Finding != nil && e.config.Log && e.Explain {
+		e.Log(result.Finding)
+	}
+	return result
+}
+
+// TakeInUsage tells the sampler of the first runs so far, also of those under a lease.
+func (e *Engine) TakeInUsage() {
+	u := e.TakeUsage()
+	if u.Answered > 0 {
+		e.next.Recent = nil
+	}
+	e.Sampler.CountAnswered(u.Answered, u.Busy)
+	e.Sampler.CountWork(u.Rewound, u.Faults)
+}
+
+// account tells the sampler of a verdict, and acts on what it decides.
+func (e *Engine) account(v *judge.Verdict) error {
+	if e.Crowded() {
+		e.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
+	}
+	e.TakeInUsage()
+	e.Sampler.Count(v, e.runs[0].Took)
+	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof) {
+		const reason = "a rewound run differed from a fresh fork"
+		e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
+		e.writeTrace(reason)
+	}
+	e.rememberInput()
+	if !e.Sampler.SampleDue(v) {
+		return nil
+	}
+	peaks := e.TakePeaks(e.next.First())
+	e.notRewound = peaks.NotRewound
+	reason, err := e.Sampler.Sample(v, peaks.HeapBytes, peaks.RSSBytes)
 	if err == nil {
-		err = os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x", hashOf(input))), input, 0o644)
+		e.writeTrace(reason)
 	}
-	if err != nil {
-		e.warnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why, folder))
-		return
+	return err
+}
+
+// rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.
+func (e *Engine) rememberInput() {
+	recent := e.next.Recent
+	if e.next.Recent = nil; e.Sampler.NearProof() && e.runs[0].Clean() && e.Input() != nil {
+		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.Input()))
 	}
-	e.warnOnce(fmt.Sprintf("an input %s: such inputs are saved in %s", why, folder))
 }

@@ -1,5 +1,5 @@
 // Package parent is a bundle's entry point. It works out who started it, a
-// person or one of AFL++'s tools, and hands over to the engine.
+// person or one of AFL++'s tools, and hands over to that front end.
 package parent
 
 import (
@@ -10,8 +10,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strconv"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +18,9 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/frontend/afl"
+	"github.com/sanshift/sanshift/internal/frontend/byhand"
+	"github.com/sanshift/sanshift/internal/runner"
 )
 
 // Main returns at once if this executable is no bundle. Otherwise it runs the
@@ -34,7 +35,7 @@ func Main() {
 		status, err = run(b)
 	}
 	if err != nil {
-		tell(err.Error())
+		afl.Tell(err.Error())
 		os.Exit(control.ExitFailureStatus)
 	}
 	endAs(status)
@@ -45,101 +46,38 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		fmt.Println(b.MapSize)
 		return 0, nil
 	}
-	if underFuzzer() {
+	if afl.Present() {
 		// One core is all that a fuzzer gives us, and idle threads would spin on it.
 		runtime.GOMAXPROCS(1)
 		debug.SetGCPercent(25)
-		shedMemory()
+		afl.ShedMemory()
 	}
 	settings, err := config.Load(nil)
 	if err != nil {
 		return 0, err
 	}
-	program := engine.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: os.Environ(), Warn: func(message string) { tell("warning: " + message) }}
-	if !underFuzzer() {
-		coverage, room, err := segment(coverageVariable)
-		if err == nil && room < b.MapSize {
-			err = mapTooSmall(b)
-		}
+	program := runner.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: os.Environ(), Warn: func(message string) { afl.Tell("warning: " + message) }}
+	sequence := os.Getenv(config.ReplayVariable)
+	switch {
+	case !afl.Present() && sequence == "":
+		coverage, err := afl.CoverageMap(b)
 		if err != nil {
 			return 0, err
 		}
-		return engine.Once(program, coverage)
-	}
-	if os.Getenv(frontVariable) == "" && hasLastDuties(b, settings) {
-		return runBehindFront()
+		return byhand.Run(program, coverage)
+	case afl.Present() && afl.NeedsFront(b, settings):
+		return afl.RunBehindFront()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()
-	return 0, serve(ctx, program)
-}
-
-// frontVariable holds the fuzzer's pid, in a parent that runs behind a front.
-const frontVariable = "__SANSHIFT_FUZZER"
-
-// hasLastDuties reports whether the parent will have to write a trace's last
-// line, or to remove a socket or a temporary folder of libraries.
-func hasLastDuties(b *bundle.Bundle, settings config.Settings) bool {
-	return ((settings.Trace != "" || settings.Listen != "") && os.Getenv(cmplogMark) == "") || (len(b.Libraries) > 0 && b.CachedLibraries() == "")
-}
-
-// runBehindFront runs the real parent as a child. afl-fuzz ends its target with
-// SIGKILL, which then hits only this front.
-func runBehindFront() (status unix.WaitStatus, err error) {
-	runtime.LockOSThread()
-	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
-		Env:   append(os.Environ(), fmt.Sprint(frontVariable, "=", os.Getppid())),
-		Files: []uintptr{0, 1, 2},
-		Sys:   &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM},
-	})
-	if err != nil {
-		return 0, fmt.Errorf("cannot start the parent: %w: raise ulimit -u", err)
+	if afl.Present() {
+		return 0, afl.Serve(ctx, program)
 	}
-	if err := errors.Join(unix.Close(control.FDFuzzerIn), unix.Close(control.FDFuzzerOut)); err != nil {
+	self, err := os.Executable()
+	if err != nil {
 		return 0, err
 	}
-	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status, err
-		}
-	}
-}
-
-func fuzzerPid() int {
-	if pid, err := strconv.Atoi(os.Getenv(frontVariable)); err == nil {
-		return pid
-	}
-	return os.Getppid()
-}
-
-func isNull(file *os.File) bool {
-	info, err := file.Stat()
-	null, _ := os.Stat(os.DevNull)
-	return err == nil && os.SameFile(info, null)
-}
-
-// tell prints one line. A fuzzer discards its target's stderr, so under one the line goes to the fuzzer's.
-func tell(message string) {
-	to := os.Stderr
-	if underFuzzer() && isNull(to) {
-		if theirs := stderrOf(fuzzerPid()); theirs != nil {
-			defer theirs.Close()
-			to = theirs
-		}
-	}
-	_, _ = fmt.Fprintln(to, "sanshift:", message)
-}
-
-func stderrOf(pid int) *os.File {
-	// The very descriptor shares its offset, so in a log file nothing is overwritten.
-	if process, err := unix.PidfdOpen(pid, 0); err == nil {
-		defer unix.Close(process)
-		if fd, err := unix.PidfdGetfd(process, 2, 0); err == nil {
-			return os.NewFile(uintptr(fd), "stderr")
-		}
-	}
-	file, _ := os.OpenFile(fmt.Sprintf("/proc/%d/fd/2", pid), os.O_WRONLY|os.O_APPEND|unix.O_NOCTTY, 0)
-	return file
+	return byhand.Replay(ctx, engine.Job{Bundle: self, Args: os.Args[1:], Env: []string{config.ReplayVariable + "="}, Warn: program.Warn}, sequence)
 }
 
 // endAs ends this process as the program ended.

@@ -31,6 +31,9 @@ type Bug struct {
 	Report     string   `json:"report"`
 	Command    string   `json:"command"`
 	Crashes    []string `json:"crashes"`
+
+	// isSequence is set if Input is a folder of inputs, because no single one is known that shows the bug.
+	isSequence bool
 }
 
 // A fault in one of these, or in generated code, is its caller's.
@@ -108,4 +111,4 @@ func (b *Bug) Where() string {
 }
 
 // String is one line, which a file of known bugs may hold as it is.
-func (b *Bug) String() string { return printable(fmt.Sprintf("%s %s in %s", b.ID, b.Type, b.Where())) }
+func (b *Bug) String() string { return Printable(fmt.Sprintf("%s %s in %s", b.ID, b.Type, b.Where())) }

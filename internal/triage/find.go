@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/saved"
 )
 
 // CampaignCrashes lists what afl-fuzz and the bundle have saved as crashes.
@@ -18,11 +19,12 @@ func CampaignCrashes(folder string) (crashes []corpus.File) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {
 			// On resuming, afl-fuzz adds the date to the name of the folder.
-			if strings.HasPrefix(entry.Name(), "crashes") || entry.Name() == "unrepeated" {
+			if strings.HasPrefix(entry.Name(), "crashes") || entry.Name() == saved.UnrepeatedName {
 				files, _ := corpus.List(filepath.Join(home, entry.Name()))
 				crashes = append(crashes, files...)
 			}
 		}
+		crashes = append(crashes, sequencesIn(filepath.Join(home, saved.SequencesName))...)
 	}
 	return slices.DeleteFunc(crashes, isReadme)
 }

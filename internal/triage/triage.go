@@ -15,6 +15,8 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
 )
 
 const (
@@ -64,7 +66,7 @@ func Open(ctx context.Context, o Options) (t *Triage, err error) {
 	if !b.Emulated() {
 		t.Settings["reset"] = "fork"
 	}
-	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Explain: true, Thorough: true}); err != nil {
+	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Wiring: runner.Wiring{Explain: true}, Thorough: true}); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(t.Output, 0o755); err != nil {
@@ -102,9 +104,13 @@ func (t *Triage) Moved(from, to string) {
 	}
 }
 
-// AddCrash is Add for an input that is said to crash.
+// AddCrash is Add for an input, or the folder of a sequence, that is said to crash.
 func (t *Triage) AddCrash(ctx context.Context, file corpus.File) (*Bug, error) {
-	b, err := t.Add(ctx, file)
+	add := t.Add
+	if info, err := os.Stat(file.Path); err == nil && info.IsDir() {
+		add = t.addSequence
+	}
+	b, err := add(ctx, file)
 	if b == nil && err == nil {
 		t.Unrepeated = append(t.Unrepeated, file.Path)
 	}
@@ -119,36 +125,42 @@ func (t *Triage) Add(ctx context.Context, file corpus.File) (*Bug, error) {
 	}
 	started := time.Now()
 	crash, err := t.engine.Run(context.WithoutCancel(ctx), input, max(minTimeout, t.engine.DefaultTimeout()))
-	if err != nil || crash.Outcome != engine.Crash {
+	if err != nil || crash.Outcome != judge.Crash {
 		return nil, err
 	}
 	took := time.Since(started)
+	b := t.bugOf(crash, file.Path)
+	if len(b.Crashes) > 1 && !b.isSequence && len(input) >= b.InputBytes {
+		return b, nil
+	}
+	return b, t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
+}
+
+// bugOf adds a crash to its bug, which may be new.
+func (t *Triage) bugOf(crash engine.Result, path string) *Bug {
 	b := identify(crash)
 	if earlier := t.byID[b.ID]; earlier != nil {
 		b = earlier
 	} else {
-		b.Known, b.InputBytes = t.known[b.ID], len(input)+1
-		b.Input, b.Report = filepath.Join(t.Output, b.ID, "input"+t.Suffix), filepath.Join(t.Output, b.ID, "report.txt")
+		b.Known, b.Report = t.known[b.ID], filepath.Join(t.Output, b.ID, "report.txt")
 		t.Bugs, t.byID[b.ID] = append(t.Bugs, b), b
 	}
-	if b.Crashes = append(b.Crashes, file.Path); len(input) >= b.InputBytes {
-		return b, nil
-	}
-	return b, t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
+	b.Crashes = append(b.Crashes, path)
+	return b
 }
 
 // shrink saves the smallest input that it can make of one that shows the bug.
 func (t *Triage) shrink(ctx context.Context, b *Bug, input []byte, crash engine.Result, timeout time.Duration) (err error) {
 	shows := func(candidate []byte) bool {
 		var r engine.Result
-		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != engine.Crash || identify(r).ID != b.ID {
+		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != judge.Crash || identify(r).ID != b.ID {
 			return false
 		}
 		crash = r
 		return true
 	}
 	// An earlier triage into this folder may have done the work.
-	if earlier, readErr := os.ReadFile(b.Input); readErr == nil && len(earlier) < len(input) && shows(earlier) {
+	if earlier, readErr := os.ReadFile(filepath.Join(t.Output, b.ID, t.FileName())); readErr == nil && len(earlier) < len(input) && shows(earlier) {
 		input = earlier
 	}
 	deadline := time.Now().Add(minimiseFor)

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,14 +43,6 @@ func TestKnownBugsAsPeopleSaveThem(t *testing.T) {
 	for text, want := range map[string]string{"\nheap-buffer-overflow\n": `known:2: "heap-buffer-overflow" is no bug's id`, "# sanshift bugs, version 2\n": "update sanshift"} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
-		}
-	}
-}
-
-func TestAShellReadsWordsBack(t *testing.T) {
-	for _, word := range []string{"", "plain", "it's", "$(false) `x` *", "a\nb", "~", "#"} {
-		if out, err := exec.Command("sh", "-c", "printf '[%s]' "+shellWord(word)).Output(); err != nil || string(out) != "["+word+"]" {
-			t.Errorf("%q came back as %q, %v", word, out, err)
 		}
 	}
 }

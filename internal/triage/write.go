@@ -7,12 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/shell"
 )
 
 // formatVersion is that of bugs.json, of bugs.txt, and of the ids in them.
@@ -21,42 +22,40 @@ const (
 	versionLine   = "# sanshift bugs, version "
 )
 
-func printable(text string) string {
+// Printable keeps a text from acting on a terminal, or on a list's lines.
+func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return strings.Trim(strconv.Quote(text), `"`)
 	}
 	return text
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:,+@%=-]+$`)
-
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 // command repeats a bug by hand, under the options that it was found with.
 func (t *Triage) command(input string) string {
-	words := []string{"ASAN_OPTIONS=" + shellWord(strings.TrimSuffix(engine.FuzzingOptions+":"+os.Getenv("ASAN_OPTIONS"), ":"))}
+	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+os.Getenv("ASAN_OPTIONS"), ":"))}
 	for _, word := range t.Argv(input) {
-		words = append(words, shellWord(word))
+		words = append(words, shell.Word(word))
 	}
 	if !t.TakesFile() {
-		words = append(words, "<", shellWord(input))
+		words = append(words, "<", shell.Word(input))
 	}
 	return strings.Join(words, " ")
 }
 
 func (t *Triage) save(b *Bug, input []byte, crash engine.Result) error {
-	b.InputBytes, b.Command, b.Frames = len(input), t.command(b.Input), identify(crash).Frames
+	b.Input = filepath.Join(t.Output, b.ID, t.FileName())
+	b.InputBytes, b.Command, b.isSequence = len(input), t.command(b.Input), false
+	return cannotWrite(errors.Join(b.writeReport(crash), os.WriteFile(b.Input, input, 0o644)))
+}
+
+func (b *Bug) writeReport(crash engine.Result) error {
+	b.Frames = identify(crash).Frames
 	text := "The program died of " + b.Type + ", with no report.\n"
 	if crash.Finding != nil {
 		text = crash.Finding.Symbolized()
 	}
 	text += "\nTo repeat it:\n" + b.Command + "\n"
-	return cannotWrite(errors.Join(os.MkdirAll(filepath.Dir(b.Input), 0o755), os.WriteFile(b.Input, input, 0o644), os.WriteFile(b.Report, []byte(text), 0o644)))
+	return errors.Join(os.MkdirAll(filepath.Dir(b.Report), 0o755), os.WriteFile(b.Report, []byte(text), 0o644))
 }
 
 func cannotWrite(err error) error {
@@ -73,8 +72,8 @@ func (t *Triage) Print(to io.Writer) {
 		if b.Known {
 			known = "known; "
 		}
-		_, _ = fmt.Fprintf(to, "%s\n    # %scrashes: %d; smallest input: %d bytes; report: %s\n", b, known, len(b.Crashes), b.InputBytes, printable(b.Report))
-		_, _ = fmt.Fprintf(to, "    # %s\n", printable(b.Command))
+		_, _ = fmt.Fprintf(to, "%s\n    # %scrashes: %d; smallest input: %d bytes; report: %s\n", b, known, len(b.Crashes), b.InputBytes, Printable(b.Report))
+		_, _ = fmt.Fprintf(to, "    # %s\n", Printable(b.Command))
 	}
 	_, _ = fmt.Fprintf(to, "# bugs: %d; not known: %d; saved inputs that do not crash: %d\n", len(t.Bugs), t.Unknown(), len(t.Unrepeated))
 }

@@ -26,6 +26,8 @@ type Target struct {
 	Coverage []byte
 	// Timeout is how long Run waits after it has read the pid.
 	Timeout time.Duration
+	// OnPid, if set, is called at that moment.
+	OnPid func(pid int)
 
 	requests, replies *os.File
 	whole, input      []byte
@@ -56,7 +58,7 @@ func newSegment(size int) (id int, memory []byte, err error) {
 
 // Start runs the target and takes its hello.
 func Start(o Options) (*Target, error) {
-	t := &Target{Timeout: 10 * time.Second, viaStdin: !slices.Contains(o.Argv, "@@")}
+	t := &Target{Timeout: 10 * time.Second, viaStdin: !strings.Contains(strings.Join(o.Argv, " "), "@@")}
 	coverageID, whole, err := newSegment(1 << 23)
 	if err != nil {
 		return nil, err
@@ -70,8 +72,8 @@ func Start(o Options) (*Target, error) {
 		return nil, err
 	}
 	argv := slices.Clone(o.Argv)
-	if !t.viaStdin {
-		argv[slices.Index(argv, "@@")] = t.file.Name()
+	for i := range argv {
+		argv[i] = strings.ReplaceAll(argv[i], "@@", t.file.Name())
 	}
 	t.Cmd = exec.Command(argv[0], argv[1:]...)
 	t.Cmd.Dir = o.Folder
@@ -161,7 +163,9 @@ func (t *Target) Run(input []byte) (Result, error) {
 	if err != nil || int32(pid) <= 1 {
 		return Result{}, errors.Join(fmt.Errorf("the target gave the pid %d", int32(pid)), err)
 	}
-	t.timedOut = 0
+	if t.timedOut = 0; t.OnPid != nil {
+		t.OnPid(int(pid))
+	}
 	if !t.repliesWithin(t.Timeout) {
 		t.timedOut = 1
 		if !slices.Contains(t.Descendants(), int(pid)) {

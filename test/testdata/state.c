@@ -212,6 +212,21 @@ static void crashes_when_rewound(void) {
     abort();
 }
 
+static void crashes_when_fresh(void) {
+  if (!has_run_before())
+    ((volatile char *)malloc(8))[8] = 1;
+}
+
+// The process's name is out of reach too, when it is set through /proc. Here only the next input can tell.
+static int swap_name(const char *name) {
+  char old = 0;
+  int fd = open("/proc/self/comm", O_RDWR);
+  return read(fd, &old, 1) == 1 && write(fd, name, 1) == 1 && old == '!';
+}
+
+static void leaves_name(void) { swap_name("!"); }
+static void takes_name(void) { exit(swap_name("-")); }
+
 static void random_path(void) {
   unsigned char dice[4];
   getentropy(dice, sizeof dice);
@@ -227,7 +242,8 @@ static const struct {
     KIND(globals), KIND(libc), KIND(locale), KIND(heap), KIND(poison), KIND(mappings), KIND(protection), KIND(descriptors),
     KIND(closing), KIND(input_file), KIND(deleted_input), KIND(directory), KIND(signals), KIND(handler_exits), KIND(timers),
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
-    KIND(diverges), KIND(crashes_when_rewound), KIND(random_path),
+    KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
+    KIND(takes_name),
 };
 
 int main(int argc, char **argv) {

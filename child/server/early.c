@@ -1,0 +1,103 @@
+// What the program has opened before its snapshot. Every worker shares the offsets
+// of those files with the template, and one of them may be the input.
+#include "child/server/server.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct early early;
+
+static struct position {
+  long fd, offset;
+} *positions;
+static uptr position_count, position_room;
+static struct stat input_file;
+
+static bool is_input(long fd) {
+  struct stat file = {0};
+  return SYS(fstat, fd, &file) == 0 && file.st_ino == input_file.st_ino && file.st_dev == input_file.st_dev;
+}
+
+// A line of the list has the inode in its fifth field. A match on another device only costs speed.
+static bool maps_input(const char *line) {
+  uptr inode = 0;
+  for (int field = 0; *line && *line != '/'; line++) {
+    if (*line == ' ')
+      field++;
+    else if (field == 4)
+      inode = inode * 10 + *line - '0';
+  }
+  return inode && inode == input_file.st_ino && !starts_with(line, "/SYSV");
+}
+
+static bool input_is_mapped(void) {
+  char text[1024] = {0}, line[128];
+  uptr length = 0;
+  bool mapped = false;
+  long fd = SYS(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  for (long size; (size = SYS(read, fd, text, sizeof text)) > 0;) {
+    for (const char *at = text; at < text + size; at++) {
+      if (*at == '\n') {
+        line[length] = 0;
+        mapped |= maps_input(line);
+        length = 0;
+      } else if (length + 1 < sizeof line) {
+        line[length++] = *at;
+      }
+    }
+  }
+  SYS(close, fd);
+  return mapped;
+}
+
+static bool is_ours(int fd) { return fd >= FD_FUZZER_IN && fd <= FD_STDIN && fd != FD_BLOCK; }
+
+static bool has_position(int fd) {
+  struct stat file = {0};
+  if (is_ours(fd) || SYS(fstat, fd, &file) < 0 || !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+    return false;
+  if (is_input(fd))
+    return fd != 0 || block->options.delivery != DELIVERY_STDIN;
+  return fd != 1 && fd != 2 && !(SYS(fcntl, fd, F_GETFL) & O_APPEND);
+}
+
+static void count_descriptor(int fd) {
+  position_room += has_position(fd);
+  early.has_high_descriptors |= fd >= FD_FUZZER_IN && !is_ours(fd);
+}
+
+static void note_position(int fd) {
+  if (position_count == position_room || !has_position(fd))
+    return;
+  early.holds_input |= is_input(fd);
+  positions[position_count++] = (struct position){fd, is_input(fd) ? 0 : SYS(lseek, fd, 0, SEEK_CUR)};
+}
+
+static void keep_input_file(void) {
+  long fd = SYS(open, block->options.input_path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+  early.keeps_input_file = fd >= 0 && SYS(dup3, fd, FD_STDIN, O_CLOEXEC) == FD_STDIN;
+  SYS(close, fd);
+}
+
+void early_survey(bool has_helpers) {
+  u32 delivery = block->options.delivery;
+  if (delivery == DELIVERY_FILE)
+    SYS(stat, block->options.input_path, &input_file);
+  else
+    SYS(fstat, delivery == DELIVERY_STDIN ? FD_STDIN : 0, &input_file);
+  each_number_in("/proc/self/fd", count_descriptor);
+  if (position_room) {
+    positions = reserve(0, position_room * sizeof *positions, PROT_READ | PROT_WRITE);
+    each_number_in("/proc/self/fd", note_position);
+  }
+  // A helper can be told to read the file, and the program may have put another in the place of stdin.
+  early.holds_input |= has_helpers || input_is_mapped() || (delivery == DELIVERY_STDIN && !is_input(0));
+  if (early.holds_input && delivery == DELIVERY_FILE)
+    keep_input_file();
+}
+
+void early_seek_back(void) {
+  for (uptr i = 0; i < position_count; i++)
+    SYS(lseek, positions[i].fd, positions[i].offset, SEEK_SET);
+}

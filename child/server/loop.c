@@ -1,0 +1,34 @@
+// A harness keeps its state from one input to the next, so a crash may take
+// several. The parent repeats and shortens them from this record.
+#include "child/server/server.h"
+
+static struct loop *loop;
+static u8 *record;
+
+void loop_record_attach(void) {
+  struct loop *ours = &block->loops[mailbox - block->mailboxes];
+  if (!ours->size)
+    return;
+  record = (u8 *)SYS(shmat, ours->id, 0, 0);
+  if ((long)record < 0)
+    fail("cannot attach the record of inputs: allow System V shared memory");
+  loop = ours;
+}
+
+void loop_record_clear(void) {
+  if (loop)
+    loop->used = 0;
+}
+
+bool loop_record_input(void) {
+  if (!loop)
+    return true;
+  u32 size = input_size();
+  uptr at = loop->used, end = at + sizeof size + size;
+  if (end > loop->size)
+    return false;
+  __builtin_memcpy(record + at, &size, sizeof size);
+  copy_bytes(record + at + sizeof size, input->bytes, size);
+  loop->used = end;
+  return true;
+}

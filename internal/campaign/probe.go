@@ -1,0 +1,125 @@
+package campaign
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/triage"
+)
+
+const (
+	probedSeeds = 8
+	// shownStderr is how many bytes of the program's own words are shown.
+	shownStderr = 2000
+	// flatAfter is how long a campaign may go without a second path before the user is told.
+	flatAfter = time.Minute
+)
+
+// probe is what a few runs before the campaign have shown.
+type probe struct {
+	read, pathChanges bool
+	// ending and stderr are those of the first seed.
+	ending, stderr string
+}
+
+// probeProgram fails if fuzzing the program would test nothing.
+func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err error) {
+	if c.probe, err = c.runProbe(ctx, seeds[:min(len(seeds), probedSeeds)]); ctx.Err() != nil {
+		return nil
+	}
+	if err == nil && (c.probe.read || c.probe.pathChanges) {
+		return nil
+	}
+	if c.showStderr(); err != nil {
+		return err
+	}
+	if c.TakesFile() {
+		return fmt.Errorf("the program %s without reading its input, so nothing would be tested: check its arguments and the files that it needs, or leave out @@ if it reads stdin", c.probe.ending)
+	}
+	return fmt.Errorf("the program %s without reading its stdin, so nothing would be tested: add `-- @@` if it takes a file, or check its arguments and the files that it needs", c.probe.ending)
+}
+
+func (c *campaign) runProbe(ctx context.Context, seeds []corpus.File) (p probe, err error) {
+	stderr, err := os.CreateTemp(c.Output, ".stderr")
+	if err != nil {
+		return p, err
+	}
+	defer os.Remove(stderr.Name())
+	defer stderr.Close()
+	job := c.Job
+	// The campaign's own runs will give the same warnings.
+	job.Settings, job.Warn = map[string]string{}, func(string) {}
+	maps.Copy(job.Settings, c.Settings)
+	maps.Copy(job.Settings, map[string]string{"reset": "fork", "gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(c.bugsFolder(), "unrepeated")})
+	e, err := engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{Stderr: stderr, InputLimit: maxSeed}})
+	if err != nil {
+		return probe{stderr: readStart(stderr)}, err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	mayHaveRead, paths := e.WatchReading(), map[uint64]bool{}
+	for _, seed := range seeds {
+		input, err := seed.Read(maxSeed)
+		if err != nil {
+			return p, err
+		}
+		r, err := e.Run(ctx, input, e.DefaultTimeout())
+		if err != nil {
+			return p, err
+		}
+		if paths[xxh3.Hash(e.Coverage)] = true; p.ending == "" {
+			p.ending, p.stderr = endingOf(r), readStart(stderr)
+		}
+		// A crash is a finding in any case, and a program that hangs may not have got as far as reading.
+		p.read = p.read || r.Outcome != judge.OK
+	}
+	p.read, p.pathChanges = p.read || mayHaveRead(), len(paths) > 1
+	return p, nil
+}
+
+func endingOf(r engine.Result) string {
+	if r.Outcome == judge.OK {
+		return fmt.Sprint("exits with status ", r.Status.ExitStatus())
+	}
+	return "does not exit normally"
+}
+
+func readStart(file *os.File) string {
+	text, _ := io.ReadAll(io.NewSectionReader(file, 0, shownStderr))
+	return string(bytes.TrimSpace(text))
+}
+
+func (c *campaign) showStderr() {
+	for line := range strings.Lines(c.probe.stderr) {
+		c.Tell("the program says: " + triage.Printable(strings.TrimRight(line, "\r\n")))
+	}
+}
+
+// warnIfFlat tells, once, of a campaign in which every input has taken the same path.
+func (c *campaign) warnIfFlat() {
+	if c.probe.pathChanges || c.toldFlat || len(c.triaged) > 0 {
+		return
+	}
+	c.toldFlat = true
+	for _, name := range c.names() {
+		// afl-fuzz names an input that it has made after its source.
+		if c.saved(name, "queue", "src:")+c.saved(name, "hangs", "id") > 0 {
+			return
+		}
+	}
+	c.showStderr()
+	c.Warn(fmt.Sprintf("no input has changed the program's path (it %s): check its arguments, the files that it needs and the seeds", c.probe.ending))
+}

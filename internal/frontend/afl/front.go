@@ -1,0 +1,55 @@
+package afl
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/control"
+)
+
+// frontVariable holds the fuzzer's pid, in a parent that runs behind a front.
+const frontVariable = "__SANSHIFT_FUZZER"
+
+// NeedsFront reports whether this parent has none, and will have to write a
+// trace's last line, or to remove a socket or a temporary folder of libraries.
+func NeedsFront(b *bundle.Bundle, settings config.Settings) bool {
+	hasLastDuties := ((settings.Trace != "" || settings.Listen != "") && !IsCmpLog()) || (len(b.Libraries) > 0 && b.CachedLibraries() == "")
+	return hasLastDuties && os.Getenv(frontVariable) == ""
+}
+
+// RunBehindFront runs the real parent as a child. afl-fuzz ends its target with
+// SIGKILL, which then hits only this front.
+func RunBehindFront() (status unix.WaitStatus, err error) {
+	runtime.LockOSThread()
+	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
+		Env:   append(os.Environ(), fmt.Sprint(frontVariable, "=", os.Getppid())),
+		Files: []uintptr{0, 1, 2},
+		Sys:   &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM},
+	})
+	if err != nil {
+		return 0, fmt.Errorf("cannot start the parent: %w: raise ulimit -u", err)
+	}
+	if err := errors.Join(unix.Close(control.FDFuzzerIn), unix.Close(control.FDFuzzerOut)); err != nil {
+		return 0, err
+	}
+	for {
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status, err
+		}
+	}
+}
+
+func fuzzerPid() int {
+	if pid, err := strconv.Atoi(os.Getenv(frontVariable)); err == nil {
+		return pid
+	}
+	return os.Getppid()
+}

@@ -1,0 +1,102 @@
+package afl
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+)
+
+// hello is what a target tells the fuzzer first.
+type hello struct {
+	mapSize     int
+	sharedInput bool
+	dictionary  []byte
+	newDialect  bool
+}
+
+// The bits of the dialect that every AFL++ understands.
+const (
+	oldOptions     = 0x80000001
+	oldMapSize     = 0x40000000
+	oldDictionary  = 0x10000000
+	oldCmpLog      = 0x02000000 // we log as AFL++ 4 expects
+	oldSharedInput = 0x01000000
+)
+
+// The words of the dialect of AFL++ 4.20 and later.
+const (
+	newVersion     = 0x41464c01
+	newMapSize     = 0x1
+	newSharedInput = 0x2
+	newDictionary  = 0x800
+)
+
+// speaksNewDialect looks into the fuzzer's executable, because the target speaks
+// first, and an older fuzzer would misread the new hello.
+func speaksNewDialect() bool {
+	file, err := elf.Open(fmt.Sprintf("/proc/%d/exe", fuzzerPid()))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	// AFL++'s tools are small, and a fuzzer of another kind may be huge.
+	constants := file.Section(".rodata")
+	if constants == nil || constants.Size > 512<<10 {
+		return false
+	}
+	text, _ := constants.Data()
+	return bytes.Contains(text, []byte("new fork server model"))
+}
+
+func bitIf(on bool, bit uint32) uint32 {
+	if on {
+		return bit
+	}
+	return 0
+}
+
+func (h hello) send() error {
+	if h.newDialect {
+		return h.sendNew()
+	}
+	offers := bitIf(h.sharedInput, oldSharedInput) | bitIf(h.dictionary != nil, oldDictionary)
+	if err := writeWords(oldOptions | oldCmpLog | oldMapSize | uint32(h.mapSize-1)<<1 | offers); err != nil || offers == 0 {
+		return err
+	}
+	if taken, err := readWord(); err != nil || taken&oldDictionary == 0 {
+		return err
+	}
+	return h.sendDictionary()
+}
+
+func (h hello) sendNew() error {
+	if err := writeWords(newVersion); err != nil {
+		return err
+	}
+	if answer, err := readWord(); err != nil {
+		return err
+	} else if answer != ^uint32(newVersion) {
+		return fmt.Errorf("the fuzzer answered the hello with %#x: use AFL++ 4.04 or later", answer)
+	}
+	err := writeWords(newMapSize|bitIf(h.sharedInput, newSharedInput)|bitIf(h.dictionary != nil, newDictionary), uint32(h.mapSize))
+	if err == nil && h.dictionary != nil {
+		err = h.sendDictionary()
+	}
+	if err != nil {
+		return err
+	}
+	return writeWords(newVersion)
+}
+
+// sendDictionary needs only one write, since a dictionary is smaller than a pipe.
+func (h hello) sendDictionary() error {
+	if err := writeWords(uint32(len(h.dictionary))); err != nil {
+		return err
+	}
+	_, err := unix.Write(control.FDFuzzerOut, h.dictionary)
+	return err
+}

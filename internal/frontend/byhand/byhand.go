@@ -1,0 +1,152 @@
+// Package byhand runs a bundle as the program itself, for a person or a script.
+package byhand
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Run runs the program once, on this process's descriptors, and logs its
+// findings. With a coverage map it records edges there, and a finding is a
+// death by signal. It returns the status that this process should end with.
+func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
+	defaults := ""
+	if coverageID != runner.NoSegment {
+		defaults = "allocator_may_return_null=1"
+	}
+	h, err := runner.OpenHost(p, defaults)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+	trace, err := engine.OpenTrace(h)
+	if err != nil {
+		return 0, err
+	}
+	c := judge.Case{Store: setupOf(storeOf(h)), Final: true}
+	offset, replayable := stdinOffset(p.Argv)
+	if replayable {
+		c.Oracles = h.Oracles()
+	}
+	v, runs := hear(&c, func(step judge.Step) judge.Run {
+		if step.Purpose == judge.First {
+			return h.RunAlone(step, runner.Alone{Files: inheritedFiles(), Seen: true, CoverageID: coverageID})
+		}
+		return h.RunAlone(step, runner.Alone{Files: stdinFrom(offset), CoverageID: runner.NoSegment})
+	})
+	if v.Err != nil {
+		return 0, v.Err
+	}
+	trace.Append(traceLine(&v, &runs[0]))
+	for _, k := range v.Kept {
+		h.Warn(fmt.Sprintf("the %s oracle died with no report of its own: run the program under that sanitizer to see why", k.Run.Variant.Name))
+	}
+
+	status = runs[0].Status
+	if v.Evidence != nil && v.Evidence.Purpose == judge.Consult {
+		h.Log(h.FindingOf(v.Evidence))
+		status = findingStatus(h)
+	}
+	switch {
+	case v.Outcome == judge.Crash && coverageID != runner.NoSegment:
+		return v.Status, nil
+	case v.Outcome == judge.OutOfMemory && runs[0].TooBig:
+		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.RSSLimit()>>20)
+		return v.Status, nil
+	default:
+		return status, nil
+	}
+}
+
+func hear(c *judge.Case, run func(judge.Step) judge.Run) (v judge.Verdict, runs []judge.Run) {
+	for {
+		step, v, done := judge.Next(c, runs)
+		if done {
+			return v, runs
+		}
+		runs = append(runs, run(step))
+	}
+}
+
+func storeOf(h *runner.Host) *traits.Variant {
+	if h.Settings.Store == config.Auto {
+		return variants.Default
+	}
+	return variants.Named(h.Settings.Store)
+}
+
+// setupOf takes the largest heap class, since the input may be a pipe and cannot run again.
+func setupOf(v *traits.Variant) judge.Setup {
+	return judge.Setup{Variant: v, HeapGiB: slices.Max(variants.Default.HeapClasses)}
+}
+
+func findingStatus(h *runner.Host) unix.WaitStatus {
+	if h.ASan.On("abort_on_error") {
+		return unix.WaitStatus(unix.SIGABRT)
+	}
+	return unix.WaitStatus(h.ASan.Int("exitcode") & 0xff << 8)
+}
+
+func traceLine(v *judge.Verdict, first *judge.Run) profiler.Stats {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // the arguments are valid
+	line := profiler.Stats{
+		Executions: 1, Checked: 1, ExecNs: uint64(first.Took), RSSBytes: uint64(usage.Maxrss) << 10, PageFaults: uint64(usage.Minflt),
+		Choice: profiler.Choice{Store: profiler.Store(first.Variant.Name), Reset: profiler.Fork, HeapGiB: first.HeapGiB},
+	}
+	switch v.Outcome {
+	case judge.Crash:
+		line.Crashes = 1
+	case judge.OutOfMemory:
+		line.OutOfMemory = 1
+	case judge.OK, judge.Timeout:
+	}
+	return line
+}
+
+// inheritedFiles are the descriptors that this process was given.
+func inheritedFiles() map[int]uintptr {
+	files := map[int]uintptr{}
+	for fd := range control.FDFuzzerIn {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[fd] = uintptr(fd)
+		}
+	}
+	return files
+}
+
+// stdinOffset says where stdin stands, or -1 if it cannot be read again. The
+// input can then be replayed only if an argument names a file.
+func stdinOffset(argv []string) (offset int64, replayable bool) {
+	if info, err := os.Stdin.Stat(); err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+		if offset, err := os.Stdin.Seek(0, io.SeekCurrent); err == nil {
+			return offset, true
+		}
+	}
+	return -1, slices.ContainsFunc(argv[1:], func(arg string) bool {
+		info, err := os.Stat(arg)
+		return err == nil && info.Mode().IsRegular()
+	})
+}
+
+// stdinFrom are the descriptors of a second run.
+func stdinFrom(offset int64) map[int]uintptr {
+	if _, err := os.Stdin.Seek(offset, io.SeekStart); offset < 0 || err != nil {
+		return map[int]uintptr{}
+	}
+	return map[int]uintptr{0: 0}
+}

@@ -1,0 +1,84 @@
+package judge
+
+import "slices"
+
+// Reason is why a crash is not the verdict.
+type Reason int
+
+// The reasons.
+const (
+	// Unrepeated is a crash that a fresh process did not repeat.
+	Unrepeated Reason = iota
+	// BehindGate is a crash of an input that the gate lets through.
+	BehindGate
+	// OracleDied is an oracle's death without a report of its own kind.
+	OracleDied
+	// Undecided is a crash that an error kept from being confirmed.
+	Undecided
+	// NeedsEarlier is a crash that takes several inputs in one harness's loop.
+	NeedsEarlier
+)
+
+// Keep is a crash that has to be saved.
+type Keep struct {
+	Reason Reason
+	// Run shows it. Its Inputs are what to save.
+	Run *Run
+}
+
+// Inputs gives those that show the crash, in their order.
+func (k Keep) Inputs(input []byte) [][]byte {
+	all := append(slices.Clone(k.Run.After), input)[:k.length()]
+	if k.Reason == NeedsEarlier {
+		return all
+	}
+	return all[len(all)-1:]
+}
+
+func (k Keep) length() int { return min(k.Run.Survived, len(k.Run.After)) + 1 }
+
+func (h *hearing) sawCrash() bool {
+	return slices.ContainsFunc(h.runs[:h.heard], func(r Run) bool { return r.ending() == crashed && r.Purpose != Consult })
+}
+
+// keepTheRest upholds the invariant. It goes by the record alone, so that no rule can forget a crash.
+func (h *hearing) keepTheRest() {
+	told := h.Outcome == Crash && h.Err == nil
+	for i := range h.runs[:h.heard] {
+		switch r := &h.runs[i]; {
+		case r.ending() != crashed || (r == h.Evidence && h.Err == nil):
+		case r.Purpose == Replay:
+			h.keepSequence(Keep{NeedsEarlier, r})
+		case !r.ofThisInput():
+			h.Kept = append(h.Kept, Keep{Unrepeated, r})
+		case !told:
+			h.Kept, told = append(h.Kept, Keep{h.reasonFor(r), r}), true
+		}
+	}
+}
+
+func (h *hearing) reasonFor(r *Run) Reason {
+	switch {
+	case h.Err != nil:
+		return Undecided
+	case r.Purpose == Consult:
+		return OracleDied
+	case h.Unchecked && !r.Variant.Unchecked:
+		return BehindGate
+	default:
+		return Unrepeated
+	}
+}
+
+// keepSequence keeps the shortest sequence for each signature.
+func (h *hearing) keepSequence(k Keep) {
+	signature := k.Run.Signature()
+	same := func(other Keep) bool { return other.Reason == NeedsEarlier && other.Run.Signature() == signature }
+	switch at := slices.IndexFunc(h.Kept, same); {
+	case h.Explained[signature]:
+	case at < 0:
+		h.Kept = append(h.Kept, k)
+	case k.length() < h.Kept[at].length():
+		h.Kept[at] = k
+	}
+}

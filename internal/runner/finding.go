@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/explain"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/traits"
+)
+
+// Finding is a report whose frames have no names yet, since finding those is slow.
+type Finding struct {
+	Text       string
+	Pid        int
+	symbolizer *explain.Symbolizer
+}
+
+// Symbolized is the report with functions, files and lines. It needs the engine still open.
+func (f *Finding) Symbolized() string { return f.symbolizer.Symbolize(f.Text) }
+
+// Places names the frames of the stack on which it happened. It needs the engine still open.
+func (f *Finding) Places() []explain.Place { return f.symbolizer.Places(f.Text) }
+
+// FindingOf gives a run's report, if it has one.
+func (h *Host) FindingOf(r *judge.Run) *Finding {
+	if r == nil || r.Report == "" {
+		return nil
+	}
+	f := &Finding{Text: r.Report, Pid: r.Pid, symbolizer: h.symbolizer(r.Variant)}
+	if r.Variant.Role == traits.Oracle {
+		f.Text = fmt.Sprintf("sanshift: found by the %s oracle\n%s", r.Variant.Name, f.Text)
+	}
+	return f
+}
+
+func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
+	if h.symbolizers[v.Name] == nil {
+		path := h.unpacked[v.Name]
+		if file := h.executables[v.Name]; h.Bundle.Emulated() {
+			path = h.guestProgram()
+		} else if file != nil {
+			path = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
+		}
+		h.symbolizers[v.Name] = explain.NewSymbolizer(h.Bundle.Program, path)
+	}
+	return h.symbolizers[v.Name]
+}
+
+func (h *Host) clearCause() {
+	h.block.Run.Cause, h.block.Run.Answer = control.CauseNone, control.AnswerSeen
+	h.block.Recorded, h.block.Printed, h.block.TextSize, h.block.Findings[0].Complete = 0, 0, 0, 0
+}
+
+// readCause notes why the runtime ended a run, and what it has to say.
+func (h *Host) readCause(r *judge.Run) {
+	switch r.Cause = h.block.Run.Cause; {
+	case r.Cause == control.CauseNone:
+	case r.Cause == control.CauseFailure:
+		r.Failure = fmt.Errorf("the %s variant %s", r.Variant.Name, unix.ByteSliceToString(h.block.Message[:]))
+	case r.Variant.Stock != nil:
+		printed := h.block.Text[:min(int(h.block.TextSize), len(h.block.Text))]
+		r.Report, r.Pid = h.symbolizer(r.Variant).Rename(string(printed)), os.Getpid()
+	case h.block.Recorded > 0:
+		h.readRecorded(r, 0)
+	}
+}
+
+// readRecorded explains what one of our own runtimes recorded.
+func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
+	recorded := h.block.Findings[ticket%control.MaxFindings]
+	r.Report, r.Pid = explain.Finding(&recorded, h.Bundle.Program), int(recorded.Pid)
+}
+
+// Log writes a report where ASAN_OPTIONS says.
+func (h *Host) Log(f *Finding) {
+	text := f.Text
+	if h.ASan.On("symbolize") {
+		text = f.Symbolized()
+	}
+	to := map[string]*os.File{"stderr": os.Stderr, "": os.Stderr, "stdout": os.Stdout}[h.ASan["log_path"]]
+	if to == nil {
+		path := fmt.Sprintf("%s.%d", h.ASan["log_path"], f.Pid)
+		_ = os.MkdirAll(filepath.Dir(path), 0o755) // opening will tell
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o660)
+		if to = file; err != nil {
+			h.Warn(fmt.Sprintf("%v: check log_path in ASAN_OPTIONS", err))
+			to = os.Stderr
+		} else {
+			defer file.Close()
+		}
+	}
+	_, _ = to.WriteString(text) // there is nowhere left to tell of a failure
+}

@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+)
+
+// FuzzingOptions are the defaults of ASAN_OPTIONS for many inputs. As under AFL++,
+// a request that is too big gives null. A report is wanted of every deadly signal.
+const FuzzingOptions = "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
+
+func flag(on bool) uint32 {
+	if on {
+		return 1
+	}
+	return 0
+}
+
+var signalOptions = map[string]syscall.Signal{
+	"handle_segv": unix.SIGSEGV, "handle_sigbus": unix.SIGBUS, "handle_sigfpe": unix.SIGFPE,
+	"handle_sigill": unix.SIGILL, "handle_abort": unix.SIGABRT, "handle_sigtrap": unix.SIGTRAP,
+}
+
+// RSSLimit is in bytes, and 0 if there is none.
+func (h *Host) RSSLimit() uint64 {
+	limit := h.Settings.RSSLimitMB
+	if hard := h.ASan.Int("hard_rss_limit_mb"); hard > 0 && (limit == 0 || hard < limit) {
+		limit = hard
+	}
+	return uint64(limit) << 20
+}
+
+func (h *Host) setOptions() {
+	on := func(name string) uint32 { return flag(h.ASan.On(name)) }
+	o := &h.block.Options
+	*o = control.Options{
+		MaxAllocation: uint64(h.ASan.Int("max_allocation_size_mb")) << 20,
+		Quarantine:    uint64(h.ASan.Int("quarantine_size_mb")) << 20,
+		RSSLimit:      h.RSSLimit(),
+		Parent:        int32(os.Getpid()),
+		CoverageID:    -1,
+		InputID:       -1,
+		MapSize:       uint32(h.Bundle.MapSize),
+		Deferred:      flag(h.Bundle.Deferred),
+		WarmLocale:    flag(h.Bundle.SetsLocale),
+		MayReturnNull: on("allocator_may_return_null"),
+		HaltOnError:   on("halt_on_error"),
+		AbortOnError:  on("abort_on_error"),
+		ExitCode:      uint32(h.ASan.Int("exitcode")),
+		CheckMismatch: on("alloc_dealloc_mismatch"),
+		CheckNewSize:  on("new_delete_type_mismatch"),
+		CheckODR:      on("detect_odr_violation"),
+		CheckVectors:  on("detect_container_overflow"),
+	}
+	for name, signal := range signalOptions {
+		o.HandleSignals |= uint64(on(name)) << (signal - 1)
+	}
+}

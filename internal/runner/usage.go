@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Usage adds up first runs.
+type Usage struct {
+	// Answered counts those that a child answered under a lease, and Busy is their time.
+	Answered        uint64
+	Busy            time.Duration
+	Rewound, Faults uint64
+}
+
+func (p *Pool) totals() Usage {
+	run := &p.block.Run
+	return Usage{run.Answered, time.Duration(run.BusyNs), run.Rewound, run.Faults}
+}
+
+func (u *Usage) add(now, before Usage) {
+	*u = Usage{u.Answered + now.Answered - before.Answered, u.Busy + now.Busy - before.Busy, u.Rewound + now.Rewound - before.Rewound, u.Faults + now.Faults - before.Faults}
+}
+
+// TakeUsage gives that since the last call.
+func (p *Pool) TakeUsage() (u Usage) {
+	u, p.usage = p.usage, Usage{}
+	return u
+}
+
+// Peaks are the most that an input has needed.
+type Peaks struct {
+	HeapBytes, RSSBytes uint64
+	// NotRewound says why a worker had to end.
+	NotRewound string
+}
+
+// Peaks are those since TakePeaks was last called.
+func (p *Pool) Peaks() Peaks {
+	run := &p.block.Run
+	return Peaks{run.HeapPeak, run.PeakRSS, whyNotRewound(run)}
+}
+
+// TakePeaks has the RSS of the setup's worker, if that still lives, and starts afresh.
+func (p *Pool) TakePeaks(s judge.Setup) Peaks {
+	peaks, run := p.Peaks(), &p.block.Run
+	if t := p.templates[s]; t != nil && t.mailbox.Worker > 0 {
+		if rss := profiler.RSS(int(t.mailbox.Worker)); rss != 0 {
+			peaks.RSSBytes = rss
+		}
+	}
+	run.HeapPeak, run.PeakRSS, run.Spent = 0, 0, control.SpentNot
+	return peaks
+}
+
+var spentReasons = map[control.Spent]string{
+	control.SpentUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
+	control.SpentThreads:     "the program started a thread",
+	control.SpentFork:        "the program called fork or exec",
+	control.SpentDlopen:      "the program called dlopen",
+	control.SpentLimits:      "the program changed a resource limit",
+	control.SpentMapping:     "the program removed or replaced a mapping from before the input",
+	control.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
+	control.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator), or made too many timers",
+}
+
+func whyNotRewound(run *control.Run) string {
+	if run.Spent == control.SpentSystemCall {
+		return fmt.Sprintf("system call %d cannot be undone", run.SpentBy)
+	}
+	return spentReasons[run.Spent]
+}

@@ -1,0 +1,51 @@
+package sampler
+
+import (
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Recent is how many inputs before its own a proof repeats.
+const Recent = 4
+
+const (
+	firstProof = 2
+	// Distances are odd, and this one is prime, so that inputs which come in a cycle all get their turn.
+	maxProofDistance = 8191
+	// After a doubt so many inputs are all proved, and maxDoubts with no such gap between them count as a difference.
+	doubtWindow = 64
+	maxDoubts   = 8
+)
+
+// proofs is when to hold rewinding against a fork.
+type proofs struct {
+	at, doubtsUntil uint64 // executions
+	doubts          int
+	// random is set once forks have disagreed. A single odd run then says nothing.
+	random bool
+}
+
+// note takes the proof at execution n, and reports whether rewinding is still to be trusted.
+func (p *proofs) note(n uint64, proof judge.Proof) (trusted bool) {
+	if p.random = p.random || proof == judge.Random; p.random || n > p.doubtsUntil {
+		p.doubts, p.doubtsUntil = 0, 0
+	}
+	if proof == judge.Doubtful && !p.random {
+		p.doubts, p.doubtsUntil = p.doubts+1, n+doubtWindow
+	}
+	if p.at = n + min(n|1, maxProofDistance); n < p.doubtsUntil {
+		p.at = n + 1
+	}
+	return proof != judge.Differed && p.doubts < maxDoubts
+}
+
+// Proved takes the proof of the input that has just been counted. It reports whether that has turned rewinding off.
+func (s *Sampler) Proved(proof judge.Proof) (stopped bool) {
+	if s.proofs.note(s.totals.Executions, proof) {
+		return false
+	}
+	s.terms.Settings.Reset = profiler.Fork
+	s.options = s.terms.offer()
+	s.choose(profiler.Choice{Store: s.choice.Store, Reset: profiler.Fork, HeapGiB: s.choice.HeapGiB}, nil)
+	return true
+}

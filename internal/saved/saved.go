@@ -1,0 +1,59 @@
+// Package saved keeps the inputs that a caller will not hear of as crashes.
+package saved
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/zeebo/xxh3"
+)
+
+// The names of the folders, where they lie beside afl-fuzz's crashes.
+const (
+	UnrepeatedName  = "unrepeated"
+	OutOfMemoryName = "out-of-memory"
+	SequencesName   = "sequences"
+)
+
+// Folders are made when they are first needed.
+type Folders struct{ Unrepeated, OutOfMemory, Sequences string }
+
+// At chooses the folders: in the one that the user has set, else in the fuzzer's, else in the working directory.
+func At(set, fuzzers string) Folders {
+	if set != "" {
+		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName)}
+	}
+	prefix := "sanshift-"
+	if fuzzers != "" {
+		prefix = fuzzers + "/"
+	}
+	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName}
+}
+
+// Input writes one under a name made of its hash and the reason.
+func Input(folder, reason string, input []byte) error {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), input, 0o644)
+}
+
+// SequenceName is the same for the same inputs.
+func SequenceName(inputs [][]byte) string {
+	return fmt.Sprintf("%016x", xxh3.Hash(fmt.Appendf(nil, "%x", inputs)))
+}
+
+// Sequence writes inputs as the only files of a folder, in the order of their names. The folder appears whole.
+func Sequence(folder string, inputs [][]byte) error {
+	partial := filepath.Join(filepath.Dir(folder), "."+filepath.Base(folder))
+	err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o755))
+	for i := 0; i < len(inputs) && err == nil; i++ {
+		err = os.WriteFile(filepath.Join(partial, fmt.Sprintf("%07d", i+1)), inputs[i], 0o644)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(folder), os.Rename(partial, folder))
+}
