@@ -14,9 +14,15 @@ const (
 	thinArchiveMagic = "!<thin>\n"
 )
 
-// archiveMembers returns the content of each member of a GNU archive. Those of
-// a thin one are files, named relative to the folder.
-func archiveMembers(archive []byte, folder string) (members [][]byte, err error) {
+// namedFile is the content of a file or of an archive's member.
+type namedFile struct {
+	name    string
+	content []byte
+}
+
+// archiveMembers returns the members of a GNU archive. Those of a thin one are
+// files, named relative to the folder.
+func archiveMembers(archive []byte, folder string) (members []namedFile, err error) {
 	const headerSize = 60
 	damaged := errors.New("the archive is damaged")
 	thin := bytes.HasPrefix(archive, []byte(thinArchiveMagic))
@@ -26,18 +32,22 @@ func archiveMembers(archive []byte, folder string) (members [][]byte, err error)
 		size, err := strconv.Atoi(strings.TrimSpace(string(rest[48:58])))
 		rest = rest[headerSize:]
 		isTable := name == "/" || name == "//" || name == "/SYM64/"
+		if at, err := strconv.Atoi(strings.Trim(name, "/ ")); err == nil && name[0] == '/' && at >= 0 && at < len(longNames) {
+			long, _, _ := bytes.Cut(longNames[at:], []byte("\n"))
+			name = string(long)
+		}
+		if !isTable {
+			name = strings.TrimSuffix(name, "/")
+		}
 		if thin && !isTable {
-			if at, err := strconv.Atoi(strings.TrimPrefix(name, "/")); err == nil && at >= 0 && at < len(longNames) {
-				name, _, _ = strings.Cut(string(longNames[at:]), "\n")
-			}
-			if name = strings.TrimSuffix(name, "/"); !filepath.IsAbs(name) {
+			if !filepath.IsAbs(name) {
 				name = filepath.Join(folder, name)
 			}
 			member, err := os.ReadFile(name)
 			if err != nil {
 				return nil, err
 			}
-			members = append(members, member)
+			members = append(members, namedFile{name, member})
 			continue
 		}
 		if err != nil || size < 0 || size > len(rest) {
@@ -46,9 +56,14 @@ func archiveMembers(archive []byte, folder string) (members [][]byte, err error)
 		if name == "//" {
 			longNames = rest[:size]
 		} else if !isTable {
-			members = append(members, rest[:size])
+			members = append(members, namedFile{name, rest[:size]})
 		}
 		rest = rest[min(size+size%2, len(rest)):]
 	}
 	return members, nil
+}
+
+// memberName is how messages call an archive's member.
+func memberName(archive, member string) string {
+	return filepath.Base(archive) + "(" + filepath.Base(member) + ")"
 }

@@ -142,9 +142,15 @@ func (c *command) noteSanitizers(list string) error {
 // dropSanitizers takes back what earlier flags have asked for. As in clang, a later flag may ask again.
 func (c *command) dropSanitizers(list string) {
 	for name := range strings.SplitSeq(list, ",") {
-		if name == "address" || name == "all" {
+		switch oracle := oracleFor(name); {
+		case name == "all":
 			c.unchecked = true
-		} else if oracle := oracleFor(name); oracle.Stock.TakesOtherChecks && c.oracles[oracle.Name] != nil {
+			clear(c.oracles)
+		case name == "address":
+			c.unchecked = true
+		case !oracle.Stock.TakesOtherChecks:
+			delete(c.oracles, oracle.Name)
+		case c.oracles[oracle.Name] != nil:
 			c.oracles[oracle.Name] = append(c.oracles[oracle.Name], "-fno-sanitize="+name)
 		}
 	}

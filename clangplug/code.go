@@ -21,7 +21,7 @@ import (
 // code is what a program or library carries.
 type code struct {
 	modules          []module
-	objects, members [][]byte
+	objects, members []namedFile
 	plan             *linkPlan
 }
 
@@ -36,15 +36,17 @@ func readCode(file *elf.File) (*code, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &code{}
+	c, name := &code{}, ""
 	for _, r := range records {
 		switch {
 		case r.kind == bitcodeRecord:
 			c.modules = append(c.modules, module{r.content, map[string][]byte{}})
+		case r.kind == nameRecord:
+			name = string(r.content)
 		case r.kind == objectRecord:
-			c.objects = append(c.objects, r.content)
+			c.objects, name = append(c.objects, namedFile{name, r.content}), ""
 		case r.kind == memberRecord:
-			c.members = append(c.members, r.content)
+			c.members, name = append(c.members, namedFile{name, r.content}), ""
 		case r.kind == linkRecord:
 			if err := json.Unmarshal(r.content, &c.plan); err != nil {
 				return nil, err
@@ -155,9 +157,12 @@ func (b builder) runDriver(ctx context.Context, plan *linkPlan, folder string, a
 	return b.Run(ctx, "clang", args...)
 }
 
-func writeObjects(folder string, contents [][]byte) (paths []string, err error) {
-	for _, content := range contents {
-		path, err := writeTemp(folder, "*.o", content)
+func writeObjects(folder string, objects []namedFile) (paths []string, err error) {
+	for _, object := range objects {
+		path, err := writeTemp(folder, "*.o", object.content)
+		if err == nil {
+			err = markUnchecked(path, object.name)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -18,12 +18,18 @@ import (
 var errNoBitcode = errors.New("carries no bitcode")
 
 // completeInspection links each shared library again for the inspecting variant,
-// gives each module its range of that variant's map, and gathers the dictionary.
+// gives each module its range of that variant's map, and gathers the dictionary and the census.
 // It adds the new libraries to the program's.
 func (b builder) completeInspection(ctx context.Context, p *program, variant, scratch string, manifest *bundle.Manifest) error {
 	inspection := &bundle.Inspection{Offsets: map[string]int{}}
 	var words []string
+	parts := p.uncheckedLibraries
 	add := func(path string) error {
+		counted, err := countParts(path)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, counted...)
 		file, err := os.Open(path)
 		if err != nil {
 			return err
@@ -43,6 +49,7 @@ func (b builder) completeInspection(ctx context.Context, p *program, variant, sc
 		out, err := b.inspectingLibrary(ctx, p.libraries[name], name, inspection.MapSize, scratch)
 		if errors.Is(err, errNoBitcode) {
 			warnf("%s gets no line coverage and no CmpLog: link it again with sanshift-cc (%v)", name, err)
+			parts = append(parts, p.uncountedLibrary(name))
 			continue
 		} else if err != nil {
 			return fmt.Errorf("cannot link %s for the inspecting variant: %w", name, err)
@@ -52,7 +59,7 @@ func (b builder) completeInspection(ctx context.Context, p *program, variant, sc
 			return err
 		}
 	}
-	manifest.Inspection, manifest.Dictionary = inspection, notes.Dictionary(words)
+	manifest.Inspection, manifest.Dictionary, manifest.Census = inspection, notes.Dictionary(words), bundle.NewCensus(parts)
 	return nil
 }
 

@@ -28,7 +28,7 @@ type linkItem struct {
 	path        string // of an input, also one that -l found
 	whole       bool   // under --whole-archive
 	input       inputKind
-	foreign     [][]byte // the objects in it that carry no bitcode
+	foreign     []namedFile // the objects in it that carry no bitcode
 }
 
 type inputKind int
@@ -156,7 +156,7 @@ func (item *linkItem) read() error {
 		return nil //nolint:nilerr // a shared library or a linker script
 	}
 	content, err := io.ReadAll(file)
-	objects := [][]byte{content}
+	objects := []namedFile{{item.path, content}}
 	if err == nil && isArchive {
 		objects, err = archiveMembers(content, filepath.Dir(item.path))
 	}
@@ -165,12 +165,15 @@ func (item *linkItem) read() error {
 	}
 	item.whole = item.whole || !isArchive
 	ours := false
-	for _, content := range objects {
-		object, err := elf.NewFile(bytes.NewReader(content))
+	for _, file := range objects {
+		if isArchive {
+			file.name = memberName(item.path, file.name)
+		}
+		object, err := elf.NewFile(bytes.NewReader(file.content))
 		if err == nil && object.Section(recordSection) != nil {
 			ours = true
 		} else if err == nil {
-			item.foreign = append(item.foreign, content)
+			item.foreign = append(item.foreign, file)
 		}
 	}
 	if isArchive && !ours && isSystemFolder(item.path) {
@@ -185,10 +188,11 @@ func (item *linkItem) read() error {
 func (l *linkLine) foreignRecords() (records []record) {
 	for _, item := range l.items {
 		for _, object := range item.foreign {
+			records = append(records, record{nameRecord, []byte(object.name)})
 			if item.whole {
-				records = append(records, record{objectRecord, object})
+				records = append(records, record{objectRecord, object.content})
 			} else {
-				records = append(records, record{memberRecord, object})
+				records = append(records, record{memberRecord, object.content})
 			}
 		}
 	}

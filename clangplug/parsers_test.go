@@ -67,3 +67,42 @@ func FuzzRecords(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLastWordOnASanCounts(t *testing.T) {
+	for flags, unchecked := range map[string]bool{
+		"-fno-sanitize=all -fsanitize=address":                  false,
+		"-fno-sanitize=address -fsanitize=undefined,address":    false,
+		"-fsanitize=address -fno-sanitize=alignment,leak":       false,
+		"-fsanitize=address -fno-sanitize=all":                  true,
+		"-fno-sanitize=all -fsanitize=fuzzer":                   true,
+		"-fsanitize=address -fno-sanitize=undefined,address -c": true,
+	} {
+		if c, err := parseCommand(strings.Fields(flags)); err != nil || c.unchecked != unchecked {
+			t.Errorf("%s: got %+v, %v", flags, c, err)
+		}
+	}
+}
+
+func TestOraclesCanBeTakenBack(t *testing.T) {
+	for flags, oracles := range map[string]int{
+		"-fsanitize=undefined,memory -fno-sanitize=all":        0,
+		"-fsanitize=undefined,memory -fno-sanitize=memory":     1,
+		"-fsanitize=undefined -fno-sanitize=shift":             1,
+		"-fno-sanitize=all -fsanitize=shift -fsanitize=memory": 2,
+	} {
+		if c, err := parseCommand(strings.Fields(flags)); err != nil || len(c.oracles) != oracles {
+			t.Errorf("%s: got %+v, %v", flags, c, err)
+		}
+	}
+}
+
+func TestSystemFoldersAreToldByWholeNames(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/lib/libc.so": true, "/lib64/ld.so": true, "/usr/lib/gcc/../x86_64-linux-gnu/libz.a": true,
+		"/libxml2/.libs/libxml2.a": false, "/usr/libexec/libx.so": false, "/usr/local/lib/libx.a": false, "/lib/../src/libx.a": false,
+	} {
+		if got := isSystemFolder(path); got != want {
+			t.Errorf("%s: got %v", path, got)
+		}
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/bundle"
 )
 
 const edgeSection = "sanshift_edges"
@@ -20,6 +22,8 @@ type program struct {
 	loops    bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
+	// uncheckedLibraries are the others that are not the system's.
+	uncheckedLibraries []bundle.Part
 	// libraryEdges is the room that those need in the coverage map.
 	libraryEdges int
 	// folders hold the other libraries that are not the system's.
@@ -94,7 +98,7 @@ func planFromNeeds(file *elf.File, origin string) *linkPlan {
 	plan := &linkPlan{Folders: append(runPath(file, origin), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)}
 	needed, _ := file.ImportedLibraries()
 	for _, name := range needed {
-		if path := findLibrary(":"+name, plan.Folders, false); path != "" {
+		if path := findLibrary(":"+name, plan.Folders, false); path != "" && !isSystemFolder(path) {
 			plan.Libraries = append(plan.Libraries, absolute(path))
 		} else {
 			plan.Args = append(plan.Args, "-l:"+name)
@@ -124,12 +128,15 @@ func (p *program) addLibrary(path string) error {
 	if folder := filepath.Dir(path); !slices.Contains(p.folders, folder) {
 		p.folders = append(p.folders, folder)
 	}
-	edges := file.Section(edgeSection)
-	if edges == nil || p.libraries[name] != "" {
+	if p.libraries[name] != "" || slices.ContainsFunc(p.uncheckedLibraries, func(l bundle.Part) bool { return l.Name == name }) {
 		return nil
 	}
-	p.libraries[name] = path
-	p.libraryEdges += int(edges.Size) &^ (pageSize - 1)
+	if edges := file.Section(edgeSection); edges != nil {
+		p.libraries[name] = path
+		p.libraryEdges += int(edges.Size) &^ (pageSize - 1)
+	} else {
+		p.uncheckedLibraries = append(p.uncheckedLibraries, bundle.Part{Name: name, Unchecked: countFunctions(file), Cause: bundle.ForeignLibrary})
+	}
 	p.noteImports(file)
 	needed, _ := file.ImportedLibraries()
 	folders := slices.Concat(runPath(file, filepath.Dir(path)), p.folders, p.plan.Folders)

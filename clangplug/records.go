@@ -24,6 +24,9 @@ const (
 	objectRecord  = "object" // an object that another compiler or the assembler made
 	memberRecord  = "member" // the same, from an archive: linked only if needed
 	linkRecord    = "link"   // a linkPlan, as JSON
+	nameRecord    = "name"   // of the object or member that follows
+	// A foreign object takes this into a variant, which thus tells the members that were linked. It is a bundle.Part, as JSON.
+	uncheckedRecord = "unchecked"
 )
 
 type record struct {
@@ -48,6 +51,13 @@ func parseRecords(section []byte) (records []record, err error) {
 	return records, nil
 }
 
+func formatRecords(records ...record) (section []byte) {
+	for _, r := range records {
+		section = append(fmt.Appendf(section, "%s %s %d\n", recordMagic, r.kind, len(r.content)), r.content...)
+	}
+	return section
+}
+
 func readRecords(file *elf.File) ([]record, error) {
 	var all []byte
 	for _, section := range file.Sections {
@@ -65,10 +75,7 @@ func readRecords(file *elf.File) ([]record, error) {
 // recordObject is an ELF object that holds nothing but the records.
 func recordObject(records []record) []byte {
 	const names = "\x00" + recordSection + "\x00.note.GNU-stack\x00.shstrtab\x00"
-	var content []byte
-	for _, r := range records {
-		content = append(fmt.Appendf(content, "%s %s %d\n", recordMagic, r.kind, len(r.content)), r.content...)
-	}
+	content := formatRecords(records...)
 	sections := make([]elf.Section64, 4)
 	headerSize, sectionSize := binary.Size(elf.Header64{}), binary.Size(sections[0])
 	offset := uint64(headerSize + len(sections)*sectionSize)

@@ -60,6 +60,7 @@ inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm:
 // For the inspecting variant. The notes are read by internal/notes.
 llvm::GlobalVariable *flagLines(llvm::Function &F, llvm::raw_ostream &Notes);
 void logComparisons(llvm::Function &F, llvm::raw_ostream &Notes);
+void takeCensus(llvm::Module &M);
 
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);

@@ -69,6 +69,7 @@ struct VariantPass : PassInfoMixin<VariantPass> {
 
 struct InspectPass : PassInfoMixin<InspectPass> {
   static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    takeCensus(M);
     std::vector<GlobalValue *> Kept;
     for (Function &F : M) {
       if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked))

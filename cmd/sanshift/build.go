@@ -11,6 +11,7 @@ import (
 
 	"github.com/sanshift/sanshift/clangplug"
 	"github.com/sanshift/sanshift/emulator"
+	"github.com/sanshift/sanshift/internal/bundle"
 )
 
 const binaryHelp = "the program has no source: run it under QEMU, and check its heap"
@@ -34,12 +35,35 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 		if !b.quiet {
 			b.Progress = progress("building variants")
 		}
-		err = clangplug.Build(ctx, b.BuildOptions)
+		if err = clangplug.Build(ctx, b.BuildOptions); err == nil {
+			err = b.tellCensus()
+		}
 	}
 	if err == nil && !b.quiet {
 		fmt.Fprintln(os.Stderr, done)
 	}
 	return err
+}
+
+// tellCensus says how much of the new bundle's program is checked. If nothing is, it says so even when quiet.
+func (b building) tellCensus() error {
+	built, err := bundle.Open(b.Output, b.Output)
+	if err != nil {
+		return err
+	}
+	defer built.Close()
+	switch {
+	case built.ChecksNothing():
+		warn(built.Census.Summary())
+	case b.quiet:
+		return nil
+	default:
+		fmt.Fprintln(os.Stderr, built.Census.Summary())
+	}
+	for _, gap := range built.Census.Gaps() {
+		fmt.Fprintln(os.Stderr, "  unchecked:", gap)
+	}
+	return nil
 }
 
 func buildCommand() *cobra.Command {
@@ -62,6 +86,6 @@ func buildCommand() *cobra.Command {
 	flags.BoolVar(&b.binary, "binary", false, binaryHelp)
 	flags.StringSliceVar(&b.Stores, "stores", nil, "build only these stores, besides minshadow and asan (default all)")
 	flags.IntVar(&b.PluginEdges, "plugin-edges", 0, "room in the coverage map for dlopen'ed libraries (default 65536 if the program calls dlopen)")
-	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress")
+	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress, and no census unless nothing is checked")
 	return cmd
 }

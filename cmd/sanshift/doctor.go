@@ -13,7 +13,7 @@ import (
 func doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor [BUNDLE]",
-		Short:   "Check this machine, and that each store of a bundle catches a planted overflow",
+		Short:   "Check this machine, how much of a bundle is checked, and that each store catches a planted overflow",
 		Example: "  sanshift doctor prog.fuzz",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -43,6 +43,8 @@ type Manifest struct {
 	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
+	// Census is nil for a program without source, and in the bundles of the first release.
+	Census *Census `json:"census,omitempty"`
 }
 
 // Inspection describes the inspecting variant, whose map has a flag for each stretch of lines.

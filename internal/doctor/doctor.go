@@ -107,7 +107,25 @@ func corePattern() Check {
 	return Check{OK, "core dumps", "they do not delay crashes"}
 }
 
-// Bundle has each of a bundle's stores overflow a block of its own heap.
+// census says how much of the program is checked. The planted overflow cannot, since it lies in a module of ours.
+func census(m *bundle.Manifest) []Check {
+	if m.Census == nil {
+		return nil
+	}
+	level, gaps := OK, m.Census.Gaps()
+	if m.ChecksNothing() {
+		level = Problem
+	} else if len(gaps) > 0 {
+		level = Note
+	}
+	checks := []Check{{level, "checks", m.Census.Summary()}}
+	for _, gap := range gaps {
+		checks = append(checks, Check{Note, "unchecked", gap})
+	}
+	return checks
+}
+
+// Bundle says how much of a bundle's program is checked, and has each store overflow a block of its own heap.
 func Bundle(ctx context.Context, path string) []Check {
 	b, err := bundle.Open(path, path)
 	if err != nil {
@@ -118,6 +136,7 @@ func Bundle(ctx context.Context, path string) []Check {
 	if changed := b.Stale(); changed != "" {
 		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: run `sanshift build` again"})
 	}
+	checks = append(checks, census(&b.Manifest)...)
 	for _, store := range b.Variants {
 		settings, err := config.Load(map[string]string{"store": store})
 		if err != nil || ctx.Err() != nil {

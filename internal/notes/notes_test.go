@@ -42,3 +42,15 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTheCensusAddsUpEachModule(t *testing.T) {
+	got, err := parseCensus([]byte("m 612e63\nf 1 0\nf 0 1\nf 3 2\nm \nf 0 0\n"))
+	if want := []Module{{"a.c", 4, 3}, {}}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v", got, err)
+	}
+	for _, damaged := range []string{"f 1 0\n", "m zz\n", "m 61\nf 1\n", "m 61\nf 1 x\n", "\n"} {
+		if _, err := parseCensus([]byte(damaged)); err == nil {
+			t.Errorf("%q passes", damaged)
+		}
+	}
+}

@@ -1,0 +1,48 @@
+// Counts the functions that get checks, for the inspecting variant. The lines
+// are read by internal/notes.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+bool getsChecks(const Function &F) {
+  return F.hasFnAttribute(Attribute::SanitizeAddress) && !F.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
+}
+
+// clang makes some helpers without checks, which would have none to miss.
+bool missesChecks(const Function &F) {
+  return !F.getName().ends_with(".resolver") && any_of(instructions(F), [](const Instruction &I) {
+    return isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, MemIntrinsic>(I);
+  });
+}
+
+} // namespace
+
+void takeCensus(Module &M) {
+  std::vector<GlobalValue *> Pieces;
+  auto Note = [&](const Twine &Line, Comdat *Group) {
+    Constant *Text = ConstantDataArray::getString(M.getContext(), (Line + "\n").str(), false);
+    Pieces.push_back(addToSection(M, "sanshift_census", Text, true, Group));
+  };
+  Note("m " + toHex(M.getSourceFileName()), nullptr);
+  unsigned Checked = 0, Unchecked = 0;
+  for (Function &F : M) {
+    if (F.isDeclarationForLinker() || F.getName().starts_with("__sanshift_") || !(getsChecks(F) || missesChecks(F)))
+      continue;
+    // An inline function counts for whichever copy the linker keeps.
+    if (F.hasComdat())
+      Note(getsChecks(F) ? "f 1 0" : "f 0 1", F.getComdat());
+    else
+      ++(getsChecks(F) ? Checked : Unchecked);
+  }
+  Note("f " + Twine(Checked) + " " + Twine(Unchecked), nullptr);
+  appendToUsed(M, Pieces);
+}
+
+} // namespace sanshift
