@@ -189,7 +189,10 @@ func TestAFindingOfTheCountingRunIsNotDropped(t *testing.T) {
 	// This store cannot see that the block has only ten bytes.
 	s = serve(t, withFile(workload(t)), "store=token-lite", "reset=fork", "sample_every=2")
 	s.want("index 10", forksrv.OK)
-	s.wantFindingOf("index 10", "heap-buffer-overflow")
+	s.want("index 10", forksrv.OK)
+	if got := contentsOf(t, s.apart); !slices.Equal(got, []string{"index 10"}) || !strings.Contains(s.warnings.String(), "the chosen store cannot see") {
+		t.Errorf("saved %q\n%s", got, s.warnings)
+	}
 }
 
 func TestAnOverflowBehindTheGateLeavesRewindOn(t *testing.T) {

@@ -16,10 +16,11 @@ import (
 type Reason struct{ Word, Clause string }
 
 var reasons = map[judge.Reason]Reason{
-	judge.Unrepeated: {"unrepeated", "crashed, but not again in a fresh process"},
-	judge.BehindGate: {"behind-gate", "has a bug that the gate let through"},
-	judge.OracleDied: {"oracle-died", "killed an oracle, which made no report of its own"},
-	judge.Undecided:  {"unconfirmed", "crashed, and could not be run again"},
+	judge.Unrepeated:  {"unrepeated", "crashed, but not again in a fresh process"},
+	judge.BehindGate:  {"behind-gate", "has a bug that the gate let through"},
+	judge.BeyondStore: {"beyond-store", "has a bug that the chosen store cannot see"},
+	judge.OracleDied:  {"oracle-died", "killed an oracle, which made no report of its own"},
+	judge.Undecided:   {"unconfirmed", "crashed, and could not be run again"},
 }
 
 func (e *Engine) keep(k judge.Keep) {

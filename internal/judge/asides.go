@@ -41,9 +41,9 @@ func (h *hearing) runAsides(first *Run) {
 	if h.Count && h.Case.Challenger != nil {
 		h.Incumbent, h.Verdict.Challenger = h.time(h.Store), h.time(*h.Case.Challenger)
 	}
-	// Behind a gate the input would not crash when the fuzzer repeats it, so there it is only kept.
+	// Behind a gate or beyond the store, the input would not crash when the fuzzer repeats it, so there it is only kept.
 	for i, end := from, h.heard; i < end && !h.Unchecked; i++ {
-		if r := &h.runs[i]; r.ending() == crashed && r.ofThisInput() {
+		if r := &h.runs[i]; r.ending() == crashed && r.ofThisInput() && !h.beyondStore(r) {
 			if again := h.run(Step{Purpose: Confirm, Setup: h.confirmer(r.Setup)}); again.ending() == crashed {
 				h.conclude(again)
 			}
@@ -51,6 +51,9 @@ func (h *hearing) runAsides(first *Run) {
 		}
 	}
 }
+
+// beyondStore is true of a run that sees more than the chosen store can.
+func (h *hearing) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
 
 func alike(a, b *Run) bool {
 	return a.ending() == b.ending() && a.Status == b.Status && a.Map == b.Map && a.ofThisInput() && b.ofThisInput()

@@ -220,7 +220,7 @@ func (h *hearing) confirmer(s Setup) Setup {
 	if s.Variant.Unchecked {
 		s.Variant = h.Store.Variant
 	}
-	if s.Variant.OnlySuspects || s.Variant.Role != traits.Store {
+	if s.Variant.OnlySuspects || (s.Variant.Role != traits.Store && s.Variant != h.Store.Variant) {
 		s.Variant = variants.Default
 	}
 	return SetupOf(s.Variant, max(s.HeapGiB, h.Store.HeapGiB), Fresh)

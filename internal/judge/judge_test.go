@@ -130,8 +130,15 @@ func TestTheRules(t *testing.T) {
 			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: audit", "consult undefined/0/fresh: bug"}, kept: []Reason{OracleDied},
 		},
 		"counting finds a bug": {
-			Case: Case{Store: store("token", Fresh), Count: true}, outcome: Crash,
-			story: []string{"first token/0/fresh: clean", "count counter/1/fresh: bug", "confirm minshadow/1/fresh: bug"},
+			Case: Case{Store: shadow, Count: true}, outcome: Crash,
+			story: []string{"first minshadow/1/fresh: clean", "count counter/1/fresh: bug", "confirm minshadow/1/fresh: bug"},
+		},
+		"that the store cannot see": {
+			Case: Case{Store: store("token-lite", Fresh), Count: true}, kept: []Reason{BeyondStore},
+			story: []string{"first token-lite/0/fresh: clean", "count counter/1/fresh: bug"},
+		},
+		"an inspection confirms itself": {
+			Case: Case{Store: store("inspect", Reused)}, story: []string{"first inspect/1/reused: signal", "confirm inspect/1/fresh: signal"}, outcome: Crash,
 		},
 		"behind a gate": {
 			Case: Case{Store: shadow, Gated: true, Count: true}, story: []string{"first plain/1/fresh: clean", "count counter/1/fresh: bug"}, kept: []Reason{BehindGate},

@@ -11,6 +11,8 @@ const (
 	Unrepeated Reason = iota
 	// BehindGate is a crash of an input that the gate lets through.
 	BehindGate
+	// BeyondStore is a crash that the chosen store cannot see.
+	BeyondStore
 	// OracleDied is an oracle's death without a report of its own kind.
 	OracleDied
 	// Undecided is a crash that an error kept from being confirmed.
@@ -65,6 +67,8 @@ func (h *hearing) reasonFor(r *Run) Reason {
 		return OracleDied
 	case h.Unchecked && !r.Variant.Unchecked:
 		return BehindGate
+	case r.Purpose.Aside() && h.beyondStore(r):
+		return BeyondStore
 	default:
 		return Unrepeated
 	}

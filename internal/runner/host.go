@@ -92,6 +92,9 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if changed := h.Bundle.Stale(); changed != "" {
 		h.Warn(changed + " has changed since this bundle was built: run `sanshift build` again")
 	}
+	if h.Bundle.ChecksNothing() && !h.Inspecting() {
+		h.Warn(h.Bundle.Census.Summary())
+	}
 	if h.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err
 	}

@@ -98,10 +98,9 @@ func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel 
 func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseState, err error) {
 	p, run := l.pool, &l.pool.block.Run
 	done, death := l.template.await(Tick)
-	phase := control.Phase(atomic.LoadUint32((*uint32)(&run.Phase)))
 	state = leaseSigns{
 		done: done, dead: death != nil, stalled: !done && (l.stalled() || ctx.Err() != nil), slow: sinceMonotonic(run.StartedAt) > patience,
-		stop: l.template.mailbox.Stop, phase: phase, cause: run.Cause,
+		stop: l.template.mailbox.Stop, phase: p.phase(), cause: run.Cause,
 	}.state()
 	switch state {
 	case overdue: // whoever leaves PhaseRunning first is the one who writes to the fuzzer

@@ -3,7 +3,9 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -68,10 +70,17 @@ func (p *Pool) runEarlier(ctx context.Context, r *judge.Run, clock Clock) bool {
 }
 
 func (p *Pool) runOnce(ctx context.Context, r *judge.Run, clock Clock) {
-	t, err := p.template(ctx, r.Setup)
-	if r.Err = err; err != nil {
-		return
+	for range maxStarts {
+		t, err := p.template(ctx, r.Setup)
+		if r.Err = err; err != nil || p.runIn(ctx, t, r, clock) {
+			return
+		}
 	}
+	r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", r.Variant.Name, grace)
+}
+
+// runIn reports whether the template took the input. One that does not, as when it is stopped, is ended.
+func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock) (taken bool) {
 	run, before, gate := &p.block.Run, p.totals(), control.GateOff
 	if r.Purpose == judge.First {
 		gate = p.gate
@@ -83,12 +92,34 @@ func (p *Pool) runOnce(ctx context.Context, r *judge.Run, clock Clock) {
 	started := time.Now()
 	p.open(t, 0, gate)
 	t.yield()
+	if !p.awaitTaking(ctx, t, started) {
+		t.stop()
+		return false
+	}
 	p.watch(ctx, t, r, clock, started)
 	if r.Purpose == judge.First {
 		p.usage.add(p.totals(), before)
 	} else if r.Purpose.Aside() {
 		run.HeapPeak, run.PeakRSS, run.Spent, run.SpentBy = heap, rss, spent, spentBy
 	}
+	return true
+}
+
+// awaitTaking keeps the clock from starting on an input that has not begun to run.
+func (p *Pool) awaitTaking(ctx context.Context, t *template, asked time.Time) bool {
+	for p.phase() == control.PhaseWaiting && ctx.Err() == nil {
+		if time.Since(asked) > grace {
+			return false
+		}
+		if done, err := t.await(time.Millisecond); done || err != nil {
+			break
+		}
+	}
+	return true
+}
+
+func (p *Pool) phase() control.Phase {
+	return control.Phase(atomic.LoadUint32((*uint32)(&p.block.Run.Phase)))
 }
 
 // open asks a template to run the current input or, with a lease, to take so many from the fuzzer.
