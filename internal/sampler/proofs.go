@@ -33,7 +33,7 @@ func (p *proofs) note(n uint64, proof judge.Proof) (trusted bool) {
 	if proof == judge.Doubtful && !p.random {
 		p.doubts, p.doubtsUntil = p.doubts+1, n+doubtWindow
 	}
-	if p.at = n + min(n|1, maxProofDistance); n < p.doubtsUntil {
+	if p.at = n + min(n/2|1, maxProofDistance); n < p.doubtsUntil {
 		p.at = n + 1
 	}
 	return proof != judge.Differed && p.doubts < maxDoubts

@@ -74,7 +74,7 @@ func TestProofsReachEveryPlaceInACycle(t *testing.T) {
 			}
 		}
 	}
-	if len(proved) > 30 {
+	if len(proved) > 40 {
 		t.Errorf("%d proofs", len(proved))
 	}
 }

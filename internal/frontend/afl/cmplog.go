@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// afl-fuzz gives every target the segment, and the one named by -c the mark too.
+	// afl-fuzz gives the target that is named by -c both the segment and the mark.
 	cmplogVariable = "__AFL_CMPLOG_SHM_ID"
 	cmplogMark     = "___AFL_EINS_ZWEI_POLIZEI___"
 )
@@ -41,11 +41,11 @@ func comparisonMap() (control.Comparisons, error) {
 
 // hasForeignCmpLog reports whether the fuzzer may be running a CmpLog binary that is no bundle.
 func hasForeignCmpLog() bool {
-	if os.Getenv(cmplogVariable) == "" {
-		return false
-	}
 	path := fuzzerOption("-c")
-	if path == "0" { // the target itself
+	switch path {
+	case "": // not every release shows the segment to its main target
+		return os.Getenv(cmplogVariable) != ""
+	case "0", "-": // the target itself, and none
 		return false
 	}
 	b, err := bundle.Open(path, path)
