@@ -62,8 +62,3 @@ func archiveMembers(archive []byte, folder string) (members []namedFile, err err
 	}
 	return members, nil
 }
-
-// memberName is how messages call an archive's member.
-func memberName(archive, member string) string {
-	return filepath.Base(archive) + "(" + filepath.Base(member) + ")"
-}

@@ -14,7 +14,9 @@ type command struct {
 	args    []string
 	sources []int // the indices in args of C and C++ sources
 	// noCode is set when nothing is compiled to an object: -E, -M, -fsyntax-only.
-	noCode    bool
+	noCode bool
+	// assembles is set when the last step makes objects: -c.
+	assembles bool
 	query     bool // clang is only asked about itself
 	debugInfo bool
 	recovers  bool
@@ -26,7 +28,7 @@ type command struct {
 }
 
 // takesValue lists the options whose value is the next argument.
-var takesValue = strings.Fields(`-o -x -I -L -l -D -U -MF -MT -MQ -MJ -T -u -z -e -B -F -include -include-pch -imacros
+var takesValue = strings.Fields(`-o --output -x -I -L -l -D -U -MF -MT -MQ -MJ -T -u -z -e -B -F -include -include-pch -imacros
 	-isystem -iquote -idirafter -isysroot -iprefix -iwithprefix -Xclang -Xlinker -Xassembler -Xpreprocessor -mllvm -target
 	--param --sysroot --config -rpath -serialize-diagnostics --serialize-diagnostics`)
 
@@ -70,6 +72,32 @@ func parseCommand(args []string) (*command, error) {
 	return c, nil
 }
 
+// objects are the files that a command with -c may write.
+func (c *command) objects() (paths []string) {
+	if !c.assembles || c.noCode || slices.Contains(c.args, "-###") {
+		return nil
+	}
+	output := ""
+	for i := 0; i < len(c.args); i++ {
+		switch arg := c.args[i]; {
+		case slices.Contains(takesValue, arg) && i+1 < len(c.args):
+			if i++; arg == "-o" || arg == "--output" {
+				output = c.args[i]
+			}
+		case strings.HasPrefix(arg, "-o") && !strings.HasPrefix(arg, "-obj"):
+			output = arg[len("-o"):]
+		case strings.HasPrefix(arg, "--output="):
+			output = arg[len("--output="):]
+		case (arg == "-" || !strings.HasPrefix(arg, "-")) && filepath.Ext(arg) != ".o":
+			paths = append(paths, "./"+strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))+".o")
+		}
+	}
+	if output != "" {
+		return []string{output}
+	}
+	return paths
+}
+
 func isSource(arg, language string) bool {
 	if strings.HasPrefix(arg, "-") && arg != "-" {
 		return false
@@ -111,6 +139,8 @@ func (c *command) note(arg string) (keep bool, err error) {
 		return false, nil
 	case arg == "-E" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
 		c.noCode = true
+	case arg == "-c" || arg == "--compile":
+		c.assembles = true
 	case arg == "--version" || arg == "--help" || arg == "-dumpversion" || arg == "-dumpmachine" ||
 		strings.HasPrefix(strings.TrimPrefix(arg, "-"), "-print-") || strings.HasPrefix(arg, "-print-"):
 		c.query = true
@@ -224,13 +254,4 @@ func viaResponseFile(folder string, args []string) ([]string, error) {
 	}
 	path, err := writeTemp(folder, "*.rsp", []byte(text.String()))
 	return []string{"@" + path}, err
-}
-
-func writeTemp(folder, pattern string, content []byte) (string, error) {
-	file, err := os.CreateTemp(folder, pattern)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(content)
-	return file.Name(), errors.Join(err, file.Close())
 }

@@ -40,7 +40,11 @@ type BuildOptions struct {
 
 // Build writes a bundle. If it fails, an earlier file at Output stays as it was.
 func Build(ctx context.Context, o BuildOptions) error {
-	p, err := readProgram(o.Program)
+	b, err := newBuilder()
+	if err != nil {
+		return err
+	}
+	p, err := b.readProgram(ctx, o.Program)
 	if err != nil {
 		return err
 	}
@@ -52,16 +56,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err != nil {
 		return err
 	}
-	b, err := newBuilder()
-	if err != nil {
-		return err
-	}
-	selfTest, err := b.selfTest(ctx)
-	if err != nil {
-		return err
-	}
-	p.modules = append(p.modules, selfTest)
-	scratch, err := os.MkdirTemp("", "sanshift-")
+	scratch, err := scratchFolder()
 	if err != nil {
 		return err
 	}
@@ -86,6 +81,12 @@ func Build(ctx context.Context, o BuildOptions) error {
 	}
 	if err := checkVariants(ctx, p, linked, &manifest); err != nil {
 		return err
+	}
+	if manifest.Differences, err = b.compareVariants(ctx, p, chosen, linked); err != nil {
+		return err
+	}
+	for _, difference := range manifest.Differences {
+		warnf("%s: %s", difference, bundle.DifferenceCure)
 	}
 	if err := b.completeInspection(ctx, p, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
 		return err
@@ -112,17 +113,18 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 			pipelines = append(pipelines, v.Pipeline)
 		}
 	}
-	var done atomic.Int64
-	step := func() {
-		if progress != nil {
-			progress(int(done.Add(1)), len(pipelines)*len(p.modules)+len(chosen))
-		}
-	}
-	compiled, err := b.compileModules(ctx, p.modules, pipelines, step)
+	selfTest, err := b.selfTest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	foreign, err := b.otherInputs(ctx, p.code, scratch)
+	modules := append(slices.Clone(p.modules), selfTest)
+	var done atomic.Int64
+	step := func() {
+		if progress != nil {
+			progress(int(done.Add(1)), len(pipelines)*len(modules)+len(chosen))
+		}
+	}
+	compiled, err := b.compileModules(ctx, modules, pipelines, step)
 	if err != nil {
 		return nil, err
 	}
@@ -135,28 +137,11 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 		linked[v.Name] = out
 		group.Go(func() error {
 			defer step()
-			if err := b.linkVariant(ctx, p, v, compiled[v.Pipeline], foreign, out); err != nil {
+			if err := b.linkVariant(ctx, p, v, compiled[v.Pipeline], selfTest.digest, out); err != nil {
 				return fmt.Errorf("cannot link the %s variant (link the program with sanshift-cc, also in `-r` steps): %w", v.Name, err)
 			}
 			return nil
 		})
 	}
 	return linked, group.Wait()
-}
-
-func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, objects, rest []string, out string) error {
-	ours, err := b.objects(ctx, append(runtimeParts(v), childPart("edges_end"))...)
-	if err != nil {
-		return err
-	}
-	objects = slices.Clone(objects)
-	for i, m := range p.modules {
-		if object := m.oracles[v.Name]; object != nil {
-			if objects[i], err = writeTemp(filepath.Dir(out), "*.o", object); err != nil {
-				return err
-			}
-		}
-	}
-	last := len(ours) - 1
-	return b.runDriver(ctx, p.plan, filepath.Dir(out), slices.Concat(linkFlags(v), ours[:last], objects, ours[last:], rest, []string{"-o", out}))
 }

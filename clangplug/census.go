@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/sanshift/sanshift/internal/bundle"
@@ -38,10 +37,11 @@ func countParts(path string) (parts []bundle.Part, err error) {
 }
 
 // markUnchecked has a foreign object enter the census of whatever it is linked into.
-func markUnchecked(path, name string) error {
+func markUnchecked(path string, o *linkObject) error {
 	object, err := elf.Open(path)
 	if err != nil {
-		return fmt.Errorf("the copy of %s is damaged (%w): link the program again", name, err)
+		warnf("%s gets no checks, being another compiler's bitcode: compile it with sanshift-cc", o.title())
+		return nil //nolint:nilerr // only a linker can read it
 	}
 	defer object.Close()
 	symbols, _ := object.Symbols()
@@ -52,8 +52,12 @@ func markUnchecked(path, name string) error {
 	if isDriver(source, symbols) {
 		return nil
 	}
+	cause := bundle.ForeignObject
+	if o.Changed != "" {
+		cause = bundle.ChangedObject
+	}
 	// The first release kept no names of objects.
-	part, err := json.Marshal(bundle.Part{Name: cmp.Or(name, source, "an object"), Unchecked: countFunctions(object), Cause: bundle.ForeignObject})
+	part, err := json.Marshal(bundle.Part{Name: cmp.Or(o.title(), source, "an object"), Unchecked: countFunctions(object), Cause: cause})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,7 @@
 // the LLVM pass plugin, and the building of a bundle's variants.
 //
 // The wrapper makes ordinary objects and programs that also carry their
-// optimised bitcode and their link line. [Build] makes each variant from those.
+// optimised bitcode and the plan of their link. [Build] makes each variant from those.
 package clangplug
 
 import (
@@ -88,7 +88,7 @@ func (b builder) selfTest(ctx context.Context) (module, error) {
 		return module{}, err
 	}
 	bitcode, err := os.ReadFile(path)
-	return module{bitcode: bitcode}, err
+	return module{digest: digest(bitcode), bitcode: bitcode}, err
 }
 
 // archive makes a static library with one member for each source in child/.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -109,7 +110,7 @@ func compile(ctx context.Context, driver string, args []string) error {
 	}
 	full := append(quietly(ours), c.args...)
 	wantsOracles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
-	if !wantsOracles {
+	if !wantsOracles && c.objects() == nil {
 		if err := become(clang, full, env); !errors.Is(err, syscall.E2BIG) {
 			return err
 		}
@@ -127,8 +128,20 @@ func compile(ctx context.Context, driver string, args []string) error {
 		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch)
 	}
 	// An error in the source is best told by the ordinary compile.
-	if err := runVisibly(ctx, scratch, clang, full, env, stdin); err != nil {
+	cmd, err := visibleCommand(ctx, scratch, clang, full, env)
+	if err != nil {
 		return err
+	}
+	cmd.Stdin = stdin
+	if err := cmd.Run(); err != nil {
+		return err
+	}
+	for _, path := range c.objects() {
+		if isFile(path) && kindOf(path) == objectFile && !slices.Contains(c.args, "-emit-llvm") {
+			if err := noteShape(path, nil); err != nil {
+				return errors.Join(fmt.Errorf("cannot complete %s: %w", path, err), os.Remove(path))
+			}
+		}
 	}
 	return oracleFailure
 }
@@ -142,20 +155,24 @@ func become(program string, args, env []string) error {
 	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...)))
 }
 
-func runVisibly(ctx context.Context, scratch, program string, args, env []string, stdin io.Reader) error {
+// visibleCommand prepares a program that has our standard streams, and ends with us.
+func visibleCommand(ctx context.Context, scratch, program string, args, env []string) (*exec.Cmd, error) {
 	args, err := viaResponseFile(scratch, args)
-	if err != nil {
-		return err
-	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), stdin, os.Stdout, os.Stderr
-	return cmd.Run()
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	return cmd, err
 }
 
 // applyEnvironment reads the user's variables, and returns those for the plugin
 // and for our turn as the linker.
 func (c *command) applyEnvironment() ([]string, error) {
-	env := []string{linkerVariable + "=" + c.linker}
+	folders, flags := assemblerSettings(c.args)
+	env := []string{
+		linkerVariable + "=" + c.linker,
+		"SANSHIFT_PASS_INCLUDE=" + strings.Join(append(folders, filepath.SplitList(os.Getenv("CPATH"))...), "\n"),
+		"SANSHIFT_PASS_ASSEMBLER=" + strings.Join(flags, "\n"),
+	}
 	if c.driver {
 		env = append(env, driverVariable+"=1")
 	}

@@ -73,26 +73,23 @@ func (b builder) inspectingLibrary(ctx context.Context, path, name string, offse
 	if err != nil {
 		return "", fmt.Errorf("%w: compile and link it again", err)
 	}
-	if c.plan == nil {
+	if c.plan == nil && c.outline == nil {
 		return "", fmt.Errorf("%s %w", path, errNoBitcode)
 	}
-	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{traits.Inspection}, func() {})
-	if err != nil {
-		return "", err
-	}
-	ours, err := b.libraryParts(ctx, offset)
-	if err != nil {
-		return "", err
+	if c.plan == nil {
+		if c.plan, err = b.planFromOutline(ctx, c, "-shared"); err != nil {
+			return "", err
+		}
 	}
 	folder, err := os.MkdirTemp(scratch, "")
 	if err != nil {
 		return "", err
 	}
-	rest, err := b.otherInputs(ctx, c, folder)
-	if err != nil {
-		return "", err
+	command := linkCommand{
+		options: parseOptions(c.plan.Steps).withSymbols().withLibrariesByName(c.plan.Libraries),
+		// It logs comparisons through the variant's functions, even if its own link forbids undefined symbols.
+		after: []string{"-soname", name, "--enable-new-dtags", "--unresolved-symbols=ignore-all"},
 	}
 	out := filepath.Join(folder, name)
-	flags := []string{"-fuse-ld=lld", "-shared", "-Xlinker", "-soname=" + name, "-Wl,--undefined-version,--enable-new-dtags", "-o", out}
-	return out, b.runDriver(ctx, c.plan, folder, slices.Concat(flags, ours[:2], compiled[traits.Inspection], ours[2:], rest))
+	return out, b.linkLibrary(ctx, c, traits.Inspection, offset, command, out, folder)
 }

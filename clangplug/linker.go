@@ -7,135 +7,103 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"slices"
-
-	"github.com/sanshift/sanshift/internal/traits"
+	"strings"
 )
 
 // link stands between clang and the linker. There the command line is plain, and
-// the objects of a compile-and-link still exist.
-func link(ctx context.Context, linker string, args []string) error {
+// the objects of a compile-and-link still exist. It adds the link's plan to the output.
+func link(ctx context.Context, linkerName string, words []string) error {
 	b, err := newBuilder()
 	if err != nil {
 		return err
 	}
-	if path, err := exec.LookPath(b.Tool(linker)); err == nil {
-		linker = path
+	linker, err := b.findLinker(linkerName)
+	if err != nil {
+		return err
 	}
-	scratch, err := os.MkdirTemp("", "sanshift-")
+	scratch, err := scratchFolder()
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-
-	line, err := parseLinkLine(args)
+	if words, err = expandResponseFiles(words, 0); err != nil {
+		return err
+	}
+	c := &capture{options: parseOptions(wordSteps(words...))}
+	if !c.options.has("shared", "relocatable") {
+		if words, c.omitted, err = b.withHarnessSupport(ctx, words); err != nil {
+			return err
+		}
+	}
+	if c.trace, err = traceLink(ctx, linker, words, scratch); err != nil {
+		return err
+	}
+	// Configure scripts link to a device, and a linker can write other formats than ELF.
+	output := c.options.last("output", "a.out")
+	if len(c.trace.loaded) == 0 || !isFile(output) {
+		return nil
+	}
+	file, err := elf.Open(output)
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // see above
 	}
-	isProgram := !line.shared && !line.relocatable
-	var added []string
-	if isProgram && os.Getenv(driverVariable) != "" {
-		driver, err := b.archive(ctx, "driver", "driver_main")
-		if err != nil {
-			return err
-		}
-		// The harness itself may lie in an archive that comes earlier.
-		if line, err = parseLinkLine(line.with("-u", "LLVMFuzzerTestOneInput", driver)); err != nil {
-			return err
-		}
+	defer file.Close()
+	if strings.Contains(linkerName, "/") {
+		linkerName = linker
 	}
-	records := line.foreignRecords()
-	if !line.relocatable {
-		plan, err := json.Marshal(line.plan())
-		if err != nil {
-			return err
-		}
-		records = append(records, record{linkRecord, plan})
-	}
-	if isProgram {
-		inert, err := b.archive(ctx, "inert", "inert_deferred", "inert_loop")
-		if err != nil {
-			return err
-		}
-		added = append(added, inert)
-	}
-	carrier, err := writeTemp(scratch, "*.o", recordObject(records))
-	if err != nil {
-		return err
-	}
-	if err := runVisibly(ctx, scratch, linker, line.with(append(added, carrier)...), nil, os.Stdin); err != nil || !line.shared {
-		return err
-	}
-	if err := b.instrumentLibrary(ctx, linker, line, scratch); err != nil {
-		// An unchecked library must not pass for a checked one.
-		return errors.Join(fmt.Errorf("cannot add checks to %s: %w", line.output, err), os.Remove(line.output))
+	if err := b.completeOutput(ctx, c, file, linkerName, words, scratch); err != nil {
+		// A file without its plan or its checks must not pass for a finished one.
+		return errors.Join(fmt.Errorf("cannot complete %s: %w", output, err), os.Remove(output))
 	}
 	return nil
 }
 
-// with is the command line with more words after the user's last input.
-func (l *linkLine) with(words ...string) (args []string) {
-	at := 0
-	for i, item := range l.items {
-		if item.input == carriedInput || item.input == namedInput || item.name == "no-whole-archive" {
-			at = i + 1
+// withHarnessSupport adds what a harness calls to a program's link. The archive
+// that it names serves only the ordinary program.
+func (b builder) withHarnessSupport(ctx context.Context, words []string) (longer []string, inert string, err error) {
+	if os.Getenv(driverVariable) != "" {
+		driver, err := b.archive(ctx, "driver", "driver_main")
+		if err != nil {
+			return nil, "", err
 		}
+		// The harness itself may lie in an archive that comes earlier.
+		words = beforeLibc(words, "-u", "LLVMFuzzerTestOneInput", driver)
 	}
-	for _, item := range slices.Insert(slices.Clone(l.items), at, linkItem{words: words}) {
-		args = append(args, item.words...)
-	}
-	return args
+	inert, err = b.archive(ctx, "inert", "inert_deferred", "inert_loop")
+	return beforeLibc(words, inert), inert, err
 }
 
-// instrumentLibrary links a shared library again, from its own bitcode. Its
-// checks then serve whichever variant loads it, even one that `sanshift build`
-// never knew would, and do nothing in any other program.
-func (b builder) instrumentLibrary(ctx context.Context, linker string, line *linkLine, scratch string) error {
-	file, err := elf.Open(line.output)
-	if err != nil {
-		return nil //nolint:nilerr // written to a device, as configure scripts do
-	}
-	defer file.Close()
-	code, err := readCode(file)
-	if err != nil || len(code.modules) == 0 {
+func (b builder) completeOutput(ctx context.Context, c *capture, file *elf.File, linker string, words []string, scratch string) (err error) {
+	output := c.options.last("output", "a.out")
+	if c.output, err = readCode(file); err != nil {
 		return err
 	}
-	compiled, err := b.compileModules(ctx, code.modules, []traits.Pipeline{traits.LibraryChecks}, func() {})
+	plan, err := c.plan(words)
 	if err != nil {
 		return err
 	}
-	ours, err := b.libraryParts(ctx, 0)
+	plan.Linker, c.output.plan = linker, plan
+	if c.options.has("relocatable") {
+		if err := appendSection(output, recordSection, 0, formatRecords(c.kept...)); err != nil {
+			return err
+		}
+		return noteShape(output, plan)
+	}
+	encoded, err := json.Marshal(plan)
 	if err != nil {
 		return err
 	}
-	// `sanshift build` links it once more, for the inspecting variant.
-	records, err := readRecords(file)
-	if err != nil {
-		return err
-	}
-	carrier, err := writeTemp(scratch, "*.o", recordObject(records))
-	if err != nil {
-		return err
-	}
-	foreign, err := b.foreignInputs(ctx, code, scratch)
-	if err != nil {
-		return err
-	}
-	inputs := slices.Concat([]string{"--push-state", "--no-whole-archive"}, ours[:2], compiled[traits.LibraryChecks], foreign, ours[2:], []string{carrier, "--pop-state"})
-	var args []string
-	for _, item := range line.items {
-		if item.input == carriedInput {
-			args, inputs = append(args, inputs...), nil
-		} else {
-			args = append(args, item.words...)
+	records := formatRecords(append(c.kept, record{planRecord, encoded})...)
+	if c.options.has("shared") && len(c.output.modules) > 0 {
+		// `sanshift build` links it once more, for the inspecting variant.
+		joined, err := joinedSections(file, recordSection)
+		if err != nil {
+			return err
+		}
+		records = append(joined, records...)
+		if err := b.instrumentLibrary(ctx, c.output, output, scratch); err != nil {
+			return err
 		}
 	}
-	return runVisibly(ctx, scratch, linker, args, nil, os.Stdin)
-}
-
-// libraryParts go into a shared library: two before its objects, and one after.
-// An offset of 0 leaves the library's range of the coverage map to the variant.
-func (b builder) libraryParts(ctx context.Context, offset int) ([]string, error) {
-	return b.objects(ctx, childPart("edges_begin"), childPart("library", "-fvisibility=hidden", fmt.Sprint("-DMAP_OFFSET=", offset)), childPart("edges_end"))
+	return appendSection(output, recordSection, 0, records)
 }

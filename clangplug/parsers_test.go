@@ -2,7 +2,6 @@ package clangplug
 
 import (
 	"bytes"
-	"debug/elf"
 	"reflect"
 	"slices"
 	"strings"
@@ -57,12 +56,8 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("sanshift1 link 2\n{}"))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		_, _ = parseRecords(content) // it must not panic
-		want := []record{{objectRecord, content}, {linkRecord, []byte("{}")}}
-		file, err := elf.NewFile(bytes.NewReader(recordObject(want)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := readRecords(file); err != nil || len(got) != 2 || !bytes.Equal(got[0].content, content) || got[1].kind != linkRecord {
+		section := formatRecords(record{objectRecord, content}, record{planRecord, []byte("{}")})
+		if got, err := parseRecords(section); err != nil || len(got) != 2 || !bytes.Equal(got[0].content, content) || got[1].kind != planRecord {
 			t.Errorf("got %q, %v", got, err)
 		}
 	})

@@ -2,8 +2,10 @@ package clangplug
 
 import (
 	"bytes"
+	"context"
 	"debug/elf"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,21 +20,22 @@ const edgeSection = "sanshift_edges"
 type program struct {
 	*code
 	path     string
+	symbols  linkage
 	deferred bool
 	loops    bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
 	// uncheckedLibraries are the others that are not the system's.
 	uncheckedLibraries []bundle.Part
-	// libraryEdges is the room that those need in the coverage map.
+	// libraryEdges is the room that the checked ones need in the coverage map.
 	libraryEdges int
-	// folders hold the other libraries that are not the system's.
+	// folders hold the libraries that are not the system's.
 	folders []string
 	// imports are the functions that the program and those libraries call by name.
 	imports map[string]bool
 }
 
-func readProgram(path string) (*program, error) {
+func (b builder) readProgram(ctx context.Context, path string) (*program, error) {
 	path = behindLibtool(path)
 	info, err := os.Stat(path)
 	if err != nil {
@@ -46,27 +49,33 @@ func readProgram(path string) (*program, error) {
 	if file.Type == elf.ET_REL || file.Section(edgeSection) != nil {
 		return nil, fmt.Errorf("%s is an object, a library or a variant: name the program that sanshift-cc linked", path)
 	}
-	p := &program{path: absolute(path), libraries: map[string]string{}, imports: map[string]bool{}}
+	p := &program{path: absolute(path), symbols: readLinkage(file), libraries: map[string]string{}, imports: map[string]bool{}}
 	if p.code, err = readCode(file); err != nil {
 		return nil, fmt.Errorf("%s: %w: compile and link it again", path, err)
 	}
-	if len(p.modules) == 0 {
-		return nil, fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, or pass --binary", path)
+	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, or pass --binary", path)
+	if len(p.modules) == 0 && p.plan == nil {
+		return nil, noBitcode
 	}
+	carried := len(p.modules)
 	p.deferred = file.Section(".sanshift.deferred") != nil
 	p.loops = file.Section(".sanshift.loops") != nil
+	if p.plan == nil && p.outline == nil {
+		p.outline = outlineFromNeeds(file, filepath.Dir(p.path))
+	}
 	if p.plan == nil {
-		p.plan = planFromNeeds(file, filepath.Dir(p.path))
-	}
-	// A variant runs from memory, where $ORIGIN means nothing.
-	for i, arg := range p.plan.Args {
-		p.plan.Args[i] = withOrigin(arg, filepath.Dir(p.path))
-	}
-	p.noteImports(file)
-	for _, library := range p.plan.Libraries {
-		if err := p.addLibrary(library); err != nil {
+		if p.plan, err = b.planFromOutline(ctx, p.code, "-no-pie"); err != nil {
 			return nil, err
 		}
+	}
+	if err := p.keepPlanned(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if err := p.addLibraries(file); err != nil {
+		return nil, err
+	}
+	if carried == 0 && len(p.libraries) == 0 {
+		return nil, noBitcode
 	}
 	return p, nil
 }
@@ -93,18 +102,24 @@ func runPath(file *elf.File, origin string) []string {
 	return filepath.SplitList(withOrigin(strings.Join(append(old, current...), ":"), origin))
 }
 
-// planFromNeeds serves a program that some other driver linked from our objects.
-func planFromNeeds(file *elf.File, origin string) *linkPlan {
-	plan := &linkPlan{Folders: append(runPath(file, origin), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)}
-	needed, _ := file.ImportedLibraries()
-	for _, name := range needed {
-		if path := findLibrary(":"+name, plan.Folders, false); path != "" && !isSystemFolder(path) {
-			plan.Libraries = append(plan.Libraries, absolute(path))
-		} else {
-			plan.Args = append(plan.Args, "-l:"+name)
+// libraryNames lists the libraries that are not the system's.
+func (p *program) libraryNames() []string {
+	names := slices.Sorted(maps.Keys(p.libraries))
+	for _, library := range p.uncheckedLibraries {
+		names = append(names, library.Name)
+	}
+	return names
+}
+
+// addLibraries takes in those of the link's shared libraries that the program has come to need.
+func (p *program) addLibraries(file *elf.File) error {
+	p.noteImports(file)
+	for _, path := range p.plan.Libraries {
+		if err := p.addLibrary(p.plan.absolute(path), p.symbols.libraries); err != nil {
+			return err
 		}
 	}
-	return plan
+	return nil
 }
 
 func (p *program) noteImports(file *elf.File) {
@@ -114,8 +129,8 @@ func (p *program) noteImports(file *elf.File) {
 	}
 }
 
-// addLibrary takes in a shared library, and those that it needs.
-func (p *program) addLibrary(path string) error {
+// addLibrary takes in a shared library, if it is among the wanted, and those that it needs.
+func (p *program) addLibrary(path string, wanted []string) error {
 	file, err := elf.Open(path)
 	if err != nil {
 		return fmt.Errorf("%s was linked with %s, which is gone: put it back, or link again", p.path, path)
@@ -128,7 +143,7 @@ func (p *program) addLibrary(path string) error {
 	if folder := filepath.Dir(path); !slices.Contains(p.folders, folder) {
 		p.folders = append(p.folders, folder)
 	}
-	if p.libraries[name] != "" || slices.ContainsFunc(p.uncheckedLibraries, func(l bundle.Part) bool { return l.Name == name }) {
+	if slices.Contains(p.libraryNames(), name) || !slices.ContainsFunc(wanted, func(w string) bool { return filepath.Base(w) == name }) {
 		return nil
 	}
 	if edges := file.Section(edgeSection); edges != nil {
@@ -139,10 +154,10 @@ func (p *program) addLibrary(path string) error {
 	}
 	p.noteImports(file)
 	needed, _ := file.ImportedLibraries()
-	folders := slices.Concat(runPath(file, filepath.Dir(path)), p.folders, p.plan.Folders)
+	folders := slices.Concat(runPath(file, filepath.Dir(path)), p.folders, p.plan.libraryFolders())
 	for _, name := range needed {
-		if inner := findLibrary(":"+name, folders, false); inner != "" && !isSystemFolder(inner) {
-			if err := p.addLibrary(inner); err != nil {
+		if inner := findFile(name, folders); inner != "" && !isSystemFolder(inner) {
+			if err := p.addLibrary(inner, needed); err != nil {
 				return err
 			}
 		}

@@ -68,3 +68,17 @@ func namesIndex(header elf.Header64, sections []elf.Section64) int {
 	}
 	return int(header.Shstrndx)
 }
+
+// joinedSections is the content of all sections of that name.
+func joinedSections(file *elf.File, name string) (all []byte, err error) {
+	for _, section := range file.Sections {
+		if section.Name == name {
+			data, err := section.Data()
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, data...)
+		}
+	}
+	return all, nil
+}

@@ -60,14 +60,16 @@ func runtimeParts(v *traits.Variant) []part {
 	}
 }
 
-// linkFlags are the clang driver's, for a variant.
-func linkFlags(v *traits.Variant) []string {
-	flags := []string{
-		"-fuse-ld=lld", "-no-pie", "-Wl,--wrap=main,--export-dynamic-symbol=__sanshift_hooks,--export-dynamic-symbol=__sanshift_log_*,--allow-shlib-undefined",
-		"-Wl,-z,now,-z,nostart-stop-gc,--enable-new-dtags",
-	}
+// runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
+var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*"}
+
+// linkerFlags end every variant's link, and so override the program's.
+var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}
+
+// driverFlags are those with which clang would link a variant.
+func driverFlags(v *traits.Variant) []string {
 	if v.Stock != nil {
-		return append(flags, fmt.Sprint("-fsanitize=", v.Stock.Flag))
+		return []string{"-no-pie", fmt.Sprint("-fsanitize=", v.Stock.Flag)}
 	}
-	return flags
+	return []string{"-no-pie"}
 }

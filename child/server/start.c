@@ -39,7 +39,8 @@ __attribute__((section(START_SECTION)))
 #endif
 __attribute__((used)) static void (*start_entry)(int, char **, char **) = start;
 
-int __real_main(int argc, char **argv, char **envp);
+// The start files call __sanshift_main in its place.
+int program_main(int argc, char **argv, char **envp) __asm__("main");
 
 void __sanshift_self_test(unsigned index);
 
@@ -50,13 +51,13 @@ static int enter_main(int argc, char **argv, char **envp) {
   }
   if (!block->options.deferred)
     serve();
-  return __real_main(argc, argv, envp);
+  return program_main(argc, argv, envp);
 }
 
-EXPORT int __wrap_main(int argc, char **argv, char **envp) {
+EXPORT int __sanshift_main(int argc, char **argv, char **envp) {
   static bool entered; // a C program may call its main
   if (entered)
-    return __real_main(argc, argv, envp);
+    return program_main(argc, argv, envp);
   entered = true;
   return runtime_call_main(enter_main, argc, argv, envp);
 }

@@ -64,6 +64,23 @@ void applyCoverageLists(Module &M) {
       F.addFnAttr(Attribute::NoSanitizeCoverage);
 }
 
+// Bitcode holds assembly as text, which means the same only with the same flags and files.
+void embedAssemblersNeeds(Module &M, StringRef Assembly) {
+  std::vector<std::string> Folders;
+  for (StringRef Folder : split(variable("SANSHIFT_PASS_INCLUDE"), '\n'))
+    if (!Folder.empty())
+      Folders.push_back(Folder.str());
+  std::map<std::string, std::string> Files = includedFiles(M, Assembly, Folders);
+  std::string Flags = variable("SANSHIFT_PASS_ASSEMBLER").str();
+  if (Assembly.empty() || (Flags.empty() && Files.empty()))
+    return;
+  for (const std::string &Folder : Folders)
+    Flags += "\n-I" + Folder;
+  appendRecord(M, "assembler", Flags);
+  for (const auto &[Path, Content] : Files)
+    appendRecord(M, "included", (Path + Twine('\0') + Content).str());
+}
+
 // The wrapper has compiled this source for each oracle, and named the objects
 // after the source's name.
 void embedOracles(Module &M) {
@@ -104,10 +121,14 @@ void embed(Module &M) {
     applyCoverageLists(M);
     if (!variable("SANSHIFT_PASS_RECOVER").empty())
       M.addModuleFlag(Module::Max, RecoverFlag, 1);
-    std::string Bitcode;
-    raw_string_ostream Stream(Bitcode);
-    WriteBitcodeToFile(M, Stream);
-    appendRecord(M, "bitcode", Bitcode);
+    std::string Assembly = assemblyOf(M);
+    // A table of symbols would take parsing the assembly, without its dialect and its files.
+    SmallVector<char, 0> Bitcode;
+    BitcodeWriter Writer(Bitcode);
+    Writer.writeModule(M);
+    Writer.writeStrtab();
+    appendRecord(M, "bitcode", {Bitcode.data(), Bitcode.size()});
+    embedAssemblersNeeds(M, Assembly);
     embedOracles(M);
   }
   for (Function &F : M)

@@ -10,6 +10,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 
+#include <map>
+
 namespace sanshift {
 
 enum class Checks {
@@ -61,6 +63,11 @@ inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm:
 llvm::GlobalVariable *flagLines(llvm::Function &F, llvm::raw_ostream &Notes);
 void logComparisons(llvm::Function &F, llvm::raw_ostream &Notes);
 void takeCensus(llvm::Module &M);
+
+// assembly.cpp
+std::string assemblyOf(const llvm::Module &M);
+std::map<std::string, std::string> includedFiles(const llvm::Module &M, llvm::StringRef Assembly,
+                                                 const std::vector<std::string> &Folders);
 
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);

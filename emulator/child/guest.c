@@ -8,14 +8,14 @@
 #include <stdlib.h>
 
 typedef int main_function(int, char **, char **);
-static main_function *program_main;
-main_function __wrap_main;
+static main_function *guest_main;
+main_function __sanshift_main, program_main __asm__("main");
 
-int __real_main(int argc, char **argv, char **envp) { return program_main(argc, argv, envp); }
+int program_main(int argc, char **argv, char **envp) { return guest_main(argc, argv, envp); }
 
 REPLACE(int, __libc_start_main, (main_function * main, int argc, char **argv, void *a, void *b, void *c, void *d)) {
-  program_main = main;
-  return REAL(__libc_start_main)(__wrap_main, argc, argv, a, b, c, d);
+  guest_main = main;
+  return REAL(__libc_start_main)(__sanshift_main, argc, argv, a, b, c, d);
 }
 
 // Neither the program nor its children may see us. What the user preloads stays.

@@ -16,12 +16,14 @@ type Cause string
 const (
 	OptedOut       Cause = "opted-out"
 	ForeignObject  Cause = "object"
+	ChangedObject  Cause = "changed"
 	ForeignLibrary Cause = "library"
 )
 
 var causeTexts = map[Cause]string{
 	OptedOut:       "left out by -fno-sanitize, an ignorelist or no_sanitize",
 	ForeignObject:  "assembly, or not compiled by sanshift-cc",
+	ChangedObject:  "changed since it was compiled, as by objcopy or ld -r",
 	ForeignLibrary: "not compiled and linked by sanshift-cc",
 }
 

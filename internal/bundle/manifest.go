@@ -16,6 +16,9 @@ const Plugin = "plugin"
 // InspectedLibraries is the folder, among the libraries, of those that were linked for the inspecting variant.
 const InspectedLibraries = "inspect"
 
+// DifferenceCure goes with each of a manifest's Differences.
+const DifferenceCure = "the bundle may behave otherwise than the program: compile it again, link it with sanshift-cc, and edit nothing after that"
+
 // Manifest describes a bundle's content.
 type Manifest struct {
 	Version  int      `json:"version"`
@@ -45,6 +48,8 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Census is nil for a program without source, and in the bundles of the first release.
 	Census *Census `json:"census,omitempty"`
+	// Differences say how the variants' symbols are not those of the ordinary program.
+	Differences []string `json:"differences,omitempty"`
 }
 
 // Inspection describes the inspecting variant, whose map has a flag for each stretch of lines.

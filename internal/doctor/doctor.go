@@ -137,6 +137,9 @@ func Bundle(ctx context.Context, path string) []Check {
 		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: run `sanshift build` again"})
 	}
 	checks = append(checks, census(&b.Manifest)...)
+	for _, difference := range b.Differences {
+		checks = append(checks, Check{Note, "symbols", difference + ": " + bundle.DifferenceCure})
+	}
 	for _, store := range b.Variants {
 		settings, err := config.Load(map[string]string{"store": store})
 		if err != nil || ctx.Err() != nil {

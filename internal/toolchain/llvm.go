@@ -92,8 +92,18 @@ func (t *Toolchain) Run(ctx context.Context, tool string, args ...string) error 
 	if _, err := os.Stat(t.Tool(tool)); err != nil {
 		return fmt.Errorf("cannot find %s: %s", t.Tool(tool), Install)
 	}
-	if out, err := exec.CommandContext(ctx, t.Tool(tool), args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s failed: %w\n%s", tool, err, strings.TrimSpace(string(out)))
+	_, err := RunIn(ctx, "", t.Tool(tool), args...)
+	return err
+}
+
+// RunIn runs any program in a folder, and gives what it printed. A failure carries that too.
+func RunIn(ctx context.Context, folder, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = folder
+	out, err := cmd.CombinedOutput()
+	text := strings.TrimSpace(string(out))
+	if err != nil {
+		return "", fmt.Errorf("%s failed: %w\n%s", filepath.Base(program), err, text)
 	}
-	return nil
+	return text, nil
 }

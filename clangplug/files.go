@@ -1,0 +1,92 @@
+package clangplug
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+)
+
+type fileKind int
+
+const (
+	otherFile fileKind = iota
+	objectFile
+	archiveFile
+	libraryFile
+)
+
+// kindOf goes by a file's first bytes, as a linker does.
+func kindOf(path string) fileKind {
+	file, err := os.Open(path)
+	if err != nil {
+		return otherFile
+	}
+	defer file.Close()
+	head := make([]byte, elf.EI_NIDENT+2)
+	_, _ = file.ReadAt(head, 0) // what a short file lacks stays zero
+	isELF, kind := string(head[:4]) == elf.ELFMAG, elf.Type(binary.LittleEndian.Uint16(head[elf.EI_NIDENT:]))
+	switch magic := string(head[:len(archiveMagic)]); {
+	case magic == archiveMagic || magic == thinArchiveMagic:
+		return archiveFile
+	case isELF && kind == elf.ET_REL, magic[:4] == "BC\xc0\xde":
+		return objectFile
+	case isELF && kind == elf.ET_DYN:
+		return libraryFile
+	default:
+		return otherFile
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+var systemFolder = regexp.MustCompile(`^(/usr)?/lib(32|64|x32)?(/|$)`)
+
+// isSystemFolder reports whether a path lies in one of the system's folders of libraries.
+func isSystemFolder(path string) bool { return systemFolder.MatchString(absolute(path)) }
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
+
+// findFile gives the path of the file in the first folder that has it, or "".
+func findFile(name string, folders []string) string {
+	for _, folder := range folders {
+		if path := filepath.Join(folder, name); isFile(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// scratchFolder has a path that holds in any working folder.
+func scratchFolder() (string, error) { return os.MkdirTemp(absolute(os.TempDir()), "sanshift-") }
+
+func writeTemp(folder, pattern string, content []byte) (string, error) {
+	file, err := os.CreateTemp(folder, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
+// digest names a content.
+func digest(pieces ...[]byte) string {
+	sum := sha256.New()
+	for _, piece := range pieces {
+		sum.Write(binary.AppendUvarint(nil, uint64(len(piece))))
+		sum.Write(piece)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}

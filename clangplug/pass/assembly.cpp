@@ -1,0 +1,78 @@
+// Finds the files that a module's assembly reads by .include and .incbin. Their
+// names may come from the assembler's own macros, so only its parser can tell.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/MC/MCAsmInfo.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCInstrInfo.h"
+#include "llvm/MC/MCObjectFileInfo.h"
+#include "llvm/MC/MCParser/MCAsmParser.h"
+#include "llvm/MC/MCParser/MCTargetAsmParser.h"
+#include "llvm/MC/MCRegisterInfo.h"
+#include "llvm/MC/MCStreamer.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/MCTargetOptions.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+// Operands are still placeholders here, so instructions may not parse. The directives do.
+void parse(const Module &M, SourceMgr &Sources) {
+  std::string Error;
+  Triple Machine(M.getTargetTriple());
+  const Target *T = TargetRegistry::lookupTarget(Machine.str(), Error);
+  if (!T || !T->hasMCAsmParser())
+    return;
+  MCTargetOptions Options;
+  std::unique_ptr<MCRegisterInfo> Registers(T->createMCRegInfo(Machine.str()));
+  std::unique_ptr<MCAsmInfo> Syntax(T->createMCAsmInfo(*Registers, Machine.str(), Options));
+  std::unique_ptr<MCSubtargetInfo> Processor(T->createMCSubtargetInfo(Machine.str(), "", ""));
+  std::unique_ptr<MCInstrInfo> Instructions(T->createMCInstrInfo());
+  MCContext Context(Machine, Syntax.get(), Registers.get(), Processor.get(), &Sources);
+  std::unique_ptr<MCObjectFileInfo> Sections(T->createMCObjectFileInfo(Context, false));
+  Context.setObjectFileInfo(Sections.get());
+  // The compile itself tells of the real errors.
+  Sources.setDiagHandler([](const SMDiagnostic &, void *) {});
+  Context.setDiagnosticHandler([](const SMDiagnostic &, bool, const SourceMgr &, std::vector<const MDNode *> &) {});
+  std::unique_ptr<MCStreamer> Nowhere(createNullStreamer(Context));
+  T->createNullTargetStreamer(*Nowhere);
+  std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, Context, *Nowhere, *Syntax));
+  std::unique_ptr<MCTargetAsmParser> TargetParser(T->createMCAsmParser(*Processor, *Parser, *Instructions, Options));
+  Parser->setTargetParser(*TargetParser);
+  Parser->Run(false, true);
+}
+
+} // namespace
+
+std::string assemblyOf(const Module &M) {
+  std::string Text = M.getModuleInlineAsm();
+  for (const Function &F : M)
+    for (const Instruction &I : instructions(F))
+      if (const auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
+        Text += cast<InlineAsm>(Call->getCalledOperand())->getAsmString() + "\n";
+  return Text;
+}
+
+std::map<std::string, std::string> includedFiles(const Module &M, StringRef Assembly,
+                                                 const std::vector<std::string> &Folders) {
+  if (!Assembly.contains_insensitive(".include") && !Assembly.contains_insensitive(".incbin"))
+    return {};
+  SourceMgr Sources;
+  Sources.setIncludeDirs(Folders);
+  Sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(Assembly), SMLoc());
+  parse(M, Sources);
+  std::map<std::string, std::string> Files;
+  // The text of a macro is a buffer too, but one that nothing includes.
+  for (unsigned Number = 1; Number <= Sources.getNumBuffers(); ++Number)
+    if (const MemoryBuffer *Buffer = Sources.getMemoryBuffer(Number); Sources.getParentIncludeLoc(Number).isValid())
+      Files[Buffer->getBufferIdentifier().str()] = Buffer->getBuffer().str();
+  return Files;
+}
+
+} // namespace sanshift

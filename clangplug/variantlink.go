@@ -1,0 +1,159 @@
+package clangplug
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/traits"
+)
+
+// entrySymbol is the runtime's function that the start files call in the place of main.
+// Renaming their reference leaves --wrap=main to the program.
+const entrySymbol = "__sanshift_main"
+
+// linkVariant does the program's own link, with the variant's objects in the places of the
+// ordinary ones, and its runtime before them all.
+func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(out), "")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	compiled = maps.Clone(compiled)
+	for _, m := range p.modules {
+		if object := m.oracles[v.Name]; object != nil {
+			if compiled[m.digest], err = writeTemp(scratch, "*.o", object); err != nil {
+				return err
+			}
+		}
+	}
+	command, err := b.variantCommand(ctx, p, v, compiled[selfTest], scratch)
+	if err != nil {
+		return err
+	}
+	entered := false
+	r := relink{b, p.code, compiled, scratch, func(ctx context.Context, path string) (string, error) {
+		if !slices.Contains(undefinedSymbols(path), "main") {
+			return path, nil
+		}
+		entered = true
+		return b.edited(ctx, path, []symbolEdit{{Name: "main", NewName: entrySymbol}}, scratch)
+	}}
+	if err = r.run(ctx, p.plan, command, out); !entered && err == nil {
+		return errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
+	}
+	return err
+}
+
+func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (linkCommand, error) {
+	given := parseOptions(p.plan.Steps)
+	ours, err := b.objects(ctx, append(runtimeParts(v), childPart("edges_end"))...)
+	if err != nil {
+		return linkCommand{}, err
+	}
+	for i, path := range ours {
+		if ours[i], err = b.edited(ctx, path, pastWrappers(given.values("wrap"), undefinedSymbols(path)), scratch); err != nil {
+			return linkCommand{}, err
+		}
+	}
+	exports := slices.Clone(runtimeExports)
+	if given.hidesSymbols() {
+		for _, name := range slices.Sorted(maps.Keys(p.symbols.exported)) {
+			exports = append(exports, `"`+name+`"`)
+		}
+	}
+	list, err := writeTemp(scratch, "exports", []byte("{ "+strings.Join(exports, ";\n")+"; };\n"))
+	if err != nil {
+		return linkCommand{}, err
+	}
+	// A static program's own line lacks the loader, and a bare one even libc.
+	before, after, err := b.defaultLine(ctx, given.usesCXX(), driverFlags(v)...)
+	last := len(ours) - 1
+	return linkCommand{
+		before:  slices.Concat(loaderAndSanitizer(before), ours[:last], []string{selfTest}),
+		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.Libraries),
+		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, []string{"--dynamic-list=" + list}),
+	}, err
+}
+
+// pastWrappers keeps the runtime's own calls from the wrappers that a program has for its own.
+func pastWrappers(wrapped, called []string) (edits []symbolEdit) {
+	for _, name := range called {
+		if name != "main" && slices.Contains(wrapped, name) {
+			edits = append(edits, symbolEdit{Name: name, NewName: "__real_" + name})
+		}
+	}
+	return edits
+}
+
+// defaultLine asks clang for the words that it would give a linker, before and after the objects.
+func (b builder) defaultLine(ctx context.Context, cxx bool, flags ...string) (before, after []string, err error) {
+	const objects = "--objects-go-here"
+	driver := "clang"
+	if cxx {
+		driver = "clang++"
+	}
+	text, err := toolchain.RunIn(ctx, "", b.Tool(driver), slices.Concat(flags, []string{"-###", "-Xlinker", objects})...)
+	if err != nil {
+		return nil, nil, err
+	}
+	words := splitWords(text[strings.LastIndexByte(text, '\n')+1:])
+	at := slices.Index(words, objects)
+	if at < 1 {
+		return nil, nil, fmt.Errorf("%s does not tell how it links: %s\n%s", b.Tool(driver), toolchain.Install, text)
+	}
+	return words[1:at], words[at+1:], nil
+}
+
+// loaderAndSanitizer picks those out of the words before the objects.
+func loaderAndSanitizer(before []string) (words []string) {
+	for i, word := range before {
+		switch {
+		case word == "-dynamic-linker" && i+1 < len(before):
+			words = append(words, word, before[i+1])
+		case strings.HasSuffix(word, "whole-archive"), strings.Contains(word, "libclang_rt."), word == "--export-dynamic":
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// defaultLibraries picks those that any runtime may need, with their folders. The C++ library is the program's choice.
+func defaultLibraries(before, after []string) []string {
+	words := []string{"-Bdynamic", "--no-whole-archive", "--as-needed"}
+	for _, word := range before {
+		if strings.HasPrefix(word, "-L") {
+			words = append(words, word)
+		}
+	}
+	for _, word := range after {
+		if strings.HasPrefix(word, "-") && !strings.Contains(word, "c++") {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// undefinedSymbols lists what an object needs of others.
+func undefinedSymbols(path string) (names []string) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil // another compiler's bitcode
+	}
+	defer file.Close()
+	symbols, _ := file.Symbols()
+	for _, symbol := range symbols {
+		if symbol.Section == elf.SHN_UNDEF {
+			names = append(names, symbol.Name)
+		}
+	}
+	return names
+}
