@@ -6,6 +6,8 @@
 //	arch       what depends on the processor
 //	host       what differs between running natively and under an emulator
 //	base       the control block, reserved memory, giving up
+//	replace    how to take the place of a libc function
+//	identity   what the process looks like from inside
 //	gate       execution patterns
 //	heap       the store's interface, the allocator, checks and findings
 //	libc       replacements of libc's functions

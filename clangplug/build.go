@@ -71,6 +71,8 @@ func Build(ctx context.Context, o BuildOptions) error {
 		Variants:    slices.Sorted(maps.Keys(linked)),
 		Libraries:   slices.Sorted(maps.Keys(p.libraries)),
 		LibraryPath: p.folders,
+		OriginPath:  p.originPath,
+		Written:     absolute(o.Output),
 		Deferred:    p.deferred,
 		Loops:       p.loops,
 		SetsLocale:  p.imports["setlocale"],

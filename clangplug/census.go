@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/notes"
@@ -49,7 +50,7 @@ func markUnchecked(path string, o *linkObject) error {
 	if i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) == elf.STT_FILE }); i >= 0 {
 		source = symbols[i].Name
 	}
-	if isDriver(source, symbols) {
+	if isHarnessSupport(source, symbols) {
 		return nil
 	}
 	cause := bundle.ForeignObject
@@ -64,10 +65,12 @@ func markUnchecked(path string, o *linkObject) error {
 	return appendSection(path, recordSection, 0, formatRecords(record{uncheckedRecord, part}))
 }
 
-// isDriver knows our own driver of harnesses, from any release.
-func isDriver(source string, symbols []elf.Symbol) bool {
-	return (source == "driver.c" || source == "driver_main.c") &&
-		slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == "LLVMFuzzerRunDriver" })
+// isHarnessSupport knows our own driver, from any release, and what a library's harness calls.
+func isHarnessSupport(source string, symbols []elf.Symbol) bool {
+	ours := func(s elf.Symbol) bool {
+		return s.Name == "LLVMFuzzerRunDriver" || strings.HasPrefix(s.Name, "__sanshift_for_")
+	}
+	return slices.Contains(slices.Concat(driverMembers, inertMembers), strings.TrimSuffix(source, ".c")) && slices.ContainsFunc(symbols, ours)
 }
 
 // countFunctions goes by the symbols. Code that has none counts as one function.

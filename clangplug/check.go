@@ -36,7 +36,7 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 		if v.Default {
 			shadow = symbols
 			if symbols["malloc"].Section != text {
-				warnf("%s has its own malloc, so errors on its heap will not be found: build it with the system's allocator", p.path)
+				warnf("%s has its own malloc, so errors on its heap are found only if that passes each request on to libc: otherwise build it with the system's allocator", p.path)
 			}
 		}
 	}

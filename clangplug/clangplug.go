@@ -92,15 +92,15 @@ func (b builder) selfTest(ctx context.Context) (module, error) {
 }
 
 // archive makes a static library with one member for each source in child/.
-func (b builder) archive(ctx context.Context, names ...string) (string, error) {
+func (b builder) archive(ctx context.Context, flags []string, names ...string) (string, error) {
 	return b.Build(toolchain.Artifact{
 		Name:    names[0] + ".a",
 		Sources: []string{"clangplug/child/*"},
-		Recipe:  toolchain.CFlags,
+		Recipe:  slices.Concat(toolchain.CFlags, flags),
 		Make: func(_, out string) error {
 			var parts []part
 			for _, name := range names {
-				parts = append(parts, childPart(name))
+				parts = append(parts, childPart(name, flags...))
 			}
 			members, err := b.objects(ctx, parts...)
 			if err != nil {

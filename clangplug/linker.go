@@ -30,10 +30,13 @@ func link(ctx context.Context, linkerName string, words []string) error {
 		return err
 	}
 	c := &capture{options: parseOptions(wordSteps(words...))}
-	if !c.options.has("shared", "relocatable") {
-		if words, c.omitted, err = b.withHarnessSupport(ctx, words); err != nil {
-			return err
-		}
+	if c.options.has("shared") {
+		words, err = b.withLibraryHarnessSupport(ctx, words)
+	} else if !c.options.has("relocatable") {
+		words, c.omitted, err = b.withHarnessSupport(ctx, words)
+	}
+	if err != nil {
+		return err
 	}
 	if c.trace, err = traceLink(ctx, linker, words, scratch); err != nil {
 		return err
@@ -58,18 +61,33 @@ func link(ctx context.Context, linkerName string, words []string) error {
 	return nil
 }
 
+// The members of the archives that serve harnesses.
+var (
+	driverMembers = []string{"driver", "driver_main"}
+	inertMembers  = []string{"inert", "inert_deferred", "inert_loop"}
+)
+
+// withLibraryHarnessSupport gives a library its own of what a harness calls, which serve in any program.
+func (b builder) withLibraryHarnessSupport(ctx context.Context, words []string) ([]string, error) {
+	inert, err := b.archive(ctx, []string{"-DIN_LIBRARY", "-fvisibility=hidden"}, inertMembers...)
+	return beforeLibc(words, inert), err
+}
+
 // withHarnessSupport adds what a harness calls to a program's link. The archive
 // that it names serves only the ordinary program.
 func (b builder) withHarnessSupport(ctx context.Context, words []string) (longer []string, inert string, err error) {
 	if os.Getenv(driverVariable) != "" {
-		driver, err := b.archive(ctx, "driver", "driver_main")
+		driver, err := b.archive(ctx, nil, driverMembers...)
 		if err != nil {
 			return nil, "", err
 		}
-		// The harness itself may lie in an archive that comes earlier.
-		words = beforeLibc(words, "-u", "LLVMFuzzerTestOneInput", driver)
+		wants, err := b.object(ctx, childPart("driver_wants"))
+		if err != nil {
+			return nil, "", err
+		}
+		words = beforeLibc(append([]string{wants}, words...), driver)
 	}
-	inert, err = b.archive(ctx, "inert", "inert_deferred", "inert_loop")
+	inert, err = b.archive(ctx, nil, inertMembers...)
 	return beforeLibc(words, inert), inert, err
 }
 

@@ -31,6 +31,8 @@ type program struct {
 	libraryEdges int
 	// folders hold the libraries that are not the system's.
 	folders []string
+	// originPath are the folders that it searches relative to its own.
+	originPath []string
 	// imports are the functions that the program and those libraries call by name.
 	imports map[string]bool
 }
@@ -57,9 +59,8 @@ func (b builder) readProgram(ctx context.Context, path string) (*program, error)
 	if len(p.modules) == 0 && p.plan == nil {
 		return nil, noBitcode
 	}
+	p.originPath = slices.DeleteFunc(runPath(file, bundle.Origin), func(folder string) bool { return !strings.HasPrefix(folder, bundle.Origin) })
 	carried := len(p.modules)
-	p.deferred = file.Section(".sanshift.deferred") != nil
-	p.loops = file.Section(".sanshift.loops") != nil
 	if p.plan == nil && p.outline == nil {
 		p.outline = outlineFromNeeds(file, filepath.Dir(p.path))
 	}
@@ -122,7 +123,10 @@ func (p *program) addLibraries(file *elf.File) error {
 	return nil
 }
 
+// noteImports takes in what a file calls, of libc's functions and of a harness's.
 func (p *program) noteImports(file *elf.File) {
+	p.deferred = p.deferred || file.Section(".sanshift.deferred") != nil
+	p.loops = p.loops || file.Section(".sanshift.loops") != nil
 	symbols, _ := file.ImportedSymbols()
 	for _, symbol := range symbols {
 		p.imports[symbol.Name] = true

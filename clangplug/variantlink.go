@@ -76,9 +76,10 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	}
 	// A static program's own line lacks the loader, and a bare one even libc.
 	before, after, err := b.defaultLine(ctx, given.usesCXX(), driverFlags(v)...)
+	// Of two weak replacements the first wins, and ours call a stock sanitizer's.
 	last := len(ours) - 1
 	return linkCommand{
-		before:  slices.Concat(loaderAndSanitizer(before), ours[:last], []string{selfTest}),
+		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}),
 		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.Libraries),
 		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, []string{"--dynamic-list=" + list}),
 	}, err

@@ -61,7 +61,7 @@ func runtimeParts(v *traits.Variant) []part {
 }
 
 // runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
-var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*"}
+var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__interceptor_*", "__libc_stack_end"}
 
 // linkerFlags end every variant's link, and so override the program's.
 var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}

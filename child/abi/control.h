@@ -38,6 +38,7 @@
 #define MAX_FRAMES 64
 #define MAX_MODULES 64
 #define MAX_PLUGINS 256
+#define MAX_EXTRA_ENV 8
 #define SEEN_SLOTS 0x100000ul
 #define SEEN_WAYS 4
 #define COMPARISON_PLACES 0x10000ul
@@ -388,6 +389,15 @@ static_assert(offsetof(struct loop, id) == 0, "layout");
 static_assert(offsetof(struct loop, size) == 4, "layout");
 static_assert(offsetof(struct loop, used) == 8, "layout");
 
+struct links {
+  uint8_t program[32];
+  uint8_t bundle[32];
+  uint8_t block[32];
+};
+static_assert(offsetof(struct links, program) == 0, "layout");
+static_assert(offsetof(struct links, bundle) == 32, "layout");
+static_assert(offsetof(struct links, block) == 64, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -408,6 +418,7 @@ struct block {
   uint64_t translated;
   struct loop loops[64];
   uint32_t harness;
+  struct links links;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -428,3 +439,4 @@ static_assert(offsetof(struct block, comparisons) == 17471024, "layout");
 static_assert(offsetof(struct block, translated) == 17471056, "layout");
 static_assert(offsetof(struct block, loops) == 17471064, "layout");
 static_assert(offsetof(struct block, harness) == 17471832, "layout");
+static_assert(offsetof(struct block, links) == 17471836, "layout");

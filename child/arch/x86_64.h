@@ -66,6 +66,14 @@ INLINE void float_control_restore(const struct float_control *c) {
   __asm__ volatile("emms\n fnclex\n fldcw %0\n ldmxcsr %1" ::"m"(c->x87), "m"(c->sse));
 }
 
+// It fits in the least room that a function has, and spoils no argument.
+struct __attribute__((packed)) far_jump {
+  u8 load[2];
+  void *target;
+  u8 jump[2];
+};
+INLINE struct far_jump far_jump_to(void *target) { return (struct far_jump){{0x48, 0xb8}, target, {0xff, 0xe0}}; }
+
 // Leaves the present stack for good.
 __attribute__((naked, noreturn, unused)) static void call_on_stack(uptr argument, void *function, void *stack_top) {
   __asm__("mov %rdx, %rsp\n xor %ebp, %ebp\n .cfi_undefined %rip\n call *%rsi\n ud2");

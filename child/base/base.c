@@ -7,14 +7,23 @@
 struct block *block;
 struct mailbox *mailbox;
 bool has_parent, explaining;
+long template_to_be;
 struct range exempt_ranges[32];
 u32 exempt_count;
 
-void copy_text(u8 *to, uptr capacity, const char *text) {
+u8 *copy_text(u8 *to, uptr capacity, const char *text) {
   uptr i = 0;
   for (; text && text[i] && i + 1 < capacity; i++)
     to[i] = text[i];
   to[i] = 0;
+  return to + i;
+}
+
+uptr text_size(const char *text) {
+  uptr size = 0;
+  while (text[size])
+    size++;
+  return size;
 }
 
 bool same_text(const char *a, const char *b) {
@@ -29,12 +38,7 @@ bool starts_with(const char *text, const char *start) {
   return !*start;
 }
 
-void print_text(const char *text) {
-  uptr length = 0;
-  while (text[length])
-    length++;
-  SYS(write, 2, text, length);
-}
+void print_text(const char *text) { SYS(write, 2, text, text_size(text)); }
 
 long read_through_signals(int fd, void *to, uptr size) {
   long got;
@@ -85,7 +89,7 @@ void fail(const char *message) {
     copy_text(block->message, sizeof block->message, message);
     conclude(CAUSE_FAILURE);
   }
-  print_text("sanshift: ");
+  print_text("sanshift: this variant ");
   print_text(message);
   print_text("\n");
   for (;;)
@@ -104,6 +108,15 @@ void *reserve(uptr address, uptr size, int protection) {
   HOST_SYS(madvise, got, size, MADV_NOHUGEPAGE);
   HOST_SYS(madvise, got, size, MADV_DONTDUMP);
   return (void *)got;
+}
+
+bool write_code(void *to, const void *from, uptr size) {
+  uptr first = round_down((uptr)to, PAGE), length = (uptr)to + size - first;
+  if (SYS(mprotect, first, length, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+    return false;
+  copy_bytes(to, from, size);
+  SYS(mprotect, first, length, PROT_READ | PROT_EXEC);
+  return true;
 }
 
 void exempt_from_rewind(uptr begin, uptr end) {
@@ -146,22 +159,27 @@ static void make_private_block(void) {
   block->mailboxes[0].heap_gib = 16;
 }
 
+long block_offset(bool may_serve) { return 2 * (1 + (mailbox - block->mailboxes)) + may_serve; }
+
 void block_attach(void) {
   if (block)
     return;
+  long offset = 0;
   u32 head[2] = {0};
   if (SYS(pread64, FD_BLOCK, head, sizeof head, 0) != sizeof head || head[0] != MAGIC) {
     make_private_block();
   } else {
     if (head[1] != REVISION)
-      fail("this variant belongs to another release: build the bundle again");
+      fail("belongs to another release: build the bundle again");
     long shared = SYS(mmap, 0, sizeof *block, PROT_READ | PROT_WRITE, MAP_SHARED, FD_BLOCK, 0);
     if (shared < 0)
       fail("cannot map the control block: lift ulimit -v (afl-fuzz -m none)");
+    offset = SYS(lseek, FD_BLOCK, 0, SEEK_CUR);
     SYS(close, FD_BLOCK);
     block = (struct block *)shared;
     has_parent = true;
   }
-  mailbox = &block->mailboxes[block->starting];
+  mailbox = &block->mailboxes[offset > 0 ? (offset / 2 - 1) % MAX_MAILBOXES : block->starting];
+  template_to_be = offset == 0 || offset % 2 ? SYS(getpid, 0) : 0;
   explaining = mailbox->explain;
 }

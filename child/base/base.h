@@ -14,7 +14,9 @@ struct kernel_action {
 void die_of(int signal);
 void install_handler(int signal, void *handler, uptr flags, struct kernel_action *old);
 
-void copy_text(u8 *to, uptr capacity, const char *text);
+// Returns where the copy ends.
+u8 *copy_text(u8 *to, uptr capacity, const char *text);
+uptr text_size(const char *text);
 bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
 
@@ -33,15 +35,22 @@ extern bool has_parent;
 // A private copy of mailbox->explain, which spares forked workers a page fault.
 extern bool explaining;
 void block_attach(void);
+// The pid of the process that the parent has started, until it has become a template. Otherwise 0.
+extern long template_to_be;
+// Where FD_BLOCK is to stand for an image that this one starts. The parent leaves it at 0.
+long block_offset(bool may_serve);
 
 // Tells the parent why the execution ends. Nothing takes the place of a finding, which another process may have made.
 void note_cause(u32 cause);
 // The same, and ends the process.
 _Noreturn void conclude(u32 cause);
-// Ends the process because sanshift failed. The message gives cause and cure.
+// Ends the process because sanshift failed. The message completes "the variant ...", and gives cause and cure.
 _Noreturn void fail(const char *message);
 void print_text(const char *text);
 long read_through_signals(int fd, void *to, uptr size);
+
+// Changes code that is mapped for reading and executing.
+bool write_code(void *to, const void *from, uptr size);
 
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);

@@ -2,10 +2,13 @@
 #pragma once
 
 void runtime_start_with_libc(void);
+// Calls it on the main stack, which may not be the kernel's.
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp);
 // Called once, when the program is about to see its first input.
 void runtime_seal(void);
 void runtime_begin_input(void);
+// A library is about to be loaded that will call libc and the C++ library past our replacements.
+void runtime_allow_deep_binding(void);
 
 // And what a runtime tells the fork server.
 void before_thread(void);

@@ -1,7 +1,8 @@
 // Poison on the stack: frames and allocas as ASan's pass lays them out, and
 // the clearing of frames that are left without returning.
 #include "child/heap/heap.h"
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -136,7 +137,7 @@ REPLACE(int, swapcontext, (ucontext_t * from, const ucontext_t *to)) {
 REPLACE(void, makecontext, (ucontext_t * context, void (*function)(void), int count, ...)) {
   uptr a[16] = {0};
   if (count > (int)COUNT_OF(a))
-    fail("makecontext was given more than 16 arguments: pass a pointer to a struct");
+    fail("cannot follow a makecontext with more than 16 arguments: pass a pointer to a struct");
   va_list arguments;
   va_start(arguments, count);
   for (int i = 0; i < count; i++)

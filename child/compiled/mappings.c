@@ -1,5 +1,6 @@
 // Metadata must not outlive the memory that it describes.
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
 #include <stdarg.h>
 
@@ -20,7 +21,7 @@ static void unmapped(void *begin, size_t size) {
 #define MAPS(name)                                                                                                     \
   REPLACE(void *, name, (void *address, size_t size, int protection, int flags, int fd, long offset)) {                \
     if (runtime_started && (flags & MAP_FIXED) && store_owns((struct range){(uptr)address, (uptr)address + size}))     \
-      fail("the program maps memory at a fixed address inside the shadow: set SANSHIFT_STORE=token");                  \
+      fail("has its shadow where the program maps memory at a fixed address: set SANSHIFT_STORE=token");               \
     return mapped(REAL(name)(address, size, protection, flags, fd, offset), size, protection);                         \
   }
 MAPS(mmap)

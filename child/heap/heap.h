@@ -65,3 +65,4 @@ uptr huge_allocate(struct allocation a);
 bool huge_find(uptr address, struct allocation *out);
 void huge_release(uptr pointer, u32 freed_at);
 void huge_undo(void);
+void take_over_allocator(void);

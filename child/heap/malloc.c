@@ -1,6 +1,9 @@
 // The allocation functions of C, and what counts as their misuse.
 #include "child/heap/heap.h"
 
+#include "child/base/runtime_hooks.h"
+#include "child/replace/replace.h"
+
 #include <errno.h>
 
 void heap_exhausted(uptr size) {
@@ -10,6 +13,10 @@ void heap_exhausted(uptr size) {
   for (;;)
     report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});
 }
+
+// A deeply bound library reaches the C++ library's own new and delete, which pass for malloc and free.
+static bool new_is_bypassed;
+void runtime_allow_deep_binding(void) { new_is_bypassed = true; }
 
 bool release_allowed(uptr pointer, const struct allocation *a, struct release how) {
   struct suspicion s = {.address = pointer, .recoverable = true};
@@ -21,6 +28,8 @@ bool release_allowed(uptr pointer, const struct allocation *a, struct release ho
     report(s);
     return false;
   }
+  if (new_is_bypassed)
+    return true;
   if (wrong_origin && block->options.check_mismatch) {
     s.bug = BUG_MISMATCH;
     s.other = how.origin;
@@ -59,10 +68,6 @@ void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
 }
 
 INLINE bool power_of_two(uptr n) { return n && !(n & (n - 1)); }
-
-#define DEFINE(type, name, parameters)                                                                                 \
-  REPLACEABLE type replace_##name parameters __asm__(#name);                                                           \
-  type replace_##name parameters
 
 DEFINE(void *, malloc, (size_t size)) { return allocate_checked(size, 0, ORIGIN_MALLOC, false); }
 
@@ -113,7 +118,7 @@ DEFINE(void *, memalign, (size_t alignment, size_t size)) {
     return refuse(BUG_ALIGNMENT, size, alignment, EINVAL);
   return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
 }
-DEFINE(void *, __libc_memalign, (size_t alignment, size_t size)) { return replace_memalign(alignment, size); }
+DEFINE(void *, __libc_memalign, (size_t alignment, size_t size)) { return __interceptor_memalign(alignment, size); }
 
 DEFINE(void *, aligned_alloc, (size_t alignment, size_t size)) {
   if (!power_of_two(alignment) || size % alignment)
@@ -148,3 +153,25 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
 
 EXPORT int __sanitizer_get_ownership(const void *pointer) { return find_live(pointer, &(struct allocation){0}); }
 EXPORT size_t __sanitizer_get_allocated_size(void *pointer) { return replace_malloc_usable_size(pointer); }
+
+// Some calls reach libc's allocator past ours: those of a deeply bound library, and of a program that puts
+// its own malloc in front. Two heaps would be handed each other's blocks, so libc's functions jump to ours.
+void take_over_allocator(void) {
+  const struct original entries[] = {
+      {"__libc_malloc", __interceptor_malloc},
+      {"__libc_free", __interceptor_free},
+      {"__libc_calloc", __interceptor_calloc},
+      {"__libc_realloc", __interceptor_realloc},
+      {"__libc_valloc", __interceptor_valloc},
+      {"__libc_pvalloc", __interceptor_pvalloc},
+      {"posix_memalign", __interceptor_posix_memalign},
+      {"malloc_usable_size", __interceptor_malloc_usable_size},
+      {"aligned_alloc", __interceptor_aligned_alloc},
+      // In older releases this is aligned_alloc too, and it refuses less.
+      {"__libc_memalign", __interceptor_memalign},
+  };
+  for (uptr i = 0; i < COUNT_OF(entries); i++) {
+    struct far_jump jump = far_jump_to(entries[i].function);
+    write_code(find_in_libc(entries[i].name), &jump, sizeof jump);
+  }
+}

@@ -31,6 +31,8 @@ void runtime_start(void) {
 
 void runtime_start_with_libc(void) {
   runtime_start();
+  // First, since looking up a function that is missing allocates.
+  take_over_allocator();
   libc_start();
   stacks_start();
   threads_start();

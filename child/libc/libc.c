@@ -3,8 +3,8 @@
 #include "child/libc/libc.h"
 
 #include "child/heap/heap.h"
+#include "child/identity/identity.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <poll.h>
 #include <regex.h>
@@ -47,13 +47,6 @@ void *(*fast_set)(void *, int, size_t) = slow_set;
 void *(*fast_copy)(void *, const void *, size_t) = slow_copy;
 static size_t (*fast_length)(const char *, size_t) = slow_length;
 
-void *find_in_libc(const char *name) {
-  void *function = dlsym(RTLD_NEXT, name);
-  if (!function)
-    fail("the program calls a function that this machine's libc lacks: build it on this machine");
-  return function;
-}
-
 void libc_start(void) {
   // An emulator checks libc, which would then be caught writing our redzones.
   if (!host.checks_libc) {
@@ -61,12 +54,7 @@ void libc_start(void) {
     fast_copy = find_in_libc("memmove");
   }
   fast_length = find_in_libc("strnlen");
-  extern struct original __start_sanshift_originals[], __stop_sanshift_originals[];
-  for (struct original *o = __start_sanshift_originals; o < __stop_sanshift_originals; o++)
-    o->function = dlsym(RTLD_NEXT, o->name);
-  // Newer functions may be missing; the program must not inherit that error.
-  while (dlerror()) {
-  }
+  originals_start();
 }
 
 uptr text_length(const void *text, uptr unit, uptr limit) {
@@ -229,13 +217,11 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   }
 
 #define CONVERTS(type, name, ...)                                                                                      \
-  REPLACEABLE type replace_##name(const char *text) __asm__(#name);                                                    \
-  type replace_##name(const char *text) { return (type)__VA_ARGS__; }
+  DEFINE(type, name, (const char *text)) { return (type)__VA_ARGS__; }
 
 // libc's own would hide the caller from the allocation's stack.
 #define DUPLICATES(name, character, parameters, limit)                                                                 \
-  REPLACEABLE character *replace_##name(const character *text UNPACK parameters) __asm__(#name);                       \
-  character *replace_##name(const character *text UNPACK parameters) {                                                 \
+  DEFINE(character *, name, (const character *text UNPACK parameters)) {                                               \
     const char *self = #name;                                                                                          \
     uptr length = text_length(text, sizeof *text, limit);                                                              \
     READS(text, smaller(length + 1, limit) * sizeof *text);                                                            \

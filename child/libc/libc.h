@@ -1,7 +1,8 @@
 // The words in which libc.def and the format checks say what a call touches.
 #pragma once
 
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
 #include <stdarg.h>
 #include <wchar.h>

@@ -1,5 +1,6 @@
 // Turns deadly signals into findings, and notes the program's own handlers.
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
 #include <signal.h>
 

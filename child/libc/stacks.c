@@ -1,7 +1,8 @@
 // Where the program's stacks are, and the move of the main one into the window.
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
-#include <pthread.h>
+#include <elf.h>
 #include <sys/resource.h>
 
 #define STACK_GUARD MIB(1)
@@ -13,7 +14,11 @@ struct range window_stack;
 static struct range fibres[64];
 static u32 fibre_count;
 
-extern void *__libc_stack_end;
+extern char **environ;
+
+// Garbage collectors read this, and so does libc when it is asked for the main thread's stack. The loader keeps its
+// own.
+EXPORT void *__libc_stack_end;
 
 // Runaway recursion must hit the guard where it would in the plain program.
 // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
@@ -34,6 +39,7 @@ void stacks_start(void) {
   struct rlimit limit = {0};
   SYS(getrlimit, RLIMIT_STACK, &limit);
   grow_to(limit);
+  __libc_stack_end = *(void **)find_in_libc("__libc_stack_end");
   uptr top = round_up((uptr)__libc_stack_end, PAGE);
   thread_stack = (struct range){top - (STACK_TOP - window_stack.begin), top};
 }
@@ -49,8 +55,32 @@ void stacks_start(void) {
 SETS_LIMIT(setrlimit)
 SETS_LIMIT(setrlimit64)
 
+// The kernel leaves argc, the arguments, the variables and the auxiliary vector at the top of the stack.
+static char **end_of_vectors(char **envp) {
+  while (*envp++) {
+  }
+  Elf64_auxv_t *entry = (Elf64_auxv_t *)envp;
+  while (entry++->a_type != AT_NULL) {
+  }
+  return (char **)entry;
+}
+
+// Those move with the stack, because programs measure their depth from them.
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
-  return call_main_on_stack(argc, argv, envp, main, STACK_TOP - 64);
+  if (holds(window_stack, STACK_POINTER()))
+    return main(argc, argv, envp);
+  char **top = (char **)(STACK_TOP - 64);
+  if (envp == argv + argc + 1 && holds(thread_stack, (uptr)envp)) {
+    uptr size = (uptr)end_of_vectors(envp) - (uptr)(argv - 1);
+    top = (char **)round_down((uptr)top - size, 16);
+    copy_bytes(top, argv - 1, size);
+    argv = top + 1;
+    if (environ == envp)
+      environ = argv + argc + 1;
+    envp = argv + argc + 1;
+  }
+  __libc_stack_end = top;
+  return call_main_on_stack(argc, argv, envp, main, (uptr)top);
 }
 
 void remember_fibre(uptr begin, uptr size) {
@@ -74,12 +104,4 @@ struct range stack_around(uptr address) {
   if (holds(window_stack, address))
     return window_stack;
   return holds(thread_stack, address) ? thread_stack : (struct range){0};
-}
-
-// Garbage collectors and recursion guards ask this where their stack is.
-REPLACE(int, pthread_getattr_np, (pthread_t thread, pthread_attr_t *attributes)) {
-  int error = REAL(pthread_getattr_np)(thread, attributes);
-  if (!error && thread == pthread_self() && holds(window_stack, STACK_POINTER()))
-    return pthread_attr_setstack(attributes, (void *)window_stack.begin, window_stack.end - window_stack.begin);
-  return error;
 }

@@ -1,5 +1,6 @@
 // Threads and forks: each thread knows its stack, and leaves it clean.
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 
 #include <pthread.h>
 #include <stdlib.h>

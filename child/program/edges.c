@@ -53,13 +53,14 @@ void edges_resume(void) {
     edges_attach();
 }
 
-static u64 library_id(uptr address) {
+// Not by its folder, since the bundle's copy may take the place of the original.
+static u64 library_id(uptr address, uptr size) {
   Dl_info library = {.dli_fname = ""};
   dladdr((void *)address, &library);
   u64 hash = 0;
   for (const char *at = library.dli_fname; *at; at++)
-    hash = (hash + *at) * 0x100000001b3;
-  return hash | 1ul << 63;
+    hash = *at == '/' ? 0 : (hash + *at) * 0x100000001b3;
+  return (hash + size) | 1ul << 63;
 }
 
 static uptr offset_for(u64 id, uptr size) {
@@ -87,8 +88,8 @@ EXPORT void __sanshift_add_edges(uptr begin, uptr end, uptr offset) {
     return;
   if (module_count == COUNT_OF(modules))
     fail("has loaded more than 256 instrumented libraries: link some of them statically");
-  modules[module_count] =
-      (struct edges){begin, round_up(end - begin, PAGE), offset ? offset : offset_for(library_id(begin), end - begin)};
+  modules[module_count] = (struct edges){begin, round_up(end - begin, PAGE),
+                                         offset ? offset : offset_for(library_id(begin, end - begin), end - begin)};
   if (attached)
     lay_map_over(modules[module_count]);
   module_count++;

@@ -124,3 +124,15 @@ EXPORT void __afl_coverage_interesting(u8 value, u32 id) {
   if (edge_map)
     edge_map[id % block->options.map_size] = value;
 }
+
+// A shared library has its own of each, which pass calls on by these names.
+#define FOR_LIBRARIES(name) EXPORT __typeof__(name) __sanshift_for##name __attribute__((alias(#name)));
+FOR_LIBRARIES(__afl_manual_init)
+FOR_LIBRARIES(__afl_persistent_loop)
+FOR_LIBRARIES(__sanshift_testcase)
+FOR_LIBRARIES(__sanshift_testcase_size)
+FOR_LIBRARIES(__afl_coverage_on)
+FOR_LIBRARIES(__afl_coverage_off)
+FOR_LIBRARIES(__afl_coverage_discard)
+FOR_LIBRARIES(__afl_coverage_skip)
+FOR_LIBRARIES(__afl_coverage_interesting)

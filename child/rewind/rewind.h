@@ -33,7 +33,6 @@ _Noreturn void rewind_at_exit(int code);
 
 // sites.c: the places in the program's code that make system calls.
 void sites_reserve(void);
-bool write_code(void *to, const void *from, uptr size);
 // Sends a trapped call on to handle_call. Returns whether the site has been patched, and will not trap again.
 bool divert_call(ucontext_t *context);
 void unpatch_sites(void);

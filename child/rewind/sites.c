@@ -15,15 +15,6 @@ void sites_reserve(void) {
   stub_count = reserve_kept(sizeof *stub_count);
 }
 
-bool write_code(void *to, const void *from, uptr size) {
-  uptr first = round_down((uptr)to, PAGE), length = (uptr)to + size - first;
-  if (SYS(mprotect, first, length, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
-    return false;
-  copy_bytes(to, from, size);
-  SYS(mprotect, first, length, PROT_READ | PROT_EXEC);
-  return true;
-}
-
 // Returns where in the new stub to go on, or null.
 static u8 *patch(u8 *after, long number) {
   const struct mapping *code = mapping_at_snapshot((struct range){(uptr)after - SYSCALL_SIZE, (uptr)after});

@@ -12,6 +12,12 @@ extern bool serving;
 // each worker, with an input in place.
 void serve(void);
 
+// start.c
+typedef int main_function(int argc, char **argv, char **envp);
+main_function __sanshift_main;
+// What libc is to call in the place of the function that the start files name.
+main_function *entry_for(main_function *main);
+
 // exchange.c: requests and answers.
 _Noreturn void leave_with_parent(void);
 void await_request(void);

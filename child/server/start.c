@@ -1,11 +1,19 @@
 // A variant's way in: before the program's constructors, and before its main.
 #include "child/server/server.h"
 
-#include <sys/prctl.h>
+#include "child/identity/identity.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 
 __attribute__((weak, visibility("default"))) const char *__asan_default_options(void);
 
 static void start(int argc, char **argv, char **envp) {
+  static bool started;
+  (void)envp;
+  if (started)
+    return;
+  started = true;
   rewind_reserve();
   block_attach();
   runtime_start_with_libc();
@@ -18,17 +26,10 @@ static void start(int argc, char **argv, char **envp) {
     return;
   }
 
-  // What the parent added for the loader must not reach the program or its children.
-  uptr count = 0;
-  while (envp[count])
-    count++;
-  envp[count - smaller(count, mailbox->extra_env)] = 0;
-  HOST_SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_PLUGIN, 0);
-  const char *name = argv[0];
-  for (const char *at = name; at && *at; at++)
-    if (*at == '/')
-      name = at + 1;
-  SYS(prctl, PR_SET_NAME, name);
+  environment_start(argv + argc + 1);
+  name_start(argv);
+  if (template_to_be)
+    HOST_SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_PLUGIN, 0);
 }
 
 // A stock sanitizer goes first, and may start the process again.
@@ -60,6 +61,34 @@ EXPORT int __sanshift_main(int argc, char **argv, char **envp) {
     return program_main(argc, argv, envp);
   entered = true;
   return runtime_call_main(enter_main, argc, argv, envp);
+}
+
+static struct {
+  main_function *main;
+  void *rest[4];
+} libc_arguments;
+
+static int start_libc(int argc, char **argv, char **envp);
+
+// Ours comes before a preloaded one, and before the program's constructors.
+REPLACE(int, __libc_start_main, (main_function * main, int argc, char **argv, void *a, void *b, void *c, void *d)) {
+  libc_arguments = (__typeof__(libc_arguments)){entry_for(main), {a, b, c, d}};
+  start(argc, argv, 0);
+  return runtime_call_main(start_libc, argc, argv, argv + argc + 1);
+}
+
+static bool is_in_libc(void *function) {
+  Dl_info own = {0}, libc = {0};
+  return dladdr(function, &own) && dladdr(gnu_get_libc_version, &libc) && own.dli_fbase == libc.dli_fbase;
+}
+
+static int start_libc(int argc, char **argv, char **envp) {
+  (void)envp;
+  // Whoever stands between us and libc may make the arguments from the input, and so has to run for each.
+  if (block->options.serve && !block->options.deferred && !is_in_libc(REAL(__libc_start_main)))
+    serve();
+  void **rest = libc_arguments.rest;
+  return REAL(__libc_start_main)(libc_arguments.main, argc, argv, rest[0], rest[1], rest[2], rest[3]);
 }
 
 // A fork would lose the thread, so the template must begin before there is one.

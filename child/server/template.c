@@ -113,7 +113,8 @@ void serve(void) {
   if (begun)
     return;
   begun = true;
-  serving = block->options.serve;
+  serving = block->options.serve && template_to_be;
+  template_to_be = 0;
   edges_attach();
   if (serving) {
     early_survey(strays_adopt());

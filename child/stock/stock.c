@@ -1,7 +1,6 @@
 // Joins a stock sanitizer's runtime to the fork server.
+#include "child/replace/replace.h"
 #include "child/server/server.h"
-
-#include <dlfcn.h>
 
 void __sanitizer_set_death_callback(void (*callback)(void));
 
@@ -27,21 +26,25 @@ EXPORT void __sanitizer_on_print(const char *text) {
   block->text_size = size;
 }
 
-void runtime_start_with_libc(void) { __sanitizer_set_death_callback(on_death); }
+void runtime_start_with_libc(void) {
+  __sanitizer_set_death_callback(on_death);
+  originals_start();
+}
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   return main(argc, argv, envp);
 }
 void runtime_seal(void) {}
 void runtime_begin_input(void) {}
 
-// This takes the place of the sanitizer's weak replacement, if it has one.
-typedef int create_thread(void *thread, const void *attributes, void *function, void *argument);
-__attribute__((weak)) create_thread __interceptor_pthread_create;
-EXPORT create_thread replace_pthread_create __asm__("pthread_create");
-int replace_pthread_create(void *thread, const void *attributes, void *function, void *argument) {
+// Its own refusal would pass for a finding. An oracle's is saved as its death.
+void runtime_allow_deep_binding(void) {
+#ifdef INLINE_SHADOW
+  fail("cannot load a library with RTLD_DEEPBIND: choose another store, with leaks and use after return off");
+#endif
+}
+
+REPLACE(int, pthread_create, (void *thread, const void *attributes, void *function, void *argument)) {
   block_attach();
   before_thread();
-  create_thread *create =
-      __interceptor_pthread_create ? __interceptor_pthread_create : (create_thread *)dlsym(RTLD_NEXT, "pthread_create");
-  return create(thread, attributes, function, argument);
+  return REAL(pthread_create)(thread, attributes, function, argument);
 }

@@ -1,21 +1,21 @@
 // Joins the runtime to a program that was never compiled for it: its way in,
 // and the plugin in the place of compiled checks, coverage and frame pointers.
 #include "child/gate/gate.h"
-#include "child/libc/replace.h"
+#include "child/heap/runtime.h"
+#include "child/replace/replace.h"
 #include "child/server/server.h"
 
 #include <signal.h>
 #include <stdlib.h>
 
-typedef int main_function(int, char **, char **);
 static main_function *guest_main;
-main_function __sanshift_main, program_main __asm__("main");
+main_function program_main __asm__("main");
 
 int program_main(int argc, char **argv, char **envp) { return guest_main(argc, argv, envp); }
 
-REPLACE(int, __libc_start_main, (main_function * main, int argc, char **argv, void *a, void *b, void *c, void *d)) {
+main_function *entry_for(main_function *main) {
   guest_main = main;
-  return REAL(__libc_start_main)(__sanshift_main, argc, argv, a, b, c, d);
+  return __sanshift_main;
 }
 
 // Neither the program nor its children may see us. What the user preloads stays.

@@ -31,9 +31,13 @@ type Manifest struct {
 	Libraries []string `json:"libraries,omitempty"`
 	// LibraryPath lists the folders in which the other libraries were found.
 	LibraryPath []string `json:"library_path,omitempty"`
-	Deferred    bool     `json:"deferred,omitempty"`
-	Loops       bool     `json:"loops,omitempty"`
-	SetsLocale  bool     `json:"sets_locale,omitempty"`
+	// OriginPath lists those that the program searches relative to its own, each beginning with Origin.
+	OriginPath []string `json:"origin_path,omitempty"`
+	// Written is where the bundle was put when it was built.
+	Written    string `json:"written,omitempty"`
+	Deferred   bool   `json:"deferred,omitempty"`
+	Loops      bool   `json:"loops,omitempty"`
+	SetsLocale bool   `json:"sets_locale,omitempty"`
 	// ASanOptions is what the program's __asan_default_options returns.
 	ASanOptions string `json:"asan_options,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.

@@ -21,6 +21,7 @@ const (
 	MaxFrames    = 64
 	MaxModules   = 64
 	MaxPlugins   = 256
+	MaxExtraEnv  = 8
 	SeenSlots    = 1 << 20
 	SeenWays     = 4
 	// AFL++'s CmpLog map has so many places, with so many slots for numbers each.
@@ -57,6 +58,14 @@ type Block struct {
 	// Loops go with Mailboxes.
 	Loops   [MaxMailboxes]Loop
 	Harness Harness
+	Links   Links
+}
+
+// Links are the paths of descriptors that the parent holds, or empty.
+type Links struct {
+	Program [32]byte // the file that the program is to take for its executable
+	Bundle  [32]byte
+	Block   [32]byte
 }
 
 // Loop is the record of the inputs that a harness's loop has run in one worker. It

@@ -46,7 +46,7 @@ func (h *Host) guestProgram() string {
 	if source := h.Bundle.Source; bundle.SourceOf(source.Path) == source {
 		return source.Path
 	}
-	return filepath.Join(h.libraries, h.Bundle.Libraries[0])
+	return filepath.Join(h.place.unpacked, h.Bundle.Libraries[0])
 }
 
 // ownTime is how long a run has gone on without the emulator having to translate

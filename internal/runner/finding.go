@@ -44,7 +44,7 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 		if file := h.executables[v.Name]; h.Bundle.Emulated() {
 			path = h.guestProgram()
 		} else if file != nil {
-			path = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd())
+			path = linkTo(int(file.Fd()))
 		}
 		h.symbolizers[v.Name] = explain.NewSymbolizer(h.Bundle.Program, path)
 	}

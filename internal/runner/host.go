@@ -53,7 +53,7 @@ type Host struct {
 	executables map[string]*os.File
 	unpacked    map[string]string // variants that had to be files on disk
 	symbolizers map[string]*explain.Symbolizer
-	libraries   string // the folder that the bundle's are unpacked in
+	place       place
 	null        *os.File
 	warned      map[string]bool
 	// spawns run on one thread that outlives the children, since the death of
@@ -99,21 +99,11 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return err
 	}
 	h.OnClose(h.null.Close)
-	if len(h.Bundle.Libraries) > 0 {
-		folder, temporary, err := h.Bundle.UnpackLibraries()
-		if err != nil {
-			return err
-		}
-		if temporary {
-			h.OnClose(func() error { return os.RemoveAll(folder) })
-		}
-		h.libraries = folder
-	}
 	if err := h.makeBlock(); err != nil {
 		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f", err)
 	}
 	h.setOptions()
-	return nil
+	return h.openPlace()
 }
 
 // RequireStore fails unless the bundle can serve the setting.

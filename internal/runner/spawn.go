@@ -12,12 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // executable unpacks a variant into memory, once.
@@ -102,6 +100,8 @@ func (h *Host) spawn(l launch) (pid int, err error) {
 	h.block.Starting = uint32(l.mailbox)
 	// A debugger and an emulator both put the variables in another order.
 	if l.debugger == nil && !h.Bundle.Emulated() {
+		// The variant fills their place with entries of two words each.
+		extra = append(extra, []string{"__SANSHIFT_PAD="}[:len(extra)%2]...)
 		h.block.Mailboxes[l.mailbox].ExtraEnv = uint32(len(extra))
 	}
 	attributes := &syscall.ProcAttr{Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
@@ -118,14 +118,7 @@ func (h *Host) environment(l launch) (env, extra []string) {
 	if h.block.Options.Serve != 0 {
 		extra = append(extra, "LD_BIND_NOW=1")
 	}
-	if len(h.Bundle.LibraryPath) > 0 && !h.Bundle.Emulated() {
-		folders := slices.Concat(filepath.SplitList(h.Getenv("LD_LIBRARY_PATH")), h.Bundle.LibraryPath)
-		if h.libraries != "" {
-			folders = slices.Insert(folders, 0, h.libraries)
-		}
-		if h.libraries != "" && l.variant == variants.Inspector {
-			folders = slices.Insert(folders, 0, filepath.Join(h.libraries, bundle.InspectedLibraries))
-		}
+	if folders := h.place.libraryPath(l.variant); folders != nil {
 		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
 	}
 	if h.Bundle.Emulated() { // it is meant for the guest, and not for QEMU

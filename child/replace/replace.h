@@ -1,0 +1,35 @@
+// Takes the place of a libc function.
+#pragma once
+
+#include "child/base/base.h"
+
+// What a call would reach without us: libc's function, or a stock sanitizer's in front of it.
+void *find_in_libc(const char *name);
+// Looks all originals up, so that no worker has to.
+void originals_start(void);
+
+struct original {
+  const char *name;
+  void *function;
+};
+
+// A program that brings its own function may pass calls on to a sanitizer's, by this name.
+#ifdef STOCK
+#define ALSO_AS_INTERCEPTOR(name)
+#else
+#define ALSO_AS_INTERCEPTOR(name)                                                                                      \
+  REPLACEABLE __typeof__(replace_##name) __interceptor_##name __attribute__((alias(#name)));
+#endif
+
+// Defines a function of libc's that never calls the original.
+#define DEFINE(type, name, parameters)                                                                                 \
+  REPLACEABLE type replace_##name parameters __asm__(#name);                                                           \
+  ALSO_AS_INTERCEPTOR(name)                                                                                            \
+  type replace_##name parameters
+
+// Defines one that does, by REAL(name).
+#define REPLACE(type, name, parameters)                                                                                \
+  __attribute__((section("sanshift_originals"), used)) static struct original original_##name = {#name, 0};            \
+  DEFINE(type, name, parameters)
+#define REAL(name)                                                                                                     \
+  ((__typeof__(replace_##name) *)(LIKELY(original_##name.function) ? original_##name.function : find_in_libc(#name)))

@@ -1,0 +1,121 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+// withItsFiles is a folder with a program, its bundle, its libraries and its data. A second bundle lies beside the folder.
+func withItsFiles(t *testing.T) string {
+	return makeOnce(t, "with-its-files", `mkdir -p "$OUT"/{lib,plugins}; cp inside/*.c "$OUT"; cd "$OUT"; touch table.dat lib/library.dat
+		sanshift-cc -shared -fPIC library.c -o lib/libdata.so
+		for name in first second; do echo 'int plugin;' | sanshift-cc -shared -fPIC -x c - -o plugins/$name.so; done
+		echo 'int plugin;' | sanshift-cc -shared -fPIC -Wl,-z,execstack -x c - -o plugins/execstack.so
+		sanshift-cc -O1 -w self.c -Llib -ldata -Wl,-rpath,'$ORIGIN/lib:$ORIGIN/plugins' -o prog
+		sanshift build -q prog -o prog.fuzz --stores token
+		sanshift build -q prog -o "$OUT.fuzz" --stores token`)
+}
+
+var waysToStartAgain = strings.Fields("execv execle execlp spawn vfork")
+
+func TestAProcessLooksOrdinaryFromInside(t *testing.T) {
+	t.Parallel()
+	home, moved := withItsFiles(t), filepath.Join(t.TempDir(), "moved")
+	// The folder that it was built in is gone.
+	shell(t, ".", "cp -r "+home+" "+moved+"0; cd "+moved+"0; sanshift build -q prog -o prog.fuzz --stores token; rm prog; mv "+moved+"0 "+moved)
+	for _, program := range []string{home + "/prog", home + "/prog.fuzz", home + ".fuzz", moved + "/prog.fuzz"} {
+		for _, how := range append(strings.Fields("readlink readlinkat realpath execfn origin dladdr vector stack execstack"), waysToStartAgain...) {
+			for _, store := range []string{"minshadow", "token", "asan"} {
+				if o := run(t, "/", "SANSHIFT_STORE="+store, program, how); o.stdout != "ok\n" || o.status != 0 {
+					t.Errorf("%s %s in %s: %v", program, how, store, o)
+				}
+			}
+		}
+	}
+	for _, how := range strings.Fields("readlink origin dladdr vector stack") {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{home + ".fuzz", how}})
+		f.wantExit("first", 0)
+		f.wantExit("second", 0)
+	}
+}
+
+func TestAProgramThatStartsItselfAgainIsChecked(t *testing.T) {
+	t.Parallel()
+	for _, how := range waysToStartAgain {
+		s := serve(t, forksrv.Options{Bundle: withItsFiles(t) + ".fuzz", Args: []string{how}})
+		plain := s.want("a", forksrv.OK)
+		edges := slices.Clone(plain.Coverage)
+		if plain.ExitCode != 0 || !slices.Equal(edges, s.want("b", forksrv.OK).Coverage) || slices.Equal(edges, s.want("p", forksrv.OK).Coverage) {
+			t.Errorf("%s: the new process leaves no coverage, or fails with %d", how, plain.ExitCode)
+		}
+		s.wantFindingOf("X", "heap-buffer-overflow")
+	}
+	s := serve(t, forksrv.Options{Bundle: bundleOf(t, "restarts", "sanshift-cc inside/restarts.c")}, "reset=rewind")
+	for _, input := range []string{"a", "b", "c"} {
+		if r := s.want(input, forksrv.OK); r.ExitCode != int(input[0]) {
+			t.Errorf("%s gave %d", input, r.ExitCode)
+		}
+	}
+	if s.Stats().Rewound != 3 || s.warnings.Len() > 0 {
+		t.Errorf("got %+v\n%s", s.Stats(), s.warnings)
+	}
+}
+
+func TestALibraryThatIsBuiltAgainDoesNotReachARunningBundle(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	shell(t, dir, `echo 'int value(void) { return 7; }' | sanshift-cc -shared -fPIC -x c - -o libvalue.so
+		echo 'int value(void); int main(void) { return value(); }' | sanshift-cc -x c - -L. -lvalue -o prog
+		sanshift build -q prog -o prog.fuzz --stores token
+		echo 'int value(void) { return 8; }' | sanshift-cc -shared -fPIC -x c - -o new.so`)
+	s := serve(t, forksrv.Options{Bundle: filepath.Join(dir, "prog.fuzz")})
+	check(t, os.Rename(filepath.Join(dir, "new.so"), filepath.Join(dir, "libvalue.so")))
+	check(t, s.Pin("token"))
+	if r, o := s.want("", forksrv.OK), run(t, dir, "./prog.fuzz"); r.ExitCode != 7 || o.status.ExitStatus() != 7 {
+		t.Errorf("got %d and %v", r.ExitCode, o)
+	}
+}
+
+func TestAHarnessMayLieInASharedLibrary(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "elsewhere")
+	shell(t, dir, `library() { sanshift-cc -w -shared -fPIC -Wl,-z,defs,-Bsymbolic code.c "$@"; }
+		program() { sanshift-cc -L. -Wl,-rpath,'$ORIGIN',--as-needed -o "$@"; sanshift build -q $1 -o $1.fuzz --stores token; }
+		library -DHARNESS -fsanitize=fuzzer-no-link -o libharness.so; program harness -fsanitize=fuzzer -lharness
+		library -DENTRY=main -o libmain.so; program main -lmain
+		library -DENTRY=serve -o libplugin.so; program plugin loader.c; program deferred -DDEFERRED loader.c`)
+	for _, name := range []string{"harness", "main", "plugin", "deferred"} {
+		program := filepath.Join(dir, name)
+		if o := (command{stdin: "fine", argv: []string{program}}).run(t); o.status != 0 {
+			t.Errorf("%s: %v", name, o)
+		}
+		wantBug(t, command{stdin: "X", argv: []string{program + ".fuzz"}}.run(t), "heap-buffer-overflow")
+		f := underFuzzer(t, aflclient.Options{Argv: []string{program + ".fuzz"}, Env: []string{"SANSHIFT_UNREPEATED=" + t.TempDir()}})
+		f.wantExit("fine", 0)
+		f.wantCrash("X")
+		if o := succeed(t, dir, "sanshift", "doctor", program+".fuzz"); !strings.Contains(o.stdout, "(100%)") {
+			t.Errorf("%s: %v", name, o)
+		}
+		s := serve(t, forksrv.Options{Bundle: program + ".fuzz"}, "reset=rewind")
+		for range 5 {
+			s.want("fine", forksrv.OK)
+		}
+		if stats := s.Stats(); stats.Rewound != 5 {
+			t.Errorf("%s has no loop: %+v", name, stats)
+		}
+	}
+}
+
+func TestAFixedMappingOverTheShadowNamesTheCure(t *testing.T) {
+	t.Parallel()
+	program := bundleOf(t, "fixed", `echo '#include <sys/mman.h>
+		int main(void) { return mmap((void *)0x80000000, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED; }' | sanshift-cc -x c -`)
+	wantRefusal(t, run(t, ".", program), "the minshadow variant has its shadow where the program maps memory", "SANSHIFT_STORE=token")
+	succeed(t, ".", "SANSHIFT_STORE=token", program)
+}
