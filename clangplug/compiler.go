@@ -125,7 +125,7 @@ func compile(ctx context.Context, driver string, args []string) error {
 	var oracleFailure error
 	if wantsOracles {
 		stdin, oracleFailure = c.compileOracles(ctx, clang, quietly(common), scratch)
-		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch)
+		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+c.oracleNames())
 	}
 	// An error in the source is best told by the ordinary compile.
 	cmd, err := visibleCommand(ctx, scratch, clang, full, env)

@@ -81,13 +81,13 @@ void embedAssemblersNeeds(Module &M, StringRef Assembly) {
     appendRecord(M, "included", (Path + Twine('\0') + Content).str());
 }
 
-// The wrapper has compiled this source for each oracle, and named the objects
-// after the source's name.
+// The wrapper has compiled this source for each oracle. An object's name is the
+// hash of the source's name, with the oracle's as its extension.
 void embedOracles(Module &M) {
   StringRef Folder = variable("SANSHIFT_PASS_ORACLES");
   if (Folder.empty())
     return;
-  for (StringRef Oracle : {"undefined", "memory"}) {
+  for (StringRef Oracle : split(variable("SANSHIFT_PASS_ORACLE_NAMES"), ',')) {
     auto Key = MD5::hash(arrayRefFromStringRef(M.getSourceFileName()));
     if (auto Object = MemoryBuffer::getFile(Folder + "/" + toHex(Key, true) + "." + Oracle))
       appendRecord(M, Oracle, (*Object)->getBuffer());
