@@ -81,9 +81,38 @@ static void leave_for(uptr target, uptr unknown_stack_reach) {
   }
 }
 
+// A stack that the fibre has freed on its way out keeps that poison.
+static void clear_fibre(struct range stack) {
+  struct allocation a;
+  lock(&heap_lock);
+  bool freed = heap_find(stack.begin, &a) && a.freed;
+  unlock(&heap_lock);
+  if (freed)
+    return;
+  // Tokens are cleared by reading, and the bottom of a stack may be a guard page or unmapped.
+  uptr begin = stack.end;
+  if (!store_traits.in_band)
+    begin = stack.begin;
+  while (begin > stack.begin && readable(begin - GRANULE))
+    begin = larger(stack.begin, round_down(begin - 1, PAGE));
+  clear_stack(round_up(begin, GRANULE), stack.end);
+}
+
+static bool is_fibre(struct range stack) {
+  return stack.end && stack.end != thread_stack.end && stack.end != window_stack.end;
+}
+
+// A fibre that is left by a longjmp may never be resumed, and ASan wipes it too.
+static void long_jump_to(uptr target) {
+  struct range stack = stack_around(STACK_POINTER());
+  if (is_fibre(stack) && !holds(stack, target))
+    clear_fibre((struct range){STACK_POINTER(), stack.end});
+  leave_for(target, MIB(1));
+}
+
 #define JUMP(name)                                                                                                     \
   REPLACE(void, name, (const uptr *buffer, int value)) {                                                               \
-    leave_for(jump_buffer_sp(buffer), MIB(1));                                                                         \
+    long_jump_to(jump_buffer_sp(buffer));                                                                              \
     REAL(name)(buffer, value);                                                                                         \
   }
 JUMP(longjmp)
@@ -105,31 +134,14 @@ REPLACE(int, setcontext, (const ucontext_t *to)) {
 
 static THREAD_LOCAL struct range left_stack;
 
-// A stack that the fibre has freed on its way out keeps that poison.
-static void clear_fibre(struct range stack) {
-  struct allocation a;
-  lock(&heap_lock);
-  bool freed = heap_find(stack.begin, &a) && a.freed;
-  unlock(&heap_lock);
-  if (freed)
-    return;
-  // Tokens are cleared by reading, and the bottom of a stack may be a guard page or unmapped.
-  uptr begin = stack.end;
-  if (!store_traits.in_band)
-    begin = stack.begin;
-  while (begin > stack.begin && readable(begin - GRANULE))
-    begin = larger(stack.begin, round_down(begin - 1, PAGE));
-  clear_stack(round_up(begin, GRANULE), stack.end);
-}
-
 // The program may drop a suspended fibre and use its stack for something else,
 // so, as in ASan, a fibre loses its redzones when it yields.
 REPLACE(int, swapcontext, (ucontext_t * from, const ucontext_t *to)) {
   uptr sp = context_sp(to);
   struct range stack = stack_around(sp);
-  bool is_fibre = stack.end && stack.end != thread_stack.end && stack.end != window_stack.end;
+  bool to_fibre = is_fibre(stack);
   int result = REAL(swapcontext)(from, to);
-  if (is_fibre && stack_around(sp).end == stack.end && !holds(stack, STACK_POINTER()))
+  if (to_fibre && stack_around(sp).end == stack.end && !holds(stack, STACK_POINTER()))
     clear_fibre(stack);
   return result;
 }

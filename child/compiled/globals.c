@@ -61,6 +61,19 @@ static void paint_globals(struct global_list list, bool poison) {
 // The loader binds all definitions of one name to the same indicator.
 static u8 *odr_indicator(const struct global *g) { return g->odr_indicator + 1 > 1 ? (u8 *)g->odr_indicator : 0; }
 
+static bool in_library(const struct global *globals) {
+  extern char _end[];
+  return (uptr)globals >= (uptr)_end;
+}
+
+static bool has_libraries, exiting;
+
+// The program's destructors run before any library's. Without a library, the write would only dirty a page.
+__attribute__((destructor)) static void note_exit(void) {
+  if (has_libraries)
+    exiting = true;
+}
+
 EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
   runtime_start();
   if (global_lists.next == global_lists.end)
@@ -68,6 +81,7 @@ EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
   struct global_list list = {globals, globals + count};
   *(struct global_list *)global_lists.next = list;
   global_lists.next += sizeof list;
+  has_libraries |= in_library(globals);
   paint_globals(list, true);
   for (const struct global *g = list.begin; block->options.check_odr && g < list.end; g++)
     if (odr_indicator(g) && (*odr_indicator(g))++)
@@ -75,9 +89,9 @@ EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
 }
 
 EXPORT void __asan_unregister_globals(const struct global *globals, uptr count) {
-  // The program's own stay poisoned to the end, which saves every exit the work.
-  extern char _end[];
-  if ((uptr)globals < (uptr)_end)
+  // Only dlclose lifts the poison. That saves every exit the work, and a rewind
+  // would not bring back the poison of constants, since it tracks only writable memory.
+  if (exiting || !in_library(globals))
     return;
   struct global_list gone = {globals, globals + count};
   paint_globals(gone, false);

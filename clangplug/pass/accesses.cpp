@@ -6,10 +6,8 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Operator.h"
-#include "llvm/Support/KnownBits.h"
 
 using namespace llvm;
 
@@ -35,23 +33,41 @@ std::optional<Access> parseAccess(Instruction &I) {
   Access A = {Call, Call->getArgOperand(0), 0, Size, 1, Write};
   if (auto *Cast = dyn_cast<PtrToIntOperator>(A.Base)) {
     APInt Offset(64, 0);
-    A.Base = Cast->getPointerOperand()->stripAndAccumulateConstantOffsets(I.getDataLayout(), Offset, true);
-    A.Offset = Offset.getSExtValue();
+    Value *Base = Cast->getPointerOperand()->stripAndAccumulateConstantOffsets(I.getDataLayout(), Offset, true);
+    // A wild offset would overflow the sums by which accesses are compared.
+    if (Offset.isSignedIntN(32)) {
+      A.Base = Base;
+      A.Offset = Offset.getSExtValue();
+    }
   }
   if (Instruction *Next = I.getNextNonDebugInstruction(); isa<LoadInst, StoreInst>(Next))
     A.Alignment = getLoadStoreAlignment(Next).value();
   return A;
 }
 
-// Whether memory may become poisoned here, by this thread or by another.
-bool mayPoison(Instruction &I) {
+// Whether memory may become poisoned here. Assumes that the program learns of a
+// free by another thread or by a signal handler only through a call, an atomic
+// or a volatile: a free that races with an access is seen by luck, as in ASan.
+bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
   auto *Call = dyn_cast<CallBase>(&I);
   if (!Call)
     return I.isAtomic() || I.isVolatile() || isa<AllocaInst>(I);
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
     return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
            !Call->willReturn();
-  return !parseAccess(I) && !calleeName(I).starts_with("__asan_mem") && !Call->onlyReadsMemory();
+  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || Quiet.contains(calleeOf(I)))
+    return false;
+  // The program's own "pure" and "const" functions may free all the same.
+  return !Call->onlyReadsMemory() || !isPlainLibcCall(*Call);
+}
+
+// Whether what follows may never run, so that its check must not come before.
+// Assumes that a plain access does not fault. If one does, or is itself bad, a
+// later bad access of the same block may be the one that is reported.
+bool mayNotContinue(const Instruction &I) {
+  if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
+    return true;
+  return !isGuaranteedToTransferExecutionToSuccessor(&I) || (I.isIntDivRem() && !isSafeToSpeculativelyExecute(&I));
 }
 
 // The accesses that have passed their check on every path to a point.
@@ -62,7 +78,9 @@ bool covers(const Known &Checked, const Access &A) {
                 [&](const Access &K) { return K.Base == A.Base && K.Offset <= A.Offset && A.end() <= K.end(); });
 }
 
+// Drops a check whose bytes have passed one on every path, with no poisoning since.
 class Pruner {
+  const FunctionSet &QuietCallees;
   DominatorTree Dominators;
   LoopInfo Loops;
   SmallPtrSet<const Loop *, 8> Poisoning;
@@ -99,7 +117,7 @@ class Pruner {
     Instruction *Before = Quiet->getLoopPreheader()->getTerminator();
     for (Instruction &I : make_early_inc_range(Block)) {
       std::optional<Access> A = parseAccess(I);
-      if (!A && !isGuaranteedToTransferExecutionToSuccessor(&I))
+      if (!A && mayNotContinue(I))
         return;
       bool Changed = false;
       if (A && Quiet->makeLoopInvariant(A->Call->getArgOperand(0), Changed, Before))
@@ -108,9 +126,9 @@ class Pruner {
   }
 
 public:
-  explicit Pruner(Function &F) : Dominators(F), Loops(Dominators) {
+  Pruner(Function &F, const FunctionSet &QuietCallees) : QuietCallees(QuietCallees), Dominators(F), Loops(Dominators) {
     for (BasicBlock &Block : F)
-      if (any_of(Block, mayPoison))
+      if (any_of(Block, [&](Instruction &I) { return mayPoison(I, QuietCallees); }))
         for (const Loop *L = Loops.getLoopFor(&Block); L; L = L->getParentLoop())
           Poisoning.insert(L);
   }
@@ -126,7 +144,7 @@ public:
           I.eraseFromParent();
         else if (A && Checked.size() < MaxKnown)
           Checked.push_back(*A);
-        else if (mayPoison(I))
+        else if (mayPoison(I, QuietCallees))
           Checked.clear();
       }
       AtEnd[Block] = std::move(Checked);
@@ -140,43 +158,15 @@ bool fits(const Group &G, const Access &A) {
          });
 }
 
-// Whether the index's own bits keep an access inside a constant. Flags such as
-// inbounds are what a bug violates, so they are not consulted.
-bool insideConstant(LoadInst &Load) {
-  const DataLayout &Layout = Load.getDataLayout();
-  Value *Pointer = Load.getPointerOperand();
-  uint64_t Last = Layout.getTypeStoreSize(Load.getType());
-  while (auto *Step = dyn_cast<GEPOperator>(Pointer)) {
-    MapVector<Value *, APInt> Indices;
-    APInt Offset(64, 0);
-    if (!Step->collectOffset(Layout, 64, Indices, Offset) || !Offset.isIntN(31))
-      return false;
-    Last += Offset.getZExtValue();
-    for (auto &[Index, Scale] : Indices) {
-      APInt Largest = computeKnownBits(Index, Layout, 0, nullptr, nullptr, nullptr, false).getMaxValue();
-      if (Largest.isNegative() || !Largest.isIntN(24) || !Scale.isIntN(24))
-        return false;
-      Last += Largest.getZExtValue() * Scale.getZExtValue();
-    }
-    Pointer = Step->getPointerOperand();
-  }
-  auto *Table = dyn_cast<GlobalVariable>(Pointer);
-  return Table && Table->isConstant() && Table->hasDefinitiveInitializer() &&
-         Last <= Layout.getTypeAllocSize(Table->getValueType());
-}
-
 } // namespace
 
-void exemptConstantTables(Module &M) {
-  for (Function &F : M)
-    for (Instruction &I : instructions(F))
-      if (auto *Load = dyn_cast<LoadInst>(&I); Load && insideConstant(*Load))
-        Load->setNoSanitizeMetadata();
+FunctionSet quietFunctions(Module &M, Checks Mode) {
+  return harmlessFunctions(M, Mode, [](Instruction &I) { return !mayPoison(I, {}); });
 }
 
-std::vector<Group> collectAccesses(Function &F, bool Prune, bool Merge) {
+std::vector<Group> collectAccesses(Function &F, const FunctionSet &Quiet, bool Prune, bool Merge) {
   if (Prune)
-    Pruner(F).run(F);
+    Pruner(F, Quiet).run(F);
   std::vector<Group> Groups;
   for (BasicBlock &Block : F) {
     // A group is tested where its first access is, so all the others must follow for certain.
@@ -184,7 +174,7 @@ std::vector<Group> collectAccesses(Function &F, bool Prune, bool Merge) {
     for (Instruction &I : Block) {
       std::optional<Access> A = parseAccess(I);
       if (!A) {
-        if (mayPoison(I) || !isGuaranteedToTransferExecutionToSuccessor(&I))
+        if (mayPoison(I, Quiet) || mayNotContinue(I))
           Open = Groups.size();
         continue;
       }

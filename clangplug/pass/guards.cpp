@@ -4,6 +4,7 @@
 
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/Support/KnownBits.h"
 
@@ -64,7 +65,8 @@ public:
   }
 
   // ASan takes the code's word for an alignment, and so misses the end of an
-  // access that straddles two granules. We test it.
+  // access that straddles two granules. We test it, unless it follows from the
+  // address's arithmetic and from where the compiler itself puts variables.
   void requireAligned(Value *Address, uint64_t Alignment) {
     if (computeKnownBits(Address, Next->getDataLayout()).countMinTrailingZeros() < Log2_64(Alignment))
       suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
@@ -137,6 +139,28 @@ void testGroup(Guard &G, const Group &Members) {
 
 } // namespace
 
+// `this`, references and assume_aligned only claim an alignment. Both we and llc
+// would believe it, and drop the test for it.
+void forgetPromisedAlignment(Function &F) {
+  for (Argument &Parameter : F.args())
+    if (!Parameter.hasPassPointeeByValueCopyAttr()) {
+      Parameter.removeAttr(Attribute::Alignment);
+      // Without one, its type would stand for the alignment.
+      if (Parameter.hasStructRetAttr())
+        Parameter.addAttr(Attribute::getWithAlignment(F.getContext(), Align(1)));
+    }
+  for (Instruction &I : make_early_inc_range(instructions(F))) {
+    I.setMetadata(LLVMContext::MD_align, nullptr);
+    if (isa<AssumeInst>(I)) {
+      I.eraseFromParent();
+    } else if (auto *Call = dyn_cast<CallBase>(&I); Call && !isa<IntrinsicInst>(Call)) {
+      Call->removeRetAttr(Attribute::Alignment);
+      if (Function *Callee = Call->getCalledFunction())
+        Callee->removeRetAttr(Attribute::Alignment);
+    }
+  }
+}
+
 void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover) {
   // Backwards, because splitting a block moves all that follows.
   for (const Group &Members : reverse(Groups)) {
@@ -158,7 +182,8 @@ void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover) {
   }
 }
 
-// ASan's pass turns every struct assignment into a call.
+// ASan's pass turns every struct assignment into a call. A copy stays inline
+// only if both ends are free of poison and lie apart, wherever they are aligned.
 void inlineSmallCopies(Function &F) {
   std::vector<CallInst *> Calls;
   for (Instruction &I : instructions(F))

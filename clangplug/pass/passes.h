@@ -5,6 +5,7 @@
 
 #include "child/abi/control.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
@@ -73,23 +74,42 @@ void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);
 void fillCharacterArrays(llvm::Module &M);
 
+// callees.cpp
+using FunctionSet = llvm::DenseSet<const llvm::Function *>;
+// Whether the linker or the loader may choose a definition from other source.
+bool mayBeReplaced(const llvm::GlobalValue &Symbol, Checks Mode);
+// Whether a call goes to a function of libc that returns, and is given none of the program's to call.
+bool isPlainLibcCall(const llvm::CallBase &Call);
+// The functions made only of harmless instructions and of calls to one another.
+FunctionSet harmlessFunctions(llvm::Module &M, Checks Mode, llvm::function_ref<bool(llvm::Instruction &)> IsHarmless);
+
+// tables.cpp
+void exemptConstantTables(llvm::Module &M, llvm::FunctionAnalysisManager &Analyses, Checks Mode);
+
 // accesses.cpp
-void exemptConstantTables(llvm::Module &M);
-std::vector<Group> collectAccesses(llvm::Function &F, bool Prune, bool Merge);
+// The functions that leave all poison as it is.
+FunctionSet quietFunctions(llvm::Module &M, Checks Mode);
+std::vector<Group> collectAccesses(llvm::Function &F, const FunctionSet &Quiet, bool Prune, bool Merge);
 
 // guards.cpp
+void forgetPromisedAlignment(llvm::Function &F);
 void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover);
 void inlineSmallCopies(llvm::Function &F);
 
 // frames.cpp
 void lowerFrames(llvm::Module &M, Checks Mode);
-void refineNoReturn(llvm::Module &M);
 void startRuntimeInResolvers(llvm::Module &M);
 
-inline llvm::StringRef calleeName(const llvm::Instruction &I) {
+// jumps.cpp
+void reopenScopes(llvm::Function &F);
+void refineNoReturn(llvm::Module &M, Checks Mode);
+
+inline const llvm::Function *calleeOf(const llvm::Instruction &I) {
   const auto *Call = llvm::dyn_cast<llvm::CallBase>(&I);
-  return Call && Call->getCalledFunction() ? Call->getCalledFunction()->getName() : "";
+  return Call ? Call->getCalledFunction() : nullptr;
 }
+
+inline llvm::StringRef calleeName(const llvm::Instruction &I) { return calleeOf(I) ? calleeOf(I)->getName() : ""; }
 
 // Calls a function of the runtime that takes integers and returns nothing.
 inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name,

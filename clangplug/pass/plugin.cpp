@@ -39,7 +39,10 @@ struct VariantPass : PassInfoMixin<VariantPass> {
     Options.UseAfterScope = true;
     Options.Recover = Recover;
     if (Mode != Checks::Stock) {
-      exemptConstantTables(M);
+      AM.invalidate(M, PreservedAnalyses::none());
+      exemptConstantTables(M, AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(), Mode);
+      for (Function &F : M)
+        reopenScopes(F);
       Options.Recover = false;
       Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
       Options.InstrumentationWithCallsThreshold = 0;
@@ -51,15 +54,17 @@ struct VariantPass : PassInfoMixin<VariantPass> {
       return PreservedAnalyses::none();
 
     bool Merge = Mode == Checks::Shadow || Mode == Checks::Library;
+    FunctionSet Quiet = quietFunctions(M, Mode);
     for (Function &F : M) {
       if (F.isDeclaration())
         continue;
-      emitChecks(collectAccesses(F, !Recover, Merge), Mode, Recover);
+      forgetPromisedAlignment(F);
+      emitChecks(collectAccesses(F, Quiet, !Recover, Merge), Mode, Recover);
       if (Mode == Checks::Shadow)
         inlineSmallCopies(F);
     }
     lowerFrames(M, Mode);
-    refineNoReturn(M);
+    refineNoReturn(M, Mode);
     if (Mode != Checks::Library)
       startRuntimeInResolvers(M);
     return PreservedAnalyses::none();
