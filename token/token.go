@@ -19,6 +19,6 @@ func init() {
 	sources := []string{"rbtree/child/tree.c", "token/child/*.c"}
 	traits.Register(&traits.Variant{Name: "token", Role: traits.Store, Rank: 30, OnlySuspects: true, Pipeline: "token", Sources: sources})
 	traits.Register(&traits.Variant{
-		Name: "token-lite", Role: traits.Store, Rank: 31, OnlySuspects: true, Pipeline: "token-lite", Sources: sources, Defines: []string{"-DTOKEN_LITE"},
+		Name: "token-lite", Role: traits.Store, Rank: 31, Coarse: true, OnlySuspects: true, Pipeline: "token-lite", Sources: sources, Defines: []string{"-DTOKEN_LITE"},
 	})
 }

@@ -34,6 +34,8 @@ type Variant struct {
 	Unchecked bool
 	// Complete is set if it finds all that ASan finds.
 	Complete bool
+	// Coarse is set if it misses an overflow that stays within an object's last word.
+	Coarse bool
 	// OnlySuspects is set if a finding may be chance, and so needs the default store's word.
 	OnlySuspects bool
 	// HeapClasses are the sizes in GiB that its heap comes in, smallest first. With none, the heap never fills.
