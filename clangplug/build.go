@@ -61,7 +61,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	linked, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
+	linked, differences, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err
 	}
@@ -77,6 +77,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		Loops:       p.loops,
 		SetsLocale:  p.imports["setlocale"],
 		Source:      source,
+		Differences: differences,
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))
@@ -84,10 +85,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err := checkVariants(ctx, p, linked, &manifest); err != nil {
 		return err
 	}
-	if manifest.Differences, err = b.compareVariants(ctx, p, chosen, linked); err != nil {
-		return err
-	}
-	for _, difference := range manifest.Differences {
+	for _, difference := range differences {
 		warnf("%s: %s", difference, bundle.DifferenceCure)
 	}
 	if err := b.completeInspection(ctx, p, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
@@ -107,8 +105,8 @@ func Build(ctx context.Context, o BuildOptions) error {
 	return bundle.Write(o.Output, manifest, bundle.Contents{Parent: o.Parent, Variants: linked, Libraries: p.libraries})
 }
 
-// buildVariants returns the path of each variant's executable.
-func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (map[string]string, error) {
+// buildVariants returns the path of each variant's executable, and how those are not the program.
+func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (map[string]string, []string, error) {
 	var pipelines []traits.Pipeline
 	for _, v := range chosen {
 		if !slices.Contains(pipelines, v.Pipeline) {
@@ -117,7 +115,7 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	selfTest, err := b.selfTest(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	modules := append(slices.Clone(p.modules), selfTest)
 	var done atomic.Int64
@@ -128,22 +126,23 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	compiled, err := b.compileModules(ctx, modules, pipelines, step)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
-	linked := map[string]string{}
+	linked, found := map[string]string{}, make([][]string, len(chosen))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, v := range chosen {
+	for i, v := range chosen {
 		out := filepath.Join(scratch, v.Name)
 		linked[v.Name] = out
-		group.Go(func() error {
+		group.Go(func() (err error) {
 			defer step()
-			if err := b.linkVariant(ctx, p, v, compiled[v.Pipeline], selfTest.digest, out); err != nil {
-				return fmt.Errorf("cannot link the %s variant (link the program with sanshift-cc, also in `-r` steps): %w", v.Name, err)
+			if found[i], err = b.linkVariant(ctx, p, v, compiled[v.Pipeline], selfTest.digest, out); err != nil {
+				return fmt.Errorf("cannot link the %s variant: %w", v.Name, err)
 			}
 			return nil
 		})
 	}
-	return linked, group.Wait()
+	err = group.Wait()
+	return linked, listDifferences(p, chosen, found), err
 }

@@ -1,7 +1,6 @@
 package clangplug
 
 import (
-	"context"
 	"debug/elf"
 	"fmt"
 	"maps"
@@ -51,18 +50,33 @@ func readLinkage(file *elf.File) linkage {
 	return l
 }
 
+// references are the symbols of the objects that a variant has of the program's.
+type references struct{ needed, provided nameSet }
+
+// add reads an object. A lazy one may never be linked, so what it needs does not count.
+func (r references) add(symbols []elf.Symbol, lazy bool) {
+	for _, s := range symbols {
+		switch bind := elf.ST_BIND(s.Info); {
+		case s.Section != elf.SHN_UNDEF && bind != elf.STB_LOCAL:
+			r.provided[s.Name] = true
+		case s.Section == elf.SHN_UNDEF && bind == elf.STB_GLOBAL && !lazy:
+			r.needed[s.Name] = true
+		}
+	}
+}
+
 // allowances are the differences that a variant is meant to have.
 type allowances struct {
 	// collected is set if the linker drops what is unused, of which a variant may have more.
 	collected bool
-	// runtime are the imports of our runtime. A stock one has too many to tell apart, and leaves this nil.
-	runtime nameSet
+	// wrapped are the names whose calls the linker sends elsewhere.
+	wrapped []string
 	// libraries are the project's. The runtime may stand in for all that is used of a system's.
 	libraries []string
 }
 
 // differences lists, as predicates of the variant, how it is not the ordinary program.
-func differences(ordinary, variant linkage, a allowances) (found []string) {
+func differences(ordinary, variant linkage, objects references, a allowances) (found []string) {
 	add := func(text string, names nameSet, differs func(name string) bool) {
 		list := slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool { return isToolchainName(name) || !differs(name) })
 		if len(list) > 0 {
@@ -83,11 +97,14 @@ func differences(ordinary, variant linkage, a allowances) (found []string) {
 	add("does not export %s", ordinary.exported, func(name string) bool {
 		return ordinary.defined[name] && variant.known[name] && !variant.exported[name]
 	})
-	if a.runtime != nil {
-		add("imports %s, which the program does not", variant.imported, func(name string) bool {
-			return !a.runtime[name] && !ordinary.imported[name] && (ordinary.defined[name] || !ordinary.known[name])
-		})
-	}
+	add("calls %s, which the program does not", objects.needed, func(name string) bool {
+		if objects.provided[name] || ordinary.imported[name] || slices.Contains(a.wrapped, name) {
+			return false
+		}
+		// The runtime exports the functions of libc that it replaces.
+		replaced := variant.exported[name] && !a.collected
+		return (variant.imported[name] && ordinary.defined[name]) || ((variant.imported[name] || replaced) && !ordinary.known[name])
+	})
 	loaded := nameSet{}
 	for _, name := range ordinary.libraries {
 		loaded[name[strings.LastIndexByte(name, '/')+1:]] = true
@@ -98,9 +115,9 @@ func differences(ordinary, variant linkage, a allowances) (found []string) {
 	return found
 }
 
-// toolchainNames come and go with the code's model and the unwinder's form, or stand behind the few functions of libc that are always static.
+// toolchainNames come and go with the code's model, the unwinder's form and the back end's choices.
 var toolchainNames = strings.Fields(`__tls_get_addr __gcc_personality_v0 __stack_chk_fail _DYNAMIC __TMC_END__ __dso_handle
-	__register_atfork __cxa_atexit __cxa_at_quick_exit`)
+	memcpy memmove memset memcmp bcmp`)
 
 func isToolchainName(name string) bool {
 	return isRuntimeName(name) || strings.HasPrefix(name, "_Unwind_") || strings.HasPrefix(name, "DW.ref.") || slices.Contains(toolchainNames, name)
@@ -114,43 +131,29 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// compareVariants is the net under all that makes a variant. It lists each difference from the ordinary program once.
-func (b builder) compareVariants(ctx context.Context, p *program, chosen []*traits.Variant, linked map[string]string) (lines []string, err error) {
-	seen := map[string]bool{}
-	for _, v := range chosen {
-		// An oracle's objects come from another compile, with other inlining.
-		if v.Role == traits.Oracle {
-			continue
-		}
-		a := allowances{collected: parseOptions(p.plan.Steps).has("gc-sections"), libraries: p.libraryNames()}
-		if v.Stock == nil {
-			if a.runtime, err = b.runtimeImports(ctx, v); err != nil {
-				return nil, err
-			}
-		}
-		file, err := elf.Open(linked[v.Name])
-		if err != nil {
-			return nil, err
-		}
-		for _, difference := range differences(p.symbols, readLinkage(file), a) {
+// compareVariant is the net under all that makes a variant.
+func compareVariant(p *program, path string, objects references) ([]string, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	given := parseOptions(p.plan.Steps)
+	return differences(p.symbols, readLinkage(file), objects, allowances{given.has("gc-sections"), given.values("wrap"), p.libraryNames()}), nil
+}
+
+// listDifferences words those of all variants, and each only once.
+func listDifferences(p *program, chosen []*traits.Variant, found [][]string) (lines []string) {
+	if p.edited {
+		lines = append(lines, "no variant has the change that was made to the program's code or data after its link, as by objcopy")
+	}
+	seen := nameSet{}
+	for i, v := range chosen {
+		for _, difference := range found[i] {
 			if !seen[difference] {
 				lines, seen[difference] = append(lines, "the "+v.Name+" variant "+difference), true
 			}
 		}
-		if err := file.Close(); err != nil {
-			return nil, err
-		}
 	}
-	return lines, nil
-}
-
-func (b builder) runtimeImports(ctx context.Context, v *traits.Variant) (nameSet, error) {
-	paths, err := b.objects(ctx, runtimeParts(v)...)
-	names := nameSet{}
-	for _, path := range paths {
-		for _, name := range undefinedSymbols(path) {
-			names[name] = true
-		}
-	}
-	return names, err
+	return lines
 }

@@ -107,6 +107,9 @@ func (b builder) completeOutput(ctx context.Context, c *capture, file *elf.File,
 		}
 		return noteShape(output, plan)
 	}
+	if plan.Content, err = contentOf(file); err != nil {
+		return err
+	}
 	encoded, err := json.Marshal(plan)
 	if err != nil {
 		return err

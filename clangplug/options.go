@@ -73,6 +73,16 @@ func (all options) without(names ...string) options {
 	return slices.DeleteFunc(slices.Clone(all), func(o option) bool { return slices.Contains(names, o.name) })
 }
 
+// words is the command line of options that hold no objects.
+func (all options) words() (words []string) {
+	for _, o := range all {
+		for _, s := range o.steps {
+			words = append(words, s.Word)
+		}
+	}
+	return words
+}
+
 // dataFiles are the words that stand where the inputs' format is "binary".
 func (all options) dataFiles() (paths []string) {
 	format := ""

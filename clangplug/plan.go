@@ -20,6 +20,8 @@ type linkPlan struct {
 	Emptied []string `json:"emptied,omitempty"`
 	// Libraries are the shared ones that are not the system's. They stay where they are.
 	Libraries []string `json:"libraries,omitempty"`
+	// Content is the digest of the code and data that the link gave.
+	Content string `json:"content,omitempty"`
 }
 
 // step is an object or any other word of the command line. The objects are in the

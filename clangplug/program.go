@@ -19,8 +19,10 @@ const edgeSection = "sanshift_edges"
 // program is what `sanshift build` learns from an executable.
 type program struct {
 	*code
-	path     string
-	symbols  linkage
+	path    string
+	symbols linkage
+	// edited is set if its code or data has changed since the link.
+	edited   bool
 	deferred bool
 	loops    bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
@@ -60,6 +62,13 @@ func (b builder) readProgram(ctx context.Context, path string) (*program, error)
 		return nil, noBitcode
 	}
 	p.originPath = slices.DeleteFunc(runPath(file, bundle.Origin), func(folder string) bool { return !strings.HasPrefix(folder, bundle.Origin) })
+	if p.plan != nil && p.plan.Content != "" {
+		content, err := contentOf(file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w: link it again", path, err)
+		}
+		p.edited = content != p.plan.Content
+	}
 	carried := len(p.modules)
 	if p.plan == nil && p.outline == nil {
 		p.outline = outlineFromNeeds(file, filepath.Dir(p.path))

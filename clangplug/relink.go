@@ -23,7 +23,7 @@ type relink struct {
 	compiled map[string]string
 	scratch  string
 	// adapt, if set, may give another object in the place of each that the outermost link takes.
-	adapt func(ctx context.Context, path string) (string, error)
+	adapt func(ctx context.Context, o *linkObject, path string) (string, error)
 }
 
 // linkCommand is a plan's options, as they are to be now, with words of ours around them.
@@ -202,7 +202,7 @@ func (s *staging) objects(ctx context.Context, together []*linkObject) (words []
 	for _, o := range together {
 		path, err := s.make(ctx, o)
 		if err == nil && s.adapt != nil {
-			path, err = s.adapt(ctx, path)
+			path, err = s.adapt(ctx, o, path)
 		}
 		if err == nil {
 			path, err = s.name(o, path)

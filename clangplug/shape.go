@@ -86,28 +86,39 @@ func readShapes(file *elf.File) (shapes []shape, err error) {
 	return shapes, nil
 }
 
-// measure gives the content and symbols that an object has now. Neither depends on
-// the numbers of sections and symbols, or on debug information, which stripping changes.
-func measure(file *elf.File) (s shape, err error) {
-	names, counts := make([]string, len(file.Sections)), map[string]int{}
+// contentOf is the digest of a file's code and data. It leaves out what stripping changes, and
+// the loader's tables, which an installation may edit.
+func contentOf(file *elf.File) (string, error) {
 	var contents []string
-	for i, section := range file.Sections {
-		names[i] = fmt.Sprint(section.Name, " ", counts[section.Name])
-		counts[section.Name]++
-		if section.Flags&elf.SHF_ALLOC == 0 || section.Size == 0 || section.Type == elf.SHT_NOTE || section.Name == ".eh_frame" {
+	for _, section := range file.Sections {
+		holdsContent := slices.Contains([]elf.SectionType{elf.SHT_PROGBITS, elf.SHT_NOBITS, elf.SHT_INIT_ARRAY, elf.SHT_FINI_ARRAY}, section.Type)
+		if !holdsContent || section.Flags&elf.SHF_ALLOC == 0 || section.Size == 0 || section.Name == ".eh_frame" || section.Name == ".interp" {
 			continue
 		}
 		var data []byte
 		if section.Type != elf.SHT_NOBITS {
+			var err error
 			if data, err = section.Data(); err != nil {
-				return s, err
+				return "", err
 			}
 		}
 		contents = append(contents, digest(fmt.Append(nil, section.Name, section.Size, section.Flags&(elf.SHF_WRITE|elf.SHF_EXECINSTR)), data))
 	}
 	slices.Sort(contents)
-	s.Content = digest([]byte(strings.Join(contents, "")))
+	return digest([]byte(strings.Join(contents, ""))), nil
+}
 
+// measure gives the content and symbols that an object has now. Neither depends on
+// the numbers of sections and symbols, or on debug information, which stripping changes.
+func measure(file *elf.File) (s shape, err error) {
+	if s.Content, err = contentOf(file); err != nil {
+		return s, err
+	}
+	names, counts := make([]string, len(file.Sections)), map[string]int{}
+	for i, section := range file.Sections {
+		names[i] = fmt.Sprint(section.Name, " ", counts[section.Name])
+		counts[section.Name]++
+	}
 	uses, err := firstUses(file, names)
 	symbols, _ := file.Symbols()
 	for i, symbol := range symbols {

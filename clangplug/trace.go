@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // linkTrace is what a linker says of the files that it read.
@@ -49,6 +52,14 @@ func traceLink(ctx context.Context, linker string, words []string, scratch strin
 	if errors.Is(err, fs.ErrNotExist) { // it was only asked for its version, or the like
 		return linkTrace{}, nil
 	}
+	if err != nil {
+		return linkTrace{}, err
+	}
+	if strings.Contains("\n"+printed.String(), "\n"+moldPrefix) {
+		if loaded, err = linkedByMold(ctx, linker, given, loaded, scratch); err != nil {
+			return linkTrace{}, err
+		}
+	}
 	// GNU ld gives a script's name as it was asked for, and not where it was found.
 	locate := func(name string) string {
 		if isFile(name) {
@@ -56,14 +67,48 @@ func traceLink(ctx context.Context, linker string, words []string, scratch strin
 		}
 		return findFile(name, given.values("library-path"))
 	}
-	return linkTrace{loaded, parseDependencies(string(text), locate)}, err
+	return linkTrace{loaded, parseDependencies(string(text), locate)}, nil
 }
+
+// moldPrefix begins the lines of mold's trace, which names every member of an archive, linked or not.
+const moldPrefix = "trace: "
+
+// linkedByMold links once more, for the sake of a map.
+func linkedByMold(ctx context.Context, linker string, given options, traced []loadedFile, scratch string) ([]loadedFile, error) {
+	path := filepath.Join(scratch, "map")
+	words, err := viaResponseFile(scratch, append(given.forAnotherLink().words(), "-Map="+path, "-o", path+".out"))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := toolchain.RunIn(ctx, "", linker, words...); err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
+	return inMap(traced, string(text)), err
+}
+
+// inMap drops the members that have no section in a map, whose lines end in "ARCHIVE(MEMBER):(SECTION)".
+// Of several members with one name, as many stay as are seen to have the same section.
+func inMap(traced []loadedFile, text string) []loadedFile {
+	sections, members := map[string]int{}, map[string]int{}
+	for _, match := range mapLine.FindAllStringSubmatch(text, -1) {
+		sections[match[1]]++
+		members[match[2]] = max(members[match[2]], sections[match[1]])
+	}
+	return slices.DeleteFunc(slices.Clone(traced), func(file loadedFile) bool {
+		name := file.path + "(" + file.member + ")"
+		members[name]--
+		return file.member != "" && members[name] < 0
+	})
+}
+
+var mapLine = regexp.MustCompile(`(?m)^ *\w+ +\d+ +\d+ +((.*\)):\(.*\))$`)
 
 // parseTrace takes the lines that name a file out of what a linker has printed.
 func parseTrace(text string, exists func(path string) bool) (loaded []loadedFile, rest string) {
 	var others strings.Builder
 	for line := range strings.Lines(text) {
-		if file, ok := parseTraceLine(strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "trace: "), exists); ok {
+		if file, ok := parseTraceLine(strings.TrimPrefix(strings.TrimSuffix(line, "\n"), moldPrefix), exists); ok {
 			loaded = append(loaded, file)
 		} else {
 			others.WriteString(line)

@@ -20,37 +20,70 @@ import (
 const entrySymbol = "__sanshift_main"
 
 // linkVariant does the program's own link, with the variant's objects in the places of the
-// ordinary ones, and its runtime before them all.
-func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) error {
+// ordinary ones, and its runtime before them all. It lists how the result is not the program.
+func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
 	scratch, err := os.MkdirTemp(filepath.Dir(out), "")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer os.RemoveAll(scratch)
 	compiled = maps.Clone(compiled)
 	for _, m := range p.modules {
 		if object := m.oracles[v.Name]; object != nil {
 			if compiled[m.digest], err = writeTemp(scratch, "*.o", object); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
 	command, err := b.variantCommand(ctx, p, v, compiled[selfTest], scratch)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	entered := false
-	r := relink{b, p.code, compiled, scratch, func(ctx context.Context, path string) (string, error) {
-		if !slices.Contains(undefinedSymbols(path), "main") {
+	entered, objects := false, references{nameSet{}, nameSet{}}
+	r := relink{b, p.code, compiled, scratch, func(ctx context.Context, o *linkObject, path string) (string, error) {
+		symbols := symbolsOf(path)
+		objects.add(symbols, o.Lazy)
+		if !slices.Contains(undefined(symbols), "main") {
 			return path, nil
 		}
 		entered = true
 		return b.edited(ctx, path, []symbolEdit{{Name: "main", NewName: entrySymbol}}, scratch)
 	}}
-	if err = r.run(ctx, p.plan, command, out); !entered && err == nil {
-		return errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
+	if err := r.run(ctx, p.plan, command, out); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, p.linkCure())
 	}
-	return err
+	if !entered {
+		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
+	}
+	// An oracle's objects come from another compile, with other inlining.
+	if err := checkAddress(out); err != nil || v.Role == traits.Oracle {
+		return nil, err
+	}
+	return compareVariant(p, out, objects)
+}
+
+// linkCure is the likeliest one, if the program could be linked and a variant cannot.
+func (p *program) linkCure() string {
+	if p.outline != nil {
+		return "link the program with sanshift-cc, also in `-r` steps"
+	}
+	return "the program's options and scripts must also serve for -no-pie, below 2 GiB, with a shared libc"
+}
+
+// checkAddress catches a script that was written for a position-independent program.
+func checkAddress(path string) error {
+	const lowest = 1 << 16 // that a kernel lets a user map
+	file, err := elf.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Vaddr < lowest {
+			return fmt.Errorf("it would be loaded at the address %#x: link the program with -Wl,-Ttext-segment=0x400000, or begin its script there", segment.Vaddr)
+		}
+	}
+	return nil
 }
 
 func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (linkCommand, error) {
@@ -60,7 +93,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 		return linkCommand{}, err
 	}
 	for i, path := range ours {
-		if ours[i], err = b.edited(ctx, path, pastWrappers(given.values("wrap"), undefinedSymbols(path)), scratch); err != nil {
+		if ours[i], err = b.edited(ctx, path, pastWrappers(given.values("wrap"), undefined(symbolsOf(path))), scratch); err != nil {
 			return linkCommand{}, err
 		}
 	}
@@ -143,14 +176,18 @@ func defaultLibraries(before, after []string) []string {
 	return words
 }
 
-// undefinedSymbols lists what an object needs of others.
-func undefinedSymbols(path string) (names []string) {
+func symbolsOf(path string) []elf.Symbol {
 	file, err := elf.Open(path)
 	if err != nil {
 		return nil // another compiler's bitcode
 	}
 	defer file.Close()
 	symbols, _ := file.Symbols()
+	return symbols
+}
+
+// undefined lists what an object needs of others.
+func undefined(symbols []elf.Symbol) (names []string) {
 	for _, symbol := range symbols {
 		if symbol.Section == elf.SHN_UNDEF {
 			names = append(names, symbol.Name)

@@ -52,7 +52,7 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Census is nil for a program without source, and in the bundles of the first release.
 	Census *Census `json:"census,omitempty"`
-	// Differences say how the variants' symbols are not those of the ordinary program.
+	// Differences say how the variants are not the ordinary program.
 	Differences []string `json:"differences,omitempty"`
 }
 

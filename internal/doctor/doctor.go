@@ -138,7 +138,7 @@ func Bundle(ctx context.Context, path string) []Check {
 	}
 	checks = append(checks, census(&b.Manifest)...)
 	for _, difference := range b.Differences {
-		checks = append(checks, Check{Note, "symbols", difference + ": " + bundle.DifferenceCure})
+		checks = append(checks, Check{Note, "difference", difference + ": " + bundle.DifferenceCure})
 	}
 	for _, store := range b.Variants {
 		settings, err := config.Load(map[string]string{"store": store})
