@@ -1,0 +1,129 @@
+package test
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// inLinks runs a script with our compilers, and with the sources of testdata/links in $SOURCES.
+func inLinks(t *testing.T, dir, script string) outcome {
+	t.Helper()
+	sources := filepath.Join(testdata, "links")
+	return succeed(t, dir, "CC=sanshift-cc", "CXX=sanshift-c++", "CPATH="+sources, "SOURCES="+sources, "bash", "-ec", script)
+}
+
+func wantPrinted(t *testing.T, dir, want string, argv ...string) {
+	t.Helper()
+	if o := succeed(t, dir, argv...); o.stdout != want {
+		t.Errorf("%q: want %q, got %v", argv, want, o)
+	}
+}
+
+func wantPhrases(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is not in:\n%s", phrase, text)
+		}
+	}
+}
+
+func TestABundleIsTheProgramThatWasLinked(t *testing.T) {
+	t.Parallel()
+	scripts, err := filepath.Glob(filepath.Join(testdata, "links", "*.sh"))
+	check(t, err)
+	// These run once more, with a variable.
+	again := map[string]string{
+		"scripts": "LINKER=-fuse-ld=lld", "odd-paths": "LINKER=-fuse-ld=lld", "wrappers": "LINKER=-fuse-ld=gold", "order": "LINKER=-fuse-ld=mold",
+		"objcopy": "JOIN='ld -r'",
+	}
+	for _, script := range scripts {
+		name := strings.TrimSuffix(filepath.Base(script), ".sh")
+		t.Run(name, func(t *testing.T) { checkLink(t, read(t, script)) })
+		if variable := again[name]; variable != "" {
+			t.Run(name+" again", func(t *testing.T) { checkLink(t, variable+"\n"+read(t, script)) })
+			delete(again, name)
+		}
+	}
+	if len(again) > 0 {
+		t.Errorf("no scripts for %v", again)
+	}
+}
+
+func checkLink(t *testing.T, script string) {
+	t.Parallel()
+	dir, want := t.TempDir(), regexp.MustCompile(`# prints: (.+)`).FindStringSubmatch(script)[1]
+	inLinks(t, dir, script)
+	wantPrinted(t, dir, want, "./p")
+	// The program carries all but its shared libraries.
+	if o := shell(t, dir, "find . -type f ! -name p ! -name libkept.so -delete; sanshift build -q --stores minshadow p"); o.stderr != "" {
+		t.Error(o)
+	}
+	for _, store := range []string{"minshadow", "asan"} {
+		wantPrinted(t, dir, want, "SANSHIFT_STORE="+store, "./p.fuzz")
+	}
+	wantBug(t, run(t, dir, "OVERFLOW=1", "./p.fuzz"), "heap-buffer-overflow")
+}
+
+func TestAnIncludedFileIsNeverStale(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, text := range []string{"first", "second"} {
+		write(t, dir, "text", text)
+		inLinks(t, dir, `$CC -DFILE_NAME='"text"' $SOURCES/text.c -o p; echo later >text; sanshift build -q --stores minshadow p`)
+		wantPrinted(t, dir, text+" old", "./p.fuzz")
+	}
+	// An assembler cannot be kept from a file that has an absolute path.
+	inLinks(t, dir, `$CC -DFILE_NAME="\"$PWD/text\"" $SOURCES/text.c -o p; echo last >text`)
+	wantRefusal(t, run(t, dir, "sanshift", "build", "-q", "p"), "text.c", dir+"/text, which has changed", "compile it again")
+}
+
+func TestAnEditThatCannotBeFollowedIsNamed(t *testing.T) {
+	t.Parallel()
+	const compile = `printf text >text; printf 'new\0' >new; $CC -DFILE_NAME='"text"' -c $SOURCES/text.c -o edited.o; `
+	for name, c := range map[string]struct {
+		script, prints string
+		phrases        []string
+	}{
+		"an object": {"objcopy --update-section stamp=new edited.o; $CC edited.o -o p", "text new", []string{"edited.o", "objcopy"}},
+		"a program": {"$CC edited.o -o p; objcopy --update-section stamp=new p", "text old", []string{"after its link", "objcopy"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			built := inLinks(t, dir, compile+c.script+"; sanshift build -q --stores minshadow p")
+			wantPrinted(t, dir, c.prints, "./p.fuzz")
+			wantPhrases(t, built.stderr, c.phrases...)
+			wantPhrases(t, run(t, dir, "sanshift", "doctor", "p.fuzz").stdout, c.phrases...)
+		})
+	}
+}
+
+// The first release's objects do not tell of edits, so only the comparison of symbols can.
+func TestVariantsThatDifferFromTheProgramAreNamed(t *testing.T) {
+	t.Parallel()
+	dir := unpackReleased(t, "compiled.tar.gz")
+	built := inLinks(t, dir, `objcopy --redefine-sym fopen=fopen64 --redefine-sym descend=renamed main.o
+		$CXX main.o -L. -larchive -llibrary -o p; sanshift build -q --stores minshadow p`)
+	wantPhrases(t, built.stderr, "warning", "calls fopen, which the program does not", "lacks renamed, which the program defines")
+}
+
+func TestAnErrorOfTheBackEndNamesItsSource(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	inLinks(t, dir, "$CC -O1 -fomit-frame-pointer $SOURCES/registers.c -o p")
+	o := run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "p")
+	if !regexp.MustCompile(`(?s)^sanshift: cannot compile \S+/registers\.c .*more registers`).MatchString(o.stderr) || o.status == 0 {
+		t.Error(o)
+	}
+}
+
+func TestAScriptThatBeginsAtZeroIsRefused(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	inLinks(t, dir, `ld -pie --verbose | sed '1,/^=====/d; /^=====/,$d' >whole.ld
+		$CC -DFILE_NAME='"whole.ld"' $SOURCES/text.c -T whole.ld -o p; ./p`)
+	wantRefusal(t, run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "p"), "address 0x0", "-Ttext-segment")
+}
