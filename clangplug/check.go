@@ -74,3 +74,28 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	}
 	return symbols, elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text"))), nil
 }
+
+// checkLayout makes sure of what the program's own scripts and options can spoil.
+func checkLayout(path string) error {
+	const lowest = 1 << 16 // address that a kernel lets a user map
+	file, err := elf.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Vaddr < lowest {
+			return fmt.Errorf("it would be loaded at the address %#x: link the program with -Wl,-Ttext-segment=0x400000, or begin its script there", segment.Vaddr)
+		}
+	}
+	symbols, _, err := readSymbols(path)
+	if err != nil {
+		return err
+	}
+	// The map is laid over whole pages, which must hold all counters and nothing else.
+	edges, begin, end := file.Section(edgeSection), symbols["__sanshift_edges_begin"].Value, symbols["__sanshift_edges_end"].Value
+	if edges == nil || edges.Addr != begin || edges.Addr+edges.Size != (end+pageSize-1)&^(pageSize-1)+1 {
+		return fmt.Errorf("the section %s is not in one piece and in order: link the program without the script or option that moves or shuffles it", edgeSection)
+	}
+	return nil
+}

@@ -56,7 +56,7 @@ func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
 	}
 	// An oracle's objects come from another compile, with other inlining.
-	if err := checkAddress(out); err != nil || v.Role == traits.Oracle {
+	if err := checkLayout(out); err != nil || v.Role == traits.Oracle {
 		return nil, err
 	}
 	return compareVariant(p, out, objects)
@@ -68,22 +68,6 @@ func (p *program) linkCure() string {
 		return "link the program with sanshift-cc, also in `-r` steps"
 	}
 	return "the program's options and scripts must also serve for -no-pie, below 2 GiB, with a shared libc"
-}
-
-// checkAddress catches a script that was written for a position-independent program.
-func checkAddress(path string) error {
-	const lowest = 1 << 16 // that a kernel lets a user map
-	file, err := elf.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	for _, segment := range file.Progs {
-		if segment.Type == elf.PT_LOAD && segment.Vaddr < lowest {
-			return fmt.Errorf("it would be loaded at the address %#x: link the program with -Wl,-Ttext-segment=0x400000, or begin its script there", segment.Vaddr)
-		}
-	}
-	return nil
 }
 
 func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (linkCommand, error) {

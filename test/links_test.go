@@ -120,10 +120,15 @@ func TestAnErrorOfTheBackEndNamesItsSource(t *testing.T) {
 	}
 }
 
-func TestAScriptThatBeginsAtZeroIsRefused(t *testing.T) {
+func TestALayoutThatCannotServeIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	inLinks(t, dir, `ld -pie --verbose | sed '1,/^=====/d; /^=====/,$d' >whole.ld
-		$CC -DFILE_NAME='"whole.ld"' $SOURCES/text.c -T whole.ld -o p; ./p`)
-	wantRefusal(t, run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "p"), "address 0x0", "-Ttext-segment")
+	shell(t, dir, "ld -pie --verbose | sed '1,/^=====/d; /^=====/,$d' >whole.ld")
+	for flags, phrases := range map[string][]string{
+		"-T whole.ld": {"address 0x0", "-Ttext-segment"},
+		"-fuse-ld=lld -Wl,--shuffle-sections=*=-1": {"sanshift_edges", "shuffles"},
+	} {
+		inLinks(t, dir, `$CC -DFILE_NAME='"whole.ld"' $SOURCES/text.c `+flags+" -o p; ./p")
+		wantRefusal(t, run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "p"), phrases...)
+	}
 }
