@@ -86,7 +86,7 @@ func (b builder) inspectingLibrary(ctx context.Context, path, name string, offse
 		return "", err
 	}
 	command := linkCommand{
-		options: parseOptions(c.plan.Steps).withSymbols().withLibrariesByName(c.plan.Libraries),
+		options: parseOptions(c.plan.Steps).withSymbols().withLibrariesByName(c.plan.namelessLibraries()),
 		// It logs comparisons through the variant's functions, even if its own link forbids undefined symbols.
 		after: []string{"-soname", name, "--enable-new-dtags", "--unresolved-symbols=ignore-all"},
 	}

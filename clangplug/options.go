@@ -165,14 +165,14 @@ func isSanitizerRuntime(path string) bool {
 	return strings.HasPrefix(filepath.Base(path), "libclang_rt.asan")
 }
 
-// withLibrariesByName has the loader look for each of these libraries by its name,
-// even one without a soname, so that it finds a bundle's copy.
+// withLibrariesByName drops the folders of these libraries, which have no sonames. The loader
+// then looks for each by its name, and finds a bundle's copy. A -l could lead to the system's.
 func (all options) withLibrariesByName(libraries []string) options {
 	all = slices.Clone(all)
 	for i, o := range all {
 		word := o.steps[0].Word
 		if o.name == "" && slices.ContainsFunc(libraries, func(path string) bool { return filepath.Clean(path) == filepath.Clean(word) }) {
-			all[i].steps = wordSteps("-l:" + filepath.Base(word))
+			all[i].steps = wordSteps(filepath.Base(word))
 		}
 	}
 	return all

@@ -1,8 +1,10 @@
 package clangplug
 
 import (
+	"debug/elf"
 	"iter"
 	"path/filepath"
+	"slices"
 )
 
 // linkPlan is a link, kept so that it can be done again with other code in the
@@ -100,6 +102,18 @@ func (p *linkPlan) absolute(path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(p.Folder, path)
+}
+
+// namelessLibraries are those without a soname.
+func (p *linkPlan) namelessLibraries() []string {
+	return slices.DeleteFunc(slices.Clone(p.Libraries), func(path string) bool {
+		file, err := elf.Open(p.absolute(path))
+		if err != nil {
+			return true // the linker will say so
+		}
+		defer file.Close()
+		return soname(file) != ""
+	})
 }
 
 // libraryFolders are where the shared libraries may find the ones that they need.

@@ -2,6 +2,7 @@ package clangplug
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
@@ -112,6 +113,11 @@ func runPath(file *elf.File, origin string) []string {
 	return filepath.SplitList(withOrigin(strings.Join(append(old, current...), ":"), origin))
 }
 
+func soname(file *elf.File) string {
+	names, _ := file.DynString(elf.DT_SONAME)
+	return cmp.Or(names...)
+}
+
 // libraryNames lists the libraries that are not the system's.
 func (p *program) libraryNames() []string {
 	names := slices.Sorted(maps.Keys(p.libraries))
@@ -149,10 +155,7 @@ func (p *program) addLibrary(path string, wanted []string) error {
 		return fmt.Errorf("%s was linked with %s, which is gone: put it back, or link again", p.path, path)
 	}
 	defer file.Close()
-	name := filepath.Base(path)
-	if names, _ := file.DynString(elf.DT_SONAME); len(names) > 0 {
-		name = filepath.Base(names[0])
-	}
+	name := filepath.Base(cmp.Or(soname(file), path))
 	if folder := filepath.Dir(path); !slices.Contains(p.folders, folder) {
 		p.folders = append(p.folders, folder)
 	}

@@ -147,6 +147,9 @@ func (s *staging) otherFiles(moved *strings.Replacer) (err error) {
 	for _, path := range s.plan.Libraries {
 		err = errors.Join(err, unlessExists(s.mirror.link(path, s.plan.absolute(path))))
 	}
+	for _, path := range s.plan.namelessLibraries() {
+		err = errors.Join(err, unlessExists(s.mirror.link(filepath.Base(path), s.plan.absolute(path))))
+	}
 	return err
 }
 

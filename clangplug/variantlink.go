@@ -97,7 +97,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	last := len(ours) - 1
 	return linkCommand{
 		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}),
-		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.Libraries),
+		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.namelessLibraries()),
 		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, []string{"--dynamic-list=" + list}),
 	}, err
 }

@@ -37,7 +37,7 @@ func TestABundleIsTheProgramThatWasLinked(t *testing.T) {
 	// These run once more, with a variable.
 	again := map[string]string{
 		"scripts": "LINKER=-fuse-ld=lld", "odd-paths": "LINKER=-fuse-ld=lld", "wrappers": "LINKER=-fuse-ld=gold", "order": "LINKER=-fuse-ld=mold",
-		"objcopy": "JOIN='ld -r'",
+		"exports": "LINKER=-fuse-ld=lld", "objcopy": "JOIN='ld -r'",
 	}
 	for _, script := range scripts {
 		name := strings.TrimSuffix(filepath.Base(script), ".sh")
@@ -58,7 +58,7 @@ func checkLink(t *testing.T, script string) {
 	inLinks(t, dir, script)
 	wantPrinted(t, dir, want, "./p")
 	// The program carries all but its shared libraries.
-	if o := shell(t, dir, "find . -type f ! -name p ! -name libkept.so -delete; sanshift build -q --stores minshadow p"); o.stderr != "" {
+	if o := shell(t, dir, "find . -type f ! -name p ! -path './kept/*' -delete; sanshift build -q --stores minshadow p"); o.stderr != "" {
 		t.Error(o)
 	}
 	for _, store := range []string{"minshadow", "asan"} {

@@ -1,4 +1,5 @@
 # A version script and --exclude-libs decide what dlsym finds, and a library still gets its checks.
+# The system has libraries of the same names.
 # prints: shown - - library
 cat >p.c <<'C'
 #include <dlfcn.h>
@@ -14,9 +15,11 @@ int main(void) {
 }
 C
 echo 'void member(void) {}' >member.c
-printf '#include "case.h"\nvoid library(void) { SHOW("library"); }' >library.c
+printf '#include "case.h"\nvoid inner(void);\nvoid library(void) { inner(); SHOW("library"); }' >library.c
 echo '{ global: shown; local: *; };' >exports
 $CC -c member.c
 ar rc libmember.a member.o
-$CC $LINKER -shared -fPIC library.c -o libkept.so
-$CC $LINKER -rdynamic p.c -Wl,--version-script=exports,--exclude-libs,ALL libmember.a "$PWD/libkept.so" -o p
+mkdir kept
+echo 'void inner(void) {}' | gcc -shared -x c - -Wl,-soname,libresolv.so -o kept/libresolv.so
+$CC $LINKER -shared -fPIC library.c kept/libresolv.so -Wl,-z,defs,-rpath,"$PWD/kept" -o kept/libanl.so
+$CC $LINKER -rdynamic p.c -Wl,--version-script=exports,--exclude-libs,ALL libmember.a "$PWD/kept/libanl.so" -o p
