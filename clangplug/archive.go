@@ -20,7 +20,7 @@ type namedFile struct {
 	content []byte
 }
 
-// archiveMembers returns the members of a GNU archive. Those of a thin one are
+// archiveMembers returns the members of a GNU or BSD archive. Those of a thin one are
 // files, named relative to the folder.
 func archiveMembers(archive []byte, folder string) (members []namedFile, err error) {
 	const headerSize = 60
@@ -56,9 +56,19 @@ func archiveMembers(archive []byte, folder string) (members []namedFile, err err
 		if name == "//" {
 			longNames = rest[:size]
 		} else if !isTable {
-			members = append(members, namedFile{name, rest[:size]})
+			members = append(members, withBSDName(namedFile{name, rest[:size]}))
 		}
 		rest = rest[min(size+size%2, len(rest)):]
 	}
 	return members, nil
+}
+
+// withBSDName follows the name "#1/N", which says that the content begins with the real one.
+func withBSDName(member namedFile) namedFile {
+	number, isBSD := strings.CutPrefix(member.name, "#1/")
+	length, err := strconv.Atoi(number)
+	if !isBSD || err != nil || length < 0 || length > len(member.content) {
+		return member
+	}
+	return namedFile{strings.TrimRight(string(member.content[:length]), "\x00"), member.content[length:]}
 }

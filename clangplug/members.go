@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,7 +25,10 @@ func (c *capture) member(path, name string) (objects []*linkObject, err error) {
 		return nil, err
 	}
 	name = filepath.Base(name)
-	candidates := archive.members[name]
+	candidates, known := archive.members[name]
+	if !known {
+		return nil, fmt.Errorf("the linker took %s from it, which is not among its members", name)
+	}
 	if len(candidates) == 0 {
 		return nil, nil
 	}
