@@ -88,16 +88,12 @@ func compile(ctx context.Context, driver string, args []string) error {
 	if err != nil {
 		return err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	common := slices.Clone(aflMacros)
 	if !c.debugInfo {
 		// The second flag adds each function's first line, from which a bug's id counts.
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
-	ours := slices.Concat(common, frontEndFlags, []string{"--ld-path=" + self})
+	ours := slices.Concat(common, frontEndFlags)
 	if c.unchecked {
 		ours = append(ours, "-fno-sanitize=address")
 	}
@@ -106,7 +102,11 @@ func compile(ctx context.Context, driver string, args []string) error {
 		if err != nil {
 			return err
 		}
-		ours = append(ours, "-fpass-plugin="+plugin)
+		linker, err := b.selfAsLinker()
+		if err != nil {
+			return err
+		}
+		ours = append(ours, "-fpass-plugin="+plugin, "--ld-path="+linker)
 	}
 	full := append(quietly(ours), c.args...)
 	wantsOracles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
@@ -144,6 +144,16 @@ func compile(ctx context.Context, driver string, args []string) error {
 		}
 	}
 	return oracleFailure
+}
+
+// selfAsLinker gives the wrapper a linker's name. CMake learns the system's folders of libraries
+// from the line of `clang -v` that has such a name.
+func (b builder) selfAsLinker() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return b.Cached("linkers/"+digest([]byte(self))+"-ld", func(out string) error { return os.Symlink(self, out) })
 }
 
 // quietly keeps clang from warning of flags that a command has no use for.

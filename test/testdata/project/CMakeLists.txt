@@ -4,4 +4,6 @@ set(CMAKE_CXX_STANDARD 20)
 add_library(core SHARED core.c)
 add_library(plugin MODULE plugin.c)
 add_executable(prog main.cpp)
-target_link_libraries(prog core ${CMAKE_DL_LIBS})
+# This lies in a folder that CMake knows only from the compiler's link line.
+find_library(MATH m REQUIRED)
+target_link_libraries(prog core ${MATH} ${CMAKE_DL_LIBS})
