@@ -4,6 +4,7 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/PassPlugin.h"
+#include "llvm/Transforms/IPO/GlobalDCE.h"
 #include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
@@ -117,8 +118,12 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
 
 void registerPasses(PassBuilder &Builder) {
   // A plugin's callback runs before the one that adds clang's sanitizers.
-  Builder.registerOptimizerLastEPCallback(
-      [](ModulePassManager &Passes, OptimizationLevel) { Passes.addPass(EmbedPass()); });
+  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
+    // The ordinary object loses its dead functions after this, and a variant must not need what they call.
+    if (Level != OptimizationLevel::O0)
+      Passes.addPass(GlobalDCEPass());
+    Passes.addPass(EmbedPass());
+  });
   Builder.registerPipelineParsingCallback(parsePipeline);
 }
 
