@@ -58,7 +58,7 @@ func (b builder) readProgram(ctx context.Context, path string) (*program, error)
 	if p.code, err = readCode(file); err != nil {
 		return nil, fmt.Errorf("%s: %w: compile and link it again", path, err)
 	}
-	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, or pass --binary", path)
+	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++ and keep llvm-strip from it, or pass --binary", path)
 	if len(p.modules) == 0 && p.plan == nil {
 		return nil, noBitcode
 	}
