@@ -41,7 +41,8 @@ var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\
 
 func isSystem(p explain.Place) bool {
 	return p.Module == "" || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
-		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_")
+		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
+		p.Function == "__libc_start_main" // the runtime has its own
 }
 
 func nameOf(f report.Frame) string {
