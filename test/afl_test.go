@@ -61,14 +61,17 @@ func TestAFLFuzzFindsThePlantedBug(t *testing.T) {
 func TestAFLToolsWorkWithMoreThan65536Edges(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	// An unused table of counters stands in for a large program, and pushes main's edges up.
-	write(t, dir, "bulk.c", `__asm__(".section sanshift_edges,\"awR\",@progbits\n.zero 70000\n.text");`)
+	// These functions push main's edges up.
+	bulk := "static volatile int v;\n#define BODY " + strings.Repeat("if (v) v = 1; ", 100) + "\n"
+	for i := range 350 {
+		bulk += fmt.Sprintf("void f%d(void) { BODY }\n", i)
+	}
+	write(t, dir, "bulk.c", bulk)
 	write(t, dir, "in/a", "work 1")
 	write(t, dir, "in/b", "work 1 the same again")
 	write(t, dir, "in/c", "exit 0")
 	write(t, dir, "crash", "index 10 and a long tail that does not matter")
-	shell(t, dir, `sanshift-cc -O1 -c bulk.c `+testdata+`/workload.c
-		llvm-objcopy-19 --rename-section sanshift_edges=unused bulk.o
+	shell(t, dir, `sanshift-cc -c bulk.c; sanshift-cc -O1 -c `+testdata+`/workload.c
 		sanshift-cc bulk.o workload.o -o big; sanshift build -q --stores minshadow big
 		afl-showmap -q -o one -- ./big.fuzz in/a
 		afl-showmap -q -i in -o maps -- ./big.fuzz @@

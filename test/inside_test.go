@@ -39,7 +39,7 @@ func TestAProcessLooksOrdinaryFromInside(t *testing.T) {
 		}
 	}
 	for _, how := range strings.Fields("readlink origin dladdr vector stack") {
-		f := underFuzzer(t, aflclient.Options{Argv: []string{home + ".fuzz", how}})
+		f := underFuzzer(t, aflclient.Options{Argv: []string{home + ".fuzz", how, "fuzzed"}})
 		f.wantExit("first", 0)
 		f.wantExit("second", 0)
 	}

@@ -53,9 +53,9 @@ static int stack_is_one(char **argv) {
          just_above(environ, frame) && just_above(constructor_frame + 4096, frame);
 }
 
-static int vector_follows(char **envp) {
+static int vector_follows(char **envp, int fuzzed) { // a fuzzer sets LD_BIND_NOW itself
   for (; *envp; envp++)
-    if (!strncmp(*envp, "__SANSHIFT", 10) || !strncmp(*envp, "LD_BIND_NOW", 11))
+    if (!strncmp(*envp, "__SANSHIFT", 10) || (!fuzzed && !strncmp(*envp, "LD_BIND_NOW", 11)))
       return 0;
   for (Elf64_auxv_t *entry = (Elf64_auxv_t *)(envp + 1); entry->a_type != AT_NULL; entry++)
     if (entry->a_type == AT_PAGESZ)
@@ -111,7 +111,7 @@ int main(int argc, char **argv, char **envp) {
   else if (!strcmp(how, "dladdr"))
     ok = library_finds_its_data();
   else if (!strcmp(how, "vector"))
-    ok = vector_follows(envp);
+    ok = vector_follows(envp, argc > 2);
   else if (!strcmp(how, "stack"))
     ok = stack_is_one(argv);
   else if (!strcmp(how, "execstack"))
