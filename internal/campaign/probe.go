@@ -39,7 +39,7 @@ type probe struct {
 // probeProgram fails if fuzzing the program would test nothing.
 func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err error) {
 	if c.probe, err = c.runProbe(ctx, seeds[:min(len(seeds), probedSeeds)]); ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // the user has stopped the campaign
 	}
 	if err == nil && (c.probe.read || c.probe.pathChanges) {
 		return nil

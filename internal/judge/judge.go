@@ -130,7 +130,7 @@ func (h *hearing) run(s Step) *Run {
 }
 
 func (h *hearing) decide() {
-	if h.Case.After != nil {
+	if h.After != nil {
 		h.decideSequence()
 		return
 	}

@@ -227,7 +227,7 @@ func TestASequenceIsShortened(t *testing.T) {
 	if len(v.Kept) != 2 || v.Kept[0].Reason != Unrepeated || fmt.Sprintf("%s", v.Kept[1].Inputs([]byte("last"))) != "[17 700 last]" || len(runs) > 60 {
 		t.Fatalf("got %+v after %d runs", v, len(runs))
 	}
-	if last := runs[len(runs)-1].Step.String(); last != "replay minshadow/1/replaying" {
+	if last := runs[len(runs)-1].String(); last != "replay minshadow/1/replaying" {
 		t.Errorf("got %s", last)
 	}
 	c.Explained[v.Kept[1].Run.Signature()] = true

@@ -39,7 +39,7 @@ func (h *hearing) replay(s Setup, after [][]byte) *Run {
 
 // decideSequence judges a sequence that was kept: a crash of any of its inputs is its own.
 func (h *hearing) decideSequence() {
-	r := h.replay(h.Store, h.Case.After)
+	r := h.replay(h.Store, h.After)
 	if h.conclude(r); !h.over() {
 		h.Err = r.Failure
 	}
