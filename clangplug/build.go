@@ -48,6 +48,12 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err != nil {
 		return err
 	}
+	if b, err = b.forCode(p.code); err != nil {
+		return err
+	}
+	if err := b.Missing(); err != nil {
+		return err
+	}
 	source := bundle.SourceOf(p.path)
 	if err := source.CheckOutput(o.Output); err != nil {
 		return err

@@ -39,12 +39,28 @@ func (b builder) plugin(ctx context.Context) (string, error) {
 		Sources: passes,
 		Recipe:  flags,
 		Make: func(root, out string) error {
-			if _, err := os.Stat(filepath.Join(b.Include(), "llvm", "Pass.h")); err != nil {
-				return fmt.Errorf("cannot find LLVM's headers in %s: %s", b.Include(), toolchain.Install)
+			if err := b.Missing(); err != nil {
+				return err
+			}
+			if err := b.checkCXXHeaders(ctx); err != nil {
+				return err
 			}
 			return b.CompileUnit(ctx, root, "plugin.cpp", passes, append(flags, "-isystem", b.Include()), out)
 		},
 	})
+}
+
+// checkCXXHeaders names the package of the C++ library that clang has chosen: that of the newest gcc, which may have come without it.
+func (b builder) checkCXXHeaders(ctx context.Context) error {
+	if b.Run(ctx, "clang++", "-E", "-include", "cstddef", "-x", "c++", os.DevNull) == nil {
+		return nil
+	}
+	library, _ := toolchain.RunIn(ctx, "", b.Tool("clang++"), "-print-file-name=crtbegin.o")
+	name := "libstdc++-" + filepath.Base(filepath.Dir(library)) + "-dev"
+	if !filepath.IsAbs(library) {
+		name = "g++"
+	}
+	return fmt.Errorf("%s finds no C++ headers, which the pass plugin needs: apt-get install %s", b.Tool("clang++"), name)
 }
 
 // part is an object file made from C sources.

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
+	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/variants"
 )
 
@@ -25,6 +27,7 @@ type module struct {
 	// digest stands for the bitcode and the assembly.
 	digest   string
 	bitcode  []byte
+	release  int // of LLVM
 	assembly assembly
 	oracles  map[string][]byte
 }
@@ -38,7 +41,9 @@ func readCode(file *elf.File) (*code, error) {
 	for _, r := range records {
 		switch last := len(c.modules) - 1; {
 		case r.kind == bitcodeRecord:
-			c.modules = append(c.modules, module{digest: digest(r.content), bitcode: r.content, oracles: map[string][]byte{}})
+			c.modules = append(c.modules, module{digest: digest(r.content), bitcode: r.content, release: toolchain.First, oracles: map[string][]byte{}})
+		case r.kind == releaseRecord && last >= 0:
+			c.modules[last].release, err = strconv.Atoi(string(r.content))
 		case (r.kind == assemblerRecord || r.kind == includedRecord) && last >= 0:
 			c.modules[last].digest = digest([]byte(c.modules[last].digest), r.content)
 			c.modules[last].assembly.add(r)

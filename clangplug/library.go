@@ -20,6 +20,10 @@ func (b builder) linkLibrary(ctx context.Context, c *code, pipeline traits.Pipel
 	if err := c.keepPlanned(); err != nil {
 		return err
 	}
+	b, err := b.forCode(c)
+	if err != nil {
+		return err
+	}
 	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{pipeline}, func() {})
 	if err != nil {
 		return err

@@ -101,6 +101,9 @@ func (b builder) completeOutput(ctx context.Context, c *capture, file *elf.File,
 		return err
 	}
 	plan.Linker, c.output.plan = linker, plan
+	if _, err := c.output.release(); err != nil {
+		return err
+	}
 	if c.options.has("relocatable") {
 		if err := appendSection(output, recordSection, 0, formatRecords(c.kept...)); err != nil {
 			return err

@@ -20,6 +20,7 @@ const (
 // The kinds of record. An oracle's object follows its bitcode, under the oracle's name.
 const (
 	bitcodeRecord   = "bitcode"
+	releaseRecord   = "llvm"      // the major release that compiled the last bitcode
 	assemblerRecord = "assembler" // the flags for the assembly in the last bitcode, one to a line
 	includedRecord  = "included"  // a file that this assembly reads: its path, a zero and its content
 	objectRecord    = "object"    // an object that is linked as it is

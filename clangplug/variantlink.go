@@ -126,7 +126,7 @@ func (b builder) defaultLine(ctx context.Context, cxx bool, flags ...string) (be
 	words := splitWords(text[strings.LastIndexByte(text, '\n')+1:])
 	at := slices.Index(words, objects)
 	if at < 1 {
-		return nil, nil, fmt.Errorf("%s does not tell how it links: %s\n%s", b.Tool(driver), toolchain.Install, text)
+		return nil, nil, fmt.Errorf("%s does not tell how it links: point SANSHIFT_CLANG at an unchanged clang\n%s", b.Tool(driver), text)
 	}
 	return words[1:at], words[at+1:], nil
 }

@@ -112,7 +112,7 @@ func buildParts(ctx context.Context) (map[string]string, error) {
 	paths := make([]string, len(parts))
 	var group errgroup.Group
 	for i, p := range parts {
-		flags := slices.Concat(toolchain.CFlags, p.flags, []string{"-shared", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", "-Wl,-z,now,-z,nostart-stop-gc,-z,start-stop-visibility=hidden"})
+		flags := slices.Concat(toolchain.CFlags, p.flags, []string{"-shared", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", "-pthread", "-ldl", "-Wl,-z,now,-z,nostart-stop-gc,-z,start-stop-visibility=hidden"})
 		group.Go(func() (err error) {
 			paths[i], err = llvm.Build(toolchain.Artifact{Name: p.name + ".so", Sources: p.sources, Recipe: flags, Make: func(root, out string) error {
 				return llvm.CompileUnit(ctx, root, p.name+".c", p.sources, flags, out)

@@ -99,7 +99,7 @@ func TestTheWrapperAnswersAsClangDoes(t *testing.T) {
 	write(t, dir, "a.c", "#ifdef __OPTIMIZE__\noptimised\n#endif\nint a;")
 	write(t, dir, "bad.c", "int a = ;")
 	for _, args := range []string{"--version", "-dumpmachine", "-print-prog-name=ld", "-v", "-E -P a.c", "-O2 -E -P a.c", "-MM a.c", "-c bad.c", "-c missing.c", ""} {
-		want, got := run(t, dir, "bash", "-c", "/usr/lib/llvm-19/bin/clang "+args), run(t, dir, "bash", "-c", "sanshift-cc "+args)
+		want, got := run(t, dir, "bash", "-c", "clang "+args), run(t, dir, "bash", "-c", "sanshift-cc "+args)
 		if got != want {
 			t.Errorf("%s: got %v\nwant %v", args, got, want)
 		}
@@ -180,7 +180,7 @@ func TestBadBuildsAreRefused(t *testing.T) {
 	wantRefusal(t, build("missing"), "no such file")
 	wantRefusal(t, build(workload(t)+".plain", "SANSHIFT_CLANG=clang-99"), "clang-99", "apt-get install")
 	wantRefusal(t, run(t, dir, "env", "PATH=/nowhere", filepath.Join(shared, "sanshift-cc"), "p.c"), "clang-19", "apt-get install")
-	wantRefusal(t, run(t, dir, "SANSHIFT_CLANG=clang-14", "sanshift-cc", "p.c"), "is LLVM 14", "needs LLVM 19")
+	wantRefusal(t, run(t, dir, "SANSHIFT_CLANG=clang-14", "sanshift-cc", "p.c"), "is LLVM 14", "needs LLVM 16 to 22")
 	wantRefusal(t, run(t, dir, "SANSHIFT_ORACLES=thread", "sanshift-cc", "p.c"), "thread", "undefined, memory")
 	wantRefusal(t, run(t, dir, "sanshift-cc", "-fsanitize=thread", "p.c"), "-fsanitize=thread")
 	wantRefusal(t, run(t, dir, "sanshift", "build", workload(t)+".plain", "-o", workload(t)+".plain"), "the program itself")

@@ -62,7 +62,7 @@ func TestFuzzGatesOnBugsThatAreNotKnown(t *testing.T) {
 
 func TestFuzzForwardsADictionaryATimeoutAndAMutator(t *testing.T) {
 	t.Parallel()
-	mutator := makeOnce(t, "mutator.so", `clang-19 -shared -fPIC mutator.c -o "$OUT"`)
+	mutator := makeOnce(t, "mutator.so", `clang -shared -fPIC mutator.c -o "$OUT"`)
 	for name, line := range map[string][]string{
 		"dictionary": untilCrash(hashed(t), "-x", "words", "-t", "777"),
 		"mutator":    append([]string{"AFL_CUSTOM_MUTATOR_LIBRARY=" + mutator}, untilCrash(hashed(t), "-t777")...),
@@ -183,7 +183,7 @@ func TestAJunkSeedReachesThePSDLoader(t *testing.T) {
 
 func TestTheNewDialectIsSpokenToANewFuzzer(t *testing.T) {
 	t.Parallel()
-	fuzzer := makeOnce(t, "new_fuzzer", `clang-19 -D_GNU_SOURCE new_fuzzer.c -o "$OUT"`)
+	fuzzer := makeOnce(t, "new_fuzzer", `clang -D_GNU_SOURCE new_fuzzer.c -o "$OUT"`)
 	if o := succeed(t, "", fuzzer, binaryOf(t, "bugs", "gcc -O1 -w -s bugs.c")); !strings.Contains(o.stdout, "word 8BPS\n") {
 		t.Errorf("without source: %v", o)
 	}

@@ -64,7 +64,7 @@ func (c detectionCase) byHand(t *testing.T, program, store string) {
 func TestStockASanAgreesWithTheCases(t *testing.T) {
 	t.Parallel()
 	for _, level := range []string{"-O0", "-O2"} {
-		program := makeOnce(t, "stock"+level, compileCases("clang-19", "clang++-19", level+" -fsanitize=address -DSTOCK_ASAN")+` -o "$OUT"`)
+		program := makeOnce(t, "stock"+level, compileCases("clang", "clang++", level+" -fsanitize=address -DSTOCK_ASAN")+` -o "$OUT"`)
 		for _, c := range listCases(t, program) {
 			c.byHand(t, program, "asan")
 		}

@@ -232,9 +232,10 @@ func TestTheBundleMayBeReplacedDuringACampaign(t *testing.T) {
 	f.wantCrash("index 10")
 }
 
+func forbid(t *testing.T) string { return makeOnce(t, "forbid", `clang forbid.c -o "$OUT"`) }
+
 func TestRunsUnderRestrictions(t *testing.T) {
 	t.Parallel()
-	forbid := makeOnce(t, "forbid", `clang-19 forbid.c -o "$OUT"`)
 	// Its home cannot be written, and it has no clang.
 	stranger := []string{"env", "-u", "XDG_CACHE_HOME", "HOME=/proc", "PATH=/nowhere"}
 	if os.Geteuid() == 0 {
@@ -246,9 +247,11 @@ func TestRunsUnderRestrictions(t *testing.T) {
 	}{
 		"another user": {stranger, true},
 		// This moves the kernel's mappings far down.
-		"unlimited stack": {[]string{"prlimit", "--stack=unlimited"}, true},
-		"container":       {[]string{forbid, "container"}, true},
-		"an older kernel": {[]string{forbid, "dispatch"}, false},
+		"unlimited stack":         {[]string{"prlimit", "--stack=unlimited"}, true},
+		"container":               {[]string{forbid(t), "container"}, true},
+		"no code in memory files": {[]string{forbid(t), "memfd"}, true},
+		"no flags for them":       {[]string{forbid(t), "flags"}, true},
+		"an older kernel":         {[]string{forbid(t), "dispatch"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, err := os.MkdirTemp(shared, "")

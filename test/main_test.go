@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/report"
 	"github.com/sanshift/sanshift/test/aflclient"
@@ -37,8 +38,13 @@ func TestMain(m *testing.M) {
 	}
 	install := exec.Command("go", "install", "../cmd/...")
 	install.Env, install.Stderr = append(os.Environ(), "GOBIN="+shared, "CGO_ENABLED=0"), os.Stderr
-	// Some tests run as another user.
-	if err := errors.Join(err, install.Run(), os.Chmod(shared, 0o755), os.Setenv("PATH", shared+":"+os.Getenv("PATH"))); err != nil {
+	llvm, missing := toolchain.Find()
+	if missing != nil {
+		log.Fatal(missing)
+	}
+	// Some tests run as another user. A plain clang is of the release that sanshift uses.
+	path := strings.Join([]string{shared, llvm.Tool(""), os.Getenv("PATH")}, ":")
+	if err := errors.Join(err, install.Run(), os.Chmod(shared, 0o755), os.Setenv("PATH", path)); err != nil {
 		log.Fatal(err)
 	}
 	for _, name := range []string{"AFL_NO_UI", "AFL_SKIP_CPUFREQ", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "AFL_NO_AFFINITY"} {

@@ -61,7 +61,7 @@ func (e *experiment) checkAround(at int) {
 }
 
 func checkStore(t *testing.T, name, flags string, step func(*experiment)) {
-	driver := makeOnce(t, name+"-driver", `clang-19 -O2 -std=gnu2x -D_GNU_SOURCE -fno-strict-aliasing -I../.. `+flags+` store_driver.c -o "$OUT"`)
+	driver := makeOnce(t, name+"-driver", `clang -O2 -std=gnu2x -D_GNU_SOURCE -fno-strict-aliasing -I../.. `+flags+` store_driver.c -o "$OUT"`)
 	rapid.Check(t, func(t *rapid.T) {
 		e := &experiment{t: t, tree: rbtree.New()}
 		for range 300 {

@@ -419,6 +419,7 @@ struct block {
   struct loop loops[64];
   uint32_t harness;
   struct links links;
+  uint64_t fork_ns;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -440,3 +441,4 @@ static_assert(offsetof(struct block, translated) == 17471056, "layout");
 static_assert(offsetof(struct block, loops) == 17471064, "layout");
 static_assert(offsetof(struct block, harness) == 17471832, "layout");
 static_assert(offsetof(struct block, links) == 17471836, "layout");
+static_assert(offsetof(struct block, fork_ns) == 17471936, "layout");

@@ -50,12 +50,14 @@ INLINE u8 *emit_relative(u8 *at, long shift, const char *opcode, uptr opcode_siz
   return emit(at, &(int){(int)((const u8 *)target - (at + shift + 4))}, 4);
 }
 
-// Makes the stub that will lie at `home`, for `mov $number, %eax; syscall` or
-// `syscall; cmp $error, %rax`. Returns where in it a trapped call goes on, or null.
+// Makes the stub that will lie at `home`, for `mov $number, %eax; syscall`, for `mov offset(%rsp), %rax; syscall`,
+// which serves all cancellable calls since glibc 2.41, or for `syscall; cmp $error, %rax`. What else follows a
+// `syscall` is often the target of a jump. Returns where in it a trapped call goes on, or null.
 INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long number) {
   int loaded = 0;
   copy_in_place(&loaded, after - 6, sizeof loaded);
-  uptr before = after[-7] == 0xb8 && loaded == number ? 5 : 0;
+  bool from_stack = after[-7] == 0x48 && (loaded & 0xffffff) == 0x24448b;
+  uptr before = from_stack || (after[-7] == 0xb8 && loaded == number) ? 5 : 0;
   uptr behind = before ? 0 : after[0] == 0x48 && after[1] == 0x3d ? 6 : after[0] == 0x3d ? 5 : 0;
   if ((!before && !behind) || (uptr)(after - home->code) + (1ul << 30) > 2ul << 30)
     return 0;

@@ -48,6 +48,13 @@ long read_through_signals(int fd, void *to, uptr size) {
   return got;
 }
 
+void close_descriptors(u32 first, u32 last) {
+  // An older container's filter refuses that call. A parent passes on none but ours.
+  if (HOST_SYS(close_range, first, last, 0) < 0)
+    for (u32 fd = first; fd <= smaller(last, FD_PLUGIN); fd++)
+      HOST_SYS(close, fd);
+}
+
 void each_number_in(const char *folder, void (*visit)(int number)) {
   struct __attribute__((may_alias)) entry {
     u64 inode, offset;

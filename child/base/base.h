@@ -2,9 +2,8 @@
 // own, and the two ways in which the runtime ends a process.
 #pragma once
 
+#include "child/base/kernel.h"
 #include "child/host/host.h"
-
-#include <sys/mman.h>
 
 // The kernel's struct sigaction.
 struct kernel_action {
@@ -19,6 +18,8 @@ u8 *copy_text(u8 *to, uptr capacity, const char *text);
 uptr text_size(const char *text);
 bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
+
+void close_descriptors(u32 first, u32 last);
 
 // Visits the entries of a folder of /proc whose names are numbers, but for the descriptor that reads it.
 void each_number_in(const char *folder, void (*visit)(int number));

@@ -233,4 +233,32 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
     return copy;                                                                                                       \
   }
 
+// Copies what fits behind the first `had` characters, and returns the length that all would have.
+static uptr copy_truncated(const char *self, void *to, const void *from, uptr unit, uptr size, uptr had) {
+  uptr length = text_length(from, unit, NO_LIMIT);
+  READS(from, (length + 1) * unit);
+  READS(to, had * unit);
+  if (had < size) {
+    uptr bytes = smaller(length, size - had - 1) * unit;
+    char *end = (char *)to + had * unit;
+    WRITES(end, bytes + unit);
+    fast_copy(end, from, bytes);
+    fast_set(end + bytes, 0, unit);
+  }
+  return had + length;
+}
+
+// glibc has these only since 2.38, and a library may have brought its own where no lookup finds it.
+_Noreturn void __chk_fail(void);
+#define TRUNCATES(name, character, had)                                                                                \
+  DEFINE(size_t, name, (character * to, const character *from, size_t n)) {                                            \
+    return copy_truncated(#name, to, from, sizeof *to, n, had);                                                        \
+  }                                                                                                                    \
+  DEFINE(size_t, __##name##_chk, (character * to, const character *from, size_t n, size_t room)) {                     \
+    size_t length = copy_truncated(#name, to, from, sizeof *to, n, had);                                               \
+    if (n > room)                                                                                                      \
+      __chk_fail();                                                                                                    \
+    return length;                                                                                                     \
+  }
+
 #include "child/libc/libc.def"

@@ -10,7 +10,7 @@ static void *find_original(const char *name) {
   if (function)
     return function;
 #endif
-  return dlsym(RTLD_NEXT, name);
+  return next_default(name);
 }
 
 void *find_in_libc(const char *name) {

@@ -5,6 +5,8 @@
 
 // What a call would reach without us: libc's function, or a stock sanitizer's in front of it.
 void *find_in_libc(const char *name);
+// The default version of the next definition after ours, or null.
+void *next_default(const char *name);
 // Looks all originals up, so that no worker has to.
 void originals_start(void);
 

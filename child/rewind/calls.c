@@ -43,8 +43,8 @@ static const u8 effects[] = {
   F(getxattr) F(lgetxattr) F(unlink) F(unlinkat) F(rename) F(renameat) F(renameat2) F(link) F(linkat) F(symlink)
   F(symlinkat) F(mkdir) F(mkdirat) F(rmdir) F(chmod) F(fchmodat) F(chown) F(lchown) F(fchownat) F(truncate) F(utime)
   F(utimes) F(utimensat) F(poll) F(select) F(epoll_ctl) F(sendfile) F(splice) F(copy_file_range) F(listxattr)
-  F(llistxattr) F(setxattr) F(lsetxattr) F(futimesat) F(mknod) F(mknodat)
-  O(open) O(openat) O(creat) O(dup) O(socket) O(accept) O(accept4) O(memfd_create) O(eventfd2) O(epoll_create)
+  F(llistxattr) F(setxattr) F(lsetxattr) F(futimesat) F(mknod) F(mknodat) F(fchmodat2)
+  O(open) O(openat) O(openat2) O(creat) O(dup) O(socket) O(accept) O(accept4) O(memfd_create) O(eventfd2) O(epoll_create)
   O(epoll_create1) O(timerfd_create) O(inotify_init1)
   AS(DESCRIPTORS, close) AS(DESCRIPTORS, close_range) AS(DESCRIPTORS, dup2) AS(DESCRIPTORS, dup3) AS(DESCRIPTORS, fcntl)
   AS(DESCRIPTORS, pipe) AS(DESCRIPTORS, pipe2) AS(DESCRIPTORS, socketpair)
@@ -71,7 +71,9 @@ static enum effect effect_of(const struct call *c) {
     return a[5] && *(const uptr *)a[5] ? UNKNOWN : ON_FILES;
   case SYS_ioctl: {
     u32 request = a[1];
-    bool asks = request == TCGETS || request == TIOCGWINSZ || request == FIONREAD || request == TIOCGPGRP;
+    // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
+    bool asks = request == TCGETS || request == TIOCGWINSZ || request == FIONREAD || request == TIOCGPGRP ||
+                (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
     return asks || !descriptor_is_inherited((int)a[0]) ? ON_DESCRIPTOR : UNKNOWN;
   }
   default:

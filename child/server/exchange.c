@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <time.h>
 
-static u64 now(void) {
+u64 now(void) {
   struct timespec time = {0};
   host_time(&time);
   return time.tv_sec * 1000000000ul + time.tv_nsec;
@@ -56,9 +56,7 @@ void await_input(void) {
   __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
 
-bool input_is_open(void) {
-  return request_is_open() && (block->run.phase != PHASE_WAITING || lease_has_request());
-}
+bool input_is_open(void) { return request_is_open() && (block->run.phase != PHASE_WAITING || lease_has_request()); }
 
 void note_usage(const struct rusage *usage) {
   struct run *run = &block->run;

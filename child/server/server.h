@@ -19,6 +19,8 @@ main_function __sanshift_main;
 main_function *entry_for(main_function *main);
 
 // exchange.c: requests and answers.
+// In monotonic nanoseconds.
+u64 now(void);
 _Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);

@@ -29,7 +29,10 @@ static void start(int argc, char **argv, char **envp) {
   environment_start(argv + argc + 1);
   name_start(argv);
   if (template_to_be)
-    HOST_SYS(close_range, FD_EXECUTABLE, block->options.serve ? ~0u : FD_PLUGIN, 0);
+    close_descriptors(FD_EXECUTABLE, block->options.serve ? ~0u : FD_PLUGIN);
+  // One write would have a huge page cleared or copied for each fork, and restored after each input.
+  if (block->options.serve)
+    HOST_SYS(prctl, PR_SET_THP_DISABLE, 1);
 }
 
 // A stock sanitizer goes first, and may start the process again.

@@ -1,6 +1,7 @@
 // The template: forks workers, waits for them, and kills them when told to.
 #include "child/server/server.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
@@ -14,6 +15,9 @@ bool serving;
 // Not 0 only while it names our own unreaped child.
 static volatile int worker_pid;
 static long parent_pid, template_pid;
+
+// Before glibc 2.34 there is none that leaves the program's atfork handlers out.
+static int (*fork_worker)(void);
 
 // Kept here, or LeakSanitizer would report it.
 static volatile locale_t warm_locale;
@@ -60,7 +64,7 @@ static void leave_template(void) {
   if (program_mask & signal_bit(host.cancel_signal))
     SYS(rt_sigprocmask, SIG_SETMASK, &program_mask, 0, 8);
   if (!mailbox->reuse)
-    HOST_SYS(close_range, FD_FUZZER_IN, FD_STDIN, 0);
+    close_descriptors(FD_FUZZER_IN, FD_STDIN);
 }
 
 static int reap_worker(void) {
@@ -78,6 +82,19 @@ static int reap_worker(void) {
   return status;
 }
 
+// The least that a new process costs, for the user who is told that inputs are not rewound.
+static void time_a_fork(void) {
+  for (int i = 0; i < 3; i++) {
+    u64 started = now();
+    int pid = fork_worker();
+    if (pid == 0)
+      SYS(exit_group, 0);
+    while (pid > 0 && SYS(wait4, pid, 0, 0, 0) == -EINTR) {
+    }
+    block->fork_ns = smaller(now() - started, i ? block->fork_ns : ~0ul);
+  }
+}
+
 // Returns in each new worker. One that is to be reused fetches its own inputs.
 static void become_worker(void) {
   become_template();
@@ -92,7 +109,7 @@ static void become_worker(void) {
     mailbox->faults = 0;
     if (reuse)
       mailbox->cpu = 0;
-    int pid = _Fork();
+    int pid = fork_worker();
     if (pid == 0) {
       leave_template();
       return;
@@ -101,6 +118,8 @@ static void become_worker(void) {
       fail("cannot fork: raise ulimit -u, or free some memory");
     worker_pid = mailbox->worker = pid;
     int status = reap_worker();
+    if (reuse && block->run.spent && !block->fork_ns)
+      time_a_fork();
     if (input_is_open())
       answer(status);
     else if (mailbox->request != mailbox->done && block->run.cause == CAUSE_FAILURE)
@@ -120,6 +139,9 @@ void serve(void) {
     early_survey(strays_adopt());
     input_start();
     loop_record_attach();
+    if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
+      fork_worker = fork;
+    dlerror();
   }
   harness_start();
   // libc keeps locale files that are in use, so the program's setlocale will not load them again.

@@ -33,14 +33,15 @@ std::optional<Access> parseAccess(Instruction &I) {
   Access A = {Call, Call->getArgOperand(0), 0, Size, 1, Write};
   if (auto *Cast = dyn_cast<PtrToIntOperator>(A.Base)) {
     APInt Offset(64, 0);
-    Value *Base = Cast->getPointerOperand()->stripAndAccumulateConstantOffsets(I.getDataLayout(), Offset, true);
+    Value *Base =
+        Cast->getPointerOperand()->stripAndAccumulateConstantOffsets(I.getModule()->getDataLayout(), Offset, true);
     // A wild offset would overflow the sums by which accesses are compared.
     if (Offset.isSignedIntN(32)) {
       A.Base = Base;
       A.Offset = Offset.getSExtValue();
     }
   }
-  if (Instruction *Next = I.getNextNonDebugInstruction(); isa<LoadInst, StoreInst>(Next))
+  if (Instruction *Next = nextReal(I); isa<LoadInst, StoreInst>(Next))
     A.Alignment = getLoadStoreAlignment(Next).value();
   return A;
 }
@@ -51,7 +52,7 @@ std::optional<Access> parseAccess(Instruction &I) {
 bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
   auto *Call = dyn_cast<CallBase>(&I);
   if (!Call)
-    return I.isAtomic() || I.isVolatile() || isa<AllocaInst>(I);
+    return I.isAtomic() || I.isVolatile() || isa<AllocaInst>(I) || writesShadow(I);
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
     return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
            !Call->willReturn();
@@ -121,7 +122,7 @@ class Pruner {
         return;
       bool Changed = false;
       if (A && Quiet->makeLoopInvariant(A->Call->getArgOperand(0), Changed, Before))
-        I.moveBefore(Before);
+        moveBefore(I, Before);
     }
   }
 

@@ -26,13 +26,13 @@ namespace {
 void parse(const Module &M, SourceMgr &Sources) {
   std::string Error;
   Triple Machine(M.getTargetTriple());
-  const Target *T = TargetRegistry::lookupTarget(Machine.str(), Error);
+  const Target *T = TargetRegistry::lookupTarget(targetKey(Machine), Error);
   if (!T || !T->hasMCAsmParser())
     return;
   MCTargetOptions Options;
-  std::unique_ptr<MCRegisterInfo> Registers(T->createMCRegInfo(Machine.str()));
-  std::unique_ptr<MCAsmInfo> Syntax(T->createMCAsmInfo(*Registers, Machine.str(), Options));
-  std::unique_ptr<MCSubtargetInfo> Processor(T->createMCSubtargetInfo(Machine.str(), "", ""));
+  std::unique_ptr<MCRegisterInfo> Registers(T->createMCRegInfo(targetKey(Machine)));
+  std::unique_ptr<MCAsmInfo> Syntax(T->createMCAsmInfo(*Registers, targetKey(Machine), Options));
+  std::unique_ptr<MCSubtargetInfo> Processor(T->createMCSubtargetInfo(targetKey(Machine), "", ""));
   std::unique_ptr<MCInstrInfo> Instructions(T->createMCInstrInfo());
   MCContext Context(Machine, Syntax.get(), Registers.get(), Processor.get(), &Sources);
   std::unique_ptr<MCObjectFileInfo> Sections(T->createMCObjectFileInfo(Context, false));
@@ -55,7 +55,7 @@ std::string assemblyOf(const Module &M) {
   for (const Function &F : M)
     for (const Instruction &I : instructions(F))
       if (const auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
-        Text += cast<InlineAsm>(Call->getCalledOperand())->getAsmString() + "\n";
+        Text += (cast<InlineAsm>(Call->getCalledOperand())->getAsmString() + Twine("\n")).str();
   return Text;
 }
 

@@ -71,8 +71,8 @@ void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std:
     LoadInst *Old = B.CreateLoad(B.getInt8Ty(), Address);
     Value *Sum = B.CreateBinaryIntrinsic(Intrinsic::uadd_with_overflow, Old, B.getInt8(1));
     Value *New = B.CreateAdd(B.CreateExtractValue(Sum, 0), B.CreateZExt(B.CreateExtractValue(Sum, 1), B.getInt8Ty()));
-    Old->setNoSanitizeMetadata();
-    B.CreateStore(New, Address)->setNoSanitizeMetadata();
+    leaveUnchecked(Old);
+    leaveUnchecked(B.CreateStore(New, Address));
   }
 }
 

@@ -128,6 +128,7 @@ void embed(Module &M) {
     Writer.writeModule(M);
     Writer.writeStrtab();
     appendRecord(M, "bitcode", {Bitcode.data(), Bitcode.size()});
+    appendRecord(M, "llvm", std::to_string(LLVM_VERSION_MAJOR));
     embedAssemblersNeeds(M, Assembly);
     embedOracles(M);
   }

@@ -6,6 +6,16 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
+constexpr StringLiteral ShadowBase = "__asan_shadow_memory_dynamic_address";
+
+// A frame's shadow is the base plus its address, and a variable's is that plus an offset.
+bool derivesFromShadowBase(const Value &V, unsigned Depth = 0) {
+  if (const auto *Load = dyn_cast<LoadInst>(&V))
+    return Load->getPointerOperand()->getName() == ShadowBase;
+  return Depth < 4 && isa<BinaryOperator, IntToPtrInst>(V) &&
+         any_of(cast<User>(V).operands(), [&](const Value *Part) { return derivesFromShadowBase(*Part, Depth + 1); });
+}
+
 // Turns each write to the shadow that derives from a value into a call. The
 // shadow's base is then 0, so an address is eight times its shadow's.
 void replaceShadowWrites(Instruction &Derived) {
@@ -35,8 +45,13 @@ void replaceShadowWrites(Instruction &Derived) {
 
 } // namespace
 
+// Newer releases of ASan's pass leave no other trace of where a scope ends.
+bool writesShadow(const Instruction &I) {
+  return isa<StoreInst>(I) && derivesFromShadowBase(*cast<StoreInst>(I).getPointerOperand());
+}
+
 void lowerFrames(Module &M, Checks Mode) {
-  GlobalVariable *Base = M.getGlobalVariable("__asan_shadow_memory_dynamic_address");
+  GlobalVariable *Base = M.getGlobalVariable(ShadowBase);
   if (!Base)
     return;
   for (User *U : make_early_inc_range(Base->users())) {

@@ -60,7 +60,7 @@ public:
     Block->getTerminator()->eraseFromParent();
     Fast.SetInsertPoint(Block);
     Fast.CreateCondBr(Condition, Slow.GetInsertBlock(), Rest,
-                      MDBuilder(Block->getContext()).createUnlikelyBranchWeights());
+                      MDBuilder(Block->getContext()).createBranchWeights(1, (1U << 20) - 1));
     Fast.SetInsertPoint(Rest->getTerminator());
   }
 
@@ -68,7 +68,7 @@ public:
   // access that straddles two granules. We test it, unless it follows from the
   // address's arithmetic and from where the compiler itself puts variables.
   void requireAligned(Value *Address, uint64_t Alignment) {
-    if (computeKnownBits(Address, Next->getDataLayout()).countMinTrailingZeros() < Log2_64(Alignment))
+    if (computeKnownBits(Address, Next->getModule()->getDataLayout()).countMinTrailingZeros() < Log2_64(Alignment))
       suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
   }
 
@@ -206,7 +206,7 @@ void inlineSmallCopies(Function &F) {
       G.suspect(G.Fast.CreateICmpULT(Distance, G.Fast.getInt64(2 * Size - 1)));
       G.Fast.CreateMemCpyInline(To, Align(1), From, Align(1), G.Fast.getInt64(Size));
     }
-    Call->moveBefore(&*G.Slow.GetInsertPoint());
+    moveBefore(*Call, &*G.Slow.GetInsertPoint());
   }
 }
 

@@ -59,7 +59,7 @@ bool leavesNoFrameUnseen(Instruction &I) {
   if (!Call)
     return true;
   // This call has a wipe of its own, unless the linker picks an unchecked copy of the function.
-  if (isWipe(I.getPrevNonDebugInstruction()) && I.getFunction()->hasExactDefinition())
+  if (isWipe(previousReal(I)) && I.getFunction()->hasExactDefinition())
     return true;
   if (auto *Assembly = dyn_cast<InlineAsm>(Call->getCalledOperand()))
     return Assembly->getAsmString().empty();
@@ -87,7 +87,7 @@ GlobalVariable *followedMark(Function &F) {
 }
 
 void refineWipe(Instruction &Wipe, const FunctionSet &Followed) {
-  auto *Call = dyn_cast<CallBase>(Wipe.getNextNonDebugInstruction());
+  auto *Call = dyn_cast<CallBase>(nextReal(Wipe));
   Function *Callee = Call && Call->doesNotReturn() ? Call->getCalledFunction() : nullptr;
   if (!Callee || Callee->isIntrinsic())
     return;
@@ -95,7 +95,7 @@ void refineWipe(Instruction &Wipe, const FunctionSet &Followed) {
     Wipe.eraseFromParent();
   } else if (Callee->isDeclaration()) {
     Value *Unknown = IRBuilder<>(&Wipe).CreateIsNull(followedMark(*Callee));
-    Wipe.moveBefore(SplitBlockAndInsertIfThen(Unknown, &Wipe, false));
+    moveBefore(Wipe, SplitBlockAndInsertIfThen(Unknown, &Wipe, false));
   }
 }
 
@@ -142,7 +142,7 @@ void reopenScopes(Function &F) {
       continue;
     Instruction *Again = onSecondReturn(*Setjmp);
     for (Instruction *Scope : Scopes)
-      Scope->clone()->insertBefore(Again);
+      Scope->clone()->insertInto(Again->getParent(), Again->getIterator());
   }
 }
 
@@ -157,7 +157,7 @@ void refineNoReturn(Module &M, Checks Mode) {
         refineWipe(*Wipe, Followed);
     for (Instruction *Call : instructionsWhere(F, resumesAboveDeadFrames)) {
       IRBuilder<> B(onSecondReturn(*Call));
-      callRuntime(B, "__sanshift_clear_below", {B.CreatePtrToInt(B.CreateStackSave(), B.getInt64Ty())});
+      callRuntime(B, "__sanshift_clear_below", {B.CreatePtrToInt(stackPointer(B), B.getInt64Ty())});
     }
   }
 }

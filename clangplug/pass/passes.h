@@ -4,6 +4,7 @@
 #pragma once
 
 #include "child/abi/control.h"
+#include "clangplug/pass/releases.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
@@ -51,7 +52,7 @@ inline llvm::GlobalVariable *addToSection(llvm::Module &M, llvm::StringRef Secti
   Piece->setSection(Section);
   Piece->setAlignment(llvm::Align(1));
   Piece->setComdat(Group);
-  Piece->setNoSanitizeMetadata();
+  leaveUnchecked(Piece);
   return Piece;
 }
 
@@ -97,6 +98,7 @@ void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover);
 void inlineSmallCopies(llvm::Function &F);
 
 // frames.cpp
+bool writesShadow(const llvm::Instruction &I);
 void lowerFrames(llvm::Module &M, Checks Mode);
 void startRuntimeInResolvers(llvm::Module &M);
 

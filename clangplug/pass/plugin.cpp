@@ -3,9 +3,7 @@
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Passes/PassBuilder.h"
-#include "llvm/Passes/PassPlugin.h"
 #include "llvm/Transforms/IPO/GlobalDCE.h"
-#include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -46,8 +44,7 @@ struct VariantPass : PassInfoMixin<VariantPass> {
         reopenScopes(F);
       Options.Recover = false;
       Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
-      Options.InstrumentationWithCallsThreshold = 0;
-      Options.InsertVersionCheck = false;
+      askForCalls(Options);
     }
     AM.invalidate(M, PreservedAnalyses::none());
     AddressSanitizerPass(Options).run(M, AM);
@@ -118,7 +115,7 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
 
 void registerPasses(PassBuilder &Builder) {
   // A plugin's callback runs before the one that adds clang's sanitizers.
-  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level) {
+  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
     // The ordinary object loses its dead functions after this, and a variant must not need what they call.
     if (Level != OptimizationLevel::O0)
       Passes.addPass(GlobalDCEPass());
@@ -130,6 +127,6 @@ void registerPasses(PassBuilder &Builder) {
 } // namespace
 } // namespace sanshift
 
-extern "C" LLVM_ATTRIBUTE_VISIBILITY_DEFAULT PassPluginLibraryInfo llvmGetPassPluginInfo() {
+extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
   return {LLVM_PLUGIN_API_VERSION, "sanshift", "1", sanshift::registerPasses};
 }

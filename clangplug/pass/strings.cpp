@@ -17,7 +17,7 @@ void fillEnd(AllocaInst &Array, uint64_t Size, Instruction *Before) {
   IRBuilder<> B(Before);
   uint64_t Filled = std::min(Size, MaxFilled);
   Value *End = B.CreateConstInBoundsGEP1_64(B.getInt8Ty(), &Array, Size - Filled);
-  B.CreateMemSetInline(End, Align(1), B.getInt8(FillByte), B.getInt64(Filled))->setNoSanitizeMetadata();
+  leaveUnchecked(B.CreateMemSetInline(End, Align(1), B.getInt8(FillByte), B.getInt64(Filled)));
 }
 
 } // namespace

@@ -50,8 +50,8 @@ class Bounds {
     auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(F);
     auto &Assumptions = Analyses.getResult<AssumptionAnalysis>(F);
     auto &Dominators = Analyses.getResult<DominatorTreeAnalysis>(F);
-    APInt Zero = computeKnownBits(&V, F.getDataLayout(), 0, &Assumptions, &At, &Dominators).Zero;
-    Zero.setHighBits(Evolution.getUnsignedRangeMax(Evolution.getSCEV(&V)).countl_zero());
+    APInt Zero = knownBitsAt(V, At, Assumptions, Dominators).Zero;
+    Zero.setBitsFrom(Evolution.getUnsignedRangeMax(Evolution.getSCEV(&V)).getActiveBits());
     return Zero;
   }
 
@@ -77,7 +77,7 @@ class Bounds {
     case Instruction::And:
       return A < B ? masked(I, Right, B, A) : masked(I, Left, A, B);
     case Instruction::Or:
-      if (cast<PossiblyDisjointInst>(I).isDisjoint()) // it may become an addition
+      if (isDisjoint(I)) // it may become an addition
         return afterWrapping(I, SaturatingAdd(A, B));
       [[fallthrough]];
     case Instruction::Xor:
@@ -107,8 +107,8 @@ class Bounds {
     Value &From = *I.getOperand(0);
     uint64_t Bound = largest(From, Depth);
     if (!isa<TruncInst>(I))
-      return isa<SExtInst>(I) || I.hasNonNeg() ? ifNotNegative(From, Bound) : Bound;
-    if (!I.hasNoUnsignedWrap())
+      return isa<SExtInst>(I) || isNotNegative(I) ? ifNotNegative(From, Bound) : Bound;
+    if (!losesNoBits(I))
       Bound = masked(I, From, Bound, typeLimit(I));
     return Bound <= typeLimit(I) ? Bound : registerLimit(I);
   }
@@ -165,14 +165,14 @@ bool hasCertainSize(const GlobalVariable &Table, Checks Mode) {
 
 // Flags such as inbounds are what a bug violates, so they are not consulted.
 bool insideConstant(LoadInst &Load, Bounds &Known, Checks Mode) {
-  const DataLayout &Layout = Load.getDataLayout();
+  const DataLayout &Layout = Load.getModule()->getDataLayout();
   Value *Pointer = Load.getPointerOperand();
   auto *Table = dyn_cast<GlobalVariable>(getUnderlyingObject(Pointer));
   if (!Table || !Table->isConstant() || !hasCertainSize(*Table, Mode))
     return false;
   uint64_t End = Layout.getTypeStoreSize(Load.getType());
   while (auto *Step = dyn_cast<GEPOperator>(Pointer)) {
-    MapVector<Value *, APInt> Indices;
+    VariableOffsets Indices;
     APInt Offset(64, 0);
     if (!Step->collectOffset(Layout, 64, Indices, Offset))
       return false;
@@ -194,7 +194,7 @@ void exemptConstantTables(Module &M, FunctionAnalysisManager &Analyses, Checks M
     Bounds Known(F, Analyses);
     for (Instruction &I : instructions(F))
       if (auto *Load = dyn_cast<LoadInst>(&I); Load && insideConstant(*Load, Known, Mode))
-        Load->setNoSanitizeMetadata();
+        leaveUnchecked(Load);
   }
 }
 

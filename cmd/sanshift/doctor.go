@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,15 +12,27 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "doctor [BUNDLE]",
-		Short:   "Check this machine, how much of a bundle is checked, and that each store catches a planted overflow",
-		Example: "  sanshift doctor prog.fuzz",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+	var inputFile string
+	cmd := &cobra.Command{
+		Use:     "doctor [BUNDLE] [flags] [-- ARGS]",
+		Short:   "Check this machine, and that a bundle is checked, catches a planted overflow and is rewound",
+		Example: "  sanshift doctor prog.fuzz\n  sanshift doctor prog.fuzz --input seeds/one -- @@",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return oneFile(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var input []byte
+			if inputFile != "" {
+				if input, err = os.ReadFile(inputFile); err != nil {
+					return fmt.Errorf("%w: give --input one of the program's seeds", err)
+				}
+			}
 			checks := doctor.Machine()
 			if len(args) > 0 {
-				checks = append(checks, doctor.Bundle(cmd.Context(), args[0])...)
+				checks = append(checks, doctor.Bundle(cmd.Context(), jobOf(cmd, args), input)...)
 			}
 			for _, c := range checks {
 				fmt.Printf("%-8s %-13s %s\n", c.Level, c.Subject, c.Text)
@@ -30,4 +43,6 @@ func doctorCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&inputFile, "input", "", "a file to try rewinding with (default an empty input)")
+	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/triage"
 )
 
 // countOf is where an instance's bundle keeps its count of executions. afl-fuzz writes its own only every minute.
@@ -30,14 +31,18 @@ func (c *campaign) saved(name, folder, inName string) (count int) {
 
 // status covers this run, and not those that it resumes.
 func (c *campaign) status(elapsed time.Duration) string {
-	executions, hangs := 0, 0
+	executions, hangs, rewinding := 0, 0, ""
 	for _, name := range c.names() {
 		text, _ := os.ReadFile(c.countOf(name))
-		count, _ := strconv.Atoi(strings.TrimSpace(string(text))) // there is none at first
+		lines := strings.Split(string(text), "\n")
+		count, _ := strconv.Atoi(lines[0]) // there is none at first
+		if name == mainInstance && len(lines) > 2 && count > 0 {
+			rewinding = "  " + triage.Printable(lines[1])
+		}
 		executions, hangs = executions+count, hangs+c.saved(name, "hangs", "id")
 	}
-	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)", elapsed.Round(time.Second),
-		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue", "id"), hangs, len(c.triage.Bugs), c.triage.Unknown())
+	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)%s", elapsed.Round(time.Second),
+		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue", "id"), hangs, len(c.triage.Bugs), c.triage.Unknown(), rewinding)
 }
 
 // tellOutOfMemory covers earlier runs too, since those inputs are in no list of bugs.

@@ -59,6 +59,8 @@ type Block struct {
 	Loops   [MaxMailboxes]Loop
 	Harness Harness
 	Links   Links
+	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a worker cannot rewind.
+	ForkNs uint64
 }
 
 // Links are the paths of descriptors that the parent holds, or empty.

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
@@ -66,12 +66,7 @@ func llvm() Check {
 	if err != nil {
 		return Check{Problem, "LLVM", err.Error()}
 	}
-	for _, path := range []string{found.Tool("opt"), found.Tool("llc"), found.Tool("ld.lld"), filepath.Join(found.Include(), "llvm", "Pass.h"), found.ASanRuntime()} {
-		if _, err := os.Stat(path); err != nil {
-			return Check{Problem, "LLVM", fmt.Sprintf("%s is missing: %s", path, toolchain.Install)}
-		}
-	}
-	return Check{OK, "LLVM", found.Tool("clang")}
+	return verdict("LLVM", Problem, found.Missing(), fmt.Sprintf("%s, of release %d", found.Tool("clang"), found.Release))
 }
 
 // optional looks for a program that only some commands need.
@@ -125,8 +120,9 @@ func census(m *bundle.Manifest) []Check {
 	return checks
 }
 
-// Bundle says how much of a bundle's program is checked, and has each store overflow a block of its own heap.
-func Bundle(ctx context.Context, path string) []Check {
+// Bundle says how much of a bundle's program is checked, has each store overflow a block of its own heap, and tries rewinding.
+func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
+	path := job.Bundle
 	b, err := bundle.Open(path, path)
 	if err != nil {
 		return []Check{{Problem, "bundle", err.Error()}}
@@ -148,5 +144,5 @@ func Bundle(ctx context.Context, path string) []Check {
 		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
 		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
-	return checks
+	return append(checks, rewound(ctx, job, input))
 }

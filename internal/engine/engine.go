@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,12 @@ type Engine struct {
 	// timeout is the caller's, and secondRuns the clock of all runs but the first.
 	timeout, secondRuns runner.Deadline
 	notRewound          string // as of the last sample
+	lastSpent           string
+	toldOfFall          bool
 }
+
+// inputsBeforeWarning keeps a few odd seeds from passing for the rule.
+const inputsBeforeWarning = 500
 
 var gates = map[gate.Mode]control.Gate{gate.Pattern: control.GatePattern, gate.Counts: control.GateCounts, gate.Coverage: control.GateCoverage}
 
@@ -252,12 +258,21 @@ func (e *Engine) account(v *judge.Verdict) error {
 		return nil
 	}
 	peaks := e.TakePeaks(e.next.First())
-	e.notRewound = peaks.NotRewound
+	e.notRewound, e.lastSpent = peaks.NotRewound, cmp.Or(peaks.NotRewound, e.lastSpent)
 	reason, err := e.Sampler.Sample(v, peaks.HeapBytes, peaks.RSSBytes)
 	if err == nil {
 		e.writeTrace(reason)
 	}
+	if r := e.Rewinding(); r.Fallen() && r.Unasked && r.Inputs >= inputsBeforeWarning && !e.toldOfFall && !e.Inspecting() {
+		e.toldOfFall = true
+		e.Warn("inputs are only " + r.String())
+	}
 	return err
+}
+
+// Rewinding tells how the inputs so far have fared.
+func (e *Engine) Rewinding() sampler.Rewinding {
+	return e.Sampler.Rewinding(cmp.Or(e.Peaks().NotRewound, e.lastSpent), e.ForkCost())
 }
 
 // rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.

@@ -100,7 +100,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 	}
 	h.OnClose(h.null.Close)
 	if err := h.makeBlock(); err != nil {
-		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f", err)
+		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f, and allow the memfd_create system call", err)
 	}
 	h.setOptions()
 	return h.openPlace()
@@ -156,17 +156,6 @@ func (h *Host) Close() (err error) {
 	}
 	close(h.spawns)
 	return err
-}
-
-// MemoryFile makes a file that lasts until Close.
-func (h *Host) MemoryFile(name string) (*os.File, error) {
-	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), name)
-	h.OnClose(file.Close)
-	return file, nil
 }
 
 func (h *Host) makeBlock() (err error) {

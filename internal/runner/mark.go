@@ -43,7 +43,10 @@ func (m mark) killBearers() {
 // kill looks at the mark again once it holds the process, since the pid might have passed to another.
 func (m mark) kill(pid int) {
 	held, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
+	if err != nil { // a container may refuse that call
+		if m.isOn(pid) {
+			_ = unix.Kill(pid, unix.SIGKILL) // it may have just ended
+		}
 		return
 	}
 	if m.isOn(pid) {

@@ -18,16 +18,13 @@ import (
 	"github.com/sanshift/sanshift/internal/traits"
 )
 
-// executable unpacks a variant into memory, once.
+// executable unpacks a variant, once.
 func (h *Host) executable(variant string) (*os.File, error) {
 	if file := h.executables[variant]; file != nil {
 		return file, nil
 	}
-	file, err := h.MemoryFile("sanshift-" + variant)
+	file, err := h.namelessCopy(variant)
 	if err != nil {
-		return nil, fmt.Errorf("cannot unpack the %s variant: %w: allow the memfd_create system call", variant, err)
-	}
-	if err := h.Bundle.CopyVariant(file, variant); err != nil {
 		return nil, err
 	}
 	h.executables[variant] = file
@@ -105,7 +102,7 @@ func (h *Host) spawn(l launch) (pid int, err error) {
 		h.block.Mailboxes[l.mailbox].ExtraEnv = uint32(len(extra))
 	}
 	attributes := &syscall.ProcAttr{Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
-	h.OnSpawningThread(func() { pid, err = syscall.ForkExec(path, argv, attributes) })
+	withBoundedStack(func() { h.OnSpawningThread(func() { pid, err = syscall.ForkExec(path, argv, attributes) }) })
 	if err != nil {
 		return 0, fmt.Errorf("cannot start the %s variant: %w: it needs /proc, glibc, and ulimit -n of 256 or more", l.variant.Name, err)
 	}

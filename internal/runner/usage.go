@@ -57,6 +57,9 @@ func (p *Pool) TakePeaks(s judge.Setup) Peaks {
 	return peaks
 }
 
+// ForkCost is the least time that a new worker takes. It is known once one has failed to rewind.
+func (p *Pool) ForkCost() time.Duration { return time.Duration(p.block.ForkNs) }
+
 var spentReasons = map[control.Spent]string{
 	control.SpentUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
 	control.SpentThreads:     "the program started a thread",

@@ -23,6 +23,7 @@ type proofs struct {
 	doubts          int
 	// random is set once forks have disagreed. A single odd run then says nothing.
 	random bool
+	failed bool
 }
 
 // note takes the proof at execution n, and reports whether rewinding is still to be trusted.
@@ -44,7 +45,7 @@ func (s *Sampler) Proved(proof judge.Proof) (stopped bool) {
 	if s.proofs.note(s.totals.Executions, proof) {
 		return false
 	}
-	s.terms.Settings.Reset = profiler.Fork
+	s.terms.Settings.Reset, s.proofs.failed = profiler.Fork, true
 	s.options = s.terms.offer()
 	s.choose(profiler.Choice{Store: s.choice.Store, Reset: profiler.Fork, HeapGiB: s.choice.HeapGiB}, nil)
 	return true

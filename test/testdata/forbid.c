@@ -1,23 +1,46 @@
-// Runs a command without some system calls: "container" lacks personality, ptrace
-// and userfaultfd, and "dispatch" lacks Syscall User Dispatch.
+// Runs a command under a filter of system calls. "container" refuses what Docker's does, in its older releases too.
+// "dispatch" lacks Syscall User Dispatch, "memfd" acts as the strictest vm.memfd_noexec, and "flags" as a kernel before
+// that.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define DENY(value) BPF_JUMP(BPF_JMP | BPF_JEQ, value, 0, 1), BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM)
+#define FAIL(error) BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | (error))
+#define DENY(value) BPF_JUMP(BPF_JMP | BPF_JEQ, value, 0, 1), FAIL(EPERM)
+#define ONLY(call, steps) LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_##call, 0, steps)
 #define ALLOW BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
+#define FILTER(name)                                                                                                   \
+  {                                                                                                                    \
+    #name, { sizeof(name) / sizeof *(name), name }                                                                     \
+  }
+
+enum { USER_DISPATCH = 59, NOEXEC_SEAL = 8, EXEC = 16 };
+
+// clang-format off
+static struct sock_filter
+    container[] = {LOAD(nr), DENY(SYS_personality), DENY(SYS_ptrace), DENY(SYS_userfaultfd), DENY(SYS_kcmp), DENY(SYS_unshare),
+                   DENY(SYS_process_vm_readv), DENY(SYS_process_vm_writev), DENY(SYS_perf_event_open), DENY(SYS_mbind),
+                   DENY(SYS_close_range), DENY(SYS_pidfd_open), DENY(SYS_pidfd_getfd), DENY(SYS_io_uring_setup),
+                   BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 0, 1), FAIL(ENOSYS), ALLOW},
+    dispatch[] = {ONLY(prctl, 3), LOAD(args[0]), DENY(USER_DISPATCH), ALLOW},
+    memfd[] = {ONLY(memfd_create, 3), LOAD(args[1]), BPF_JUMP(BPF_JMP | BPF_JSET, NOEXEC_SEAL, 1, 0), FAIL(EACCES), ALLOW},
+    flags[] = {ONLY(memfd_create, 3), LOAD(args[1]), BPF_JUMP(BPF_JMP | BPF_JSET, NOEXEC_SEAL | EXEC, 0, 1), FAIL(EINVAL), ALLOW};
+// clang-format on
 
 int main(int argc, char **argv) {
-  struct sock_filter container[] = {LOAD(nr), DENY(SYS_personality), DENY(SYS_ptrace), DENY(SYS_userfaultfd), ALLOW};
-  struct sock_filter dispatch[] = {LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_prctl, 0, 3), LOAD(args[0]),
-                                   DENY(PR_SET_SYSCALL_USER_DISPATCH), ALLOW};
-  struct sock_fprog program = argv[1][0] == 'c' ? (struct sock_fprog){8, container} : (struct sock_fprog){6, dispatch};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
-    return 100;
-  return execvp(argv[2], argv + 2);
+  const struct {
+    const char *name;
+    struct sock_fprog program;
+  } all[] = {FILTER(container), FILTER(dispatch), FILTER(memfd), FILTER(flags)};
+  for (size_t i = 0; argc > 2 && i < sizeof all / sizeof *all; i++)
+    if (!strcmp(argv[1], all[i].name) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+        !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &all[i].program))
+      return execvp(argv[2], argv + 2);
+  return 100;
 }

@@ -141,5 +141,5 @@ func newConversation(e *engine.Engine, fetch func() ([]byte, error)) *conversati
 	return c
 }
 
-// CountVariable names a file in which a bundle under a fuzzer keeps its count of executions.
+// CountVariable names a file in which a bundle under a fuzzer keeps two lines: its count of executions, and how far they are rewound.
 const CountVariable = "__SANSHIFT_COUNT"

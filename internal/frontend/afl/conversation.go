@@ -178,6 +178,6 @@ func (c *conversation) saveOutOfMemory() {
 func (c *conversation) tellCount(leased uint64) {
 	if c.count != nil && time.Since(c.counted) > time.Second/4 {
 		c.counted = time.Now()
-		_, _ = c.count.WriteAt(fmt.Appendln(nil, c.Sampler.Executions()+leased), 0)
+		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.Sampler.Executions()+leased, c.Rewinding()), 0)
 	}
 }

@@ -1,0 +1,105 @@
+// All that differs between the releases of LLVM, from 16 to 22.
+#pragma once
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
+
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+namespace sanshift {
+
+// Has ASan's pass make a call of each check, and none to compare versions.
+inline void askForCalls([[maybe_unused]] llvm::AddressSanitizerOptions &Options) {
+#if LLVM_VERSION_MAJOR >= 18
+  Options.InstrumentationWithCallsThreshold = 0;
+  Options.InsertVersionCheck = false;
+#else
+  for (const char *Name : {"asan-instrumentation-with-call-threshold", "asan-guard-against-version-mismatch"})
+    llvm::cl::getRegisteredOptions()[Name]->addOccurrence(0, Name, "0");
+#endif
+}
+
+inline llvm::Value *stackPointer(llvm::IRBuilder<> &B) {
+#if LLVM_VERSION_MAJOR >= 18
+  return B.CreateStackSave();
+#else
+  return B.CreateIntrinsic(llvm::Intrinsic::stacksave, {}, {});
+#endif
+}
+
+// Promises that older releases cannot make.
+#if LLVM_VERSION_MAJOR >= 18
+inline bool isDisjoint(const llvm::Instruction &Or) { return llvm::cast<llvm::PossiblyDisjointInst>(Or).isDisjoint(); }
+inline bool isNotNegative(const llvm::Instruction &Extension) { return Extension.hasNonNeg(); }
+#else
+// llc decides by itself that the bits are apart.
+inline bool isDisjoint(const llvm::Instruction &) { return true; }
+inline bool isNotNegative(const llvm::Instruction &) { return false; }
+#endif
+inline bool losesNoBits(const llvm::Instruction &Truncation) {
+  return LLVM_VERSION_MAJOR >= 19 && Truncation.hasNoUnsignedWrap();
+}
+
+#if LLVM_VERSION_MAJOR >= 20
+using VariableOffsets = llvm::SmallMapVector<llvm::Value *, llvm::APInt, 4>;
+#else
+using VariableOffsets = llvm::MapVector<llvm::Value *, llvm::APInt>;
+#endif
+
+inline llvm::KnownBits knownBitsAt(llvm::Value &V, llvm::Instruction &At, llvm::AssumptionCache &Assumptions,
+                                   llvm::DominatorTree &Dominators) {
+#if LLVM_VERSION_MAJOR >= 21
+  return computeKnownBits(&V, At.getModule()->getDataLayout(), &Assumptions, &At, &Dominators);
+#else
+  return computeKnownBits(&V, At.getModule()->getDataLayout(), 0, &Assumptions, &At, &Dominators);
+#endif
+}
+
+// How the registry of targets wants to be told of one.
+template <typename Triple> auto targetKey(const Triple &Machine) {
+#if LLVM_VERSION_MAJOR >= 22
+  return Machine;
+#else
+  return Machine.str();
+#endif
+}
+
+// The rest have a name in only some releases.
+
+inline void leaveUnchecked(llvm::Instruction *I) {
+  I->setMetadata(llvm::LLVMContext::MD_nosanitize, llvm::MDNode::get(I->getContext(), {}));
+}
+
+inline void leaveUnchecked(llvm::GlobalVariable *Variable) {
+  llvm::GlobalValue::SanitizerMetadata Wishes;
+  Wishes.NoAddress = true;
+  Variable->setSanitizerMetadata(Wishes);
+}
+
+// Before LLVM 19, debug information stands among the instructions.
+inline llvm::Instruction *nextReal(llvm::Instruction &I) {
+  llvm::Instruction *Next = I.getNextNode();
+  return Next && llvm::isa<llvm::DbgInfoIntrinsic>(Next) ? nextReal(*Next) : Next;
+}
+
+inline llvm::Instruction *previousReal(llvm::Instruction &I) {
+  llvm::Instruction *Previous = I.getPrevNode();
+  return Previous && llvm::isa<llvm::DbgInfoIntrinsic>(Previous) ? previousReal(*Previous) : Previous;
+}
+
+inline void moveBefore(llvm::Instruction &I, llvm::Instruction *Place) {
+  I.moveBefore(*Place->getParent(), Place->getIterator());
+}
+
+} // namespace sanshift
