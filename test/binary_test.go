@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -207,13 +208,13 @@ func TestWhatCannotBeCheckedIsRefused(t *testing.T) {
 	} {
 		wantRefusal(t, run(t, dir, "sanshift", "build", "--binary", program, "-o", "bundle"), phrases...)
 	}
-	wantRefusal(t, run(t, dir, "PATH=/nowhere", filepath.Join(shared, "sanshift"), "build", "--binary", "fine"), "qemu-x86_64", "apt-get install qemu-user")
+	wantRefusal(t, run(t, dir, "SANSHIFT_QEMU=", "PATH=/nowhere", filepath.Join(shared, "sanshift"), "build", "--binary", "fine"), "qemu-x86_64", "apt-get install qemu-user")
 	if left, _ := filepath.Glob(filepath.Join(dir, "*bundle*")); left != nil {
 		t.Errorf("left %v", left)
 	}
 
 	bundle := strippedWorkload(t)
-	wantRefusal(t, run(t, dir, "PATH=/nowhere", bundle), "apt-get install qemu-user")
+	wantRefusal(t, run(t, dir, "SANSHIFT_QEMU=", "PATH=/nowhere", bundle), "apt-get install qemu-user")
 	wantRefusal(t, run(t, dir, "SANSHIFT_STORE=token", bundle), "no token variant", "without source")
 	wantRefusal(t, run(t, dir, "sanshift", "cover", bundle, "-i", ".", "-o", t.TempDir()), "cannot record lines")
 	wantRefusal(t, run(t, dir, "sanshift", "debug", bundle), "gdb cannot follow")
@@ -224,4 +225,23 @@ func TestWhatCannotBeCheckedIsRefused(t *testing.T) {
 	if o := run(t, dir, "sanshift", "doctor", bundle); !strings.Contains(o.stdout, fmt.Sprintf("%-13s catches a planted overflow", "minshadow")) {
 		t.Error(o)
 	}
+}
+
+func TestTheQEMUCanBeChosenAndOneWithoutPluginsIsNamed(t *testing.T) {
+	t.Parallel()
+	dir, bundle := t.TempDir(), strippedWorkload(t)
+	working := "SANSHIFT_QEMU=" + strings.TrimSpace(shell(t, dir, `echo "${SANSHIFT_QEMU:-$(command -v qemu-x86_64)}"`).stdout)
+	// This is how the one of Debian 13 answers.
+	check(t, os.Chmod(write(t, dir, "qemu-x86_64", "#!/bin/sh\necho \"qemu: unknown option 'plugin'\" >&2\nexit 1\n"), 0o755))
+	with := func(argv ...string) command {
+		return command{dir, "index 10", append([]string{"SANSHIFT_QEMU=", "PATH=" + dir + ":" + os.Getenv("PATH")}, argv...)}
+	}
+	cause := []string{dir + "/qemu-x86_64 was built without plugins", "scripts/build-qemu"}
+	wantRefusal(t, with("sanshift", "build", "--binary", bundle+".plain", "-o", "bundle").run(t), cause...)
+	wantRefusal(t, with(bundle).run(t), cause...)
+	if o := with("sanshift", "doctor", bundle).run(t); o.status == 0 || strings.Count(o.stdout, cause[0]) != 2 {
+		t.Error(o)
+	}
+	wantRefusal(t, with("SANSHIFT_QEMU=/nowhere", bundle).run(t), "SANSHIFT_QEMU", "no program")
+	wantBug(t, with(working, bundle).run(t), "heap-buffer-overflow")
 }

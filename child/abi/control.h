@@ -420,6 +420,7 @@ struct block {
   uint32_t harness;
   struct links links;
   uint64_t fork_ns;
+  uint32_t plugin_interface;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -442,3 +443,4 @@ static_assert(offsetof(struct block, loops) == 17471064, "layout");
 static_assert(offsetof(struct block, harness) == 17471832, "layout");
 static_assert(offsetof(struct block, links) == 17471836, "layout");
 static_assert(offsetof(struct block, fork_ns) == 17471936, "layout");
+static_assert(offsetof(struct block, plugin_interface) == 17471944, "layout");

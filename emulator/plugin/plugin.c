@@ -8,8 +8,6 @@
 #include <string.h>
 #include <time.h>
 
-EXPORT int qemu_plugin_version = 1;
-
 // Nothing is checked before the preloaded library has started, for until then there is no heap.
 static bool checking, counting;
 static struct range runtime;
@@ -75,8 +73,7 @@ static void instrument(struct qemu_instruction *handle, enum owner owner) {
                                      (void *)(pc + size));
 }
 
-static void on_translation(u64 plugin, struct qemu_block *code) {
-  (void)plugin;
+void on_translation(struct qemu_block *code) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   block->translated = now.tv_sec * 1000000000ul + now.tv_nsec;
@@ -129,37 +126,18 @@ static long serve(long service, const long *a) {
   }
 }
 
-static void on_system_call(u64 plugin, unsigned cpu, long number, long *words, u64 second, u64 protection) {
-  (void)plugin, (void)cpu, (void)second;
+void on_system_call(unsigned cpu, long number, long *words, u64 second, u64 protection) {
+  (void)cpu, (void)second;
   if (number == HYPERCALL)
     words[0] = serve(words[0], words + 1);
   else if (number == SYS_mmap && (protection & PROT_EXEC))
     modules_changed();
 }
 
-static void on_thread_exit(u64 plugin, unsigned cpu) {
-  (void)plugin, (void)cpu;
-  call_stack_release();
-}
-
-static void on_exit_of_guest(u64 plugin, void *unused) {
-  (void)plugin, (void)unused;
+void on_exit_of_guest(void) {
   if (!pending_fault())
     return;
   print_text(
       "ERROR: AddressSanitizer: memory error on the heap, while the program blocked the signal that reports it\n");
   SYS(exit_group, block->options.exit_code);
-}
-
-EXPORT int qemu_plugin_install(u64 plugin) {
-  // Attaching closes the descriptor, which the guest needs too.
-  long spare = SYS(dup, FD_BLOCK);
-  block_attach();
-  SYS(dup2, spare, FD_BLOCK);
-  SYS(close, spare);
-  qemu_plugin_register_vcpu_tb_trans_cb(plugin, on_translation);
-  qemu_plugin_register_vcpu_syscall_cb(plugin, on_system_call);
-  qemu_plugin_register_vcpu_exit_cb(plugin, on_thread_exit);
-  qemu_plugin_register_atexit_cb(plugin, on_exit_of_guest, 0);
-  return 0;
 }

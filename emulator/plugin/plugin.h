@@ -6,6 +6,11 @@
 #include "child/host/services.h"
 #include "emulator/plugin/qemu.h"
 
+// plugin.c: what install.c has QEMU call.
+void on_translation(struct qemu_block *);
+void on_system_call(unsigned cpu, long number, long *words, u64 second, u64 protection);
+void on_exit_of_guest(void);
+
 // modules.c: what kind of code lies at an address.
 enum owner {
   OWNER_PROGRAM, // or one of its libraries: covered and checked

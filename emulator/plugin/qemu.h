@@ -1,4 +1,4 @@
-// The little that we use of QEMU's plugin interface, version 1. Debian ships no header for it.
+// The little that we use of QEMU's plugin interface, versions 1 to 7. Debian ships no header for it.
 #pragma once
 
 #include <stdbool.h>
@@ -12,10 +12,12 @@ enum { READS_NO_REGISTERS = 0, LOADS_AND_STORES = 3 };
 
 typedef void access_callback(unsigned cpu, uint32_t info, uint64_t address, void *data);
 
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*)(uint64_t plugin, struct qemu_block *));
-void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, void *callback);
-void qemu_plugin_register_vcpu_exit_cb(uint64_t plugin, void (*)(uint64_t plugin, unsigned cpu));
-void qemu_plugin_register_atexit_cb(uint64_t plugin, void (*)(uint64_t plugin, void *data), void *data);
+// The arguments of these four callbacks depend on the version. Before version 7, only the last function reads its data.
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void *callback, void *data);
+void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, void *callback, void *data);
+void qemu_plugin_register_vcpu_exit_cb(uint64_t plugin, void *callback, void *data);
+void qemu_plugin_register_atexit_cb(uint64_t plugin, void *callback, void *data);
+
 void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_block *, void (*)(unsigned cpu, void *data), int flags,
                                           void *data);
 void qemu_plugin_register_vcpu_mem_cb(struct qemu_instruction *, access_callback *, int flags, int kinds, void *data);

@@ -125,7 +125,7 @@ func ParseStore(name string) (store profiler.Store, err error) {
 const ReplayVariable = prefix + "REPLAY"
 
 // readElsewhere are the variables that are no settings of a run.
-var readElsewhere = []string{"config", "oracles", "clang"}
+var readElsewhere = []string{"config", "oracles", "clang", "qemu"}
 
 type cure string
 

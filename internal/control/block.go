@@ -61,6 +61,8 @@ type Block struct {
 	Links   Links
 	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a worker cannot rewind.
 	ForkNs uint64
+	// PluginInterface is the version that QEMU's plugin is to declare, since no one version suits every release.
+	PluginInterface uint32
 }
 
 // Links are the paths of descriptors that the parent holds, or empty.

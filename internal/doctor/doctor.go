@@ -45,7 +45,7 @@ func verdict(subject string, level Level, err error, fine string) Check {
 
 // Machine checks what building and fuzzing need.
 func Machine() []Check {
-	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), optional("QEMU", "qemu-x86_64", "qemu-user"), optional("gdb", "gdb", "gdb"),
+	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator(), optional("gdb", "gdb", "gdb"),
 		rewinding(), addressSpace(), corePattern()}
 	_, err := config.Load(nil)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
@@ -67,6 +67,15 @@ func llvm() Check {
 		return Check{Problem, "LLVM", err.Error()}
 	}
 	return verdict("LLVM", Problem, found.Missing(), fmt.Sprintf("%s, of release %d", found.Tool("clang"), found.Release))
+}
+
+// emulator gives no more than a note, since only programs without source need one.
+func emulator() Check {
+	qemu, err := toolchain.Emulator("x86_64")
+	if err == nil && qemu.Untried() {
+		return Check{Note, "QEMU", qemu.String() + ", is newer than this sanshift knows: test a bundle with `sanshift doctor BUNDLE`"}
+	}
+	return verdict("QEMU", Note, err, qemu.String())
 }
 
 // optional looks for a program that only some commands need.

@@ -24,14 +24,14 @@ func (h *Host) underEmulator(l launch) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.files[control.FDPlugin] = plugin.Fd()
+	l.files[control.FDPlugin], h.block.PluginInterface = plugin.Fd(), qemu.PluginInterface()
 	// The guest's variables are given apart, or QEMU's own loader would heed them.
 	variables := []string{strings.TrimSuffix("LD_PRELOAD="+descriptorPath(control.FDExecutable)+":"+h.Getenv("LD_PRELOAD"), ":")}
 	if len(h.Bundle.LibraryPath) > 0 {
 		variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(append(filepath.SplitList(h.Getenv("LD_LIBRARY_PATH")), h.Bundle.LibraryPath...), ":"))
 	}
 	// With these two features glibc copies by an instruction that QEMU runs byte by byte.
-	argv := []string{qemu, "-cpu", "max,-erms,-fsrm", "-0", h.Bundle.Source.Path, "-plugin", descriptorPath(control.FDPlugin)}
+	argv := []string{qemu.Path, "-cpu", "max,-erms,-fsrm", "-0", h.Bundle.Source.Path, "-plugin", descriptorPath(control.FDPlugin)}
 	for _, variable := range variables {
 		if strings.Contains(variable, ",") {
 			return nil, fmt.Errorf("QEMU cannot pass on %s: use a path without a comma", variable)

@@ -1,0 +1,37 @@
+// Joins the plugin to QEMU. All that differs between the versions of its interface stands here.
+#include "emulator/plugin/plugin.h"
+
+// Callbacks of older versions get the plugin's id before their other arguments.
+#define FIRST_VERSION_WITHOUT_IDS 7
+
+EXPORT int qemu_plugin_version = 1;
+
+// QEMU reads the version when it has loaded the plugin, and refuses one outside its own range. The parent knows which.
+__attribute__((constructor)) static void declare_version(void) {
+  // Attaching closes the descriptor, which the guest needs too.
+  long spare = SYS(dup, FD_BLOCK);
+  block_attach();
+  SYS(dup2, spare, FD_BLOCK);
+  SYS(close, spare);
+  if (block->plugin_interface)
+    qemu_plugin_version = (int)block->plugin_interface;
+}
+
+static void on_translation_with_id(u64 plugin, struct qemu_block *code) {
+  (void)plugin;
+  on_translation(code);
+}
+
+static void on_system_call_with_id(u64 plugin, unsigned cpu, long number, long *words, u64 second, u64 protection) {
+  (void)plugin;
+  on_system_call(cpu, number, words, second, protection);
+}
+
+EXPORT int qemu_plugin_install(u64 plugin) {
+  bool ids = qemu_plugin_version < FIRST_VERSION_WITHOUT_IDS;
+  qemu_plugin_register_vcpu_tb_trans_cb(plugin, ids ? (void *)on_translation_with_id : (void *)on_translation, 0);
+  qemu_plugin_register_vcpu_syscall_cb(plugin, ids ? (void *)on_system_call_with_id : (void *)on_system_call, 0);
+  qemu_plugin_register_vcpu_exit_cb(plugin, (void *)call_stack_release, 0);
+  qemu_plugin_register_atexit_cb(plugin, (void *)on_exit_of_guest, 0);
+  return 0;
+}
