@@ -23,7 +23,7 @@ func coverCommand() *cobra.Command {
 			}
 			files, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
 			if err == nil {
-				err = cover.Write(output, files)
+				err = cover.Write(output, files, warn)
 			}
 			if err != nil {
 				return err

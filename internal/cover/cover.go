@@ -86,6 +86,10 @@ func (t *table) add(module []byte, offset int) error {
 			}
 			f := t.files[line.Path]
 			*counts = append(*counts, countFor(f.Lines, line.Number), countFor(f.Functions, *line.Function))
+			// A function's first line is reached with the function, as for gcov, though it may have no code.
+			if line.Line > 0 {
+				*counts = append(*counts, countFor(f.Lines, line.Line))
+			}
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ func (f *File) functions() []notes.Function {
 }
 
 // Write makes lcov.info, index.html and a page for each file.
-func Write(folder string, files []*File) error {
+func Write(folder string, files []*File, warn func(string)) error {
 	pages := template.Must(template.New("").Parse(pagesText))
 	render := func(name, page string, data any) error {
 		var text bytes.Buffer
@@ -35,7 +35,7 @@ func Write(folder string, files []*File) error {
 	}
 	err := os.MkdirAll(folder, 0o755)
 	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files), 0o644), render("index.html", "index", files))
+		err = errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files, warn), 0o644), render("index.html", "index", files))
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = render(fmt.Sprintf("file%d.html", i), "file", files[i].listing())
@@ -44,25 +44,6 @@ func Write(folder string, files []*File) error {
 		return fmt.Errorf("%w: choose another folder with -o", err)
 	}
 	return nil
-}
-
-func lcov(files []*File) (text []byte) {
-	for _, f := range files {
-		text = fmt.Appendf(text, "TN:\nSF:%s\n", strings.ReplaceAll(f.Path, "\n", "?"))
-		functions := f.functions()
-		for _, function := range functions {
-			text = fmt.Appendf(text, "FN:%d,%s\n", function.Line, function.Name)
-		}
-		for _, function := range functions {
-			text = fmt.Appendf(text, "FNDA:%d,%s\n", f.Functions[function].Inputs, function.Name)
-		}
-		text = fmt.Appendf(text, "FNF:%d\nFNH:%d\n", len(functions), reached(f.Functions))
-		for _, line := range slices.Sorted(maps.Keys(f.Lines)) {
-			text = fmt.Appendf(text, "DA:%d,%d\n", line, f.Lines[line].Inputs)
-		}
-		text = fmt.Appendf(text, "LF:%d\nLH:%d\nend_of_record\n", len(f.Lines), f.Reached())
-	}
-	return text
 }
 
 type listing struct {
