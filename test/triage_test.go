@@ -124,6 +124,9 @@ func TestAKnownBugStaysKnownWhenItsLinesMove(t *testing.T) {
 	write(t, dir, "moved.c", "\n\n\nint added(void) { return 1; }\n"+read(t, testdata, "bugs.c"))
 	shell(t, dir, "sanshift-cc -O1 moved.c -o moved; sanshift build -q --stores minshadow moved; sanshift triage moved.fuzz crashes --known known -- @@")
 	succeed(t, dir, "sanshift", "triage", bugsBundle(t), "crashes", "--known", "known", "--", "@@")
+	if sarif := read(t, dir, "sanshift-bugs/bugs.sarif"); !strings.Contains(sarif, `"results": []`) {
+		t.Errorf("a code host would open an alert for a known bug: %s", sarif)
+	}
 	write(t, dir, "crashes/b", "second")
 	if o := run(t, dir, "sanshift", "triage", "moved.fuzz", "crashes", "--known", "known", "--", "@@"); o.status.ExitStatus() != 3 || !strings.Contains(o.stdout, "not known: 1") {
 		t.Error(o)

@@ -1,62 +1,136 @@
 package triage
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sanshift/sanshift/report"
 )
 
 type object = map[string]any
 
+const (
+	sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+	// maxResults is as many as GitHub shows.
+	maxResults = 5000
+	// maxName cuts the names of C++ templates short, which could take a file past GitHub's 10 MB.
+	maxName = 300
+)
+
+// checkout is the folder from which files are named.
+type checkout string
+
+// workingFolder is, in a CI job, the root of the repository.
+func workingFolder() checkout {
+	here, _ := os.Getwd() // without one, paths stay absolute
+	return checkout(here)
+}
+
 // sarif is the list in SARIF 2.1.0, which code hosts show beside the source.
-func sarif(bugs []*Bug) object {
+func (c checkout) sarif(bugs []*Bug) object {
+	// GitHub ignores a result's suppressions, and would open an alert for a known bug.
+	bugs = slices.DeleteFunc(slices.Clone(bugs), func(b *Bug) bool { return b.Known })
 	rules, results := []object{}, []object{}
-	for _, b := range bugs {
+	for _, b := range bugs[:min(len(bugs), maxResults)] {
 		if !slices.ContainsFunc(rules, func(rule object) bool { return rule["id"] == b.Type }) {
-			rules = append(rules, object{"id": b.Type})
+			rules = append(rules, rule(b.Type))
 		}
-		result := object{
-			"ruleId":              b.Type,
-			"level":               "error",
-			"message":             object{"text": b.Type + " in " + b.Where() + ". To repeat it: " + b.Command},
-			"partialFingerprints": object{"sanshift/v1": b.ID},
-			"attachments":         []object{{"artifactLocation": artifact(b.Input)}, {"artifactLocation": artifact(b.Report)}},
-		}
-		var frames []object
-		for _, f := range b.Frames {
-			frames = append(frames, object{"location": location(f)})
-		}
-		if frames != nil {
-			result["locations"], result["stacks"] = []object{location(b.Frames[0])}, []object{{"frames": frames}}
-		}
-		if b.Known {
-			result["suppressions"] = []object{{"kind": "external"}}
-		}
-		results = append(results, result)
+		results = append(results, c.result(b))
 	}
-	return object{"version": "2.1.0", "runs": []object{{"tool": object{"driver": object{"name": "sanshift", "rules": rules}}, "results": results}}}
+	run := object{"tool": object{"driver": object{"name": "sanshift", "rules": rules}}, "results": results}
+	if len(bugs) > maxResults {
+		note := object{"level": "warning", "message": text(fmt.Sprintf("%d more bugs are only in bugs.json.", len(bugs)-maxResults))}
+		run["invocations"] = []object{{"executionSuccessful": true, "toolExecutionNotifications": []object{note}}}
+	}
+	return object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{run}}
 }
 
-func location(f report.Frame) object {
-	physical := object{"artifactLocation": artifact(f.Module), "address": object{"relativeAddress": f.Offset}}
-	if f.Line > 0 {
-		physical = object{"artifactLocation": artifact(f.File), "region": object{"startLine": f.Line, "startColumn": max(f.Column, 1)}}
+func rule(bug string) object {
+	return object{
+		"id":                   bug,
+		"shortDescription":     text(bug),
+		"fullDescription":      text(meaningOf(bug)),
+		"help":                 text("The alert's command repeats the bug and prints its report. To leave it for later, copy its line from bugs.txt into the file of --known."),
+		"defaultConfiguration": object{"level": "error"},
 	}
-	return object{"physicalLocation": physical, "logicalLocations": []object{{"name": nameOf(f), "kind": "function"}}}
 }
 
-// artifact names a file from the working folder if it lies there, which in a CI job is the checkout.
-func artifact(path string) object {
-	here, _ := os.Getwd()
-	if inside, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(inside) {
-		path = inside
+func (c checkout) result(b *Bug) object {
+	result := object{
+		"ruleId":  b.Type,
+		"level":   "error",
+		"message": text(fmt.Sprintf("%s in %.*s (bug %s). To repeat it: %s", b.Type, maxName, b.Where(), b.ID, b.Command)),
+		// GitHub reads only the second. Its own, a hash of the source, would join two bugs of one line, and change with the next lines.
+		"partialFingerprints": object{"sanshift/v1": b.ID, "primaryLocationLineHash": b.ID + ":1"},
+		"attachments":         []object{{"artifactLocation": c.artifact(b.Input)}, {"artifactLocation": c.artifact(b.Report)}},
+		"locations":           []object{c.location(c.placeOf(b))},
 	}
-	uri := url.URL{Path: path}
-	if filepath.IsAbs(path) {
+	var frames []object
+	for _, f := range b.Frames {
+		frames = append(frames, object{"location": c.location(f)})
+	}
+	if frames != nil {
+		result["stacks"] = []object{{"frames": frames}}
+	}
+	return result
+}
+
+// placeOf is the line at which a bug is shown: in the checkout if possible. Every result needs one, and a
+// file that stays the same from run to run, so a bug without source is shown at its report.
+func (c checkout) placeOf(b *Bug) report.Frame {
+	inSource := slices.DeleteFunc(slices.Clone(b.Frames), func(f report.Frame) bool { return !hasLine(f) })
+	if len(inSource) == 0 {
+		return report.Frame{File: b.Report, Line: 1}
+	}
+	return inSource[max(slices.IndexFunc(inSource, func(f report.Frame) bool { return filepath.IsLocal(c.name(f.File)) }), 0)]
+}
+
+func hasLine(f report.Frame) bool { return f.File != "" && f.Line > 0 }
+
+func (c checkout) location(f report.Frame) object {
+	location := object{}
+	if column := max(f.Column, 1); hasLine(f) {
+		region := object{"startLine": f.Line, "startColumn": column, "endLine": f.Line, "endColumn": column + 1}
+		location["physicalLocation"] = object{"artifactLocation": c.artifact(f.File), "region": region}
+	} else if f.Module != "" {
+		location["physicalLocation"] = object{"artifactLocation": c.artifact(f.Module), "address": object{"relativeAddress": f.Offset}}
+	}
+	if f.Function != "" || f.Module != "" {
+		location["logicalLocations"] = []object{{"name": fmt.Sprintf("%.*s", maxName, nameOf(f)), "kind": "function"}}
+	}
+	return location
+}
+
+// name is relative for a file in the checkout. GitHub does not follow symbolic links.
+func (c checkout) name(path string) string {
+	for _, spelling := range []func(string) string{withoutLinks, filepath.Clean} {
+		if inside, err := filepath.Rel(spelling(string(c)), spelling(path)); err == nil && filepath.IsLocal(inside) {
+			return inside
+		}
+	}
+	return filepath.Clean(path)
+}
+
+func withoutLinks(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+func (c checkout) artifact(path string) object {
+	uri := url.URL{Path: c.name(path)}
+	if filepath.IsAbs(uri.Path) {
 		uri.Scheme = "file"
 	}
 	return object{"uri": uri.String()}
 }
+
+// In a message, braces would be placeholders, and operator[](int) a link.
+var literal = strings.NewReplacer("{", "{{", "}", "}}", "[", `\[`, "]", `\]`)
+
+func text(message string) object { return object{"text": literal.Replace(message)} }

@@ -86,7 +86,7 @@ func (t *Triage) WriteLists() error {
 	err := os.WriteFile(filepath.Join(t.Output, "bugs.txt"), []byte(text.String()), 0o644)
 	for name, value := range map[string]any{
 		"bugs.json":  object{"version": formatVersion, "bugs": t.Bugs, "unrepeated": t.Unrepeated},
-		"bugs.sarif": sarif(t.Bugs),
+		"bugs.sarif": workingFolder().sarif(t.Bugs),
 	} {
 		content, marshalErr := json.MarshalIndent(value, "", "  ")
 		err = errors.Join(err, marshalErr, os.WriteFile(filepath.Join(t.Output, name), append(content, '\n'), 0o644))
