@@ -12,6 +12,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // allocators are the functions by which a program gets checked memory, or their beginnings.
@@ -52,7 +53,7 @@ func examine(name string, warn func(string)) (m bundle.Manifest, err error) {
 	return bundle.Manifest{
 		Program: filepath.Base(path), Libraries: []string{filepath.Base(path)}, LibraryPath: libraryPath(file, path), Source: bundle.SourceOf(path),
 		Architecture: architectures[file.Machine], Edges: mapSize, MapSize: mapSize, SetsLocale: has(false, func(s string) bool { return s == "setlocale" }),
-		Dictionary: notes.Dictionary(comparedConstants(file)),
+		Dictionary: notes.Dictionary(comparedConstants(file)), PluginInterface: toolchain.NewestPluginInterface,
 	}, nil
 }
 

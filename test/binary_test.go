@@ -81,6 +81,17 @@ func TestReadingAheadIsNoFinding(t *testing.T) {
 	wantBug(t, run(t, "", program, "unterminated"), "heap-buffer-overflow")
 }
 
+func TestLongDoublesAreCheckedWithoutSource(t *testing.T) {
+	t.Parallel()
+	program := binaryOf(t, "wide", "gcc -O1 -s wide.c")
+	succeed(t, "", program)
+	for addressing := range 5 {
+		if r := wantBug(t, run(t, "", program, fmt.Sprint(addressing)), "heap-buffer-overflow"); r.Access != "READ" || !strings.Contains(r.Text, "0 bytes after") {
+			t.Error(r.Text)
+		}
+	}
+}
+
 func TestReportsWithoutSourceHaveWholeStacks(t *testing.T) {
 	t.Parallel()
 	const compile = "g++ -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-reorder-blocks-and-partition stacks.cpp"

@@ -3,6 +3,7 @@ package test
 import (
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -108,6 +109,15 @@ func TestAReleasedHarnessRunsAsABundleAndBuildsAsAProgram(t *testing.T) {
 			s.wantNoWarning()
 		})
 	}
+}
+
+func TestAReleasedBundleNamesAQEMUThatIsTooNew(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	newer := write(t, dir, "qemu", "#!/bin/sh\necho qemu-x86_64 version 9.0.0\n")
+	check(t, os.Chmod(newer, 0o755))
+	write(t, dir, "crashes/a", "u")
+	wantRefusal(t, run(t, dir, "SANSHIFT_QEMU="+newer, "sanshift", "triage", released("binary.fuzz"), "crashes", "--", "@@"), "release 9.0, is too new", "build --binary")
 }
 
 func TestAReleasedBundleWithoutSourceRuns(t *testing.T) {

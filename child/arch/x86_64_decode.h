@@ -62,3 +62,49 @@ INLINE struct instruction decode(const u8 *at, uptr size) {
   i.may_touch_heap = !pushes_or_pops && !thread_local_operand && !is_stack_or_global(modrm, end, high_base);
   return i;
 }
+
+// In the order of their numbers, and as QEMU calls them.
+static const char register_names[][4] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+                                         "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+#define NO_REGISTER (-1)
+
+struct operand {
+  u8 size, scale;
+  bool is_written;
+  int base, index;
+  long displacement;
+};
+
+// The size of the operand of an x87 instruction that moves a long double, a packed decimal or the unit's state.
+INLINE u8 wide_x87_size(u8 opcode, u8 extension) {
+  bool of_state = extension == 4 || extension == 6;
+  if (opcode == 0xdb)
+    return extension == 5 || extension == 7 ? 10 : 0;
+  if (opcode == 0xdf)
+    return of_state ? 10 : 0;
+  return !of_state ? 0 : opcode == 0xd9 ? 28 : 108;
+}
+
+// The operand of a whole instruction, if QEMU may access that without a callback. Otherwise its size is 0.
+INLINE struct operand unreported_operand(const u8 *at) {
+  u8 rex = (*at & 0xf0) == 0x40 ? *at++ : 0, opcode = *at++;
+  if ((opcode & 0xf9) != 0xd9 || *at >> 6 == 3 || (*at & 0xc7) == 0x05)
+    return (struct operand){0};
+  u8 mode = *at >> 6, extension = *at >> 3 & 7, base = *at++ & 7;
+  struct operand o = {wide_x87_size(opcode, extension), .is_written = extension >= 6, .index = NO_REGISTER};
+  if (base == 4) {
+    int index = (*at >> 3 & 7) | (rex & 2) << 2;
+    o.index = index == 4 ? NO_REGISTER : index;
+    o.scale = 1 << (*at >> 6);
+    base = *at++ & 7;
+  }
+  o.base = mode == 0 && base == 5 ? NO_REGISTER : base | (rex & 1) << 3;
+  if (mode == 1) {
+    o.displacement = (long)(*at ^ 0x80) - 0x80;
+  } else if (mode == 2 || o.base == NO_REGISTER) {
+    int wide;
+    __builtin_memcpy(&wide, at, sizeof wide);
+    o.displacement = wide;
+  }
+  return o;
+}

@@ -15,13 +15,13 @@ bool take_fault(struct fault *out) {
   return out->size;
 }
 
-COLD static void found(uptr bad, uptr size, u32 info, void *pc) {
+COLD static void found(uptr bad, uptr size, u32 access, void *pc) {
   if (pending_fault())
     return;
   block->run.cause = CAUSE_FINDING;
   if (!explaining)
     SYS(exit_group, block->options.exit_code);
-  fault = (struct fault){bad, size, (uptr)pc, qemu_plugin_mem_is_store(info) ? ACCESS_WRITE : ACCESS_READ};
+  fault = (struct fault){bad, size, (uptr)pc, access};
   signal_guest(FAULT_SIGNAL);
 }
 
@@ -31,7 +31,13 @@ __attribute__((noinline)) static void check_exactly(u32 info, uptr address, void
   bool reads_ahead =
       in_libc && !qemu_plugin_mem_is_store(info) && (address % size || (signed char)*shadow_of(address) >= 0);
   if (bad && !reads_ahead)
-    found(bad, size, info, pc);
+    found(bad, size, qemu_plugin_mem_is_store(info) ? ACCESS_WRITE : ACCESS_READ, pc);
+}
+
+void check_access(uptr address, uptr size, u32 access, void *pc) {
+  uptr bad = holds(checked_heap, address) ? shadow_first_bad(address, address + size) : 0;
+  if (bad)
+    found(bad, size, access, pc);
 }
 
 // QEMU splits accesses into pieces of at most 16 bytes. Version 7 makes them 8, but asking is slow.

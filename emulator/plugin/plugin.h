@@ -28,9 +28,13 @@ void modules_changed(void);
 // accesses.c
 extern struct range checked_heap;
 access_callback on_access, on_libc_access, on_scan_of_16, on_scan_of_32, on_counted_access;
+void check_access(uptr address, uptr size, u32 access, void *pc);
 // Null unless this thread has a fault that the guest has not taken yet.
 struct fault *pending_fault(void);
 bool take_fault(struct fault *out);
+
+// operands.c: returns false for an instruction whose accesses QEMU reports.
+bool check_if_unreported(struct qemu_instruction *, uptr pc);
 
 // calls.c: the shadow call stack.
 access_callback on_call, on_return;

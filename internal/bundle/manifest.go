@@ -46,6 +46,8 @@ type Manifest struct {
 	// Architecture is set for a program without source, as QEMU names it. The
 	// variants are then libraries to preload, and the only Library is the program.
 	Architecture string `json:"architecture,omitempty"`
+	// PluginInterface is the newest version of QEMU's interface that the plugin speaks. The first release's speaks 1, and has no such field.
+	PluginInterface uint32 `json:"plugin_interface,omitempty"`
 	// Dictionary holds the program's compared constants, as AFL++ takes them.
 	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.

@@ -20,6 +20,9 @@ func (h *Host) underEmulator(l launch) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if qemu.PluginInterface() > max(h.Bundle.PluginInterface, 1) {
+		return nil, fmt.Errorf("%s, is too new for this bundle's plugin: run `sanshift build --binary` again", qemu)
+	}
 	plugin, err := h.executable(bundle.Plugin)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,9 @@ import (
 // EmulatorVariable names a QEMU that is to be used in place of the one on the PATH.
 const EmulatorVariable = "SANSHIFT_QEMU"
 
+// NewestPluginInterface is the last version of QEMU's interface that our plugin speaks.
+const NewestPluginInterface = 7
+
 const otherEmulator = "run sanshift's scripts/build-qemu, or name a QEMU with plugins in " + EmulatorVariable
 
 // QEMU is a user-mode emulator that loads plugins.
@@ -35,7 +38,7 @@ func (q QEMU) String() string { return fmt.Sprintf("%s, release %d.%d", q.Path, 
 func (q QEMU) PluginInterface() uint32 {
 	switch {
 	case q.since(11, 1):
-		return 7
+		return NewestPluginInterface
 	case q.since(9, 0):
 		return 2
 	default:
