@@ -7,7 +7,7 @@ C := $(wildcard child/*/*.c child/*/*/*.c */child/*.c emulator/plugin/*.c)
 CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
 TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
-TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c)
+TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c peer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers

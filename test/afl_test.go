@@ -96,10 +96,15 @@ func TestAFLToolsWorkWithMoreThan65536Edges(t *testing.T) {
 func TestBundleShowsAFLNoMisleadingStrings(t *testing.T) {
 	t.Parallel()
 	content := read(t, workload(t))
-	for _, text := range []string{"##SIG_AFL_PERSISTENT##", "##SIG_AFL_DEFER_FORKSRV##", "__asan_init", "__msan_init", "__lsan_init"} {
+	for _, text := range []string{"##SIG_AFL_DEFER_FORKSRV##", "__asan_init", "__msan_init", "__lsan_init"} {
 		if strings.Contains(content, text) {
 			t.Errorf("the bundle holds %s", text)
 		}
+	}
+	// This one has AFL++ 5 offer its futex, which a bundle with an emulator would decline.
+	const persistent = "##SIG_AFL_PERSISTENT##\x00"
+	if !strings.Contains(content, persistent) || strings.Contains(read(t, strippedWorkload(t)), persistent) {
+		t.Error("only a compiled bundle is to pass for a persistent target")
 	}
 }
 

@@ -147,7 +147,7 @@ func TestMagicValuesArePassed(t *testing.T) {
 		write(t, dir, "in/junk", "some junk of a good length")
 		o := succeed(t, dir, "AFL_BENCH_UNTIL_CRASH=1", "AFL_DISABLE_TRIM=1", "afl-fuzz", "-s", "1", "-V", "100", "-i", "in", "-o", "out", "-c", cmplog, "--", ours, "@@")
 		// The fuzzer writes no file for a target with shared input, and the foreign binary would see a stale one.
-		if strings.Contains(o.stdout, "SHARED MEMORY") != (cmplog == ours) {
+		if strings.Contains(o.stdout+o.stderr, "SHARED MEMORY") != (cmplog == ours) {
 			t.Errorf("-c %s: %s", cmplog, o.stdout)
 		}
 		if crashes := crashesIn(dir); len(crashes) == 0 || !strings.Contains(read(t, crashes[0]), "sesame-open") {

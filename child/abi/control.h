@@ -43,6 +43,10 @@
 #define SEEN_WAYS 4
 #define COMPARISON_PLACES 0x10000ul
 #define COMPARISON_SLOTS 32
+#define BATON_IDLE 0
+#define BATON_RUN 1
+#define BATON_DONE 2
+#define BATON_ENDED 3
 #define HARNESS_UNTOLD 0
 #define HARNESS_UNUSED 1
 #define HARNESS_USED 2
@@ -398,6 +402,20 @@ static_assert(offsetof(struct links, program) == 0, "layout");
 static_assert(offsetof(struct links, bundle) == 32, "layout");
 static_assert(offsetof(struct links, block) == 64, "layout");
 
+struct baton {
+  uint32_t known;
+  uint32_t offset;
+};
+static_assert(offsetof(struct baton, known) == 0, "layout");
+static_assert(offsetof(struct baton, offset) == 4, "layout");
+
+struct occurrences {
+  uint32_t in_numbers;
+  uint32_t in_bytes;
+};
+static_assert(offsetof(struct occurrences, in_numbers) == 0, "layout");
+static_assert(offsetof(struct occurrences, in_bytes) == 4, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -421,6 +439,8 @@ struct block {
   struct links links;
   uint64_t fork_ns;
   uint32_t plugin_interface;
+  struct baton baton;
+  struct occurrences occurrences;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -444,3 +464,5 @@ static_assert(offsetof(struct block, harness) == 17471832, "layout");
 static_assert(offsetof(struct block, links) == 17471836, "layout");
 static_assert(offsetof(struct block, fork_ns) == 17471936, "layout");
 static_assert(offsetof(struct block, plugin_interface) == 17471944, "layout");
+static_assert(offsetof(struct block, baton) == 17471948, "layout");
+static_assert(offsetof(struct block, occurrences) == 17471956, "layout");

@@ -1,10 +1,33 @@
-// The child's half of a lease on the fuzzer's pipes. The other is internal/runner/lease.go.
+// The child's half of a lease on the fuzzer's requests. The other is internal/runner/lease.go.
 //
-// The fuzzer's clock starts when it reads a pid, so the pid is written with the
-// status. For an input that takes long, the parent announces it instead.
+// On the pipes, the fuzzer's clock starts when it reads a pid, so the pid is written
+// with the status. For an input that takes long, the parent announces it instead.
+//
+// With a baton the child leaves the pipes alone. The parent has put the baton in play,
+// and takes it out again by answering the last input of the lease.
 #include "child/server/server.h"
 
+#include <linux/futex.h>
+
+void lease_start(void) { block->baton.known = 1; }
+
+static u32 *baton(void) { return (u32 *)(edge_map + block->baton.offset); }
+
+static bool take_by_baton(void) {
+  u32 state;
+  while ((state = __atomic_load_n(baton(), __ATOMIC_ACQUIRE)) == BATON_DONE)
+    SYS(futex, baton(), FUTEX_WAIT, BATON_DONE, 0);
+  if (state != BATON_RUN) {
+    finish_request(STOP_LEASE_OVER);
+    return false;
+  }
+  block->run.word = 0;
+  return true;
+}
+
 bool lease_take_request(void) {
+  if (block->baton.offset)
+    return take_by_baton();
   struct run *run = &block->run;
   // Read into shared memory, so that a worker killed here has not lost the request.
   if (read_through_signals(FD_FUZZER_IN, &run->word, sizeof run->word) != sizeof run->word) {
@@ -17,18 +40,30 @@ bool lease_take_request(void) {
 
 bool lease_has_request(void) { return block->run.word != NO_WORD; }
 
+static bool swap(u32 *word, u32 from, u32 to) { // NOLINT(readability-non-const-parameter)
+  return __atomic_compare_exchange_n(word, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
 bool lease_answer(int status) {
   struct run *run = &block->run;
-  u32 running = PHASE_RUNNING;
-  if (!__atomic_compare_exchange_n(&run->phase, &running, PHASE_REPLYING, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+  bool by_baton = block->baton.offset;
+  if ((by_baton && (run->lease == 1 || run->recall)) || !swap(&run->phase, PHASE_RUNNING, PHASE_REPLYING))
     return false;
+  if (by_baton && !swap(baton(), BATON_RUN, BATON_DONE)) { // the fuzzer's clock has run out
+    __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
+    return false;
+  }
   run->busy_ns += run->last_ns;
   run->answered++;
-  int reply[] = {run->sentinel, status};
-  SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
+  if (by_baton) {
+    SYS(futex, baton(), FUTEX_WAKE, 1);
+  } else {
+    int reply[] = {run->sentinel, status};
+    SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
+  }
   run->word = NO_WORD;
   __atomic_store_n(&run->phase, PHASE_WAITING, __ATOMIC_RELEASE);
-  if (--run->lease == 0 || run->recall)
+  if (--run->lease == 0 || (run->recall && !by_baton))
     finish_request(STOP_LEASE_OVER);
   return true;
 }

@@ -31,10 +31,11 @@ void finish_request(u32 stop);
 void note_usage(const struct rusage *usage);
 
 // lease.c: inputs that come straight from the fuzzer.
-// False if the fuzzer has gone, which ends the lease.
+void lease_start(void);
+// False if the lease has ended instead, as when the fuzzer has gone.
 bool lease_take_request(void);
 bool lease_has_request(void);
-// Answers the fuzzer, unless the parent has taken the request back.
+// Answers the fuzzer, unless the request is the parent's to answer.
 bool lease_answer(int status);
 
 // strays.c: what a worker has forked, and left running.

@@ -138,6 +138,7 @@ void serve(void) {
   if (serving) {
     early_survey(strays_adopt());
     input_start();
+    lease_start();
     loop_record_attach();
     if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
       fork_worker = fork;

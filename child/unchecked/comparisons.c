@@ -39,7 +39,14 @@ static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
   }
   u8 *slots =
       comparison_map + COMPARISON_PLACES * layout->header_size + place * COMPARISON_SLOTS * layout->numbers_size;
-  return slots + (of_bytes ? hits % BYTES_SLOTS * layout->bytes_size : hits % COMPARISON_SLOTS * layout->numbers_size);
+  u8 *slot =
+      slots + (of_bytes ? hits % BYTES_SLOTS * layout->bytes_size : hits % COMPARISON_SLOTS * layout->numbers_size);
+  if (of_bytes)
+    set_bytes(slot, 0, layout->bytes_size);
+  u32 occurrence = hits, at = of_bytes ? block->occurrences.in_bytes : block->occurrences.in_numbers;
+  if (at)
+    __builtin_memcpy(slot + at, &occurrence, sizeof occurrence);
+  return slot;
 }
 
 EXPORT void __sanshift_log_numbers(u64 left, u64 right, u32 size, u32 relation) {
@@ -73,7 +80,6 @@ EXPORT void __sanshift_log_bytes(const u8 *left, const u8 *right, uptr limit, u3
     return;
   const struct comparisons *layout = &block->comparisons;
   u8 *slot = next_slot(__builtin_return_address(0), true, size, 0);
-  set_bytes(slot, 0, layout->bytes_size);
   copy_bytes(slot, left, left_size);
   copy_bytes(slot + layout->second_bytes, right, right_size);
   enum { KNOWN_LENGTH = 0x80 };

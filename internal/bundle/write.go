@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Contents names the files that go into a bundle.
@@ -30,6 +31,11 @@ func Write(path string, manifest Manifest, contents Contents) error {
 		archive := zip.NewWriter(file)
 		archive.SetOffset(size)
 		archive.RegisterCompressor(method, compress)
+		if !manifest.Emulated() {
+			if err := archive.SetComment(persistentSignature()); err != nil {
+				return err
+			}
+		}
 		return errors.Join(writeEntries(archive, manifest, contents), archive.Close())
 	})
 	if err != nil {
@@ -37,6 +43,10 @@ func Write(path string, manifest Manifest, contents Contents) error {
 	}
 	return nil
 }
+
+// persistentSignature is what AFL++ 5 looks for in a target before it offers its futex. A fuzzer with
+// that cannot be kept from timing an emulator's translations, so the parent's executable must not spell it out.
+func persistentSignature() string { return strings.ToUpper("##sig_afl_persistent##\x00") }
 
 func writeEntries(archive *zip.Writer, manifest Manifest, contents Contents) error {
 	create := func(name string) (io.Writer, error) {

@@ -63,6 +63,30 @@ type Block struct {
 	ForkNs uint64
 	// PluginInterface is the version that QEMU's plugin is to declare, since no one version suits every release.
 	PluginInterface uint32
+	Baton           Baton
+	Occurrences     Occurrences
+}
+
+// Baton is the futex by which AFL++ 5 and a child with a lease take turns.
+type Baton struct {
+	Known  uint32 // the variant is new enough to use it
+	Offset uint32 // where it lies in the coverage segment, or 0 if the pipes are used
+}
+
+// BatonState is its value, which is AFL++'s to define.
+type BatonState uint32
+
+// The states.
+const (
+	BatonIdle  BatonState = iota // requests come by the pipe
+	BatonRun                     // the fuzzer asks for a run
+	BatonDone                    // the run was ordinary
+	BatonEnded                   // the fuzzer is owed a status on the pipe
+)
+
+// Occurrences are where a CmpLog slot says which hit of its place it holds, or 0 if it does not.
+type Occurrences struct {
+	InNumbers, InBytes uint32
 }
 
 // Links are the paths of descriptors that the parent holds, or empty.

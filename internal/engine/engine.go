@@ -200,6 +200,9 @@ func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, fi
 	for aside := false; ; {
 		step, v, done := judge.Next(c, e.runs)
 		if done {
+			if v.Outcome == judge.Crash { // it has yet to be symbolized
+				clock.Stop()
+			}
 			if aside {
 				copy(e.Coverage, e.savedMap)
 			}
@@ -210,6 +213,7 @@ func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, fi
 			copy(e.savedMap, e.Coverage)
 		}
 		if step.Purpose != judge.First {
+			clock.Stop()
 			clock = &e.secondRuns
 		}
 		e.record(c, e.Pool.Run(ctx, step, clock))

@@ -82,6 +82,15 @@ func (s leaseSigns) state() LeaseState {
 	}
 }
 
+// UseBaton has leases go by the baton at an offset of the coverage segment, and not by the pipes. The caller puts it
+// in play before each. It reports whether the variants know how, which a template that has started has told.
+func (p *Pool) UseBaton(offset uint32) bool {
+	if p.byBaton = p.block.Baton.Known != 0; p.byBaton {
+		p.block.Baton.Offset = offset
+	}
+	return p.byBaton
+}
+
 // Lend gives out a lease for so many inputs. The child names the sentinel as the pid of each.
 func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel int) (Lease, error) {
 	t, err := p.template(ctx, s)
@@ -164,6 +173,9 @@ func (l *Lease) stalled() bool {
 
 // requestSurvives tells whether a child that died under a lease left a request unanswered.
 func (l *Lease) requestSurvives() bool {
+	if l.pool.byBaton { // it shows a request until that is answered
+		return l.pool.Fuzzer.AsksWithin(0)
+	}
 	if run := &l.pool.block.Run; run.Phase != control.PhaseReplying {
 		return run.Word != control.NoWord
 	}

@@ -28,6 +28,7 @@ type Wiring struct {
 	Stdout, Stderr      *os.File // nil discards
 	// Comparisons is where the inspecting variant logs for CmpLog.
 	Comparisons control.Comparisons
+	Occurrences control.Occurrences
 	// Explain has crashes come with a report.
 	Explain bool
 	// Fuzzer, if set, is on AFL's pipes, which can then be lent to a child.
@@ -46,6 +47,7 @@ type Pool struct {
 	gate      control.Gate
 	templates map[judge.Setup]*template
 	usage     Usage
+	byBaton   bool
 }
 
 // NewPool has the host serve many inputs. Closing the host ends the pool's processes.
@@ -68,6 +70,7 @@ func NewPool(h *Host, w Wiring) (p *Pool, err error) {
 	}
 	copy(o.InputPath[:], p.InputPath)
 	o.Serve, o.Delivery, o.InputLimit, h.block.Comparisons = 1, p.Delivery, uint32(p.InputLimit), p.Comparisons
+	h.block.Occurrences = p.Occurrences
 	h.OnClose(func() error {
 		for _, t := range p.templates {
 			t.stop()

@@ -28,6 +28,8 @@ type Clock interface {
 	Expired(running time.Duration) bool
 	// Pause is how long to wait before asking again.
 	Pause() time.Duration
+	// Stop says that the time from here to the verdict is not the input's own.
+	Stop()
 }
 
 // Deadline is the clock of a fixed timeout.
@@ -38,6 +40,9 @@ func (d *Deadline) Expired(running time.Duration) bool { return running > time.D
 
 // Pause is a tick.
 func (d *Deadline) Pause() time.Duration { return Tick }
+
+// Stop has nothing to do, since each run is timed from its start.
+func (d *Deadline) Stop() {}
 
 // Run takes a step with the current input. The coverage map is then that run's.
 func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.Run) {

@@ -34,6 +34,9 @@ func (p *Pool) Warm(ctx context.Context, s judge.Setup) error {
 	return err
 }
 
+// IsWarm reports whether a setup's template has been started.
+func (p *Pool) IsWarm(s judge.Setup) bool { return p.templates[s] != nil && p.templates[s].pid != 0 }
+
 func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err error) {
 	if t = p.templates[s]; t == nil {
 		if t, err = p.newTemplate(s); err != nil {

@@ -5,6 +5,7 @@ package aflclient
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,10 +29,14 @@ type Target struct {
 	Timeout time.Duration
 	// OnPid, if set, is called at that moment.
 	OnPid func(pid int)
+	// SharedInput and Baton are what the hello has settled.
+	SharedInput, Baton bool
+	// ByBaton counts the inputs that were asked for without the pipes.
+	ByBaton int
 
 	requests, replies *os.File
 	whole, input      []byte
-	sharedInput       bool
+	heldPid           int
 	file              *os.File
 	viaStdin          bool
 	timedOut          uint32
@@ -44,10 +49,16 @@ type Options struct {
 	Folder string
 	// FileInput withholds the shared input segment, as afl-showmap may.
 	FileInput bool
+	// InputRoom is the size of that segment's largest input, if not 1 MiB.
+	InputRoom int
+	Manner    Manner
 	Stderr    *os.File
 }
 
-func newSegment(size int) (id int, memory []byte, err error) {
+const mapRoom = 1 << 23
+
+// NewSegment makes shared memory that goes with its last user.
+func NewSegment(size int) (id int, memory []byte, err error) {
 	if id, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o666); err != nil {
 		return 0, nil, err
 	}
@@ -59,11 +70,11 @@ func newSegment(size int) (id int, memory []byte, err error) {
 // Start runs the target and takes its hello.
 func Start(o Options) (*Target, error) {
 	t := &Target{Timeout: 10 * time.Second, viaStdin: !strings.Contains(strings.Join(o.Argv, " "), "@@")}
-	coverageID, whole, err := newSegment(1 << 23)
+	coverageID, whole, err := NewSegment(mapRoom + 4)
 	if err != nil {
 		return nil, err
 	}
-	inputID, input, err := newSegment(4 + 1<<20)
+	inputID, input, err := NewSegment(4 + cmp.Or(o.InputRoom, 1<<20))
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +93,9 @@ func Start(o Options) (*Target, error) {
 	if !o.FileInput {
 		t.Cmd.Env = append(t.Cmd.Env, fmt.Sprint("__AFL_SHM_FUZZ_ID=", inputID))
 	}
+	if o.Manner == AFLPlusPlus5 {
+		t.Cmd.Env = append(t.Cmd.Env, fmt.Sprint("AFL_CHILD_SYNC_SHM=", mapRoom))
+	}
 	t.Cmd.Env = append(t.Cmd.Env, o.Env...)
 	if t.viaStdin {
 		t.Cmd.Stdin = t.file
@@ -89,10 +103,10 @@ func Start(o Options) (*Target, error) {
 	if o.Stderr != nil {
 		t.Cmd.Stderr = o.Stderr
 	}
-	return t, t.launch()
+	return t, t.launch(o.Manner)
 }
 
-func (t *Target) launch() error {
+func (t *Target) launch(manner Manner) error {
 	// Blocking pipes, as the fuzzer has them.
 	var in, out [2]int
 	if err := errors.Join(unix.Pipe2(in[:], unix.O_CLOEXEC), unix.Pipe2(out[:], unix.O_CLOEXEC)); err != nil {
@@ -104,17 +118,8 @@ func (t *Target) launch() error {
 	if err := errors.Join(t.Cmd.Start(), theirIn.Close(), theirOut.Close()); err != nil {
 		return err
 	}
-	hello, err := t.read()
-	if err != nil {
+	if err := t.takeHello(manner); err != nil {
 		return errors.Join(fmt.Errorf("no hello: %w", err), t.Close())
-	}
-	t.Coverage = t.whole[:1<<16]
-	if hello&0x40000000 != 0 {
-		t.Coverage = t.whole[:hello&0x00fffffe>>1+1]
-	}
-	// Any dictionary is declined.
-	if t.sharedInput = hello&0x01000000 != 0; hello&0x11000000 != 0 {
-		return t.write(0x80000001 | hello&0x01000000)
 	}
 	return nil
 }
@@ -131,7 +136,7 @@ func (t *Target) write(word uint32) error {
 }
 
 func (t *Target) put(input []byte) (err error) {
-	if t.sharedInput {
+	if t.SharedInput {
 		binary.NativeEndian.PutUint32(t.input, uint32(copy(t.input[4:], input)))
 		return nil
 	}
@@ -148,6 +153,8 @@ func (t *Target) put(input []byte) (err error) {
 type Result struct {
 	Status   unix.WaitStatus
 	TimedOut bool
+	// NoStatus says that the baton has told only that the run was ordinary.
+	NoStatus bool
 }
 
 // Crashed reports whether the fuzzer would file the run as a crash.
@@ -156,25 +163,50 @@ func (r Result) Crashed() bool { return !r.TimedOut && r.Status.Signaled() }
 // Run runs one input.
 func (t *Target) Run(input []byte) (Result, error) {
 	clear(t.Coverage)
-	if err := errors.Join(t.put(input), t.write(t.timedOut)); err != nil {
+	if err := t.put(input); err != nil {
 		return Result{}, err
+	}
+	if t.Baton {
+		return t.runByBaton()
+	}
+	pid, err := t.ask()
+	if err != nil {
+		return Result{}, err
+	}
+	if !t.repliesWithin(t.Timeout) {
+		t.timedOut = 1
+		if err := t.kill(pid); err != nil {
+			return Result{}, err
+		}
+	}
+	status, err := t.read()
+	return Result{Status: unix.WaitStatus(status), TimedOut: t.timedOut != 0}, err
+}
+
+// ask sends a request by the pipe, and reads the pid.
+func (t *Target) ask() (int, error) {
+	if err := t.write(t.timedOut); err != nil {
+		return 0, err
+	}
+	if !t.repliesWithin(2 * time.Minute) {
+		return 0, errors.New("the target does not answer a request")
 	}
 	pid, err := t.read()
 	if err != nil || int32(pid) <= 1 {
-		return Result{}, errors.Join(fmt.Errorf("the target gave the pid %d", int32(pid)), err)
+		return 0, errors.Join(fmt.Errorf("the target gave the pid %d", int32(pid)), err)
 	}
 	if t.timedOut = 0; t.OnPid != nil {
 		t.OnPid(int(pid))
 	}
-	if !t.repliesWithin(t.Timeout) {
-		t.timedOut = 1
-		if !slices.Contains(t.Descendants(), int(pid)) {
-			return Result{}, fmt.Errorf("the target gave the pid %d, which is not its own", pid)
-		}
-		_ = unix.Kill(int(pid), unix.SIGKILL) // it may have just ended
+	return int(pid), nil
+}
+
+func (t *Target) kill(pid int) error {
+	if !slices.Contains(t.Descendants(), pid) {
+		return fmt.Errorf("the target gave the pid %d, which is not its own", pid)
 	}
-	status, err := t.read()
-	return Result{unix.WaitStatus(status), t.timedOut != 0}, err
+	_ = unix.Kill(pid, unix.SIGKILL) // it may have just ended
+	return nil
 }
 
 func (t *Target) repliesWithin(timeout time.Duration) bool {

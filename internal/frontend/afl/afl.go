@@ -23,10 +23,8 @@ import (
 var coverageVariable = "__AFL_SHM_ID\x00"
 
 const (
-	inputVariable = "__AFL_SHM_FUZZ_ID"
-	// sharedInputLimit is the size of AFL's input segment. Its tools put larger inputs in files.
-	sharedInputLimit = 1 << 20
-	fileInputLimit   = 128 << 20
+	inputVariable  = "__AFL_SHM_FUZZ_ID"
+	fileInputLimit = 128 << 20
 )
 
 // segment finds the shared memory that a variable names. If it is unset, that is no segment, of any size.
@@ -47,7 +45,7 @@ func segment(variable string) (id, size int, err error) {
 }
 
 func mapTooSmall(b *bundle.Bundle) error {
-	return fmt.Errorf("the fuzzer's coverage map is too small: set AFL_MAP_SIZE=%d", b.MapSize)
+	return fmt.Errorf("the fuzzer's coverage map is too small: set AFL_MAP_SIZE=%d, or build the fuzzer with so large a map", b.MapSize)
 }
 
 // CoverageMap finds the map of a tool that runs the bundle with no fork server. It gives runner.NoSegment if there is none.
@@ -59,46 +57,76 @@ func CoverageMap(b *bundle.Bundle) (id int, err error) {
 	return id, err
 }
 
+// isForUs reports whether a variable is part of the fuzzer's word with us. A bundle that the program starts must not take the fuzzer for its own.
+func isForUs(variable string) bool {
+	return slices.ContainsFunc([]string{"__SANSHIFT_", "__AFL_SHM", "__AFL_PERSISTENT=", cmplogMark, batonVariable}, func(start string) bool {
+		return strings.HasPrefix(variable, start)
+	})
+}
+
+// wireInput says how inputs come. It gives the means to fetch one that the fuzzer puts in a file.
+func wireInput(c *engine.Config, warn func(string)) (fetch func() ([]byte, error), err error) {
+	c.Delivery, c.InputPath, fetch = findInput()
+	c.FuzzerFolder, c.InputID, c.InputLimit = fuzzerFolder(c.InputPath), runner.NoSegment, fileInputLimit
+	room := 0
+	id, size, err := segment(inputVariable)
+	if err == nil && id != runner.NoSegment {
+		room = min(size-4, math.MaxInt32)
+	}
+	from, warning, err := surveySharing(theTool(), room, fetch != nil).decide()
+	if warning != "" {
+		warn(warning)
+	}
+	switch from {
+	case fromSegment:
+		c.InputID, c.InputLimit = id, room
+	case fromEither:
+		memory, err := unix.SysvShmAttach(id, 0, unix.SHM_RDONLY)
+		if err != nil {
+			return nil, fmt.Errorf("cannot attach the fuzzer's input: %w: check %s", err, inputVariable)
+		}
+		return fileOrSegment(fetch, memory), nil
+	case fromFile:
+	}
+	return fetch, err
+}
+
 // Serve answers the fuzzer until it goes away, or the context ends.
 func Serve(ctx context.Context, program runner.Program) (err error) {
-	b := program.Bundle
-	program.Env = slices.DeleteFunc(program.Env, func(v string) bool {
-		// A bundle that the program starts must not take the fuzzer for its own.
-		return strings.HasPrefix(v, "__SANSHIFT_") || strings.HasPrefix(v, "__AFL_SHM") || strings.HasPrefix(v, cmplogMark)
-	})
-	c := engine.Config{Wiring: runner.Wiring{InputID: runner.NoSegment, Stdout: os.Stdout, Stderr: os.Stderr, Fuzzer: pipes{}}}
+	b, l := program.Bundle, &line{}
+	program.Env = slices.DeleteFunc(program.Env, isForUs)
+	c := engine.Config{Wiring: runner.Wiring{Stdout: os.Stdout, Stderr: os.Stderr, Fuzzer: l}}
 	c.Explain, c.Log = !isNull(os.Stderr), true
 	coverage, room, err := segment(coverageVariable)
 	if err != nil {
 		return err
 	}
-	c.CoverageID = coverage
-	var fetch func() ([]byte, error)
-	c.Delivery, c.InputPath, fetch = findInput()
-	c.FuzzerFolder = fuzzerFolder(c.InputPath)
-
-	h := hello{mapSize: b.MapSize, newDialect: speaksNewDialect()}
-	if IsCmpLog() {
+	fetch, err := wireInput(&c, program.Warn)
+	if err != nil {
+		return err
+	}
+	h := hello{mapSize: b.MapSize, sharedInput: c.InputID != runner.NoSegment, newDialect: speaksNewDialect()}
+	switch c.CoverageID = runner.NoSegment; {
+	case IsCmpLog():
 		if program.Bundle, err = b.Inspecting(); err != nil {
 			return fmt.Errorf("%w, or leave out -c", err)
 		}
-		if c.Comparisons, err = comparisonMap(); err != nil {
+		layout, err := comparisonMap(program.Warn)
+		if err != nil {
 			return err
 		}
-		c.CoverageID, c.Explain, c.Log, program.Settings.Listen = runner.NoSegment, false, false, ""
-	} else if os.Getenv("AFL_NO_AUTODICT") == "" {
-		h.dictionary = b.Dictionary
-	}
-	// With shared input the fuzzer writes no file, so we must know which one to
-	// write in its place, and no other kind of CmpLog binary may be waiting for it.
-	c.InputLimit = fileInputLimit
-	if input, _, err := segment(inputVariable); err == nil && input != runner.NoSegment && fetch != nil && !hasForeignCmpLog() {
-		h.sharedInput, c.InputID, c.InputLimit, fetch = true, input, sharedInputLimit, nil
+		c.Comparisons, c.Occurrences = layout.Comparisons, layout.Occurrences
+		c.Explain, c.Log, program.Settings.Listen = false, false, ""
+	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
+	default:
+		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {
+			h.dictionary = b.Dictionary
+		}
 	}
 	if room < b.MapSize {
 		// The fuzzer is only asking for the size, and will start us again.
-		if h.send() == nil {
-			if _, err := readWord(); err == nil {
+		if _, err := h.send(ctx, l); err == nil {
+			if _, err := l.take(ctx); err == nil {
 				return mapTooSmall(b)
 			}
 		}
@@ -120,19 +148,22 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	return newConversation(e, fetch).converse(ctx, func() error {
-		ShedMemory()
-		return h.send()
-	})
+	if h.newDialect && c.CoverageID != runner.NoSegment && !b.Emulated() {
+		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil && e.UseBaton(offered.offset) {
+			l.baton, h.baton = offered, true
+		}
+	}
+	ShedMemory()
+	return newConversation(e, l, fetch).converse(ctx, h)
 }
 
-func newConversation(e *engine.Engine, fetch func() ([]byte, error)) *conversation {
+func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error)) *conversation {
 	c := &conversation{Engine: e, fetch: fetch, outOfMemoryPaths: map[uint64]bool{}}
-	c.clock = clock{sentinel: sentinel{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
+	c.clock = clock{line: l, sentinel: sentinel{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
 	if e.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience
 	}
-	if path := os.Getenv(CountVariable); path != "" && !IsCmpLog() {
+	if path := os.Getenv(CountVariable); path != "" && !IsCmpLog() && !isSanitizer(theTool()) {
 		if file, err := os.Create(path); err == nil {
 			c.count = file
 			e.OnClose(file.Close)

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/runner"
 )
 
@@ -14,21 +15,25 @@ const (
 	emulatedPatience = 25 * time.Millisecond
 )
 
-// clock is the fuzzer's timeout, which starts when the fuzzer reads a pid.
+// clock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the baton.
 type clock struct {
+	*line
 	sentinel      sentinel
 	leastPatience time.Duration
 	usual         func() time.Duration
-	// announced is set from when the fuzzer has been told a pid until it is told the status.
+	// announced is set from when the fuzzer has been told a pid until it is told a status.
 	announced bool
-	gone      bool
+	// stopped says that we, and not the fuzzer, have ended the baton.
+	stopped bool
+	gone    bool
 }
 
 // patience is how long a run may take before the clock starts. A usual input thus keeps the time for its second runs.
 func (c *clock) patience() time.Duration { return max(c.leastPatience, 3*c.usual()) }
 
 func (c *clock) Expired(running time.Duration) bool {
-	return (c.announced || running > c.patience()) && c.runOut()
+	// With a baton the clock may have been running while a template started.
+	return ((c.announced && c.baton == nil) || running > c.patience()) && c.runOut()
 }
 
 func (c *clock) Pause() time.Duration {
@@ -38,36 +43,78 @@ func (c *clock) Pause() time.Duration {
 	return runner.Tick
 }
 
+// Stop can do nothing once a fuzzer without a baton has read the pid.
+func (c *clock) Stop() {
+	if c.baton != nil && c.announced && c.baton.set(control.BatonEnded) {
+		c.stopped = true
+		c.baton.wake()
+	}
+}
+
 // runOut starts the clock, and reports whether it has run out. The fuzzer kills
 // the pid that it is told, so that must never be a template's.
 func (c *clock) runOut() bool {
 	if !c.announced {
 		c.announced = true
-		if c.sentinel.ensure() != nil || writeWords(uint32(c.sentinel.pid)) != nil {
+		if c.ensureSentinel() != nil || writeWords(uint32(c.sentinel.pid)) != nil {
 			c.gone = true
 		}
 		c.sentinel.exposed = true
 	}
-	// While we owe a status, the fuzzer's pipe can only become readable by closing.
-	c.gone = c.gone || pipes{}.AsksWithin(0)
-	return c.gone || c.sentinel.killed()
+	c.gone = c.gone || c.hungUp()
+	return c.gone || c.timedOut()
+}
+
+func (c *clock) timedOut() bool {
+	if c.baton != nil {
+		return c.announced && !c.stopped && c.baton.ended()
+	}
+	return c.announced && c.sentinel.killed()
+}
+
+// ensureSentinel keeps the first for a fuzzer with a baton, which holds on to a pid for many
+// inputs. Its death then tells nothing, and unreaped it keeps that pid from going to another process.
+func (c *clock) ensureSentinel() error {
+	if c.baton != nil && c.sentinel.pid != 0 {
+		return nil
+	}
+	return c.sentinel.ensure()
 }
 
 // renewSentinel drops one that the fuzzer may have killed just as we answered.
 func (c *clock) renewSentinel(timedOut bool) {
-	if timedOut && c.sentinel.exposed {
+	if timedOut && c.sentinel.exposed && c.baton == nil {
 		c.sentinel.stop()
 	}
 }
 
 // answer gives the status, and with it the pid if the clock has not started.
 func (c *clock) answer(status unix.WaitStatus) error {
+	if c.baton != nil {
+		c.Stop()
+		c.baton.inPlay.Store(false)
+		c.baton.set(control.BatonEnded)
+	}
 	if c.announced {
-		c.announced = false
+		c.announced, c.stopped = false, false
 		return writeWords(uint32(status))
 	}
-	if err := c.sentinel.ensure(); err != nil {
+	if err := c.ensureSentinel(); err != nil {
 		return err
 	}
 	return writeWords(uint32(c.sentinel.pid), uint32(status))
+}
+
+// pass answers an ordinary run by the baton, and so has the next request come by it. If the baton has ended, it gives the status.
+func (c *clock) pass(status unix.WaitStatus) error {
+	if !c.baton.set(control.BatonDone) {
+		return c.answer(status)
+	}
+	c.baton.inPlay.Store(true)
+	if c.announced {
+		c.baton.wake()
+		return nil
+	}
+	c.announced = true
+	return writeWords(uint32(c.sentinel.pid))
 }

@@ -1,10 +1,9 @@
 package afl
 
 import (
-	"errors"
+	"fmt"
 	"os"
 
-	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/control"
 )
 
@@ -17,41 +16,55 @@ const (
 // IsCmpLog reports whether the fuzzer runs this process as its CmpLog binary.
 func IsCmpLog() bool { return os.Getenv(cmplogMark) != "" }
 
-// comparisonLayouts are those of AFL++ up to 4.10, of 4.20 and 4.21, and of 4.22 on.
-var comparisonLayouts = []control.Comparisons{
-	{HeaderSize: 8, NumbersSize: 32, SecondNumber: 8, BytesSize: 64, SecondBytes: 32, FirstLength: 31, SecondLength: 63},
-	{HeaderSize: 2, NumbersSize: 42, SecondNumber: 8, BytesSize: 66, SecondBytes: 33, FirstLength: 32, SecondLength: 65},
-	{HeaderSize: 2, NumbersSize: 72, SecondNumber: 32, BytesSize: 72, SecondBytes: 32, FirstLength: 64, SecondLength: 65},
+// comparisonLayout is the shape of a CmpLog map: a header for each place, then its slots, then any tables.
+type comparisonLayout struct {
+	control.Comparisons
+	control.Occurrences
+	// tables is how many bytes each place has in those. The fuzzer does without their content.
+	tables int
 }
 
-// comparisonMap knows the layout of the fuzzer's CmpLog map by its size.
-func comparisonMap() (control.Comparisons, error) {
-	id, size, err := segment(cmplogVariable)
-	if err != nil {
-		return control.Comparisons{}, err
-	}
-	for _, layout := range comparisonLayouts {
-		if size == control.ComparisonPlaces*int(layout.HeaderSize+control.ComparisonSlots*layout.NumbersSize) {
-			layout.ID = int32(id)
-			return layout, nil
+var widestComparisons = control.Comparisons{HeaderSize: 2, NumbersSize: 72, SecondNumber: 32, BytesSize: 72, SecondBytes: 32, FirstLength: 64, SecondLength: 65}
+
+// comparisonLayouts are those of AFL++ up to 4.10, of 4.20 and 4.21, of 4.22 to 5.02, and of its source since.
+var comparisonLayouts = []comparisonLayout{
+	{Comparisons: control.Comparisons{HeaderSize: 8, NumbersSize: 32, SecondNumber: 8, BytesSize: 64, SecondBytes: 32, FirstLength: 31, SecondLength: 63}},
+	{Comparisons: control.Comparisons{HeaderSize: 2, NumbersSize: 42, SecondNumber: 8, BytesSize: 66, SecondBytes: 33, FirstLength: 32, SecondLength: 65}},
+	{Comparisons: widestComparisons},
+	{widestComparisons, control.Occurrences{InNumbers: 64, InBytes: 67}, 6},
+}
+
+func (l comparisonLayout) size() int {
+	return control.ComparisonPlaces * (int(l.HeaderSize+control.ComparisonSlots*l.NumbersSize) + l.tables)
+}
+
+// layoutOf knows a map by its size. One that has grown by less than a byte for each slot has kept
+// its slots, and is taken for the newest with more tables.
+func layoutOf(size int) (layout comparisonLayout, warning string, err error) {
+	for _, layout = range comparisonLayouts {
+		if size == layout.size() {
+			return layout, "", nil
 		}
 	}
-	return control.Comparisons{}, errors.New("this AFL++ has a CmpLog map of unknown layout: give -c a CmpLog binary that it compiled, or leave -c out")
+	if more := size - layout.size(); more > 0 && more < control.ComparisonPlaces*control.ComparisonSlots {
+		return layout, fmt.Sprintf("this AFL++ has a CmpLog map that is %d bytes larger than the newest known, and is taken to begin like it: if CmpLog finds nothing, update sanshift", more), nil
+	}
+	return comparisonLayout{}, "", fmt.Errorf("this AFL++ has a CmpLog map of unknown layout (%d bytes), so the bundle cannot log comparisons: give -c a CmpLog binary that AFL++ compiled, or give -c -", size)
 }
 
-// hasForeignCmpLog reports whether the fuzzer may be running a CmpLog binary that is no bundle.
-func hasForeignCmpLog() bool {
-	path := fuzzerOption("-c")
-	switch path {
-	case "": // not every release shows the segment to its main target
-		return os.Getenv(cmplogVariable) != ""
-	case "0", "-": // the target itself, and none
-		return false
-	}
-	b, err := bundle.Open(path, path)
+// comparisonMap finds the fuzzer's. In a campaign that we run, nobody has asked for CmpLog, so the fuzzer goes on without it.
+func comparisonMap(warn func(string)) (comparisonLayout, error) {
+	id, size, err := segment(cmplogVariable)
 	if err != nil {
-		return true
+		return comparisonLayout{}, err
 	}
-	defer b.Close()
-	return false
+	layout, warning, err := layoutOf(size)
+	if err != nil && os.Getenv(CountVariable) != "" {
+		warning, err = err.Error(), nil
+	}
+	if warning != "" {
+		warn(warning)
+	}
+	layout.ID = int32(id)
+	return layout, err
 }

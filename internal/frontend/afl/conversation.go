@@ -24,6 +24,7 @@ const freeOutOfMemory = 100
 var (
 	tooLate     = engine.Reason{Word: "late", Clause: "crashed after the fuzzer's timeout"}
 	cutShort    = engine.Reason{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the sentinel"}
+	hungAgain   = engine.Reason{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
 	outOfMemory = engine.Reason{Word: "out-of-memory", Clause: "ran out of memory"}
 )
 
@@ -36,8 +37,10 @@ type conversation struct {
 	// count, if set, is told the executions so far, a few times a second.
 	count   *os.File
 	counted time.Time
-	// unsettled is the last input, if its sentinel died. The next request will tell who killed that.
+	// unsettled is the last input, if the fuzzer's clock may have run out on it. The next request will tell.
 	unsettled *unsettled
+	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the baton.
+	crashed bool
 
 	outOfMemory      int
 	outOfMemoryPaths map[uint64]bool
@@ -46,12 +49,19 @@ type conversation struct {
 type unsettled struct {
 	engine.Result
 	input, coverage []byte
+	saved           bool
 }
 
 // converse goes on until the fuzzer goes away, or the context ends.
-func (c *conversation) converse(ctx context.Context, hello func() error) (err error) {
+func (c *conversation) converse(ctx context.Context, h hello) error {
 	defer c.clock.sentinel.stop()
-	for err = hello(); err == nil && !c.clock.gone; {
+	defer c.clock.baton.drop()
+	defer context.AfterFunc(ctx, c.clock.baton.drop)()
+	sharedInput, err := h.send(ctx, c.clock.line)
+	if sharedInput {
+		c.fetch = nil
+	}
+	for err == nil && !c.clock.gone {
 		err = c.serveSome(ctx)
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, unix.EPIPE) || ctx.Err() != nil {
@@ -61,12 +71,12 @@ func (c *conversation) converse(ctx context.Context, hello func() error) (err er
 }
 
 func (c *conversation) serveSome(ctx context.Context) error {
-	if err := c.clock.sentinel.ensure(); err != nil {
+	if err := c.clock.ensureSentinel(); err != nil {
 		return err
 	}
 	c.tellCount(0)
-	if inputs := c.Sampler.UntilDue(); inputs > 0 && c.fetch == nil && c.unsettled == nil {
-		return c.lend(ctx, inputs)
+	if b := c.clock.baton; c.leaseIsDue() && (b == nil || (b.playing() && !b.ended())) {
+		return c.lend(ctx, c.Sampler.UntilDue())
 	}
 	timedOut, err := c.takeRequest(ctx)
 	if err != nil {
@@ -77,12 +87,20 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	case last == nil:
 	case last.Outcome == judge.Timeout && !timedOut:
 		c.SaveApart(cutShort, last.input)
-	// The fuzzer took a crash for a timeout, and asks again.
-	case last.Outcome == judge.Crash && timedOut && bytes.Equal(last.input, c.Input()):
-		copy(c.Coverage, last.coverage)
-		return c.clock.answer(last.Status)
+	case last.Outcome == judge.Crash && timedOut: // the fuzzer took a crash for a timeout
+		if !last.saved {
+			c.SaveApart(tooLate, last.input)
+		}
+		if bytes.Equal(last.input, c.Input()) { // and asks again
+			copy(c.Coverage, last.coverage)
+			return c.clock.answer(last.Status)
+		}
 	}
 	return c.decide(ctx, nil)
+}
+
+func (c *conversation) leaseIsDue() bool {
+	return c.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
 }
 
 // lend lets a child talk to the fuzzer, and answers the request that it hands back.
@@ -98,6 +116,9 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 			c.Sampler.Resample()
 			lease.Recall()
 		}
+		if c.clock.baton.playing() && c.clock.hungUp() {
+			c.clock.baton.drop()
+		}
 	}
 	c.TakeInUsage()
 	c.clock.renewSentinel(c.TakeTimeout())
@@ -107,19 +128,17 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 	case runner.Dropped:
 		return c.decide(ctx, nil)
 	default:
-		c.clock.gone = state == runner.FuzzerGone
+		// A child that was killed as it answered may not have woken the fuzzer.
+		if c.clock.gone = state == runner.FuzzerGone; c.clock.baton.playing() {
+			c.clock.baton.wake()
+		}
 		return err
 	}
 }
 
 // takeRequest reads the fuzzer's next one, which says whether the last timed out.
 func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err error) {
-	for !c.Fuzzer.AsksWithin(50 * time.Millisecond) {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-	}
-	word, err := readWord()
+	word, err := c.clock.take(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -128,7 +147,7 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 	}
 	input, err := c.fetch()
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("cannot read the fuzzer's input: %w: if a custom mutator sends it elsewhere, leave out @@ and -f", err)
 	}
 	if err := c.SetInput(input); err != nil {
 		return false, fmt.Errorf("%w: use smaller seeds", err)
@@ -144,7 +163,10 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	}
 	switch result.Outcome {
 	case judge.Timeout:
-		for !c.clock.runOut() && ctx.Err() == nil {
+		if c.clock.stopped {
+			c.SaveApart(hungAgain, c.Input())
+		}
+		for !c.clock.stopped && !c.clock.runOut() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
 		// A fuzzer knows a timeout by its own clock. If that has not run out, it would take a signal for a crash.
@@ -153,10 +175,18 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 		c.saveOutOfMemory()
 	case judge.OK, judge.Crash:
 	}
-	if c.clock.announced && c.clock.sentinel.killed() && c.Input() != nil {
-		if c.unsettled = (&unsettled{result, slices.Clone(c.Input()), slices.Clone(c.Coverage)}); result.Outcome == judge.Crash {
+	// The clock may also run out between our look at it and our answer.
+	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
+	if (late || (crashed && c.clock.announced)) && c.Input() != nil {
+		if c.unsettled = (&unsettled{result, slices.Clone(c.Input()), slices.Clone(c.Coverage), late}); crashed && late {
 			c.SaveApart(tooLate, c.Input())
 		}
+	}
+	afterCrash := c.crashed
+	c.crashed = crashed
+	// With the baton in play, all that the next input needs is on the fuzzer's clock.
+	if c.clock.baton != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.IsWarm(c.FirstSetup()) {
+		return c.clock.pass(result.Status)
 	}
 	return c.clock.answer(result.Status)
 }

@@ -25,14 +25,14 @@ func NeedsFront(b *bundle.Bundle, settings config.Settings) bool {
 	return hasLastDuties && os.Getenv(frontVariable) == ""
 }
 
-// RunBehindFront runs the real parent as a child. afl-fuzz ends its target with
-// SIGKILL, which then hits only this front.
+// RunBehindFront runs the real parent as a child. afl-fuzz ends its target, or that
+// one's process group, with SIGKILL, which then hits only this front.
 func RunBehindFront() (status unix.WaitStatus, err error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
 		Env:   append(os.Environ(), fmt.Sprint(frontVariable, "=", os.Getppid())),
 		Files: []uintptr{0, 1, 2},
-		Sys:   &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM},
+		Sys:   &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM, Setpgid: true},
 	})
 	if err != nil {
 		return 0, fmt.Errorf("cannot start the parent: %w: raise ulimit -u", err)

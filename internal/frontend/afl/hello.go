@@ -2,8 +2,10 @@ package afl
 
 import (
 	"bytes"
+	"context"
 	"debug/elf"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +18,7 @@ type hello struct {
 	sharedInput bool
 	dictionary  []byte
 	newDialect  bool
+	baton       bool
 }
 
 // The bits of the dialect that every AFL++ understands.
@@ -32,12 +35,16 @@ const (
 	newVersion     = 0x41464c01
 	newMapSize     = 0x1
 	newSharedInput = 0x2
+	newBaton       = 0x4
 	newDictionary  = 0x800
 )
 
 // speaksNewDialect looks into the fuzzer's executable, because the target speaks
 // first, and an older fuzzer would misread the new hello.
 func speaksNewDialect() bool {
+	if os.Getenv(batonVariable) != "" {
+		return true
+	}
 	file, err := elf.Open(fmt.Sprintf("/proc/%d/exe", fuzzerPid()))
 	if err != nil {
 		return false
@@ -59,18 +66,28 @@ func bitIf(on bool, bit uint32) uint32 {
 	return 0
 }
 
-func (h hello) send() error {
+// send reports whether the fuzzer will put inputs in shared memory.
+func (h hello) send(ctx context.Context, l *line) (sharedInput bool, err error) {
 	if h.newDialect {
-		return h.sendNew()
+		return h.sharedInput, h.sendNew()
 	}
 	offers := bitIf(h.sharedInput, oldSharedInput) | bitIf(h.dictionary != nil, oldDictionary)
-	if err := writeWords(oldOptions | oldCmpLog | oldMapSize | uint32(h.mapSize-1)<<1 | offers); err != nil || offers == 0 {
-		return err
+	if err := writeWords(oldOptions | oldCmpLog | oldMapSize | uint32(h.mapSize-1)<<1 | offers); err != nil {
+		return false, err
 	}
-	if taken, err := readWord(); err != nil || taken&oldDictionary == 0 {
-		return err
+	word, err := l.take(ctx)
+	if err != nil {
+		return false, err
 	}
-	return h.sendDictionary()
+	// AFL 2.5x knows no offers, and LibAFL answers only if it takes one.
+	if word&oldOptions != oldOptions {
+		l.early = &word
+		return false, nil
+	}
+	if word&offers&oldDictionary != 0 {
+		err = h.sendDictionary()
+	}
+	return word&offers&oldSharedInput != 0, err
 }
 
 func (h hello) sendNew() error {
@@ -82,7 +99,7 @@ func (h hello) sendNew() error {
 	} else if answer != ^uint32(newVersion) {
 		return fmt.Errorf("the fuzzer answered the hello with %#x: use AFL++ 4.04 or later", answer)
 	}
-	err := writeWords(newMapSize|bitIf(h.sharedInput, newSharedInput)|bitIf(h.dictionary != nil, newDictionary), uint32(h.mapSize))
+	err := writeWords(newMapSize|bitIf(h.sharedInput, newSharedInput)|bitIf(h.baton, newBaton)|bitIf(h.dictionary != nil, newDictionary), uint32(h.mapSize))
 	if err == nil && h.dictionary != nil {
 		err = h.sendDictionary()
 	}

@@ -2,20 +2,21 @@ package afl
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/engine"
 )
 
-// inputName matches the names of the files that AFL++'s tools put inputs in.
-var inputName = regexp.MustCompile(`/\.(cur_input(_\d+)?|afl-(showmap|tmin|analyze)-temp-\d+)`)
+// inputName matches the names of the files that AFL++'s tools and LibAFL put inputs in.
+var inputName = regexp.MustCompile(`(?:^|/)\.(cur_input(_\d+)*|afl-(showmap|tmin|analyze)-temp-\d+)`)
 
 // findInput works out where the fuzzer puts each input, and how to read it from there.
 func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, error)) {
@@ -29,8 +30,8 @@ func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, 
 			return os.ReadFile(path)
 		}
 	}
-	// afl-fuzz -f names a file of the user's choice.
-	if named := fuzzerOption("-f"); named != "" {
+	// A tool's -f names a file of the user's choice.
+	if named := theTool().option('f'); named != "" {
 		path, _ = filepath.Abs(named)
 		return control.DeliveryFile, path, func() ([]byte, error) { return os.ReadFile(path) }
 	}
@@ -40,9 +41,26 @@ func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, 
 	return control.DeliveryNone, "", nil
 }
 
+// fileOrSegment keeps to the file if the first input is there. Later it may hold what a run has been given.
+func fileOrSegment(file func() ([]byte, error), segment []byte) func() ([]byte, error) {
+	usesFile := sync.OnceValue(func() bool {
+		first, _ := file()
+		return len(first) > 0
+	})
+	return func() ([]byte, error) {
+		if usesFile() {
+			return file()
+		}
+		return segment[4:][:min(int(binary.NativeEndian.Uint32(segment)), len(segment)-4)], nil
+	}
+}
+
 // inputWithin finds the path that a tool has put for @@, which may stand anywhere in an argument.
 func inputWithin(arg string, isFolder func(string) bool) string {
 	for _, name := range inputName.FindAllStringIndex(arg, -1) {
+		if arg[name[0]] != '/' { // LibAFL's lies in the working folder
+			return arg[:name[1]]
+		}
 		// What the user has put before it may have slashes too.
 		for start := 0; start <= name[0]; start++ {
 			if (start == 0 || arg[start] == '/' || arg[start] == '.') && isFolder(arg[start:name[0]+1]) {
@@ -67,25 +85,11 @@ func inputArgument() string {
 	return ""
 }
 
-// fuzzerOption is the value that afl-fuzz was given for an option, if it is afl-fuzz that runs us.
-func fuzzerOption(name string) string {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", fuzzerPid()))
-	words := strings.Split(string(line), "\x00")
-	for i := 1; filepath.Base(words[0]) == "afl-fuzz" && i+1 < len(words) && words[i] != "--"; i++ {
-		if attached, found := strings.CutPrefix(words[i], name); found {
-			return cmp.Or(attached, words[i+1])
-		}
-		if words[i] == os.Args[0] {
-			break
-		}
-	}
-	return ""
-}
-
 // fuzzerFolder is where afl-fuzz keeps its own crashes, if we can tell.
 func fuzzerFolder(inputPath string) string {
-	if output := fuzzerOption("-o"); output != "" {
-		instance, _, _ := strings.Cut(cmp.Or(fuzzerOption("-M"), fuzzerOption("-S"), "default"), ":")
+	if t := theTool(); t.name == aflFuzz {
+		output := t.option('o')
+		instance, _, _ := strings.Cut(cmp.Or(t.option('M'), t.option('S'), "default"), ":")
 		if folder, _ := filepath.Abs(filepath.Join(output, instance)); isFolder(filepath.Join(folder, "queue")) {
 			return folder
 		}

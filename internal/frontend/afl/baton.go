@@ -1,0 +1,96 @@
+package afl
+
+import (
+	"math"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+)
+
+// batonVariable holds the baton's offset in the coverage segment.
+const batonVariable = "AFL_CHILD_SYNC_SHM"
+
+// baton is the futex by which AFL++ 5 learns that a run has ended. While it is
+// in play, the fuzzer also asks by it, and the pipes lie idle.
+//
+// BatonDone answers that the run was ordinary, and puts or keeps it in play. BatonEnded takes
+// it out of play: the fuzzer waits for a status on the pipe, with its clock stopped. The
+// fuzzer stores that value itself when its clock runs out.
+type baton struct {
+	offset uint32
+	word   *uint32
+	inPlay atomic.Bool
+}
+
+// batonOffset is where the baton lies, or 0 if it is of no use. Counters are mapped by whole pages, which must leave it out.
+func batonOffset(offered string, mapSize, segmentSize int) uint32 {
+	const page = 4096
+	offset, err := strconv.ParseUint(offered, 10, 32)
+	if err != nil || offset%4 != 0 || int(offset) < (mapSize+page-1)&^(page-1) || int(offset)+4 > segmentSize {
+		return 0
+	}
+	return uint32(offset)
+}
+
+// offeredBaton gives nil if there is none. The pipes then do as well.
+func offeredBaton(segment, mapSize, segmentSize int) *baton {
+	offset := batonOffset(os.Getenv(batonVariable), mapSize, segmentSize)
+	// An ordinary answer has no exit status.
+	if offset == 0 || os.Getenv("AFL_CRASH_EXITCODE") != "" {
+		return nil
+	}
+	memory, err := unix.SysvShmAttach(segment, 0, 0)
+	if err != nil {
+		return nil
+	}
+	return &baton{offset: offset, word: (*uint32)(unsafe.Pointer(&memory[offset]))}
+}
+
+func (b *baton) playing() bool { return b != nil && b.inPlay.Load() }
+
+func (b *baton) state() control.BatonState { return control.BatonState(atomic.LoadUint32(b.word)) }
+
+// ended is true also of a value that has no meaning, so that nobody waits on one.
+func (b *baton) ended() bool { return b.state() >= control.BatonEnded }
+
+// set leaves the baton alone if it has ended, and reports whether it had not.
+func (b *baton) set(to control.BatonState) bool {
+	for {
+		from := b.state()
+		if from == control.BatonEnded {
+			return false
+		}
+		if atomic.CompareAndSwapUint32(b.word, uint32(from), uint32(to)) {
+			return true
+		}
+	}
+}
+
+const futexWait, futexWake = 0, 1
+
+func (b *baton) wake() {
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWake, math.MaxInt32) // our own word cannot be refused
+}
+
+// asksWithin may return early, and then says no.
+func (b *baton) asksWithin(timeout time.Duration) bool {
+	if timeout > 0 && b.state() == control.BatonDone {
+		limit := unix.NsecToTimespec(int64(timeout))
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(control.BatonDone), uintptr(unsafe.Pointer(&limit)), 0, 0)
+	}
+	return b.state() != control.BatonDone
+}
+
+// drop frees whoever waits for the baton, since no closed pipe would. Any goroutine may call it.
+func (b *baton) drop() {
+	if b.playing() {
+		b.set(control.BatonEnded)
+		b.wake()
+	}
+}

@@ -1,0 +1,44 @@
+package afl
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// line is the way by which requests come: the pipes, or the baton while that is in play.
+type line struct {
+	pipes
+	baton *baton // nil unless the fuzzer has been told that we use it
+	// early is a request that came in the place of an answer to the hello.
+	early *uint32
+}
+
+func (l *line) AsksWithin(timeout time.Duration) bool {
+	if l.baton.playing() {
+		return l.baton.asksWithin(timeout) || l.hungUp()
+	}
+	return l.early != nil || l.pipes.AsksWithin(timeout)
+}
+
+// hungUp may be asked while the baton is in play or a status is owed. The pipe can then only become readable by closing.
+func (l *line) hungUp() bool { return l.pipes.AsksWithin(0) }
+
+// take waits for the next request, which says whether the last timed out.
+func (l *line) take(ctx context.Context) (word uint32, err error) {
+	for !l.AsksWithin(50*time.Millisecond) && ctx.Err() == nil {
+	}
+	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case l.early != nil:
+		word, l.early = *l.early, nil
+		return word, nil
+	case !l.baton.playing():
+		return readWord()
+	case l.hungUp():
+		return 0, io.EOF
+	default:
+		return 0, nil
+	}
+}

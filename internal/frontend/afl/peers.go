@@ -1,0 +1,77 @@
+package afl
+
+import (
+	"debug/elf"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+)
+
+// peer is a program that the fuzzer runs beside us, and that is no bundle.
+type peer struct {
+	path        string
+	sharedInput bool
+}
+
+// foreignPeers begins with the fuzzer's target, if that is one.
+func foreignPeers(t tool) (peers []peer) {
+	for _, name := range t.programs() {
+		path := resolve(name)
+		if b, err := bundle.Open(path, path); err == nil {
+			_ = b.Close() // it was only read
+		} else if !isSelf(path) && (name != t.target || IsCmpLog() || isSanitizer(t)) { // else it is a wrapper that became us
+			peers = append(peers, peer{name, asksForSharedInput(path)})
+		}
+	}
+	return peers
+}
+
+// isSanitizer reports whether afl-fuzz runs this process for SAND's -w, and not as its target.
+func isSanitizer(t tool) bool {
+	named := func(name string) bool { return isSelf(resolve(name)) }
+	return !IsCmpLog() && slices.ContainsFunc(t.options['w'], named) && !named(t.target)
+}
+
+func resolve(name string) string {
+	if path, err := exec.LookPath(name); err == nil {
+		return path
+	}
+	return name
+}
+
+func isSelf(path string) bool {
+	self, _ := os.Stat("/proc/self/exe")
+	info, err := os.Stat(path)
+	return err == nil && os.SameFile(self, info)
+}
+
+// asksForSharedInput reads the switch that a harness sets for AFL++'s runtime. It is exported, and so survives strip.
+func asksForSharedInput(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	symbol, found := definition(file, "__afl_sharedmem_fuzzing")
+	if !found || int(symbol.Section) >= len(file.Sections) {
+		return false
+	}
+	var value [4]byte
+	section := file.Sections[symbol.Section]
+	if section.Type == elf.SHT_PROGBITS && section.ReaderAt != nil {
+		_, _ = section.ReadAt(value[:], int64(symbol.Value-section.Addr)) // it stays off
+	}
+	return value != [4]byte{}
+}
+
+func definition(file *elf.File, name string) (elf.Symbol, bool) {
+	for _, table := range []func() ([]elf.Symbol, error){file.DynamicSymbols, file.Symbols} {
+		symbols, _ := table()
+		if at := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF }); at >= 0 {
+			return symbols[at], true
+		}
+	}
+	return elf.Symbol{}, false
+}

@@ -1,0 +1,235 @@
+package test
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+// The tests in this file stand in for fuzzers that need not be installed.
+
+func TestAFuzzerNeedNotAnswerTheHello(t *testing.T) {
+	t.Parallel()
+	for name, o := range map[string]aflclient.Options{
+		"AFL 2":                   {Manner: aflclient.AFL2, FileInput: true},
+		"a segment is left over":  {Manner: aflclient.AFL2},
+		"LibAFL with a file":      {Manner: aflclient.LibAFL, FileInput: true},
+		"LibAFL with its segment": {Manner: aflclient.LibAFL},
+	} {
+		t.Run(name, func(t *testing.T) {
+			o.Argv = []string{workload(t), "@@"}
+			f := underFuzzer(t, o)
+			f.wantExit("exit 5", 5)
+			f.wantCrash("index 10")
+			f.wantExit("exit 6", 6)
+		})
+	}
+}
+
+func TestAnInputIsAsLargeAsTheFuzzersSegmentAllows(t *testing.T) {
+	t.Parallel()
+	for _, room := range []int{64, 3 << 20} {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, InputRoom: room})
+		f.wantExit(strings.Repeat(" ", room-len("exit 42"))+"exit 42", 42)
+		if f.wantCrash(strings.Repeat(" ", room-len("index 10")) + "index 10"); !f.SharedInput {
+			t.Error("the segment was declined")
+		}
+	}
+}
+
+func TestAMutatorThatSendsInputsItselfIsNotWrittenOver(t *testing.T) {
+	t.Parallel()
+	const compile = `clang-19 -shared -fPIC mutator.c -o "$OUT"`
+	plain := "AFL_CUSTOM_MUTATOR_LIBRARY=" + makeOnce(t, "mutates.so", compile)
+	sends := plain + ";" + makeOnce(t, "sends.so", compile+" -Dafl_custom_fuzz=afl_custom_fuzz_send")
+	for variable, shared := range map[string]bool{plain: true, sends: false, "AFL_PYTHON_MODULE=unknown": false} {
+		f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{variable}})
+		if f.wantExit("exit 4", 4); f.SharedInput != shared {
+			t.Errorf("%s: shared input is %v", variable, f.SharedInput)
+		}
+	}
+	wantRefusal(t, run(t, "", sends, "AFL_CUSTOM_MUTATOR_LATE_SEND=1", "bash", "-c", workload(t)+" 198</dev/null 199>/dev/null"), "unset AFL_CUSTOM_MUTATOR_LATE_SEND")
+}
+
+func TestComparisonsAreLoggedInAMapThatHasGrown(t *testing.T) {
+	t.Parallel()
+	const places, slots, slotSize, newest = 1 << 16, 32, 72, 151_519_232
+	asCmpLog := func(size int, more ...string) (f fuzzed, log func() string, memory []byte) {
+		id, memory, err := aflclient.NewSegment(size)
+		check(t, err)
+		t.Cleanup(func() { check(t, unix.SysvShmDetach(memory)) })
+		f, log = logged(t, aflclient.Options{Argv: []string{bugsBundle(t), "@@"}, Env: append(more, fmt.Sprint("__AFL_CMPLOG_SHM_ID=", id), "___AFL_EINS_ZWEI_POLIZEI___=1")})
+		f.wantExit("junkjunk", 0)
+		return f, log, memory
+	}
+	for size, warned := range map[int]bool{newest: false, newest + 4*places: true} {
+		f, log, memory := asCmpLog(size)
+		f.wantExit("morejunk", 0)
+		found := false
+		for place := range places {
+			if hits := memory[2*place] & 63; hits == 2 {
+				second := memory[2*places+(place*slots+1)*slotSize:][:slotSize]
+				found = found || (bytes.Contains(second, []byte("morejunk")) && bytes.Contains(second, []byte("\x88\x77\x66\x55")) && binary.NativeEndian.Uint32(second[64:]) == 1)
+			}
+		}
+		if !found || strings.Contains(log(), "CmpLog map") != warned {
+			t.Errorf("%d bytes: found is %v, and the log has %q", size, found, log())
+		}
+	}
+	// A campaign goes on without CmpLog.
+	if _, log, _ := asCmpLog(2*newest, "__SANSHIFT_COUNT=count"); !strings.Contains(log(), "warning: this AFL++ has a CmpLog map of unknown layout") {
+		t.Error(log())
+	}
+}
+
+// withBaton runs a test under both resets.
+func withBaton(t *testing.T, test func(t *testing.T, f fuzzed)) {
+	t.Parallel()
+	for _, reset := range []string{"fork", "rewind"} {
+		t.Run(reset, func(t *testing.T) {
+			t.Parallel()
+			test(t, underFuzzer(t, aflclient.Options{
+				Argv: []string{workload(t), "@@"}, Manner: aflclient.AFLPlusPlus5, Env: []string{"SANSHIFT_RESET=" + reset, "SANSHIFT_UNREPEATED=apart"},
+			}))
+		})
+	}
+}
+
+func (f fuzzed) wantOrdinary(input string) {
+	f.t.Helper()
+	if r := f.run(input); r.TimedOut || r.Crashed() {
+		f.t.Fatalf("%q: got %+v", input, r)
+	}
+}
+
+// putBatonInPlay returns when the next input will be asked for by the baton.
+func (f fuzzed) putBatonInPlay() {
+	f.t.Helper()
+	for range 100 {
+		if f.run("exit 0").NoStatus {
+			return
+		}
+	}
+	f.t.Fatal("no input was answered by the baton")
+}
+
+func TestOrdinaryInputsGoByTheBaton(t *testing.T) {
+	withBaton(t, func(t *testing.T, f fuzzed) {
+		inputs, maps := []string{"exit 1", "work 3", "global 1"}, map[string][]byte{}
+		const runs = 1200 // past a sample
+		for i := range runs {
+			input := inputs[i%len(inputs)]
+			if f.wantOrdinary(input); maps[input] == nil {
+				maps[input] = slices.Clone(f.Coverage)
+			}
+			if !bytes.Equal(maps[input], f.Coverage) {
+				t.Fatalf("run %d of %q has another map", i, input)
+			}
+		}
+		if f.ByBaton < runs*9/10 || bytes.Equal(maps["exit 1"], maps["work 3"]) {
+			t.Errorf("%d of %d went by the baton, with the maps %v", f.ByBaton, runs, maps)
+		}
+	})
+}
+
+func TestCrashesAndHangsTakeTheBatonOutOfPlay(t *testing.T) {
+	withBaton(t, func(t *testing.T, f fuzzed) {
+		for range 3 {
+			f.putBatonInPlay()
+			f.wantCrash("index 10")
+			f.wantExit("exit 7", 7) // or afl-showmap would still see the crash's status
+			f.putBatonInPlay()
+			f.Timeout = 30 * time.Millisecond
+			for _, input := range []string{"hang 0", "hang 1"} {
+				if r := f.run(input); !r.TimedOut {
+					t.Errorf("%s: got %+v", input, r)
+				}
+			}
+			f.Timeout = time.Minute
+			f.wantOrdinary("sleep 50") // although the sentinel is dead
+		}
+		if apart, _ := os.ReadDir(filepath.Join(f.dir, "apart")); len(apart) != 0 {
+			t.Errorf("saved %v", apart)
+		}
+	})
+}
+
+func TestTheBatonStopsTheClockForSecondRuns(t *testing.T) {
+	t.Parallel()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Manner: aflclient.AFLPlusPlus5, Env: []string{"SANSHIFT_RESET=rewind"}})
+	f.putBatonInPlay()
+	f.Timeout = 2900 * time.Millisecond // enough for one run, and not for two
+	f.wantCrash("slowbug 1500")
+	f.wantExit("exit 3", 3)
+}
+
+func TestNoCrashIsLostWhenTheBatonsClockRunsOut(t *testing.T) {
+	withBaton(t, func(t *testing.T, f fuzzed) {
+		for i := range 40 {
+			f.Timeout = time.Minute
+			f.putBatonInPlay()
+			f.Timeout = time.Duration(i*i) * time.Microsecond
+			if r := f.run("work 1"); r.Crashed() {
+				t.Fatalf("run %d: got %+v", i, r)
+			}
+			// As afl-fuzz does, an input that has timed out gets another run with more time.
+			input := fmt.Sprint("index 10 #", i)
+			if r := f.run(input); r.TimedOut {
+				f.Timeout = time.Minute
+				f.wantCrash(input)
+			} else if !r.Crashed() {
+				t.Fatalf("run %d: got %+v", i, r)
+			}
+		}
+	})
+}
+
+func TestChildrenWithTheBatonMayBeKilledAtAnyMoment(t *testing.T) {
+	withBaton(t, func(t *testing.T, f fuzzed) {
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		sent := make(chan int, 1)
+		go func() { sent <- harass(ctx, f.Cmd.Process.Pid, unix.SIGKILL, true) }()
+		for i := 0; ctx.Err() == nil; i++ {
+			if f.wantOrdinary("work 1"); slices.Max(f.Coverage) == 0 {
+				t.Fatalf("input %d was answered without a run", i)
+			}
+			if i%50 == 0 {
+				f.wantCrash("index 10")
+			}
+		}
+		if <-sent == 0 || f.ByBaton == 0 {
+			t.Error("nothing was killed with the baton in play")
+		}
+	})
+}
+
+func TestNothingOutlivesAFuzzerThatHangsUpWithTheBatonInPlay(t *testing.T) {
+	withBaton(t, func(t *testing.T, f fuzzed) {
+		f.putBatonInPlay()
+		processes := f.Descendants()
+		check(t, f.Close())
+		if wantAllGone(t, processes); !f.Cmd.ProcessState.Success() {
+			t.Error(f.Cmd.ProcessState)
+		}
+	})
+}
+
+func TestTheBatonIsDeclinedWhereExitStatusesCount(t *testing.T) {
+	t.Parallel()
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Manner: aflclient.AFLPlusPlus5, Env: []string{"AFL_CRASH_EXITCODE=9"}})
+	for range 20 {
+		f.wantExit("exit 9", 9)
+	}
+}
