@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint api bench dist
+.PHONY: build demo test lint api matrix bench dist
 
 build:
 	go install ./cmd/...
@@ -39,6 +39,9 @@ lint: api
 
 api:
 	scripts/check-api
+
+matrix:
+	scripts/matrix $(ROWS)
 
 bench: build
 	scripts/install-packages bench

@@ -50,7 +50,7 @@ func TestAnInputIsAsLargeAsTheFuzzersSegmentAllows(t *testing.T) {
 
 func TestAMutatorThatSendsInputsItselfIsNotWrittenOver(t *testing.T) {
 	t.Parallel()
-	const compile = `clang-19 -shared -fPIC mutator.c -o "$OUT"`
+	const compile = `clang -shared -fPIC mutator.c -o "$OUT"`
 	plain := "AFL_CUSTOM_MUTATOR_LIBRARY=" + makeOnce(t, "mutates.so", compile)
 	sends := plain + ";" + makeOnce(t, "sends.so", compile+" -Dafl_custom_fuzz=afl_custom_fuzz_send")
 	for variable, shared := range map[string]bool{plain: true, sends: false, "AFL_PYTHON_MODULE=unknown": false} {

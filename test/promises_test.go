@@ -30,7 +30,7 @@ func eachBrokenPromise(t *testing.T, program, store string) {
 
 func TestStockASanAgreesWithTheBrokenPromises(t *testing.T) {
 	t.Parallel()
-	eachBrokenPromise(t, makeOnce(t, "stock-promises", compilePromises("clang-19", "clang++-19", "-fsanitize=address")+` -o "$OUT"`), "asan")
+	eachBrokenPromise(t, makeOnce(t, "stock-promises", compilePromises("clang", "clang++", "-fsanitize=address")+` -o "$OUT"`), "asan")
 }
 
 func TestBrokenPromisesCauseNoMissAndNoFalseAlarm(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// build is one of the three ways to compile a target.
+// build is one of the ways to compile a target.
 type build struct {
 	name, cc, cxx string
 	env           []string
@@ -23,6 +23,7 @@ type build struct {
 var (
 	plainBuild = build{"plain", "afl-clang-fast", "afl-clang-fast++", nil}
 	asanBuild  = build{"asan", "afl-clang-fast", "afl-clang-fast++", []string{"AFL_USE_ASAN=1"}}
+	sandBuild  = build{"sand", "afl-clang-fast", "afl-clang-fast++", []string{"AFL_USE_ASAN=1", "AFL_LLVM_ONLY_FSRV=1"}}
 	ourBuild   = build{"sanshift", "sanshift-cc", "sanshift-c++", nil}
 )
 

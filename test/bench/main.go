@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"log"
 	"os"
@@ -67,8 +68,8 @@ func (b *bench) chooseSides(all ...side) []side {
 
 func (b *bench) buildAll() error {
 	for _, t := range b.choose(slices.Concat(targets, b.extra, plantedTargets, growingTargets)...) {
-		for _, how := range []build{plainBuild, asanBuild, ourBuild} {
-			if _, err := b.program(t, how); err != nil {
+		for _, s := range append(campaignPeers(), defaultSide) {
+			if _, err := b.program(t, *cmp.Or(s.sanitizer, &s.build)); err != nil {
 				return err
 			}
 		}

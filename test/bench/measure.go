@@ -24,6 +24,8 @@ type side struct {
 	name  string
 	build build
 	env   []string
+	// sanitizer, if set, is the build that afl-fuzz gets for SAND's -w.
+	sanitizer *build
 	// runner, if set, is a command that runs the installed program.
 	runner    []string
 	unchecked bool
@@ -78,7 +80,15 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 		return m, err
 	}
 	trace := filepath.Join(out, "trace.jsonl")
-	cmd := exec.Command("afl-fuzz", append([]string{"-s", strconv.Itoa(round + 1), "-V", strconv.Itoa(b.seconds), "-i", in, "-o", out, "--"}, argv...)...)
+	options := []string{"-s", strconv.Itoa(round + 1), "-V", strconv.Itoa(b.seconds), "-i", in, "-o", out}
+	if s.sanitizer != nil {
+		program, err := b.program(t, *s.sanitizer)
+		if err != nil {
+			return m, err
+		}
+		options = append(options, "-w", program)
+	}
+	cmd := exec.Command("afl-fuzz", slices.Concat(options, []string{"--"}, argv)...)
 	cmd.Env = slices.Concat(os.Environ(), s.env, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return m, fmt.Errorf("%s: %w\n%s", cmd, err, text[max(0, len(text)-2000):])

@@ -124,8 +124,16 @@ func (r results) printMeans(title string, counts func(target) bool) {
 		}
 		return math.Exp(sum / float64(len(chosen)))
 	}
-	heading("Geometric mean of "+title, "side", "× plain", "× asan")
+	peers, titles := slices.DeleteFunc(slices.Clone(r.sides), side.isOurs), []string{"side"}
+	for _, peer := range peers {
+		titles = append(titles, "× "+peer.name)
+	}
+	heading("Geometric mean of "+title, titles...)
 	for _, s := range r.sides {
-		fmt.Printf("| %s | %.2f | %.2f |\n", s.name, mean(s, plainSide), mean(s, asanSide))
+		fmt.Printf("| %s |", s.name)
+		for _, peer := range peers {
+			fmt.Printf(" %.2f |", mean(s, peer))
+		}
+		fmt.Println()
 	}
 }

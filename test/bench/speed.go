@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -11,18 +13,31 @@ import (
 var (
 	plainSide   = side{name: "plain", build: plainBuild}
 	asanSide    = side{name: "asan", build: asanBuild}
+	sandSide    = side{name: "sand", build: plainBuild, sanitizer: &sandBuild}
 	defaultSide = ours("default")
 	forkSide    = ours("fork", "RESET=fork")
 	patternSide = ours("pattern", "GATE=pattern")
 )
 
+// campaignPeers has SAND if the installed AFL++ has.
+func campaignPeers() []side {
+	if help, _ := exec.Command("afl-fuzz", "-h").Output(); bytes.Contains(help, []byte("-w san")) {
+		return []side{plainSide, asanSide, sandSide}
+	}
+	return []side{plainSide, asanSide}
+}
+
 func (b *bench) campaigns() error {
 	chosen := slices.DeleteFunc(b.choose(slices.Concat(targets, b.extra)...), func(t target) bool { return t.replayOnly })
-	r, err := interleave(b.runs, chosen, b.chooseSides(plainSide, asanSide, defaultSide, forkSide, patternSide), b.campaign)
+	peers, columns := campaignPeers(), []column{speed}
+	r, err := interleave(b.runs, chosen, b.chooseSides(slices.Concat(peers, []side{defaultSide, forkSide, patternSide})...), b.campaign)
 	if err != nil {
 		return err
 	}
-	r.print("Campaigns", speed, times(plainSide), times(asanSide), stability, edges, checked, rewound)
+	for _, peer := range peers {
+		columns = append(columns, times(peer))
+	}
+	r.print("Campaigns", append(columns, stability, edges, checked, rewound)...)
 	r.printMeans("the binutils tools", func(t target) bool { return t.tool != "" && !t.extra })
 	r.printMeans("those without cxxfilt", func(t target) bool { return t.tool != "" && !t.extra && t.name != "cxxfilt" })
 	r.printMeans("the programs given by flags", func(t target) bool { return t.extra })

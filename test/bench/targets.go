@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // target is a program to measure.
@@ -67,7 +68,11 @@ func lightThenHeavy() ([][]byte, error) {
 }
 
 func objectSeed() ([][]byte, error) {
-	cmd := exec.Command("clang-19", "-O1", "-c", "-x", "c", "-", "-o", "-")
+	llvm, err := toolchain.Find()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(llvm.Tool("clang"), "-O1", "-c", "-x", "c", "-", "-o", "-")
 	cmd.Stdin = strings.NewReader("int total; int puts(const char *); int add(int n) { puts(\"adding\"); return total += n; }")
 	object, err := cmd.Output()
 	return [][]byte{object}, err

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/internal/variants"
 )
@@ -112,14 +113,18 @@ func writeSources(folder string, programs []program) error {
 }
 
 func (b batch) build(ctx context.Context) error {
+	llvm, err := toolchain.Find()
+	if err != nil {
+		return err
+	}
 	cc, cxx, sanshift := b.tool("sanshift-cc"), b.tool("sanshift-c++"), b.tool("sanshift")
 	compile := []string{b.level, "-w", "-fexceptions", "-fPIC", "-c"}
 	inC, inCXX := []string{"main.c", "support.c", "in_c.c"}, []string{"in_cxx.cpp"}
 	objects := []string{"support.o", "in_c.o", "in_cxx.o"}
 	for _, argv := range [][]string{
-		slices.Concat([]string{"clang-19", "-fsanitize=address"}, compile, inC),
-		slices.Concat([]string{"clang++-19", "-fsanitize=address"}, compile, inCXX),
-		slices.Concat([]string{"clang++-19", "-fsanitize=address", "-fuse-ld=lld", "-o", stock, "main.o"}, objects),
+		slices.Concat([]string{llvm.Tool("clang"), "-fsanitize=address"}, compile, inC),
+		slices.Concat([]string{llvm.Tool("clang++"), "-fsanitize=address"}, compile, inCXX),
+		slices.Concat([]string{llvm.Tool("clang++"), "-fsanitize=address", "-fuse-ld=lld", "-o", stock, "main.o"}, objects),
 		slices.Concat([]string{cc}, compile, inC),
 		slices.Concat([]string{cxx}, compile, inCXX),
 		slices.Concat([]string{cxx, "-o", "whole", "main.o"}, objects),

@@ -19,5 +19,5 @@ $CC -c -DNAME=second part.c -o b/part.o
 gcc -c -DNAME=spare part.c -o c/part.o
 $CC -c rival.c
 ar qc libparts.a a/part.o b/part.o c/part.o
-llvm-ar-19 --format=bsd qcS librival.a rival.o
+llvm-ar --format=bsd qcS librival.a rival.o
 $CC $LINKER first.o foreign.o p.c libparts.a -Wl,--whole-archive librival.a -Wl,--no-whole-archive -o p
