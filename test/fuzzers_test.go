@@ -37,6 +37,31 @@ func TestAFuzzerNeedNotAnswerTheHello(t *testing.T) {
 	}
 }
 
+func TestAReportIsLoggedUnderThePidThatTheFuzzerWasTold(t *testing.T) {
+	t.Parallel()
+	for _, fileInput := range []bool{false, true} {
+		f := underFuzzer(t, aflclient.Options{
+			Argv: []string{workload(t), "@@"}, Manner: aflclient.LibAFL, FileInput: fileInput, Env: []string{"ASAN_OPTIONS=log_path=./asanlog"},
+		})
+		var log string
+		f.OnPid = func(pid int) { log = filepath.Join(f.dir, fmt.Sprint("asanlog.", pid)) }
+		// The slow one has its pid told before there is a report.
+		for input, bug := range map[string]string{"index 10": "heap", "global 10": "global", "slowbug 50": "heap"} {
+			f.wantExit("exit 5", 5)
+			if f.wantCrash(input); !strings.Contains(read(t, log), bug+"-buffer-overflow") {
+				t.Errorf("%s: got %s", input, read(t, log))
+			}
+			check(t, os.Remove(log))
+		}
+		// Reports that the fuzzer leaves are all kept.
+		f.wantCrash("index 10")
+		f.wantCrash("global 10")
+		if logs, _ := filepath.Glob(filepath.Join(f.dir, "asanlog.*")); len(logs) != 2 {
+			t.Errorf("got %v", logs)
+		}
+	}
+}
+
 func TestAnInputIsAsLargeAsTheFuzzersSegmentAllows(t *testing.T) {
 	t.Parallel()
 	for _, room := range []int{64, 3 << 20} {

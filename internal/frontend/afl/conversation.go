@@ -173,7 +173,9 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 		result.Status = 0
 	case judge.OutOfMemory:
 		c.saveOutOfMemory()
-	case judge.OK, judge.Crash:
+	case judge.Crash:
+		c.renameReport(result.Finding)
+	case judge.OK:
 	}
 	// The clock may also run out between our look at it and our answer.
 	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
@@ -189,6 +191,22 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 		return c.clock.pass(result.Status)
 	}
 	return c.clock.answer(result.Status)
+}
+
+// renameReport puts a report where the fuzzer looks for it: LibAFL opens log_path with the pid that
+// it was told, and removes the file. A report that is still there is kept, and this one stays as it is.
+func (c *conversation) renameReport(f *runner.Finding) {
+	path := c.ASan["log_path"]
+	if f == nil || slices.Contains([]string{"", "stderr", "stdout"}, path) {
+		return
+	}
+	if !c.clock.announced && c.clock.ensureSentinel() != nil {
+		return // the answer will tell
+	}
+	told := fmt.Sprintf("%s.%d", path, c.clock.sentinel.pid)
+	if _, err := os.Lstat(told); errors.Is(err, os.ErrNotExist) {
+		_ = os.Rename(fmt.Sprintf("%s.%d", path, f.Pid), told) // a failure to write it has had its warning
+	}
 }
 
 // saveOutOfMemory keeps what the fuzzer takes for an ordinary exit. A CmpLog run is of an input that has had another.
