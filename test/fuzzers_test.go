@@ -37,6 +37,37 @@ func TestAFuzzerNeedNotAnswerTheHello(t *testing.T) {
 	}
 }
 
+// impatientFuzzer kills the pid that it is told for one input, and prints the status. A bundle knows it by its KNOWS.
+const impatientFuzzer = `#include <signal.h>
+	#include <stdio.h>
+	#include <unistd.h>
+	const char knows[] = KNOWS;
+	int main(int argc, char **argv) {
+		int requests[2], replies[2], word = 0, pid, status;
+		if (pipe(requests) || pipe(replies)) return 1;
+		if (fork() == 0) {
+			dup2(requests[0], 198), dup2(replies[1], 199), close(requests[1]);
+			return execv(argv[1], argv + 1);
+		}
+		close(replies[1]);
+		if (read(replies[0], &status, 4) != 4 || write(requests[1], &word, 4) != 4) return 1;
+		if (read(replies[0], &pid, 4) != 4 || pid <= 1 || kill(pid, SIGKILL) || read(replies[0], &status, 4) != 4) return 1;
+		printf("status %d\n", status);
+	}`
+
+func TestOnlyAFL2IsToldThatAHangWasKilled(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "fuzzer.c", impatientFuzzer)
+	write(t, dir, ".cur_input", "hang 0")
+	for knows, want := range map[string]string{"__AFL_SHM_ID": "status 9\n", `__AFL_SHM_FUZZ_ID\0__AFL_SHM_ID`: "status 0\n", "": "status 0\n"} {
+		succeed(t, dir, "clang", `-DKNOWS="`+knows+`"`, "fuzzer.c", "-o", "fuzzer")
+		if o := succeed(t, dir, "./fuzzer", workload(t), ".cur_input"); o.stdout != want {
+			t.Errorf("%q: want %q, got %v", knows, want, o)
+		}
+	}
+}
+
 func TestAReportIsLoggedUnderThePidThatTheFuzzerWasTold(t *testing.T) {
 	t.Parallel()
 	for _, fileInput := range []bool{false, true} {

@@ -105,7 +105,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	if err != nil {
 		return err
 	}
-	h := hello{mapSize: b.MapSize, sharedInput: c.InputID != runner.NoSegment, newDialect: speaksNewDialect()}
+	constants := fuzzerConstants()
+	h := hello{mapSize: b.MapSize, sharedInput: c.InputID != runner.NoSegment, newDialect: speaksNewDialect(constants)}
+	timeout := timeoutStatus(constants)
 	switch c.CoverageID = runner.NoSegment; {
 	case IsCmpLog():
 		if program.Bundle, err = b.Inspecting(); err != nil {
@@ -154,11 +156,11 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		}
 	}
 	ShedMemory()
-	return newConversation(e, l, fetch).converse(ctx, h)
+	return newConversation(e, l, fetch, timeout).converse(ctx, h)
 }
 
-func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error)) *conversation {
-	c := &conversation{Engine: e, fetch: fetch, outOfMemoryPaths: map[uint64]bool{}}
+func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {
+	c := &conversation{Engine: e, fetch: fetch, timeoutStatus: timeout, outOfMemoryPaths: map[uint64]bool{}}
 	c.clock = clock{line: l, sentinel: sentinel{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
 	if e.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience

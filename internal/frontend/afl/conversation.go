@@ -34,6 +34,8 @@ type conversation struct {
 	clock clock
 	// fetch, if set, returns each input, which the fuzzer has put in a file.
 	fetch func() ([]byte, error)
+	// timeoutStatus is what the fuzzer is told of a run that it has cut short.
+	timeoutStatus unix.WaitStatus
 	// count, if set, is told the executions so far, a few times a second.
 	count   *os.File
 	counted time.Time
@@ -169,8 +171,7 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 		for !c.clock.stopped && !c.clock.runOut() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
-		// A fuzzer knows a timeout by its own clock. If that has not run out, it would take a signal for a crash.
-		result.Status = 0
+		result.Status = c.timeoutStatus
 	case judge.OutOfMemory:
 		c.saveOutOfMemory()
 	case judge.Crash:

@@ -39,24 +39,36 @@ const (
 	newDictionary  = 0x800
 )
 
-// speaksNewDialect looks into the fuzzer's executable, because the target speaks
-// first, and an older fuzzer would misread the new hello.
-func speaksNewDialect() bool {
-	if os.Getenv(batonVariable) != "" {
-		return true
-	}
+// fuzzerConstants reads the strings in the fuzzer's executable, which tell its release.
+func fuzzerConstants() []byte {
 	file, err := elf.Open(fmt.Sprintf("/proc/%d/exe", fuzzerPid()))
 	if err != nil {
-		return false
+		return nil
 	}
 	defer file.Close()
-	// AFL++'s tools are small, and a fuzzer of another kind may be huge.
+	// AFL's tools are small, and a fuzzer of another kind may be huge.
 	constants := file.Section(".rodata")
 	if constants == nil || constants.Size > 512<<10 {
-		return false
+		return nil
 	}
 	text, _ := constants.Data()
-	return bytes.Contains(text, []byte("new fork server model"))
+	return text
+}
+
+// speaksNewDialect goes by the fuzzer's executable, because the target speaks
+// first, and an older fuzzer would misread the new hello.
+func speaksNewDialect(constants []byte) bool {
+	return os.Getenv(batonVariable) != "" || bytes.Contains(constants, []byte("new fork server model"))
+}
+
+// timeoutStatus is the status of a run whose sentinel was killed. Most fuzzers know a timeout by their
+// own clock, and if that has not run out, they would take a signal for a crash. But AFL 2.5x and its
+// forks, which know of no input segment, count one only if the run has also died of their SIGKILL.
+func timeoutStatus(constants []byte) unix.WaitStatus {
+	if bytes.Contains(constants, []byte(coverageVariable)) && !bytes.Contains(constants, []byte(inputVariable)) {
+		return unix.WaitStatus(unix.SIGKILL)
+	}
+	return 0
 }
 
 func bitIf(on bool, bit uint32) uint32 {
