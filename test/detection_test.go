@@ -19,7 +19,7 @@ type detectionCase struct {
 func (c detectionCase) input(bad int) string { return fmt.Sprint(c.name, " ", bad) }
 
 func compileCases(cc, cxx, flags string) string {
-	return fmt.Sprintf(`mkdir "$OUT.d"; cd "$OUT.d"; %[1]s %[3]s -w -g -c %[4]s/cases/*.c; %[2]s %[3]s -w -g -std=c++20 *.o %[4]s/cases/*.cpp`, cc, cxx, flags, testdata)
+	return fmt.Sprintf(`mkdir "$OUT.d"; cd "$OUT.d"; %[1]s %[3]s -w -g -c %[4]s/cases/*.c; %[2]s %[3]s -w -g -std=c++20 -fsized-deallocation *.o %[4]s/cases/*.cpp`, cc, cxx, flags, testdata)
 }
 
 func casesBundle(t *testing.T, level string) string {

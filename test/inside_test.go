@@ -29,8 +29,12 @@ func TestAProcessLooksOrdinaryFromInside(t *testing.T) {
 	home, moved := withItsFiles(t), filepath.Join(t.TempDir(), "moved")
 	// The folder that it was built in is gone.
 	shell(t, ".", "cp -r "+home+" "+moved+"0; cd "+moved+"0; sanshift build -q prog -o prog.fuzz --stores token; rm prog; mv "+moved+"0 "+moved)
+	looks := append(strings.Fields("readlink readlinkat realpath execfn origin dladdr vector stack"), waysToStartAgain...)
+	if run(t, "/", home+"/prog", "execstack").status == 0 { // glibc 2.41 refuses such a library
+		looks = append(looks, "execstack")
+	}
 	for _, program := range []string{home + "/prog", home + "/prog.fuzz", home + ".fuzz", moved + "/prog.fuzz"} {
-		for _, how := range append(strings.Fields("readlink readlinkat realpath execfn origin dladdr vector stack execstack"), waysToStartAgain...) {
+		for _, how := range looks {
 			for _, store := range []string{"minshadow", "token", "asan"} {
 				if o := run(t, "/", "SANSHIFT_STORE="+store, program, how); o.stdout != "ok\n" || o.status != 0 {
 					t.Errorf("%s %s in %s: %v", program, how, store, o)

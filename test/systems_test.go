@@ -33,7 +33,9 @@ func TestNewerFunctionsOfLibcAreChecked(t *testing.T) {
 func TestWhatNewerSystemsDoIsRewound(t *testing.T) {
 	t.Parallel()
 	for _, habit := range []string{"print", "site", "huge"} {
-		s := serve(t, forksrv.Options{Bundle: habits(t)}, "reset=rewind")
+		output, err := os.Create(filepath.Join(t.TempDir(), "output"))
+		check(t, err)
+		s := serve(t, forksrv.Options{Bundle: habits(t), Stdout: output}, "reset=rewind")
 		for range 20 {
 			if r := s.want(habit, forksrv.OK); r.ExitCode != 0 {
 				t.Fatalf("%s exits with %d", habit, r.ExitCode)
@@ -41,6 +43,9 @@ func TestWhatNewerSystemsDoIsRewound(t *testing.T) {
 		}
 		if stats := s.Stats(); stats.Rewound != 20 {
 			t.Errorf("%s: got %+v", habit, stats)
+		}
+		if check(t, output.Close()); habit == "site" && !strings.Contains(read(t, output.Name()), "patched 1") {
+			t.Error("the shared site traps at every call")
 		}
 	}
 }
@@ -99,7 +104,7 @@ func TestTheOldestAndTheNewestLLVMWorkButDoNotMix(t *testing.T) {
 	write(t, dir, "main.c", "void keep(int *); int read_kept(void); int main(void) { { int local = 1; keep(&local); } return read_kept(); }")
 	write(t, dir, "keep.c", "static int *kept; void keep(int *p) { kept = p; } int read_kept(void) { return *kept; }")
 	for _, release := range []int{toolchain.Oldest, toolchain.Newest} {
-		shell(t, dir, fmt.Sprintf(`for name in main keep; do SANSHIFT_CLANG=clang-%d sanshift-cc -O2 -c $name.c -o $name%[1]d.o; done
+		shell(t, dir, fmt.Sprintf(`for name in main keep; do SANSHIFT_CLANG=clang-%d sanshift-cc -O2 -c $name.c -o ${name}%[1]d.o; done
 			sanshift-cc main%[1]d.o keep%[1]d.o -o prog; sanshift build -q prog -o prog.fuzz --stores minshadow`, release))
 		wantBug(t, run(t, dir, "./prog.fuzz"), "stack-use-after-scope")
 	}

@@ -88,3 +88,6 @@ __attribute__((naked, unused)) static int call_main_on_stack(int argc, char **ar
           "mov %r8, %rsp\n call *%rcx\n"
           "leave\n .cfi_def_cfa %rsp, 8\n ret");
 }
+
+// glibc sets this word of a thread's control block once there is a second thread.
+INLINE bool thread_knows_of_others(void) { return *(const volatile int __attribute__((address_space(257))) *)0x18; }

@@ -48,11 +48,18 @@ long read_through_signals(int fd, void *to, uptr size) {
   return got;
 }
 
+static struct range to_close;
+
+static void close_if_asked(int fd) {
+  if (holds(to_close, fd))
+    HOST_SYS(close, fd);
+}
+
 void close_descriptors(u32 first, u32 last) {
-  // An older container's filter refuses that call. A parent passes on none but ours.
-  if (HOST_SYS(close_range, first, last, 0) < 0)
-    for (u32 fd = first; fd <= smaller(last, FD_PLUGIN); fd++)
-      HOST_SYS(close, fd);
+  if (HOST_SYS(close_range, first, last, 0) < 0) { // an older container's filter refuses that call
+    to_close = (struct range){first, last + 1ul};
+    each_number_in("/proc/self/fd", close_if_asked);
+  }
 }
 
 void each_number_in(const char *folder, void (*visit)(int number)) {

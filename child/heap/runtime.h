@@ -5,7 +5,12 @@
 #include "child/heap/store.h"
 
 #include <errno.h>
+#if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>
+INLINE bool is_single_threaded(void) { return __libc_single_threaded; }
+#else // before glibc 2.32
+INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
+#endif
 
 // Only the variant that serves the profiler's samples counts.
 #ifdef COUNTING
@@ -23,7 +28,7 @@ void runtime_start(void);
 
 // Locks cost nothing until the program starts a thread.
 INLINE void lock(u32 *word) {
-  if (UNLIKELY(!__libc_single_threaded))
+  if (UNLIKELY(!is_single_threaded()))
     while (__atomic_exchange_n(word, 1, __ATOMIC_ACQUIRE))
       SYS(sched_yield, 0);
 }

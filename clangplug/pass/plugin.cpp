@@ -45,9 +45,11 @@ struct VariantPass : PassInfoMixin<VariantPass> {
       Options.Recover = false;
       Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
       askForCalls(Options);
+    } else {
+      exemptResolvers(M);
     }
     AM.invalidate(M, PreservedAnalyses::none());
-    AddressSanitizerPass(Options).run(M, AM);
+    AddressSanitizerPass(Options, GlobalsShareAConstructor).run(M, AM);
     if (Mode == Checks::Stock)
       return PreservedAnalyses::none();
 

@@ -30,6 +30,16 @@ inline void askForCalls([[maybe_unused]] llvm::AddressSanitizerOptions &Options)
 #endif
 }
 
+// Older releases would keep one constructor for all modules, which registers no global if its own module has none.
+constexpr bool GlobalsShareAConstructor = LLVM_VERSION_MAJOR >= 18;
+
+// They run before stock ASan has a shadow, and older releases of clang have them checked all the same.
+inline void exemptResolvers(llvm::Module &M) {
+  for (llvm::GlobalIFunc &Indirect : M.ifuncs())
+    if (llvm::Function *Resolver = Indirect.getResolverFunction())
+      Resolver->addFnAttr(llvm::Attribute::DisableSanitizerInstrumentation);
+}
+
 inline llvm::Value *stackPointer(llvm::IRBuilder<> &B) {
 #if LLVM_VERSION_MAJOR >= 18
   return B.CreateStackSave();

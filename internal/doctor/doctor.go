@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -145,6 +146,7 @@ func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
 	for _, difference := range b.Differences {
 		checks = append(checks, Check{Note, "difference", difference + ": " + bundle.DifferenceCure})
 	}
+	firstStore := len(checks)
 	for _, store := range b.Variants {
 		settings, err := config.Load(map[string]string{"store": store})
 		if err != nil || ctx.Err() != nil {
@@ -153,5 +155,8 @@ func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
 		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
 		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
-	return append(checks, rewound(ctx, job, input))
+	if !slices.ContainsFunc(checks[firstStore:], func(c Check) bool { return c.Level == Problem }) {
+		checks = append(checks, rewound(ctx, job, input))
+	}
+	return checks
 }

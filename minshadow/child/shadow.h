@@ -5,8 +5,15 @@
 
 INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSET); }
 
+// Clang 16 would restore the register that holds the result, too.
+#if __clang_major__ > 16
+#define CHEAP_TO_CALL preserve_most
+#else
+#define CHEAP_TO_CALL cold
+#endif
+
 // The first granule of [at, last) with any poison, or else `last`.
-__attribute__((noinline, preserve_most, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
+__attribute__((noinline, CHEAP_TO_CALL, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
   for (; at + 16 <= last; at += 16)
     if (nonzero_bytes(*(const bytes16 *)at))
       break;

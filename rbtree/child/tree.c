@@ -229,7 +229,7 @@ static struct interval look_up(uptr address, struct range *gap) {
 }
 
 uptr tree_first_bad(uptr begin, uptr end) {
-  struct range *gap = __libc_single_threaded ? &clean_gaps[(begin >> 29 ^ begin >> 14) % COUNT_OF(clean_gaps)] : 0;
+  struct range *gap = is_single_threaded() ? &clean_gaps[(begin >> 29 ^ begin >> 14) % COUNT_OF(clean_gaps)] : 0;
   if (gap && begin >= gap->begin && end <= gap->end)
     return 0;
   struct interval found = look_up(begin, gap);

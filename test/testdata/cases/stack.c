@@ -178,6 +178,9 @@ CASE(write_to_constant, "SEGV") { WRITE(bad ? constant : exported, 0); }
 // Code that runs before any constructor of ours.
 static int early[3];
 static int seven(void) { return 7; }
+#if __clang_major__ < 19 && !defined(__AFL_COMPILER) // stock ASan of that age crashes here
+__attribute__((no_sanitize("address")))
+#endif
 static void *resolve(void) { char a[4]; ((volatile char *)a)[early[2]] = 1; ((volatile int *)early)[early[2]]++; return seven; }
 int resolved(void) __attribute__((ifunc("resolve")));
 static void before_all(void) { char a[4]; WRITE(a, 3); free(block(10)); early[1]++; }

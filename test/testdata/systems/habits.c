@@ -39,7 +39,7 @@ int main(void) {
   if (!strcmp(name, "print"))
     return printf("%d %d\n", isatty(1), ioctl(1, _IOR('T', 0x2a, char[44]), settings)) < 0 || getrandom(name, 4, 0) != 4;
   if (!strcmp(name, "site"))
-    return shared_call(SYS_getpid) != getpid() || shared_call(-1) != 7 || !site_is_patched();
+    return shared_call(SYS_getpid) != getpid() || shared_call(-1) != 7 || printf("patched %d\n", site_is_patched()) < 0;
   if (!strcmp(name, "huge"))
     return !touches_one_page();
   if (!strcmp(name, "high"))
