@@ -42,6 +42,8 @@ func TestAProcessLooksOrdinaryFromInside(t *testing.T) {
 			}
 		}
 	}
+	// So many arguments reach into another page.
+	succeed(t, "/", append([]string{home + ".fuzz", "stack"}, slices.Repeat([]string{"more"}, 600)...)...)
 	for _, how := range strings.Fields("readlink origin dladdr vector stack") {
 		f := underFuzzer(t, aflclient.Options{Argv: []string{home + ".fuzz", how, "fuzzed"}})
 		f.wantExit("first", 0)

@@ -70,7 +70,8 @@ int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv,
   if (holds(window_stack, STACK_POINTER()))
     return main(argc, argv, envp);
   char **top = (char **)(STACK_TOP - 64);
-  if (envp == argv + argc + 1 && holds(thread_stack, (uptr)envp)) {
+  // The first stack is known only up to the page's end above argc.
+  if (envp == argv + argc + 1 && holds(thread_stack, (uptr)(argv - 2))) {
     uptr size = (uptr)end_of_vectors(envp) - (uptr)(argv - 1);
     top = (char **)round_down((uptr)top - size, 16);
     copy_bytes(top, argv - 1, size);
