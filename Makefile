@@ -48,7 +48,7 @@ bench: build
 	go run ./test/bench $(BENCH_FLAGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty)
-NAME := sanshift-$(VERSION)-linux-amd64
+NAME = sanshift-$(VERSION)-linux-amd64
 DIST ?= dist
 
 dist:

@@ -19,6 +19,10 @@ import (
 // Renaming their reference leaves --wrap=main to the program.
 const entrySymbol = "__sanshift_main"
 
+// partsOfLibc are libraries of their own before glibc 2.34. If GNU ld takes one only as needed, it
+// gives a broken version to each function that we replace, and shared libraries then pass ours by.
+var partsOfLibc = strings.Fields("--push-state -Bdynamic --no-as-needed -lpthread -ldl --pop-state")
+
 // linkVariant does the program's own link, with the variant's objects in the places of the
 // ordinary ones, and its runtime before them all. It lists how the result is not the program.
 func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
@@ -96,7 +100,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	// Of two weak replacements the first wins, and ours call a stock sanitizer's.
 	last := len(ours) - 1
 	return linkCommand{
-		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}),
+		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, partsOfLibc),
 		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.namelessLibraries()),
 		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, []string{"--dynamic-list=" + list}),
 	}, err

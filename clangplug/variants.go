@@ -71,6 +71,5 @@ func driverFlags(v *traits.Variant) []string {
 	if v.Stock != nil {
 		return []string{"-no-pie", fmt.Sprint("-fsanitize=", v.Stock.Flag)}
 	}
-	// Before glibc 2.34, these are libraries of their own.
-	return []string{"-no-pie", "-pthread", "-ldl"}
+	return []string{"-no-pie"}
 }

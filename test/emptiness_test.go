@@ -31,6 +31,15 @@ func TestACampaignThatWouldTestNothingFails(t *testing.T) {
 	wantWords(t, run(t, dir, append(onStdin(stateful(t)), "--", "seeds/seed")...), 1, "without reading")
 }
 
+// afl-fuzz 5.02 takes the CmpLog binary for its target.
+func TestACampaignFailsIfTheFuzzerRunsAnotherProgram(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "seeds/seed", "exit 0")
+	check(t, os.Chmod(write(t, dir, "afl-fuzz", "#!/bin/sh\nsleep 0.1; mkdir -p out/main; touch out/main/fuzzer_stats; exec sleep 100\n"), 0o755))
+	wantWords(t, run(t, dir, append([]string{"PATH=" + dir + ":" + os.Getenv("PATH")}, fuzzLine(workload(t), "-c", "other")...)...), 1, "nothing is checked", "leave -c out")
+}
+
 func TestACampaignWithOnePathIsToldOf(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

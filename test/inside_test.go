@@ -14,10 +14,10 @@ import (
 // withItsFiles is a folder with a program, its bundle, its libraries and its data. A second bundle lies beside the folder.
 func withItsFiles(t *testing.T) string {
 	return makeOnce(t, "with-its-files", `mkdir -p "$OUT"/{lib,plugins}; cp inside/*.c "$OUT"; cd "$OUT"; touch table.dat lib/library.dat
-		sanshift-cc -shared -fPIC library.c -o lib/libdata.so
+		sanshift-cc -shared -fPIC library.c -ldl -o lib/libdata.so
 		for name in first second; do echo 'int plugin;' | sanshift-cc -shared -fPIC -x c - -o plugins/$name.so; done
 		echo 'int plugin;' | sanshift-cc -shared -fPIC -Wl,-z,execstack -x c - -o plugins/execstack.so
-		sanshift-cc -O1 -w self.c -Llib -ldata -Wl,-rpath,'$ORIGIN/lib:$ORIGIN/plugins' -o prog
+		sanshift-cc -O1 -w self.c -pthread -ldl -Llib -ldata -Wl,-rpath,'$ORIGIN/lib:$ORIGIN/plugins' -o prog
 		sanshift build -q prog -o prog.fuzz --stores token
 		sanshift build -q prog -o "$OUT.fuzz" --stores token`)
 }

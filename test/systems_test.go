@@ -82,7 +82,7 @@ func TestLibcxxWorksSharedAndStatic(t *testing.T) {
 	for name, flags := range map[string]string{"shared": "", "static": "-static-libstdc++"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			program := bundleOf(t, "libcxx-"+name, "sanshift-c++ -O1 -w -stdlib=libc++ systems/containers.cpp "+flags)
+			program := bundleOf(t, "libcxx-"+name, "sanshift-c++ -O1 -w -pthread -stdlib=libc++ systems/containers.cpp "+flags)
 			for _, store := range append([]string{"asan"}, ourStores...) {
 				if o := succeed(t, "", "SANSHIFT_STORE="+store, program, "fine"); o.stdout != "caught 42 5050\n" {
 					t.Errorf("%s: %v", store, o)

@@ -12,6 +12,10 @@
 #define SYSCALL_DISPATCH_FILTER_BLOCK 1
 #endif
 
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #endif

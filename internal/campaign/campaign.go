@@ -198,7 +198,7 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 	for err == nil && running.Err() == nil {
 		select {
 		case <-ticker.C:
-			err = c.takeCrashes(ctx, time.Second/4)
+			err = errors.Join(c.takeCrashes(ctx, time.Second/4), c.checkTarget(started))
 			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.hasFuzzed(mainInstance, started) {
 				c.warnIfFlat()
 			}
@@ -207,6 +207,9 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 	}
 	stop()
 	if err = errors.Join(err, instances.Wait()); err != nil {
+		return err
+	}
+	if err := c.checkTarget(started); err != nil {
 		return err
 	}
 	c.Tell(c.status(time.Since(started)))

@@ -3,6 +3,7 @@ package campaign
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -69,6 +70,17 @@ func (c *campaign) hasFuzzed(name string, since time.Time) bool {
 	return err == nil && stats.ModTime().After(since)
 }
 
+// checkTarget fails if afl-fuzz is fuzzing, and has not started the bundle to do so.
+func (c *campaign) checkTarget(since time.Time) error {
+	if !slices.Contains(c.Flags, "-c") || !c.hasFuzzed(mainInstance, since) {
+		return nil
+	}
+	if _, err := os.Stat(c.countOf(mainInstance)); err != nil {
+		return errors.New("this afl-fuzz runs the program of -c in the bundle's place, so nothing is checked: leave -c out, since the bundle is its own CmpLog binary")
+	}
+	return nil
+}
+
 func (c *campaign) arguments(name string) []string {
 	path, _ := filepath.Abs(c.Bundle)
 	role := []string{"-S", name}
@@ -80,6 +92,9 @@ func (c *campaign) arguments(name string) []string {
 				role = append(role, "-c", path)
 			}
 		}
+	}
+	if !slices.Contains(c.Flags, "-m") { // AFL++ 2 has a limit by default
+		role = append(role, "-m", "none")
 	}
 	return slices.Concat(role, c.Flags, []string{"-i", c.staged(), "-o", c.Output, "--", path}, c.Args)
 }

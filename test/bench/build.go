@@ -97,7 +97,8 @@ func (b *bench) buildBinutils(how build) error {
 		}
 	}
 	configure := []string{filepath.Join(source, "configure"), "--without-zstd", "--without-debuginfod"}
-	for part := range strings.FieldsSeq("gdb gdbserver sim ld gold gas gprof gprofng nls shared werror plugins libctf") {
+	// With cet's flags, AFL++ 5 writes bitcode that the linker cannot read.
+	for part := range strings.FieldsSeq("cet gdb gdbserver sim ld gold gas gprof gprofng nls shared werror plugins libctf") {
 		configure = append(configure, "--disable-"+part)
 	}
 	folder := filepath.Join(b.folder, "binutils-"+how.name)

@@ -20,13 +20,13 @@
     #name, { sizeof(name) / sizeof *(name), name }                                                                     \
   }
 
-enum { USER_DISPATCH = 59, NOEXEC_SEAL = 8, EXEC = 16 };
+enum { CLOSE_RANGE = 436, PIDFD_GETFD = 438, USER_DISPATCH = 59, NOEXEC_SEAL = 8, EXEC = 16 };
 
 // clang-format off
 static struct sock_filter
     container[] = {LOAD(nr), DENY(SYS_personality), DENY(SYS_ptrace), DENY(SYS_userfaultfd), DENY(SYS_kcmp), DENY(SYS_unshare),
                    DENY(SYS_process_vm_readv), DENY(SYS_process_vm_writev), DENY(SYS_perf_event_open), DENY(SYS_mbind),
-                   DENY(SYS_close_range), DENY(SYS_pidfd_open), DENY(SYS_pidfd_getfd), DENY(SYS_io_uring_setup),
+                   DENY(CLOSE_RANGE), DENY(SYS_pidfd_open), DENY(PIDFD_GETFD), DENY(SYS_io_uring_setup),
                    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone3, 0, 1), FAIL(ENOSYS), ALLOW},
     dispatch[] = {ONLY(prctl, 3), LOAD(args[0]), DENY(USER_DISPATCH), ALLOW},
     memfd[] = {ONLY(memfd_create, 3), LOAD(args[1]), BPF_JUMP(BPF_JMP | BPF_JSET, NOEXEC_SEAL, 1, 0), FAIL(EACCES), ALLOW},

@@ -15,17 +15,25 @@ type peer struct {
 	sharedInput bool
 }
 
-// foreignPeers begins with the fuzzer's target, if that is one.
+// foreignPeers begins with the fuzzer's target, if that is one. Every bundle of a campaign must come to the same list.
 func foreignPeers(t tool) (peers []peer) {
-	for _, name := range t.programs() {
-		path := resolve(name)
-		if b, err := bundle.Open(path, path); err == nil {
-			_ = b.Close() // it was only read
-		} else if !isSelf(path) && (name != t.target || IsCmpLog() || isSanitizer(t)) { // else it is a wrapper that became us
-			peers = append(peers, peer{name, asksForSharedInput(path)})
+	programs := t.programs()
+	for i, name := range programs {
+		// With no bundle among the others, the target is a wrapper that became us.
+		if !isBundle(name) && (i > 0 || slices.ContainsFunc(programs[1:], isBundle)) {
+			peers = append(peers, peer{name, asksForSharedInput(resolve(name))})
 		}
 	}
 	return peers
+}
+
+func isBundle(name string) bool {
+	path := resolve(name)
+	b, err := bundle.Open(path, path)
+	if err == nil {
+		_ = b.Close() // it was only read
+	}
+	return err == nil || isSelf(path)
 }
 
 // isSanitizer reports whether afl-fuzz runs this process for SAND's -w, and not as its target.

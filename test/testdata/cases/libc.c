@@ -51,7 +51,8 @@ CALLS(strpbrk_read, OVERFLOW, strpbrk(UNENDED, hide("xy")))
 CALLS(strtok_read, OVERFLOW, strtok(UNENDED, hide("\n")))
 CALLS(strdup_read, OVERFLOW, strdup(UNENDED))
 CALLS(strtol_read, OVERFLOW, strtol(UNENDED, NULL, 16))
-CALLS(strtoumax_read, OVERFLOW, strtoumax(UNENDED, NULL, 16))
+static __typeof__(strtoumax) *volatile not_inline = strtoumax; // older headers would call another name
+CALLS(strtoumax_read, OVERFLOW, not_inline(UNENDED, NULL, 16))
 CALLS(strtod_read, "+" OVERFLOW, strtod(memset(UNENDED, '1', 11 + bad), NULL))
 CALLS(atoi_read, OVERFLOW, atoi(memset(text(4, bad), '1', 3 + bad)))
 

@@ -63,7 +63,7 @@ NOINLINE _Noreturn static void by_assembly(void) {
 __attribute__((no_sanitize("address"))) NOINLINE static void unchecked_jump(void) { __builtin_longjmp(registers, 1); }
 NOINLINE _Noreturn static void by_unchecked_callee(void) { unchecked_jump(), __builtin_unreachable(); }
 
-NOINLINE static void abandon_frames_by_registers(void (*leave)(void)) {
+__attribute__((disable_tail_calls)) NOINLINE static void abandon_frames_by_registers(void (*leave)(void)) {
   if (!__builtin_setjmp(registers))
     from_depth(8, leave);
 }
