@@ -129,6 +129,24 @@ static void check_number(const char *function, const void *text, const void *end
   check_range(function, text, at - (const char *)text + unit, ACCESS_READ);
 }
 
+static bool is_among(char c, const char *set) {
+  while (*set && *set != c)
+    set++;
+  return *set;
+}
+
+// A delimiter is overwritten, and may by chance be a byte of the very token that marks the end.
+static void check_field(const char *function, const char *text, const char *set, bool skips_delimiters) {
+  if (!store_traits.in_band || !text)
+    return;
+  const char *at = text;
+  while (skips_delimiters && is_among(*at, set))
+    at++;
+  while (*at && !is_among(*at, set))
+    at++;
+  check_range(function, text, at - text + 1, ACCESS_READ);
+}
+
 static void check_vectors(const char *function, const struct iovec *vectors, uptr count, long bytes, u32 access) {
   check_range(function, vectors, count * sizeof *vectors, ACCESS_READ);
   for (uptr i = 0; i < count && bytes > 0; bytes -= (long)vectors[i++].iov_len)
@@ -162,6 +180,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
 #define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
 #define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
+#define CUTS(text, set, skips_delimiters) READS_TEXT(set), check_field(self, text, set, skips_delimiters)
 #define MAY_SEND(buffer, limit) check_mapped(self, buffer, limit, ACCESS_READ)
 #define MAY_FILL(buffer, limit)                                                                                        \
   check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE);                                                    \

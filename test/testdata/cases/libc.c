@@ -49,6 +49,18 @@ CALLS(strspn_read, OVERFLOW, strspn(UNENDED, LONGER))
 CALLS(strcspn_read, OVERFLOW, strcspn(UNENDED, hide("xy")))
 CALLS(strpbrk_read, OVERFLOW, strpbrk(UNENDED, hide("xy")))
 CALLS(strtok_read, OVERFLOW, strtok(UNENDED, hide("\n")))
+// Whatever follows the text is a delimiter.
+static char *all_but_own(const char *own) {
+  static char set[256];
+  for (int c = 1, count = 0; c < 256; c++)
+    if (!strchr(own, c))
+      set[count++] = (char)c;
+  return set;
+}
+CASE(strtok_r_cuts_past_end, "+" OVERFLOW) {
+  char *whole = text(16, bad), own[] = {whole[0], 0}, *state;
+  hide(strtok_r(whole, all_but_own(own), &state));
+}
 CALLS(strdup_read, OVERFLOW, strdup(UNENDED))
 CALLS(strtol_read, OVERFLOW, strtol(UNENDED, NULL, 16))
 static __typeof__(strtoumax) *volatile not_inline = strtoumax; // older headers would call another name
