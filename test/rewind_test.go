@@ -15,9 +15,13 @@ import (
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 
-func stateBundle(t *testing.T) string { return bundleOf(t, "state", "sanshift-cc -O1 -w state.c -lm -pthread -ldl -lrt") }
+func stateBundle(t *testing.T) string {
+	return bundleOf(t, "state", "sanshift-cc -O1 -w state.c -lm -pthread -ldl -lrt")
+}
 
-func strippedState(t *testing.T) string { return binaryOf(t, "state", "gcc -O1 -w -s state.c -lm -pthread -ldl -lrt") }
+func strippedState(t *testing.T) string {
+	return binaryOf(t, "state", "gcc -O1 -w -s state.c -lm -pthread -ldl -lrt")
+}
 
 // observed is all that can be seen of a run.
 type observed struct {

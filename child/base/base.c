@@ -113,6 +113,7 @@ void fail(const char *message) {
 void *reserve(uptr address, uptr size, int protection) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
   // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
+  // NOLINTNEXTLINE(bugprone-branch-clone): the two differ only under QEMU
   long got = size >= MIB(128) ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
                               : SYS(mmap, address, size, protection, flags, -1, 0);
   if (got < 0 || (address && (uptr)got != address))

@@ -60,7 +60,7 @@ func (b *bench) program(t target, how build) (string, error) {
 	}
 	argv := []string{"sanshift", "build", path}
 	// Only the replays pin a token store, and those take longest to build.
-	if !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
+	if !listed(b.parts, "replay") || !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
 		argv = append(argv, "--stores", "rbtree")
 	}
 	switch {

@@ -16,9 +16,9 @@ type bench struct {
 	folder, chart string
 	seconds, runs int
 	programs      map[string]string
-	// only and sides are the lists that the flags give.
-	only, sides string
-	extra       []target
+	// only, sides and parts are the lists that the flags give.
+	only, sides, parts string
+	extra              []target
 }
 
 func listed(list, name string) bool {
@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the campaigns in")
 	flag.Func("tool", "another of binutils' programs, with its arguments, such as 'readelf -a @@'", b.addTool)
 	flag.Func("source", "another program: a folder of seeds, and then the compiler's arguments", b.addSource)
-	parts := flag.String("parts", "", "only these of campaigns, replay, gate, findings, growth and binary; build only builds")
+	flag.StringVar(&b.parts, "parts", "", "only these of campaigns, replay, gate, findings, growth and binary; build only builds")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 
@@ -48,7 +48,7 @@ func main() {
 		{"build", b.buildAll}, {"campaigns", b.campaigns}, {"replay", b.replays}, {"gate", b.gates},
 		{"findings", b.findings}, {"growth", b.growth}, {"binary", b.binaries},
 	} {
-		if err == nil && listed(*parts, part.name) {
+		if err == nil && listed(b.parts, part.name) {
 			err = part.run()
 		}
 	}
