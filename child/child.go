@@ -13,6 +13,7 @@
 //	libc       replacements of libc's functions
 //	server     the template and its workers
 //	rewind     undoing an input
+//	leaks      the search for leaks
 //
 // The rest serve only some variants:
 //

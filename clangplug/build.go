@@ -58,7 +58,12 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err := source.CheckOutput(o.Output); err != nil {
 		return err
 	}
-	chosen, err := chooseVariants(p, o.Stores)
+	libraries, err := readLibraries(p)
+	if err != nil {
+		return err
+	}
+	oracles := chooseOracles(p, libraries)
+	chosen, err := chooseVariants(oracles.chosen, o.Stores)
 	if err != nil {
 		return err
 	}
@@ -84,6 +89,8 @@ func Build(ctx context.Context, o BuildOptions) error {
 		SetsLocale:  p.imports["setlocale"],
 		Source:      source,
 		Differences: differences,
+		Lifetimes:   true,
+		Fills:       oracles.fills,
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))
@@ -94,7 +101,10 @@ func Build(ctx context.Context, o BuildOptions) error {
 	for _, difference := range differences {
 		warnf("%s: %s", difference, bundle.DifferenceCure)
 	}
-	if err := b.completeInspection(ctx, p, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
+	if err := b.completeInspection(ctx, p, libraries, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
+		return err
+	}
+	if manifest.OracleLibraries, err = b.linkOracleLibraries(ctx, p, libraries, oracles.chosen, scratch); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {

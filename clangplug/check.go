@@ -16,6 +16,9 @@ import (
 	"github.com/sanshift/sanshift/internal/variants"
 )
 
+// defaultsOfProgram are the functions whose results a variant prints when it is asked, in this order.
+var defaultsOfProgram = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions"}
+
 // checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
 func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
 	var shadow map[string]elf.Symbol
@@ -40,18 +43,19 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 			}
 		}
 	}
-	if shadow["__asan_default_options"].Section == elf.SHN_UNDEF {
+	if !slices.ContainsFunc(defaultsOfProgram, func(name string) bool { return shadow[name].Section != elf.SHN_UNDEF }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, linked[variants.Default.Name], "--sanshift-default-options")
 	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
-	options, err := cmd.CombinedOutput()
-	if err != nil {
-		return fmt.Errorf("the __asan_default_options of %s fails (%w: %s): make it return a constant", p.path, err, options)
+	printed, err := cmd.CombinedOutput()
+	texts := strings.Split(string(printed), "\x00")
+	if err != nil || len(texts) < len(defaultsOfProgram) {
+		return fmt.Errorf("the %s of %s fails (%v: %q): make it return a constant", defaultsOfProgram[min(len(texts), len(defaultsOfProgram))-1], p.path, cmd.ProcessState, printed)
 	}
-	manifest.ASanOptions = string(options)
+	manifest.ASanOptions, manifest.LSanOptions, manifest.Suppressions = texts[0], texts[1], texts[2]
 	return nil
 }
 
@@ -68,7 +72,7 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	}
 	symbols := map[string]elf.Symbol{}
 	for _, symbol := range all {
-		if symbol.Name == "malloc" || strings.HasPrefix(symbol.Name, "__asan_") || strings.HasPrefix(symbol.Name, "__sanshift_") {
+		if symbol.Name == "malloc" || slices.Contains(defaultsOfProgram, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
 			symbols[symbol.Name] = symbol
 		}
 	}

@@ -97,9 +97,9 @@ func compile(ctx context.Context, driver string, args []string) error {
 	if c.unchecked {
 		ours = append(ours, "-fno-sanitize=address")
 	}
+	var plugin string
 	if !c.noCode {
-		plugin, err := b.plugin(ctx)
-		if err != nil {
+		if plugin, err = b.plugin(ctx); err != nil {
 			return err
 		}
 		linker, err := b.selfAsLinker()
@@ -124,7 +124,7 @@ func compile(ctx context.Context, driver string, args []string) error {
 	var stdin io.Reader = os.Stdin
 	var oracleFailure error
 	if wantsOracles {
-		stdin, oracleFailure = c.compileOracles(ctx, clang, quietly(common), scratch)
+		stdin, oracleFailure = c.compileOracles(ctx, clang, plugin, quietly(common), scratch)
 		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+c.oracleNames())
 	}
 	// An error in the source is best told by the ordinary compile.

@@ -2,7 +2,10 @@ package clangplug
 
 import (
 	"context"
+	"debug/elf"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/sanshift/sanshift/internal/traits"
 )
@@ -11,12 +14,12 @@ import (
 // checks then serve whichever variant loads it, even one that `sanshift build`
 // never knew would, and do nothing in any other program.
 func (b builder) instrumentLibrary(ctx context.Context, c *code, out, scratch string) error {
-	return b.linkLibrary(ctx, c, traits.LibraryChecks, 0, linkCommand{options: parseOptions(c.plan.Steps)}, out, scratch)
+	return b.linkLibrary(ctx, c, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, linkCommand{options: parseOptions(c.plan.Steps)}, out, scratch)
 }
 
 // linkLibrary adds our parts to a library's link. An offset of 0 leaves
 // the library's range of the coverage map to the variant.
-func (b builder) linkLibrary(ctx context.Context, c *code, pipeline traits.Pipeline, offset int, command linkCommand, out, scratch string) error {
+func (b builder) linkLibrary(ctx context.Context, c *code, v *traits.Variant, offset int, command linkCommand, out, scratch string) error {
 	if err := c.keepPlanned(); err != nil {
 		return err
 	}
@@ -24,7 +27,7 @@ func (b builder) linkLibrary(ctx context.Context, c *code, pipeline traits.Pipel
 	if err != nil {
 		return err
 	}
-	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{pipeline}, func() {})
+	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{v.Pipeline}, func() {})
 	if err != nil {
 		return err
 	}
@@ -32,6 +35,49 @@ func (b builder) linkLibrary(ctx context.Context, c *code, pipeline traits.Pipel
 	if err != nil {
 		return err
 	}
+	objects, err := c.withOracleObjects(v, compiled[v.Pipeline], scratch)
+	if err != nil {
+		return err
+	}
 	command.before, command.after = ours[:2], append(command.after, ours[2])
-	return relink{builder: b, code: c, compiled: compiled[pipeline], scratch: scratch}.run(ctx, c.plan, command, out)
+	return relink{builder: b, code: c, compiled: objects, scratch: scratch}.run(ctx, c.plan, command, out)
+}
+
+// readLibraries gives the code of those of the program's libraries that can be linked again.
+func readLibraries(p *program) (map[string]*code, error) {
+	all := map[string]*code{}
+	for name, path := range p.libraries {
+		file, err := elf.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		c, err := readCode(file)
+		if _ = file.Close(); err != nil { // it was only read
+			return nil, fmt.Errorf("cannot link %s for the inspecting variant: %w: compile and link it again", name, err)
+		}
+		if c.plan != nil || c.outline != nil {
+			all[name] = c
+		}
+	}
+	return all, nil
+}
+
+// libraryFor links a library for one variant alone.
+func (b builder) libraryFor(ctx context.Context, v *traits.Variant, c *code, name string, offset int, scratch string) (out string, err error) {
+	if c.plan == nil {
+		if c.plan, err = b.planFromOutline(ctx, c, "-shared"); err != nil {
+			return "", err
+		}
+	}
+	folder, err := os.MkdirTemp(scratch, "")
+	if err != nil {
+		return "", err
+	}
+	command := linkCommand{
+		options: parseOptions(c.plan.Steps).withSymbols().withLibrariesByName(c.plan.namelessLibraries()),
+		// It calls the variant's functions, even if its own link forbids undefined symbols.
+		after: []string{"-soname", name, "--enable-new-dtags", "--unresolved-symbols=ignore-all"},
+	}
+	out = filepath.Join(folder, name)
+	return out, b.linkLibrary(ctx, c, v, offset, command, out, folder)
 }

@@ -77,7 +77,7 @@ func (c *command) oracleArgs(source int) (args []string) {
 // compileOracles compiles each source for each oracle, because those sanitizers
 // begin in the front end. The plugin embeds the objects, finding them in the
 // folder by the source's name. The result is what remains to be read of stdin.
-func (c *command) compileOracles(ctx context.Context, clang string, common []string, folder string) (io.Reader, error) {
+func (c *command) compileOracles(ctx context.Context, clang, plugin string, common []string, folder string) (io.Reader, error) {
 	stdin := func() io.Reader { return os.Stdin }
 	if slices.ContainsFunc(c.sources, func(i int) bool { return c.args[i] == "-" }) {
 		text, err := io.ReadAll(os.Stdin)
@@ -90,8 +90,11 @@ func (c *command) compileOracles(ctx context.Context, clang string, common []str
 		for oracle, flags := range c.oracles {
 			out := filepath.Join(folder, fmt.Sprintf("%x.%s", md5.Sum([]byte(c.args[source])), oracle))
 			ours := []string{"-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE", "-w", "-Qunused-arguments", "-c", "-o", out}
+			if variants.Named(oracle).Stock.Fills {
+				ours = append(ours, "-fpass-plugin="+plugin)
+			}
 			cmd := exec.CommandContext(ctx, clang, slices.Concat(common, c.oracleArgs(source), flags, ours)...)
-			cmd.Stdin = stdin()
+			cmd.Stdin, cmd.Env = stdin(), append(os.Environ(), "SANSHIFT_PASS_FILLS=1")
 			if text, err := cmd.CombinedOutput(); err != nil {
 				return stdin(), fmt.Errorf("%s does not compile for the %s oracle: drop it from SANSHIFT_ORACLES\n%s", c.args[source], oracle, bytes.TrimSpace(text))
 			}

@@ -31,13 +31,8 @@ func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	compiled = maps.Clone(compiled)
-	for _, m := range p.modules {
-		if object := m.oracles[v.Name]; object != nil {
-			if compiled[m.digest], err = writeTemp(scratch, "*.o", object); err != nil {
-				return nil, err
-			}
-		}
+	if compiled, err = p.withOracleObjects(v, compiled, scratch); err != nil {
+		return nil, err
 	}
 	command, err := b.variantCommand(ctx, p, v, compiled[selfTest], scratch)
 	if err != nil {
@@ -102,7 +97,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	return linkCommand{
 		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, partsOfLibc),
 		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.namelessLibraries()),
-		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, []string{"--dynamic-list=" + list}),
+		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, wrapFlags(v), []string{"--dynamic-list=" + list}),
 	}, err
 }
 

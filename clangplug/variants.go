@@ -10,7 +10,7 @@ import (
 )
 
 // chooseVariants lists those that a program's bundle is to hold. With no stores named, it holds all.
-func chooseVariants(p *program, stores []string) ([]*traits.Variant, error) {
+func chooseVariants(oracles []*traits.Variant, stores []string) ([]*traits.Variant, error) {
 	wanted := []*traits.Variant{variants.Default, variants.Reference}
 	for _, name := range stores {
 		store, err := config.ParseStore(name)
@@ -24,26 +24,11 @@ func chooseVariants(p *program, stores []string) ([]*traits.Variant, error) {
 		case traits.Store:
 			return stores == nil || slices.Contains(wanted, v)
 		case traits.Oracle:
-			return p.supports(v)
+			return slices.Contains(oracles, v)
 		default:
 			return true
 		}
 	}), nil
-}
-
-// supports reports whether enough of the program was compiled for the oracle.
-func (p *program) supports(oracle *traits.Variant) bool {
-	with := 0
-	for _, m := range p.modules {
-		if m.oracles[oracle.Name] != nil {
-			with++
-		}
-	}
-	if with > 0 && oracle.Stock.NeedsAllCode && (with < len(p.modules) || len(p.libraries) > 0) {
-		warnf("the %s oracle is left out, because it would raise false alarms: compile every file with SANSHIFT_ORACLES=%[1]s, and link them statically", oracle.Name)
-		return false
-	}
-	return with > 0
 }
 
 // runtimeParts lists what a variant is linked with, before the program's objects.
@@ -61,7 +46,7 @@ func runtimeParts(v *traits.Variant) []part {
 }
 
 // runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
-var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__interceptor_*", "__libc_stack_end"}
+var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__interceptor_*", "__libc_stack_end"}
 
 // linkerFlags end every variant's link, and so override the program's.
 var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}
@@ -72,4 +57,13 @@ func driverFlags(v *traits.Variant) []string {
 		return []string{"-no-pie", fmt.Sprint("-fsanitize=", v.Stock.Flag)}
 	}
 	return []string{"-no-pie"}
+}
+
+func wrapFlags(v *traits.Variant) (flags []string) {
+	if v.Stock != nil {
+		for _, name := range v.Stock.Wraps {
+			flags = append(flags, "--wrap="+name)
+		}
+	}
+	return flags
 }

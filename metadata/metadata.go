@@ -18,6 +18,7 @@ const (
 	StackLeft     Kind = 0xf1
 	StackMid      Kind = 0xf2
 	StackRight    Kind = 0xf3
+	AfterReturn   Kind = 0xf5
 	UserPoisoned  Kind = 0xf7
 	AfterScope    Kind = 0xf8
 	GlobalRedzone Kind = 0xf9
@@ -39,6 +40,8 @@ func (k Kind) Bug() string {
 		return "stack-buffer-overflow"
 	case AllocaLeft, AllocaRight:
 		return "dynamic-stack-buffer-overflow"
+	case AfterReturn:
+		return "stack-use-after-return"
 	case AfterScope:
 		return "stack-use-after-scope"
 	case GlobalRedzone:

@@ -15,7 +15,7 @@ var child embed.FS
 func init() {
 	toolchain.Register("minshadow", child)
 	traits.Register(&traits.Variant{
-		Name: "minshadow", Role: traits.Store, Rank: 20, Default: true, Complete: true, HeapClasses: HeapClasses(),
+		Name: "minshadow", Role: traits.Store, Rank: 20, Default: true, Complete: true, Lifetimes: true, HeapClasses: HeapClasses(),
 		Pipeline: "shadow", Sources: []string{"minshadow/child/*.c"}, Defines: []string{"-DINLINE_SHADOW"},
 	})
 }

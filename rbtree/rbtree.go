@@ -21,7 +21,7 @@ var child embed.FS
 func init() {
 	toolchain.Register("rbtree", child)
 	traits.Register(&traits.Variant{
-		Name: "rbtree", Role: traits.Store, Rank: 10, Complete: true, HeapClasses: minshadow.HeapClasses(),
+		Name: "rbtree", Role: traits.Store, Rank: 10, Complete: true, Lifetimes: true, HeapClasses: minshadow.HeapClasses(),
 		Lookups:  100_000, // about a millisecond's worth
 		Pipeline: traits.CallChecks, Sources: []string{"rbtree/child/*.c"},
 	})

@@ -103,6 +103,7 @@
 #define BUG_OUT_OF_MEMORY 15
 #define BUG_ODR 16
 #define BUG_CONTAINER 17
+#define BUG_LEAK 18
 #define ACCESS_UNKNOWN 0
 #define ACCESS_READ 1
 #define ACCESS_WRITE 2
@@ -113,6 +114,25 @@
 #define ORIGIN_MALLOC 0
 #define ORIGIN_NEW 1
 #define ORIGIN_NEW_ARRAY 2
+#define MAX_LEAKS 128
+#define RULE_SLOTS 0x10000ul
+#define ROOTS_GLOBALS 1
+#define ROOTS_STACKS 2
+#define ROOTS_REGISTERS 4
+#define ROOTS_THREAD_LOCAL 8
+#define ROOTS_REGIONS 16
+#define ROOTS_UNALIGNED 32
+#define ROOTS_POISONED 64
+#define LOSS_DIRECT 1
+#define LOSS_CYCLE 2
+#define LOSS_INDIRECT 3
+#define RULE_FACTOR 0x9e3779b97f4a7c15ul
+#define RULE_ANYWHERE 1
+#define RULE_BOTTOM 2
+#define INNOCENT_BITS 0x2000000ul
+#define STAGE_SUSPECT 0
+#define STAGE_SURVEY 1
+#define STAGE_REVIEW 2
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -120,6 +140,7 @@
 #define KIND_STACK_LEFT 241
 #define KIND_STACK_MID 242
 #define KIND_STACK_RIGHT 243
+#define KIND_AFTER_RETURN 245
 #define KIND_USER_POISONED 247
 #define KIND_AFTER_SCOPE 248
 #define KIND_GLOBAL_REDZONE 249
@@ -416,6 +437,60 @@ struct occurrences {
 static_assert(offsetof(struct occurrences, in_numbers) == 0, "layout");
 static_assert(offsetof(struct occurrences, in_bytes) == 4, "layout");
 
+struct fills {
+  uint8_t bytes[64];
+  uint32_t stage;
+  uint8_t innocent[4194304];
+};
+static_assert(offsetof(struct fills, bytes) == 0, "layout");
+static_assert(offsetof(struct fills, stage) == 64, "layout");
+static_assert(offsetof(struct fills, innocent) == 68, "layout");
+
+struct leak {
+  uint32_t loss;
+  uint64_t blocks;
+  uint64_t bytes;
+  struct trace trace;
+};
+static_assert(offsetof(struct leak, loss) == 0, "layout");
+static_assert(offsetof(struct leak, blocks) == 8, "layout");
+static_assert(offsetof(struct leak, bytes) == 16, "layout");
+static_assert(offsetof(struct leak, trace) == 24, "layout");
+
+struct leak_list {
+  uint64_t count;
+  uint64_t blocks;
+  uint64_t bytes;
+  struct leak leaks[128];
+};
+static_assert(offsetof(struct leak_list, count) == 0, "layout");
+static_assert(offsetof(struct leak_list, blocks) == 8, "layout");
+static_assert(offsetof(struct leak_list, bytes) == 16, "layout");
+static_assert(offsetof(struct leak_list, leaks) == 24, "layout");
+
+struct leaks {
+  uint32_t on;
+  uint32_t at_exit;
+  uint32_t roots;
+  uint32_t exit_code;
+  uint32_t found;
+  uint32_t skipped;
+  uint32_t rule_count;
+  uint64_t salts[64];
+  uint64_t rules[65536];
+  struct leak_list lists[16];
+};
+static_assert(offsetof(struct leaks, on) == 0, "layout");
+static_assert(offsetof(struct leaks, at_exit) == 4, "layout");
+static_assert(offsetof(struct leaks, roots) == 8, "layout");
+static_assert(offsetof(struct leaks, exit_code) == 12, "layout");
+static_assert(offsetof(struct leaks, found) == 16, "layout");
+static_assert(offsetof(struct leaks, skipped) == 20, "layout");
+static_assert(offsetof(struct leaks, rule_count) == 24, "layout");
+static_assert(offsetof(struct leaks, salts) == 32, "layout");
+static_assert(offsetof(struct leaks, rules) == 544, "layout");
+static_assert(offsetof(struct leaks, lists) == 524832, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -441,6 +516,9 @@ struct block {
   uint32_t plugin_interface;
   struct baton baton;
   struct occurrences occurrences;
+  uint32_t after_return;
+  struct fills fills;
+  struct leaks leaks;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -466,3 +544,6 @@ static_assert(offsetof(struct block, fork_ns) == 17471936, "layout");
 static_assert(offsetof(struct block, plugin_interface) == 17471944, "layout");
 static_assert(offsetof(struct block, baton) == 17471948, "layout");
 static_assert(offsetof(struct block, occurrences) == 17471956, "layout");
+static_assert(offsetof(struct block, after_return) == 17471964, "layout");
+static_assert(offsetof(struct block, fills) == 17471968, "layout");
+static_assert(offsetof(struct block, leaks) == 21666344, "layout");

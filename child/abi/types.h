@@ -28,6 +28,9 @@ typedef uint64_t u64;
 // in a file, and a bundle holds these sources.
 #define ASAN_NAME(name) __asan_##name
 
+// ASan's pass asks for fake frames of 64 << class bytes.
+#define EACH_FRAME_CLASS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10)
+
 #define PAGE 4096ul
 #define KIB(n) ((uptr)(n) << 10)
 #define MIB(n) ((uptr)(n) << 20)

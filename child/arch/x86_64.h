@@ -91,3 +91,29 @@ __attribute__((naked, unused)) static int call_main_on_stack(int argc, char **ar
 
 // glibc sets this word of a thread's control block once there is a second thread.
 INLINE bool thread_knows_of_others(void) { return *(const volatile int __attribute__((address_space(257))) *)0x18; }
+
+// It points at the thread's control block, and its static storage lies just below.
+INLINE uptr thread_pointer(void) { return *(const uptr __attribute__((address_space(257))) *)0x10; }
+
+// The body of a naked function of one argument. It calls target(argument, pushed), and from
+// `pushed` up, the stack then holds all that the caller can reach, with nothing stale between.
+#define CALL_WITH_REGISTERS(target)                                                                                    \
+  __asm__("push %%rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %%rbp, -16\n"                                             \
+          "mov %%rsp, %%rbp\n .cfi_def_cfa_register %%rbp\n"                                                           \
+          "push %%rbx\n push %%r12\n push %%r13\n push %%r14\n push %%r15\n push $0\n"                                 \
+          "mov %%rsp, %%rsi\n call %P0\n"                                                                              \
+          "leave\n .cfi_def_cfa %%rsp, 8\n ret" ::"i"(target))
+#define PUSHED_REGISTERS 56
+// The stack pointer with which the present function was called.
+#define CALLER_STACK() ((uptr)__builtin_frame_address(0) + 16)
+// A function may keep data so far below its stack pointer.
+#define STACK_REACH 128
+
+// Has a signal's handler return to the system call that it has interrupted, if that ends at the pc.
+INLINE void context_repeat_call(ucontext_t *c, long number, uptr pc, long interrupted) {
+  greg_t *registers = c->uc_mcontext.gregs;
+  if (context_pc(c) == pc && registers[REG_RAX] == interrupted) {
+    registers[REG_RAX] = number;
+    registers[REG_RIP] -= 2;
+  }
+}

@@ -6,7 +6,7 @@
 
 struct block *block;
 struct mailbox *mailbox;
-bool has_parent, explaining;
+bool has_parent, explaining, records_stacks;
 long template_to_be;
 struct range exempt_ranges[32];
 u32 exempt_count;
@@ -36,6 +36,12 @@ bool starts_with(const char *text, const char *start) {
   while (*start && *text == *start)
     text++, start++;
   return !*start;
+}
+
+const char *parse_hex(const char *at, uptr *value) {
+  for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
+    *value = *value * 16 + (*at <= '9' ? *at - '0' : *at - 'a' + 10);
+  return at + 1;
 }
 
 void print_text(const char *text) { SYS(write, 2, text, text_size(text)); }
@@ -114,8 +120,8 @@ void *reserve(uptr address, uptr size, int protection) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
   // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
   // NOLINTNEXTLINE(bugprone-branch-clone): the two differ only under QEMU
-  long got = size >= MIB(128) ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
-                              : SYS(mmap, address, size, protection, flags, -1, 0);
+  long got = size >= HIDDEN_FROM_EMULATOR ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
+                                          : SYS(mmap, address, size, protection, flags, -1, 0);
   if (got < 0 || (address && (uptr)got != address))
     fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none), keep vm.overcommit_memory below 2, "
          "and keep the program's static data under 1 GiB");
@@ -197,4 +203,5 @@ void block_attach(void) {
   mailbox = &block->mailboxes[offset > 0 ? (offset / 2 - 1) % MAX_MAILBOXES : block->starting];
   template_to_be = offset == 0 || offset % 2 ? SYS(getpid, 0) : 0;
   explaining = mailbox->explain;
+  records_stacks = explaining || block->leaks.rule_count;
 }

@@ -18,6 +18,8 @@ u8 *copy_text(u8 *to, uptr capacity, const char *text);
 uptr text_size(const char *text);
 bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
+// Returns where the next field begins.
+const char *parse_hex(const char *at, uptr *value);
 
 void close_descriptors(u32 first, u32 last);
 
@@ -35,6 +37,8 @@ extern struct mailbox *mailbox;
 extern bool has_parent;
 // A private copy of mailbox->explain, which spares forked workers a page fault.
 extern bool explaining;
+// Allocations keep their call stacks, for a report or for the rules that spare leaks.
+extern bool records_stacks;
 void block_attach(void);
 // The pid of the process that the parent has started, until it has become a template. Otherwise 0.
 extern long template_to_be;
@@ -53,6 +57,8 @@ long read_through_signals(int fd, void *to, uptr size);
 // Changes code that is mapped for reading and executing.
 bool write_code(void *to, const void *from, uptr size);
 
+// QEMU is not told of a reservation of this size, which a rewind therefore leaves alone until it is made accessible.
+#define HIDDEN_FROM_EMULATOR MIB(128)
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);
 

@@ -50,6 +50,12 @@ static void clear_stack(uptr begin, uptr end) {
     store_paint(round_down(begin, GRANULE), round_down(end, GRANULE), KIND_ADDRESSABLE);
 }
 
+static void drop_frames(uptr begin, uptr end) {
+  clear_stack(begin, end);
+  if (begin < end)
+    fake_frames_abandon((struct range){begin, end});
+}
+
 EXPORT void __asan_allocas_unpoison(uptr top, uptr bottom) {
   if (top)
     clear_stack(top, bottom);
@@ -57,11 +63,17 @@ EXPORT void __asan_allocas_unpoison(uptr top, uptr bottom) {
 
 // Clears all that lies below a live frame, for when it is not known how deep
 // the abandoned frames went.
-EXPORT void __sanshift_clear_below(uptr sp) { clear_stack(stack_around(sp).begin, sp); }
+EXPORT void __sanshift_clear_below(uptr sp) {
+  struct range stack = stack_around(sp);
+  (stack.end ? drop_frames : clear_stack)(stack.begin, sp);
+}
 
 // The pass leaves this call only before functions that may jump to where we
 // cannot tell. Like ASan, it then gives up the redzones of the live frames.
-EXPORT void __asan_handle_no_return(void) { clear_stack(STACK_POINTER(), stack_around(STACK_POINTER()).end); }
+EXPORT void __asan_handle_no_return(void) {
+  clear_stack(STACK_POINTER(), stack_around(STACK_POINTER()).end);
+  fake_frames_doubt();
+}
 
 // Control is about to pass to the frame at `target`. The frames in between die,
 // and those from there on keep their redzones.
@@ -69,13 +81,14 @@ static void leave_for(uptr target, uptr unknown_stack_reach) {
   uptr sp = STACK_POINTER();
   struct range stack = stack_around(sp);
   if (stack.end ? holds(stack, target) : target - sp < unknown_stack_reach) {
-    clear_stack(sp, target);
+    // Stacks that we do not know may lie side by side, and all be live.
+    (stack.end ? drop_frames : clear_stack)(sp, target);
     return;
   }
   // Between fibres both stacks stay live. A signal handler's does not.
   stack_t alternate = {0};
   if (SYS(sigaltstack, 0, &alternate) == 0 && (alternate.ss_flags & SS_ONSTACK)) {
-    clear_stack(sp, (uptr)alternate.ss_sp + alternate.ss_size);
+    drop_frames(sp, (uptr)alternate.ss_sp + alternate.ss_size);
     if (stack_around(target).end)
       __sanshift_clear_below(target);
   }
@@ -133,6 +146,7 @@ REPLACE(int, setcontext, (const ucontext_t *to)) {
 }
 
 static THREAD_LOCAL struct range left_stack;
+static THREAD_LOCAL bool ended_fibre;
 
 // The program may drop a suspended fibre and use its stack for something else,
 // so, as in ASan, a fibre loses its redzones when it yields.
@@ -163,16 +177,20 @@ REPLACE(void, makecontext, (ucontext_t * context, void (*function)(void), int co
 }
 
 EXPORT void __sanitizer_start_switch_fiber(void **fake_stack, const void *bottom, uptr size) {
+  left_stack = stack_around(STACK_POINTER());
   if (fake_stack)
     *fake_stack = 0;
   else // the fibre is ending
     __asan_handle_no_return();
-  left_stack = stack_around(STACK_POINTER());
+  ended_fibre = !fake_stack && is_fibre(left_stack);
   remember_fibre((uptr)bottom, size);
 }
 
 EXPORT void __sanitizer_finish_switch_fiber(void *fake_stack, uptr *old_bottom, uptr *old_size) {
   (void)fake_stack;
+  if (ended_fibre)
+    fake_frames_abandon(left_stack);
+  ended_fibre = false;
   if (old_bottom)
     *old_bottom = left_stack.begin;
   if (old_size)

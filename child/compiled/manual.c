@@ -13,6 +13,7 @@ static void poison_manually(uptr begin, uptr end, u8 kind) {
   if (begin >= end)
     return;
   COUNT(inserts);
+  heap.disturbed = true;
   if (end % GRANULE)
     end = addressable_prefix(end) <= end % GRANULE ? round_up(end, GRANULE) : round_down(end, GRANULE);
   if (begin % GRANULE && addressable_prefix(begin) <= begin % GRANULE)
@@ -63,6 +64,8 @@ static uptr annotated_end(uptr storage_end) {
 static void paint_container(uptr begin, uptr end, u8 kind) {
   if (begin < end)
     store_paint_manual(begin, end, kind);
+  if (begin < end && kind != KIND_ADDRESSABLE && !holds((struct range){heap.floor, heap.huge_top}, begin))
+    heap.disturbed = true;
 }
 
 // A container poisons its storage but for the part that holds elements. Only

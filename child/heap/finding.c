@@ -6,6 +6,7 @@
 #include <time.h>
 
 #define FRAME_MAGIC 0x41b58ab3
+#define RETURNED_MAGIC 0x45e0360e
 #define SHADOW_ROW 16ul
 
 void (*death_callback)(void);
@@ -46,25 +47,31 @@ bool heap_describe(uptr address, struct object *out) {
 }
 
 // ASan's frames begin with a left redzone that holds their description.
-static bool stack_describe(uptr address, struct object *out) {
-  struct range stack = stack_around(address);
-  if (!holds(stack, address))
-    return false;
+static void frame_describe(uptr begin, struct object *out) {
+  const uptr *frame = (const uptr *)begin;
+  if (frame[0] == FRAME_MAGIC || frame[0] == RETURNED_MAGIC) {
+    out->begin = begin;
+    out->frame_pc = frame[2];
+    copy_text(out->name, sizeof out->name, (const char *)frame[1]);
+  }
+}
+
+static void stack_describe(uptr address, struct object *out) {
+  struct range stack = stack_around(address), fake = fake_frame_around(address);
+  if (!stack.end && !fake.end)
+    return;
   out->place = PLACE_STACK;
-  if (store_traits.in_band)
-    return true;
+  if (!stack.end)
+    frame_describe(fake.begin, out);
+  if (!stack.end || store_traits.in_band)
+    return;
   uptr at = round_down(address, GRANULE);
   while (at > stack.begin && address - at < MIB(8) && store_shadow_byte(at) != KIND_STACK_LEFT)
     at -= GRANULE;
   while (at > stack.begin && store_shadow_byte(at - GRANULE) == KIND_STACK_LEFT)
     at -= GRANULE;
-  const uptr *frame = (const uptr *)at;
-  if (store_shadow_byte(at) == KIND_STACK_LEFT && frame[0] == FRAME_MAGIC) {
-    out->begin = at;
-    out->frame_pc = frame[2];
-    copy_text(out->name, sizeof out->name, (const char *)frame[1]);
-  }
-  return true;
+  if (store_shadow_byte(at) == KIND_STACK_LEFT)
+    frame_describe(at, out);
 }
 
 static u8 heap_kind(const struct object *o, uptr address) {
@@ -155,17 +162,46 @@ static void await_printing(u32 ticket) {
   }
 }
 
-_Noreturn static void die(void) {
+_Noreturn static void die(u32 exit_code) {
   if (block->options.abort_on_error && !block->options.serve)
     die_of(SIGABRT);
   for (;;)
-    SYS(exit_group, block->options.exit_code);
+    SYS(exit_group, exit_code);
+}
+
+// Takes the next place in the ring.
+static struct finding *open_finding(u32 bug, u32 *ticket) {
+  *ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
+  if (!block->options.serve)
+    await_printing(*ticket + 1 - MAX_FINDINGS);
+  struct finding *f = being_recorded = &block->findings[*ticket % MAX_FINDINGS];
+  set_bytes(f, 0, sizeof *f);
+  f->bug = bug;
+  f->pid = (int)SYS(getpid, 0);
+  return f;
+}
+
+static void close_finding(u32 ticket) {
+  __atomic_store_n(&being_recorded->complete, true, __ATOMIC_RELEASE);
+  // By hand, the report must precede whatever the program prints next.
+  if (!block->options.serve)
+    await_printing(ticket + 1);
+}
+
+static void carry_on_or_die(bool carry_on, u32 exit_code) {
+  if (!carry_on) {
+    if (death_callback)
+      death_callback();
+    die(exit_code);
+  }
+  being_recorded = 0;
+  unlock(&report_lock);
 }
 
 void report(struct suspicion s) {
   if (being_recorded) { // recording has itself gone wrong: keep what there is
     being_recorded->complete = true;
-    die();
+    die(block->options.exit_code);
   }
   runtime_start();
   lock(&report_lock);
@@ -175,7 +211,7 @@ void report(struct suspicion s) {
   if (!has_parent)
     print_short_report();
   if (!explaining)
-    die();
+    die(block->options.exit_code);
 
   struct trace trace = {0};
   if (carry_on) {
@@ -185,14 +221,9 @@ void report(struct suspicion s) {
       return;
     }
   }
-  u32 ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
-  if (!block->options.serve)
-    await_printing(ticket + 1 - MAX_FINDINGS);
-  struct finding *f = being_recorded = &block->findings[ticket % MAX_FINDINGS];
-  set_bytes(f, 0, sizeof *f);
-  f->bug = s.bug;
+  u32 ticket;
+  struct finding *f = open_finding(s.bug, &ticket);
   f->access = s.access;
-  f->pid = (int)SYS(getpid, 0);
   f->signal = s.signal;
   f->address = s.address;
   f->size = s.size;
@@ -212,16 +243,28 @@ void report(struct suspicion s) {
     trace_unwind(&f->trace, s.pc, s.sp);
   if (__asan_on_error)
     __asan_on_error();
-  __atomic_store_n(&f->complete, true, __ATOMIC_RELEASE);
+  close_finding(ticket);
+  carry_on_or_die(carry_on, block->options.exit_code);
+}
 
-  // By hand, the report must precede whatever the program prints next.
-  if (!block->options.serve)
-    await_printing(ticket + 1);
-  if (!carry_on) {
-    if (death_callback)
-      death_callback();
-    die();
+bool report_leaks(const struct leak_list *list, bool recoverable) {
+  lock(&report_lock);
+  // A process that the program has forked may have found worse.
+  if (block->options.serve && block->run.cause != CAUSE_FINDING) {
+    block->leaks.found = true;
+    note_cause(CAUSE_FINDING);
   }
-  being_recorded = 0;
-  unlock(&report_lock);
+  if (!explaining)
+    die(block->options.exit_code);
+  u32 ticket, rules = block->leaks.rule_count;
+  struct finding *f = open_finding(BUG_LEAK, &ticket);
+  dl_iterate_phdr(add_module, f->modules);
+  copy_bytes(&block->leaks.lists[ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
+  close_finding(ticket);
+  bool stands = block->options.serve || rules == block->leaks.rule_count;
+  if (stands)
+    note_cause(CAUSE_FINDING);
+  u32 code = block->leaks.exit_code;
+  carry_on_or_die(!block->options.serve && (!stands || recoverable || !code), code);
+  return stands;
 }

@@ -17,7 +17,7 @@ struct header {
   u32 state : 2;
   u32 origin : 2;
   u32 alignment_log : 8; // 0 if none was asked for
-  u32 link;              // in the quarantine, or in a free list
+  u32 link;              // in the quarantine or a free list, or else the age
   u32 allocated_at, freed_at;
 };
 
@@ -88,6 +88,7 @@ INLINE struct allocation allocation_in(uptr chunk) {
       .freed = h.state == CHUNK_FREED,
       .allocated_at = h.allocated_at,
       .freed_at = h.freed_at,
+      .age = h.link,
   };
 }
 
@@ -113,6 +114,7 @@ void heap_start(struct range space) {
   reserve(space.begin, size, PROT_NONE);
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
+  heap.age = AGE_IGNORED + 1;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
@@ -154,8 +156,9 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   uptr redzone = redzone_for(size);
   uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
   lock(&heap_lock);
+  heap.young++;
   if (UNLIKELY(size + padding > HUGE_SIZE)) {
-    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0});
+    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.age});
     unlock(&heap_lock);
     if (!zeroed)
       fill(begin, smaller(round_down(size, 16), FILL_LIMIT), FILL_BYTE);
@@ -176,10 +179,12 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
     c->next += class_size(class);
   }
   *header_of(chunk) =
-      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, 0, trace, 0};
+      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.age, trace, 0};
+  uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));
+  // A search for leaks may stop this thread once the lock is free, and must find the block's address.
+  __asm__ volatile("" : "+r"(begin) : : "memory");
   unlock(&heap_lock);
 
-  uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
   if (size > FILL_LIMIT && (store_traits.in_band || recycled || begin < kept_heap->written))
@@ -207,6 +212,29 @@ bool heap_find(uptr address, struct allocation *out) {
   if (chunk)
     *out = allocation_in(chunk);
   return chunk || huge_find(address, out);
+}
+
+void heap_each_live(void (*visit)(const struct allocation *)) {
+  for (uptr span = heap.begin + UNIT, end; span < heap.frontier; span = end) {
+    struct unit u = *unit_of(span);
+    end = span + u.count * UNIT;
+    uptr size = class_size(u.class), used = classes[u.class].end == end ? classes[u.class].next : end;
+    for (uptr chunk = span; chunk + size <= used; chunk += size) {
+      struct allocation a = allocation_in(chunk);
+      if (header_of(chunk)->state == CHUNK_LIVE)
+        visit(&a);
+    }
+  }
+  huge_each_live(visit);
+}
+
+void heap_ignore(const struct allocation *live) {
+  heap.young -= live->age == heap.age;
+  uptr chunk = chunk_around(live->begin);
+  if (chunk)
+    header_of(chunk)->link = AGE_IGNORED;
+  else
+    huge_ignore(live->begin);
 }
 
 COLD static void recycle_oldest(void) {
@@ -253,6 +281,7 @@ void heap_release(uptr pointer, struct release how) {
     lock(&heap_lock);
   }
   struct header *h = header_of(chunk);
+  count_release(h->link);
   h->state = CHUNK_FREED;
   h->freed_at = trace;
   store_paint(pointer, round_up(pointer + a.size, GRANULE), KIND_FREED);
@@ -280,6 +309,7 @@ void heap_seal(void) {
 bool heap_undo(void) {
   if (heap.committed - heap.floor > MAX_KEPT_BY_WORKER)
     return false;
+  fake_frames_undo();
   for (uptr span = heap.floor; !store_traits.in_snapshot && span < heap.frontier;) {
     struct unit u = *unit_of(span);
     uptr end = span + u.count * UNIT;

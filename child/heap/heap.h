@@ -15,6 +15,11 @@ struct heap {
   uptr committed;  // accessible, and poisoned, up to here
   uptr huge_floor; // huge chunks begin here
   uptr huge_top;   // and those above this date from before the snapshot
+  // A block is young until the age moves on, which it does when all blocks are known to be no leak.
+  u32 age;
+  uptr young;     // how many of those live
+  bool disturbed; // an older block has been freed, or memory poisoned by hand
+  bool unmapped;  // an older block's memory may be gone
 };
 extern struct heap heap;
 
@@ -24,7 +29,10 @@ struct allocation {
   u32 origin;
   bool freed;
   u32 allocated_at, freed_at;
+  u32 age; // while it lives
 };
+// The age of a block that is never a leak, and keeps alive what it points to.
+#define AGE_IGNORED 0
 
 // How a release was asked for. A size or alignment of 0 was not given.
 struct release {
@@ -37,10 +45,19 @@ void heap_seal(void);
 // An alignment of 0 was not asked for. The size is within the limit.
 void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed);
 // The same for any request: one that is too big is refused.
-void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed);
+void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed);
+INLINE void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
+  void *pointer = allocate_any(size, alignment, origin, zeroed);
+  if (UNLIKELY(finding_leaks))
+    leaks_note_birth((uptr)pointer, (uptr)__builtin_return_address(0));
+  return pointer;
+}
 void heap_release(uptr pointer, struct release how);
 // Finds the allocation whose chunk holds the address.
 bool heap_find(uptr address, struct allocation *out);
+// For these two the caller holds the heap's lock.
+void heap_each_live(void (*visit)(const struct allocation *));
+void heap_ignore(const struct allocation *live);
 bool heap_describe(uptr address, struct object *out);
 _Noreturn void heap_exhausted(uptr size);
 void heap_note_peak(void);
@@ -58,11 +75,18 @@ void heap_restored(void);
 #define FILL_BYTE 0xbe
 #define FILL_LIMIT 4096ul
 
+INLINE void count_release(u32 age) {
+  heap.young -= age == heap.age;
+  heap.disturbed |= age != heap.age;
+}
+
 // huge.c; the caller holds the heap's lock.
 void huge_start(void);
 void huge_seal(void);
 uptr huge_allocate(struct allocation a);
 bool huge_find(uptr address, struct allocation *out);
 void huge_release(uptr pointer, u32 freed_at);
+void huge_each_live(void (*visit)(const struct allocation *));
+void huge_ignore(uptr pointer);
 void huge_undo(void);
 void take_over_allocator(void);

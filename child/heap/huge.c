@@ -102,6 +102,8 @@ bool huge_find(uptr address, struct allocation *out) {
 void huge_release(uptr pointer, u32 freed_at) {
   struct huge *h = huge_around(pointer);
   uptr end = round_up(pointer + h->allocation.size, GRANULE);
+  count_release(h->allocation.age);
+  heap.unmapped |= h->allocation.age != heap.age;
   h->allocation.freed = true;
   h->allocation.freed_at = freed_at;
   h->freed_before = huge_freed;
@@ -114,6 +116,14 @@ void huge_release(uptr pointer, u32 freed_at) {
   if (faults || (!sealed && !NEEDS_FREED_MEMORY))
     discard(h->space);
 }
+
+void huge_each_live(void (*visit)(const struct allocation *)) {
+  for (uptr i = 0; i < HUGE_COUNT; i++)
+    if (!HUGE_CHUNKS[i].allocation.freed)
+      visit(&HUGE_CHUNKS[i].allocation);
+}
+
+void huge_ignore(uptr pointer) { huge_around(pointer)->allocation.age = AGE_IGNORED; }
 
 void huge_undo(void) {
   if (heap.huge_floor == heap.huge_top)

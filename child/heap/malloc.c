@@ -61,7 +61,7 @@ INLINE bool too_big(uptr size) {
   return size > block->options.max_allocation;
 }
 
-void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
+void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed) {
   if (too_big(size) || too_big(alignment))
     return refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
   return heap_allocate(size, alignment, origin, zeroed);

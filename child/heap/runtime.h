@@ -51,6 +51,8 @@ struct range stack_around(uptr address);
 extern THREAD_LOCAL u32 thread_number;
 // Set in a process that the program has forked.
 extern bool in_forked_child;
+// The first, and those of pthread_create, for as long as they run the program's code.
+extern u32 threads_running;
 void threads_start(void);
 
 // signals.c
@@ -75,6 +77,31 @@ void globals_start(void);
 void globals_seal(void);
 bool globals_describe(uptr address, struct object *out);
 
+// fake_frames.c: where functions keep their variables while use after return is looked for.
+void fake_frames_start(void);
+void fake_frames_seal(void);
+void fake_frames_undo(void);
+// Frees this thread's frames whose functions stood in that part of a stack.
+void fake_frames_abandon(struct range dead);
+// Frames are about to be left for a place that we cannot tell.
+void fake_frames_doubt(void);
+void fake_frames_leave_thread(void);
+// The frame that holds the address, live or not, or an empty range.
+struct range fake_frame_around(uptr address);
+void fake_frames_each_live(void (*visit)(struct range));
+
+// The folder leaks.
+extern bool finding_leaks;
+void leaks_start(void);
+void leaks_start_with_libc(void);
+void leaks_seal(void);
+void leaks_note_birth(uptr pointer, uptr caller);
+EXPORT void __lsan_disable(void);
+EXPORT void __lsan_enable(void);
+// A thread's result stays alive until the thread is joined.
+void leaks_keep_result(void *result);
+void leaks_drop_result(uptr thread);
+
 // finding.c
 struct suspicion {
   u32 bug, access;
@@ -86,6 +113,8 @@ struct suspicion {
 };
 // Returns only if the program is to carry on after the finding.
 COLD void report(struct suspicion s);
+// Returns false if the parent has made new rules of the list, so that the search is to be done again.
+COLD bool report_leaks(const struct leak_list *list, bool recoverable);
 extern void (*death_callback)(void);
 
 // checks.c

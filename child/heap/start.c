@@ -27,6 +27,11 @@ void runtime_start(void) {
     fail("runs without QEMU's plugin: start it through its bundle");
   traces_start();
   globals_start();
+  // Tokens cannot tell poison from a pointer, and would have to be written all over a frame at each return.
+  if (CHECKS == CHECKS_MADE && !store_traits.in_band) {
+    fake_frames_start();
+    leaks_start();
+  }
 }
 
 void runtime_start_with_libc(void) {
@@ -37,9 +42,12 @@ void runtime_start_with_libc(void) {
   stacks_start();
   threads_start();
   signals_start();
+  leaks_start_with_libc();
 }
 
 void runtime_seal(void) {
+  leaks_seal();
+  fake_frames_seal();
   heap_seal();
   store_seal();
   traces_seal();

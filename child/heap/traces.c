@@ -16,7 +16,7 @@ static struct arena trace_arena;
 static u32 *trace_buckets;
 
 void traces_start(void) {
-  arena_start(&trace_arena, MIB(256));
+  arena_start(&trace_arena, HIDDEN_FROM_EMULATOR - PAGE);
   trace_buckets = (u32 *)trace_arena.begin;
   trace_arena.next += BUCKETS * sizeof(u32);
 }
@@ -52,7 +52,7 @@ COLD static u32 save_current(void) {
   return id;
 }
 
-u32 trace_save(void) { return UNLIKELY(explaining) ? save_current() : 0; }
+u32 trace_save(void) { return UNLIKELY(records_stacks) ? save_current() : 0; }
 
 void trace_load(u32 id, struct trace *out) {
   // The id comes from a header, which an uninstrumented overflow may have hit.

@@ -11,6 +11,7 @@ static const struct host host = {
     .cancel_signal = SIGNAL_CANCEL_EMULATED,
     .trap_signal = SITE_SIGNAL,
     .fault_signal = FAULT_SIGNAL,
+    .deaf_mask = 0xful << 33,
     .checks_afterwards = true,
     .checks_libc = true,
     .checks_heap_only = true,

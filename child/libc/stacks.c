@@ -11,7 +11,9 @@ THREAD_LOCAL struct range thread_stack;
 struct range window_stack;
 
 // The most recent ones. A jump within a forgotten fibre is judged by its length.
-static struct range fibres[64];
+// Among the program's data they would keep a lost stack alive.
+#define MAX_FIBRES 64
+static struct range *fibres;
 static u32 fibre_count;
 
 extern char **environ;
@@ -34,6 +36,7 @@ static void grow_to(struct rlimit limit) {
 }
 
 void stacks_start(void) {
+  fibres = reserve(0, PAGE, PROT_READ | PROT_WRITE);
   window_stack = (struct range){STACK_TOP, STACK_TOP};
   reserve(STACK_TOP - STACK_GUARD, STACK_GUARD, PROT_NONE);
   struct rlimit limit = {0};
@@ -86,20 +89,20 @@ int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv,
 
 void remember_fibre(uptr begin, uptr size) {
   struct range stack = {begin, begin + size};
-  if (stack.end == window_stack.end || stack.end == thread_stack.end)
+  if (!fibres || stack.end == window_stack.end || stack.end == thread_stack.end)
     return;
-  for (struct range *known = fibres; known < fibres + COUNT_OF(fibres); known++) {
+  for (struct range *known = fibres; known < fibres + MAX_FIBRES; known++) {
     if (known->begin == stack.begin && known->end == stack.end)
       return;
     if (known->begin < stack.end && stack.begin < known->end)
       *known = (struct range){0};
   }
-  fibres[__atomic_fetch_add(&fibre_count, 1, __ATOMIC_RELAXED) % COUNT_OF(fibres)] = stack;
+  fibres[__atomic_fetch_add(&fibre_count, 1, __ATOMIC_RELAXED) % MAX_FIBRES] = stack;
 }
 
 struct range stack_around(uptr address) {
   // A fibre's stack may be an array on another stack, so these come first.
-  for (uptr i = 0; i < smaller(fibre_count, COUNT_OF(fibres)); i++)
+  for (uptr i = 0; i < smaller(fibre_count, MAX_FIBRES); i++)
     if (holds(fibres[i], address))
       return fibres[i];
   if (holds(window_stack, address))

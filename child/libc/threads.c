@@ -1,4 +1,4 @@
-// Threads and forks: each thread knows its stack, and leaves it clean.
+// Threads and forks: each thread is counted, knows its stack, and leaves it clean.
 #include "child/heap/runtime.h"
 #include "child/replace/replace.h"
 
@@ -7,6 +7,8 @@
 
 THREAD_LOCAL u32 thread_number;
 bool in_forked_child;
+
+u32 threads_running = 1;
 
 static u32 threads_created;
 
@@ -24,11 +26,14 @@ static void clear_abandoned_frames(void *unused) {
   __sanshift_clear_below(STACK_POINTER());
 }
 
-static void drop_signal_stack(void *stack) { signal_stack_stop((uptr)stack); }
+static void end_thread(void *signal_stack) {
+  signal_stack_stop((uptr)signal_stack);
+  fake_frames_leave_thread();
+  __atomic_sub_fetch(&threads_running, 1, __ATOMIC_RELAXED);
+}
 
 static void *run_thread(void *argument) {
   struct thread_start start = *(struct thread_start *)argument;
-  free(argument);
   thread_number = start.number;
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
@@ -38,14 +43,18 @@ static void *run_thread(void *argument) {
     thread_stack = (struct range){(uptr)bottom, (uptr)bottom + size};
     pthread_attr_destroy(&attributes);
   }
+  // Until here the argument is kept alive by its block, and the thread need not be stopped for a search.
+  __atomic_add_fetch(&threads_running, 1, __ATOMIC_RELAXED);
+  free(argument);
   // The stacks of the threads that a fork left behind are reused as they are.
   if (in_forked_child)
     clear_abandoned_frames(0);
 
   void *result;
-  pthread_cleanup_push(drop_signal_stack, (void *)signal_stack_start());
+  pthread_cleanup_push(end_thread, (void *)signal_stack_start());
   pthread_cleanup_push(clear_abandoned_frames, 0);
   result = start.function(start.argument);
+  leaks_keep_result(result);
   pthread_cleanup_pop(false);
   pthread_cleanup_pop(true);
   return result;
@@ -54,13 +63,40 @@ static void *run_thread(void *argument) {
 REPLACE(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)) {
   before_thread();
+  // What libc allocates here stays with the thread's stack, which it keeps for the next.
+  __lsan_disable();
   struct thread_start *start = malloc(sizeof *start);
   *start = (struct thread_start){function, argument, __atomic_add_fetch(&threads_created, 1, __ATOMIC_RELAXED)};
   int error = REAL(pthread_create)(thread, attributes, run_thread, start);
+  __lsan_enable();
   if (error)
     free(start);
   return error;
 }
+
+REPLACE(void, pthread_exit, (void *result)) {
+  leaks_keep_result(result);
+  if (thread_stack.end && !thread_number)
+    __atomic_sub_fetch(&threads_running, 1, __ATOMIC_RELAXED);
+  REAL(pthread_exit)(result);
+}
+
+static int released(pthread_t thread, int error) {
+  if (!error)
+    leaks_drop_result(thread);
+  return error;
+}
+
+REPLACE(int, pthread_detach, (pthread_t thread)) { return released(thread, REAL(pthread_detach)(thread)); }
+
+#define JOINS(name, parameters, ...)                                                                                   \
+  REPLACE(int, name, parameters) {                                                                                     \
+    check_range(#name, out, out ? sizeof *out : 0, ACCESS_WRITE);                                                      \
+    return released(thread, REAL(name)(__VA_ARGS__));                                                                  \
+  }
+JOINS(pthread_join, (pthread_t thread, void **out), thread, out)
+JOINS(pthread_tryjoin_np, (pthread_t thread, void **out), thread, out)
+JOINS(pthread_timedjoin_np, (pthread_t thread, void **out, const void *until), thread, out, until)
 
 static void before_fork(void) {
   lock(&traces_lock);
@@ -76,6 +112,8 @@ static void after_fork(void) {
 
 static void in_child(void) {
   in_forked_child = true;
+  // What the other threads held is lost to the child, through no fault of its own.
+  finding_leaks &= threads_running == 1;
   after_fork();
 }
 

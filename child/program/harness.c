@@ -87,7 +87,7 @@ EXPORT void __afl_coverage_discard(void) {
 }
 
 // Each input gets the coverage of one round, and none of what surrounds the loop.
-EXPORT int __afl_persistent_loop(unsigned limit) {
+static int next_round(unsigned limit, uptr pushed) {
   static unsigned rounds;
   serve();
   if (rounds++ == 0) {
@@ -95,10 +95,14 @@ EXPORT int __afl_persistent_loop(unsigned limit) {
     __afl_coverage_discard();
     return true;
   }
-  if (!serving || !mailbox->reuse || rounds > limit || !loop_record_input()) {
+  // The input is recorded only once it is known to have ended well.
+  bool last = !serving || !mailbox->reuse || rounds > limit || !loop_record_has_room();
+  runtime_end_round(pushed, last);
+  if (last) {
     edges_detach();
     return false;
   }
+  loop_record_input();
   struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
@@ -111,6 +115,8 @@ EXPORT int __afl_persistent_loop(unsigned limit) {
   input_begin();
   return true;
 }
+
+__attribute__((naked)) EXPORT int __afl_persistent_loop(unsigned limit) { CALL_WITH_REGISTERS(next_round); }
 
 EXPORT void __afl_coverage_off(void) { edges_detach(); }
 EXPORT void __afl_coverage_on(void) { edges_resume(); }

@@ -73,12 +73,6 @@ static void track_unless_exempt(struct range r, u32 from) {
   }
 }
 
-static const char *parse_hex(const char *at, uptr *value) {
-  for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
-    *value = *value * 16 + (*at <= '9' ? *at - '0' : *at - 'a' + 10);
-  return at + 1;
-}
-
 static bool read_mappings(void) {
   long fd = SYS(open, "/proc/self/maps", O_RDONLY), size = 0, got;
   while ((got = SYS(read, fd, pages->text + size, sizeof pages->text - 1 - size)) > 0)
@@ -193,19 +187,36 @@ static bool worth_keeping(void) {
   return pages->idle_pages < host.pages_per_worker;
 }
 
+static long count_faults(void) {
+  struct rusage usage = {0};
+  SYS(getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
+}
+
+static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot); }
+
+bool pages_survey(void) {
+  if (!trap_is_armed())
+    return false;
+  long faults = count_faults();
+  if (faults != pages->faults && !find_hot())
+    return false;
+  pages->faults = faults;
+  return true;
+}
+
+uptr page_written(uptr index) { return index < pages->hot_count ? (uptr)pages->hot[index].page : 0; }
+
 bool pages_restore(long faults) {
   bool faulted = faults != pages->faults;
-  if (faulted && !each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot))
+  if (faulted && !find_hot())
     return false;
   if (++pages->restores >= larger(8, SAMPLE_EVERY * 64 / (pages->hot_count + 64)) && !worth_keeping())
     return false;
   for (const struct hot *h = pages->hot; h < pages->hot + pages->hot_count; h++)
     copy_bytes(h->page, h->original, PAGE);
-  if (faulted) { // counting the faults that this has taken itself
-    struct rusage usage = {0};
-    SYS(getrusage, RUSAGE_SELF, &usage);
-    pages->faults = usage.ru_minflt + usage.ru_majflt;
-  }
+  if (faulted) // counting the faults that this has taken itself
+    pages->faults = count_faults();
   return true;
 }
 

@@ -58,6 +58,10 @@ bool pages_snapshot(void);
 bool pages_adopt(void);
 // False when a fresh worker would be cheaper.
 bool pages_restore(long faults);
+// Learns which pages of the snapshot have been written. False if this worker cannot tell.
+bool pages_survey(void);
+// Each of those, or 0 after the last.
+uptr page_written(uptr index);
 // The first mapping of the snapshot that overlaps the range, or null.
 const struct mapping *mapping_at_snapshot(struct range r);
 bool pages_untouched(struct range r);

@@ -20,15 +20,13 @@ void loop_record_clear(void) {
     loop->used = 0;
 }
 
-bool loop_record_input(void) {
-  if (!loop)
-    return true;
+bool loop_record_has_room(void) { return !loop || loop->used + sizeof(u32) + input_size() <= loop->size; }
+
+void loop_record_input(void) {
+  if (!loop || !loop_record_has_room())
+    return;
   u32 size = input_size();
-  uptr at = loop->used, end = at + sizeof size + size;
-  if (end > loop->size)
-    return false;
-  __builtin_memcpy(record + at, &size, sizeof size);
-  copy_bytes(record + at + sizeof size, input->bytes, size);
-  loop->used = end;
-  return true;
+  __builtin_memcpy(record + loop->used, &size, sizeof size);
+  copy_bytes(record + loop->used + sizeof size, input->bytes, size);
+  loop->used += sizeof size + size;
 }

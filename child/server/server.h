@@ -82,8 +82,9 @@ void input_begin(void);
 // loop.c: the record of the inputs that a harness's loop has run.
 void loop_record_attach(void);
 void loop_record_clear(void);
-// False if there is no room for the current input.
-bool loop_record_input(void);
+// These two are about the current input.
+bool loop_record_has_room(void);
+void loop_record_input(void);
 
 // harness.c
 void harness_start(void);

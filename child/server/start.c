@@ -6,7 +6,13 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 
-__attribute__((weak, visibility("default"))) const char *__asan_default_options(void);
+__attribute__((weak, visibility("default"))) const char *__asan_default_options(void), *__lsan_default_options(void),
+    *__lsan_default_suppressions(void);
+
+static void print_default(const char *(*function)(void)) {
+  const char *text = function ? function() : "";
+  SYS(write, 2, text, text_size(text) + 1);
+}
 
 static void start(int argc, char **argv, char **envp) {
   static bool started;
@@ -20,7 +26,9 @@ static void start(int argc, char **argv, char **envp) {
   if (!has_parent) {
     // `sanshift build` asks once, so that no variant has to parse options.
     if (argc == 2 && same_text(argv[1], "--sanshift-default-options")) {
-      print_text(__asan_default_options ? __asan_default_options() : "");
+      print_default(__asan_default_options);
+      print_default(__lsan_default_options);
+      print_default(__lsan_default_suppressions);
       SYS(exit_group, 0);
     }
     return;
@@ -55,7 +63,9 @@ static int enter_main(int argc, char **argv, char **envp) {
   }
   if (!block->options.deferred)
     serve();
-  return program_main(argc, argv, envp);
+  int status = program_main(argc, argv, envp);
+  runtime_leave_main(CALLER_STACK());
+  return status;
 }
 
 EXPORT int __sanshift_main(int argc, char **argv, char **envp) {

@@ -33,13 +33,16 @@ void runtime_start_with_libc(void) {
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   return main(argc, argv, envp);
 }
-void runtime_seal(void) {}
+bool stock_sealed;
+void runtime_seal(void) { stock_sealed = true; }
 void runtime_begin_input(void) {}
+void runtime_end_round(uptr pushed, bool last) { (void)pushed, (void)last; }
+void runtime_leave_main(uptr frame) { (void)frame; }
 
 // Its own refusal would pass for a finding. An oracle's is saved as its death.
 void runtime_allow_deep_binding(void) {
 #ifdef INLINE_SHADOW
-  fail("cannot load a library with RTLD_DEEPBIND: choose another store, with leaks and use after return off");
+  fail("cannot load a library with RTLD_DEEPBIND: choose another store");
 #endif
 }
 

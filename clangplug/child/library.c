@@ -1,4 +1,5 @@
 // Linked into each shared library: forwards its checks to the program's hooks.
+#include "child/arch/arch.h"
 #include "clangplug/child/hooks.h"
 
 #include <string.h>
@@ -40,6 +41,19 @@ void *__asan_memcpy(void *to, const void *from, size_t size) { return memcpy(to,
 void *__asan_memmove(void *to, const void *from, size_t size) { return memmove(to, from, size); }
 void *__asan_memset(void *to, int value, size_t size) { return memset(to, value, size); }
 
+// The table ends with the sanitizers' interface, which has to be free to grow, so these go by name.
+#define OF_VARIANT __attribute__((weak, visibility("default")))
+OF_VARIANT int __sanshift_for_fake_frames(void);
+OF_VARIANT uptr __sanshift_for_frame(uptr class, uptr size, uptr sp);
+OF_VARIANT void __sanshift_for_return(uptr class, uptr frame, uptr size);
+
+int __asan_option_detect_stack_use_after_return;
+
+#define FRAME_CLASS(class)                                                                                             \
+  uptr __asan_stack_malloc_##class(uptr size) { return __sanshift_for_frame(class, size, CALLER_STACK()); }            \
+  void __asan_stack_free_##class(uptr frame, uptr size) { __sanshift_for_return(class, frame, size); }
+EACH_FRAME_CLASS(FRAME_CLASS)
+
 void ASAN_NAME(init)(void) {}
 void __asan_before_dynamic_init(void) {}
 void __asan_after_dynamic_init(void) {}
@@ -47,6 +61,7 @@ void __asan_after_dynamic_init(void) {}
 static void join_program(void) {
   if (!&__sanshift_hooks)
     return;
+  __asan_option_detect_stack_use_after_return = __sanshift_for_fake_frames && __sanshift_for_fake_frames();
   __sanshift_shadow_base = __sanshift_hooks.shadow_base;
   __sanshift_shadow_mask = __sanshift_hooks.shadow_mask;
   __sanshift_add_edges((uptr)__sanshift_edges_begin, (uptr)__sanshift_edges_end, MAP_OFFSET, 0, 0, 0);

@@ -74,6 +74,7 @@ std::map<std::string, std::string> includedFiles(const llvm::Module &M, llvm::St
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);
 void fillCharacterArrays(llvm::Module &M);
+void keepFills(llvm::Module &M);
 
 // callees.cpp
 using FunctionSet = llvm::DenseSet<const llvm::Function *>;

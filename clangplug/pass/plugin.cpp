@@ -19,6 +19,14 @@ struct EmbedPass : PassInfoMixin<EmbedPass> {
   static bool isRequired() { return true; }
 };
 
+struct FillPass : PassInfoMixin<FillPass> {
+  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    keepFills(M);
+    return PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
 struct VariantPass : PassInfoMixin<VariantPass> {
   Checks Mode;
 
@@ -43,7 +51,8 @@ struct VariantPass : PassInfoMixin<VariantPass> {
       for (Function &F : M)
         reopenScopes(F);
       Options.Recover = false;
-      Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
+      if (Mode == Checks::Token || Mode == Checks::TokenLite)
+        Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
       askForCalls(Options);
     } else {
       exemptResolvers(M);
@@ -118,6 +127,10 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
 void registerPasses(PassBuilder &Builder) {
   // A plugin's callback runs before the one that adds clang's sanitizers.
   Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
+    if (getenv("SANSHIFT_PASS_FILLS")) { // this compile is an oracle's
+      Passes.addPass(FillPass());
+      return;
+    }
     // The ordinary object loses its dead functions after this, and a variant must not need what they call.
     if (Level != OptimizationLevel::O0)
       Passes.addPass(GlobalDCEPass());

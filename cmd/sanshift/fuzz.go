@@ -78,6 +78,7 @@ The exit status is 3 if there is a bug that --known does not list.`,
 		return fmt.Errorf("%w: see `sanshift fuzz --help`; of afl-fuzz's options, -j replaces -M and -S, @@ replaces -f, and --binary replaces -Q", err)
 	})
 	require(cmd, "inputs", "output")
+	addLifetimeFlags(cmd)
 	addSettings(cmd, configHelp, "timeout_ms", "max_input_bytes")
 	return cmd
 }

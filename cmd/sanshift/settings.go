@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -40,3 +42,24 @@ func jobOf(cmd *cobra.Command, args []string) engine.Job {
 }
 
 const configHelp = "a YAML, TOML or JSON file of settings"
+
+// addLifetimeFlags adds those that stand for options of ASAN_OPTIONS. They set that variable, which all children read.
+func addLifetimeFlags(cmd *cobra.Command) {
+	leaks := cmd.Flags().Bool("detect-leaks", false, "look for leaks")
+	afterReturn := cmd.Flags().Bool("detect-use-after-return", false, "look for uses of the variables of a function that has returned")
+	turnOn := func(variable, option string) error {
+		return os.Setenv(variable, config.WithOption(os.Getenv(variable), option))
+	}
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		if *leaks {
+			err = turnOn("ASAN_OPTIONS", config.DetectLeaks)
+		}
+		if *leaks && os.Getenv("LSAN_OPTIONS") != "" {
+			err = errors.Join(err, turnOn("LSAN_OPTIONS", config.DetectLeaks))
+		}
+		if *afterReturn {
+			err = errors.Join(err, turnOn("ASAN_OPTIONS", config.DetectAfterReturn))
+		}
+		return err
+	}
+}

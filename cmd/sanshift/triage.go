@@ -16,7 +16,7 @@ const knownHelp = "a file of known bugs: lines of bugs.txt"
 var errUnknownBugs = errors.New("there are bugs that are not known: fix them, or copy their lines into the file that --known names")
 
 // onlyForCampaigns are the settings that mean nothing when chosen inputs are run once each.
-var onlyForCampaigns = []string{"gate", "gate_audit", "policy", "sample_every", "trace", "unrepeated", "listen", "token"}
+var onlyForCampaigns = []string{"gate", "gate_audit", "policy", "sample_every", "trace", "unrepeated", "leaks", "listen", "token"}
 
 func triageCommand() *cobra.Command {
 	var o triage.Options
@@ -43,6 +43,7 @@ func triageCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&o.Output, "output", "o", "sanshift-bugs", "the folder for the results")
 	cmd.Flags().StringVar(&o.Known, "known", "", knownHelp+"; any other then gives exit status 3")
+	addLifetimeFlags(cmd)
 	addSettings(cmd, configHelp, append(onlyForCampaigns, "reset")...)
 	return cmd
 }

@@ -8,6 +8,12 @@ void __sanshift_clear_below(uptr sp) {}
 void globals_start(void) {}
 void globals_seal(void) {}
 bool globals_describe(uptr address, struct object *out) { return false; }
+void fake_frames_start(void) {}
+void fake_frames_seal(void) {}
+void fake_frames_undo(void) {}
+void fake_frames_leave_thread(void) {}
+struct range fake_frame_around(uptr address) { return (struct range){0}; }
+void fake_frames_each_live(void (*visit)(struct range)) {}
 void harness_start(void) {}
 void harness_begin_input(void) {}
 // QEMU would translate the code again.

@@ -68,7 +68,7 @@ static void instrument(struct qemu_instruction *handle, enum owner owner) {
   access_callback *check = check_for(i, owner);
   if (check && (counting || !check_if_unreported(handle, pc)))
     qemu_plugin_register_vcpu_mem_cb(handle, check, READS_NO_REGISTERS, LOADS_AND_STORES, (void *)pc);
-  if (explaining && owner != OWNER_RUNTIME && (i.calls || i.returns))
+  if (records_stacks && owner != OWNER_RUNTIME && (i.calls || i.returns))
     qemu_plugin_register_vcpu_mem_cb(handle, i.calls ? on_call : on_return, READS_NO_REGISTERS, LOADS_AND_STORES,
                                      (void *)(pc + size));
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/variants"
@@ -100,7 +101,7 @@ func (b *Bundle) Require(variant string) error {
 	case b.Has(variant):
 		return nil
 	case b.Emulated():
-		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s, and look for no leaks or use after return", b.name, variant, variants.Default.Name)
+		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s; to look for leaks, build it again", b.name, variant, variants.Default.Name)
 	default:
 		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(b.Variants, ", "))
 	}
@@ -110,6 +111,8 @@ func (b *Bundle) Require(variant string) error {
 func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
 	if variant == variants.Inspector.Name && b.Inspection.Offsets[name] != 0 {
 		name = InspectedLibraries + "/" + name
+	} else if slices.Contains(b.OracleLibraries[variant], name) {
+		name = variant + "/" + name
 	}
 	return b.copy(to, "libraries/"+name)
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // MaxMapSize is the largest coverage map that AFL's protocol can announce.
@@ -40,6 +42,15 @@ type Manifest struct {
 	SetsLocale bool   `json:"sets_locale,omitempty"`
 	// ASanOptions is what the program's __asan_default_options returns.
 	ASanOptions string `json:"asan_options,omitempty"`
+	// LSanOptions and Suppressions are what its __lsan_default_options and __lsan_default_suppressions do.
+	LSanOptions  string `json:"lsan_options,omitempty"`
+	Suppressions string `json:"suppressions,omitempty"`
+	// Lifetimes is set if our own stores are new enough to look for leaks and use after return.
+	Lifetimes bool `json:"lifetimes,omitempty"`
+	// Fills is set if all objects of the oracle that needs a fill keep one.
+	Fills bool `json:"fills,omitempty"`
+	// OracleLibraries are, for each oracle, the libraries that were linked for it. They lie in a folder of its name.
+	OracleLibraries map[string][]string `json:"oracle_libraries,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.
 	Source         Source   `json:"source"`
 	LibrarySources []Source `json:"library_sources,omitempty"`
@@ -111,6 +122,11 @@ func (m *Manifest) libraryEntries() []string {
 	for _, name := range m.Libraries {
 		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
 			entries = append(entries, InspectedLibraries+"/"+name)
+		}
+		for _, oracle := range variants.Names(variants.Oracles()) {
+			if slices.Contains(m.OracleLibraries[oracle], name) {
+				entries = append(entries, oracle+"/"+name)
+			}
 		}
 	}
 	return entries

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/triage"
@@ -42,9 +43,10 @@ type campaign struct {
 	fuzzer string
 	triage *triage.Triage
 	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
-	triaged  map[corpus.File]string
-	probe    probe
-	toldFlat bool
+	triaged   map[corpus.File]string
+	probe     probe
+	toldFlat  bool
+	leaksOnce bool
 }
 
 // Run fuzzes until the time is up, the context ends or the main instance does.
@@ -71,6 +73,9 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	}
 	defer lock.Close()
 	if err := c.readyBundle(); err != nil {
+		return nil, err
+	}
+	if err := c.chooseLeaks(); err != nil {
 		return nil, err
 	}
 	if err := c.probeProgram(ctx, seeds); err != nil || ctx.Err() != nil {
@@ -165,21 +170,39 @@ func (c *campaign) takeCrashes(ctx context.Context, age time.Duration) error {
 		if time.Since(time.Unix(0, crash.Modified)).Abs() < age {
 			continue
 		}
-		bug, err := c.triage.AddCrash(ctx, crash)
+		bugs, err := c.triage.AddCrash(ctx, crash)
 		if errors.Is(err, os.ErrNotExist) { // a resuming afl-fuzz has just moved it
 			continue
 		} else if err != nil {
 			return err
 		}
 		c.triaged[identity] = crash.Path
-		if bug != nil && len(bug.Crashes) == 1 && !bug.Known {
-			c.Tell("found " + bug.String())
-		}
+		c.tellNew(bugs)
 	}
 	if len(c.triaged) == before {
 		return nil
 	}
 	return c.triage.WriteLists()
+}
+
+func (c *campaign) tellNew(bugs []*triage.Bug) {
+	for _, bug := range bugs {
+		if len(bug.Crashes) == 1 && !bug.Known {
+			c.Tell("found " + bug.String())
+		}
+	}
+}
+
+// chooseLeaks has each leak count once, unless the user has said otherwise or the bundle is too old to know the setting.
+func (c *campaign) chooseLeaks() error {
+	b, err := bundle.Open(c.Bundle, c.Bundle)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	settings, err := config.Load(c.Settings)
+	c.leaksOnce = b.Lifetimes && !settings.LeaksCrash
+	return err
 }
 
 func (c *campaign) fuzz(ctx context.Context) (err error) {
@@ -231,6 +254,12 @@ func (c *campaign) environment() []string {
 	}
 	if options := os.Getenv("ASAN_OPTIONS"); options != "" { // afl-fuzz insists on these
 		env = append(env, "ASAN_OPTIONS="+options+":abort_on_error=1:symbolize=0")
+	}
+	if options := os.Getenv("LSAN_OPTIONS"); options != "" {
+		env = append(env, "LSAN_OPTIONS="+options+":symbolize=0")
+	}
+	if c.leaksOnce {
+		env = append(env, "SANSHIFT_LEAKS=once")
 	}
 	return append(env, "AFL_NO_UI=1", "AFL_AUTORESUME=1")
 }

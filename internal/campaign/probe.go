@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,6 +64,7 @@ func (c *campaign) runProbe(ctx context.Context, seeds []corpus.File) (p probe, 
 	job := c.Job
 	// The campaign's own runs will give the same warnings.
 	job.Settings, job.Warn = map[string]string{}, func(string) {}
+	job.Env = append(slices.Clone(job.Env), "LSAN_OPTIONS=detect_leaks=0") // a leak is no sign that the input was read
 	maps.Copy(job.Settings, c.Settings)
 	maps.Copy(job.Settings, map[string]string{"reset": "fork", "gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(c.bugsFolder(), "unrepeated")})
 	e, err := engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{Stderr: stderr, InputLimit: maxSeed}})

@@ -59,13 +59,17 @@ func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
 	}
 	usable := 0
 	for i, file := range slices.Concat(seeds, queue) {
-		bug, err := c.triage.Add(ctx, file)
+		bugs, err := c.triage.Add(ctx, file)
+		if c.leaksOnce && len(bugs) > 0 && bugs[0].IsLeak() {
+			c.tellNew(bugs)
+			bugs = nil
+		}
 		switch isSeed := i < len(seeds); {
 		case err != nil || ctx.Err() != nil:
 			return err
-		case bug != nil && isSeed:
-			c.Warn(fmt.Sprintf("the seed %q is left out, because it crashes with %s: fix that bug, or move the file away", file.Path, bug))
-		case bug == nil:
+		case bugs != nil && isSeed:
+			c.Warn(fmt.Sprintf("the seed %q is left out, because it crashes with %s: fix that bug, or move the file away", file.Path, bugs[0]))
+		case bugs == nil:
 			usable++
 			if isSeed {
 				err = c.stage(file, have)

@@ -18,24 +18,44 @@ var asanDefaults = ASan{
 	"abort_on_error": "0", "alloc_dealloc_mismatch": "1", "allocator_may_return_null": "0", "detect_container_overflow": "1",
 	"detect_leaks": "0", "detect_odr_violation": "2", "detect_stack_use_after_return": "0", "exitcode": "1",
 	"halt_on_error": "1", "handle_abort": "0", "handle_segv": "1", "handle_sigbus": "1", "handle_sigfpe": "1",
-	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "log_path": "stderr",
+	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "leak_check_at_exit": "1", "log_path": "stderr",
 	"max_allocation_size_mb": "16384", "new_delete_type_mismatch": "1", "quarantine_size_mb": "256", "symbolize": "1",
 }
 
 var asanOption = regexp.MustCompile(`([^\s:,=]+)=("[^"]*"|'[^']*'|[^\s:,]*)`)
 
-// ParseASan reads lists of options over the defaults. Later lists win.
-func ParseASan(lists ...string) (ASan, error) {
-	options := maps.Clone(asanDefaults)
+// parseOptions reads lists over the defaults. An option whose default is a number has to be one.
+func parseOptions(variable string, defaults ASan, lists []string) (ASan, error) {
+	options := maps.Clone(defaults)
 	for _, match := range asanOption.FindAllStringSubmatch(strings.Join(lists, ":"), -1) {
 		name, value := match[1], strings.Trim(match[2], `"'`)
-		if _, honoured := asanDefaults[name]; honoured && name != "log_path" {
+		if _, err := strconv.Atoi(defaults[name]); err == nil {
 			value = strings.NewReplacer("true", "1", "yes", "1", "false", "0", "no", "0").Replace(strings.ToLower(value))
 			if _, err := strconv.ParseInt(value, 10, 32); err != nil {
-				return nil, fmt.Errorf("ASAN_OPTIONS has %s: give it a number, true or false", match[0])
+				return nil, fmt.Errorf("%s has %s: give it a number, true or false", variable, match[0])
 			}
 		}
 		options[name] = value
+	}
+	return options, nil
+}
+
+// WithOption gives a list in which the option is on. Its other values go, since afl-fuzz looks for them by their text.
+func WithOption(list, name string) string {
+	list = asanOption.ReplaceAllStringFunc(list, func(option string) string {
+		if strings.HasPrefix(option, name+"=") {
+			return ""
+		}
+		return option
+	})
+	return strings.TrimLeft(list+":"+name+"=1", ":")
+}
+
+// ParseASan reads lists of options over the defaults. Later lists win.
+func ParseASan(lists ...string) (ASan, error) {
+	options, err := parseOptions("ASAN_OPTIONS", asanDefaults, lists)
+	if err != nil {
+		return nil, err
 	}
 	// In ASan these stand for "the default".
 	for _, name := range []string{"max_allocation_size_mb", "quarantine_size_mb"} {
@@ -56,9 +76,15 @@ func (a ASan) Int(name string) int {
 // On reports whether an honoured option is set.
 func (a ASan) On(name string) bool { return a.Int(name) != 0 }
 
-// NeedsStock names an option that asks for a check which only stock ASan has, if any does.
-func (a ASan) NeedsStock() string {
-	for _, name := range []string{"detect_leaks", "detect_stack_use_after_return"} {
+// The options for the checks that not every store has.
+const (
+	DetectLeaks       = "detect_leaks"
+	DetectAfterReturn = "detect_stack_use_after_return"
+)
+
+// Lifetimes names one of those that is on, if any is.
+func (a ASan) Lifetimes() string {
+	for _, name := range []string{DetectLeaks, DetectAfterReturn} {
 		if a.On(name) {
 			return name
 		}

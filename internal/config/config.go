@@ -35,6 +35,9 @@ type Settings struct {
 	GateAudit   float64
 	Trace       string
 	Unrepeated  string
+	// LeaksOnce has the first input with each leak saved, and none count as a crash.
+	// LeaksCrash is the user's word against that. With neither, only a campaign counts them once.
+	LeaksOnce, LeaksCrash bool
 	// These two are for the library and the commands. A fuzzer has its own.
 	TimeoutMs, MaxInputBytes int
 	Listen, Token            string
@@ -86,6 +89,11 @@ var Keys = []Key{
 	{"unrepeated", "", "the folder for inputs whose crash did not repeat", func(s *Settings, v string) error {
 		s.Unrepeated = v
 		return nil
+	}},
+	{"leaks", Auto, "auto, crash, or once: save the first input with each leak, and go on", func(s *Settings, v string) error {
+		err := oneOf(&v, v, Auto, "crash", "once")
+		s.LeaksOnce, s.LeaksCrash = v == "once", v == "crash"
+		return err
 	}},
 	{"timeout_ms", "1000", "how long an input may run", func(s *Settings, v string) error {
 		return wholeNumber(&s.TimeoutMs, v, 1)

@@ -77,7 +77,7 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestASanOptions(t *testing.T) {
 	got, err := ParseASan("exitcode=3:symbolize=0", "exitcode=4, redzone=64 log_path='a b:c'\tdetect_leaks=True:max_allocation_size_mb=99999")
-	if err != nil || got.Int("exitcode") != 4 || got.On("symbolize") || got["log_path"] != "a b:c" || got.NeedsStock() != "detect_leaks" ||
+	if err != nil || got.Int("exitcode") != 4 || got.On("symbolize") || got["log_path"] != "a b:c" || got.Lifetimes() != "detect_leaks" ||
 		got.Int("max_allocation_size_mb") != 16384 || !slices.Equal(got.Ignored(), []string{"redzone"}) {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -97,5 +97,19 @@ func TestTheReferenceListsEverySetting(t *testing.T) {
 		if !strings.Contains(string(page), "`"+name+"`") {
 			t.Errorf("%s is missing", name)
 		}
+	}
+}
+
+func TestLSanOptionsCannotTurnTheSearchOn(t *testing.T) {
+	off, _ := ParseASan()
+	on, _ := ParseASan(WithOption("detect_leaks=0:exitcode=3", DetectLeaks))
+	if l, err := ParseLSan(off, "detect_leaks=1:max_leaks=many"); err != nil || l.On {
+		t.Errorf("%+v, %v", l, err)
+	}
+	if l, err := ParseLSan(on, "use_stacks=0", "suppressions='a b':use_stacks=true"); err != nil || !l.On || l.ExitCode != 3 || l.Suppressions != "a b" || l.Roots&rootOptions["use_stacks"] == 0 {
+		t.Errorf("%+v, %v", l, err)
+	}
+	if _, err := ParseLSan(on, "max_leaks=many"); err == nil {
+		t.Error("a word is taken for a number")
 	}
 }

@@ -65,6 +65,10 @@ type Block struct {
 	PluginInterface uint32
 	Baton           Baton
 	Occurrences     Occurrences
+	// AfterReturn has functions keep their variables in fake frames.
+	AfterReturn uint32
+	Fills       Fills
+	Leaks       Leaks
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

@@ -45,6 +45,7 @@ const (
 	BugOutOfMemory
 	BugODR
 	BugContainer
+	BugLeak
 )
 
 // Access is the direction of a faulting access.

@@ -54,8 +54,6 @@ func Machine() []Check {
 	switch {
 	case err != nil:
 		checks = append(checks, Check{Problem, "ASAN_OPTIONS", err.Error()})
-	case options.NeedsStock() != "":
-		checks = append(checks, Check{Note, "ASAN_OPTIONS", options.NeedsStock() + " selects the asan store, at ASan's speed"})
 	case len(options.Ignored()) > 0:
 		checks = append(checks, Check{Note, "ASAN_OPTIONS", "only the asan store heeds " + strings.Join(options.Ignored(), ", ")})
 	}

@@ -94,6 +94,7 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 	}
 	e.savedMap = make([]byte, len(e.Coverage))
 	e.next = judge.Case{Gated: h.Settings.Gate != gate.Off, Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
+	e.next.Fills, e.next.PastLeaks = h.Bundle.Fills, e.config.Thorough
 	switch {
 	case e.next.Gated:
 		e.SetGate(gates[h.Settings.Gate], h.Settings.GateAudit/100)
@@ -104,7 +105,7 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
 	e.Sampler = sampler.New(sampler.Terms{
-		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.ASan.On("detect_leaks"), RunsOnce: h.Inspecting(),
+		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.LSan.On, RunsOnce: h.Inspecting(),
 	})
 	e.SetLookups(e.Sampler.Lookups())
 	return e.Warm(ctx, e.FirstSetup())
@@ -133,8 +134,8 @@ func (e *Engine) Pin(name string) error {
 	if err != nil {
 		return err
 	}
-	if option := e.ASan.NeedsStock(); option != "" && variants.Named(store) != variants.Reference {
-		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", option, variants.Reference.Name)
+	if needed := e.StoreForOptions(store); needed != store {
+		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", e.ASan.Lifetimes(), needed)
 	}
 	if err := e.RequireStore(store); err != nil {
 		return err
@@ -195,7 +196,7 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
 	clear(e.runs)
 	if e.runs = e.runs[:0]; first != nil {
-		e.record(c, *first)
+		e.record(c, e.pastSparedLeaks(ctx, *first, clock))
 	}
 	for aside := false; ; {
 		step, v, done := judge.Next(c, e.runs)
@@ -216,7 +217,7 @@ func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, fi
 			clock.Stop()
 			clock = &e.secondRuns
 		}
-		e.record(c, e.Pool.Run(ctx, step, clock))
+		e.record(c, e.pastSparedLeaks(ctx, e.Pool.Run(ctx, step, clock), clock))
 	}
 }
 

@@ -64,6 +64,9 @@ func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 		return
 	}
 	e.next.Explained[r.Signature()] = true
+	if r.Leak && e.Settings.LeaksOnce && e.SpareListed(r) {
+		e.LearnRules(r.Variant)
+	}
 	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s.txt, and this repeats it: %s", len(inputs), folder, command))
 }
 
@@ -73,6 +76,7 @@ func (e *Engine) ReplayCommand(folder string) string {
 	if options := e.Getenv("ASAN_OPTIONS"); options != "" {
 		words = append(words, "ASAN_OPTIONS="+shell.Word(options+":symbolize=1:log_path=stderr"))
 	}
+	words = append(words, e.LeakOptions()...)
 	program, _ := filepath.Abs(e.Argv[0])
 	words = append(words, shell.Word(program))
 	for _, arg := range e.Argv[1:] {

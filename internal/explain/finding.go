@@ -108,6 +108,7 @@ func (w *writer) headline() (name, text string) {
 		return "odr-violation", fmt.Sprintf("odr-violation (%s):", at)
 	case control.BugContainer:
 		return "bad-__sanitizer_annotate_contiguous_container", "bad parameters to __sanitizer_annotate_contiguous_container:"
+	case control.BugLeak: // Leaks writes those
 	}
 	return "unknown-crash", "unknown-crash on address " + at
 }

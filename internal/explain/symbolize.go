@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,19 +44,38 @@ type Place struct {
 	StartLine int
 }
 
+// A fault in one of these, or in generated code, is its caller's.
+var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
+
+// IsSystem reports whether the place is none of the program's own.
+func (p Place) IsSystem() bool {
+	return p.Module == "" || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
+		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
+		p.Function == "__libc_start_main" // the runtime has its own
+}
+
+// TopFrames is how many of the program's own places tell bugs apart.
+const TopFrames = 3
+
 // Places names the frames of a report's first stack.
-func (s *Symbolizer) Places(text string) (places []Place) {
+func (s *Symbolizer) Places(text string) []Place {
 	r, err := report.Parse(text)
 	if err != nil {
 		return nil
 	}
+	return slices.Concat(s.PlacesOf(r.Stack)...)
+}
+
+// PlacesOf gives each frame's places, of which inlining makes several.
+func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.learn(r.Stack)
-	for _, frame := range r.Stack {
+	s.learn(frames)
+	places := make([][]Place, len(frames))
+	for i, frame := range frames {
 		for _, src := range s.sourcesOf(frame) {
 			frame.Function, frame.File, frame.Line, frame.Column = src.FunctionName, src.FileName, src.Line, src.Column
-			places = append(places, Place{frame, src.StartLine})
+			places[i] = append(places[i], Place{frame, src.StartLine})
 		}
 	}
 	return places

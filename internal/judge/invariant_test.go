@@ -13,7 +13,7 @@ import (
 )
 
 // crashes are those of the runs in seen that show one. The list does not rest on the judge's own reading.
-var crashes = []string{"bug", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "signal", "signal+big"}
+var crashes = []string{"bug", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "uninit", "leak", "signal", "signal+big"}
 
 func anyCase(t *rapid.T) *Case {
 	setup := rapid.Custom(func(t *rapid.T) Setup {
@@ -21,7 +21,7 @@ func anyCase(t *rapid.T) *Case {
 	})
 	is := func(name string) bool { return rapid.Bool().Draw(t, name) }
 	return &Case{
-		Store: setup.Draw(t, "setup"), Gated: is("gated"), HasReference: is("reference"), Prove: is("prove"), Count: is("count"),
+		Store: setup.Draw(t, "setup"), Gated: is("gated"), HasReference: is("reference"), Prove: is("prove"), Count: is("count"), Fills: is("fills"),
 		Oracles: variants.Oracles()[:rapid.IntRange(0, 2).Draw(t, "oracles")], Challenger: rapid.Ptr(setup, true).Draw(t, "challenger"),
 		Recent: [][]byte{[]byte("a"), []byte("b")}[:rapid.IntRange(0, 2).Draw(t, "recent")],
 	}
@@ -38,7 +38,12 @@ func TestNoCrashIsLost(t *testing.T) {
 	kinds := append(slices.Repeat([]string{"clean", "other", "new"}, 8), slices.Sorted(maps.Keys(seen))...)
 	input, crashedIn := []byte("input"), map[Purpose]bool{}
 	rapid.Check(t, func(t *rapid.T) {
-		var crashing [][]byte
+		// A crash needs no keeping once a later run has refuted it.
+		type crash struct {
+			culprit             []byte
+			isLeak, isSuspicion bool
+		}
+		var crashing []crash
 		signs := 0
 		v, runs := hear(anyCase(t), func(s Step) Run {
 			kind := rapid.SampledFrom(kinds).Draw(t, s.String())
@@ -50,11 +55,14 @@ func TestNoCrashIsLost(t *testing.T) {
 					r.Earlier = [][]byte{[]byte("c"), []byte("d"), []byte("e")}
 				}
 			}
+			crashing = slices.DeleteFunc(crashing, func(c crash) bool {
+				return (c.isLeak && kind == "spared") || (c.isSuspicion && s.Opinion == Review && r.Clean())
+			})
 			if slices.Contains(crashes, kind) || (kind == "refused" && s.Variant.Stock == nil) {
 				signs++
 				// The replays that a shorter one supersedes are covered by the input's own crash.
 				if crashedIn[s.Purpose] = true; s.Purpose != Replay {
-					crashing = append(crashing, append(slices.Clone(s.After), input)[r.Survived])
+					crashing = append(crashing, crash{append(slices.Clone(s.After), input)[r.Survived], kind == "leak", s.Variant.Name == "memory" && s.Opinion == FirstOpinion})
 				}
 			} else if kind == "lost" {
 				signs++
@@ -62,7 +70,8 @@ func TestNoCrashIsLost(t *testing.T) {
 			return r
 		})
 		reported := v.Outcome == Crash && v.Err == nil
-		for _, culprit := range crashing {
+		for _, c := range crashing {
+			culprit := c.culprit
 			isKept := func(k Keep) bool { return k.Reason != NeedsEarlier && bytes.Equal(k.Inputs(input)[0], culprit) }
 			if !slices.ContainsFunc(v.Kept, isKept) && (!reported || !bytes.Equal(culprit, input)) {
 				t.Fatalf("the crash of %q is lost: %+v", culprit, v)

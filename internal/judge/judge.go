@@ -27,6 +27,8 @@ type Case struct {
 	// Gated has the input run unchecked first.
 	Gated   bool
 	Oracles []*traits.Variant
+	// Fills is set if the oracle that needs a fill has one, and PastLeaks if a leak is not to keep the oracles from running.
+	Fills, PastLeaks bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
 	HasReference bool
 	// Final has the first run stand as it is, since the program has acted on the user's streams.
@@ -137,7 +139,7 @@ func (h *hearing) decide() {
 	first := h.complete(First, h.First())
 	h.Pattern, h.Audited = first.Pattern, first.Answer == control.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
-	if h.Outcome == OK && first.Answer != control.AnswerSeen {
+	if (h.Outcome == OK && first.Answer != control.AnswerSeen) || (h.PastLeaks && h.Outcome == Crash && h.Evidence.Leak) {
 		h.consultOracles()
 	}
 	if h.Outcome == OK {
@@ -238,16 +240,5 @@ func (h *hearing) conclude(r *Run) {
 	case outOfMemory, heapFull, overBudget:
 		h.Outcome, h.Status = OutOfMemory, 1<<8
 	case exited, failed:
-	}
-}
-
-// consultOracles runs an input that a store found clean. Only an oracle's report
-// is a verdict: its slowness, appetite or death is no news about the program.
-func (h *hearing) consultOracles() {
-	for _, oracle := range h.Oracles {
-		if r := h.complete(Consult, Setup{Variant: oracle}); r.reports() {
-			h.conclude(r)
-			return
-		}
 	}
 }

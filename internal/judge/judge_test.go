@@ -33,6 +33,9 @@ var seen = map[string]Run{
 	"bug+cancel":   {Cause: control.CauseFinding, Status: killed, Err: errOurs},
 	"warning+bug":  {Cause: control.CauseFinding, Report: "==1==WARNING: AddressSanitizer failed to allocate 0x4 bytes\n" + reportOf("SEGV") + "in out-of-memory.c"},
 	"undefined":    {Cause: control.CauseFinding, Report: "a.c:1:1: runtime error: overflow"},
+	"uninit":       {Cause: control.CauseFinding, Report: reportOf("use-of-uninitialized-value")},
+	"leak":         {Cause: control.CauseFinding, Leak: true},
+	"spared":       {Spared: true},
 	"signal":       {Status: unix.WaitStatus(unix.SIGSEGV)},
 	"signal+big":   {Status: unix.WaitStatus(unix.SIGSEGV), Cause: control.CauseOutOfMemory},
 	"refused":      {Cause: control.CauseFinding, Report: reportOf("allocation-size-too-big")},
@@ -49,6 +52,7 @@ func store(name string, workers Workers) Setup { return SetupOf(variants.Named(n
 
 func (s Step) String() string {
 	purpose := []string{"first", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
+	purpose += []string{"", " survey", " review", " again"}[s.Opinion]
 	return fmt.Sprintf("%s %s/%d/%s", purpose, s.Variant.Name, s.HeapGiB, []string{"fresh", "reused", "replaying"}[s.Workers])
 }
 
@@ -69,6 +73,10 @@ func hear(c *Case, take func(Step) Run) (Verdict, []Run) {
 func TestTheRules(t *testing.T) {
 	shadow, rewound := store("minshadow", Fresh), store("minshadow", Reused)
 	oracles := variants.Oracles()[:1]
+	filled := Case{Store: shadow, Oracles: variants.Oracles()[1:], Fills: true}
+	suspicion := func(review string) []string {
+		return []string{"first minshadow/1/fresh: new", "consult memory/0/fresh: uninit", "consult survey memory/0/fresh: clean", "consult review memory/0/fresh: " + review}
+	}
 	differs := slices.Repeat([]string{"prove minshadow/1/fresh: other", "prove minshadow/1/reused: clean"}, proofRounds)
 	for name, c := range map[string]struct {
 		Case
@@ -107,6 +115,20 @@ func TestTheRules(t *testing.T) {
 		"a heavy input leaves the tree": {
 			Case: Case{Store: store("rbtree", Reused)}, story: []string{"first rbtree/1/reused: heavy", "first minshadow/1/reused: clean"},
 		},
+		"a spared leak is not kept": {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: spared"}},
+		"but another crash is": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: spared"}, kept: []Reason{Unrepeated},
+		},
+		"and so is a leak that does not repeat": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
+		},
+		"a leak hides no oracle's finding from triage": {
+			Case: Case{Store: shadow, Oracles: oracles, PastLeaks: true}, story: []string{"first minshadow/1/fresh: leak", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+		},
+		"a refuted suspicion is dropped": {Case: filled, story: suspicion("clean")},
+		"two reviews make a finding":     {Case: filled, story: append(suspicion("uninit"), "consult again memory/0/fresh: uninit"), outcome: Crash},
+		"one is kept":                    {Case: filled, story: append(suspicion("uninit"), "consult again memory/0/fresh: clean"), kept: []Reason{Unrepeated}},
+		"a slow review refutes nothing":  {Case: filled, story: suspicion("timeout"), kept: []Reason{Unrepeated}},
 		"a full heap grows": {
 			Case: Case{Store: shadow, HasReference: true}, outcome: Crash,
 			story: []string{"first minshadow/1/fresh: full", "first minshadow/4/fresh: full", "first minshadow/8/fresh: full", "first minshadow/16/fresh: full", "first asan/0/fresh: bug"},

@@ -48,7 +48,7 @@ func (h *hearing) keepTheRest() {
 	told := h.Outcome == Crash && h.Err == nil
 	for i := range h.runs[:h.heard] {
 		switch r := &h.runs[i]; {
-		case r.ending() != crashed || (r == h.Evidence && h.Err == nil):
+		case r.ending() != crashed || (r == h.Evidence && h.Err == nil) || h.refuted(i):
 		case r.Purpose == Replay:
 			h.keepSequence(Keep{NeedsEarlier, r})
 		case !r.ofThisInput():
@@ -63,7 +63,7 @@ func (h *hearing) reasonFor(r *Run) Reason {
 	switch {
 	case h.Err != nil:
 		return Undecided
-	case r.Purpose == Consult:
+	case r.Purpose == Consult && !r.reports():
 		return OracleDied
 	case h.Unchecked && !r.Variant.Unchecked:
 		return BehindGate

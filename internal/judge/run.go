@@ -31,17 +31,32 @@ type Setup struct {
 	Variant *traits.Variant
 	HeapGiB int // 0 if the variant has no heap classes
 	Workers Workers
+	Opinion Opinion
 }
+
+// Opinion is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
+type Opinion uint8
+
+// The parts. A written byte may equal one fill by chance, but not that and its complement.
+const (
+	FirstOpinion Opinion = iota
+	// Survey has the complement, reports nothing, and notes which reads are of written bytes.
+	Survey
+	// Review is the first again, with those notes.
+	Review
+	// SecondReview has a third fill, in case the program does not do the same each time.
+	SecondReview
+)
 
 // SetupOf leaves out what makes no difference to the variant, so that equal setups share a template.
 func SetupOf(v *traits.Variant, heapGiB int, workers Workers) Setup {
 	if v.HeapClasses == nil {
-		return Setup{v, 0, workers}
+		return Setup{Variant: v, Workers: workers}
 	}
-	return Setup{v, max(heapGiB, v.HeapClasses[0]), workers}
+	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Workers: workers}
 }
 
-func (s Setup) with(workers Workers) Setup { return Setup{s.Variant, s.HeapGiB, workers} }
+func (s Setup) with(workers Workers) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Opinion} }
 
 // Purpose is why an input is run.
 type Purpose uint8
@@ -92,6 +107,8 @@ type Run struct {
 	// Report has no symbols yet. Pid is the process that it tells of.
 	Report string
 	Pid    int
+	// Leak is set if the finding is one. Spared is set if an earlier try of the step had leaks, and all were suppressed or saved.
+	Leak, Spared bool
 	// Failure goes with control.CauseFailure.
 	Failure error
 

@@ -35,6 +35,8 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	h.clearCause()
 	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
 	h.block.Mailboxes[0] = control.Mailbox{Explain: 1, HeapGiB: uint32(step.HeapGiB)}
+	h.describeSetup(0, step.Setup)
+	h.beginOpinion(step.Opinion)
 	for fd := range 3 {
 		if _, given := a.Files[fd]; !given && !a.Seen {
 			a.Files[fd] = h.null.Fd()
@@ -112,8 +114,13 @@ func (h *Host) takeRecorded(r *judge.Run, log bool) {
 		if b.Printed == atomic.LoadUint32(&b.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
 			return
 		}
-		if h.readRecorded(r, b.Printed); log {
-			h.Log(h.FindingOf(r))
+		latest := *r
+		h.readRecorded(&latest, b.Printed)
+		// With new rules, the child looks for leaks again.
+		if added, _ := h.Suppress(&latest); !added {
+			if *r = latest; log {
+				h.Log(h.FindingOf(r))
+			}
 		}
 		atomic.AddUint32(&b.Printed, 1)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/explain"
 	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/leaks"
 	"github.com/sanshift/sanshift/internal/traits"
 )
 
@@ -25,6 +26,9 @@ func (f *Finding) Symbolized() string { return f.symbolizer.Symbolize(f.Text) }
 
 // Places names the frames of the stack on which it happened. It needs the engine still open.
 func (f *Finding) Places() []explain.Place { return f.symbolizer.Places(f.Text) }
+
+// Leaks lists those of the report. It needs the engine still open.
+func (f *Finding) Leaks() []leaks.Leak { return leaks.Parse(f.Text, f.symbolizer.PlacesOf) }
 
 // FindingOf gives a run's report, if it has one.
 func (h *Host) FindingOf(r *judge.Run) *Finding {
@@ -54,6 +58,7 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 func (h *Host) clearCause() {
 	h.block.Run.Cause, h.block.Run.Answer = control.CauseNone, control.AnswerSeen
 	h.block.Recorded, h.block.Printed, h.block.TextSize, h.block.Findings[0].Complete = 0, 0, 0, 0
+	h.block.Leaks.Found = 0
 }
 
 // readCause notes why the runtime ended a run, and what it has to say.
@@ -65,15 +70,23 @@ func (h *Host) readCause(r *judge.Run) {
 	case r.Variant.Stock != nil:
 		printed := h.block.Text[:min(int(h.block.TextSize), len(h.block.Text))]
 		r.Report, r.Pid = h.symbolizer(r.Variant).Rename(string(printed)), os.Getpid()
-	case h.block.Recorded > 0:
+	case h.block.Recorded > 0 && (r.Report == "" || h.block.Options.Serve != 0): // by hand they have been read as they came
 		h.readRecorded(r, 0)
+	}
+	r.Leak = r.Cause == control.CauseFinding && (leaks.AreIn(r.Report) || (r.Report == "" && h.block.Leaks.Found != 0))
+	if h.block.Leaks.Skipped != 0 {
+		h.WarnOnce("a search for leaks was left out, because a thread would not stop: have the program end its threads, or unblock their signals")
 	}
 }
 
 // readRecorded explains what one of our own runtimes recorded.
 func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	recorded := h.block.Findings[ticket%control.MaxFindings]
-	r.Report, r.Pid = explain.Finding(&recorded, h.Bundle.Program), int(recorded.Pid)
+	if r.Pid = int(recorded.Pid); recorded.Bug == control.BugLeak {
+		r.Report = explain.Leaks(&recorded, &h.block.Leaks.Lists[ticket%control.MaxFindings], h.Bundle.Program, h.LSan.MaxLeaks)
+	} else {
+		r.Report = explain.Finding(&recorded, h.Bundle.Program)
+	}
 }
 
 // Log writes a report where ASAN_OPTIONS says.

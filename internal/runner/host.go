@@ -18,6 +18,7 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/explain"
+	"github.com/sanshift/sanshift/internal/leaks"
 	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/profiler"
@@ -46,16 +47,18 @@ func (p *Program) Getenv(name string) (value string) {
 // Host holds what all children of one parent share.
 type Host struct {
 	Program
-	ASan        config.ASan
-	block       *control.Block
-	blockMemory []byte
-	blockFile   *os.File
-	executables map[string]*os.File
-	unpacked    map[string]string // variants that had to be files on disk
-	symbolizers map[string]*explain.Symbolizer
-	place       place
-	null        *os.File
-	warned      map[string]bool
+	ASan         config.ASan
+	LSan         config.LSan
+	suppressions leaks.Suppressions
+	block        *control.Block
+	blockMemory  []byte
+	blockFile    *os.File
+	executables  map[string]*os.File
+	unpacked     map[string]string // variants that had to be files on disk
+	symbolizers  map[string]*explain.Symbolizer
+	place        place
+	null         *os.File
+	warned       map[string]bool
 	// spawns run on one thread that outlives the children, since the death of
 	// the thread that forked them is what they take for their parent's.
 	spawns  chan func()
@@ -81,10 +84,17 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if h.ASan, err = config.ParseASan(asanDefaults, h.Bundle.ASanOptions, h.Getenv("ASAN_OPTIONS")); err != nil {
 		return err
 	}
+	if err := h.openLeaks(); err != nil {
+		return err
+	}
 	if h.Inspecting() {
 		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = profiler.Store(variants.Inspector.Name), gate.Off, ""
-	} else if h.ASan.NeedsStock() != "" {
-		h.Settings.Store = profiler.Store(variants.Reference.Name)
+	} else if store := h.StoreForOptions(h.Settings.Store); store != h.Settings.Store {
+		h.Warn(fmt.Sprintf("%s selects the %s store here: %s", h.ASan.Lifetimes(), store, h.cureForOptions()))
+		h.Settings.Store = store
+	}
+	if h.Bundle.Emulated() && h.ASan.On(config.DetectAfterReturn) {
+		h.Warn("use after return cannot be found in a program without source: take " + config.DetectAfterReturn + " out of ASAN_OPTIONS")
 	}
 	if err := h.RequireStore(h.Settings.Store); err != nil {
 		return err

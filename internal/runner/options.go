@@ -6,7 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/judge"
 )
 
 // FuzzingOptions are the defaults of ASAN_OPTIONS for many inputs. As under AFL++,
@@ -56,7 +58,34 @@ func (h *Host) setOptions() {
 		CheckODR:      on("detect_odr_violation"),
 		CheckVectors:  on("detect_container_overflow"),
 	}
+	l := &h.block.Leaks
+	l.On, l.AtExit, l.Roots, l.ExitCode = flag(h.LSan.On), flag(h.LSan.AtExit), h.LSan.Roots, uint32(h.LSan.ExitCode)
+	h.block.AfterReturn = on(config.DetectAfterReturn)
 	for name, signal := range signalOptions {
 		o.HandleSignals |= uint64(on(name)) << (signal - 1)
+	}
+}
+
+// opinions are the fill and the stage of each. A survey's fill is the complement of the first, so that each bit is tried both ways.
+var opinions = map[judge.Opinion]struct {
+	fill  uint8
+	stage control.Stage
+}{
+	judge.FirstOpinion: {0xa6, control.StageSuspect}, judge.Survey: {0x59, control.StageSurvey},
+	judge.Review: {0xa6, control.StageReview}, judge.SecondReview: {0xd3, control.StageReview},
+}
+
+// describeSetup tells the process that is about to take the mailbox what does not fit in there.
+func (h *Host) describeSetup(mailbox int, s judge.Setup) {
+	h.block.Leaks.Salts[mailbox] = h.rulesFor(s.Variant).Salt()
+	if h.Bundle.Fills {
+		h.block.Fills.Bytes[mailbox] = opinions[s.Opinion].fill
+	}
+}
+
+// beginOpinion comes before each run.
+func (h *Host) beginOpinion(o judge.Opinion) {
+	if h.block.Fills.Stage = opinions[o].stage; o == judge.Survey {
+		clear(h.block.Fills.Innocent[:])
 	}
 }

@@ -20,6 +20,8 @@ type place struct {
 	// unpacked holds the bundle's copies, and originals are the same files among the folders, if all are there.
 	unpacked  string
 	originals []bundle.Source
+	// ownLibraries are those that were linked for one oracle.
+	ownLibraries map[string][]string
 }
 
 // openPlace gives the variants the links by which they find the program's file, and each other.
@@ -47,7 +49,7 @@ func (h *Host) openPlace() error {
 	if folders := slices.Concat(h.Bundle.OriginFolders(own), h.Bundle.LibraryPath); len(folders) > 0 {
 		h.place.folders = slices.Concat(filepath.SplitList(h.Getenv("LD_LIBRARY_PATH")), folders)
 	}
-	h.place.originals = h.Bundle.LibrariesIn(h.place.folders)
+	h.place.originals, h.place.ownLibraries = h.Bundle.LibrariesIn(h.place.folders), h.Bundle.OracleLibraries
 	return nil
 }
 
@@ -70,6 +72,8 @@ func (p *place) libraryPath(v *traits.Variant) []string {
 		return p.folders
 	case v == variants.Inspector:
 		return slices.Concat([]string{filepath.Join(p.unpacked, bundle.InspectedLibraries), p.unpacked}, p.folders)
+	case p.ownLibraries[v.Name] != nil:
+		return slices.Concat([]string{filepath.Join(p.unpacked, v.Name), p.unpacked}, p.folders)
 	case p.originals == nil || slices.ContainsFunc(p.originals, changed):
 		return slices.Concat([]string{p.unpacked}, p.folders)
 	default:

@@ -48,6 +48,9 @@ func (d *Deadline) Stop() {}
 func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.Run) {
 	started := time.Now()
 	r.Step = step
+	if step.Purpose == judge.Consult {
+		p.beginOpinion(step.Opinion)
+	}
 	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
 		t.retireWorker()
 	}

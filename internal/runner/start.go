@@ -95,7 +95,8 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	files[control.FDDoorbell], files[control.FDReply] = uintptr(doorbell[0]), uintptr(reply[1])
 	p.clearCause()
 	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
-	explains := s.Workers == judge.Replaying || (p.Explain && s.Workers == judge.Fresh)
+	explains := s.Workers == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Workers == judge.Fresh)
+	p.describeSetup(t.index, s)
 	*t.mailbox = control.Mailbox{Request: 1, Reuse: flag(s.Workers != judge.Fresh), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB)}
 	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
 	closeAll(doorbell[0], reply[1])

@@ -15,21 +15,22 @@ const (
 	UnrepeatedName  = "unrepeated"
 	OutOfMemoryName = "out-of-memory"
 	SequencesName   = "sequences"
+	LeaksName       = "leaks"
 )
 
 // Folders are made when they are first needed.
-type Folders struct{ Unrepeated, OutOfMemory, Sequences string }
+type Folders struct{ Unrepeated, OutOfMemory, Sequences, Leaks string }
 
 // At chooses the folders: in the one that the user has set, else in the fuzzer's, else in the working directory.
 func At(set, fuzzers string) Folders {
 	if set != "" {
-		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName)}
+		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName), filepath.Join(set, LeaksName)}
 	}
 	prefix := "sanshift-"
 	if fuzzers != "" {
 		prefix = fuzzers + "/"
 	}
-	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName}
+	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName, prefix + LeaksName}
 }
 
 // Input writes one under a name made of its hash and the reason.

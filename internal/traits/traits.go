@@ -38,6 +38,8 @@ type Variant struct {
 	Coarse bool
 	// OnlySuspects is set if a finding may be chance, and so needs the default store's word.
 	OnlySuspects bool
+	// Lifetimes is set if it can look for leaks and for use after return.
+	Lifetimes bool
 	// HeapClasses are the sizes in GiB that its heap comes in, smallest first. With none, the heap never fills.
 	HeapClasses []int
 	// Lookups is set for a store that pays for each access, and so suits only light inputs.
@@ -62,8 +64,10 @@ type Sanitizer struct {
 	Switch string
 	// TakesOtherChecks is set if it serves every name for -fsanitize that no other has.
 	TakesOtherChecks bool
-	// NeedsAllCode is set if code that was compiled without it causes false alarms.
-	NeedsAllCode bool
+	// Fills is set if it does not see what other code writes, and has to learn that from a known fill.
+	Fills bool
+	// Wraps are the functions of its runtime that the variant's own C stands in front of.
+	Wraps []string
 }
 
 // Pipeline is a way to instrument a module.

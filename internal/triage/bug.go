@@ -3,7 +3,6 @@ package triage
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,8 +14,8 @@ import (
 	"github.com/sanshift/sanshift/report"
 )
 
-// topFrames is how many frames tell bugs apart.
-const topFrames = 3
+// leakType is the Type of a leak.
+const leakType = "memory-leak"
 
 // Bug is a group of crashes.
 type Bug struct {
@@ -36,15 +35,6 @@ type Bug struct {
 	isSequence bool
 }
 
-// A fault in one of these, or in generated code, is its caller's.
-var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
-
-func isSystem(p explain.Place) bool {
-	return p.Module == "" || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
-		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
-		p.Function == "__libc_start_main" // the runtime has its own
-}
-
 func nameOf(f report.Frame) string {
 	if f.Function != "" {
 		return f.Function
@@ -52,23 +42,46 @@ func nameOf(f report.Frame) string {
 	return fmt.Sprintf("%s+%#x", filepath.Base(f.Module), f.Offset)
 }
 
-// identify names the bug behind a crash.
-func identify(crash engine.Result) *Bug {
-	b := &Bug{Type: unix.SignalName(crash.Status.Signal()), Frames: []report.Frame{}}
-	var places []explain.Place
-	if crash.Finding != nil {
-		if r, err := report.Parse(crash.Finding.Text); err == nil {
-			b.Type = r.Bug
-		}
-		places = slices.DeleteFunc(crash.Finding.Places(), isSystem)
+// IsLeak reports whether the bug is one.
+func (b *Bug) IsLeak() bool { return b.Type == leakType }
+
+// identify names the bugs behind a crash: one, or else each leak that is no consequence of another.
+func identify(crash engine.Result) (bugs []*Bug) {
+	kind := unix.SignalName(crash.Status.Signal())
+	if crash.Finding == nil {
+		return []*Bug{newBug(kind, nil)}
 	}
+	if r, err := report.Parse(crash.Finding.Text); err == nil {
+		kind = r.Bug
+	}
+	for _, leak := range crash.Finding.Leaks() {
+		if b := newBug(kind, slices.Concat(leak.Places...)); leak.IsCause && withID(bugs, b.ID) == nil {
+			bugs = append(bugs, b)
+		}
+	}
+	if bugs == nil {
+		return []*Bug{newBug(kind, crash.Finding.Places())}
+	}
+	return bugs
+}
+
+func withID(bugs []*Bug, id string) *Bug {
+	if at := slices.IndexFunc(bugs, func(b *Bug) bool { return b.ID == id }); at >= 0 {
+		return bugs[at]
+	}
+	return nil
+}
+
+func newBug(kind string, places []explain.Place) *Bug {
+	b := &Bug{Type: kind, Frames: []report.Frame{}}
+	places = slices.DeleteFunc(places, explain.Place.IsSystem)
 	var parts []string
 	if b.Type == "stack-overflow" {
 		places = recurring(places)
 	} else if len(places) > 0 {
 		parts = append(parts, spot(places[0]))
 	}
-	for _, p := range places[:min(len(places), topFrames)] {
+	for _, p := range places[:min(len(places), explain.TopFrames)] {
 		b.Frames, parts = append(b.Frames, p.Frame), append(parts, nameOf(p.Frame))
 	}
 	b.ID = fmt.Sprintf("%08x", uint32(xxh3.HashString(b.Type+"\n"+strings.Join(parts, "\n"))))

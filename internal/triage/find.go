@@ -19,7 +19,7 @@ func CampaignCrashes(folder string) (crashes []corpus.File) {
 		entries, _ := os.ReadDir(home)
 		for _, entry := range entries {
 			// On resuming, afl-fuzz adds the date to the name of the folder.
-			if strings.HasPrefix(entry.Name(), "crashes") || entry.Name() == saved.UnrepeatedName {
+			if strings.HasPrefix(entry.Name(), "crashes") || entry.Name() == saved.UnrepeatedName || entry.Name() == saved.LeaksName {
 				files, _ := corpus.List(filepath.Join(home, entry.Name()))
 				crashes = append(crashes, files...)
 			}

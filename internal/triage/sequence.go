@@ -25,7 +25,7 @@ func sequencesIn(folder string) (sequences []corpus.File) {
 }
 
 // addSequence replays one. The bundle has shortened it already.
-func (t *Triage) addSequence(ctx context.Context, folder corpus.File) (*Bug, error) {
+func (t *Triage) addSequence(ctx context.Context, folder corpus.File) ([]*Bug, error) {
 	inputs, err := corpus.Sequence(folder.Path)
 	if err != nil {
 		return nil, err
@@ -34,11 +34,13 @@ func (t *Triage) addSequence(ctx context.Context, folder corpus.File) (*Bug, err
 	if err != nil || crash.Outcome != judge.Crash {
 		return nil, err
 	}
-	b, size := t.bugOf(crash, folder.Path), len(slices.Concat(inputs...))
-	if len(b.Crashes) > 1 && (!b.isSequence || size >= b.InputBytes) {
-		return b, nil
+	bugs, size := t.bugsOf(crash, folder.Path), len(slices.Concat(inputs...))
+	for _, b := range bugs {
+		if len(b.Crashes) == 1 || (b.isSequence && size < b.InputBytes) {
+			b.Input = filepath.Join(t.Output, b.ID, "inputs")
+			b.InputBytes, b.Command, b.isSequence = size, t.engine.ReplayCommand(b.Input), true
+			err = errors.Join(err, b.writeReport(crash), saved.Sequence(b.Input, inputs))
+		}
 	}
-	b.Input = filepath.Join(t.Output, b.ID, "inputs")
-	b.InputBytes, b.Command, b.isSequence = size, t.engine.ReplayCommand(b.Input), true
-	return b, cannotWrite(errors.Join(b.writeReport(crash), saved.Sequence(b.Input, inputs)))
+	return bugs, cannotWrite(err)
 }

@@ -61,7 +61,7 @@ func Open(ctx context.Context, o Options) (t *Triage, err error) {
 	t.Output, _ = filepath.Abs(o.Output)
 	t.Settings = map[string]string{}
 	maps.Copy(t.Settings, o.Settings)
-	maps.Copy(t.Settings, map[string]string{"gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
+	maps.Copy(t.Settings, map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
 	// Most runs here crash, and would have to be confirmed by a fork anyway. An emulator's forks are too slow for the rest.
 	if !b.Emulated() {
 		t.Settings["reset"] = "fork"
@@ -105,20 +105,20 @@ func (t *Triage) Moved(from, to string) {
 }
 
 // AddCrash is Add for an input, or the folder of a sequence, that is said to crash.
-func (t *Triage) AddCrash(ctx context.Context, file corpus.File) (*Bug, error) {
+func (t *Triage) AddCrash(ctx context.Context, file corpus.File) ([]*Bug, error) {
 	add := t.Add
 	if info, err := os.Stat(file.Path); err == nil && info.IsDir() {
 		add = t.addSequence
 	}
-	b, err := add(ctx, file)
-	if b == nil && err == nil {
+	bugs, err := add(ctx, file)
+	if bugs == nil && err == nil {
 		t.Unrepeated = append(t.Unrepeated, file.Path)
 	}
-	return b, err
+	return bugs, err
 }
 
-// Add runs an input, and returns its bug if it crashes. The end of the context cuts only the minimising short.
-func (t *Triage) Add(ctx context.Context, file corpus.File) (*Bug, error) {
+// Add runs an input, and returns its bugs if it crashes. The end of the context cuts only the minimising short.
+func (t *Triage) Add(ctx context.Context, file corpus.File) ([]*Bug, error) {
 	input, err := file.Read(t.engine.InputLimit)
 	if err != nil {
 		return nil, err
@@ -129,31 +129,34 @@ func (t *Triage) Add(ctx context.Context, file corpus.File) (*Bug, error) {
 		return nil, err
 	}
 	took := time.Since(started)
-	b := t.bugOf(crash, file.Path)
-	if len(b.Crashes) > 1 && !b.isSequence && len(input) >= b.InputBytes {
-		return b, nil
+	bugs := t.bugsOf(crash, file.Path)
+	for _, b := range bugs {
+		if err == nil && (len(b.Crashes) == 1 || b.isSequence || len(input) < b.InputBytes) {
+			err = t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
+		}
 	}
-	return b, t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
+	return bugs, err
 }
 
-// bugOf adds a crash to its bug, which may be new.
-func (t *Triage) bugOf(crash engine.Result, path string) *Bug {
-	b := identify(crash)
-	if earlier := t.byID[b.ID]; earlier != nil {
-		b = earlier
-	} else {
-		b.Known, b.Report = t.known[b.ID], filepath.Join(t.Output, b.ID, "report.txt")
-		t.Bugs, t.byID[b.ID] = append(t.Bugs, b), b
+// bugsOf adds a crash to its bugs, which may be new.
+func (t *Triage) bugsOf(crash engine.Result, path string) (bugs []*Bug) {
+	for _, b := range identify(crash) {
+		if earlier := t.byID[b.ID]; earlier != nil {
+			b = earlier
+		} else {
+			b.Known, b.Report = t.known[b.ID], filepath.Join(t.Output, b.ID, "report.txt")
+			t.Bugs, t.byID[b.ID] = append(t.Bugs, b), b
+		}
+		b.Crashes, bugs = append(b.Crashes, path), append(bugs, b)
 	}
-	b.Crashes = append(b.Crashes, path)
-	return b
+	return bugs
 }
 
 // shrink saves the smallest input that it can make of one that shows the bug.
 func (t *Triage) shrink(ctx context.Context, b *Bug, input []byte, crash engine.Result, timeout time.Duration) (err error) {
 	shows := func(candidate []byte) bool {
 		var r engine.Result
-		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != judge.Crash || identify(r).ID != b.ID {
+		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != judge.Crash || withID(identify(r), b.ID) == nil {
 			return false
 		}
 		crash = r

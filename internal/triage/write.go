@@ -33,6 +33,7 @@ func Printable(text string) string {
 // command repeats a bug by hand, under the options that it was found with.
 func (t *Triage) command(input string) string {
 	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+os.Getenv("ASAN_OPTIONS"), ":"))}
+	words = append(words, t.engine.LeakOptions()...)
 	for _, word := range t.Argv(input) {
 		words = append(words, shell.Word(word))
 	}
@@ -49,7 +50,7 @@ func (t *Triage) save(b *Bug, input []byte, crash engine.Result) error {
 }
 
 func (b *Bug) writeReport(crash engine.Result) error {
-	b.Frames = identify(crash).Frames
+	b.Frames = withID(identify(crash), b.ID).Frames
 	text := "The program died of " + b.Type + ", with no report.\n"
 	if crash.Finding != nil {
 		text = crash.Finding.Symbolized()

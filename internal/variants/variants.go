@@ -18,7 +18,7 @@ var Default = Where(func(v *traits.Variant) bool { return v.Default })[0]
 
 // Reference is the store that has all of ASan's options, and takes the inputs that fill our largest heap.
 var Reference = traits.Register(&traits.Variant{
-	Name: "asan", Role: traits.Store, Rank: 90, Complete: true,
+	Name: "asan", Role: traits.Store, Rank: 90, Complete: true, Lifetimes: true,
 	Stock:    &traits.Sanitizer{Flag: "address", Variable: "ASAN_OPTIONS"},
 	Pipeline: traits.StockChecks, Sources: []string{"child/stock/asan/*.c"}, Defines: []string{"-DINLINE_SHADOW"},
 })
@@ -26,12 +26,15 @@ var Reference = traits.Register(&traits.Variant{
 // A module that was compiled without an oracle joins it unchecked.
 var (
 	_ = traits.Register(&traits.Variant{
-		Name: "undefined", Role: traits.Oracle, Rank: 100, Unchecked: true, Pipeline: traits.NoChecks,
+		Name: "undefined", Role: traits.Oracle, Rank: 100, Unchecked: true, Pipeline: traits.NoChecks, Sources: []string{"child/stock/undefined/*.c"},
 		Stock: &traits.Sanitizer{Flag: "undefined", Variable: "UBSAN_OPTIONS", Sign: ": runtime error: ", Switch: "AFL_USE_UBSAN", TakesOtherChecks: true},
 	})
 	_ = traits.Register(&traits.Variant{
-		Name: "memory", Role: traits.Oracle, Rank: 101, Unchecked: true, Pipeline: traits.NoChecks,
-		Stock: &traits.Sanitizer{Flag: "memory", Variable: "MSAN_OPTIONS", Sign: "use-of-uninitialized-value", Switch: "AFL_USE_MSAN", NeedsAllCode: true},
+		Name: "memory", Role: traits.Oracle, Rank: 101, Unchecked: true, Pipeline: traits.NoChecks, Sources: []string{"child/stock/memory/*.c"},
+		Stock: &traits.Sanitizer{
+			Flag: "memory", Variable: "MSAN_OPTIONS", Sign: "use-of-uninitialized-value", Switch: "AFL_USE_MSAN",
+			Fills: true, Wraps: []string{"__msan_test_shadow"},
+		},
 	})
 )
 

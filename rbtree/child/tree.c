@@ -23,12 +23,15 @@ static u32 root, spare_nodes;
 static u32 tree_version;
 
 // The last clean gap found in each part of the address space. Used only while
-// there is one thread.
-static struct range clean_gaps[8];
+// there is one thread. Among the program's data they would pass for pointers, and hide leaks.
+#define CLEAN_GAPS 8
+static struct range *clean_gaps;
 
 void tree_start(void) {
   arena_start(&node_arena, MAX_NODES * sizeof *nodes);
-  nodes = (struct node *)node_arena.begin;
+  clean_gaps = (struct range *)node_arena.begin;
+  node_arena.next += CLEAN_GAPS * sizeof *clean_gaps;
+  nodes = (struct node *)node_arena.next;
   node_arena.next += sizeof *nodes;
 }
 
@@ -183,7 +186,7 @@ static void repaint(struct interval new) {
   if (new.kind == KIND_ADDRESSABLE)
     return;
   insert(new);
-  for (struct range *gap = clean_gaps; gap < clean_gaps + COUNT_OF(clean_gaps); gap++)
+  for (struct range *gap = clean_gaps; gap < clean_gaps + CLEAN_GAPS; gap++)
     if (gap->begin < new.end &&new.begin < gap->end)
       gap->end = 0;
 }
@@ -229,7 +232,7 @@ static struct interval look_up(uptr address, struct range *gap) {
 }
 
 uptr tree_first_bad(uptr begin, uptr end) {
-  struct range *gap = is_single_threaded() ? &clean_gaps[(begin >> 29 ^ begin >> 14) % COUNT_OF(clean_gaps)] : 0;
+  struct range *gap = is_single_threaded() ? &clean_gaps[(begin >> 29 ^ begin >> 14) % CLEAN_GAPS] : 0;
   if (gap && begin >= gap->begin && end <= gap->end)
     return 0;
   struct interval found = look_up(begin, gap);

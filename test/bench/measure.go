@@ -45,7 +45,7 @@ func ours(name string, settings ...string) side {
 type measurement struct {
 	perSecond, stability, edges           float64
 	faults, peakMiB, parentMiB, workerMiB float64
-	differing, firstFinding               float64
+	differing, firstFinding, leaks        float64
 	trace                                 profiler.Stats
 }
 
@@ -97,7 +97,8 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 	m.perSecond, m.stability, m.edges = field(stats, "execs_per_sec"), field(stats, "stability"), field(stats, "edges_found")
 	// What the target leaves on the fuzzer's core must be gone before the next run picks one.
 	time.Sleep(200 * time.Millisecond)
-	m.trace = lastLine(trace)
+	leaks, _ := os.ReadDir(filepath.Join(out, "default", "leaks")) // most have none
+	m.trace, m.leaks = lastLine(trace), float64(len(leaks))
 	return m, err
 }
 

@@ -88,6 +88,8 @@ var (
 	stability = medianOf("stability", "%.2f%%", func(m measurement) float64 { return m.stability })
 	edges     = medianOf("edges", "%.0f", func(m measurement) float64 { return m.edges })
 	checked   = onlyOurs(medianOf("checked", "%.1f%%", func(m measurement) float64 { return percent(m.trace.Checked, m.trace.Executions) }))
+	leaks     = onlyOurs(medianOf("leaks saved", "%.0f", func(m measurement) float64 { return m.leaks }))
+	store     = onlyOurs(column{"store", func(r results, t target, s side) string { return string(r.of(t, s)[0].trace.Store) }})
 	rewound   = onlyOurs(medianOf("rewound", "%.1f%%", func(m measurement) float64 { return percent(m.trace.Rewound, m.trace.Executions) }))
 )
 

@@ -17,6 +17,10 @@ var (
 	defaultSide = ours("default")
 	forkSide    = ours("fork", "RESET=fork")
 	patternSide = ours("pattern", "GATE=pattern")
+	// Its options are those that afl-fuzz would set, but for the last two. A target that leaks goes on, as under `sanshift fuzz`.
+	lifetimesSide = side{name: "lifetimes", build: ourBuild, env: []string{
+		"SANSHIFT_LEAKS=once", "ASAN_OPTIONS=abort_on_error=1:symbolize=0:allocator_may_return_null=1:detect_leaks=1:detect_stack_use_after_return=1",
+	}}
 )
 
 // campaignPeers has SAND if the installed AFL++ has.
@@ -30,14 +34,17 @@ func campaignPeers() []side {
 func (b *bench) campaigns() error {
 	chosen := slices.DeleteFunc(b.choose(slices.Concat(targets, b.extra)...), func(t target) bool { return t.replayOnly })
 	peers, columns := campaignPeers(), []column{speed}
-	r, err := interleave(b.runs, chosen, b.chooseSides(slices.Concat(peers, []side{defaultSide, forkSide, patternSide})...), b.campaign)
+	r, err := interleave(b.runs, chosen, b.chooseSides(slices.Concat(peers, []side{defaultSide, lifetimesSide, forkSide, patternSide})...), b.campaign)
 	if err != nil {
 		return err
 	}
 	for _, peer := range peers {
 		columns = append(columns, times(peer))
 	}
-	r.print("Campaigns", append(columns, stability, edges, checked, rewound)...)
+	if listed(b.sides, defaultSide.name) {
+		columns = append(columns, onlyOurs(times(defaultSide)))
+	}
+	r.print("Campaigns", append(columns, stability, edges, checked, rewound, store, leaks)...)
 	r.printMeans("the binutils tools", func(t target) bool { return t.tool != "" && !t.extra })
 	r.printMeans("those without cxxfilt", func(t target) bool { return t.tool != "" && !t.extra && t.name != "cxxfilt" })
 	r.printMeans("the programs given by flags", func(t target) bool { return t.extra })

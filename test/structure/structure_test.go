@@ -71,7 +71,7 @@ var goLayers = []string{
 	"internal/control internal/traits internal/toolchain internal/textfile internal/shell internal/corpus internal/saved internal/notes report gate metadata",
 	"child minshadow internal/explain",
 	"rbtree token",
-	"internal/variants",
+	"internal/variants internal/leaks",
 	"profiler internal/bundle",
 	"internal/config internal/judge",
 	"internal/runner internal/sampler internal/monitor",
@@ -90,7 +90,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			if ours, found := strings.CutPrefix(imported, module); found && layerOf(t, goLayers, ours) >= layerOf(t, goLayers, folder) {
 				t.Errorf("%s imports %s", name, ours)
 			}
-			if (folder == "internal/judge" || folder == "internal/sampler") && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
+			if (folder == "internal/judge" || folder == "internal/sampler" || folder == "internal/leaks") && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
 				t.Errorf("%s needs no process, but imports %s", name, imported)
 			}
 		}
@@ -99,7 +99,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 // A file includes only from its own folder, and from the layers before that.
 var cLayers = []string{
-	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/heap", "child/libc", "child/server", "child/rewind",
+	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/heap", "child/libc", "child/server", "child/rewind", "child/leaks",
 	"minshadow/child", "rbtree/child", "child/* child/*/* */child emulator/plugin",
 }
 

@@ -40,7 +40,7 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	c := judge.Case{Store: setupOf(storeOf(h)), Final: true}
 	offset, replayable := stdinOffset(p.Argv)
 	if replayable {
-		c.Oracles = h.Oracles()
+		c.Oracles, c.Fills = h.Oracles(), h.Bundle.Fills
 	}
 	v, runs := hear(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {
@@ -53,7 +53,11 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	}
 	trace.Append(traceLine(&v, &runs[0]))
 	for _, k := range v.Kept {
-		h.Warn(fmt.Sprintf("the %s oracle died with no report of its own: run the program under that sanitizer to see why", k.Run.Variant.Name))
+		what := "died with no report of its own"
+		if k.Reason != judge.OracleDied {
+			what = "made a report that it did not repeat"
+		}
+		h.Warn(fmt.Sprintf("the %s oracle %s: run the program under that sanitizer to see why", k.Run.Variant.Name, what))
 	}
 
 	status = runs[0].Status

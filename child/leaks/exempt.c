@@ -1,0 +1,99 @@
+// What is no leak although no root leads to it: by the program's word, by a rule, or because libc holds it.
+#include "child/leaks/leaks.h"
+#include "child/replace/replace.h"
+
+#include <pthread.h>
+
+static THREAD_LOCAL uptr disabled_depth;
+
+// With `if_spared`, only if a rule says so.
+static void ignore_around(uptr address, bool if_spared) {
+  struct allocation a;
+  lock(&heap_lock);
+  if (heap_find(address, &a) && !a.freed && address - a.begin < larger(a.size, 1) && a.age != AGE_IGNORED &&
+      (!if_spared || was_spared(a.allocated_at))) {
+    heap_ignore(&a);
+    note_ignored(a.begin);
+  }
+  unlock(&heap_lock);
+}
+
+static void leaks_ignore(const void *pointer) {
+  if (finding_leaks)
+    ignore_around((uptr)pointer, false);
+}
+
+// The loader keeps its pointers in memory of its own, and in the stacks of threads that have ended.
+void leaks_note_birth(uptr pointer, uptr caller) {
+  if (disabled_depth || holds(loader_range, caller))
+    ignore_around(pointer, false);
+  else if (records_stacks && block->leaks.rule_count)
+    ignore_around(pointer, true);
+}
+
+EXPORT void __lsan_ignore_object(const void *pointer) { leaks_ignore(pointer); }
+EXPORT void __lsan_disable(void) { disabled_depth++; }
+
+EXPORT void __lsan_enable(void) {
+  if (!disabled_depth-- && finding_leaks)
+    fail("has called __lsan_enable more often than __lsan_disable: pair the calls");
+}
+
+EXPORT void __lsan_register_root_region(uptr begin, uptr size) {
+  lock(&heap_lock);
+  if (finding_leaks)
+    regions_add((struct range){begin, begin + size});
+  unlock(&heap_lock);
+}
+
+EXPORT void __lsan_unregister_root_region(uptr begin, uptr size) {
+  lock(&heap_lock);
+  bool known = !finding_leaks || regions_remove((struct range){begin, begin + size});
+  unlock(&heap_lock);
+  if (!known)
+    fail("has unregistered a root region that it never registered: give the same address and size to both calls");
+}
+
+REPLACE(int, mprotect, (void *begin, uptr size, int protection)) {
+  if (!(protection & PROT_READ))
+    program_hides_memory = true;
+  return REAL(mprotect)(begin, size, protection);
+}
+
+static struct unjoined {
+  struct unjoined *next;
+  uptr thread;
+  void *result;
+} *unjoined;
+static u32 unjoined_lock;
+
+void leaks_keep_result(void *result) {
+  pthread_attr_t attributes;
+  int state = PTHREAD_CREATE_DETACHED;
+  if (finding_leaks && holds((struct range){heap.begin, heap.end}, (uptr)result) &&
+      pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getdetachstate(&attributes, &state);
+    pthread_attr_destroy(&attributes);
+  }
+  if (state == PTHREAD_CREATE_DETACHED)
+    return;
+  struct unjoined *u = heap_allocate(sizeof *u, 0, ORIGIN_MALLOC, false);
+  lock(&unjoined_lock);
+  *u = (struct unjoined){unjoined, pthread_self(), result};
+  unjoined = u;
+  unlock(&unjoined_lock);
+  leaks_ignore(u);
+}
+
+void leaks_drop_result(uptr thread) {
+  lock(&unjoined_lock);
+  struct unjoined **at = &unjoined;
+  while (*at && (*at)->thread != thread)
+    at = &(*at)->next;
+  struct unjoined *found = *at;
+  if (found)
+    *at = found->next;
+  unlock(&unjoined_lock);
+  if (found)
+    heap_release((uptr)found, (struct release){ORIGIN_MALLOC, 0, 0});
+}

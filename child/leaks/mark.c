@@ -1,0 +1,254 @@
+// Marking: from the roots through the heap, and then through what is lost, to tell causes from consequences.
+#include "child/leaks/leaks.h"
+
+// No two blocks begin closer together.
+#define MARK_UNIT 32
+#define MAX_REGIONS (1ul << 16)
+
+// Or else a LOSS_*.
+enum { MARK_NONE, MARK_HELD = 0xff };
+
+// What a scan goes through.
+enum ground {
+  GROUND_DATA,
+  GROUND_STACK,
+  GROUND_UNSURE,   // it may have holes, and may be gone by the next search
+  GROUND_OLD_HEAP, // a page of the heap, of which only old blocks count
+};
+
+// All marks are clear between searches, so rewinding leaves this alone.
+static struct marking {
+  u8 *marks;
+  struct range *queue;
+  uptr queued, scanned;
+  bool young_only, keep;
+  uptr cause; // the lost block whose consequences are being marked
+  u32 listed_traces[MAX_LEAKS];
+  struct leak_list lost;
+} *marking;
+
+static struct arena region_arena;
+bool program_hides_memory;
+// The latest blocks to be ignored. They only spare a full search.
+static uptr newly_ignored[64], ignored_count;
+
+extern char **environ;
+
+void marks_start(void) {
+  uptr most = (heap.end - heap.begin) / MARK_UNIT;
+  marking = reserve_kept(sizeof *marking);
+  marking->marks = reserve_kept(most);
+  marking->queue = reserve_kept(most * sizeof *marking->queue);
+  arena_start(&region_arena, MAX_REGIONS * sizeof(struct range));
+}
+
+void regions_add(struct range region) {
+  if (region_arena.next == region_arena.end)
+    fail("has more than 65,536 root regions: register fewer and larger ones");
+  *(struct range *)region_arena.next = region;
+  region_arena.next += sizeof region;
+}
+
+bool regions_remove(struct range region) {
+  for (struct range *r = (void *)region_arena.begin; (uptr)r < region_arena.next; r++) {
+    if (r->begin == region.begin && r->end == region.end) {
+      region_arena.next -= sizeof *r;
+      *r = *(struct range *)region_arena.next;
+      return true;
+    }
+  }
+  return false;
+}
+
+void note_ignored(uptr begin) { newly_ignored[ignored_count++ % COUNT_OF(newly_ignored)] = begin; }
+
+INLINE u8 *mark_of(uptr begin) { return &marking->marks[(begin - heap.begin) / MARK_UNIT]; }
+
+static void enqueue(const struct allocation *a, u8 mark) {
+  *mark_of(a->begin) = mark;
+  marking->queue[marking->queued++] = (struct range){a->begin, a->begin + a->size};
+}
+
+// An empty array of new[] is known by the address after its count.
+static bool points_into(uptr pointer, const struct allocation *a) {
+  return pointer - a->begin < larger(a->size, 1) ||
+         (a->size == sizeof(uptr) && pointer == a->begin + a->size && !*(const uptr *)a->begin);
+}
+
+static bool in_old_block(uptr word) {
+  struct allocation a;
+  return heap_find(word, &a) && !a.freed && a.age != heap.age && word >= a.begin &&
+         word + sizeof word <= a.begin + a.size;
+}
+
+static void follow(uptr word, uptr pointer, struct range from, enum ground ground) {
+  struct allocation a;
+  if (!heap_find(pointer, &a) || a.freed || (marking->young_only && a.age != heap.age) || !points_into(pointer, &a))
+    return;
+  u8 *mark = mark_of(a.begin);
+  if (*mark == MARK_HELD || a.begin == from.begin || is_poisoned(word) ||
+      (ground == GROUND_OLD_HEAP && !in_old_block(word)))
+    return;
+  if (!marking->cause) {
+    enqueue(&a, MARK_HELD);
+    if (marking->keep)
+      witness_add(ground == GROUND_UNSURE || word % sizeof word ? 0 : word, &a,
+                  ground == GROUND_STACK || ground == GROUND_UNSURE);
+  } else if (*mark == MARK_NONE) {
+    enqueue(&a, LOSS_INDIRECT);
+  } else {
+    *mark = a.begin == marking->cause ? LOSS_CYCLE : LOSS_INDIRECT;
+  }
+}
+
+INLINE bool search_is_over(void) { return marking->young_only && marking->queued == heap.young; }
+
+// A block's pointers to itself do not count, so `from` is its range.
+static void scan(struct range r, struct range from, enum ground ground) {
+  uptr step = roots_include(ROOTS_UNALIGNED) ? 1 : sizeof(uptr), least = heap.begin, span = heap.end - heap.begin;
+  for (uptr at = round_up(r.begin, step); at + sizeof at <= r.end && !search_is_over();) {
+    uptr end = smaller(round_down(at, PAGE) + PAGE, r.end - sizeof at + 1);
+    if ((ground == GROUND_UNSURE || program_hides_memory) && !readable(round_down(at, PAGE)))
+      at = round_up(end, step);
+    for (uptr pointer; at < end; at += step) {
+      __builtin_memcpy(&pointer, (const void *)at, sizeof pointer);
+      if (UNLIKELY(pointer - least < span))
+        follow(at, pointer, from, ground);
+    }
+  }
+}
+
+static void drain(void) {
+  while (marking->scanned < marking->queued) {
+    struct range r = marking->queue[marking->scanned++];
+    scan(r, r, GROUND_DATA);
+  }
+}
+
+static void mark_from(struct range r, u32 place, enum ground ground) {
+  if (roots_include(place)) {
+    scan(r, (struct range){0}, ground);
+    drain();
+  }
+}
+
+static void mark_from_globals(struct range r) { mark_from(r, ROOTS_GLOBALS, GROUND_DATA); }
+static void mark_from_frame(struct range r) { mark_from(r, ROOTS_STACKS, GROUND_STACK); }
+
+static void mark_from_thread(const struct thread_roots *t) {
+  mark_from(t->storage, ROOTS_THREAD_LOCAL, GROUND_DATA);
+  enum ground stack = t->whole_stack.end ? GROUND_UNSURE : GROUND_STACK;
+  mark_from(t->stack, ROOTS_STACKS, stack);
+  mark_from(t->registers, ROOTS_REGISTERS, stack);
+  mark_from(t->whole_stack, ROOTS_STACKS, GROUND_UNSURE);
+}
+
+static void begin_marking(bool young_only, bool keep) {
+  marking->queued = marking->scanned = marking->cause = 0;
+  marking->young_only = young_only;
+  marking->keep = keep;
+}
+
+static void clear_marks(void) {
+  for (uptr i = 0; i < marking->queued; i++)
+    *mark_of(marking->queue[i].begin) = MARK_NONE;
+}
+
+bool young_are_held(const struct thread_roots *own, bool keep) {
+  if (!pages_survey())
+    return false;
+  begin_marking(true, keep);
+  for (uptr i = 0, page; !search_is_over() && (page = page_written(i)); i++)
+    globals_within((struct range){page, page + PAGE}, mark_from_globals);
+  mark_from_thread(own);
+  fake_frames_each_live(mark_from_frame);
+  struct allocation a;
+  for (uptr i = 0; i < smaller(ignored_count, COUNT_OF(newly_ignored)); i++)
+    if (heap_find(newly_ignored[i], &a) && !a.freed && a.age == AGE_IGNORED)
+      mark_from((struct range){a.begin, a.begin + a.size}, ~0u, GROUND_DATA);
+  for (uptr i = 0, page; !search_is_over() && (page = page_written(i)); i++)
+    if (holds((struct range){heap.begin, heap.end}, page))
+      mark_from((struct range){page, page + PAGE}, ~0u, GROUND_OLD_HEAP);
+  clear_marks();
+  return search_is_over();
+}
+
+static void mark_if_ignored(const struct allocation *a) {
+  if (a->age == AGE_IGNORED)
+    enqueue(a, MARK_HELD);
+}
+
+static void mark_if_spared(const struct allocation *a) {
+  if (*mark_of(a->begin) == MARK_NONE && is_spared(a->allocated_at)) {
+    heap_ignore(a);
+    enqueue(a, MARK_HELD);
+  }
+}
+
+// A block that turns out to be another's consequence is marked anew.
+static void mark_if_lost(const struct allocation *a) {
+  if (*mark_of(a->begin) == MARK_NONE) {
+    marking->cause = a->begin;
+    enqueue(a, LOSS_DIRECT);
+    drain();
+  }
+}
+
+static void list_loss(uptr begin, u8 loss) {
+  struct leak_list *list = &marking->lost;
+  struct allocation a = {0};
+  heap_find(begin, &a);
+  list->blocks++;
+  a.size = larger(a.size, 1); // as LeakSanitizer counts
+  list->bytes += a.size;
+  uptr i = 0;
+  while (i < list->count && (marking->listed_traces[i] != a.allocated_at || list->leaks[i].loss != loss))
+    i++;
+  if (i == MAX_LEAKS)
+    return;
+  if (i == list->count) {
+    marking->listed_traces[list->count++] = a.allocated_at;
+    set_bytes(&list->leaks[i], 0, sizeof list->leaks[i]);
+    list->leaks[i].loss = loss;
+    trace_load(a.allocated_at, &list->leaks[i].trace);
+  }
+  list->leaks[i].blocks++;
+  list->leaks[i].bytes += a.size;
+}
+
+// The variables may still lie on the first stack, where putenv keeps its strings.
+static struct range variables(void) {
+  char **end = environ;
+  while (end && *end)
+    end++;
+  return (struct range){(uptr)environ, (uptr)end};
+}
+
+const struct leak_list *find_lost(const struct thread_roots *own, bool keep) {
+  begin_marking(false, keep);
+  heap_each_live(mark_if_ignored);
+  drain();
+  // The steadiest places come first, since their witnesses last.
+  globals_within((struct range){0, ~0ul}, mark_from_globals);
+  mark_from_thread(own);
+  world_each_stopped(mark_from_thread);
+  fake_frames_each_live(mark_from_frame);
+  mark_from(variables(), ROOTS_GLOBALS, GROUND_UNSURE);
+  for (const struct range *r = (void *)region_arena.begin; (uptr)r < region_arena.next; r++)
+    mark_from(*r, ROOTS_REGIONS, GROUND_UNSURE);
+  if (block->leaks.rule_count) {
+    heap_each_live(mark_if_spared);
+    drain();
+  }
+
+  uptr held = marking->queued;
+  heap_each_live(mark_if_lost);
+  struct leak_list *list = &marking->lost;
+  list->count = list->blocks = list->bytes = 0;
+  for (u8 loss = LOSS_DIRECT; loss <= LOSS_INDIRECT; loss++)
+    for (uptr i = held; i < marking->queued; i++)
+      if (*mark_of(marking->queue[i].begin) == loss)
+        list_loss(marking->queue[i].begin, loss);
+  clear_marks();
+  return list->count ? list : 0;
+}

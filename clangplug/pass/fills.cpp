@@ -1,0 +1,125 @@
+// Runs before MemorySanitizer's pass, and lets the runtime keep the fill in all uninitialised
+// memory and compare each load with it. child/stock/memory/fills.c says why.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+class Filler {
+  const DataLayout &Layout;
+  FunctionCallee ForLoad, ForPoison, ClearParameters;
+
+  // MSan is not to take the call for one of the program's.
+  static Value *call(IRBuilder<> &B, FunctionCallee Callee, ArrayRef<Value *> Arguments) {
+    CallInst *Call = B.CreateCall(Callee, Arguments);
+    Call->setDoesNotThrow();
+    leaveUnchecked(Call);
+    return Call;
+  }
+
+  static bool isOrdinary(const Value *Address) { return Address->getType()->getPointerAddressSpace() == 0; }
+
+  Value *sizeOf(IRBuilder<> &B, Type *Of) const { return B.getInt64(Layout.getTypeStoreSize(Of)); }
+
+  void refillAfter(Instruction &I, Value *Address, function_ref<Value *(IRBuilder<> &)> Size) {
+    Instruction *Next = I.getNextNode();
+    // The entry's variables have to stay together to be static.
+    while (isa<AllocaInst>(Next))
+      Next = Next->getNextNode();
+    IRBuilder<> B(Next);
+    if (isOrdinary(Address))
+      call(B, ForPoison, {Address, B.CreateZExtOrTrunc(Size(B), B.getInt64Ty())});
+  }
+
+  void refillVariable(Instruction &After, AllocaInst &Variable) {
+    refillAfter(After, &Variable, [&](IRBuilder<> &B) {
+      return B.CreateMul(B.getInt64(Layout.getTypeAllocSize(Variable.getAllocatedType())),
+                         B.CreateZExtOrTrunc(Variable.getArraySize(), B.getInt64Ty()));
+    });
+  }
+
+  void settle(Instruction &Before, Value *Address, Type *Of) {
+    IRBuilder<> B(&Before);
+    if (!isOrdinary(Address))
+      return;
+    Value *From = call(B, ForLoad, {Address, sizeOf(B, Of)});
+    if (auto *Load = dyn_cast<LoadInst>(&Before); Load && Load->isSimple())
+      Load->setOperand(0, From);
+  }
+
+  void visitCall(CallInst &Call) {
+    StringRef Name = calleeName(Call);
+    auto *Intrinsic = dyn_cast<IntrinsicInst>(&Call);
+    if (Intrinsic && Intrinsic->getIntrinsicID() == Intrinsic::lifetime_start) {
+      if (AllocaInst *Variable = findAllocaForValue(Call.getArgOperand(Call.arg_size() - 1)))
+        refillVariable(Call, *Variable);
+    } else if (Name.starts_with("__sanitizer_dtor_callback") || Name == "__msan_poison" ||
+               Name == "__msan_allocated_memory") {
+      refillAfter(Call, Call.getArgOperand(0),
+                  [&](IRBuilder<> &B) { return Call.arg_size() > 1 ? Call.getArgOperand(1) : B.getInt64(8); });
+    } else if (Name == "__msan_check_mem_is_initialized") {
+      IRBuilder<> B(&Call);
+      call(B, ForLoad, {Call.getArgOperand(0), Call.getArgOperand(1)});
+    }
+  }
+
+  // An argument that may be partly uninitialised comes with a shadow. If that stayed, an uninstrumented caller would
+  // seem to pass it.
+  void forgetParameters(Function &F) {
+    uint64_t Words = 0;
+    bool HasShadow = false;
+    for (Argument &A : F.args()) {
+      Words += (Layout.getTypeAllocSize(A.hasByValAttr() ? A.getParamByValType() : A.getType()) + 7) / 8;
+      HasShadow |= A.hasByValAttr() || !A.hasAttribute(Attribute::NoUndef);
+    }
+    constexpr uint64_t MostWords = 100;
+    IRBuilder<> B(&*F.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+    if (HasShadow)
+      call(B, ClearParameters, {B.getInt64(std::min(Words, MostWords))});
+  }
+
+public:
+  explicit Filler(Module &M) : Layout(M.getDataLayout()) {
+    IRBuilder<> B(M.getContext());
+    ForLoad = M.getOrInsertFunction("__sanshift_for_load", B.getPtrTy(), B.getPtrTy(), B.getInt64Ty());
+    ForPoison = M.getOrInsertFunction("__sanshift_for_poison", B.getVoidTy(), B.getPtrTy(), B.getInt64Ty());
+    ClearParameters = M.getOrInsertFunction("__msan_unpoison_param", B.getVoidTy(), B.getInt64Ty());
+    // `sanshift build` knows by this name that an object keeps the fill.
+    appendToUsed(M, new GlobalVariable(M, B.getPtrTy(), true, GlobalValue::PrivateLinkage,
+                                       cast<Constant>(ForPoison.getCallee()), "fills"));
+  }
+
+  void run(Function &F) {
+    for (Instruction *I : to_vector(make_pointer_range(instructions(F)))) {
+      if (I->hasMetadata(LLVMContext::MD_nosanitize) && !isa<CallInst>(I))
+        continue;
+      if (auto *Load = dyn_cast<LoadInst>(I))
+        settle(*Load, Load->getPointerOperand(), Load->getType());
+      else if (auto *Store = dyn_cast<StoreInst>(I); Store && !Store->isAtomic())
+        refillAfter(*Store, Store->getPointerOperand(),
+                    [&](IRBuilder<> &B) { return sizeOf(B, Store->getValueOperand()->getType()); });
+      else if (auto *Variable = dyn_cast<AllocaInst>(I))
+        refillVariable(*Variable, *Variable);
+      else if (auto *Call = dyn_cast<CallInst>(I))
+        visitCall(*Call);
+    }
+    forgetParameters(F);
+  }
+};
+
+} // namespace
+
+void keepFills(Module &M) {
+  Filler Fills(M);
+  for (Function &F : M)
+    if (!F.isDeclaration() && F.hasFnAttribute(Attribute::SanitizeMemory) && !F.hasFnAttribute(Attribute::Naked))
+      Fills.run(F);
+}
+
+} // namespace sanshift

@@ -1,0 +1,38 @@
+package config
+
+import "github.com/sanshift/sanshift/internal/control"
+
+// LSan is what LSAN_OPTIONS makes of the search for leaks.
+type LSan struct {
+	On, AtExit         bool
+	Roots              control.Roots
+	ExitCode, MaxLeaks int
+	// Suppressions is the path of a file.
+	Suppressions string
+}
+
+var rootOptions = map[string]control.Roots{
+	"use_globals": control.RootsGlobals, "use_stacks": control.RootsStacks, "use_registers": control.RootsRegisters,
+	"use_tls": control.RootsThreadLocal, "use_root_regions": control.RootsRegions,
+	"use_unaligned": control.RootsUnaligned, "use_poisoned": control.RootsPoisoned,
+}
+
+// ParseLSan reads lists of options over ASan's. They can turn the search off, but not on: afl-fuzz asks for it there by default.
+func ParseLSan(asan ASan, lists ...string) (l LSan, err error) {
+	defaults := ASan{DetectLeaks: "1", "leak_check_at_exit": asan["leak_check_at_exit"], "exitcode": asan["exitcode"], "max_leaks": "0"}
+	for name := range rootOptions {
+		defaults[name] = "1"
+	}
+	defaults["use_unaligned"], defaults["use_poisoned"] = "0", "0"
+	if !asan.On(DetectLeaks) {
+		return l, nil
+	}
+	o, err := parseOptions("LSAN_OPTIONS", defaults, lists)
+	l = LSan{On: o.On(DetectLeaks), AtExit: o.On("leak_check_at_exit"), ExitCode: o.Int("exitcode"), MaxLeaks: o.Int("max_leaks"), Suppressions: o["suppressions"]}
+	for name, root := range rootOptions {
+		if o.On(name) {
+			l.Roots |= root
+		}
+	}
+	return l, err
+}
