@@ -30,7 +30,7 @@ func TestTheMemoryOracleSeesWhatOtherCodeWrote(t *testing.T) {
 				t.Errorf("%s: %s", level, r.Text)
 			}
 		}
-		for _, which := range "sbrcdl" {
+		for _, which := range "spbrcdl" {
 			if r := s.want("UNINIT"+string(which)+string(everyByte), forksrv.Crash).Report(); r.Bug != "use-of-uninitialized-value" || !strings.Contains(r.Text, " in plant") {
 				t.Errorf("%c at %s: %s", which, level, r.Text)
 			}

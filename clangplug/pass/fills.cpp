@@ -48,6 +48,8 @@ class Filler {
     IRBuilder<> B(&Before);
     if (!isOrdinary(Address))
       return;
+    // MSan checks the address here, before the runtime uses it and gives back one that is clean.
+    B.CreateLoad(B.getInt8Ty(), Address);
     Value *From = call(B, ForLoad, {Address, sizeOf(B, Of)});
     if (auto *Load = dyn_cast<LoadInst>(&Before); Load && Load->isSimple())
       Load->setOperand(0, From);

@@ -51,6 +51,8 @@ APART static void plant(char which, unsigned char *unpacked, size_t size) {
     volatile int computed = on_stack[2] + 1;
     if (computed == 7)
       puts("seven");
+  } else if (which == 'p') {
+    total = **reinterpret_cast<int *volatile *>(on_stack);
   } else if (which == 'b') {
     Flags *volatile flags = static_cast<Flags *>(malloc(sizeof(Flags)));
     flags->set = 1;
