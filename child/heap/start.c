@@ -3,11 +3,11 @@
 #include "child/heap/heap.h"
 
 #if defined(UNCHECKED)
-#define CHECKS CHECKS_NONE
+static const enum checks checks = CHECKS_NONE;
 #elif defined(COUNTING)
-#define CHECKS CHECKS_COUNTED
+static const enum checks checks = CHECKS_COUNTED;
 #else
-#define CHECKS CHECKS_MADE
+static const enum checks checks = CHECKS_MADE;
 #endif
 
 bool runtime_started;
@@ -23,12 +23,12 @@ void runtime_start(void) {
   struct range space = {begin, begin + (gib << 30)};
   store_start(space);
   heap_start(space);
-  if (!host_start_checks(space, runtime_code(), CHECKS))
+  if (!host_start_checks(space, runtime_code(), checks))
     fail("runs without QEMU's plugin: start it through its bundle");
   traces_start();
   globals_start();
   // Tokens cannot tell poison from a pointer, and would have to be written all over a frame at each return.
-  if (CHECKS == CHECKS_MADE && !store_traits.in_band) {
+  if (checks == CHECKS_MADE && !store_traits.in_band) {
     fake_frames_start();
     leaks_start();
   }
