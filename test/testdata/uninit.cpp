@@ -39,7 +39,7 @@ struct Flags {
 };
 
 struct Holder {
-  int value = 1;
+  int value = 1, *pointer = &value;
   APART ~Holder() { total = value; }
 };
 
@@ -51,8 +51,10 @@ APART static void plant(char which, unsigned char *unpacked, size_t size) {
     volatile int computed = on_stack[2] + 1;
     if (computed == 7)
       puts("seven");
-  } else if (which == 'p') {
-    total = **reinterpret_cast<int *volatile *>(on_stack);
+  } else if (which == 'p') { // a pointer that only the oracle cannot follow
+    Holder *volatile holder = new Holder;
+    holder->~Holder();
+    total = *holder->pointer;
   } else if (which == 'b') {
     Flags *volatile flags = static_cast<Flags *>(malloc(sizeof(Flags)));
     flags->set = 1;
