@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint api matrix bench dist
+.PHONY: build demo test lint lint-go lint-c api matrix bench dist
 
 build:
 	go install ./cmd/...
@@ -26,11 +26,15 @@ test:
 	scripts/install-packages test
 	go test -timeout 30m ./...
 
-lint: api
-	scripts/install-packages lint
+lint: api lint-go lint-c
+
+lint-go:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet ./...
 	go run $(LINTER) run
+
+lint-c:
+	scripts/install-packages lint
 	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
 	printf '%s\n' $(filter-out emulator/child/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
 	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED
