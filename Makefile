@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# As in a release, so that Go compiles each package once.
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export GOBIN := $(CURDIR)/bin
 export PATH := $(GOBIN):$(PATH)
 
