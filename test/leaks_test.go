@@ -72,6 +72,13 @@ func TestLeaksAreThoseOfLeakSanitizer(t *testing.T) {
 	}
 }
 
+func TestThreadsThatStartAndEndDuringASearchLoseNothing(t *testing.T) {
+	t.Parallel()
+	if o := (command{stdin: "come-and-go", argv: []string{withLeaks, leaker(t)}}).run(t); o.status != 0 || o.stderr != "" {
+		t.Error(o)
+	}
+}
+
 // wantLeaksBlamed has each losing input follow others in its worker.
 func wantLeaksBlamed(t *testing.T, s server, keeping, losing []string) {
 	t.Helper()

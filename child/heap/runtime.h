@@ -53,6 +53,7 @@ extern THREAD_LOCAL u32 thread_number;
 extern bool in_forked_child;
 // The first, and those of pthread_create, for as long as they run the program's code.
 extern u32 threads_running;
+extern THREAD_LOCAL bool thread_is_running;
 void threads_start(void);
 
 // signals.c

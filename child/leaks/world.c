@@ -74,7 +74,7 @@ HANDLER static void on_stop_signal(int signal, siginfo_t *info, void *context) {
     // The kernel has saved the registers on the same stack.
     uptr sp = context_sp(context) - STACK_REACH;
     s->roots = roots_of_thread((struct range){(uptr)context, sp}, sp);
-    s->counted = thread_stack.end;
+    s->counted = thread_is_running;
     __atomic_store_n(&s->stopped, true, __ATOMIC_RELEASE);
     while (__atomic_load_n(&stopping->standing_still, __ATOMIC_ACQUIRE))
       SYS(futex, &stopping->standing_still, FUTEX_WAIT_PRIVATE, 1, 0);
@@ -141,17 +141,18 @@ static void ask_to_stop(int thread) {
 static bool all_have_stopped(void) {
   stopping->awaited = false;
   each_number_in("/proc/self/task", ask_to_stop);
-  u32 counted = thread_stack.end != 0;
+  u32 counted = thread_is_running;
   for (u32 i = 0; i < stopping->count; i++)
     counted += __atomic_load_n(&stopping->stops[i].stopped, __ATOMIC_ACQUIRE) && stopping->stops[i].counted;
-  return !stopping->awaited && counted >= __atomic_load_n(&threads_running, __ATOMIC_RELAXED);
+  return !stopping->awaited && counted >= threads_running;
 }
 
 bool world_stop(void) {
   if (is_single_threaded())
     return true;
   struct kernel_action before;
-  install_handler(STOP_SIGNAL, on_stop_signal, SA_RESTART, &before);
+  // A thread that has yet to return from the last search's handler must not pass for deaf.
+  install_handler(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_NODEFER, &before);
   if (before.handler != (uptr)on_stop_signal)
     libc_action = before;
   __atomic_store_n(&stopping->standing_still, true, __ATOMIC_SEQ_CST);

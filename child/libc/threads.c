@@ -8,7 +8,8 @@
 THREAD_LOCAL u32 thread_number;
 bool in_forked_child;
 
-u32 threads_running = 1;
+u32 threads_running;
+THREAD_LOCAL bool thread_is_running;
 
 static u32 threads_created;
 
@@ -20,6 +21,14 @@ struct thread_start {
 
 void __sanshift_clear_below(uptr sp);
 
+// A search for leaks holds the lock, and so finds the count and the threads' own word in agreement.
+static void set_running(bool running) {
+  lock(&heap_lock);
+  threads_running += running - thread_is_running;
+  thread_is_running = running;
+  unlock(&heap_lock);
+}
+
 // pthread_exit and cancellation skip the frames' own clean-up.
 static void clear_abandoned_frames(void *unused) {
   (void)unused;
@@ -29,12 +38,14 @@ static void clear_abandoned_frames(void *unused) {
 static void end_thread(void *signal_stack) {
   signal_stack_stop((uptr)signal_stack);
   fake_frames_leave_thread();
-  __atomic_sub_fetch(&threads_running, 1, __ATOMIC_RELAXED);
+  set_running(false);
 }
 
 static void *run_thread(void *argument) {
   struct thread_start start = *(struct thread_start *)argument;
   thread_number = start.number;
+  // Until here the argument is kept alive by its block, and the thread need not be stopped for a search.
+  set_running(true);
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
     void *bottom;
@@ -43,8 +54,6 @@ static void *run_thread(void *argument) {
     thread_stack = (struct range){(uptr)bottom, (uptr)bottom + size};
     pthread_attr_destroy(&attributes);
   }
-  // Until here the argument is kept alive by its block, and the thread need not be stopped for a search.
-  __atomic_add_fetch(&threads_running, 1, __ATOMIC_RELAXED);
   free(argument);
   // The stacks of the threads that a fork left behind are reused as they are.
   if (in_forked_child)
@@ -76,8 +85,8 @@ REPLACE(int, pthread_create,
 
 REPLACE(void, pthread_exit, (void *result)) {
   leaks_keep_result(result);
-  if (thread_stack.end && !thread_number)
-    __atomic_sub_fetch(&threads_running, 1, __ATOMIC_RELAXED);
+  if (!thread_number)
+    set_running(false);
   REAL(pthread_exit)(result);
 }
 
@@ -117,5 +126,8 @@ static void in_child(void) {
   after_fork();
 }
 
-// Being the first to register, ours run last before a fork and first after it.
-void threads_start(void) { pthread_atfork(before_fork, after_fork, in_child); }
+void threads_start(void) {
+  set_running(true);
+  // Being the first to register, ours run last before a fork and first after it.
+  pthread_atfork(before_fork, after_fork, in_child);
+}

@@ -87,6 +87,31 @@ static void *churn(void *unused) {
     free(realloc(malloc(20), 40));
 }
 
+// After a thread's function has ended, the block is only on its stack.
+static void free_slowly(void *block) {
+  void *volatile on_stack = block;
+  for (volatile int i = 0; i < 20000; i++)
+    ;
+  free(on_stack);
+}
+
+static void *pass_through(void *late) {
+  pthread_setspecific(*(pthread_key_t *)late, malloc(16));
+  return free_slowly(malloc(17)), NULL;
+}
+
+static volatile int searched;
+
+static void *start_many(void *late) {
+  for (pthread_t threads[6]; !searched;) {
+    for (int i = 0; i < 6; i++)
+      pthread_create(&threads[i], 0, pass_through, late);
+    for (int i = 0; i < 6; i++)
+      pthread_join(threads[i], 0);
+  }
+  return 0;
+}
+
 static void exit_from_fibre(void) { exit(0); }
 
 APART static void act(const char *what) {
@@ -132,6 +157,15 @@ APART static void act(const char *what) {
     if (__lsan_do_recoverable_leak_check())
       abort();
     usleep(20000);
+  } else if (IS("come-and-go")) {
+    pthread_key_t late;
+    pthread_key_create(&late, free_slowly);
+    pthread_create(&thread, 0, start_many, &late);
+    for (int i = 0; i < 1500; i++)
+      if (__lsan_do_recoverable_leak_check())
+        abort();
+    searched = 1;
+    pthread_join(thread, 0);
   } else if (IS("unjoined")) {
     pthread_create(&thread, 0, give, 0);
     usleep(50000);
