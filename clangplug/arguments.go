@@ -20,6 +20,8 @@ type command struct {
 	query     bool // clang is only asked about itself
 	debugInfo bool
 	recovers  bool
+	// afterReturn is the last value of -fsanitize-address-use-after-return.
+	afterReturn string
 	// unchecked is set if the last word on ASan is to do without. The file then keeps its coverage.
 	unchecked bool
 	driver    bool // the program is a LLVMFuzzerTestOneInput harness
@@ -122,6 +124,8 @@ func (c *command) note(arg string) (keep bool, err error) {
 			c.recovers = name == "-fsanitize-recover"
 		}
 		return false, nil
+	case name == "-fsanitize-address-use-after-return":
+		c.afterReturn = value
 	case name == "-fuse-ld" && !strings.Contains(value, "/") && value != "ld":
 		c.linker = "ld." + value
 		return false, nil

@@ -189,6 +189,11 @@ func (c *command) applyEnvironment() ([]string, error) {
 	if c.recovers {
 		env = append(env, "SANSHIFT_PASS_RECOVER=1")
 	}
+	if c.afterReturn == "never" {
+		env = append(env, "SANSHIFT_PASS_REAL_FRAMES=1")
+	} else if c.afterReturn == "always" && !c.noCode {
+		warnf("-fsanitize-address-use-after-return=always does not turn that check on: run with ASAN_OPTIONS=detect_stack_use_after_return=1")
+	}
 	oracles, err := config.Oracles()
 	if err == nil {
 		err = c.addOracles(oracles)

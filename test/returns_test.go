@@ -36,3 +36,19 @@ func TestUseAfterReturnIsFoundHoweverAFunctionIsLeft(t *testing.T) {
 		t.Errorf("it is on by default: %v", o)
 	}
 }
+
+func TestAFileMayDoWithoutFakeFrames(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, name := range []string{"never", "always"} {
+		write(t, dir, name+".c", "extern char *kept; void "+name+"(void) { char local[8] = {0}; kept = local; }")
+	}
+	write(t, dir, "main.c", "char *kept; void never(void), always(void); int main(int n, char **v) { n > 1 ? always() : never(); volatile char c = *kept; }")
+	const flag, option = "-fsanitize-address-use-after-return=", "ASAN_OPTIONS=detect_stack_use_after_return=1"
+	if o := succeed(t, dir, "sanshift-cc", "-c", flag+"always", "always.c"); !strings.Contains(o.stderr, option) {
+		t.Errorf("no word of the option: %v", o)
+	}
+	shell(t, dir, "sanshift-cc -c "+flag+"never never.c; sanshift-cc main.c never.o always.o -o prog; sanshift build -q prog --stores minshadow")
+	succeed(t, dir, option, "./prog.fuzz")
+	wantBug(t, run(t, dir, option, "./prog.fuzz", "main.c"), "stack-use-after-return")
+}

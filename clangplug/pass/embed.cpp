@@ -121,6 +121,8 @@ void embed(Module &M) {
     applyCoverageLists(M);
     if (!variable("SANSHIFT_PASS_RECOVER").empty())
       M.addModuleFlag(Module::Max, RecoverFlag, 1);
+    if (!variable("SANSHIFT_PASS_REAL_FRAMES").empty())
+      M.addModuleFlag(Module::Max, RealFramesFlag, 1);
     std::string Assembly = assemblyOf(M);
     // A table of symbols would take parsing the assembly, without its dialect and its files.
     SmallVector<char, 0> Bitcode;

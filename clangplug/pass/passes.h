@@ -28,6 +28,8 @@ enum class Checks {
 
 // The module flag for -fsanitize-recover.
 constexpr const char *RecoverFlag = "sanshift.recover";
+// The module flag for -fsanitize-address-use-after-return=never.
+constexpr const char *RealFramesFlag = "sanshift.real-frames";
 
 // A load or store that ASan's pass wants checked.
 struct Access {

@@ -45,14 +45,14 @@ struct VariantPass : PassInfoMixin<VariantPass> {
     AddressSanitizerOptions Options;
     Options.UseAfterScope = true;
     Options.Recover = Recover;
+    if (Mode == Checks::Token || Mode == Checks::TokenLite || M.getModuleFlag(RealFramesFlag))
+      Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
     if (Mode != Checks::Stock) {
       AM.invalidate(M, PreservedAnalyses::none());
       exemptConstantTables(M, AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(), Mode);
       for (Function &F : M)
         reopenScopes(F);
       Options.Recover = false;
-      if (Mode == Checks::Token || Mode == Checks::TokenLite)
-        Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
       askForCalls(Options);
     } else {
       exemptResolvers(M);
