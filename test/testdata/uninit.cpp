@@ -30,7 +30,7 @@ static volatile int total;
 
 APART static void look_at(const unsigned char *bytes, size_t size) {
   for (size_t i = 0; i < size; i++)
-    if (bytes[i] * 3 > 300)
+    if ((bytes[i] ^ 5) > 100) // MSan follows this exactly, whatever the fill is
       total = total + 1;
 }
 
