@@ -1,5 +1,6 @@
 // Reads its input through libstdc++'s streams and the system's zlib, and branches on all that they wrote.
 // An input that begins with "UNINIT" and a letter then uses a value that nothing has written.
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
