@@ -67,7 +67,8 @@ func (b builder) linkOracleLibraries(ctx context.Context, p *program, libraries 
 			if !slices.ContainsFunc(libraries[name].modules, func(m module) bool { return m.oracles[oracle.Name] != nil }) {
 				continue
 			}
-			out, err := b.libraryFor(ctx, oracle, libraries[name], name, 0, scratch)
+			// Nobody reads an oracle's coverage, so any fixed offset will do. With none, it would take a plugin's room.
+			out, err := b.libraryFor(ctx, oracle, libraries[name], name, pageSize, scratch)
 			if err != nil {
 				return nil, fmt.Errorf("cannot link %s for the %s oracle: %w", name, oracle.Name, err)
 			}

@@ -38,7 +38,7 @@ func TestTheMemoryOracleSeesWhatOtherCodeWrote(t *testing.T) {
 		if r := s.want("UNINITo", forksrv.Crash).Report(); !strings.Contains(r.Text, "signed integer overflow") {
 			t.Errorf("%s: %s", level, r.Text)
 		}
-		if saved, _ := os.ReadDir(s.apart); len(saved) > 0 {
+		if saved, _ := os.ReadDir(s.apart); len(saved) > 0 || s.warnings.Len() > 0 {
 			t.Errorf("saved %v: %s", saved, s.warnings)
 		}
 		dir := t.TempDir()
