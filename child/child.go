@@ -21,6 +21,7 @@
 //	compiled   frames, globals and the system-call trap, for our runtime in such a program
 //	stock      what joins a stock sanitizer's runtime to the server
 //	unchecked  the store that checks nothing, and CmpLog
+//	libfuzzer  what joins libFuzzer to our runtime
 package child
 
 import (

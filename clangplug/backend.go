@@ -14,6 +14,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // compileModules returns, for each pipeline, the object of each module by its digest.
@@ -60,7 +61,7 @@ func (b builder) compileModule(ctx context.Context, plugin string, m module, pip
 		instrument = append(instrument, "-S")
 	}
 	generate := []string{"-O2", "-function-sections", "-data-sections", "-disable-verify", "-relocation-model=static"}
-	if pipeline == traits.LibraryChecks || pipeline == traits.Inspection {
+	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
 		generate[len(generate)-1] = "-relocation-model=pic"
 	}
 	key := digest([]byte(strings.Join(slices.Concat(instrument, generate), "\n")), []byte(m.digest))

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/internal/variants"
 )
@@ -39,7 +40,10 @@ type BuildOptions struct {
 }
 
 // Build writes a bundle. If it fails, an earlier file at Output stays as it was.
-func Build(ctx context.Context, o BuildOptions) error {
+func Build(ctx context.Context, o BuildOptions) error { return build(ctx, o, "") }
+
+// build is given an engine by a link, whose program the bundle then replaces.
+func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	b, err := newBuilder()
 	if err != nil {
 		return err
@@ -55,7 +59,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		return err
 	}
 	source := bundle.SourceOf(p.path)
-	if err := source.CheckOutput(o.Output); err != nil {
+	if err := source.CheckOutput(o.Output); err != nil && engine == "" {
 		return err
 	}
 	libraries, err := readLibraries(p)
@@ -63,7 +67,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 		return err
 	}
 	oracles := chooseOracles(p, libraries)
-	chosen, err := chooseVariants(oracles.chosen, o.Stores)
+	chosen, err := chooseVariants(oracles.chosen, o.Stores, b.wantsLibFuzzer(p, engine))
 	if err != nil {
 		return err
 	}
@@ -91,6 +95,10 @@ func Build(ctx context.Context, o BuildOptions) error {
 		Differences: differences,
 		Lifetimes:   true,
 		Fills:       oracles.fills,
+		Engine:      string(engine),
+		Harness:     p.hasDriver,
+		Mutates:     p.mutates,
+		Face:        faceOf(linked, engine),
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))
@@ -104,7 +112,7 @@ func Build(ctx context.Context, o BuildOptions) error {
 	if err := b.completeInspection(ctx, p, libraries, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
 		return err
 	}
-	if manifest.OracleLibraries, err = b.linkOracleLibraries(ctx, p, libraries, oracles.chosen, scratch); err != nil {
+	if manifest.OracleLibraries, err = b.linkOwnLibraries(ctx, p, libraries, chosen, scratch); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {

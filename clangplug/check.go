@@ -24,7 +24,7 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 	var shadow map[string]elf.Symbol
 	for name, path := range linked {
 		v := variants.Named(name)
-		if v.Role == traits.Oracle || v == variants.Inspector {
+		if v.Role == traits.Oracle || v == variants.Inspector || v == variants.LibFuzzer {
 			continue
 		}
 		symbols, text, err := readSymbols(path)

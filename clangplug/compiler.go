@@ -94,6 +94,13 @@ func compile(ctx context.Context, driver string, args []string) error {
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags)
+	engine, err := config.LinkedEngine()
+	if err != nil {
+		return err
+	}
+	if engine == config.LibFuzzer {
+		ours = append(ours, libFuzzerFlags...)
+	}
 	if c.unchecked {
 		ours = append(ours, "-fno-sanitize=address")
 	}

@@ -1,6 +1,7 @@
 package clangplug
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
@@ -27,7 +28,8 @@ func (b builder) linkLibrary(ctx context.Context, c *code, v *traits.Variant, of
 	if err != nil {
 		return err
 	}
-	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{v.Pipeline}, func() {})
+	pipeline := cmp.Or(v.LibraryPipeline, v.Pipeline)
+	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{pipeline}, func() {})
 	if err != nil {
 		return err
 	}
@@ -35,7 +37,7 @@ func (b builder) linkLibrary(ctx context.Context, c *code, v *traits.Variant, of
 	if err != nil {
 		return err
 	}
-	objects, err := c.withOracleObjects(v, compiled[v.Pipeline], scratch)
+	objects, err := c.withOracleObjects(v, compiled[pipeline], scratch)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,10 @@ func link(ctx context.Context, linkerName string, words []string) error {
 	if strings.Contains(linkerName, "/") {
 		linkerName = linker
 	}
-	if err := b.completeOutput(ctx, c, file, linkerName, words, scratch); err != nil {
+	if err = b.completeOutput(ctx, c, file, linkerName, words, scratch); err == nil && !c.options.has("shared", "relocatable") {
+		err = bundleInPlace(ctx, output)
+	}
+	if err != nil {
 		// A file without its plan or its checks must not pass for a finished one.
 		return errors.Join(fmt.Errorf("cannot complete %s: %w", output, err), os.Remove(output))
 	}

@@ -59,20 +59,20 @@ func (c *code) withOracleObjects(v *traits.Variant, compiled map[string]string, 
 	return objects, nil
 }
 
-// linkOracleLibraries adds the new libraries to the program's, and lists them for each oracle.
-func (b builder) linkOracleLibraries(ctx context.Context, p *program, libraries map[string]*code, oracles []*traits.Variant, scratch string) (map[string][]string, error) {
+// linkOwnLibraries serves the oracles, and the variants with a pipeline for libraries. It adds the new libraries to the program's, and lists them for each.
+func (b builder) linkOwnLibraries(ctx context.Context, p *program, libraries map[string]*code, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
 	linked := map[string][]string{}
-	for _, oracle := range oracles {
+	for _, v := range chosen {
 		for _, name := range slices.Sorted(maps.Keys(libraries)) {
-			if !slices.ContainsFunc(libraries[name].modules, func(m module) bool { return m.oracles[oracle.Name] != nil }) {
+			if v.LibraryPipeline == "" && !slices.ContainsFunc(libraries[name].modules, func(m module) bool { return m.oracles[v.Name] != nil }) {
 				continue
 			}
-			// Nobody reads an oracle's coverage, so any fixed offset will do. With none, it would take a plugin's room.
-			out, err := b.libraryFor(ctx, oracle, libraries[name], name, pageSize, scratch)
+			// Nobody reads its part of our map, so any fixed offset will do. With none, it would take a plugin's room.
+			out, err := b.libraryFor(ctx, v, libraries[name], name, pageSize, scratch)
 			if err != nil {
-				return nil, fmt.Errorf("cannot link %s for the %s oracle: %w", name, oracle.Name, err)
+				return nil, fmt.Errorf("cannot link %s for the %s variant: %w", name, v.Name, err)
 			}
-			linked[oracle.Name], p.libraries[filepath.Join(oracle.Name, name)] = append(linked[oracle.Name], name), out
+			linked[v.Name], p.libraries[filepath.Join(v.Name, name)] = append(linked[v.Name], name), out
 		}
 	}
 	return linked, nil

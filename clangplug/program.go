@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
 )
 
 const edgeSection = "sanshift_edges"
@@ -26,6 +28,8 @@ type program struct {
 	edited   bool
 	deferred bool
 	loops    bool
+	// hasDriver is set for a LLVMFuzzerTestOneInput harness, and mutates if that has a custom mutator.
+	hasDriver, mutates bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
 	// uncheckedLibraries are the others that are not the system's.
@@ -45,6 +49,9 @@ func (b builder) readProgram(ctx context.Context, path string) (*program, error)
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w: name a program built with CC=sanshift-cc", err)
+	}
+	if built, err := bundle.Open(path, path); err == nil {
+		return nil, errors.Join(fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable), built.Close())
 	}
 	file, err := elf.Open(path)
 	if err != nil || info.IsDir() {
@@ -130,6 +137,7 @@ func (p *program) libraryNames() []string {
 // addLibraries takes in those of the link's shared libraries that the program has come to need.
 func (p *program) addLibraries(file *elf.File) error {
 	p.noteImports(file)
+	p.noteDriver()
 	for _, path := range p.plan.Libraries {
 		if err := p.addLibrary(p.plan.absolute(path), p.symbols.libraries); err != nil {
 			return err
@@ -142,6 +150,7 @@ func (p *program) addLibraries(file *elf.File) error {
 func (p *program) noteImports(file *elf.File) {
 	p.deferred = p.deferred || file.Section(".sanshift.deferred") != nil
 	p.loops = p.loops || file.Section(".sanshift.loops") != nil
+	p.mutates = p.mutates || hasCustomMutator(file)
 	symbols, _ := file.ImportedSymbols()
 	for _, symbol := range symbols {
 		p.imports[symbol.Name] = true

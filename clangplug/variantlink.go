@@ -13,6 +13,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // entrySymbol is the runtime's function that the start files call in the place of main.
@@ -42,6 +43,9 @@ func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 	r := relink{b, p.code, compiled, scratch, func(ctx context.Context, o *linkObject, path string) (string, error) {
 		symbols := symbolsOf(path)
 		objects.add(symbols, o.Lazy)
+		if v == variants.LibFuzzer && isOurDriver(symbols) {
+			return b.edited(ctx, path, driverStepsAside, scratch)
+		}
 		if !slices.Contains(undefined(symbols), "main") {
 			return path, nil
 		}
@@ -54,8 +58,8 @@ func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 	if !entered {
 		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
 	}
-	// An oracle's objects come from another compile, with other inlining.
-	if err := checkLayout(out); err != nil || v.Role == traits.Oracle {
+	// An oracle's objects come from another compile, with other inlining, and libFuzzer calls much of its own.
+	if err := checkLayout(out); err != nil || v.Role == traits.Oracle || v == variants.LibFuzzer {
 		return nil, err
 	}
 	return compareVariant(p, out, objects)
@@ -74,6 +78,14 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	ours, err := b.objects(ctx, append(runtimeParts(v), childPart("edges_end"))...)
 	if err != nil {
 		return linkCommand{}, err
+	}
+	var cxxLibrary []string
+	if v == variants.LibFuzzer {
+		library, err := b.libFuzzer(ctx)
+		if err != nil {
+			return linkCommand{}, err
+		}
+		ours, cxxLibrary = slices.Insert(ours, len(ours)-1, library), libFuzzerNeeds
 	}
 	for i, path := range ours {
 		if ours[i], err = b.edited(ctx, path, pastWrappers(given.values("wrap"), undefined(symbolsOf(path))), scratch); err != nil {
@@ -97,7 +109,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	return linkCommand{
 		before:  slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, partsOfLibc),
 		options: given.forVariant(filepath.Dir(p.path)).withLibrariesByName(p.plan.namelessLibraries()),
-		after:   slices.Concat(ours[last:], defaultLibraries(before, after), linkerFlags, wrapFlags(v), []string{"--dynamic-list=" + list}),
+		after:   slices.Concat(ours[last:], defaultLibraries(before, after), cxxLibrary, linkerFlags, wrapFlags(v), []string{"--dynamic-list=" + list}),
 	}, err
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // chooseVariants lists those that a program's bundle is to hold. With no stores named, it holds all.
-func chooseVariants(oracles []*traits.Variant, stores []string) ([]*traits.Variant, error) {
+func chooseVariants(oracles []*traits.Variant, stores []string, withLibFuzzer bool) ([]*traits.Variant, error) {
 	wanted := []*traits.Variant{variants.Default, variants.Reference}
 	for _, name := range stores {
 		store, err := config.ParseStore(name)
@@ -26,7 +26,7 @@ func chooseVariants(oracles []*traits.Variant, stores []string) ([]*traits.Varia
 		case traits.Oracle:
 			return slices.Contains(oracles, v)
 		default:
-			return true
+			return v != variants.LibFuzzer || withLibFuzzer
 		}
 	}), nil
 }
@@ -46,7 +46,7 @@ func runtimeParts(v *traits.Variant) []part {
 }
 
 // runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
-var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__interceptor_*", "__libc_stack_end"}
+var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__sanitizer_cov_*", "__sancov_*", "LLVMFuzzerMutate", "__interceptor_*", "__libc_stack_end"}
 
 // linkerFlags end every variant's link, and so override the program's.
 var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}

@@ -14,6 +14,7 @@
 #define USER_END 0x800000000000ul
 #define OPEN_HEAP 0x2000c0000000ul
 #define OPEN_HEAP_GIB 1024
+#define LARGEST_REQUEST_MIB 16384
 #define FD_FUZZER_IN 198
 #define FD_FUZZER_OUT 199
 #define FD_BLOCK 200
@@ -104,6 +105,7 @@
 #define BUG_ODR 16
 #define BUG_CONTAINER 17
 #define BUG_LEAK 18
+#define BUG_QUESTION 19
 #define ACCESS_UNKNOWN 0
 #define ACCESS_READ 1
 #define ACCESS_WRITE 2
@@ -133,6 +135,11 @@
 #define STAGE_SUSPECT 0
 #define STAGE_SURVEY 1
 #define STAGE_REVIEW 2
+#define RECENT_PAIRS 32
+#define ASK_STACK 0
+#define ASK_PLACE 1
+#define ASK_PROFILE 2
+#define ASK_ORACLES 3
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -491,6 +498,32 @@ static_assert(offsetof(struct leaks, salts) == 32, "layout");
 static_assert(offsetof(struct leaks, rules) == 544, "layout");
 static_assert(offsetof(struct leaks, lists) == 524832, "layout");
 
+struct more_options {
+  uint64_t kept_signals;
+  uint32_t least_redzone;
+  uint32_t fake_ring_log;
+  uint32_t loose_memcmp;
+  uint32_t loose_usable_size;
+};
+static_assert(offsetof(struct more_options, kept_signals) == 0, "layout");
+static_assert(offsetof(struct more_options, least_redzone) == 8, "layout");
+static_assert(offsetof(struct more_options, fake_ring_log) == 12, "layout");
+static_assert(offsetof(struct more_options, loose_memcmp) == 16, "layout");
+static_assert(offsetof(struct more_options, loose_usable_size) == 20, "layout");
+
+struct questions {
+  uint32_t bell;
+  uint32_t question;
+  uint32_t consults;
+  uint32_t found;
+  uint8_t text[4096];
+};
+static_assert(offsetof(struct questions, bell) == 0, "layout");
+static_assert(offsetof(struct questions, question) == 4, "layout");
+static_assert(offsetof(struct questions, consults) == 8, "layout");
+static_assert(offsetof(struct questions, found) == 12, "layout");
+static_assert(offsetof(struct questions, text) == 16, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -519,6 +552,8 @@ struct block {
   uint32_t after_return;
   struct fills fills;
   struct leaks leaks;
+  struct more_options more;
+  struct questions questions;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -547,3 +582,5 @@ static_assert(offsetof(struct block, occurrences) == 17471956, "layout");
 static_assert(offsetof(struct block, after_return) == 17471964, "layout");
 static_assert(offsetof(struct block, fills) == 17471968, "layout");
 static_assert(offsetof(struct block, leaks) == 21666344, "layout");
+static_assert(offsetof(struct block, more) == 23305672, "layout");
+static_assert(offsetof(struct block, questions) == 23305696, "layout");

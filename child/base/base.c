@@ -172,7 +172,7 @@ void die_of(int signal) {
 static void make_private_block(void) {
   block = reserve(0, sizeof *block, PROT_READ | PROT_WRITE);
   struct options *options = &block->options;
-  options->max_allocation = MIB(16 << 10);
+  options->max_allocation = MIB(LARGEST_REQUEST_MIB);
   options->quarantine = MIB(256);
   options->coverage_id = options->input_id = -1;
   options->halt_on_error = options->abort_on_error = 1;

@@ -31,6 +31,8 @@ struct fake_stack {
 EXPORT int __asan_option_detect_stack_use_after_return;
 
 static struct fake_stack *fake_stacks;
+// How many of the least frames a ring uses.
+static uptr ring_frames = MOST_FRAMES;
 static THREAD_LOCAL struct fake_stack *own_fakes;
 static THREAD_LOCAL bool fakes_doubted, thread_has_ended;
 
@@ -40,7 +42,11 @@ INLINE struct frame_head *frame_at(struct fake_stack *s, uptr class, uptr index)
   return (struct frame_head *)(s->rings[class] + index * frame_size(class));
 }
 
-void fake_frames_start(void) { __asan_option_detect_stack_use_after_return = (int)block->after_return; }
+void fake_frames_start(void) {
+  __asan_option_detect_stack_use_after_return = (int)block->after_return;
+  if (block->more.fake_ring_log)
+    ring_frames = 1ul << (block->more.fake_ring_log - LEAST_FRAME_LOG);
+}
 
 COLD static struct fake_stack *take_fake_stack(void) {
   struct fake_stack *s = __atomic_load_n(&fake_stacks, __ATOMIC_ACQUIRE);
@@ -96,7 +102,7 @@ COLD static void abandon_deeper_than(uptr sp) {
 // The index of a free frame, or one past the ring's end.
 COLD static uptr search_ring(struct fake_stack *s, uptr class, uptr sp) {
   struct ring *r = &s->state[class];
-  uptr count = MOST_FRAMES >> class;
+  uptr count = ring_frames >> class;
   const u8 *flags = flags_of(s, class);
   if (r->newest_when_full && *r->newest_when_full)
     return count;
@@ -107,7 +113,7 @@ COLD static uptr search_ring(struct fake_stack *s, uptr class, uptr sp) {
     abandon_deeper_than(sp);
     index = next_flag(flags, 0, count, false);
   }
-  r->newest_when_full = &flags[(r->next - 1) % count];
+  r->newest_when_full = &flags[(r->next - 1) & (count - 1)];
   return index;
 }
 
@@ -122,14 +128,14 @@ INLINE uptr take_frame(uptr class, uptr size, uptr sp) {
     abandon_deeper_than(sp);
   struct fake_stack *s = own_fakes;
   struct ring *r = &s->state[class];
-  uptr count = MOST_FRAMES >> class, index = r->next;
+  uptr count = ring_frames >> class, index = r->next;
   if (UNLIKELY(flags_of(s, class)[index]) && (index = search_ring(s, class, sp)) >= count)
     return 0;
   u8 *flag = &flags_of(s, class)[index];
   *flag = 1;
   // A signal's handler that has run before this has given its frames back.
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  r->next = (index + 1) % count;
+  r->next = (index + 1) & (count - 1);
   r->newest_when_full = 0;
   r->reached = larger(r->reached, index + 1);
   struct frame_head *frame = frame_at(s, class, index);

@@ -31,6 +31,22 @@ static bool seen_before(u64 pattern) {
   return false;
 }
 
+u64 gate_extend(u64 pattern, const u8 *map, uptr size) {
+  uptr at = 0;
+  for (u64 hits; at + 64 <= size; at += 64)
+    if ((hits = hits_in(map + at)))
+      pattern = mix(mix(pattern, at), hits);
+  for (; at < size; at++)
+    if (map[at])
+      pattern = mix(pattern, at);
+  return mix(pattern, size);
+}
+
+bool gate_is_new(u64 pattern) {
+  block->run.pattern = pattern | 1ul << 63; // 0 is an empty slot
+  return !seen_before(block->run.pattern);
+}
+
 u32 gate_answer(const u8 *map, uptr size) {
   struct run *run = &block->run;
   u32 gate = run->gate;
@@ -49,8 +65,8 @@ u32 gate_answer(const u8 *map, uptr size) {
         new_coverage |= bucket_of(map[edge]) & ~block->virgin[edge];
     }
   }
-  run->pattern = pattern | 1ul << 63; // 0 is an empty slot
-  if (gate == GATE_COVERAGE ? new_coverage : !seen_before(run->pattern))
+  bool new_pattern = gate_is_new(pattern);
+  if (gate == GATE_COVERAGE ? new_coverage : new_pattern)
     return ANSWER_NEW;
   run->random += 0xa0761d6478bd642f;
   return (u32)mix(run->random, run->random >> 29) < run->audit || run->audit == ~0u ? ANSWER_AUDIT : ANSWER_SEEN;

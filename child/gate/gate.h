@@ -5,3 +5,6 @@
 // Decides from the coverage map whether an input is to be passed on to the
 // sanitizers, and leaves its pattern in the control block.
 u32 gate_answer(const u8 *map, uptr size);
+// For a map that comes in pieces of any size: the pattern with one more, and whether a whole one has yet to be seen.
+u64 gate_extend(u64 pattern, const u8 *map, uptr size);
+bool gate_is_new(u64 pattern);

@@ -2,6 +2,7 @@
 #include "child/heap/heap.h"
 
 #include <link.h>
+#include <linux/futex.h>
 #include <signal.h>
 #include <time.h>
 
@@ -12,8 +13,10 @@
 void (*death_callback)(void);
 __attribute__((weak, visibility("default"))) void __asan_on_error(void);
 
-static u32 report_lock;
+bool ending;
+u32 report_lock;
 static THREAD_LOCAL struct finding *being_recorded;
+static u32 own_ticket;
 
 // The allocation nearest to an address, which may lie in an unused chunk.
 bool heap_describe(uptr address, struct object *out) {
@@ -153,12 +156,12 @@ static void print_short_report(void) {
 
 // A process that the program has forked may outlive the parent.
 static void await_printing(u32 ticket) {
-  while ((int)(ticket - __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE)) > 0) {
+  for (u32 printed; (int)(ticket - (printed = __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE))) > 0;) {
     if (SYS(kill, block->options.parent, 0) == -ESRCH) {
       print_short_report();
       return;
     }
-    SYS(nanosleep, (&(struct timespec){0, 1000000}), 0);
+    SYS(futex, &block->printed, FUTEX_WAIT, printed, (&(struct timespec){0, 10000000}));
   }
 }
 
@@ -170,30 +173,36 @@ _Noreturn static void die(u32 exit_code) {
 }
 
 // Takes the next place in the ring.
-static struct finding *open_finding(u32 bug, u32 *ticket) {
-  *ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
+static struct finding *open_finding(u32 bug) {
+  own_ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
   if (!block->options.serve)
-    await_printing(*ticket + 1 - MAX_FINDINGS);
-  struct finding *f = being_recorded = &block->findings[*ticket % MAX_FINDINGS];
+    await_printing(own_ticket + 1 - MAX_FINDINGS);
+  struct finding *f = being_recorded = &block->findings[own_ticket % MAX_FINDINGS];
   set_bytes(f, 0, sizeof *f);
   f->bug = bug;
   f->pid = (int)SYS(getpid, 0);
   return f;
 }
 
-static void close_finding(u32 ticket) {
+static void close_finding(void) {
   __atomic_store_n(&being_recorded->complete, true, __ATOMIC_RELEASE);
+  if (block->options.serve)
+    return;
   // By hand, the report must precede whatever the program prints next.
-  if (!block->options.serve)
-    await_printing(ticket + 1);
+  __atomic_add_fetch(&block->questions.bell, 1, __ATOMIC_RELEASE);
+  SYS(futex, &block->questions.bell, FUTEX_WAKE, 1);
+  await_printing(own_ticket + 1);
+}
+
+void die_of_finding(u32 exit_code) {
+  if (death_callback)
+    death_callback();
+  die(exit_code);
 }
 
 static void carry_on_or_die(bool carry_on, u32 exit_code) {
-  if (!carry_on) {
-    if (death_callback)
-      death_callback();
-    die(exit_code);
-  }
+  if (!carry_on)
+    die_of_finding(exit_code);
   being_recorded = 0;
   unlock(&report_lock);
 }
@@ -221,8 +230,8 @@ void report(struct suspicion s) {
       return;
     }
   }
-  u32 ticket;
-  struct finding *f = open_finding(s.bug, &ticket);
+  ending |= !carry_on;
+  struct finding *f = open_finding(s.bug);
   f->access = s.access;
   f->signal = s.signal;
   f->address = s.address;
@@ -243,7 +252,7 @@ void report(struct suspicion s) {
     trace_unwind(&f->trace, s.pc, s.sp);
   if (__asan_on_error)
     __asan_on_error();
-  close_finding(ticket);
+  close_finding();
   carry_on_or_die(carry_on, block->options.exit_code);
 }
 
@@ -256,15 +265,34 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
   }
   if (!explaining)
     die(block->options.exit_code);
-  u32 ticket, rules = block->leaks.rule_count;
-  struct finding *f = open_finding(BUG_LEAK, &ticket);
+  u32 rules = block->leaks.rule_count;
+  struct finding *f = open_finding(BUG_LEAK);
   dl_iterate_phdr(add_module, f->modules);
-  copy_bytes(&block->leaks.lists[ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
-  close_finding(ticket);
+  copy_bytes(&block->leaks.lists[own_ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
+  close_finding();
   bool stands = block->options.serve || rules == block->leaks.rule_count;
   if (stands)
     note_cause(CAUSE_FINDING);
   u32 code = block->leaks.exit_code;
   carry_on_or_die(!block->options.serve && (!stands || recoverable || !code), code);
   return stands;
+}
+
+// The callback that follows a finding may have questions too.
+static THREAD_LOCAL struct finding *asked_during;
+
+struct finding *open_question(u32 question) {
+  if (!(asked_during = being_recorded))
+    lock(&report_lock);
+  struct finding *f = open_finding(BUG_QUESTION);
+  block->questions.question = question;
+  dl_iterate_phdr(add_module, f->modules);
+  return f;
+}
+
+void ask_parent(void) { close_finding(); }
+
+void close_question(void) {
+  if (!(being_recorded = asked_during))
+    unlock(&report_lock);
 }

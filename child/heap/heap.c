@@ -10,7 +10,7 @@
 #define MAX_SPAN_SPACE ((uptr)64 << 30)
 #define MAX_KEPT_BY_WORKER MIB(384)
 
-enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED };
+enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED, SPAN_SPARE };
 
 struct header {
   u32 size : 20;
@@ -25,6 +25,7 @@ struct size_class {
   uptr next, end; // what is left of the current span
   u32 free_list;
   u32 units;
+  u32 spare_spans; // a list, through their first chunks;
 };
 
 // One for each UNIT of the heap.
@@ -50,13 +51,15 @@ static struct kept_heap {
 // An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
 #define HEADER_MARGIN (host.checks_afterwards ? 16 : 0)
 
-INLINE uptr redzone_for(uptr size) {
+INLINE uptr usual_redzone(uptr size) {
   if (HEADER_MARGIN && size <= 96)
     return sizeof(struct header) + 2ul * HEADER_MARGIN;
   if (size <= 448)
     return size <= 48 ? 16 : size <= 96 ? 32 : 64;
   return size <= 3968 ? 128 : size <= 16128 ? 256 : size <= 32256 ? 512 : size <= 64512 ? 1024 : 2048;
 }
+
+INLINE uptr redzone_for(uptr size) { return larger(usual_redzone(size), heap.least_redzone); }
 
 // Steps of 16 up to 256, then four classes to each doubling.
 INLINE uptr class_for(uptr bytes) {
@@ -115,6 +118,8 @@ void heap_start(struct range space) {
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
   heap.age = AGE_IGNORED + 1;
+  heap.least_redzone = block->more.least_redzone;
+  heap.watched_from = ~0ul;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
@@ -125,6 +130,12 @@ void heap_start(struct range space) {
 
 COLD static void open_span(uptr class) {
   struct size_class *c = &classes[class];
+  if (c->spare_spans) {
+    c->next = linked(c->spare_spans);
+    c->end = c->next + unit_of(c->next)->count * UNIT;
+    c->spare_spans = header_of(c->next)->link;
+    return;
+  }
   uptr size = class_size(class);
   uptr count = larger(smaller(2ul * c->units, MAX_SPAN_UNITS), round_up(2 * size, UNIT) / UNIT);
   uptr begin = heap.frontier, end = begin + count * UNIT;
@@ -157,6 +168,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
   lock(&heap_lock);
   heap.young++;
+  heap.live++;
   if (UNLIKELY(size + padding > HUGE_SIZE)) {
     uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.age});
     unlock(&heap_lock);
@@ -204,7 +216,9 @@ INLINE uptr chunk_around(uptr address) {
   uptr chunk = address - (u32)(address - span) % (u32)size;
   // Past the bump pointer a header may be left over from before a rewind.
   bool untouched = holds((struct range){classes[u.class].next, classes[u.class].end}, chunk);
-  return untouched || chunk + size > span + u.count * UNIT || header_of(chunk)->state == CHUNK_UNUSED ? 0 : chunk;
+  if (untouched || chunk + size > span + u.count * UNIT)
+    return 0;
+  return header_of(chunk)->state == CHUNK_LIVE || header_of(chunk)->state == CHUNK_FREED ? chunk : 0;
 }
 
 bool heap_find(uptr address, struct allocation *out) {
@@ -219,7 +233,7 @@ void heap_each_live(void (*visit)(const struct allocation *)) {
     struct unit u = *unit_of(span);
     end = span + u.count * UNIT;
     uptr size = class_size(u.class), used = classes[u.class].end == end ? classes[u.class].next : end;
-    for (uptr chunk = span; chunk + size <= used; chunk += size) {
+    for (uptr chunk = span; chunk + size <= used && header_of(span)->state != SPAN_SPARE; chunk += size) {
       struct allocation a = allocation_in(chunk);
       if (header_of(chunk)->state == CHUNK_LIVE)
         visit(&a);
@@ -230,6 +244,7 @@ void heap_each_live(void (*visit)(const struct allocation *)) {
 
 void heap_ignore(const struct allocation *live) {
   heap.young -= live->age == heap.age;
+  heap.ignored++;
   uptr chunk = chunk_around(live->begin);
   if (chunk)
     header_of(chunk)->link = AGE_IGNORED;
@@ -237,8 +252,8 @@ void heap_ignore(const struct allocation *live) {
     huge_ignore(live->begin);
 }
 
-COLD static void recycle_oldest(void) {
-  while (quarantine.bytes > block->options.quarantine) {
+static void recycle_down_to(uptr bytes) {
+  while (quarantine.bytes > bytes) {
     uptr chunk = linked(quarantine.oldest);
     struct header *h = header_of(chunk);
     struct allocation a = allocation_in(chunk);
@@ -265,6 +280,8 @@ COLD static void release_elsewhere(uptr pointer, struct release how, u32 trace) 
 
 void heap_release(uptr pointer, struct release how) {
   COUNT(deletes);
+  if (IS_WATCHED(0))
+    watch_release(pointer);
   u32 trace = trace_save();
   lock(&heap_lock);
   uptr chunk = chunk_around(pointer);
@@ -290,7 +307,39 @@ void heap_release(uptr pointer, struct release how) {
   quarantine.newest = link_to(chunk);
   quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
   if (UNLIKELY(quarantine.bytes > block->options.quarantine))
-    recycle_oldest();
+    recycle_down_to(block->options.quarantine);
+  unlock(&heap_lock);
+}
+
+// Lists the unused chunks of a span, in the order of their addresses, or else the whole span as a spare.
+static void list_unused(uptr span, struct unit u) {
+  struct size_class *c = &classes[u.class];
+  uptr size = class_size(u.class), end = span + u.count * UNIT, used = c->end == end ? c->next : end;
+  u32 others = c->free_list;
+  bool all_unused = c->end != end;
+  for (uptr chunk = span + (used - span) / size * size; chunk > span;) {
+    struct header *h = header_of(chunk -= size);
+    if (h->state == CHUNK_UNUSED)
+      h->link = c->free_list, c->free_list = link_to(chunk);
+    else
+      all_unused = false;
+  }
+  if (all_unused) {
+    SYS(madvise, span, end - span, MADV_DONTNEED);
+    *header_of(span) = (struct header){.state = SPAN_SPARE, .link = c->spare_spans};
+    c->free_list = others, c->spare_spans = link_to(span);
+  }
+}
+
+void heap_purge(void) {
+  lock(&heap_lock);
+  recycle_down_to(0);
+  quarantine.oldest = 0;
+  for (struct size_class *c = classes; c < classes + CLASS_COUNT; c++)
+    c->free_list = 0;
+  for (uptr span = heap.begin + UNIT; span < heap.frontier; span += unit_of(span)->count * UNIT)
+    if (header_of(span)->state != SPAN_SPARE)
+      list_unused(span, *unit_of(span));
   unlock(&heap_lock);
 }
 

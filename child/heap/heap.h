@@ -20,6 +20,10 @@ struct heap {
   uptr young;     // how many of those live
   bool disturbed; // an older block has been freed, or memory poisoned by hand
   bool unmapped;  // an older block's memory may be gone
+  uptr live, ignored; // blocks, and those of them that are never a leak
+  uptr least_redzone;
+  // The watcher hears of each request of this size or more. With 0, it hears of each release too.
+  uptr watched_from;
 };
 extern struct heap heap;
 
@@ -39,6 +43,15 @@ struct release {
   u32 origin;
   uptr size, alignment;
 };
+
+// Only libFuzzer watches the heap. A request that will be refused has no pointer.
+#ifdef LIBFUZZER
+#define IS_WATCHED(size) UNLIKELY((size) >= heap.watched_from)
+#else
+#define IS_WATCHED(size) false
+#endif
+void watch_request(const void *pointer, uptr size);
+void watch_release(uptr pointer);
 
 void heap_start(struct range space);
 void heap_seal(void);
@@ -61,6 +74,8 @@ void heap_ignore(const struct allocation *live);
 bool heap_describe(uptr address, struct object *out);
 _Noreturn void heap_exhausted(uptr size);
 void heap_note_peak(void);
+// Empties the quarantine of small chunks, and gives the kernel the spans that are then unused.
+void heap_purge(void);
 // Reports a release that does not fit the allocation, which may be null.
 // Returns whether the allocation can be released all the same.
 bool release_allowed(uptr pointer, const struct allocation *a, struct release how);
@@ -76,6 +91,8 @@ void heap_restored(void);
 #define FILL_LIMIT 4096ul
 
 INLINE void count_release(u32 age) {
+  heap.live--;
+  heap.ignored -= age == AGE_IGNORED;
   heap.young -= age == heap.age;
   heap.disturbed |= age != heap.age;
 }

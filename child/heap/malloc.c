@@ -62,9 +62,10 @@ INLINE bool too_big(uptr size) {
 }
 
 void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed) {
-  if (too_big(size) || too_big(alignment))
-    return refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
-  return heap_allocate(size, alignment, origin, zeroed);
+  void *pointer = too_big(size) || too_big(alignment) ? 0 : heap_allocate(size, alignment, origin, zeroed);
+  if (IS_WATCHED(size))
+    watch_request(pointer, size);
+  return pointer ? pointer : refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
 }
 
 INLINE bool power_of_two(uptr n) { return n && !(n & (n - 1)); }
@@ -146,7 +147,7 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
   struct allocation a;
   if (find_live(pointer, &a))
     return a.size;
-  if (pointer)
+  if (pointer && !block->more.loose_usable_size)
     report((struct suspicion){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
   return 0;
 }

@@ -63,6 +63,7 @@ uptr signal_stack_start(void);
 void signal_stack_stop(uptr stack);
 
 // traces.c: call stacks of allocations, kept only while findings are explained.
+#define MAX_TRACE_IDS (HIDDEN_FROM_EMULATOR / sizeof(uptr))
 void traces_start(void);
 void traces_seal(void);
 u32 trace_save(void);
@@ -99,6 +100,7 @@ void leaks_seal(void);
 void leaks_note_birth(uptr pointer, uptr caller);
 EXPORT void __lsan_disable(void);
 EXPORT void __lsan_enable(void);
+bool leaks_are_disabled(void);
 // A thread's result stays alive until the thread is joined.
 void leaks_keep_result(void *result);
 void leaks_drop_result(uptr thread);
@@ -117,6 +119,15 @@ COLD void report(struct suspicion s);
 // Returns false if the parent has made new rules of the list, so that the search is to be done again.
 COLD bool report_leaks(const struct leak_list *list, bool recoverable);
 extern void (*death_callback)(void);
+_Noreturn void die_of_finding(u32 exit_code);
+// Set by whoever is first to report the end of this process: we, or libFuzzer.
+extern bool ending;
+extern u32 report_lock;
+// Gives the finding that goes with a question. Once the caller has filled that in, ask_parent waits for the answer,
+// which stays until close_question.
+struct finding *open_question(u32 question);
+void ask_parent(void);
+void close_question(void);
 
 // checks.c
 COLD void report_access(const char *function, uptr bad, uptr size, u32 access);

@@ -16,7 +16,7 @@ static struct arena trace_arena;
 static u32 *trace_buckets;
 
 void traces_start(void) {
-  arena_start(&trace_arena, HIDDEN_FROM_EMULATOR - PAGE);
+  arena_start(&trace_arena, MAX_TRACE_IDS * sizeof(uptr) - PAGE);
   trace_buckets = (u32 *)trace_arena.begin;
   trace_arena.next += BUCKETS * sizeof(u32);
 }

@@ -32,6 +32,7 @@ void leaks_note_birth(uptr pointer, uptr caller) {
 }
 
 EXPORT void __lsan_ignore_object(const void *pointer) { leaks_ignore(pointer); }
+bool leaks_are_disabled(void) { return disabled_depth; }
 EXPORT void __lsan_disable(void) { disabled_depth++; }
 
 EXPORT void __lsan_enable(void) {

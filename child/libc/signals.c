@@ -7,6 +7,7 @@
 #define SIGNAL_STACK_SIZE KIB(128)
 
 bool program_has_handlers, program_handles_faults;
+static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
   struct suspicion s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
@@ -49,6 +50,7 @@ void signal_stack_stop(uptr stack) {
 void signals_start(void) {
   if (!signal_stack_start())
     return;
+  kept_signals = block->more.kept_signals;
   for (int signal = 1; signal < 32; signal++)
     if (block->options.handle_signals & signal_bit(signal))
       install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);
@@ -78,9 +80,13 @@ INLINE sighandler_t handler_of(int signal) {
   return host.misaligns_handlers && (u32)signal < NSIG ? program_handlers[signal] : 0;
 }
 
+INLINE bool is_kept(int signal) { return signal > 0 && signal < 32 && (kept_signals & signal_bit(signal)); }
+
 REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
   sighandler_t before = handler_of(signal);
   struct sigaction ours;
+  if (is_kept(signal))
+    action = 0;
   if (action) {
     check_range("sigaction", &action->sa_handler, sizeof action->sa_handler, ACCESS_READ);
     ours = *action;
@@ -98,6 +104,8 @@ REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct siga
 
 #define SETS_HANDLER(name)                                                                                             \
   REPLACE(sighandler_t, name, (int signal, sighandler_t handler)) {                                                    \
+    if (is_kept(signal)) \
+      return SIG_DFL; \
     sighandler_t before = handler_of(signal), old = REAL(name)(signal, note_handler(signal, handler));                 \
     return old == BY_WAY_OF_OURS ? before : old;                                                                       \
   }

@@ -79,6 +79,10 @@ static uptr offset_for(u64 id, uptr size) {
 // A shared library's constructor calls this. It has an offset if it was linked for this variant.
 EXPORT void __sanshift_add_edges(uptr begin, uptr end, uptr offset) {
   block_attach();
+#ifdef LIBFUZZER
+  if (!offset)
+    libfuzzer_add_plugin(begin, end);
+#endif
 #ifdef INSPECTING
   // The map has no room for the edges of a library that the bundle does not know.
   if (!offset)

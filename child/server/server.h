@@ -51,6 +51,9 @@ void edges_attach(void);
 void edges_detach(void);
 void edges_resume(void);
 
+// The folder libfuzzer: a library that was not linked for that variant has only our counters.
+void libfuzzer_add_plugin(uptr begin, uptr end);
+
 // code.c
 void code_hand_down(void);
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define INPUTS_PER_PROCESS 1000
 
@@ -79,7 +80,10 @@ static bool run_path(target *test, const char *path) {
 }
 
 // libFuzzer's flags, and the count that AFL++'s driver takes, are passed over.
-static bool names_file(const char *argument) { return argument[0] != '-'; }
+static bool names_file(const char *argument) {
+  bool is_count = *argument && !argument[strspn(argument, "0123456789")] && access(argument, F_OK) != 0;
+  return argument[0] != '-' && !is_count;
+}
 
 int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
   if (LLVMFuzzerInitialize)

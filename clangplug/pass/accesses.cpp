@@ -56,7 +56,7 @@ bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
     return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
            !Call->willReturn();
-  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || Quiet.contains(calleeOf(I)))
+  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || guidesLibFuzzer(I) || Quiet.contains(calleeOf(I)))
     return false;
   // The program's own "pure" and "const" functions may free all the same.
   return !Call->onlyReadsMemory() || !isPlainLibcCall(*Call);
@@ -67,7 +67,7 @@ bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
 // later bad access of the same block may be the one that is reported.
 bool mayNotContinue(const Instruction &I) {
   if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
-    return true;
+    return !guidesLibFuzzer(I);
   return !isGuaranteedToTransferExecutionToSuccessor(&I) || (I.isIntDivRem() && !isSafeToSpeculativelyExecute(&I));
 }
 

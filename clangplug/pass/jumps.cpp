@@ -56,7 +56,7 @@ bool isWipe(const Instruction *I) { return I && calleeName(*I) == "__asan_handle
 // unseen. Assumes that no signal handler or allocator does so behind its back.
 bool leavesNoFrameUnseen(Instruction &I) {
   auto *Call = dyn_cast<CallBase>(&I);
-  if (!Call)
+  if (!Call || guidesLibFuzzer(I))
     return true;
   // This call has a wipe of its own, unless the linker picks an unchecked copy of the function.
   if (isWipe(previousReal(I)) && I.getFunction()->hasExactDefinition())
@@ -97,14 +97,6 @@ void refineWipe(Instruction &Wipe, const FunctionSet &Followed) {
     Value *Unknown = IRBuilder<>(&Wipe).CreateIsNull(followedMark(*Callee));
     moveBefore(Wipe, SplitBlockAndInsertIfThen(Unknown, &Wipe, false));
   }
-}
-
-std::vector<Instruction *> instructionsWhere(Function &F, function_ref<bool(const Instruction &)> Wanted) {
-  std::vector<Instruction *> Found;
-  for (Instruction &I : instructions(F))
-    if (Wanted(I))
-      Found.push_back(&I);
-  return Found;
 }
 
 // The child of a vfork, and a cancelled thread, leave frames behind unseen.

@@ -9,6 +9,7 @@
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassManager.h"
 
@@ -78,6 +79,12 @@ void addCoverage(llvm::Module &M);
 void fillCharacterArrays(llvm::Module &M);
 void keepFills(llvm::Module &M);
 
+// libfuzzer.cpp
+void addGuidance(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
+// Whether it is one of the callbacks that addGuidance makes. Those touch none of the program's memory, and return.
+bool guidesLibFuzzer(const llvm::Instruction &I);
+void lowerGuidance(llvm::Function &F, Checks Mode);
+
 // callees.cpp
 using FunctionSet = llvm::DenseSet<const llvm::Function *>;
 // Whether the linker or the loader may choose a definition from other source.
@@ -115,6 +122,15 @@ inline const llvm::Function *calleeOf(const llvm::Instruction &I) {
 }
 
 inline llvm::StringRef calleeName(const llvm::Instruction &I) { return calleeOf(I) ? calleeOf(I)->getName() : ""; }
+
+inline std::vector<llvm::Instruction *> instructionsWhere(llvm::Function &F,
+                                                          llvm::function_ref<bool(const llvm::Instruction &)> Wanted) {
+  std::vector<llvm::Instruction *> Found;
+  for (llvm::Instruction &I : llvm::instructions(F))
+    if (Wanted(I))
+      Found.push_back(&I);
+  return Found;
+}
 
 // Calls a function of the runtime that takes integers and returns nothing.
 inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name,

@@ -29,9 +29,13 @@ struct FillPass : PassInfoMixin<FillPass> {
 
 struct VariantPass : PassInfoMixin<VariantPass> {
   Checks Mode;
+  bool ForLibFuzzer;
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) const {
-    addCoverage(M);
+    if (ForLibFuzzer)
+      addGuidance(M, AM);
+    else
+      addCoverage(M);
     fillCharacterArrays(M);
     if (Mode == Checks::None)
       return PreservedAnalyses::none();
@@ -74,6 +78,9 @@ struct VariantPass : PassInfoMixin<VariantPass> {
     }
     lowerFrames(M, Mode);
     refineNoReturn(M, Mode);
+    if (ForLibFuzzer)
+      for (Function &F : M)
+        lowerGuidance(F, Mode);
     if (Mode != Checks::Library)
       startRuntimeInResolvers(M);
     return PreservedAnalyses::none();
@@ -110,6 +117,7 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
     Passes.addPass(InspectPass());
     return true;
   }
+  bool ForLibFuzzer = Name.consume_back("-libfuzzer");
   std::optional<Checks> Mode = StringSwitch<std::optional<Checks>>(Name)
                                    .Case("sanshift-none", Checks::None)
                                    .Case("sanshift-stock", Checks::Stock)
@@ -120,7 +128,7 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
                                    .Case("sanshift-library", Checks::Library)
                                    .Default(std::nullopt);
   if (Mode)
-    Passes.addPass(VariantPass{{}, *Mode});
+    Passes.addPass(VariantPass{{}, *Mode, ForLibFuzzer});
   return Mode.has_value();
 }
 

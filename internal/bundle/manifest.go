@@ -49,7 +49,7 @@ type Manifest struct {
 	Lifetimes bool `json:"lifetimes,omitempty"`
 	// Fills is set if all objects of the oracle that needs a fill keep one.
 	Fills bool `json:"fills,omitempty"`
-	// OracleLibraries are, for each oracle, the libraries that were linked for it. They lie in a folder of its name.
+	// OracleLibraries are, for each oracle and for libFuzzer's variant, the libraries that were linked for it. They lie in a folder of its name.
 	OracleLibraries map[string][]string `json:"oracle_libraries,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.
 	Source         Source   `json:"source"`
@@ -65,6 +65,13 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Census is nil for a program without source, and in the bundles of the first release.
 	Census *Census `json:"census,omitempty"`
+	// Engine is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
+	Engine string `json:"engine,omitempty"`
+	// Face is the variant whose symbols and lines the bundle's own file shows to other tools.
+	Face string `json:"face,omitempty"`
+	// Harness is set for a LLVMFuzzerTestOneInput, and Mutates if that has a custom mutator.
+	Harness bool `json:"harness,omitempty"`
+	Mutates bool `json:"mutates,omitempty"`
 	// Differences say how the variants are not the ordinary program.
 	Differences []string `json:"differences,omitempty"`
 }
@@ -109,11 +116,19 @@ func (m *Manifest) Emulated() bool { return m.Architecture != "" }
 // Stale names the program or library that has been built again since the bundle was, if any has.
 func (m *Manifest) Stale() string {
 	for _, s := range append([]Source{m.Source}, m.LibrarySources...) {
-		if SourceOf(s.Path).Modified > s.Modified {
+		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Engine == "") {
 			return s.Path
 		}
 	}
 	return ""
+}
+
+// Rebuild says how to bring the bundle up to date.
+func (m *Manifest) Rebuild() string {
+	if m.Engine != "" {
+		return "link it again"
+	}
+	return "run `sanshift build` again"
 }
 
 // libraryEntries are the paths of all libraries, below their folder.
@@ -123,9 +138,9 @@ func (m *Manifest) libraryEntries() []string {
 		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
 			entries = append(entries, InspectedLibraries+"/"+name)
 		}
-		for _, oracle := range variants.Names(variants.Oracles()) {
-			if slices.Contains(m.OracleLibraries[oracle], name) {
-				entries = append(entries, oracle+"/"+name)
+		for _, variant := range variants.Names(append(variants.Oracles(), variants.LibFuzzer)) {
+			if slices.Contains(m.OracleLibraries[variant], name) {
+				entries = append(entries, variant+"/"+name)
 			}
 		}
 	}

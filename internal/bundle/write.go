@@ -28,6 +28,11 @@ func Write(path string, manifest Manifest, contents Contents) error {
 		if _, err := file.WriteAt([]byte(mark), markOffset); err != nil {
 			return err
 		}
+		if manifest.Face != "" {
+			if size, err = addFace(file, size, contents.Variants[manifest.Face]); err != nil {
+				return err
+			}
+		}
 		archive := zip.NewWriter(file)
 		archive.SetOffset(size)
 		archive.RegisterCompressor(method, compress)

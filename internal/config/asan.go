@@ -20,6 +20,8 @@ var asanDefaults = ASan{
 	"halt_on_error": "1", "handle_abort": "0", "handle_segv": "1", "handle_sigbus": "1", "handle_sigfpe": "1",
 	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "leak_check_at_exit": "1", "log_path": "stderr",
 	"max_allocation_size_mb": "16384", "new_delete_type_mismatch": "1", "quarantine_size_mb": "256", "symbolize": "1",
+	"allow_user_segv_handler": "1", "check_malloc_usable_size": "1", "dedup_token_length": "0", "max_uar_stack_size_log": "20",
+	"redzone": "16", "strict_memcmp": "1", "strip_path_prefix": "",
 }
 
 var asanOption = regexp.MustCompile(`([^\s:,=]+)=("[^"]*"|'[^']*'|[^\s:,]*)`)
@@ -64,6 +66,9 @@ func ParseASan(lists ...string) (ASan, error) {
 		}
 	}
 	options["max_allocation_size_mb"] = strconv.Itoa(min(options.Int("max_allocation_size_mb"), asanDefaults.Int("max_allocation_size_mb")))
+	if redzone := options.Int("redzone"); redzone < 16 || redzone > 2048 || redzone&(redzone-1) != 0 {
+		return nil, fmt.Errorf("ASAN_OPTIONS has redzone=%d: give a power of two from 16 to 2048", redzone)
+	}
 	return options, nil
 }
 
@@ -94,7 +99,7 @@ func (a ASan) Lifetimes() string {
 
 // Ignored lists the options that only the asan store heeds.
 func (a ASan) Ignored() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(a)), func(name string) bool { return asanDefaults[name] != "" })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(a)), func(name string) bool { _, honoured := asanDefaults[name]; return honoured })
 }
 
 // String gives the options as a sanitizer reads them.

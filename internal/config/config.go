@@ -133,7 +133,7 @@ func ParseStore(name string) (store profiler.Store, err error) {
 const ReplayVariable = prefix + "REPLAY"
 
 // readElsewhere are the variables that are no settings of a run.
-var readElsewhere = []string{"config", "oracles", "clang", "qemu"}
+var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine"}
 
 type cure string
 

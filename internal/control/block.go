@@ -69,6 +69,8 @@ type Block struct {
 	AfterReturn uint32
 	Fills       Fills
 	Leaks       Leaks
+	More        MoreOptions
+	Questions   Questions
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

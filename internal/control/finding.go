@@ -46,6 +46,7 @@ const (
 	BugODR
 	BugContainer
 	BugLeak
+	BugQuestion // no bug: see Questions
 )
 
 // Access is the direction of a faulting access.

@@ -20,6 +20,9 @@ const (
 	OpenHeapGiB = 1024
 )
 
+// LargestRequestMib is the most that malloc can be asked for.
+const LargestRequestMib = 16 << 10
+
 // The descriptors that a variant inherits. They follow AFL's pair, out of the
 // way of the program's own.
 const (

@@ -138,7 +138,7 @@ func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
 	defer b.Close()
 	checks := []Check{{OK, "bundle", fmt.Sprintf("%s, with %d edges and the variants %s", b.Program, b.MapSize, strings.Join(b.Variants, ", "))}}
 	if changed := b.Stale(); changed != "" {
-		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: run `sanshift build` again"})
+		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: " + b.Rebuild()})
 	}
 	checks = append(checks, census(&b.Manifest)...)
 	for _, difference := range b.Differences {

@@ -3,6 +3,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/metadata"
+	"github.com/sanshift/sanshift/report"
 )
 
 // writer builds one report.
@@ -108,7 +110,7 @@ func (w *writer) headline() (name, text string) {
 		return "odr-violation", fmt.Sprintf("odr-violation (%s):", at)
 	case control.BugContainer:
 		return "bad-__sanitizer_annotate_contiguous_container", "bad parameters to __sanitizer_annotate_contiguous_container:"
-	case control.BugLeak: // Leaks writes those
+	case control.BugLeak, control.BugQuestion: // other functions write those
 	}
 	return "unknown-crash", "unknown-crash on address " + at
 }
@@ -133,15 +135,18 @@ func (w *writer) details() {
 	}
 }
 
-func (w *writer) place(pc uint64) string {
+func (w *writer) frame(pc uint64) report.Frame {
 	for i := range w.Modules {
 		if m := &w.Modules[i]; m.Begin <= pc && pc < m.End {
-			path := unix.ByteSliceToString(m.Path[:])
-			if path == "" {
-				path = w.program
-			}
-			return fmt.Sprintf("(%s+%#x)", path, pc-m.Bias)
+			return report.Frame{PC: pc, Module: cmp.Or(unix.ByteSliceToString(m.Path[:]), w.program), Offset: pc - m.Bias}
 		}
+	}
+	return report.Frame{PC: pc}
+}
+
+func (w *writer) place(pc uint64) string {
+	if frame := w.frame(pc); frame.Module != "" {
+		return source{}.place(frame)
 	}
 	return "(<unknown module>)"
 }

@@ -1,17 +1,16 @@
 package explain
 
 import (
-	"bytes"
-	"context"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
-
-	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 func (s *Symbolizer) path(module string) string {
@@ -21,46 +20,65 @@ func (s *Symbolizer) path(module string) string {
 	return module
 }
 
-func (s *Symbolizer) lookUp(sites []site) map[site][]source {
-	known := map[site][]source{}
-	var questions bytes.Buffer
-	for _, at := range sites {
-		fmt.Fprintf(&questions, "\"%s\" %#x\n", s.path(at.module), at.offset)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, toolchain.Symbolizer(), "--output-style=JSON", "--inlines", "--demangle", "--no-debuginfod")
-	// Ctrl-C must not cost a report its names.
-	cmd.Stdin, cmd.SysProcAttr = &questions, &syscall.SysProcAttr{Setpgid: true}
-	answers, err := cmd.Output()
-	if err != nil {
-		return s.lookUpSymbols(sites)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(answers))
-	for _, at := range sites {
-		var answer struct{ Symbol []source }
-		if decoder.Decode(&answer) == nil {
-			known[at] = answer.Symbol
-		}
-	}
-	return known
+// tool is a running llvm-symbolizer. Starting one costs far more than a question, of which libFuzzer has many.
+type tool struct {
+	cmd       *exec.Cmd
+	questions io.WriteCloser
+	answers   *json.Decoder
 }
 
-// lookUpSymbols gives at least the functions, on a machine without LLVM.
-func (s *Symbolizer) lookUpSymbols(sites []site) map[site][]source {
-	known := map[site][]source{}
-	tables := map[string][]elf.Symbol{}
-	for _, at := range sites {
-		if _, read := tables[at.module]; !read {
-			tables[at.module] = symbolsOf(s.path(at.module))
-		}
-		for _, symbol := range tables[at.module] {
-			if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && at.offset-symbol.Value < symbol.Size {
-				known[at] = []source{{FunctionName: symbol.Name}}
-			}
+func startTool(path string) *tool {
+	cmd := exec.Command(path, "--output-style=JSON", "--inlines", "--demangle", "--no-debuginfod")
+	// Ctrl-C must not cost a report its names. It ends with its input, and so with us.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	questions, inErr := cmd.StdinPipe()
+	answers, outErr := cmd.StdoutPipe()
+	if errors.Join(inErr, outErr) != nil || cmd.Start() != nil {
+		return nil
+	}
+	return &tool{cmd, questions, json.NewDecoder(answers)}
+}
+
+func (t *tool) ask(path string, offset uint64) (sources []source, ok bool) {
+	if t == nil || strings.ContainsAny(path, "\"\r\n") {
+		return nil, false
+	}
+	defer time.AfterFunc(time.Minute, func() { _ = t.cmd.Process.Kill() }).Stop()
+	var answer struct{ Symbol []source }
+	_, err := fmt.Fprintf(t.questions, "\"%s\" %#x\n", path, offset)
+	ok = err == nil && t.answers.Decode(&answer) == nil
+	return answer.Symbol, ok
+}
+
+func (t *tool) stop() {
+	if t != nil {
+		_, _ = t.cmd.Process.Kill(), t.cmd.Wait() // it has nothing to lose
+	}
+}
+
+func (s *Symbolizer) lookUp(at site) []source {
+	if s.tool == nil && s.toolPath != "" {
+		s.tool = startTool(s.toolPath)
+	}
+	if sources, ok := s.tool.ask(s.path(at.module), at.offset); ok {
+		return sources
+	}
+	s.tool.stop()
+	s.tool = nil
+	return s.lookUpSymbol(at)
+}
+
+// lookUpSymbol gives at least the function, on a machine without LLVM.
+func (s *Symbolizer) lookUpSymbol(at site) (sources []source) {
+	if _, read := s.tables[at.module]; !read {
+		s.tables[at.module] = symbolsOf(s.path(at.module))
+	}
+	for _, symbol := range s.tables[at.module] {
+		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && at.offset-symbol.Value < symbol.Size {
+			sources = []source{{FunctionName: symbol.Name}}
 		}
 	}
-	return known
+	return sources
 }
 
 func symbolsOf(path string) []elf.Symbol {

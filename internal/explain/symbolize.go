@@ -1,14 +1,15 @@
 package explain
 
 import (
+	"debug/elf"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/report"
 )
 
@@ -18,18 +19,23 @@ type Symbolizer struct {
 	// program is what reports call the variant, and variant a path at which it can be read.
 	program, variant string
 	known            map[site][]source
+	toolPath         string
+	tool             *tool
+	tables           map[string][]elf.Symbol
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close.
 func NewSymbolizer(program, path string) *Symbolizer {
-	return &Symbolizer{program: program, variant: path, known: map[site][]source{}}
+	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: toolchain.Symbolizer(), tables: map[string][]elf.Symbol{}}
 }
 
 // Close says that the path is about to mean something else.
 func (s *Symbolizer) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.variant = ""
+	s.variant, s.toolPath = "", ""
+	s.tool.stop()
+	s.tool = nil
 }
 
 // source is one function that an address lies in; inlining makes several.
@@ -91,15 +97,11 @@ func (s *Symbolizer) sourcesOf(frame report.Frame) []source {
 }
 
 func (s *Symbolizer) learn(frames []report.Frame) {
-	var sites []site
 	for _, frame := range frames {
 		at := site{frame.Module, frame.Offset}
 		if _, known := s.known[at]; !known && at.module != "" {
-			sites, s.known[at] = append(sites, at), nil
+			s.known[at] = s.lookUp(at)
 		}
-	}
-	if sites != nil {
-		maps.Copy(s.known, s.lookUp(sites))
 	}
 }
 

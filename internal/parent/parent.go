@@ -1,5 +1,5 @@
 // Package parent is a bundle's entry point. It works out who started it, a
-// person or one of AFL++'s tools, and hands over to that front end.
+// person, a user of libFuzzer or one of AFL++'s tools, and hands over to that front end.
 package parent
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/frontend/afl"
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
+	"github.com/sanshift/sanshift/internal/frontend/libfuzzer"
 	"github.com/sanshift/sanshift/internal/runner"
 )
 
@@ -57,12 +58,16 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 		return 0, err
 	}
 	program := runner.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: os.Environ(), Warn: func(message string) { afl.Tell("warning: " + message) }}
+	program.ReportFile = os.Getenv(afl.ReportVariable)
 	sequence := os.Getenv(config.ReplayVariable)
 	switch {
 	case !afl.Present() && sequence == "":
 		coverage, err := afl.CoverageMap(b)
 		if err != nil {
 			return 0, err
+		}
+		if coverage == runner.NoSegment && libfuzzer.Wanted(program) {
+			return libfuzzer.Run(program)
 		}
 		return byhand.Run(program, coverage)
 	case afl.Present() && afl.NeedsFront(b, settings):

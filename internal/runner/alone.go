@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"math"
 	"os"
 	"os/signal"
 	"sync/atomic"
@@ -27,6 +28,23 @@ type Alone struct {
 	Debugger []string
 	// SelfTest, if not 0, has it write to that byte of a 16-byte block in place of running main.
 	SelfTest uint32
+	// Oracles, if set, runs an input of libFuzzer's whose pattern is new, and reports whether it has logged a finding.
+	Oracles func(input []byte) (found bool, err error)
+	// Leaked, if set, gets the first input of libFuzzer's with each leak, which is then no finding.
+	Leaked func(input []byte)
+
+	input []byte // the segment from which those two are served
+}
+
+// InheritedFiles are the descriptors that this process was given.
+func InheritedFiles() map[int]uintptr {
+	files := map[int]uintptr{}
+	for fd := range control.FDFuzzerIn {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[fd] = uintptr(fd)
+		}
+	}
+	return files
 }
 
 // RunAlone takes a step in a process of its own, to which it passes signals on.
@@ -37,6 +55,9 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	h.block.Mailboxes[0] = control.Mailbox{Explain: 1, HeapGiB: uint32(step.HeapGiB)}
 	h.describeSetup(0, step.Setup)
 	h.beginOpinion(step.Opinion)
+	if r.Err = h.shareInput(&a); r.Err != nil {
+		return r
+	}
 	for fd := range 3 {
 		if _, given := a.Files[fd]; !given && !a.Seen {
 			a.Files[fd] = h.null.Fd()
@@ -54,7 +75,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	if r.Err = err; err != nil {
 		return r
 	}
-	h.supervise(pid, &r, a.Seen, signals)
+	h.supervise(pid, &r, &a, signals)
 	h.readCause(&r)
 	// No gate stands before a run of its own.
 	r.Took, r.Answer = time.Since(started), control.AnswerNew
@@ -62,7 +83,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 }
 
 // supervise passes signals on, logs findings and watches memory until the child ends.
-func (h *Host) supervise(pid int, r *judge.Run, seen bool, signals <-chan os.Signal) {
+func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Signal) {
 	// It stays unreaped until the end, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
 	go func() {
@@ -70,6 +91,8 @@ func (h *Host) supervise(pid int, r *judge.Run, seen bool, signals <-chan os.Sig
 		for errors.Is(unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		}
 	}()
+	rung, stopListening := h.listenForBell()
+	defer stopListening()
 	ticker := time.NewTicker(10 * time.Millisecond)
 	defer ticker.Stop()
 	for started := time.Now(); ; {
@@ -79,16 +102,18 @@ func (h *Host) supervise(pid int, r *judge.Run, seen bool, signals <-chan os.Sig
 			if (s != unix.SIGINT && s != unix.SIGQUIT) || !inForeground() {
 				_ = unix.Kill(pid, s.(syscall.Signal))
 			}
+		case <-rung:
+			h.takeRecorded(r, a)
 		case <-ticker.C:
-			h.takeRecorded(r, seen)
+			h.takeRecorded(r, a)
 			r.TooBig = r.TooBig || (h.RSSLimit() > 0 && profiler.RSS(pid) > h.RSSLimit())
-			if r.TimedOut = !seen && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut {
+			if r.TimedOut = !a.Seen && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
 			// A child that has died will not complete its last finding.
 			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 1
-			h.takeRecorded(r, seen)
+			h.takeRecorded(r, a)
 			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 0
 			r.Status = Reap(pid)
 			return
@@ -107,21 +132,36 @@ func inForeground() bool {
 }
 
 // takeRecorded takes findings out of the ring.
-func (h *Host) takeRecorded(r *judge.Run, log bool) {
+func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
 	b := h.block
 	for range control.MaxFindings {
 		complete := &b.Findings[b.Printed%control.MaxFindings].Complete
 		if b.Printed == atomic.LoadUint32(&b.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
 			return
 		}
-		latest := *r
-		h.readRecorded(&latest, b.Printed)
-		// With new rules, the child looks for leaks again.
-		if added, _ := h.Suppress(&latest); !added {
-			if *r = latest; log {
-				h.Log(h.FindingOf(r))
-			}
+		if b.Findings[b.Printed%control.MaxFindings].Bug != control.BugQuestion {
+			h.takeFinding(r, a)
+		} else if r.Err = h.answer(r.Variant, a); r.Err != nil {
+			return
 		}
 		atomic.AddUint32(&b.Printed, 1)
+		futex(&b.Printed, futexWake, math.MaxInt32)
 	}
+}
+
+func (h *Host) takeFinding(r *judge.Run, a *Alone) {
+	latest := *r
+	h.readRecorded(&latest, h.block.Printed)
+	// With new rules, the child looks for leaks again.
+	if added, _ := h.Suppress(&latest); added {
+		return
+	}
+	if a.Seen {
+		h.Log(h.FindingOf(&latest))
+	}
+	if a.Leaked != nil && h.SpareListed(&latest) {
+		a.Leaked(inputIn(a.input))
+		return
+	}
+	*r = latest
 }

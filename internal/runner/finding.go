@@ -3,7 +3,6 @@ package runner
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +17,7 @@ import (
 type Finding struct {
 	Text       string
 	Pid        int
+	variant    *traits.Variant
 	symbolizer *explain.Symbolizer
 }
 
@@ -35,7 +35,7 @@ func (h *Host) FindingOf(r *judge.Run) *Finding {
 	if r == nil || r.Report == "" {
 		return nil
 	}
-	f := &Finding{Text: r.Report, Pid: r.Pid, symbolizer: h.symbolizer(r.Variant)}
+	f := &Finding{Text: r.Report, Pid: r.Pid, variant: r.Variant, symbolizer: h.symbolizer(r.Variant)}
 	if r.Variant.Role == traits.Oracle {
 		f.Text = fmt.Sprintf("sanshift: found by the %s oracle\n%s", r.Variant.Name, f.Text)
 	}
@@ -87,25 +87,4 @@ func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	} else {
 		r.Report = explain.Finding(&recorded, h.Bundle.Program)
 	}
-}
-
-// Log writes a report where ASAN_OPTIONS says.
-func (h *Host) Log(f *Finding) {
-	text := f.Text
-	if h.ASan.On("symbolize") {
-		text = f.Symbolized()
-	}
-	to := map[string]*os.File{"stderr": os.Stderr, "": os.Stderr, "stdout": os.Stdout}[h.ASan["log_path"]]
-	if to == nil {
-		path := fmt.Sprintf("%s.%d", h.ASan["log_path"], f.Pid)
-		_ = os.MkdirAll(filepath.Dir(path), 0o755) // opening will tell
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o660)
-		if to = file; err != nil {
-			h.Warn(fmt.Sprintf("%v: check log_path in ASAN_OPTIONS", err))
-			to = os.Stderr
-		} else {
-			defer file.Close()
-		}
-	}
-	_, _ = to.WriteString(text) // there is nowhere left to tell of a failure
 }

@@ -30,6 +30,8 @@ type Program struct {
 	Settings config.Settings
 	Argv     []string
 	Env      []string
+	// ReportFile, if set, gets every report too.
+	ReportFile string
 	// Warn is told what the user should know, and what stops nothing.
 	Warn func(message string)
 }
@@ -81,6 +83,9 @@ func OpenHost(p Program, asanDefaults string) (*Host, error) {
 }
 
 func (h *Host) open(asanDefaults string) (err error) {
+	if h.Bundle.Engine == string(config.LibFuzzer) {
+		asanDefaults = LibFuzzerOptions + ":" + asanDefaults
+	}
 	if h.ASan, err = config.ParseASan(asanDefaults, h.Bundle.ASanOptions, h.Getenv("ASAN_OPTIONS")); err != nil {
 		return err
 	}
@@ -100,7 +105,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return err
 	}
 	if changed := h.Bundle.Stale(); changed != "" {
-		h.Warn(changed + " has changed since this bundle was built: run `sanshift build` again")
+		h.Warn(changed + " has changed since this bundle was built: " + h.Bundle.Rebuild())
 	}
 	if h.Bundle.ChecksNothing() && !h.Inspecting() {
 		h.Warn(h.Bundle.Census.Summary())

@@ -15,6 +15,9 @@ import (
 // a request that is too big gives null. A report is wanted of every deadly signal.
 const FuzzingOptions = "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
 
+// LibFuzzerOptions are what ASan has on by default, and so under libFuzzer, where AFL++ has not.
+const LibFuzzerOptions = config.DetectLeaks + "=1:" + config.DetectAfterReturn + "=1"
+
 func flag(on bool) uint32 {
 	if on {
 		return 1
@@ -61,8 +64,15 @@ func (h *Host) setOptions() {
 	l := &h.block.Leaks
 	l.On, l.AtExit, l.Roots, l.ExitCode = flag(h.LSan.On), flag(h.LSan.AtExit), h.LSan.Roots, uint32(h.LSan.ExitCode)
 	h.block.AfterReturn = on(config.DetectAfterReturn)
+	h.block.More = control.MoreOptions{
+		LeastRedzone: uint32(h.ASan.Int("redzone")), FakeRingLog: uint32(min(max(h.ASan.Int("max_uar_stack_size_log"), 16), 20)),
+		LooseMemcmp: 1 - on("strict_memcmp"), LooseUsableSize: 1 - on("check_malloc_usable_size"),
+	}
 	for name, signal := range signalOptions {
 		o.HandleSignals |= uint64(on(name)) << (signal - 1)
+		if h.ASan.Int(name) == 2 || (h.ASan.On(name) && !h.ASan.On("allow_user_segv_handler")) {
+			h.block.More.KeptSignals |= 1 << (signal - 1)
+		}
 	}
 }
 

@@ -19,8 +19,9 @@ type place struct {
 	folders []string
 	// unpacked holds the bundle's copies, and originals are the same files among the folders, if all are there.
 	unpacked  string
+	temporary bool
 	originals []bundle.Source
-	// ownLibraries are those that were linked for one oracle.
+	// ownLibraries are those that were linked for one variant.
 	ownLibraries map[string][]string
 }
 
@@ -31,7 +32,7 @@ func (h *Host) openPlace() error {
 		if err != nil {
 			return err
 		}
-		if h.place.unpacked = folder; temporary {
+		if h.place.unpacked, h.place.temporary = folder, temporary; temporary {
 			h.OnClose(func() error { return os.RemoveAll(folder) })
 		}
 	}

@@ -99,7 +99,7 @@ func (p *Pool) openStreams() (err error) {
 
 // attach maps the start of a segment. One of our own is marked for removal at
 // once, so it goes with its last user, however that ends.
-func (p *Pool) attach(id, size int) (memory []byte, attached int32, err error) {
+func (h *Host) attach(id, size int) (memory []byte, attached int32, err error) {
 	if id == NoSegment {
 		if id, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o600); err != nil {
 			return nil, 0, fmt.Errorf("cannot make shared memory: %w: allow System V shared memory, or raise kernel.shmmni", err)
@@ -110,7 +110,7 @@ func (p *Pool) attach(id, size int) (memory []byte, attached int32, err error) {
 	if err != nil {
 		return nil, 0, fmt.Errorf("cannot attach shared memory %d: %w: check __AFL_SHM_ID", id, err)
 	}
-	p.OnClose(func() error { return unix.SysvShmDetach(whole) })
+	h.OnClose(func() error { return unix.SysvShmDetach(whole) })
 	return whole[:min(size, len(whole))], int32(id), nil
 }
 
@@ -127,11 +127,13 @@ func (p *Pool) SetInput(data []byte) error {
 }
 
 // Input is the current one. It is nil if the fuzzer delivers inputs in a way that we cannot see.
-func (p *Pool) Input() []byte {
-	if p.input == nil {
+func (p *Pool) Input() []byte { return inputIn(p.input) }
+
+func inputIn(segment []byte) []byte {
+	if segment == nil {
 		return nil
 	}
-	return p.input[4:][:min(int(binary.NativeEndian.Uint32(p.input)), len(p.input)-4)]
+	return segment[4:][:min(int(binary.NativeEndian.Uint32(segment)), len(segment)-4)]
 }
 
 // SetGate has first runs answer whether their pattern is new. A share of those that are not is passed on all the same.

@@ -24,14 +24,29 @@ func (t *Toolchain) Tool(name string) string { return filepath.Join(t.bin, name)
 // Include is the folder of LLVM's own headers.
 func (t *Toolchain) Include() string { return filepath.Join(t.bin, "..", "include") }
 
+func (t *Toolchain) runtimes(pattern string) string {
+	return filepath.Join(t.bin, "..", "lib*", "clang", fmt.Sprint(t.Release), "lib", "*", pattern)
+}
+
+// LibFuzzer is the path of that library, without its main function.
+func (t *Toolchain) LibFuzzer() (string, error) {
+	found, _ := filepath.Glob(t.runtimes("libclang_rt.fuzzer_no_main*.a"))
+	for _, path := range found {
+		// Either its name or its folder's tells the processor.
+		if strings.Contains(filepath.Base(filepath.Dir(path))+filepath.Base(path), "x86_64") {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s lacks libFuzzer: apt-get install libclang-rt-%d-dev", t.Tool("clang"), t.Release)
+}
+
 // Missing names the parts that sanshift needs and the installation lacks, with Debian's package for each.
 func (t *Toolchain) Missing() error {
-	runtimes := filepath.Join(t.bin, "..", "lib*", "clang", fmt.Sprint(t.Release), "lib")
 	var lacks, packages []string
 	for _, part := range []struct{ what, pattern, debian string }{
 		{"opt and llc", t.Tool("llc"), "llvm-%d"},
 		{"LLVM's headers", filepath.Join(t.Include(), "llvm", "Pass.h"), "llvm-%d-dev"},
-		{"the sanitizers' libraries", filepath.Join(runtimes, "*", "libclang_rt.asan*.a"), "libclang-rt-%d-dev"},
+		{"the sanitizers' libraries", t.runtimes("libclang_rt.asan*.a"), "libclang-rt-%d-dev"},
 		{"ld.lld", t.Tool("ld.lld"), "lld-%d"},
 	} {
 		if found, _ := filepath.Glob(part.pattern); found == nil {

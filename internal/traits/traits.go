@@ -50,6 +50,8 @@ type Variant struct {
 
 	// Pipeline is the pass plugin's.
 	Pipeline Pipeline
+	// LibraryPipeline is set if shared libraries need another.
+	LibraryPipeline Pipeline
 	// Sources are patterns for its own C, by their path in the repository, and Defines are flags for all its C.
 	Sources, Defines []string
 }
@@ -81,6 +83,9 @@ const (
 	LibraryChecks Pipeline = "library"
 	Inspection    Pipeline = "inspect"
 )
+
+// ForLibFuzzer is the same with what guides libFuzzer, in the place of our coverage.
+func (p Pipeline) ForLibFuzzer() Pipeline { return p + "-libfuzzer" }
 
 // Automatic reports whether a policy may choose it unasked.
 func (v *Variant) Automatic() bool { return v.Role == Store && v.Complete && v.Stock == nil }

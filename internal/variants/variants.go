@@ -55,6 +55,12 @@ var (
 		Name: "counter", Complete: true, HeapClasses: Default.HeapClasses,
 		Pipeline: traits.CallChecks, Sources: Default.Sources, Defines: []string{"-DCOUNTING"},
 	})
+	// LibFuzzer is the default store with LLVM's libFuzzer in the same process. Only a harness has it.
+	LibFuzzer = traits.Register(&traits.Variant{
+		Name: "libfuzzer", Complete: true, Lifetimes: true, HeapClasses: Default.HeapClasses,
+		Pipeline: Default.Pipeline.ForLibFuzzer(), LibraryPipeline: traits.LibraryChecks.ForLibFuzzer(),
+		Sources: slices.Concat(Default.Sources, []string{"child/libfuzzer/*.c"}), Defines: slices.Concat(Default.Defines, []string{"-DLIBFUZZER"}),
+	})
 )
 
 // Where lists the variants that pass a test.

@@ -27,6 +27,9 @@ const (
 	fileInputLimit = 128 << 20
 )
 
+// ReportVariable names the file from which ClusterFuzz reads the reports of a target for AFL++.
+const ReportVariable = "AFL_DRIVER_STDERR_DUPLICATE_FILENAME"
+
 // segment finds the shared memory that a variable names. If it is unset, that is no segment, of any size.
 func segment(variable string) (id, size int, err error) {
 	variable = strings.TrimSuffix(variable, "\x00")
@@ -96,7 +99,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	b, l := program.Bundle, &line{}
 	program.Env = slices.DeleteFunc(program.Env, isForUs)
 	c := engine.Config{Wiring: runner.Wiring{Stdout: os.Stdout, Stderr: os.Stderr, Fuzzer: l}}
-	c.Explain, c.Log = !isNull(os.Stderr), true
+	c.Explain, c.Log = !isNull(os.Stderr) || program.ReportFile != "", true
 	coverage, room, err := segment(coverageVariable)
 	if err != nil {
 		return err
@@ -121,6 +124,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
+		if b.Mutates {
+			program.Warn("AFL++ does not use the harness's custom mutator: fuzz with libFuzzer, as `sanshift fuzz --engine libfuzzer` does")
+		}
 		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {
 			h.dictionary = b.Dictionary
 		}

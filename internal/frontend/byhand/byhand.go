@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/runner"
@@ -44,7 +43,7 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	}
 	v, runs := hear(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {
-			return h.RunAlone(step, runner.Alone{Files: inheritedFiles(), Seen: true, CoverageID: coverageID})
+			return h.RunAlone(step, runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: coverageID})
 		}
 		return h.RunAlone(step, runner.Alone{Files: stdinFrom(offset), CoverageID: runner.NoSegment})
 	})
@@ -120,17 +119,6 @@ func traceLine(v *judge.Verdict, first *judge.Run) profiler.Stats {
 	case judge.OK, judge.Timeout:
 	}
 	return line
-}
-
-// inheritedFiles are the descriptors that this process was given.
-func inheritedFiles() map[int]uintptr {
-	files := map[int]uintptr{}
-	for fd := range control.FDFuzzerIn {
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
-			files[fd] = uintptr(fd)
-		}
-	}
-	return files
 }
 
 // stdinOffset says where stdin stands, or -1 if it cannot be read again. The

@@ -30,6 +30,6 @@ func Debug(p runner.Program, variant string, debugger []string) (status unix.Wai
 			return 0, h.Bundle.Require(variant)
 		}
 	}
-	r := h.RunAlone(judge.Step{Setup: setupOf(chosen)}, runner.Alone{Files: inheritedFiles(), Seen: true, CoverageID: runner.NoSegment, Debugger: debugger})
+	r := h.RunAlone(judge.Step{Setup: setupOf(chosen)}, runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: runner.NoSegment, Debugger: debugger})
 	return r.Status, errors.Join(r.Err, r.Failure)
 }

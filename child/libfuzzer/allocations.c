@@ -1,0 +1,50 @@
+// What libFuzzer wants to know of the heap: of a request over its limit, and whether an input has kept
+// more blocks than it freed, upon which it looks for leaks. It need not hear of each block for that.
+#include "child/libfuzzer/libfuzzer.h"
+
+// -malloc_limit_mb can be no lower.
+#define LEAST_LIMIT MIB(1)
+#define LARGEST_OF_ASAN MIB(1 << 20)
+
+static void (*request_hook)(const void *pointer, uptr size), (*release_hook)(const void *pointer);
+
+EXPORT int FOR_LIBFUZZER(__sanitizer_install_malloc_and_free_hooks)(void (*request)(const void *, uptr),
+                                                                    void (*release)(const void *)) {
+  request_hook = request;
+  release_hook = release;
+  heap.watched_from = LEAST_LIMIT;
+  return 1;
+}
+
+void allocations_trace(void) {
+  if (request_hook)
+    heap.watched_from = 0;
+}
+
+// ASan takes requests beyond our largest, if the kernel does, and leaves those to libFuzzer's limit.
+static bool asan_would_serve(uptr size) {
+  if (size >= LARGEST_OF_ASAN || block->options.max_allocation < MIB(LARGEST_REQUEST_MIB))
+    return false;
+  long memory = SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory >= 0 && SYS(munmap, memory, size) == 0;
+}
+
+void watch_request(const void *pointer, uptr size) {
+  if (!pointer && !asan_would_serve(size))
+    return;
+  request_hook(pointer, size);
+  if (heap.watched_from || !pointer) // its count stays even
+    release_hook(pointer);
+}
+
+void watch_release(uptr pointer) { release_hook((const void *)pointer); }
+
+// Blocks that are spared from their birth do not count, but in the run that libFuzzer repeats with all spared.
+uptr allocations_count(void) { return heap.live - (leaks_are_disabled() ? 0 : heap.ignored); }
+
+void allocations_tell_growth(void) {
+  if (request_hook && heap.watched_from)
+    request_hook(0, 0);
+}
+
+EXPORT void FOR_LIBFUZZER(__sanitizer_purge_allocator)(void) { heap_purge(); }

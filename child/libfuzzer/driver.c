@@ -1,0 +1,59 @@
+// Stands between libFuzzer and each input.
+#include "child/libfuzzer/libfuzzer.h"
+
+typedef int target(const u8 *data, uptr size);
+int OF_LIBFUZZER(LLVMFuzzerRunDriver)(int *argc, char ***argv, target *test);
+
+static struct {
+  int *argc;
+  char ***argv;
+  target *test;
+  bool has_read_flags;
+} driven;
+
+static bool flag_is_on(const char *flag) {
+  bool on = false;
+  for (int i = 1; i < *driven.argc && !same_text((*driven.argv)[i], "-ignore_remaining_args=1"); i++)
+    if (starts_with((*driven.argv)[i], flag))
+      on = !same_text((*driven.argv)[i] + text_size(flag), "0");
+  return on;
+}
+
+// Not before the first input, since LLVMFuzzerInitialize may change them.
+COLD static void read_flags(void) {
+  driven.has_read_flags = true;
+  if (flag_is_on("-use_value_profile="))
+    guidance_profile_values();
+  if (flag_is_on("-trace_malloc="))
+    allocations_trace();
+}
+
+static void show_parent(const u8 *data, uptr size) {
+  struct input *shared = (struct input *)input;
+  if (size > block->options.input_limit)
+    fail("has an input that is too large for its oracles, or for SANSHIFT_LEAKS=once: lower -max_len");
+  fast_copy(shared->bytes, data, shared->size = size);
+}
+
+static int run_input(const u8 *data, uptr size) {
+  if (UNLIKELY(!driven.has_read_flags))
+    read_flags();
+  if (UNLIKELY(input))
+    show_parent(data, size);
+  uptr before = allocations_count();
+  int result = driven.test(data, size);
+  if ((long)(allocations_count() - before) > 0)
+    allocations_tell_growth();
+  if (UNLIKELY(input) && block->questions.consults)
+    consult_oracles();
+  return result;
+}
+
+EXPORT int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
+  if (!has_parent)
+    fail("needs its bundle, which writes its reports: run that");
+  driven = (__typeof__(driven)){argc, argv, test};
+  guidance_start();
+  input_start();
+  return OF_LIBFUZZER(LLVMFuzzerRunDriver)(argc, argv, run_input);
+}

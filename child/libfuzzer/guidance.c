@@ -1,0 +1,67 @@
+// Counters and comparisons.
+#include "child/libfuzzer/libfuzzer.h"
+
+#include "child/gate/gate.h"
+
+#include <dlfcn.h>
+
+// libFuzzer's state begins with these tables, and the program's code writes them without a call.
+extern struct pairs {
+  u32 narrow[RECENT_PAIRS][2];
+  u64 wide[RECENT_PAIRS][2];
+} __sanshift_pairs __attribute__((visibility("default")));
+EXPORT struct pairs *const __sanshift_for_pairs = &__sanshift_pairs;
+
+// While it is set, the program makes libFuzzer's calls too.
+EXPORT bool __sanshift_for_values;
+
+void __sanitizer_cov_trace_cmp4(u32 left, u32 right);
+void __sanitizer_cov_trace_cmp8(u64 left, u64 right);
+void __sanitizer_cov_pcs_init(const uptr *begin, const uptr *end);
+void OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(uptr begin, uptr end);
+
+// Each slot is filled through libFuzzer, which shows that its tables are as the pass takes them to be.
+void guidance_start(void) {
+  for (u32 slot = 0, left = 0x5353a640; slot < RECENT_PAIRS; slot++) {
+    u32 right = left ^ slot ^ RECENT_PAIRS;
+    __sanitizer_cov_trace_cmp4(left, right);
+    __sanitizer_cov_trace_cmp8(right, left);
+    const u32 *narrow = __sanshift_pairs.narrow[slot];
+    const u64 *wide = __sanshift_pairs.wide[slot];
+    if (narrow[0] != left || narrow[1] != right || wide[0] != right || wide[1] != left)
+      fail("does not know how this libFuzzer keeps its comparisons: build it with one of LLVM's own releases");
+  }
+  set_bytes(&__sanshift_pairs, 0, sizeof __sanshift_pairs);
+}
+
+void guidance_profile_values(void) { __sanshift_for_values = true; }
+
+static struct range counters[4096]; // as many as libFuzzer takes
+static uptr counters_count;
+
+EXPORT void __sanitizer_cov_8bit_counters_init(uptr begin, uptr end) {
+  if (counters_count < COUNT_OF(counters))
+    counters[counters_count++] = (struct range){begin, end};
+  OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(begin, end);
+}
+
+u64 guidance_pattern(void) {
+  u64 pattern = 1;
+  for (const struct range *r = counters; r < counters + counters_count; r++)
+    pattern = gate_extend(pattern, (const u8 *)r->begin, r->end - r->begin);
+  return pattern;
+}
+
+// libFuzzer wants a place for each counter, and never lets go of them. They pass for one function, in a library that stays.
+void libfuzzer_add_plugin(uptr begin, uptr end) {
+  enum { BEGINS_FUNCTION = 1 };
+  uptr *places = reserve(0, 2 * sizeof(uptr) * (end - begin), PROT_READ | PROT_WRITE);
+  for (uptr i = 0; i < end - begin; i++)
+    places[2 * i] = begin + i;
+  places[1] = BEGINS_FUNCTION;
+  __sanitizer_cov_8bit_counters_init(begin, end);
+  __sanitizer_cov_pcs_init(places, places + 2 * (end - begin));
+  Dl_info library;
+  if (dladdr((void *)begin, &library))
+    dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}

@@ -1,0 +1,89 @@
+// What libFuzzer is guided by. LLVM's own pass adds that, and its calls, which cost
+// more than the checks, are then cut down to the part that libFuzzer will read.
+#include "clangplug/pass/passes.h"
+
+#include "llvm/IR/MDBuilder.h"
+#include "llvm/Transforms/Instrumentation/SanitizerCoverage.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+
+using namespace llvm;
+
+namespace sanshift {
+namespace {
+
+// libFuzzer passes over a switch whose value, or every case, is below this.
+constexpr uint64_t LeastSwitchValue = 256;
+
+GlobalVariable *ofRuntime(Module &M, StringRef Name, Type *Content, Checks Mode) {
+  auto *Variable = cast<GlobalVariable>(M.getOrInsertGlobal(Name, Content));
+  Variable->setDSOLocal(Mode != Checks::Library);
+  return Variable;
+}
+
+// Does what libFuzzer's callback would do to its table of recent comparisons.
+void notePair(IRBuilder<> &B, Value *Left, Value *Right, Checks Mode) {
+  Module &M = *B.GetInsertBlock()->getModule();
+  Value *Tables = Mode == Checks::Library
+                      ? B.CreateLoad(B.getPtrTy(), ofRuntime(M, "__sanshift_for_pairs", B.getPtrTy(), Mode))
+                      : static_cast<Value *>(ofRuntime(M, "__sanshift_pairs", B.getInt8Ty(), Mode));
+  Type *Number = Left->getType();
+  if (Number->isIntegerTy(64))
+    Tables = B.CreateConstGEP1_64(B.getInt32Ty(), Tables, 2ul * RECENT_PAIRS);
+  Value *Slot = B.CreateZExt(B.CreateAnd(B.CreateFreeze(B.CreateXor(Left, Right)), RECENT_PAIRS - 1), B.getInt64Ty());
+  Value *Pair = B.CreateGEP(ArrayType::get(Number, 2), Tables, Slot);
+  B.CreateStore(Left, Pair);
+  B.CreateStore(Right, B.CreateConstGEP1_64(Number, Pair, 1));
+}
+
+uint64_t largestCase(const CallInst &Switch) {
+  const Constant *Cases = cast<GlobalVariable>(Switch.getArgOperand(1))->getInitializer();
+  unsigned Last = Cases->getType()->getArrayNumElements() - 1;
+  return cast<ConstantInt>(Cases->getAggregateElement(Last))->getZExtValue();
+}
+
+void lowerCallback(CallInst &Call, Checks Mode) {
+  IRBuilder<> B(&Call);
+  Value *First = Call.getArgOperand(0), *Wanted = nullptr;
+  if (calleeName(Call).ends_with("_switch")) {
+    if (largestCase(Call) < LeastSwitchValue) {
+      Call.eraseFromParent();
+      return;
+    }
+    Wanted = B.CreateICmpUGE(B.CreateFreeze(First), B.getInt64(LeastSwitchValue));
+  } else {
+    if (Call.arg_size() == 2 && First->getType()->getIntegerBitWidth() >= 32)
+      notePair(B, First, Call.getArgOperand(1), Mode);
+    // All else that a callback does is for the value profile.
+    GlobalVariable *Flag = ofRuntime(*Call.getModule(), "__sanshift_for_values", B.getInt8Ty(), Mode);
+    Wanted = B.CreateIsNotNull(B.CreateLoad(B.getInt8Ty(), Flag));
+  }
+  MDNode *Seldom = MDBuilder(Call.getContext()).createBranchWeights(1, (1U << 20) - 1);
+  moveBefore(Call, SplitBlockAndInsertIfThen(Wanted, &Call, false, Seldom));
+  // libFuzzer tells places apart by the return address.
+  Call.setCannotMerge();
+}
+
+} // namespace
+
+bool guidesLibFuzzer(const Instruction &I) {
+  StringRef Name = calleeName(I);
+  return Name.consume_front("__sanitizer_cov_trace_") && calleeOf(I)->isDeclaration() &&
+         (Name.starts_with("cmp") || Name.starts_with("const_cmp") || Name == "switch" || Name == "pc_indir");
+}
+
+// As -fsanitize=fuzzer-no-link has it.
+void addGuidance(Module &M, ModuleAnalysisManager &AM) {
+  SanitizerCoverageOptions Options;
+  Options.CoverageType = SanitizerCoverageOptions::SCK_Edge;
+  Options.Inline8bitCounters = Options.PCTable = Options.TraceCmp = Options.IndirectCalls = Options.StackDepth = true;
+  AM.invalidate(M, SanitizerCoveragePass(Options).run(M, AM));
+}
+
+void lowerGuidance(Function &F, Checks Mode) {
+  // Backwards, because splitting a block moves all that follows.
+  std::vector<Instruction *> Calls = instructionsWhere(F, guidesLibFuzzer);
+  for (Instruction *Call : reverse(Calls))
+    lowerCallback(cast<CallInst>(*Call), Mode);
+}
+
+} // namespace sanshift

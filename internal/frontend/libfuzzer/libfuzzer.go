@@ -1,0 +1,95 @@
+// Package libfuzzer runs a bundle as a libFuzzer program. libFuzzer itself is in the
+// variant, and gives the verdicts. The parent writes the reports, and consults the oracles.
+package libfuzzer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/gate"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/variants"
+)
+
+// againVariable holds the name by which libFuzzer starts the bundle again, which it may do without any flag.
+const againVariable = "__SANSHIFT_LIBFUZZER"
+
+// Wanted reports whether a bundle that no other fuzzer has started is to act as a libFuzzer program.
+func Wanted(p runner.Program) bool {
+	asked := p.Bundle.Engine == string(config.LibFuzzer) || p.Getenv(againVariable) == p.Argv[0] || slices.ContainsFunc(p.Argv[1:], IsFlag)
+	// Replaying the corpus would pass for a clean campaign, so a harness that lacks the variant has to say so.
+	return asked && (p.Bundle.Has(variants.LibFuzzer.Name) || p.Bundle.Harness)
+}
+
+// Run runs libFuzzer on this process's descriptors, and returns the status that it ends with.
+func Run(p runner.Program) (status unix.WaitStatus, err error) {
+	if !p.Bundle.Has(variants.LibFuzzer.Name) {
+		return 0, fmt.Errorf("%s holds no libFuzzer: leave out that fuzzer's flags, or link it with %s=%s", p.Argv[0], config.EngineVariable, config.LibFuzzer)
+	}
+	if s := p.Settings; s.Gate != gate.Off || (s.Store != config.Auto && variants.Named(s.Store) != variants.Default) {
+		p.Warn("under libFuzzer every input is checked in " + variants.Default.Name + ": unset the store and the gate")
+	}
+	p.Settings.Store, p.Settings.RSSLimitMB = config.Auto, 0 // libFuzzer has its own limit
+	p.Env = runner.WithVariables(p.Env, againVariable+"="+p.Argv[0])
+	h, err := runner.OpenHost(p, runner.LibFuzzerOptions)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, h.Close()) }()
+	a := runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: runner.NoSegment}
+	if len(h.Oracles()) > 0 {
+		a.Oracles = oraclesOf(h)
+	}
+	if p.Settings.LeaksOnce {
+		a.Leaked = func(input []byte) { saveLeak(h, input) }
+	}
+	r := h.RunAlone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
+	if r.TooBig {
+		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.RSSLimit()>>20)
+	}
+	return r.Status, errors.Join(r.Err, r.Failure)
+}
+
+func saveLeak(h *runner.Host, input []byte) {
+	folder := saved.At(h.Settings.Unrepeated, "").Leaks
+	if err := saved.Input(folder, "leak", input); err != nil {
+		h.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
+	} else {
+		h.WarnOnce("an input has a leak, which counts only once: such inputs are saved in " + folder)
+	}
+}
+
+// oraclesOf runs inputs as triage does, through an engine of their own that starts with the first.
+func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
+	var e *engine.Engine
+	return func(input []byte) (found bool, err error) {
+		ctx := context.Background()
+		if e == nil {
+			job := engine.Job{
+				Args: optionsOf(h.Argv[1:]), Env: []string{"LSAN_OPTIONS=detect_leaks=0"}, Warn: h.WarnOnce,
+				Settings: map[string]string{"store": variants.Default.Name, "reset": "fork", "gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30)},
+			}
+			if job.Bundle, err = h.Bundle.Path(); err != nil {
+				return false, err
+			}
+			if e, err = engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{Explain: true, InputLimit: runner.SharedInputLimit}, Thorough: true}); err != nil {
+				return false, err
+			}
+			h.OnClose(e.Close)
+		}
+		r, err := e.Run(ctx, input, runner.SecondRunDeadline)
+		if r.Finding != nil && r.Outcome == judge.Crash {
+			h.Log(r.Finding)
+			return true, err
+		}
+		return false, err
+	}
+}
