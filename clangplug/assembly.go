@@ -120,19 +120,19 @@ func (b builder) generateWithAssembly(ctx context.Context, a assembly, generate 
 	}
 	search = append(search, "-I", m.path("/"))
 	if slices.Contains(a.flags, intelSyntax) {
-		generate = append(generate, "-x86-asm-syntax=intel")
+		generate = append(generate, "-mllvm", "-x86-asm-syntax=intel")
 	}
-	run := func(tool string, args ...[]string) error {
-		_, err := toolchain.RunIn(ctx, m.path("."), b.Tool(tool), slices.Concat(args...)...)
+	run := func(args ...[]string) error {
+		_, err := toolchain.RunIn(ctx, m.path("."), b.Tool("clang"), slices.Concat(args...)...)
 		return err
 	}
 	if !slices.Contains(a.flags, externalAssembler) {
-		return run("llc", generate, search, []string{"-filetype=obj", "-o", out})
+		return run(generate, search, []string{"-emit-obj", "-o", out})
 	}
 	// Sections that the linker must retain came with that release of binutils.
 	text := m.path("/.sanshift/module.s")
-	if err := run("llc", generate, []string{"-no-integrated-as", "-binutils-version=2.36", "-o", text}); err != nil {
+	if err := run(generate, []string{"-S", "-no-integrated-as", "-fbinutils-version=2.36", "-o", text}); err != nil {
 		return err
 	}
-	return run("clang", others, search, []string{"-c", text, "-o", out})
+	return run(others, search, []string{"-c", text, "-o", out})
 }

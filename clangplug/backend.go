@@ -50,35 +50,33 @@ func (b builder) compileModules(ctx context.Context, modules []module, pipelines
 	return objects, group.Wait()
 }
 
+// readsBitcode has clang stand in for opt and llc, which OSS-Fuzz's images lack.
+var readsBitcode = []string{"-cc1", "-w", "-x", "ir"}
+
 func (b builder) compileModule(ctx context.Context, plugin string, m module, pipeline traits.Pipeline) (string, error) {
-	instrument := []string{"-load-pass-plugin=" + plugin, "-passes=sanshift-" + string(pipeline)}
+	relocation := "static"
+	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
+		relocation = "pic"
+	}
+	generate := slices.Concat(readsBitcode, []string{
+		"-load", plugin, "-fpass-plugin=" + plugin, "-mllvm", "-sanshift-pipeline=sanshift-" + string(pipeline),
+		"-O2", "-ffunction-sections", "-fdata-sections", "-mrelocation-model", relocation,
+	})
 	if pipeline != traits.StockChecks {
 		// This makes the frames' writes to the shadow easy for our pass to find.
-		instrument = append(instrument, "-asan-force-dynamic-shadow")
+		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")
 	}
-	if !m.assembly.isPlain() {
-		// To write bitcode, opt would parse the assembly, and knows neither its dialect nor its files.
-		instrument = append(instrument, "-S")
-	}
-	generate := []string{"-O2", "-function-sections", "-data-sections", "-disable-verify", "-relocation-model=static"}
-	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
-		generate[len(generate)-1] = "-relocation-model=pic"
-	}
-	key := digest([]byte(strings.Join(slices.Concat(instrument, generate), "\n")), []byte(m.digest))
+	key := digest([]byte(strings.Join(generate, "\n")), []byte(m.digest))
 	return b.Cached("objects/"+key+".o", func(out string) error {
-		original, instrumented := out+".in", out+".bc"
+		original := absolute(out + ".in")
 		defer os.Remove(original)
-		defer os.Remove(instrumented)
 		if err := os.WriteFile(original, m.bitcode, 0o644); err != nil {
 			return err
 		}
-		if err := b.Run(ctx, "opt", append(instrument, original, "-o", instrumented)...); err != nil {
-			return err
-		}
 		if m.assembly.isPlain() {
-			return b.Run(ctx, "llc", append(generate, "-filetype=obj", instrumented, "-o", out)...)
+			return b.Run(ctx, "clang", append(generate, "-emit-obj", original, "-o", out)...)
 		}
-		return b.generateWithAssembly(ctx, m.assembly, append(generate, absolute(instrumented)), absolute(out))
+		return b.generateWithAssembly(ctx, m.assembly, append(generate, original), absolute(out))
 	})
 }
 
@@ -88,7 +86,7 @@ var sourceLine = regexp.MustCompile(`(?m)^source_filename = "(.*)"$`)
 func (b builder) sourceOf(ctx context.Context, m module) string {
 	if path, err := writeTemp("", "sanshift-*.bc", m.bitcode); err == nil {
 		defer os.Remove(path)
-		text, _ := toolchain.RunIn(ctx, "", b.Tool("llvm-dis"), path, "-o", "-")
+		text, _ := toolchain.RunIn(ctx, "", b.Tool("clang"), slices.Concat(readsBitcode, []string{"-emit-llvm", path, "-o", "-"})...)
 		if match := sourceLine.FindStringSubmatch(text); match != nil {
 			return match[1]
 		}

@@ -120,7 +120,7 @@ func TestAMissingPartOfLLVMIsNamed(t *testing.T) {
 	t.Parallel()
 	llvm, err := toolchain.Find()
 	check(t, err)
-	parts := map[string]string{"bin/llc": "llvm-%d", "bin/ld.lld": "lld-%d", "include/llvm/Pass.h": "llvm-%d-dev", "lib/clang/%d/lib/linux/libclang_rt.asan.a": "libclang-rt-%d-dev"}
+	parts := map[string]string{"bin/llvm-objcopy": "llvm-%d", "bin/ld.lld": "lld-%d", "include/llvm/Pass.h": "llvm-%d-dev", "lib/clang/%d/lib/linux/libclang_rt.asan.a": "libclang-rt-%d-dev"}
 	numbered := strings.NewReplacer("%d", fmt.Sprint(llvm.Release)).Replace
 	for lacking, name := range parts {
 		dir := t.TempDir()

@@ -132,9 +132,19 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
   return Mode.has_value();
 }
 
+// With it, clang makes a variant of bitcode that has been optimised already.
+cl::opt<std::string> Pipeline("sanshift-pipeline");
+
 void registerPasses(PassBuilder &Builder) {
+  if (!Pipeline.empty())
+    Builder.getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback([](auto...) { return false; });
   // A plugin's callback runs before the one that adds clang's sanitizers.
   Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
+    if (!Pipeline.empty()) {
+      if (!parsePipeline(Pipeline, Passes, {}))
+        report_fatal_error("sanshift has no such pipeline", false);
+      return;
+    }
     if (getenv("SANSHIFT_PASS_FILLS")) { // this compile is an oracle's
       Passes.addPass(FillPass());
       return;

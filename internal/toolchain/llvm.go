@@ -44,7 +44,7 @@ func (t *Toolchain) LibFuzzer() (string, error) {
 func (t *Toolchain) Missing() error {
 	var lacks, packages []string
 	for _, part := range []struct{ what, pattern, debian string }{
-		{"opt and llc", t.Tool("llc"), "llvm-%d"},
+		{"llvm-objcopy", t.Tool("llvm-objcopy"), "llvm-%d"},
 		{"LLVM's headers", filepath.Join(t.Include(), "llvm", "Pass.h"), "llvm-%d-dev"},
 		{"the sanitizers' libraries", t.runtimes("libclang_rt.asan*.a"), "libclang-rt-%d-dev"},
 		{"ld.lld", t.Tool("ld.lld"), "lld-%d"},
