@@ -33,7 +33,7 @@ func libFuzzerEdits() []symbolEdit {
 	for _, defined := range []string{driverSymbol, "__sanitizer_cov_8bit_counters_init"} {
 		edits = append(edits, symbolEdit{Name: defined, NewName: "__sanshift_libfuzzers_" + defined})
 	}
-	for called := range strings.FieldsSeq(`sigaction __sanitizer_install_malloc_and_free_hooks __sanitizer_purge_allocator
+	for called := range strings.FieldsSeq(`memset sigaction __sanitizer_install_malloc_and_free_hooks __sanitizer_purge_allocator
 		__sanitizer_print_stack_trace __sanitizer_print_memory_profile`) {
 		edits = append(edits, symbolEdit{Name: called, NewName: "__sanshift_instead_" + called})
 	}

@@ -121,6 +121,7 @@ EXPORT int __sanitizer_verify_contiguous_container(uptr begin, uptr middle, uptr
 }
 
 EXPORT void __sanitizer_set_death_callback(void (*callback)(void)) { death_callback = callback; }
+EXPORT int __sanitizer_acquire_crash_state(void) { return !__atomic_exchange_n(&ending, true, __ATOMIC_RELAXED); }
 
 #define UNALIGNED(bits)                                                                                                \
   EXPORT u##bits __sanitizer_unaligned_load##bits(const void *from) {                                                  \

@@ -21,6 +21,34 @@ uptr trace_walk(uptr *pcs, uptr room) {
   return depth;
 }
 
+static struct {
+  uptr frame;
+  u64 digest;
+} settled;
+
+__attribute__((always_inline)) inline u64 trace_digest(void) {
+  enum { MOST_OF_OURS = 6 };
+  uptr frame = STACK_POINTER(), top = settled.frame ? settled.frame : window_stack.end;
+  if (UNLIKELY(!holds((struct range){window_stack.begin, top}, frame)))
+    return 0;
+  u64 digest = settled.digest;
+#pragma clang loop unroll(disable)
+  for (uptr depth = 0; depth < SAVED_DEPTH + MOST_OF_OURS; depth++) {
+    uptr outer = ((uptr *)frame)[0];
+    digest = (digest + ((uptr *)frame)[1]) * 0x9e3779b97f4a7c15;
+    if (outer <= frame || outer > top - 2 * sizeof(uptr))
+      break;
+    frame = outer;
+  }
+  return digest ^ digest >> 32;
+}
+
+void trace_settle(uptr frame) {
+  settled.frame = settled.digest = 0;
+  if (frame && (settled.digest = trace_digest()))
+    settled.frame = frame;
+}
+
 struct unwinding {
   struct trace *out;
   bool awaits_signal_frame;

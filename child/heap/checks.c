@@ -39,11 +39,10 @@ void check_mapped(const char *function, const void *pointer, uptr size, u32 acce
     report_access(function, (uptr)pointer, size, access);
 }
 
-void check_range(const char *function, const void *pointer, uptr size, u32 access) {
+__attribute__((noinline)) static void check_fully(const char *function, const void *pointer, uptr size, u32 access) {
   uptr begin = (uptr)pointer;
   if (!size || UNLIKELY(!runtime_started))
     return;
-  COUNT(accesses);
   if (UNLIKELY(begin + size < begin || (long)size < 0)) {
     report((struct suspicion){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
     return;
@@ -54,26 +53,45 @@ void check_range(const char *function, const void *pointer, uptr size, u32 acces
     report_access(function, bad, size, access);
 }
 
+INLINE bool passes_at_once(const void *pointer, uptr size) {
+  uptr begin = (uptr)pointer;
+  COUNT(accesses);
+  return LIKELY(runtime_started && !holds((struct range){heap.huge_floor, heap.end}, begin) &&
+                store_is_plainly_clean(begin, size));
+}
+
+void check_range(const char *function, const void *pointer, uptr size, u32 access) {
+  if (size && !passes_at_once(pointer, size))
+    check_fully(function, pointer, size, access);
+}
+
 void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size) {
   if (UNLIKELY((uptr)a < (uptr)b + b_size && (uptr)b < (uptr)a + a_size && a_size && b_size))
     report((struct suspicion){BUG_OVERLAP, .address = (uptr)a, .size = a_size, .other = (uptr)b, .other2 = b_size,
                               .function = function, .recoverable = true});
 }
 
-EXPORT void *__asan_memcpy(void *to, const void *from, uptr size) {
+// Apart from the quick test, so that this needs no frame.
+__attribute__((noinline)) static void *copy_after_checks(void *to, const void *from, uptr size, bool may_overlap) {
+  const char *function = may_overlap ? "memmove" : "memcpy";
   // Compilers assign a struct to itself with memcpy.
-  if (to != from)
-    check_overlap("memcpy", to, size, from, size);
-  check_range("memcpy", from, size, ACCESS_READ);
-  check_range("memcpy", to, size, ACCESS_WRITE);
+  if (!may_overlap && to != from)
+    check_overlap(function, to, size, from, size);
+  check_fully(function, from, size, ACCESS_READ);
+  check_fully(function, to, size, ACCESS_WRITE);
   return fast_copy(to, from, size);
 }
 
-EXPORT void *__asan_memmove(void *to, const void *from, uptr size) {
-  check_range("memmove", from, size, ACCESS_READ);
-  check_range("memmove", to, size, ACCESS_WRITE);
-  return fast_copy(to, from, size);
+INLINE void *copy_checked(void *to, const void *from, uptr size, bool may_overlap) {
+  bool apart = may_overlap || ((uptr)to - (uptr)from >= size && (uptr)from - (uptr)to >= size);
+  bool reads = size && passes_at_once(from, size), writes = size && passes_at_once(to, size);
+  if (reads && writes && apart)
+    return fast_copy(to, from, size);
+  return copy_after_checks(to, from, size, may_overlap);
 }
+
+EXPORT void *__asan_memcpy(void *to, const void *from, uptr size) { return copy_checked(to, from, size, false); }
+EXPORT void *__asan_memmove(void *to, const void *from, uptr size) { return copy_checked(to, from, size, true); }
 
 EXPORT void *__asan_memset(void *to, int value, uptr size) {
   check_range("memset", to, size, ACCESS_WRITE);

@@ -2,13 +2,14 @@
 #include "child/heap/heap.h"
 
 #define UNIT KIB(16)
-#define CLASS_COUNT 57
+#define CLASS_COUNT (HEAP_LASTS ? 65 : 57)
 #define MAX_SPAN_UNITS 16
 // Poisoned memory reaches at least this far past the last span.
 #define MARGIN KIB(64)
 // A chunk's link counts steps of 16 bytes in 32 bits.
 #define MAX_SPAN_SPACE ((uptr)64 << 30)
 #define MAX_KEPT_BY_WORKER MIB(384)
+#define LARGE_PAGE MIB(2)
 
 enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED, SPAN_SPARE };
 
@@ -42,6 +43,13 @@ static struct {
   u32 oldest, newest;
   uptr bytes;
 } quarantine;
+
+// A chunk leaves the quarantine cold. This copy of its order tells which come next, and may be wrong at no harm.
+#define FETCHED_AHEAD 12
+static struct {
+  uptr in, out;
+  u32 links[HEAP_LASTS ? 1 << 21 : 1];
+} turns;
 
 // What outlasts a rewind: memory stays committed, and keeps what was written.
 static struct kept_heap {
@@ -80,6 +88,13 @@ INLINE u32 link_to(uptr chunk) { return (u32)((chunk - heap.begin) / 16); }
 INLINE uptr linked(u32 link) { return heap.begin + 16ul * link; }
 INLINE struct unit *unit_of(uptr address) { return &units[(address - heap.begin) / UNIT]; }
 
+INLINE void fetch_early(u32 link) {
+  uptr chunk = linked(link);
+  __builtin_prefetch(header_of(chunk), 1);
+  __builtin_prefetch((void *)(chunk + 64), 1);
+  __builtin_prefetch((void *)store_companion((struct range){chunk, chunk}).begin, 1);
+}
+
 INLINE struct allocation allocation_in(uptr chunk) {
   struct header h = *header_of(chunk);
   uptr alignment = h.alignment_log ? 1ul << (h.alignment_log - 1) : 0;
@@ -102,10 +117,21 @@ void heap_note_peak(void) {
     block->run.heap_peak = used;
 }
 
+// The quarantine sends a lasting heap through more memory than the processor has translations for.
+static void ask_for_large_pages(struct range r) {
+  SYS(madvise, round_down(r.begin, PAGE), round_up(r.end, LARGE_PAGE) - round_down(r.begin, PAGE), MADV_HUGEPAGE);
+}
+
 static bool commit(uptr end) {
+  if (HEAP_LASTS)
+    end = round_up(end, LARGE_PAGE);
   if (end > heap.huge_floor || end - heap.begin > MAX_SPAN_SPACE ||
       SYS(mprotect, heap.committed, end - heap.committed, PROT_READ | PROT_WRITE) < 0)
     return false;
+  if (HEAP_LASTS) {
+    ask_for_large_pages((struct range){heap.committed, end});
+    ask_for_large_pages(store_companion((struct range){heap.committed, end}));
+  }
   store_paint(heap.committed, end, KIND_HEAP_REDZONE);
   heap.committed = end;
   heap_note_peak();
@@ -169,7 +195,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   lock(&heap_lock);
   heap.young++;
   heap.live++;
-  if (UNLIKELY(size + padding > HUGE_SIZE)) {
+  if (UNLIKELY(size + padding > (HEAP_LASTS && !zeroed ? LASTING_HUGE_SIZE : HUGE_SIZE))) {
     uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.age});
     unlock(&heap_lock);
     if (!zeroed)
@@ -184,6 +210,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   if (UNLIKELY(recycled)) {
     chunk = linked(c->free_list);
     c->free_list = header_of(chunk)->link;
+    fetch_early(c->free_list);
   } else {
     if (UNLIKELY(c->next + class_size(class) > c->end))
       open_span(class);
@@ -199,7 +226,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
 
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
-  if (size > FILL_LIMIT && (store_traits.in_band || recycled || begin < kept_heap->written))
+  if (size > FILL_LIMIT && (zeroed || !HEAP_LASTS) && (store_traits.in_band || recycled || begin < kept_heap->written))
     fill(begin + FILL_LIMIT, size - FILL_LIMIT, 0);
   store_allocated(begin, size);
   return (void *)begin;
@@ -254,6 +281,8 @@ void heap_ignore(const struct allocation *live) {
 
 static void recycle_down_to(uptr bytes) {
   while (quarantine.bytes > bytes) {
+    if (HEAP_LASTS)
+      fetch_early(turns.links[(turns.out++ + FETCHED_AHEAD) % COUNT_OF(turns.links)]);
     uptr chunk = linked(quarantine.oldest);
     struct header *h = header_of(chunk);
     struct allocation a = allocation_in(chunk);
@@ -265,6 +294,8 @@ static void recycle_down_to(uptr bytes) {
     h->link = c->free_list;
     c->free_list = link_to(chunk);
   }
+  if (!quarantine.bytes)
+    quarantine.oldest = 0;
 }
 
 COLD static void release_elsewhere(uptr pointer, struct release how, u32 trace) {
@@ -305,6 +336,8 @@ void heap_release(uptr pointer, struct release how) {
 
   *(quarantine.oldest ? &header_of(linked(quarantine.newest))->link : &quarantine.oldest) = link_to(chunk);
   quarantine.newest = link_to(chunk);
+  if (HEAP_LASTS)
+    turns.links[turns.in++ % COUNT_OF(turns.links)] = link_to(chunk);
   quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
   if (UNLIKELY(quarantine.bytes > block->options.quarantine))
     recycle_down_to(block->options.quarantine);
@@ -334,7 +367,6 @@ static void list_unused(uptr span, struct unit u) {
 void heap_purge(void) {
   lock(&heap_lock);
   recycle_down_to(0);
-  quarantine.oldest = 0;
   for (struct size_class *c = classes; c < classes + CLASS_COUNT; c++)
     c->free_list = 0;
   for (uptr span = heap.begin + UNIT; span < heap.frontier; span += unit_of(span)->count * UNIT)

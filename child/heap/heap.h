@@ -6,6 +6,14 @@
 #include "child/heap/runtime.h"
 
 #define HUGE_SIZE KIB(250)
+// Under libFuzzer one heap serves all inputs. They cannot find it fresh in any case, and warm pages are worth keeping.
+#ifdef LIBFUZZER
+#define HEAP_LASTS true
+#else
+#define HEAP_LASTS false
+#endif
+// Up to this size, a block of such a heap is small unless it has to be zeroed.
+#define LASTING_HUGE_SIZE KIB(1020)
 #define MIN_ALIGNMENT 16ul
 
 struct heap {
@@ -17,9 +25,9 @@ struct heap {
   uptr huge_top;   // and those above this date from before the snapshot
   // A block is young until the age moves on, which it does when all blocks are known to be no leak.
   u32 age;
-  uptr young;     // how many of those live
-  bool disturbed; // an older block has been freed, or memory poisoned by hand
-  bool unmapped;  // an older block's memory may be gone
+  uptr young;         // how many of those live
+  bool disturbed;     // an older block has been freed, or memory poisoned by hand
+  bool unmapped;      // an older block's memory may be gone
   uptr live, ignored; // blocks, and those of them that are never a leak
   uptr least_redzone;
   // The watcher hears of each request of this size or more. With 0, it hears of each release too.

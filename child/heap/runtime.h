@@ -64,6 +64,7 @@ void signal_stack_stop(uptr stack);
 
 // traces.c: call stacks of allocations, kept only while findings are explained.
 #define MAX_TRACE_IDS (HIDDEN_FROM_EMULATOR / sizeof(uptr))
+#define SAVED_DEPTH 30
 void traces_start(void);
 void traces_seal(void);
 u32 trace_save(void);
@@ -73,6 +74,10 @@ void trace_load(u32 id, struct trace *out);
 // and an exact one for a finding. The registers are those of a signal, or 0.
 uptr trace_walk(uptr *pcs, uptr room);
 void trace_unwind(struct trace *out, uptr pc, uptr sp);
+// Stands for the frames that a walk would find, or is 0 if it cannot.
+u64 trace_digest(void);
+// Until it is called with 0, the frames from this one outwards stay as they are.
+void trace_settle(uptr frame);
 
 // globals.c
 void globals_start(void);

@@ -31,6 +31,8 @@ bool store_owns(struct range memory);
 
 // The first poisoned byte of a range that is not empty, or 0.
 uptr store_first_bad(uptr begin, uptr end);
+// A quick test of the same, which may say no for any reason.
+bool store_is_plainly_clean(uptr begin, uptr size);
 // ASan's shadow byte for a granule.
 u8 store_shadow_byte(uptr granule);
 

@@ -1,7 +1,6 @@
 // Keeps the call stacks of allocations.
 #include "child/heap/runtime.h"
 
-#define SAVED_DEPTH 30
 #define BUCKETS 16384
 
 // Equal stacks are kept once. An id is the offset in words; 0 is none.
@@ -52,7 +51,25 @@ COLD static u32 save_current(void) {
   return id;
 }
 
+#ifdef LIBFUZZER
+// Here every block has its stacks, since an input may not show its bug again. A stack that came
+// lately is known by its digest, which shares one word with its id, so that threads need no lock.
+static u64 recent_traces[4096];
+
+INLINE u32 save_recent(void) {
+  u64 digest = trace_digest(), *recent = &recent_traces[digest % COUNT_OF(recent_traces)];
+  u64 upper = round_down(digest, MAX_TRACE_IDS), id = __atomic_load_n(recent, __ATOMIC_RELAXED) ^ upper;
+  if (LIKELY(digest && id < MAX_TRACE_IDS))
+    return id;
+  id = save_current();
+  __atomic_store_n(recent, upper | id, __ATOMIC_RELAXED);
+  return id;
+}
+
+u32 trace_save(void) { return save_recent(); }
+#else
 u32 trace_save(void) { return UNLIKELY(records_stacks) ? save_current() : 0; }
+#endif
 
 void trace_load(u32 id, struct trace *out) {
   // The id comes from a header, which an uninstrumented overflow may have hit.

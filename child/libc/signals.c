@@ -104,8 +104,8 @@ REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct siga
 
 #define SETS_HANDLER(name)                                                                                             \
   REPLACE(sighandler_t, name, (int signal, sighandler_t handler)) {                                                    \
-    if (is_kept(signal)) \
-      return SIG_DFL; \
+    if (is_kept(signal))                                                                                               \
+      return SIG_DFL;                                                                                                  \
     sighandler_t before = handler_of(signal), old = REAL(name)(signal, note_handler(signal, handler));                 \
     return old == BY_WAY_OF_OURS ? before : old;                                                                       \
   }

@@ -35,19 +35,36 @@ static void show_parent(const u8 *data, uptr size) {
   fast_copy(shared->bytes, data, shared->size = size);
 }
 
+// Before LLVM 22, ASan lets the first byte of an empty block be read. A harness that has
+// come to rely on that would fail on the empty input, with which libFuzzer always begins.
+static int run_empty(const u8 *data) {
+  bool lenient = __clang_major__ < 22 && holds((struct range){heap.begin, heap.end}, (uptr)data);
+  if (lenient)
+    store_allocated((uptr)data, 1);
+  int result = driven.test(data, 0);
+  if (lenient)
+    store_paint((uptr)data, (uptr)data + GRANULE, KIND_HEAP_REDZONE);
+  return result;
+}
+
 static int run_input(const u8 *data, uptr size) {
   if (UNLIKELY(!driven.has_read_flags))
     read_flags();
   if (UNLIKELY(input))
     show_parent(data, size);
   uptr before = allocations_count();
-  int result = driven.test(data, size);
+  trace_settle(STACK_POINTER());
+  int result = LIKELY(size) ? driven.test(data, size) : run_empty(data);
+  trace_settle(0);
   if ((long)(allocations_count() - before) > 0)
     allocations_tell_growth();
   if (UNLIKELY(input) && block->questions.consults)
     consult_oracles();
   return result;
 }
+
+// Above all, libFuzzer clears the counters with it.
+EXPORT void *FOR_LIBFUZZER(memset)(void *to, int value, uptr size) { return fast_set(to, value, size); }
 
 EXPORT int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
   if (!has_parent)

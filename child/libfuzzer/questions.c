@@ -5,8 +5,6 @@
 
 #include <dlfcn.h>
 
-EXPORT int __sanitizer_acquire_crash_state(void) { return !__atomic_exchange_n(&ending, true, __ATOMIC_RELAXED); }
-
 EXPORT void FOR_LIBFUZZER(__sanitizer_print_stack_trace)(void) {
   trace_unwind(&open_question(ASK_STACK)->trace, 0, 0);
   ask_parent();

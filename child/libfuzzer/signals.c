@@ -1,4 +1,5 @@
-// libFuzzer's handlers allocate, and so must not interrupt the allocator. A signal that does is sent again a little later.
+// libFuzzer's handlers allocate, and so must not interrupt the allocator. A signal that does is sent again a little
+// later.
 #include "child/libfuzzer/libfuzzer.h"
 
 #include <signal.h>

@@ -14,6 +14,7 @@ void store_forget(uptr begin, uptr end) {}
 void store_mapped(uptr begin, uptr end) {}
 bool store_owns(struct range memory) { return false; }
 uptr store_first_bad(uptr begin, uptr end) { return 0; }
+bool store_is_plainly_clean(uptr begin, uptr size) { return (long)size > 0 && begin + size > begin; }
 u8 store_shadow_byte(uptr granule) { return KIND_ADDRESSABLE; }
 void store_seal(void) {}
 void store_begin_input(void) {}

@@ -122,6 +122,17 @@ uptr store_first_bad(uptr begin, uptr end) {
   return has_shadow(begin) ? shadow_first_bad(begin, host.checks_heap_only ? smaller(end, window_heap.end) : end) : 0;
 }
 
+// One load covers the range's granules.
+bool store_is_plainly_clean(uptr begin, uptr size) {
+  if (size - 1 >= 7 * GRANULE || (long)begin < 0 || !has_shadow(begin))
+    return false;
+  const u8 *first = shadow_of(begin), *last = shadow_of(begin + size - 1);
+  u64 word;
+  __builtin_memcpy(&word, first, sizeof word);
+  signed char byte = (signed char)*last;
+  return !(word & ((1ul << 8 * (last - first)) - 1)) && (!byte || byte > (signed char)((begin + size - 1) % GRANULE));
+}
+
 u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }
 
 void store_seal(void) {

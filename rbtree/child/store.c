@@ -40,6 +40,11 @@ void store_seal(void) {
 
 void store_begin_input(void) { lookups_left = block->options.tree_budget; }
 
+bool store_is_plainly_clean(uptr begin, uptr size) {
+  (void)begin, (void)size;
+  return false;
+}
+
 struct range store_companion(struct range memory) {
   (void)memory;
   return (struct range){0};

@@ -112,6 +112,11 @@ u8 store_shadow_byte(uptr granule) {
 void store_seal(void) { tree_seal(); }
 void store_begin_input(void) {}
 
+bool store_is_plainly_clean(uptr begin, uptr size) {
+  (void)begin, (void)size;
+  return false;
+}
+
 struct range store_companion(struct range memory) {
   (void)memory;
   return (struct range){0};
