@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/campaign"
+	"github.com/sanshift/sanshift/internal/config"
 )
 
 // afl-fuzz's options that are passed on: those with a value, and those without.
@@ -21,19 +22,25 @@ const (
 
 func fuzzCommand() *cobra.Command {
 	var o campaign.Options
-	var duration string
+	var duration, engine string
 	cmd := &cobra.Command{
 		Use:   "fuzz PROG -i SEEDS -o OUT [flags] [-- ARGS]",
-		Short: "Fuzz a program or bundle with AFL++, and list its distinct bugs",
-		Long: `Fuzz a program or bundle with AFL++, and list its distinct bugs. The same command resumes.
+		Short: "Fuzz a program or bundle with AFL++ or libFuzzer, and list its distinct bugs",
+		Long: `Fuzz a program or bundle with AFL++ or libFuzzer, and list its distinct bugs. The same command resumes.
 
 afl-fuzz's own options, such as -x DICTIONARY and -t MILLISECONDS, and its AFL_* variables are passed on.
+libFuzzer's flags, such as -max_len=4096, follow the --.
 The exit status is 3 if there is a bug that --known does not list.`,
 		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.Time, err = parseTime(duration); err != nil {
 				return err
+			}
+			if engine != "" {
+				if o.Engine, err = config.ParseEngine(engine); err != nil {
+					return err
+				}
 			}
 			if o.Instances < 1 || o.Instances > 1024 {
 				return fmt.Errorf("-j is %d: give a number from 1 to 1024", o.Instances)
@@ -62,7 +69,8 @@ The exit status is 3 if there is a bug that --known does not list.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Seeds, "inputs", "i", "", "the folder of seeds")
 	flags.StringVarP(&o.Output, "output", "o", "", "the campaign's folder")
-	flags.IntVarP(&o.Instances, "jobs", "j", 1, "instances of afl-fuzz")
+	flags.IntVarP(&o.Instances, "jobs", "j", 1, "instances of the fuzzer")
+	flags.StringVar(&engine, "engine", "", "afl or libfuzzer (default the one that the bundle was linked for, or else afl)")
 	flags.StringVar(&duration, "time", "", "how long to fuzz, such as 90s or 8h (default until Ctrl-C)")
 	flags.StringVar(&o.Known, "known", "", knownHelp)
 	flags.BoolVar(&o.Binary, "binary", false, binaryHelp)

@@ -38,7 +38,8 @@ func addFace(file *os.File, size int64, variant string) (int64, error) {
 	}
 	for i := 1; i < len(sections); i++ {
 		s := &sections[i]
-		if s.Flags&uint64(elf.SHF_ALLOC) != 0 || s.Type == uint32(elf.SHT_NOBITS) {
+		// As in a file of debug information, notes stay: perf dies of a build id that has no bytes.
+		if (s.Flags&uint64(elf.SHF_ALLOC) != 0 && s.Type != uint32(elf.SHT_NOTE)) || s.Type == uint32(elf.SHT_NOBITS) {
 			s.Type, s.Off = uint32(elf.SHT_NOBITS), 0
 			continue
 		}

@@ -1,15 +1,16 @@
-// Package campaign runs AFL++'s main and secondary instances on a bundle, and
+// Package campaign runs instances of AFL++ or of libFuzzer on a bundle, and
 // triages their crashes as they come.
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +30,9 @@ type Options struct {
 	Instances            int
 	// Time is how long to fuzz; 0 is until the context ends.
 	Time time.Duration
-	// Flags are for every afl-fuzz.
+	// Engine is the fuzzer. Without one, it is the one that the bundle was linked for, or else AFL++.
+	Engine config.Engine
+	// Flags are afl-fuzz's options.
 	Flags []string
 	// Build makes a bundle of a program, which may be one without source.
 	Build  func(program, bundle string, binary bool) error
@@ -38,10 +41,29 @@ type Options struct {
 	Status, Tell func(line string)
 }
 
+// fuzzer is all that differs between the engines.
+type fuzzer interface {
+	fmt.Stringer
+	// homes are the folders with its queues, crashes and hangs. The main instance's comes first.
+	homes() []string
+	stage(seed []byte) error
+	// run has an instance fuzz until the context ends, or it is done.
+	run(ctx context.Context, name string) error
+	hasFuzzed(name string, since time.Time) bool
+	// check fails if it is seen to test nothing.
+	check(since time.Time) error
+	progress() progress
+	finish()
+}
+
+// maxCrashesOfBug is how many are kept of those that libFuzzer finds, which it does again after each start.
+const maxCrashesOfBug = 50
+
 type campaign struct {
 	Options
-	fuzzer string
-	triage *triage.Triage
+	manifest bundle.Manifest
+	fuzzer   fuzzer
+	triage   *triage.Triage
 	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
 	triaged   map[corpus.File]string
 	probe     probe
@@ -60,9 +82,6 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 			o.Warn(message)
 		}
 	}
-	if c.fuzzer, err = exec.LookPath("afl-fuzz"); err != nil {
-		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")
-	}
 	seeds, err := c.listSeeds()
 	if err != nil {
 		return nil, err
@@ -75,13 +94,13 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	if err := c.readyBundle(); err != nil {
 		return nil, err
 	}
-	if err := c.chooseLeaks(); err != nil {
+	if err := c.chooseFuzzer(); err != nil {
 		return nil, err
 	}
 	if err := c.probeProgram(ctx, seeds); err != nil || ctx.Err() != nil {
 		return nil, err
 	}
-	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known}); err != nil {
+	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known, LibFuzzer: c.Engine == config.LibFuzzer}); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, c.triage.Close()) }()
@@ -140,6 +159,9 @@ func (c *campaign) readyBundle() error {
 		if given.Stale() == "" {
 			return nil
 		}
+		if given.Engine != "" {
+			return fmt.Errorf("%s has been built again since %s was: %s", given.Stale(), program, given.Rebuild())
+		}
 		program, c.Binary = given.Source.Path, given.Emulated()
 	case errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("there is no %s: give the path of a program that sanshift-cc built, or of a bundle", program)
@@ -176,13 +198,21 @@ func (c *campaign) takeCrashes(ctx context.Context, age time.Duration) error {
 		} else if err != nil {
 			return err
 		}
+		if c.tellNew(bugs); c.isSurplus(crash.Path, bugs) {
+			c.triage.Discard(crash.Path, bugs)
+			continue
+		}
 		c.triaged[identity] = crash.Path
-		c.tellNew(bugs)
 	}
 	if len(c.triaged) == before {
 		return nil
 	}
 	return c.triage.WriteLists()
+}
+
+func (c *campaign) isSurplus(crash string, bugs []*triage.Bug) bool {
+	return len(bugs) > 0 && c.Engine == config.LibFuzzer && corpus.Contains(c.fuzzer.homes()[0], crash) &&
+		!slices.ContainsFunc(bugs, func(b *triage.Bug) bool { return len(b.Crashes) <= maxCrashesOfBug })
 }
 
 func (c *campaign) tellNew(bugs []*triage.Bug) {
@@ -193,15 +223,23 @@ func (c *campaign) tellNew(bugs []*triage.Bug) {
 	}
 }
 
-// chooseLeaks has each leak count once, unless the user has said otherwise or the bundle is too old to know the setting.
-func (c *campaign) chooseLeaks() error {
+func (c *campaign) chooseFuzzer() error {
 	b, err := bundle.Open(c.Bundle, c.Bundle)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	settings, err := config.Load(c.Settings)
-	c.leaksOnce = b.Lifetimes && !settings.LeaksCrash
+	if err != nil {
+		return err
+	}
+	// Each leak counts once, unless the user has said otherwise or the bundle is too old to know the setting.
+	c.manifest, c.leaksOnce = b.Manifest, b.Lifetimes && !settings.LeaksCrash
+	if c.Engine = cmp.Or(c.Engine, config.Engine(b.Engine), config.AFL); c.Engine == config.LibFuzzer {
+		c.fuzzer, err = newLibFuzzer(c)
+	} else {
+		c.fuzzer, err = newAFL(c)
+	}
 	return err
 }
 
@@ -212,17 +250,15 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 		defer time.AfterFunc(c.Time, stop).Stop()
 	}
 	started := time.Now()
-	for _, name := range c.names() {
-		defer os.Remove(c.countOf(name))
-	}
+	defer c.fuzzer.finish()
 	instances := c.startInstances(running, stop)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for err == nil && running.Err() == nil {
 		select {
 		case <-ticker.C:
-			err = errors.Join(c.takeCrashes(ctx, time.Second/4), c.checkTarget(started))
-			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.hasFuzzed(mainInstance, started) {
+			err = errors.Join(c.takeCrashes(ctx, time.Second/4), c.fuzzer.check(started))
+			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.fuzzer.hasFuzzed(mainInstance, started) {
 				c.warnIfFlat()
 			}
 		case <-running.Done():
@@ -232,34 +268,15 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 	if err = errors.Join(err, instances.Wait()); err != nil {
 		return err
 	}
-	if err := c.checkTarget(started); err != nil {
+	if err := c.fuzzer.check(started); err != nil {
 		return err
 	}
 	c.Tell(c.status(time.Since(started)))
 	c.tellOutOfMemory()
-	if c.hasFuzzed(mainInstance, started) {
+	if c.fuzzer.hasFuzzed(mainInstance, started) {
 		c.warnIfFlat()
 	} else if ctx.Err() == nil {
-		return fmt.Errorf("afl-fuzz was still starting, and nothing was fuzzed: give it more --time, or see %s", c.logOf(mainInstance))
+		return fmt.Errorf("%s was still starting, and nothing was fuzzed: give it more --time, or see %s", c.fuzzer, c.logOf(mainInstance))
 	}
 	return nil
-}
-
-// environment passes the settings on. What the user has set for AFL++ comes last, and wins.
-func (c *campaign) environment() []string {
-	// A bundle confirms its crashes itself, so a slow core handler loses none.
-	env := append([]string{"AFL_SKIP_CPUFREQ=1", "AFL_TRY_AFFINITY=1", "AFL_IMPORT_FIRST=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}, os.Environ()...)
-	for key, value := range c.Settings {
-		env = append(env, "SANSHIFT_"+strings.ToUpper(key)+"="+value)
-	}
-	if options := os.Getenv("ASAN_OPTIONS"); options != "" { // afl-fuzz insists on these
-		env = append(env, "ASAN_OPTIONS="+options+":abort_on_error=1:symbolize=0")
-	}
-	if options := os.Getenv("LSAN_OPTIONS"); options != "" {
-		env = append(env, "LSAN_OPTIONS="+options+":symbolize=0")
-	}
-	if c.leaksOnce {
-		env = append(env, "SANSHIFT_LEAKS=once")
-	}
-	return append(env, "AFL_NO_UI=1", "AFL_AUTORESUME=1")
 }

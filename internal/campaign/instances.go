@@ -3,20 +3,16 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/frontend/afl"
 )
 
 const (
@@ -53,70 +49,48 @@ func (c *campaign) startInstances(ctx context.Context, stop func()) *errgroup.Gr
 func (c *campaign) keepRunning(ctx context.Context, name string) error {
 	for failures := 1; ; failures++ {
 		started := time.Now()
-		err := c.runInstance(ctx, name)
+		err := c.fuzzer.run(ctx, name)
 		if time.Since(started) > time.Hour {
 			failures = 1
 		}
-		if err == nil || failures > maxRestarts || !c.hasFuzzed(name, started) {
+		if err == nil || failures > maxRestarts || !c.fuzzer.hasFuzzed(name, started) {
 			return err
 		}
 		c.Warn(fmt.Sprintf("resuming the %s instance: %v", name, err))
 	}
 }
 
-// hasFuzzed goes by a file that afl-fuzz first writes when it has run the seeds.
-func (c *campaign) hasFuzzed(name string, since time.Time) bool {
-	stats, err := os.Stat(filepath.Join(c.Output, name, "fuzzer_stats"))
-	return err == nil && stats.ModTime().After(since)
+// environment passes the settings on.
+func (c *campaign) environment() []string {
+	env := os.Environ()
+	for key, value := range c.Settings {
+		env = append(env, "SANSHIFT_"+strings.ToUpper(key)+"="+value)
+	}
+	if c.leaksOnce {
+		env = append(env, "SANSHIFT_LEAKS=once")
+	}
+	return env
 }
 
-// checkTarget fails if afl-fuzz is fuzzing, and has not started the bundle to do so.
-func (c *campaign) checkTarget(since time.Time) error {
-	if !slices.Contains(c.Flags, "-c") || !c.hasFuzzed(mainInstance, since) {
-		return nil
-	}
-	if _, err := os.Stat(c.countOf(mainInstance)); err != nil {
-		return errors.New("this afl-fuzz runs the program of -c in the bundle's place, so nothing is checked: leave -c out, since the bundle is its own CmpLog binary")
-	}
-	return nil
-}
-
-func (c *campaign) arguments(name string) []string {
-	path, _ := filepath.Abs(c.Bundle)
-	role := []string{"-S", name}
-	if name == mainInstance {
-		role = []string{"-M", name}
-		if b, err := bundle.Open(path, path); err == nil {
-			defer b.Close()
-			if b.Inspection != nil && !slices.Contains(c.Flags, "-c") {
-				role = append(role, "-c", path)
-			}
-		}
-	}
-	if !slices.Contains(c.Flags, "-m") { // AFL++ 2 has a limit by default
-		role = append(role, "-m", "none")
-	}
-	return slices.Concat(role, c.Flags, []string{"-i", c.staged(), "-o", c.Output, "--", path}, c.Args)
-}
-
-func (c *campaign) runInstance(ctx context.Context, name string) error {
+// runProcess begins the instance's log anew, and has read hear each line of it.
+func (c *campaign) runProcess(ctx context.Context, name string, argv, env []string, read func(line string)) error {
 	log, err := os.Create(c.logOf(name))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, c.fuzzer, c.arguments(name)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(c.environment(), afl.CountVariable+"="+c.countOf(name)), log, log
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = env, log, log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 30*time.Second
 	// It takes the end of the thread that started it for ours.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	stopReading := c.followLog(log)
+	stopReading := c.followLog(log, read)
 	err = cmd.Run()
 	cause := stopReading()
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("afl-fuzz failed: %s (%s has the rest)", cmp.Or(cause, err.Error()), log.Name())
+	return fmt.Errorf("%s failed: %s (%s has the rest)", c.fuzzer, cmp.Or(cause, err.Error()), log.Name())
 }

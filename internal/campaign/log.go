@@ -13,7 +13,7 @@ import (
 var (
 	colours       = regexp.MustCompile(`\x1b[\[(][0-9;?]*[a-zA-Z]|\x0f`)
 	bundleWarning = regexp.MustCompile(`sanshift: warning: (.*)`)
-	failure       = regexp.MustCompile(`sanshift: ([^w].*)|(?:PROGRAM ABORT|SYSTEM ERROR) : (.*)`)
+	failure       = regexp.MustCompile(`sanshift: ([^w].*)|(?:(?:PROGRAM ABORT|SYSTEM ERROR) :|^ERROR:|^ParseDictionaryFile:) (.*)`)
 )
 
 // logReader reads an instance's log as it grows.
@@ -21,6 +21,7 @@ type logReader struct {
 	lines   *bufio.Reader
 	partial string
 	warn    func(message string)
+	read    func(line string)
 	// cause is that of the first failure.
 	cause string
 }
@@ -33,6 +34,7 @@ func (r *logReader) readNew() {
 		}
 		line := colours.ReplaceAllString(r.partial, "")
 		r.partial = ""
+		r.read(line)
 		if found := bundleWarning.FindStringSubmatch(line); found != nil {
 			r.warn(found[1])
 		} else if found := failure.FindStringSubmatch(line); found != nil && r.cause == "" {
@@ -42,8 +44,8 @@ func (r *logReader) readNew() {
 }
 
 // followLog passes the bundle's warnings on as they come. Stopping gives the cause of a failure, if the log has one.
-func (c *campaign) followLog(log *os.File) (stop func() (cause string)) {
-	r := logReader{lines: bufio.NewReader(io.NewSectionReader(log, 0, math.MaxInt64)), warn: c.Warn}
+func (c *campaign) followLog(log *os.File, read func(line string)) (stop func() (cause string)) {
+	r := logReader{lines: bufio.NewReader(io.NewSectionReader(log, 0, math.MaxInt64)), warn: c.Warn, read: read}
 	ended, cause := make(chan struct{}), make(chan string)
 	go func() {
 		for {

@@ -116,11 +116,8 @@ func (c *campaign) warnIfFlat() {
 		return
 	}
 	c.toldFlat = true
-	for _, name := range c.names() {
-		// afl-fuzz names an input that it has made after its source.
-		if c.saved(name, "queue", "src:")+c.saved(name, "hangs", "id") > 0 {
-			return
-		}
+	if c.fuzzer.progress().hasNewPath || c.hangs() > 0 {
+		return
 	}
 	c.showStderr()
 	c.Warn(fmt.Sprintf("no input has changed the program's path (it %s): check its arguments, the files that it needs and the seeds", c.probe.ending))

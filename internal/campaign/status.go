@@ -4,52 +4,53 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/triage"
 )
 
-// countOf is where an instance's bundle keeps its count of executions. afl-fuzz writes its own only every minute.
-func (c *campaign) countOf(name string) string {
-	path, _ := filepath.Abs(filepath.Join(c.Output, "."+name+".executions"))
-	return path
+const hangsName = "hangs"
+
+// progress covers this run, and not those that it resumes.
+type progress struct {
+	executions int
+	hasNewPath bool
+	// remark ends the line of status.
+	remark string
 }
 
-// saved counts the files in one of an instance's folders.
-func (c *campaign) saved(name, folder, inName string) (count int) {
-	entries, _ := os.ReadDir(filepath.Join(c.Output, name, folder))
+func filesIn(folder, inName string) (count int) {
+	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if strings.Contains(entry.Name(), inName) {
+		if !entry.IsDir() && strings.Contains(entry.Name(), inName) {
 			count++
 		}
 	}
 	return count
 }
 
-// status covers this run, and not those that it resumes.
-func (c *campaign) status(elapsed time.Duration) string {
-	executions, hangs, rewinding := 0, 0, ""
-	for _, name := range c.names() {
-		text, _ := os.ReadFile(c.countOf(name))
-		lines := strings.Split(string(text), "\n")
-		count, _ := strconv.Atoi(lines[0]) // there is none at first
-		if name == mainInstance && len(lines) > 2 && count > 0 {
-			rewinding = "  " + triage.Printable(lines[1])
-		}
-		executions, hangs = executions+count, hangs+c.saved(name, "hangs", "id")
+func (c *campaign) hangs() (count int) {
+	for _, home := range c.fuzzer.homes() {
+		count += filesIn(filepath.Join(home, hangsName), "")
 	}
-	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)%s", elapsed.Round(time.Second),
-		executions, float64(executions)/elapsed.Seconds(), c.saved(mainInstance, "queue", "id"), hangs, len(c.triage.Bugs), c.triage.Unknown(), rewinding)
+	return count
+}
+
+func (c *campaign) queueFolder() string { return filepath.Join(c.fuzzer.homes()[0], "queue") }
+
+func (c *campaign) status(elapsed time.Duration) string {
+	p := c.fuzzer.progress()
+	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)%s", elapsed.Round(time.Second), p.executions,
+		float64(p.executions)/elapsed.Seconds(), filesIn(c.queueFolder(), ""), c.hangs(), len(c.triage.Bugs), c.triage.Unknown(), p.remark)
 }
 
 // tellOutOfMemory covers earlier runs too, since those inputs are in no list of bugs.
 func (c *campaign) tellOutOfMemory() {
-	for _, name := range c.names() {
-		if count := c.saved(name, saved.OutOfMemoryName, ","); count > 0 {
-			c.Tell(fmt.Sprintf("inputs that ran out of memory: %d, saved in %s", count, filepath.Join(c.Output, name, saved.OutOfMemoryName)))
+	for _, home := range c.fuzzer.homes() {
+		folder := filepath.Join(home, saved.OutOfMemoryName)
+		if count := filesIn(folder, ""); count > 0 {
+			c.Tell(fmt.Sprintf("inputs that ran out of memory: %d, saved in %s", count, folder))
 		}
 	}
 }

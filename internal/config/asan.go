@@ -21,7 +21,7 @@ var asanDefaults = ASan{
 	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "leak_check_at_exit": "1", "log_path": "stderr",
 	"max_allocation_size_mb": "16384", "new_delete_type_mismatch": "1", "quarantine_size_mb": "256", "symbolize": "1",
 	"allow_user_segv_handler": "1", "check_malloc_usable_size": "1", "dedup_token_length": "0", "max_uar_stack_size_log": "20",
-	"redzone": "16", "strict_memcmp": "1", "strip_path_prefix": "",
+	"redzone": "16", "strict_memcmp": "1", "strip_path_prefix": "", "external_symbolizer_path": "",
 }
 
 var asanOption = regexp.MustCompile(`([^\s:,=]+)=("[^"]*"|'[^']*'|[^\s:,]*)`)

@@ -43,7 +43,13 @@ func (f File) Read(limit int) ([]byte, error) {
 	return os.ReadFile(f.Path)
 }
 
-// Instances lists afl-fuzz's folders in a campaign's folder, which may be one itself.
+// LibFuzzerHome is the folder that a campaign's instances of libFuzzer share, and LibFuzzerMark the file by which it is known.
+const (
+	LibFuzzerHome = "libfuzzer"
+	LibFuzzerMark = ".campaign"
+)
+
+// Instances lists the fuzzers' folders in a campaign's folder, which may be one itself.
 func Instances(folder string) []string {
 	entries, _ := os.ReadDir(folder)
 	homes := []string{folder}
@@ -52,7 +58,8 @@ func Instances(folder string) []string {
 	}
 	return slices.DeleteFunc(homes, func(home string) bool {
 		_, err := os.Stat(filepath.Join(home, "plot_data"))
-		return err != nil
+		_, markErr := os.Stat(filepath.Join(home, LibFuzzerMark))
+		return err != nil && markErr != nil
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/report"
 )
 
@@ -24,9 +23,9 @@ type Symbolizer struct {
 	tables           map[string][]elf.Symbol
 }
 
-// NewSymbolizer serves the reports of one variant, which can be read at the path until Close.
-func NewSymbolizer(program, path string) *Symbolizer {
-	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: toolchain.Symbolizer(), tables: map[string][]elf.Symbol{}}
+// NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty.
+func NewSymbolizer(program, path, tool string) *Symbolizer {
+	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: tool, tables: map[string][]elf.Symbol{}}
 }
 
 // Close says that the path is about to mean something else.

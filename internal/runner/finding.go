@@ -10,7 +10,9 @@ import (
 	"github.com/sanshift/sanshift/internal/explain"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/leaks"
+	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // Finding is a report whose frames have no names yet, since finding those is slow.
@@ -42,6 +44,11 @@ func (h *Host) FindingOf(r *judge.Run) *Finding {
 	return f
 }
 
+// FindingIn takes a report that libFuzzer's variant has had printed earlier.
+func (h *Host) FindingIn(text string) *Finding {
+	return &Finding{Text: text, variant: variants.LibFuzzer, symbolizer: h.symbolizer(variants.LibFuzzer)}
+}
+
 func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 	if h.symbolizers[v.Name] == nil {
 		path := h.unpacked[v.Name]
@@ -50,7 +57,7 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 		} else if file != nil {
 			path = linkTo(int(file.Fd()))
 		}
-		h.symbolizers[v.Name] = explain.NewSymbolizer(h.Bundle.Program, path)
+		h.symbolizers[v.Name] = explain.NewSymbolizer(h.Bundle.Program, path, toolchain.Symbolizer(h.ASan["external_symbolizer_path"]))
 	}
 	return h.symbolizers[v.Name]
 }

@@ -108,10 +108,10 @@ func (t *Toolchain) withCache() (*Toolchain, error) {
 }
 
 // Symbolizer is the path of llvm-symbolizer, or empty on a machine without one.
-func Symbolizer() string {
+func Symbolizer(named string) string {
 	// The plain name comes last, since it may be of a release too old for the program's debug information.
 	all := names("llvm-symbolizer")
-	for _, name := range append([]string{os.Getenv("ASAN_SYMBOLIZER_PATH")}, append(all[1:], all[0])...) {
+	for _, name := range append([]string{os.Getenv("ASAN_SYMBOLIZER_PATH"), named}, append(all[1:], all[0])...) {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
 		}

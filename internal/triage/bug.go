@@ -30,6 +30,8 @@ type Bug struct {
 	Report     string   `json:"report"`
 	Command    string   `json:"command"`
 	Crashes    []string `json:"crashes"`
+	// IsUnrepeated is set if the bug is known only by the report of a run with many inputs, of which Input was the last.
+	IsUnrepeated bool `json:"unrepeated,omitempty"`
 
 	// isSequence is set if Input is a folder of inputs, because no single one is known that shows the bug.
 	isSequence bool
@@ -75,6 +77,10 @@ func withID(bugs []*Bug, id string) *Bug {
 func newBug(kind string, places []explain.Place) *Bug {
 	b := &Bug{Type: kind, Frames: []report.Frame{}}
 	places = slices.DeleteFunc(places, explain.Place.IsSystem)
+	// libFuzzer's own reports begin in its handlers.
+	for strings.HasPrefix(kind, "fuzz-target-") && len(places) > 0 && strings.HasPrefix(places[0].Function, "fuzzer::") {
+		places = places[1:]
+	}
 	var parts []string
 	if b.Type == "stack-overflow" {
 		places = recurring(places)

@@ -10,9 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/judge"
@@ -31,6 +33,8 @@ type Options struct {
 	engine.Job
 	// Output is the folder for the results, and Known a file of known bugs, if any.
 	Output, Known string
+	// LibFuzzer has the checks that are on under that fuzzer. So has a bundle that was linked for it.
+	LibFuzzer bool
 }
 
 // Triage is a list of bugs in the making.
@@ -41,9 +45,10 @@ type Triage struct {
 	// Unrepeated are the inputs that were given as crashes, and are none now.
 	Unrepeated []string
 
-	engine *engine.Engine
-	known  map[string]bool
-	byID   map[string]*Bug
+	engine    *engine.Engine
+	known     map[string]bool
+	byID      map[string]*Bug
+	needsFile bool
 }
 
 // Open starts the bundle.
@@ -59,6 +64,12 @@ func Open(ctx context.Context, o Options) (t *Triage, err error) {
 	defer b.Close()
 	t.Bundle, _ = filepath.Abs(o.Bundle)
 	t.Output, _ = filepath.Abs(o.Output)
+	// Such a bundle would start to fuzz if it were given no file.
+	t.needsFile = b.Engine == string(config.LibFuzzer)
+	if t.needsFile || o.LibFuzzer {
+		options := []string{runner.LibFuzzerOptions, b.ASanOptions, os.Getenv("ASAN_OPTIONS")}
+		t.Env = append(slices.Clone(t.Env), "ASAN_OPTIONS="+strings.Join(slices.DeleteFunc(options, func(o string) bool { return o == "" }), ":"))
+	}
 	t.Settings = map[string]string{}
 	maps.Copy(t.Settings, o.Settings)
 	maps.Copy(t.Settings, map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
@@ -104,6 +115,17 @@ func (t *Triage) Moved(from, to string) {
 	}
 }
 
+// Discard deletes the crash that was added last, of bugs that have enough others.
+func (t *Triage) Discard(path string, bugs []*Bug) {
+	if os.Remove(path) != nil {
+		return
+	}
+	_ = os.Remove(ReportOf(path)) // it may have none
+	for _, b := range bugs {
+		b.Crashes = b.Crashes[:len(b.Crashes)-1]
+	}
+}
+
 // AddCrash is Add for an input, or the folder of a sequence, that is said to crash.
 func (t *Triage) AddCrash(ctx context.Context, file corpus.File) ([]*Bug, error) {
 	add := t.Add
@@ -111,6 +133,9 @@ func (t *Triage) AddCrash(ctx context.Context, file corpus.File) ([]*Bug, error)
 		add = t.addSequence
 	}
 	bugs, err := add(ctx, file)
+	if bugs == nil && err == nil {
+		bugs, err = t.addReported(file)
+	}
 	if bugs == nil && err == nil {
 		t.Unrepeated = append(t.Unrepeated, file.Path)
 	}
@@ -131,7 +156,8 @@ func (t *Triage) Add(ctx context.Context, file corpus.File) ([]*Bug, error) {
 	took := time.Since(started)
 	bugs := t.bugsOf(crash, file.Path)
 	for _, b := range bugs {
-		if err == nil && (len(b.Crashes) == 1 || b.isSequence || len(input) < b.InputBytes) {
+		if err == nil && (len(b.Crashes) == 1 || b.isSequence || b.IsUnrepeated || len(input) < b.InputBytes) {
+			b.IsUnrepeated = false
 			err = t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
 		}
 	}

@@ -32,12 +32,14 @@ func Printable(text string) string {
 
 // command repeats a bug by hand, under the options that it was found with.
 func (t *Triage) command(input string) string {
-	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+os.Getenv("ASAN_OPTIONS"), ":"))}
+	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+t.engine.Getenv("ASAN_OPTIONS"), ":"))}
 	words = append(words, t.engine.LeakOptions()...)
 	for _, word := range t.Argv(input) {
 		words = append(words, shell.Word(word))
 	}
-	if !t.TakesFile() {
+	if !t.TakesFile() && t.needsFile {
+		words = append(words, shell.Word(input))
+	} else if !t.TakesFile() {
 		words = append(words, "<", shell.Word(input))
 	}
 	return strings.Join(words, " ")
@@ -54,6 +56,9 @@ func (b *Bug) writeReport(crash engine.Result) error {
 	text := "The program died of " + b.Type + ", with no report.\n"
 	if crash.Finding != nil {
 		text = crash.Finding.Symbolized()
+	}
+	if b.IsUnrepeated {
+		text += "\nIts input does not show this alone, so it takes earlier inputs, or chance.\n"
 	}
 	text += "\nTo repeat it:\n" + b.Command + "\n"
 	return errors.Join(os.MkdirAll(filepath.Dir(b.Report), 0o755), os.WriteFile(b.Report, []byte(text), 0o644))
@@ -72,6 +77,9 @@ func (t *Triage) Print(to io.Writer) {
 		known := ""
 		if b.Known {
 			known = "known; "
+		}
+		if b.IsUnrepeated {
+			known += "does not repeat alone; "
 		}
 		_, _ = fmt.Fprintf(to, "%s\n    # %scrashes: %d; smallest input: %d bytes; report: %s\n", b, known, len(b.Crashes), b.InputBytes, Printable(b.Report))
 		_, _ = fmt.Fprintf(to, "    # %s\n", Printable(b.Command))

@@ -1,0 +1,152 @@
+package campaign
+
+import (
+	"context"
+	"crypto/sha1"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/variants"
+)
+
+// libFuzzer runs instances of the bundle itself, which share one folder. Each ends at its first finding, and is started again.
+type libFuzzer struct {
+	*campaign
+	home  string
+	flags []string
+
+	mutex      sync.Mutex
+	executions int
+	hasNewPath bool
+	// fuzzing is when each instance last got through its corpus.
+	fuzzing map[string]time.Time
+}
+
+func newLibFuzzer(c *campaign) (f *libFuzzer, err error) {
+	if !c.manifest.Has(variants.LibFuzzer.Name) {
+		return nil, fmt.Errorf("%s holds no libFuzzer: link a harness with -fsanitize=fuzzer, and if it is one, %s", c.Bundle, c.manifest.Rebuild())
+	}
+	f = &libFuzzer{campaign: c, fuzzing: map[string]time.Time{}}
+	f.home, _ = filepath.Abs(filepath.Join(c.Output, corpus.LibFuzzerHome))
+	if f.flags, c.Args, err = libFuzzerFlags(c.Flags, c.Args); err != nil {
+		return nil, err
+	}
+	return f, writeInto(f.home, corpus.LibFuzzerMark, nil)
+}
+
+func (*libFuzzer) String() string    { return "libFuzzer" }
+func (f *libFuzzer) homes() []string { return []string{f.home} }
+func (f *libFuzzer) queue() string   { return filepath.Join(f.home, "queue") }
+
+// stage names a seed as libFuzzer names its own inputs, and its findings.
+func (f *libFuzzer) stage(seed []byte) error {
+	return writeInto(f.queue(), fmt.Sprintf("%x", sha1.Sum(seed)), seed)
+}
+
+func (f *libFuzzer) run(ctx context.Context, name string) error {
+	artifacts := filepath.Join(f.home, "."+name)
+	// A campaign that was killed may have left some.
+	_, _, err := f.collect(artifacts, "")
+	if err := errors.Join(err, os.MkdirAll(artifacts, 0o755), os.MkdirAll(f.queue(), 0o755)); err != nil {
+		return err
+	}
+	program, _ := filepath.Abs(f.Bundle)
+	argv := slices.Concat([]string{program, f.queue(), "-artifact_prefix=" + artifacts + "/"}, f.flags)
+	env := runner.WithVariables(f.environment(), "SANSHIFT_UNREPEATED="+f.home,
+		"ASAN_OPTIONS="+runner.FuzzingOptions+":"+f.manifest.ASanOptions+":"+os.Getenv("ASAN_OPTIONS")+":symbolize=0:log_path=stderr")
+	for ctx.Err() == nil {
+		started, said := time.Now(), libFuzzerLog{}
+		failure := f.runProcess(ctx, name, argv, env, func(line string) { f.read(name, &said, line) })
+		found, leftQueue, err := f.collect(artifacts, said.report.String())
+		if err != nil || !found {
+			return errors.Join(err, failure)
+		}
+		if !leftQueue && !f.hasFuzzed(name, started) && ctx.Err() == nil {
+			return fmt.Errorf("the harness fails on an input with which libFuzzer begins, such as the empty one: fix that first (%s has the report)", f.logOf(name))
+		}
+	}
+	return nil
+}
+
+// collect files the inputs that a process has left. They leave the queue, where they would end each later process too.
+func (f *libFuzzer) collect(artifacts, report string) (found, leftQueue bool, err error) {
+	entries, _ := os.ReadDir(artifacts) // there is none at first
+	for _, entry := range entries {
+		name, folder := entry.Name(), "crashes"
+		at := max(strings.LastIndex(name, "-"), 0)
+		switch name[:at] {
+		case "timeout", "slow-unit":
+			folder = hangsName
+		case "oom":
+			folder = saved.OutOfMemoryName
+		default:
+			if report != "" {
+				err = errors.Join(err, writeInto(filepath.Join(f.home, triage.ReportsName), name, []byte(report)))
+			}
+		}
+		if name[:at] != "slow-unit" {
+			found, leftQueue = true, os.Remove(filepath.Join(f.queue(), name[at+1:])) == nil || leftQueue
+		}
+		folder = filepath.Join(f.home, folder)
+		err = errors.Join(err, os.MkdirAll(folder, 0o755), os.Rename(filepath.Join(artifacts, name), filepath.Join(folder, name)))
+	}
+	return found, leftQueue, err
+}
+
+// libFuzzerLog is what one process has said so far.
+type libFuzzerLog struct {
+	executions int
+	report     strings.Builder
+}
+
+var (
+	countLine   = regexp.MustCompile(`^#(\d+)\t(\w+)|^stat::number_of_executed_units: (\d+)`)
+	reportStart = regexp.MustCompile(`==\d+== ?ERROR: `)
+)
+
+func (f *libFuzzer) read(name string, said *libFuzzerLog, line string) {
+	if reportStart.MatchString(line) {
+		said.report.Reset()
+		said.report.WriteString(line)
+	} else if said.report.Len() > 0 && said.report.Len() < triage.MaxReport {
+		said.report.WriteString(line)
+	}
+	found := countLine.FindStringSubmatch(line)
+	if found == nil {
+		return
+	}
+	count, _ := strconv.Atoi(found[1] + found[3])
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.executions, said.executions = f.executions+max(count-said.executions, 0), max(count, said.executions)
+	if f.hasNewPath = f.hasNewPath || found[2] == "NEW"; found[2] == "INITED" {
+		f.fuzzing[name] = time.Now()
+	}
+}
+
+func (f *libFuzzer) hasFuzzed(name string, since time.Time) bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.fuzzing[name].After(since)
+}
+
+func (f *libFuzzer) progress() progress {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return progress{executions: f.executions, hasNewPath: f.hasNewPath}
+}
+
+func (*libFuzzer) check(time.Time) error { return nil }
+func (*libFuzzer) finish()               {}
