@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// recipes are named for Debian's source packages, and run in their trees as an OSS-Fuzz project's build.sh would.
+const recipes = "test/bench/harnesses"
+
+// clusterFuzzOptions are those of OSS-Fuzz's runner that bear on speed or on what is found.
+const clusterFuzzOptions = "alloc_dealloc_mismatch=0:allocator_may_return_null=1:allocator_release_to_os_interval_ms=500:check_malloc_usable_size=0:" +
+	"detect_odr_violation=0:detect_leaks=1:detect_stack_use_after_return=1:handle_abort=1:handle_sigill=1:max_uar_stack_size_log=16:" +
+	"quarantine_size_mb=10:symbolize=0"
+
+var (
+	bareLibFuzzer = side{name: "libFuzzer", build: build{name: "libfuzzer"}}
+	asanLibFuzzer = side{name: "libFuzzer ASan", build: build{name: "libfuzzer-asan"}}
+	ourLibFuzzer  = side{name: "libfuzzer", build: ourBuild}
+)
+
+// harness builds a target, unless that is kept, and gives the folder with it and its seeds.
+func (b *bench) harness(t target, s side) (string, error) {
+	folder := filepath.Join(b.folder, "harnesses", t.name+"."+s.build.name)
+	if b.programs[folder] != "" || (!s.isOurs() && exists(filepath.Join(folder, "target"))) {
+		return folder, nil
+	}
+	llvm, err := toolchain.Find()
+	if err != nil {
+		return "", err
+	}
+	cc, cxx, sanitizer := llvm.Tool("clang"), llvm.Tool("clang++"), " -fsanitize=address"
+	if s.isOurs() {
+		cc, cxx = s.build.cc, s.build.cxx
+	} else if s.name == bareLibFuzzer.name {
+		sanitizer = ""
+	}
+	flags := "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION -fsanitize=fuzzer-no-link" + sanitizer
+	root, _ := os.Getwd()
+	tree := filepath.Join(folder, "source")
+	log.Printf("building %s with %s%s", t.name, cc, sanitizer)
+	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Join(folder, "seeds"), 0o755)); err != nil {
+		return "", err
+	}
+	if err := s.build.run("", "scripts/debian-source", filepath.Join(b.folder, "apt"), t.name, tree); err != nil {
+		return "", err
+	}
+	b.programs[folder] = folder
+	return folder, s.build.run(tree, "env", "CC="+cc, "CXX="+cxx, "CFLAGS="+flags, "CXXFLAGS="+flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer",
+		"SANSHIFT_ENGINE=libfuzzer", "OUT="+folder, "TARGETS="+filepath.Join(root, sources), "bash", "-e", filepath.Join(root, recipes, t.name))
+}
+
+// libFuzzerFigure runs a target, and reads a number from what it prints.
+func libFuzzerFigure(folder string, figure *regexp.Regexp, args ...string) (float64, error) {
+	cmd := exec.Command(filepath.Join(folder, "target"), append(args, "-timeout=25", "-rss_limit_mb=2560", "-print_final_stats=1")...)
+	cmd.Dir, cmd.Env = folder, append(os.Environ(), "ASAN_OPTIONS="+clusterFuzzOptions)
+	out, err := cmd.CombinedOutput()
+	found := figure.FindSubmatch(out)
+	if err != nil || found == nil {
+		return 0, fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, out[max(0, len(out)-4000):])
+	}
+	return strconv.ParseFloat(string(found[1]), 64)
+}
+
+var (
+	executedUnits = regexp.MustCompile(`stat::number_of_executed_units: (\d+)`)
+	initialEdges  = regexp.MustCompile(`INITED cov: (\d+)`)
+)
+
+// grownCorpus is what all sides begin with, as ClusterFuzz begins with the corpus of earlier days. It is kept.
+func grownCorpus(neutral string) (string, error) {
+	grown, growing := filepath.Join(neutral, "grown"), filepath.Join(neutral, "growing")
+	if exists(grown) {
+		return grown, nil
+	}
+	if err := os.MkdirAll(growing, 0o755); err != nil {
+		return "", err
+	}
+	if _, err := libFuzzerFigure(neutral, executedUnits, growing, "seeds", "-seed=1", "-max_total_time=60"); err != nil {
+		return "", err
+	}
+	return grown, os.Rename(growing, grown)
+}
+
+// libFuzzerCampaign has the build without a sanitizer count the edges of the corpus that a side leaves.
+func (b *bench) libFuzzerCampaign(t target, s side, round int) (m measurement, err error) {
+	folder, err := b.harness(t, s)
+	neutral, neutralErr := b.harness(t, bareLibFuzzer)
+	corpus := filepath.Join(folder, "corpus")
+	if err := errors.Join(err, neutralErr, os.RemoveAll(corpus), os.MkdirAll(corpus, 0o755)); err != nil {
+		return m, err
+	}
+	grown, err := grownCorpus(neutral)
+	if err != nil {
+		return m, err
+	}
+	started := time.Now()
+	executions, err := libFuzzerFigure(folder, executedUnits, corpus, grown, "seeds", fmt.Sprint("-seed=", round+2), fmt.Sprint("-max_total_time=", b.seconds))
+	if m.perSecond = executions / time.Since(started).Seconds(); err == nil {
+		m.edges, err = libFuzzerFigure(neutral, initialEdges, corpus, grown, "seeds", "-runs=0")
+	}
+	return m, err
+}
+
+func (b *bench) libFuzzer() error {
+	entries, err := os.ReadDir(recipes)
+	if err != nil {
+		return err
+	}
+	var all []target
+	for _, entry := range entries {
+		all = append(all, target{name: entry.Name()})
+	}
+	r, err := interleave(b.runs, b.choose(all...), []side{bareLibFuzzer, asanLibFuzzer, ourLibFuzzer}, b.libFuzzerCampaign)
+	if err == nil && len(r.targets) > 0 {
+		r.print("Under libFuzzer", speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
+		r.printMeans("the harnesses", func(target) bool { return true })
+	}
+	return err
+}
