@@ -38,8 +38,9 @@ lint-go:
 lint-c:
 	scripts/install-packages lint
 	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
-	printf '%s\n' $(filter-out emulator/child/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
+	printf '%s\n' $(filter-out emulator/child/% child/libfuzzer/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
 	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED
+	printf '%s\n' $(shell grep -l LIBFUZZER $(C)) child/libfuzzer/*.c | sort -u | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS) -DLIBFUZZER
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
 

@@ -20,8 +20,8 @@ func TestALibFuzzerHarnessTakesFileNames(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "corpus/one", "1")
 	write(t, dir, "two", "22")
-	for _, program := range []string{libFuzzerHarness(t), libFuzzerHarness(t) + ".plain"} {
-		if o := succeed(t, dir, program, "-runs=1", "corpus", "two"); o.stdout != "1 bytes\n2 bytes\n" {
+	for _, argv := range [][]string{{libFuzzerHarness(t), "-own=1"}, {libFuzzerHarness(t) + ".plain", "-runs=1"}} {
+		if o := succeed(t, dir, append(argv, "corpus", "two")...); o.stdout != "1 bytes\n2 bytes\n" {
 			t.Error(o)
 		}
 	}

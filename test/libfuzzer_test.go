@@ -1,0 +1,247 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sanshift/sanshift/report"
+	"github.com/sanshift/sanshift/test/aflclient"
+)
+
+// dropIn is linked as OSS-Fuzz would. Its shared library is gone afterwards.
+func dropIn(t *testing.T) string {
+	return makeOnce(t, "drop-in", `export SANSHIFT_ENGINE=libfuzzer; flags="-O1 -fsanitize=address,fuzzer-no-link"
+		mkdir "$OUT-lib"; sanshift-cc $flags -fPIC -shared libfuzzer/library.c -o "$OUT-lib/libreads.so"
+		sanshift-cc $flags libfuzzer/bugs.c -L "$OUT-lib" -lreads -Wl,-rpath,"$OUT-lib" -fsanitize=fuzzer -o "$OUT"; rm -r "$OUT-lib"`)
+}
+
+// pastComparisons is the shortest input that gets to the bug which BEHIND names.
+const pastComparisons = "\xde\xc0\xed\xfe\x0d\xd0\xad\x1bbytes!a string"
+
+func filesNamed(t *testing.T, pattern ...string) []string {
+	found, err := filepath.Glob(filepath.Join(pattern...))
+	check(t, err)
+	return found
+}
+
+func wantAll(t *testing.T, o outcome, status int, phrases ...string) {
+	t.Helper()
+	if o.status.ExitStatus() != status || slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(o.stderr, p) }) {
+		t.Errorf("want status %d and %q, got %v", status, phrases, o)
+	}
+}
+
+func functionsOf(frames []report.Frame) (names []string) {
+	for _, frame := range frames {
+		names = append(names, frame.Function)
+	}
+	return names
+}
+
+func TestLibFuzzerIsGuidedByComparisons(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "corpus/seed", strings.Repeat("x", 24))
+	o := run(t, dir, "BEHIND=freed", "ASAN_OPTIONS=exitcode=77:dedup_token_length=3", dropIn(t), "corpus", "-seed=1", "-runs=50000000", "-print_final_stats=1", "-close_fd_mask=3")
+	wantAll(t, o, 77, "INITED cov: ", "DEDUP_TOKEN: peek--commit--LLVMFuzzerTestOneInput", "ABORTING", "stat::number_of_executed_units", "Test unit written to ./crash-")
+	r := wantBug(t, o, "heap-use-after-free")
+	if freed, made := functionsOf(r.Freed), functionsOf(r.Allocated); !slices.Equal(freed[:2], []string{"drop", "commit"}) || made[0] != "make" || !strings.Contains(fmt.Sprint(made), "MutateAndTestOne") {
+		t.Error(o)
+	}
+	if crashes := filesNamed(t, dir, "crash-*"); len(crashes) != 1 || !strings.HasPrefix(read(t, crashes[0]), pastComparisons) {
+		t.Errorf("got %q", crashes)
+	}
+}
+
+func TestLibFuzzerIsGuidedInASharedLibrary(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "corpus/seed", "Lxxxx")
+	o := run(t, dir, "ONLY=", dropIn(t), "corpus", "-seed=1", "-runs=50000000", "-max_len=5", "-exact_artifact_path=found")
+	if r := wantBug(t, o, "heap-buffer-overflow"); r.Stack[0].Function != "library_reads" || read(t, dir, "found") != "L!ib!" {
+		t.Error(o)
+	}
+}
+
+func TestLibFuzzerLeavesEachKindOfArtifact(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		bug, flag, artifact, says string
+		status                    int
+	}{
+		{"overflow", "-runs=9", "crash", "AddressSanitizer: heap-buffer-overflow", 1},
+		{"returned", "-runs=9", "crash", "AddressSanitizer: stack-use-after-return", 1},
+		{"recurse", "-runs=9", "crash", "AddressSanitizer: stack-overflow", 1},
+		{"null", "-runs=9", "crash", "AddressSanitizer: SEGV", 1},
+		{"abort", "-runs=9", "crash", "libFuzzer: deadly signal", 77},
+		{"exit", "-runs=9", "crash", "libFuzzer: fuzz target exited", 77},
+		{"leak", "-runs=9", "leak", "Direct leak of 24 byte(s)", 77},
+		{"hang", "-timeout=1", "timeout", "libFuzzer: timeout after", 70},
+		{"request", "-malloc_limit_mb=100", "oom", "out-of-memory (malloc(3221225472))", 71},
+		{"hoard", "-rss_limit_mb=200", "oom", "Live Heap Allocations", 71},
+	} {
+		dir := t.TempDir()
+		write(t, dir, "corpus/seed", "!"+c.bug)
+		o := run(t, dir, dropIn(t), "corpus", c.flag, "-artifact_prefix=at-")
+		wantAll(t, o, c.status, c.says, "bugs.c:")
+		if found := filesNamed(t, dir, "at-"+c.artifact+"-*"); len(found) != 1 || read(t, found[0]) != "!"+c.bug {
+			t.Errorf("%s: got %q", c.bug, found)
+		}
+	}
+	dir := t.TempDir()
+	wantAll(t, run(t, dir, "ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0", dropIn(t), write(t, dir, "a", "!leak"), write(t, dir, "b", "!returned")), 0, "Executed")
+	wantAll(t, run(t, dir, dropIn(t), "--", "-seed=1337", "-runs=4"), 0, "Done 4 runs")
+}
+
+func TestABugOfTwoInputsHasAWholeReport(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	first := write(t, dir, "first", "!later")
+	succeed(t, dir, dropIn(t), first, "-detect_leaks=0")
+	r := wantBug(t, run(t, dir, dropIn(t), first, first, "-detect_leaks=0"), "heap-use-after-free")
+	if r.Freed[0].Function != "drop" || r.Allocated[0].Function != "make" {
+		t.Error(r.Text)
+	}
+}
+
+func TestFramesCanBeLookedUpInTheBundleLater(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	input := write(t, dir, "input", "!freed")
+	r := wantBug(t, run(t, dir, "ASAN_OPTIONS=symbolize=0", dropIn(t), input), "heap-use-after-free")
+	for name, frame := range map[string]report.Frame{"peek": r.Stack[0], "drop": r.Freed[0], "make": r.Allocated[0]} {
+		o := succeed(t, dir, "llvm-symbolizer", "--obj="+frame.Module, fmt.Sprintf("%#x", frame.Offset))
+		if frame.Function != "" || !strings.HasPrefix(o.stdout, name+"\n") || !strings.Contains(o.stdout, "bugs.c:") {
+			t.Errorf("%+v: %v", frame, o)
+		}
+	}
+	// With no LLVM and no home, the names come from the symbols.
+	bare := run(t, dir, "env", "-i", "PATH=/nowhere", "HOME=/proc/nowhere", dropIn(t), input)
+	if r := wantBug(t, bare, "heap-use-after-free"); r.Stack[0].Function != "peek" || r.Freed[0].Function != "drop" {
+		t.Error(bare)
+	}
+	tool, err := exec.LookPath("llvm-symbolizer")
+	check(t, err)
+	wantAll(t, run(t, dir, "env", "-i", "ASAN_OPTIONS=external_symbolizer_path="+tool, dropIn(t), input), 1, "bugs.c:")
+}
+
+func TestLibFuzzerStartsItselfAgain(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for i, input := range []string{"a", "aa", "!overflow", "L"} {
+		write(t, dir, fmt.Sprint("all/", i), input)
+	}
+	check(t, os.Mkdir(filepath.Join(dir, "kept"), 0o755))
+	succeed(t, dir, dropIn(t), "-merge=1", "kept", "all")
+	var kept []string
+	for _, path := range filesNamed(t, dir, "kept/*") {
+		kept = append(kept, read(t, path))
+	}
+	if slices.Sort(kept); !slices.Equal(kept, []string{"L", "a"}) {
+		t.Errorf("kept %q", kept)
+	}
+
+	// The allocator gives its memory back after each round, and the harness rejects what begins with R.
+	succeed(t, dir, "ONLY=", dropIn(t), "kept", "-seed=1", "-runs=5000", "-rss_limit_mb=0", "-purge_allocator_interval=0", "-use_value_profile=1", "-dict="+write(t, dir, "words", `"R"`))
+	if all := filesNamed(t, dir, "kept/*"); len(all) < 10 || slices.ContainsFunc(all, func(path string) bool { return read(t, path)[0] == 'R' }) {
+		t.Errorf("kept %q", all)
+	}
+
+	write(t, dir, "long", pastComparisons+"\x00 and the rest")
+	succeed(t, dir, "BEHIND=overflow", dropIn(t), "-minimize_crash=1", "-runs=5000", "-seed=1", "-exact_artifact_path=short", "long")
+	if short := read(t, dir, "short"); short != pastComparisons {
+		t.Errorf("got %q", short)
+	}
+
+	write(t, dir, "near/seed", pastComparisons+"!")
+	wantAll(t, run(t, dir, "BEHIND=twice", dropIn(t), "near", "-fork=1", "-max_total_time=200"), 1, "double-free")
+	// An ordinary bundle is started again without the flag that made it act so.
+	write(t, dir, "bad/seed", "!abc")
+	o := run(t, dir, libFuzzerHarness(t), "bad", "-jobs=2")
+	if wantAll(t, o, 1, "Job 1 exited"); !strings.Contains(read(t, dir, "fuzz-1.log"), "Test unit written") {
+		t.Error(o)
+	}
+}
+
+func TestACustomMutatorIsUsedOrNamed(t *testing.T) {
+	t.Parallel()
+	program := makeOnce(t, "mutator", `SANSHIFT_ENGINE=afl sanshift-c++ -O1 -fsanitize=fuzzer,address libfuzzer/mutator.cc -o "$OUT"`)
+	dir := t.TempDir()
+	write(t, dir, "seeds/seed", "seed")
+	wantAll(t, run(t, dir, "sanshift", "fuzz", program, "-i", "seeds", "-o", "out", "-E", "100"), 0, "custom mutator")
+	wantRefusal(t, run(t, dir, program, "-runs=1"), "holds no libFuzzer", "SANSHIFT_ENGINE=libfuzzer")
+
+	program = bundleOf(t, "mutator-ordinary", "sanshift-c++ -O1 -fsanitize=fuzzer,address libfuzzer/mutator.cc")
+	o := run(t, dir, program, "-seed=1", "-runs=20000000", "-max_len=16")
+	if wantBug(t, o, "heap-buffer-overflow"); !regexp.MustCompile(`MS: \d+ .*Custom-`).MatchString(o.stderr) {
+		t.Error(o)
+	}
+}
+
+func TestClusterFuzzGetsItsReportUnderAFL(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "stderr")
+	f := underFuzzer(t, aflclient.Options{Argv: []string{libFuzzerHarness(t), "2147483647"}, Env: []string{"AFL_DRIVER_STDERR_DUPLICATE_FILENAME=" + file}})
+	f.wantExit("fine", 0)
+	if f.wantCrash("!12345678"); !strings.Contains(read(t, file), "ERROR: AddressSanitizer: heap-buffer-overflow") {
+		t.Error(read(t, file))
+	}
+}
+
+func TestPluginsAndOraclesServeLibFuzzer(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "libfuzzer")
+	shell(t, dir, `export SANSHIFT_ENGINE=libfuzzer
+		sanshift-cc -O1 -fPIC -shared -DPLUGIN plugin_host.c -o plugin.so
+		sanshift-cc -O1 -fsanitize=fuzzer,address,undefined plugin_host.c -o host`)
+	wantAll(t, run(t, dir, "./host", "-seed=1", "-runs=2000000", "-exact_artifact_path=found"), 1, "undefined oracle", "signed integer overflow")
+	if found := read(t, dir, "found"); !strings.HasPrefix(found, "abc") {
+		t.Errorf("got %q", found)
+	}
+}
+
+func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "seeds/fine", "!")
+	write(t, dir, "seeds/fatal", "!exit")
+	write(t, dir, "words", `"!later"`+"\n"+`"!leak"`+"\n"+`"!twice"`)
+	fuzz := []string{"ONLY=exit later leak twice", "sanshift", "fuzz", dropIn(t), "-i", "seeds", "-o", "out", "-j", "2", "-x", "words"}
+	want := []string{"double-free", "fuzz-target-exited", "heap-use-after-free", "memory-leak"}
+	cmd := command{dir: dir, argv: append(fuzz, "--time", "200", "--", "-max_len=6")}.prepare(t.Context())
+	check(t, cmd.Start())
+	eventually(t, "all bugs were listed", func() bool {
+		list, _ := os.ReadFile(filepath.Join(dir, "out/bugs/bugs.txt"))
+		return !slices.ContainsFunc(want, func(bug string) bool { return !strings.Contains(string(list), bug) })
+	})
+	check(t, cmd.Process.Signal(os.Interrupt))
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
+		t.Errorf("it ended with %v", cmd.ProcessState)
+	}
+	bugs := listedBugs(t, dir, "out/bugs")
+	for _, b := range bugs {
+		switch text := read(t, b.Report); b.Type {
+		case "heap-use-after-free":
+			if b.Frames[0].Function != "peek" || !strings.Contains(text, " in drop ") || !strings.Contains(text, "earlier inputs") {
+				t.Error(text)
+			}
+		case "fuzz-target-exited":
+			if b.Frames[0].Function != "commit" {
+				t.Error(text)
+			}
+		default:
+			wantBug(t, run(t, "", "sh", "-c", b.Command), b.Type)
+		}
+	}
+	if len(bugs) != len(want) {
+		t.Errorf("got %+v", bugs)
+	}
+	wantRefusal(t, run(t, dir, append(fuzz, "--", "-fork=2")...), "-fork", "-j")
+	wantRefusal(t, run(t, dir, "sanshift", "fuzz", greet(t), "--engine", "libfuzzer", "-i", "seeds", "-o", "other"), "holds no libFuzzer")
+}
