@@ -76,9 +76,9 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestASanOptions(t *testing.T) {
-	got, err := ParseASan("exitcode=3:symbolize=0", "exitcode=4, redzone=64 log_path='a b:c'\tdetect_leaks=True:max_allocation_size_mb=99999")
+	got, err := ParseASan("exitcode=3:symbolize=0", "exitcode=4, verbosity=1 log_path='a b:c'\tdetect_leaks=True:max_allocation_size_mb=99999")
 	if err != nil || got.Int("exitcode") != 4 || got.On("symbolize") || got["log_path"] != "a b:c" || got.Lifetimes() != "detect_leaks" ||
-		got.Int("max_allocation_size_mb") != 16384 || !slices.Equal(got.Ignored(), []string{"redzone"}) {
+		got.Int("max_allocation_size_mb") != 16384 || !slices.Equal(got.Ignored(), []string{"verbosity"}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
