@@ -130,8 +130,8 @@ func TestBadBundlesAndSettingsAreRefused(t *testing.T) {
 
 func TestDoctorProvesEachStore(t *testing.T) {
 	t.Parallel()
-	o := succeed(t, "", "ASAN_OPTIONS=redzone=64:exitcode=2", "sanshift", "doctor", workload(t))
-	if strings.Count(o.stdout, "catches a planted overflow") != 5 || !strings.Contains(o.stdout, "heeds redzone\n") {
+	o := succeed(t, "", "ASAN_OPTIONS=verbosity=1:exitcode=2", "sanshift", "doctor", workload(t))
+	if strings.Count(o.stdout, "catches a planted overflow") != 5 || !strings.Contains(o.stdout, "heeds verbosity\n") {
 		t.Error(o)
 	}
 	dir := t.TempDir()

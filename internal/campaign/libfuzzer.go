@@ -58,7 +58,7 @@ func (f *libFuzzer) stage(seed []byte) error {
 func (f *libFuzzer) run(ctx context.Context, name string) error {
 	artifacts := filepath.Join(f.home, "."+name)
 	// A campaign that was killed may have left some.
-	_, _, err := f.collect(artifacts, "")
+	_, err := f.collect(artifacts, "")
 	if err := errors.Join(err, os.MkdirAll(artifacts, 0o755), os.MkdirAll(f.queue(), 0o755)); err != nil {
 		return err
 	}
@@ -66,22 +66,23 @@ func (f *libFuzzer) run(ctx context.Context, name string) error {
 	argv := slices.Concat([]string{program, f.queue(), "-artifact_prefix=" + artifacts + "/"}, f.flags)
 	env := runner.WithVariables(f.environment(), "SANSHIFT_UNREPEATED="+f.home,
 		"ASAN_OPTIONS="+runner.FuzzingOptions+":"+f.manifest.ASanOptions+":"+os.Getenv("ASAN_OPTIONS")+":symbolize=0:log_path=stderr")
-	for ctx.Err() == nil {
+	for last := ""; ctx.Err() == nil; {
 		started, said := time.Now(), libFuzzerLog{}
 		failure := f.runProcess(ctx, name, argv, env, func(line string) { f.read(name, &said, line) })
-		found, leftQueue, err := f.collect(artifacts, said.report.String())
-		if err != nil || !found {
+		found, err := f.collect(artifacts, said.report.String())
+		if err != nil || found == "" {
 			return errors.Join(err, failure)
 		}
-		if !leftQueue && !f.hasFuzzed(name, started) && ctx.Err() == nil {
+		if found == last && !f.hasFuzzed(name, started) && ctx.Err() == nil {
 			return fmt.Errorf("the harness fails on an input with which libFuzzer begins, such as the empty one: fix that first (%s has the report)", f.logOf(name))
 		}
+		last = found
 	}
 	return nil
 }
 
-// collect files the inputs that a process has left. They leave the queue, where they would end each later process too.
-func (f *libFuzzer) collect(artifacts, report string) (found, leftQueue bool, err error) {
+// collect files the inputs that a process has left, and names the one that ended it. They leave the queue, where they would end each later process too.
+func (f *libFuzzer) collect(artifacts, report string) (found string, err error) {
 	entries, _ := os.ReadDir(artifacts) // there is none at first
 	for _, entry := range entries {
 		name, folder := entry.Name(), "crashes"
@@ -97,12 +98,12 @@ func (f *libFuzzer) collect(artifacts, report string) (found, leftQueue bool, er
 			}
 		}
 		if name[:at] != "slow-unit" {
-			found, leftQueue = true, os.Remove(filepath.Join(f.queue(), name[at+1:])) == nil || leftQueue
+			found, _ = name, os.Remove(filepath.Join(f.queue(), name[at+1:])) // most are not there
 		}
 		folder = filepath.Join(f.home, folder)
 		err = errors.Join(err, os.MkdirAll(folder, 0o755), os.Rename(filepath.Join(artifacts, name), filepath.Join(folder, name)))
 	}
-	return found, leftQueue, err
+	return found, err
 }
 
 // libFuzzerLog is what one process has said so far.
