@@ -26,7 +26,7 @@ static struct {
   u64 digest;
 } settled;
 
-__attribute__((always_inline)) inline u64 trace_digest(void) {
+__attribute__((always_inline)) u64 trace_digest(void) {
   enum { MOST_OF_OURS = 6 };
   uptr frame = STACK_POINTER(), top = settled.frame ? settled.frame : window_stack.end;
   if (UNLIKELY(!holds((struct range){window_stack.begin, top}, frame)))
