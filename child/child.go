@@ -12,6 +12,7 @@
 //	heap       the store's interface, the allocator, checks and findings
 //	libc       replacements of libc's functions
 //	server     the template and its workers
+//	network    the socket at which an input arrives
 //	rewind     undoing an input
 //	leaks      the search for leaks
 //

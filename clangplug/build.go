@@ -94,6 +94,7 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 		Source:      source,
 		Differences: differences,
 		Lifetimes:   true,
+		Sockets:     true,
 		Fills:       oracles.fills,
 		Engine:      string(engine),
 		Harness:     p.hasDriver,

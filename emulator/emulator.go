@@ -67,7 +67,7 @@ func Build(ctx context.Context, o Options) error {
 	for _, p := range parts {
 		manifest.Variants = append(manifest.Variants, p.name)
 	}
-	manifest.Lifetimes = true
+	manifest.Lifetimes, manifest.Sockets = true, true
 	trial := filepath.Join(filepath.Dir(o.Output), fmt.Sprintf(".%s.%d", filepath.Base(o.Output), os.Getpid()))
 	defer os.Remove(trial)
 	if err := bundle.Write(trial, manifest, contents); err != nil {

@@ -29,7 +29,7 @@ func wantAllGone(t *testing.T, pids []int) {
 
 // variantsOf lists the templates below a parent, and the workers below those.
 func variantsOf(parent int) (templates, workers []int) {
-	for _, pid := range aflclient.Tree(parent)[1:] {
+	for _, pid := range withoutKeepers(aflclient.Tree(parent)[1:]) {
 		executable, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 		switch fields := aflclient.Stat(pid); {
 		case fields == nil || !strings.Contains(executable, "memfd:sanshift-"):
@@ -40,6 +40,14 @@ func variantsOf(parent int) (templates, workers []int) {
 		}
 	}
 	return templates, workers
+}
+
+// withoutKeepers leaves those out, since it is a matter of timing when a worker starts one.
+func withoutKeepers(pids []int) []int {
+	return slices.DeleteFunc(pids, func(pid int) bool {
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+		return string(name) == "sanshift-keeper\n"
+	})
 }
 
 func TestNothingOutlivesTheFuzzer(t *testing.T) {
@@ -131,7 +139,7 @@ func TestASentinelThatSomeoneElseKilledIsNoTimeout(t *testing.T) {
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
 	f.wantExit("exit 1", 1)
 	templates, workers := variantsOf(f.Cmd.Process.Pid)
-	others := slices.DeleteFunc(f.Descendants()[1:], func(pid int) bool { return slices.Contains(templates, pid) || slices.Contains(workers, pid) })
+	others := slices.DeleteFunc(withoutKeepers(f.Descendants()[1:]), func(pid int) bool { return slices.Contains(templates, pid) || slices.Contains(workers, pid) })
 	if len(others) != 1 {
 		t.Fatalf("the sentinel is one of %v", others)
 	}

@@ -21,7 +21,7 @@ func TestUseAfterReturnIsFoundHoweverAFunctionIsLeft(t *testing.T) {
 				t.Errorf("%s in %s: %s", way, store, r.Text)
 			}
 		}
-		if stats := s.Stats(); string(stats.Store) != store || int(stats.Rewound) != 2*(len(ways)-1) {
+		if stats := s.Stats(); string(stats.Store) != store || int(stats.Rewound) != 2*len(ways) {
 			t.Errorf("%+v", stats)
 		}
 	}

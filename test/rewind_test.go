@@ -16,7 +16,7 @@ import (
 )
 
 func stateBundle(t *testing.T) string {
-	return bundleOf(t, "state", "sanshift-cc -O1 -w state.c -lm -pthread -ldl -lrt")
+	return bundleOf(t, "state", "AFL_LLVM_DENYLIST=racing.txt sanshift-cc -O1 -w state.c -lm -pthread -ldl -lrt")
 }
 
 func strippedState(t *testing.T) string {
@@ -48,7 +48,10 @@ func observer(t *testing.T, bundle string, settings ...string) (server, func(kin
 
 // undoneKinds are the kinds of state that a rewind restores.
 var undoneKinds = strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
-	directory signals handler_exits timers at_exit at_once`)
+	directory signals handler_exits timers at_exit at_once channels limits`)
+
+// nativeKinds are those that it restores unless there is an emulator. Each of them takes far longer.
+var nativeKinds = strings.Fields("thread threads_left thread_exits cancels forks pipes_from waits loads converts unmaps")
 
 func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()
@@ -61,9 +64,12 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 			}
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
 			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
-			for _, kind := range undoneKinds {
+			for _, kind := range slices.Concat(undoneKinds, nativeKinds) {
+				if slices.Contains(nativeKinds, kind) {
+					runs = 40
+				}
 				// There a worker that makes constants writable has to end.
-				if name == "emulated" && kind == "protection" {
+				if name == "emulated" && (kind == "protection" || slices.Contains(nativeKinds, kind)) {
 					continue
 				}
 				fresh := forked(kind)
@@ -97,12 +103,17 @@ func TestShuffledInputsRunAsUnderFork(t *testing.T) {
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
 			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
-			ending := strings.Fields("thread forks loads limits unknown unmaps")
+			rare := append(strings.Fields("unknown replaces orphans"), nativeKinds...)
+			if name == "emulated" { // it counts the edges of threads that race
+				rare = strings.Fields("thread forks loads replaces unknown unmaps")
+			}
 			for round := range rounds {
 				// Most workers live through a few rounds.
 				kinds := slices.Clone(undoneKinds)
-				if round%2 == 0 {
-					kinds = append(kinds, ending[round/2%len(ending)])
+				if name != "emulated" {
+					kinds = append(kinds, rare[round%len(rare)])
+				} else if round%2 == 0 {
+					kinds = append(kinds, rare[round/2])
 				}
 				random.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
 				for i, kind := range kinds {
@@ -121,15 +132,14 @@ func TestShuffledInputsRunAsUnderFork(t *testing.T) {
 
 func TestWhatCannotBeUndoneEndsTheWorker(t *testing.T) {
 	t.Parallel()
-	for _, bundle := range []string{stateBundle(t), strippedState(t)} {
-		wantWorkersEnded(t, bundle)
-	}
+	wantWorkersEnded(t, stateBundle(t), map[string]string{"unknown": "system call", "replaces": "mapping", "orphans": "child"})
+	wantWorkersEnded(t, strippedState(t), map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "unknown": "system call", "unmaps": "mapping"})
 }
 
-func wantWorkersEnded(t *testing.T, bundle string) {
+func wantWorkersEnded(t *testing.T, bundle string, reasons map[string]string) {
 	_, forked := observer(t, bundle, "reset=fork")
 	s, rewound := observer(t, bundle, "reset=rewind")
-	for kind, why := range map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "limits": "limit", "unknown": "system call", "unmaps": "mapping"} {
+	for kind, why := range reasons {
 		fresh, before := forked(kind), s.Stats().Rewound
 		for range 5 {
 			if got := rewound(kind); got != fresh {
@@ -230,6 +240,17 @@ func TestACrashThatDoesNotRepeatIsSavedApart(t *testing.T) {
 	saved, _ := filepath.Glob(filepath.Join(s.apart, "*"))
 	if s.Stats().Unrepeated != 1 || len(saved) != 1 || read(t, saved[0]) != "crashes_when_rewound" {
 		t.Errorf("got %+v and %v", s.Stats(), saved)
+	}
+}
+
+func TestARaceIsSavedWithTheReportOfItsRun(t *testing.T) {
+	t.Parallel()
+	s := serve(t, withFile(stateBundle(t)), "reset=rewind")
+	s.want("races", forksrv.OK)
+	s.want("races", forksrv.OK)
+	reports := filesNamed(t, s.apart, "reports", "*,unrepeated")
+	if len(reports) != 1 || !strings.Contains(read(t, reports[0]), "heap-buffer-overflow") || !strings.Contains(read(t, reports[0]), " in overflow ") {
+		t.Errorf("got %v\n%s", reports, s.warnings)
 	}
 }
 

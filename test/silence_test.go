@@ -180,7 +180,7 @@ func TestNoDescendantOutlivesAKilledTemplateOrParent(t *testing.T) {
 			eventually(t, "the worker had a grandchild in a session of its own", func() bool {
 				templates, _ := variantsOf(parent)
 				for _, template := range templates {
-					if family = aflclient.Tree(template); len(family) == 4 {
+					if family = withoutKeepers(aflclient.Tree(template)); len(family) == 4 {
 						fields := aflclient.Stat(family[3])
 						return fields != nil && fields[3] == fmt.Sprint(family[3])
 					}

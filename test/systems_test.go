@@ -59,7 +59,7 @@ func TestAnUnlimitedStackLeavesLibrariesHigh(t *testing.T) {
 func TestAFallFromRewindIsTold(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	told := regexp.MustCompile(`\b\d+% rewound, because the program started a thread: a new process costs at least [1-9]\d* µs, and a whole input takes [1-9]\d* µs`)
+	told := regexp.MustCompile(`\b\d+% rewound, because system call 141 cannot be undone: a new process costs at least [1-9]\d* µs, and a whole input takes [1-9]\d* µs`)
 	if o := succeed(t, dir, "sanshift", "doctor", habits(t), "--input", write(t, dir, "seeds/one", "thread")); !told.MatchString(o.stdout) {
 		t.Error(o)
 	}

@@ -140,6 +140,7 @@
 #define ASK_PLACE 1
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
+#define MAX_CHANGING 32
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -524,6 +525,33 @@ static_assert(offsetof(struct questions, consults) == 8, "layout");
 static_assert(offsetof(struct questions, found) == 12, "layout");
 static_assert(offsetof(struct questions, text) == 16, "layout");
 
+struct history {
+  uint64_t start_up_ns;
+  uint64_t failures;
+};
+static_assert(offsetof(struct history, start_up_ns) == 0, "layout");
+static_assert(offsetof(struct history, failures) == 8, "layout");
+
+struct late {
+  uint32_t taken;
+  uint32_t refused;
+  uint64_t changing_count;
+  uint64_t changing[32];
+  struct history histories[64];
+};
+static_assert(offsetof(struct late, taken) == 0, "layout");
+static_assert(offsetof(struct late, refused) == 4, "layout");
+static_assert(offsetof(struct late, changing_count) == 8, "layout");
+static_assert(offsetof(struct late, changing) == 16, "layout");
+static_assert(offsetof(struct late, histories) == 272, "layout");
+
+struct socket {
+  uint64_t separator;
+  uint8_t name[120];
+};
+static_assert(offsetof(struct socket, separator) == 0, "layout");
+static_assert(offsetof(struct socket, name) == 8, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -554,6 +582,8 @@ struct block {
   struct leaks leaks;
   struct more_options more;
   struct questions questions;
+  struct late late;
+  struct socket socket;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -584,3 +614,5 @@ static_assert(offsetof(struct block, fills) == 17471968, "layout");
 static_assert(offsetof(struct block, leaks) == 21666344, "layout");
 static_assert(offsetof(struct block, more) == 23305672, "layout");
 static_assert(offsetof(struct block, questions) == 23305696, "layout");
+static_assert(offsetof(struct block, late) == 23309808, "layout");
+static_assert(offsetof(struct block, socket) == 23311104, "layout");

@@ -117,3 +117,56 @@ INLINE void context_repeat_call(ucontext_t *c, long number, uptr pc, long interr
     registers[REG_RIP] -= 2;
   }
 }
+
+// What a trap's handler knows of the system call, and can make of it.
+INLINE long trapped_number(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RAX]; }
+INLINE void trapped_return(ucontext_t *c, long result) { c->uc_mcontext.gregs[REG_RAX] = result; }
+INLINE void trapped_repeat(ucontext_t *c) { c->uc_mcontext.gregs[REG_RIP] -= 2; }
+INLINE void trapped_arguments(const ucontext_t *c, long arguments[6]) {
+  const int registers[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
+  for (int i = 0; i < 6; i++)
+    arguments[i] = c->uc_mcontext.gregs[registers[i]];
+}
+
+// The arguments of clone, whose order differs between processors.
+struct clone_call {
+  uptr flags, stack;
+  int *parent_id, *child_id;
+  uptr storage;
+};
+INLINE struct clone_call clone_call_of(const long *a) {
+  return (struct clone_call){(u32)a[0], a[1], (int *)a[2], (int *)a[3], a[4]};
+}
+
+// Copies a trap's context below an address, as the child of that call is to find it. A stack of 0 stays the same.
+INLINE ucontext_t *context_for_child(const ucontext_t *c, uptr top, uptr stack) {
+  enum { LEAST_STATE = 512, STATE_HEAD = 464, EXTENDED_MAGIC = 0x46505853 };
+  const u32 *head = (const u32 *)((const u8 *)c->uc_mcontext.fpregs + STATE_HEAD);
+  uptr size = head[0] == EXTENDED_MAGIC ? head[1] : LEAST_STATE, state = round_down(top - size, 64);
+  ucontext_t *copy = (ucontext_t *)round_down(state - sizeof *copy, 16);
+  copy_in_place((void *)state, c->uc_mcontext.fpregs, size);
+  copy_in_place(copy, c, offsetof(ucontext_t, uc_sigmask) + sizeof(u64));
+  copy->uc_mcontext.fpregs = (void *)state;
+  copy->uc_mcontext.gregs[REG_RAX] = 0;
+  copy->uc_mcontext.gregs[REG_RSP] = (greg_t)(stack ? stack : context_sp(c));
+  return copy;
+}
+
+// Goes on as a signal's handler would on its return.
+__attribute__((naked, noreturn, unused)) static void context_resume(const ucontext_t *context) {
+  __asm__("mov %rdi, %rsp\n mov $15, %eax\n syscall");
+}
+
+// The child calls the function, on the stack below the context.
+INLINE long clone_onto(struct clone_call c, void (*function)(const ucontext_t *), const ucontext_t *context) {
+  enum { CLONE = 56 };
+  long result = CLONE;
+  register long r10 __asm__("r10") = (long)c.child_id, r8 __asm__("r8") = (long)c.storage;
+  __asm__ volatile("syscall\n test %%eax, %%eax\n jnz 1f\n"
+                   "mov %%rsi, %%rdi\n xor %%ebp, %%ebp\n call *%%rbx\n"
+                   "1:"
+                   : "+a"(result)
+                   : "D"(c.flags), "S"(context), "d"(c.parent_id), "r"(r10), "r"(r8), "b"(function)
+                   : "rcx", "r11", "memory");
+  return result;
+}

@@ -13,7 +13,7 @@
 // What a patched site jumps to. It holds the instructions that the jump
 // displaced, and a `syscall` of its own just before the place where we return.
 struct __attribute__((aligned(16))) stub {
-  u8 code[32];
+  u8 code[48];
   void (*entry)(void);
   u8 *site;
   u8 displaced[8], jump[8]; // what stood at the site, and what stands there now
@@ -22,12 +22,12 @@ struct __attribute__((aligned(16))) stub {
 
 // Acts as a `syscall` instruction that ends at rcx: it keeps the red zone, the
 // flags, and all registers but rax, rcx and r11. To let the program make the call
-// itself, it returns two bytes early.
+// itself, it returns two bytes early. Stubs have no unwind information, so r11 has the site's own end.
 // clang-format off
 #define EACH_XMM(from, to) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps " from ", " to "\n .endr\n"
 __attribute__((naked, unused)) static void enter_call(void) {
-  __asm__("lea -128(%rsp), %rsp\n push %rcx\n pushfq\n push %rbp\n mov %rsp, %rbp\n"
-          ".cfi_def_cfa %rbp, 152\n .cfi_offset %rip, -136\n .cfi_offset %rbp, -152\n"
+  __asm__("lea -128(%rsp), %rsp\n push %r11\n push %rcx\n pushfq\n push %rbp\n mov %rsp, %rbp\n"
+          ".cfi_def_cfa %rbp, 160\n .cfi_offset %rip, -136\n .cfi_offset %rbp, -160\n"
           ".irp r,r9,r8,r10,rdx,rsi,rdi,rax\n push %\\r\n .endr\n"
           "mov %rsp, %rdi\n and $-16, %rsp\n sub $256, %rsp\n"
           EACH_XMM("%xmm\\n", "16*\\n(%rsp)")
@@ -35,7 +35,7 @@ __attribute__((naked, unused)) static void enter_call(void) {
           EACH_XMM("16*\\n(%rsp)", "%xmm\\n")
           "test %al, %al\n jnz 1f\n subq $2, 16(%rbp)\n"
           "1: lea -56(%rbp), %rsp\n .irp r,rax,rdi,rsi,rdx,r10,r8,r9,rbp\n pop %\\r\n .endr\n"
-          "popfq\n pop %rcx\n lea 128(%rsp), %rsp\n jmp *%rcx");
+          "popfq\n pop %rcx\n lea 136(%rsp), %rsp\n jmp *%rcx");
 }
 // clang-format on
 
@@ -53,12 +53,13 @@ INLINE u8 *emit_relative(u8 *at, long shift, const char *opcode, uptr opcode_siz
 // Makes the stub that will lie at `home`, for `mov $number, %eax; syscall`, for `mov offset(%rsp), %rax; syscall`,
 // which serves all cancellable calls since glibc 2.41, or for `syscall; cmp $error, %rax`. What else follows a
 // `syscall` is often the target of a jump. Returns where in it a trapped call goes on, or null.
-INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long number) {
+// With `keeps_end`, someone may yet return to the end of the `syscall`.
+INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long number, bool keeps_end) {
   int loaded = 0;
   copy_in_place(&loaded, after - 6, sizeof loaded);
   bool from_stack = after[-7] == 0x48 && (loaded & 0xffffff) == 0x24448b;
   uptr before = from_stack || (after[-7] == 0xb8 && loaded == number) ? 5 : 0;
-  uptr behind = before ? 0 : after[0] == 0x48 && after[1] == 0x3d ? 6 : after[0] == 0x3d ? 5 : 0;
+  uptr behind = before || keeps_end ? 0 : after[0] == 0x48 && after[1] == 0x3d ? 6 : after[0] == 0x3d ? 5 : 0;
   if ((!before && !behind) || (uptr)(after - home->code) + (1ul << 30) > 2ul << 30)
     return 0;
 
@@ -68,6 +69,7 @@ INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long numbe
   copy_in_place(stub->displaced + before, SYSCALL_BYTES, SYSCALL_SIZE); // a trap may stand there
   long shift = home->code - stub->code;
   u8 *at = emit(stub->code, stub->site, before);
+  at = emit_relative(at, shift, "\x4c\x8d\x1d", 3, after);    // lea after, %r11
   at = emit(at, "\x48\x8d\x0d\x08\0\0\0", 7);                 // lea 8(%rip), %rcx
   at = emit_relative(at, shift, "\xff\x25", 2, &home->entry); // jmp *entry
   at = emit(at, stub->displaced + before, SYSCALL_SIZE + behind);
@@ -77,10 +79,8 @@ INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long numbe
   return home->code + before;
 }
 
-INLINE long trapped_number(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RAX]; }
-
 // Has a trapped call go on in other code, which finds the registers as after a `syscall`.
 INLINE void resume_trapped(ucontext_t *c, void *code) {
-  c->uc_mcontext.gregs[REG_RCX] = c->uc_mcontext.gregs[REG_RIP];
+  c->uc_mcontext.gregs[REG_RCX] = c->uc_mcontext.gregs[REG_R11] = c->uc_mcontext.gregs[REG_RIP];
   c->uc_mcontext.gregs[REG_RIP] = (greg_t)code;
 }

@@ -8,8 +8,9 @@ struct block *block;
 struct mailbox *mailbox;
 bool has_parent, explaining, records_stacks;
 long template_to_be;
-struct range exempt_ranges[32];
+struct range exempt_ranges[48];
 u32 exempt_count;
+void (*reserve_watcher)(uptr begin, uptr size);
 
 u8 *copy_text(u8 *to, uptr capacity, const char *text) {
   uptr i = 0;
@@ -17,6 +18,12 @@ u8 *copy_text(u8 *to, uptr capacity, const char *text) {
     to[i] = text[i];
   to[i] = 0;
   return to + i;
+}
+
+u8 *copy_number(u8 *to, uptr number) {
+  if (number >= 10)
+    to = copy_number(to, number / 10);
+  return copy_text(to, 2, (char[]){(char)('0' + number % 10), 0});
 }
 
 uptr text_size(const char *text) {
@@ -128,6 +135,8 @@ void *reserve(uptr address, uptr size, int protection) {
   // A huge page would be cleared or copied whole for one touched byte.
   HOST_SYS(madvise, got, size, MADV_NOHUGEPAGE);
   HOST_SYS(madvise, got, size, MADV_DONTDUMP);
+  if (reserve_watcher)
+    reserve_watcher(got, size);
   return (void *)got;
 }
 

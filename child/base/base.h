@@ -5,6 +5,13 @@
 #include "child/base/kernel.h"
 #include "child/host/host.h"
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+INLINE bool is_single_threaded(void) { return __libc_single_threaded; }
+#else // before glibc 2.32
+INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
+#endif
+
 // The kernel's struct sigaction.
 struct kernel_action {
   uptr handler, flags, restorer, mask;
@@ -15,6 +22,8 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
 
 // Returns where the copy ends.
 u8 *copy_text(u8 *to, uptr capacity, const char *text);
+// The same for a number's digits, which take up to 20 bytes.
+u8 *copy_number(u8 *to, uptr number);
 uptr text_size(const char *text);
 bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
@@ -61,13 +70,15 @@ bool write_code(void *to, const void *from, uptr size);
 #define HIDDEN_FROM_EMULATOR MIB(128)
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);
+// Hears of that, in a worker that has to undo it.
+extern void (*reserve_watcher)(uptr begin, uptr size);
 
 // A rewinding worker restores all private writable memory but these ranges,
 // whose owners restore them or need not.
 void exempt_from_rewind(uptr begin, uptr end);
 // Zeroed memory that is exempt.
 void *reserve_kept(uptr size);
-extern struct range exempt_ranges[32];
+extern struct range exempt_ranges[48];
 extern u32 exempt_count;
 
 // Memory that only grows, and whose every byte is written before it is read.

@@ -1,5 +1,5 @@
 // Redzones of global variables, which ASan's pass has padded and listed.
-#include "child/heap/runtime.h"
+#include "child/rewind/rewind.h"
 
 #include <link.h>
 
@@ -94,7 +94,8 @@ EXPORT void __asan_unregister_globals(const struct global *globals, uptr count) 
   if (exiting || !in_library(globals))
     return;
   struct global_list gone = {globals, globals + count};
-  paint_globals(gone, false);
+  if (!stays_mapped((struct range){(uptr)globals, (uptr)globals + 1}))
+    paint_globals(gone, false);
   for (const struct global *g = gone.begin; g < gone.end; g++)
     if (odr_indicator(g))
       *odr_indicator(g) = 0;

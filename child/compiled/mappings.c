@@ -1,6 +1,6 @@
 // Metadata must not outlive the memory that it describes.
-#include "child/heap/runtime.h"
 #include "child/replace/replace.h"
+#include "child/rewind/rewind.h"
 
 #include <stdarg.h>
 
@@ -29,7 +29,8 @@ MAPS(mmap64)
 
 REPLACE(int, munmap, (void *begin, size_t size)) {
   // First, because another thread may get the same addresses at once.
-  if ((uptr)begin % PAGE == 0 && (uptr)begin + size < USER_END)
+  if ((uptr)begin % PAGE == 0 && (uptr)begin + size < USER_END &&
+      !stays_mapped((struct range){(uptr)begin, (uptr)begin + size}))
     unmapped(begin, size);
   return REAL(munmap)(begin, size);
 }

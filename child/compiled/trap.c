@@ -16,20 +16,24 @@ void rewind_reserve(void) {
 static void on_trap(int signal, siginfo_t *info, void *context) {
   if (info->si_code == USER_DISPATCH_CODE)
     divert_call(context);
-  else // sent by someone, and deadly as ever
+  else if (!threads_obey()) // sent by someone, and deadly as ever
     die_of(signal);
 }
 
-bool trap_arm(void) {
+bool trap_arm_thread(void) {
   struct range ours = runtime_code();
-  if (SYS(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, ours.begin, ours.end - ours.begin, selector) < 0)
+  return !SYS(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, ours.begin, ours.end - ours.begin, selector);
+}
+
+bool trap_arm(void) {
+  if (!trap_arm_thread())
     return false;
   install_handler(SIGSYS, on_trap, SA_NODEFER, 0);
   *selector = SYSCALL_DISPATCH_FILTER_BLOCK;
   return true;
 }
 
-bool trap_is_armed(void) { return *selector == SYSCALL_DISPATCH_FILTER_BLOCK; }
+bool trap_is_armed(void) { return selector && *selector == SYSCALL_DISPATCH_FILTER_BLOCK; }
 
 void trap_disarm(bool remove_patches) {
   *selector = SYSCALL_DISPATCH_FILTER_ALLOW;

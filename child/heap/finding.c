@@ -219,7 +219,8 @@ void report(struct suspicion s) {
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
-  if (!explaining)
+  // A race may never show again, in a run that would explain it.
+  if (!explaining && !(mailbox->reuse && !is_single_threaded()))
     die(block->options.exit_code);
 
   struct trace trace = {0};

@@ -375,10 +375,12 @@ void heap_purge(void) {
   unlock(&heap_lock);
 }
 
-// Closes the open spans, so that what an input allocates lies above the floor.
-void heap_seal(void) {
+void heap_close_spans(void) {
   for (uptr class = 0; class < CLASS_COUNT; class ++)
     classes[class] = (struct size_class){.free_list = classes[class].free_list};
+}
+
+void heap_seal(void) {
   heap.floor = heap.frontier;
   huge_seal();
   exempt_from_rewind(heap.floor, heap.huge_top);

@@ -62,6 +62,9 @@ void watch_request(const void *pointer, uptr size);
 void watch_release(uptr pointer);
 
 void heap_start(struct range space);
+// After it, all that an input allocates lies above the floor, where no page has to be restored. It changes
+// the addresses of blocks, so only the first snapshot does it.
+void heap_close_spans(void);
 void heap_seal(void);
 // An alignment of 0 was not asked for. The size is within the limit.
 void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed);

@@ -5,12 +5,6 @@
 #include "child/heap/store.h"
 
 #include <errno.h>
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-INLINE bool is_single_threaded(void) { return __libc_single_threaded; }
-#else // before glibc 2.32
-INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
-#endif
 
 // Only the variant that serves the profiler's samples counts.
 #ifdef COUNTING
@@ -25,6 +19,8 @@ INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
 extern bool runtime_started;
 // Safe before libc is ready, and any number of times.
 void runtime_start(void);
+// For a late snapshot.
+void runtime_seal_again(void);
 
 // Locks cost nothing until the program starts a thread.
 INLINE void lock(u32 *word) {
@@ -59,6 +55,8 @@ void threads_start(void);
 // signals.c
 extern bool program_has_handlers, program_handles_faults;
 void signals_start(void);
+// Has deadly signals make a report, also in a run that explains nothing else.
+void signals_watch_for_races(void);
 uptr signal_stack_start(void);
 void signal_stack_stop(uptr stack);
 

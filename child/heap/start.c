@@ -45,13 +45,25 @@ void runtime_start_with_libc(void) {
   leaks_start_with_libc();
 }
 
-void runtime_seal(void) {
+// The ranges that the last seal has made exempt.
+static struct range exempt_by_seal;
+
+void runtime_seal_again(void) {
+  for (uptr i = exempt_by_seal.begin; i < exempt_by_seal.end; i++)
+    exempt_ranges[i] = (struct range){0};
+  exempt_by_seal.begin = exempt_count;
   leaks_seal();
   fake_frames_seal();
   heap_seal();
   store_seal();
   traces_seal();
   globals_seal();
+  exempt_by_seal.end = exempt_count;
+}
+
+void runtime_seal(void) {
+  heap_close_spans();
+  runtime_seal_again();
 }
 
 void runtime_begin_input(void) { store_begin_input(); }

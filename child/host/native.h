@@ -6,8 +6,11 @@
 #include <signal.h>
 #include <time.h>
 
-static const struct host host = {
-    .cancel_signal = SIGNAL_CANCEL, .trap_signal = SIGSYS, .deaf_mask = 1ul << 32, .pages_per_worker = 40000};
+static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
+                                 .trap_signal = SIGSYS,
+                                 .deaf_mask = 1ul << 32,
+                                 .follows_spawns = true,
+                                 .pages_per_worker = 40000};
 
 // Its functions run before any constructor.
 #define START_SECTION ".preinit_array"

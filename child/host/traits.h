@@ -22,6 +22,8 @@ struct host {
   bool misaligns_handlers;
   // The list of mappings does not tell code from constants.
   bool hides_protections;
+  // New threads, processes and code can be followed by a rewinding worker.
+  bool follows_spawns;
   // If not 0, an input's mappings are placed from here, since addresses are never given out again.
   uptr mapping_base;
   // A new worker costs as much as copying so many pages.

@@ -13,6 +13,7 @@
 static struct stopping {
   u32 count, standing_still, in_handler;
   bool awaited;
+  struct kernel_action libc_action; // ours stays in its place after a rewind
   struct stop {
     int thread;
     bool stopped, counted;
@@ -22,7 +23,6 @@ static struct stopping {
   } stops[MAX_THREADS];
 } *stopping;
 
-static struct kernel_action libc_action;
 static uptr static_storage_size, control_block_size;
 
 void world_start(void) {
@@ -64,8 +64,8 @@ static struct stop *stop_of(int thread) {
 
 HANDLER static void on_stop_signal(int signal, siginfo_t *info, void *context) {
   if (info->si_code != SI_QUEUE) {
-    if (libc_action.handler >= PAGE)
-      ((void (*)(int, siginfo_t *, void *))libc_action.handler)(signal, info, context);
+    if (stopping->libc_action.handler >= PAGE)
+      ((void (*)(int, siginfo_t *, void *))stopping->libc_action.handler)(signal, info, context);
     return;
   }
   __atomic_add_fetch(&stopping->in_handler, 1, __ATOMIC_SEQ_CST);
@@ -86,10 +86,7 @@ HANDLER static void on_stop_signal(int signal, siginfo_t *info, void *context) {
 
 static bool read_of_thread(int thread, const char *name, char *text, uptr room) {
   u8 path[64], *end = copy_text(path, sizeof path, "/proc/self/task/");
-  for (int unit = 1000000000; unit; unit /= 10)
-    if (thread >= unit)
-      *end++ = '0' + thread / unit % 10;
-  copy_text(end, 16, name);
+  copy_text(copy_number(end, thread), 16, name);
   long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, room - 1);
   SYS(close, fd);
   text[size > 0 ? size : 0] = 0;
@@ -154,7 +151,7 @@ bool world_stop(void) {
   // A thread that has yet to return from the last search's handler must not pass for deaf.
   install_handler(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_NODEFER, &before);
   if (before.handler != (uptr)on_stop_signal)
-    libc_action = before;
+    stopping->libc_action = before;
   __atomic_store_n(&stopping->standing_still, true, __ATOMIC_SEQ_CST);
   // A thread may start another just before it stops, so the list is read once more when all on it have.
   for (u64 deadline = now() + STOP_PATIENCE; now() < deadline; SYS(nanosleep, (&(struct timespec){0, 20000}), 0))

@@ -35,6 +35,8 @@ uptr signal_stack_start(void) {
   long stack = SYS(mmap, 0, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (stack < 0)
     return 0;
+  if (reserve_watcher)
+    reserve_watcher(stack, SIGNAL_STACK_SIZE);
   SYS(sigaltstack, (&(stack_t){(void *)stack, 0, SIGNAL_STACK_SIZE}), 0);
   return stack;
 }
@@ -100,6 +102,15 @@ REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct siga
   if (result == 0 && old && old->sa_handler == BY_WAY_OF_OURS)
     old->sa_handler = before;
   return result;
+}
+
+void signals_watch_for_races(void) {
+  u64 wanted = block->options.handle_signals & ~signal_bit(host.trap_signal);
+  for (int signal = 1; !explaining && signal < 32; signal++) {
+    struct sigaction old, ours = {.sa_sigaction = on_deadly_signal, .sa_flags = SA_SIGINFO | SA_NODEFER};
+    if ((wanted & signal_bit(signal)) && REAL(sigaction)(signal, 0, &old) == 0 && old.sa_handler == SIG_DFL)
+      REAL(sigaction)(signal, &ours, 0);
+  }
 }
 
 #define SETS_HANDLER(name)                                                                                             \

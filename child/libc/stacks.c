@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define STACK_GUARD MIB(1)
 
@@ -31,7 +32,8 @@ static void grow_to(struct rlimit limit) {
   if (begin >= window_stack.begin)
     return;
   reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
-  SYS(mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
+  // By way of libc, a rewinding worker hears of it.
+  syscall(SYS_mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
   window_stack.begin = begin;
 }
 

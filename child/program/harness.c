@@ -45,6 +45,7 @@ EXPORT u8 *__sanshift_testcase(void) {
 EXPORT u32 __sanshift_testcase_size(void) {
   u8 *buffer = __sanshift_testcase();
   block->harness = HARNESS_USED;
+  block->late.refused = true;
   if (testcase_is_current)
     return testcase_size;
   uptr size = 0;
@@ -62,6 +63,7 @@ EXPORT const u8 *__sanshift_input(uptr *size) {
   if (!input)
     return 0;
   block->harness = HARNESS_USED;
+  block->late.refused = true;
   *size = input_size();
   return input->bytes;
 }
@@ -91,6 +93,7 @@ static int next_round(unsigned limit, uptr pushed) {
   static unsigned rounds;
   serve();
   if (rounds++ == 0) {
+    block->late.refused = true;
     loop_record_clear();
     __afl_coverage_discard();
     return true;
@@ -118,7 +121,11 @@ static int next_round(unsigned limit, uptr pushed) {
 
 __attribute__((naked)) EXPORT int __afl_persistent_loop(unsigned limit) { CALL_WITH_REGISTERS(next_round); }
 
-EXPORT void __afl_coverage_off(void) { edges_detach(); }
+EXPORT void __afl_coverage_off(void) {
+  block->late.refused = true; // a snapshot does not hold where the counters lie
+  edges_detach();
+}
+
 EXPORT void __afl_coverage_on(void) { edges_resume(); }
 
 EXPORT void __afl_coverage_skip(void) {

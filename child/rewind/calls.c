@@ -6,19 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
-enum effect {
-  UNKNOWN,
-  HARMLESS,      // leaves nothing behind in the process
-  ON_DESCRIPTOR, // the same, on the descriptor in its first argument
-  ON_FILES,      // the same, but it may look at the input file
-  OPENS,         // returns a new descriptor
-  DESCRIPTORS,
-  MEMORY,
-  PROCESS,
-  LIMITS,
-  SPAWNS,
-};
-
 #define H(name) [SYS_##name] = HARMLESS,
 #define D(name) [SYS_##name] = ON_DESCRIPTOR,
 #define F(name) [SYS_##name] = ON_FILES,
@@ -28,54 +15,72 @@ enum effect {
 // clang-format off
 static const u8 effects[] = {
   H(getpid) H(getppid) H(gettid) H(getuid) H(geteuid) H(getgid) H(getegid) H(getgroups) H(getresuid) H(getresgid)
-  H(getpgrp) H(getpgid) H(getsid) H(getpriority) H(getrlimit) H(getrusage) H(getitimer) H(getcwd) H(getcpu) H(getrandom)
+  H(getpgrp) H(getpgid) H(getsid) H(getpriority) H(getrusage) H(getitimer) H(getcwd) H(getcpu) H(getrandom)
   H(uname) H(sysinfo) H(times) H(time) H(gettimeofday) H(clock_gettime) H(clock_getres) H(nanosleep) H(clock_nanosleep)
   H(pause) H(futex) H(sched_yield) H(sched_getaffinity) H(sched_getparam) H(sched_getscheduler) H(kill) H(tkill) H(tgkill)
-  H(rt_sigpending) H(rt_sigtimedwait) H(rt_sigqueueinfo) H(timer_settime) H(timer_gettime) H(timer_getoverrun) H(wait4)
+  H(rt_sigpending) H(rt_sigqueueinfo) H(timer_settime) H(timer_gettime) H(timer_getoverrun) H(wait4)
   H(waitid) H(mincore) H(msync) H(sync) H(restart_syscall) H(capget) H(get_mempolicy) H(sched_get_priority_min)
-  H(sched_get_priority_max)
+  H(sched_get_priority_max) H(sched_getattr) H(membarrier) H(get_robust_list) H(pidfd_send_signal)
+  H(setsid) // it fails, since a worker leads a group
   D(read) D(write) D(pread64) D(pwrite64) D(readv) D(writev) D(preadv) D(pwritev) D(lseek) D(fstat) D(fstatfs) D(fsync)
-  D(fdatasync) D(ftruncate) D(fallocate) D(fadvise64) D(fchmod) D(fchown) D(getdents64) D(fgetxattr) D(flock) D(sendto)
+  D(fdatasync) D(ftruncate) D(fallocate) D(fadvise64) D(fchmod) D(fchown) D(getdents64) D(fgetxattr) D(sendto)
   D(recvfrom) D(sendmsg) D(connect) D(bind) D(listen) D(shutdown) D(getsockname) D(getpeername) D(getsockopt)
   D(setsockopt) D(epoll_wait) D(timerfd_settime) D(timerfd_gettime) D(preadv2) D(pwritev2) D(readahead) D(sync_file_range)
-  D(flistxattr) D(fsetxattr)
+  D(flistxattr) D(fsetxattr) D(sendmmsg) D(inotify_add_watch) D(inotify_rm_watch) D(syncfs) D(getdents)
   F(stat) F(lstat) F(newfstatat) F(statx) F(statfs) F(access) F(faccessat) F(faccessat2) F(readlink) F(readlinkat)
   F(getxattr) F(lgetxattr) F(unlink) F(unlinkat) F(rename) F(renameat) F(renameat2) F(link) F(linkat) F(symlink)
   F(symlinkat) F(mkdir) F(mkdirat) F(rmdir) F(chmod) F(fchmodat) F(chown) F(lchown) F(fchownat) F(truncate) F(utime)
   F(utimes) F(utimensat) F(poll) F(select) F(epoll_ctl) F(sendfile) F(splice) F(copy_file_range) F(listxattr)
   F(llistxattr) F(setxattr) F(lsetxattr) F(futimesat) F(mknod) F(mknodat) F(fchmodat2)
   O(open) O(openat) O(openat2) O(creat) O(dup) O(socket) O(accept) O(accept4) O(memfd_create) O(eventfd2) O(epoll_create)
-  O(epoll_create1) O(timerfd_create) O(inotify_init1)
+  O(eventfd) O(inotify_init) O(pidfd_open) O(epoll_create1) O(timerfd_create) O(inotify_init1)
   AS(DESCRIPTORS, close) AS(DESCRIPTORS, close_range) AS(DESCRIPTORS, dup2) AS(DESCRIPTORS, dup3) AS(DESCRIPTORS, fcntl)
   AS(DESCRIPTORS, pipe) AS(DESCRIPTORS, pipe2) AS(DESCRIPTORS, socketpair)
   AS(MEMORY, mmap) AS(MEMORY, munmap) AS(MEMORY, mremap) AS(MEMORY, mprotect) AS(MEMORY, madvise) AS(MEMORY, brk)
   AS(PROCESS, rt_sigaction) AS(PROCESS, rt_sigprocmask) AS(PROCESS, rt_sigsuspend) AS(PROCESS, sigaltstack)
   AS(PROCESS, alarm) AS(PROCESS, setitimer) AS(PROCESS, timer_create) AS(PROCESS, timer_delete) AS(PROCESS, chdir)
   AS(PROCESS, fchdir) AS(PROCESS, umask)
-  AS(LIMITS, setrlimit)
-  AS(SPAWNS, clone) AS(SPAWNS, clone3) AS(SPAWNS, fork) AS(SPAWNS, vfork) AS(SPAWNS, execve) AS(SPAWNS, execveat)
+  AS(PROCESS, rt_sigtimedwait)
+  AS(LIMITS, setrlimit) AS(LIMITS, getrlimit) AS(LIMITS, prlimit64)
+  AS(SPAWNS, clone) AS(SPAWNS, fork) AS(SPAWNS, vfork) AS(SPAWNS, execve) AS(SPAWNS, execveat)
 };
 // clang-format on
 
-// Some calls are harmless or not, depending on their arguments.
-static enum effect effect_of(const struct call *c) {
+bool ioctl_only_asks(u32 request) {
+  // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
+  return request == TCGETS || request == TIOCGWINSZ || request == FIONREAD || request == TIOCGPGRP ||
+         (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
+}
+
+// Some calls are harmless or not, depending on their arguments. What a thread does to itself ends with it.
+enum effect effect_of(const struct call *c) {
   const long *a = c->arguments;
   switch (c->number) {
-  case SYS_prlimit64:
-    return a[2] ? LIMITS : HARMLESS;
+  case SYS_clone3:
+    return host.follows_spawns ? ABSENT : SPAWNS;
   case SYS_prctl:
+    if (a[0] == PR_SET_NAME)
+      return PROCESS;
     return a[0] == PR_GET_NAME || a[0] == PR_GET_DUMPABLE || a[0] == PR_CAPBSET_READ ? HARMLESS : UNKNOWN;
+  case SYS_set_robust_list:
+  case SYS_rseq:
+    return thread_is_leader() ? UNKNOWN : HARMLESS;
+  case SYS_sched_setaffinity:
+  case SYS_sched_setscheduler:
+  case SYS_sched_setparam:
+    return ((int)a[0] ? (int)a[0] == SYS(getpid, 0) : thread_is_leader()) ? UNKNOWN : HARMLESS;
   case SYS_ppoll:
-    return a[3] ? UNKNOWN : ON_FILES;
   case SYS_pselect6:
-    return a[5] && *(const uptr *)a[5] ? UNKNOWN : ON_FILES;
-  case SYS_ioctl: {
-    u32 request = a[1];
-    // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
-    bool asks = request == TCGETS || request == TIOCGWINSZ || request == FIONREAD || request == TIOCGPGRP ||
-                (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
-    return asks || !descriptor_is_inherited((int)a[0]) ? ON_DESCRIPTOR : UNKNOWN;
-  }
+  case SYS_epoll_pwait:
+    return ON_FILES;
+  case SYS_signalfd4:
+    return (int)a[0] == -1 ? OPENS : descriptor_is_inherited((int)a[0]) ? UNKNOWN : ON_DESCRIPTOR;
+  case SYS_recvmsg:
+    return DESCRIPTORS;
+  case SYS_flock:
+    return descriptor_is_inherited((int)a[0]) ? DESCRIPTORS : ON_DESCRIPTOR;
+  case SYS_ioctl:
+    return ioctl_only_asks(a[1]) || !descriptor_is_inherited((int)a[0]) ? ON_DESCRIPTOR : UNKNOWN;
   default:
     return (uptr)c->number < sizeof effects ? effects[c->number] : UNKNOWN;
   }
@@ -87,10 +92,10 @@ static long on_descriptor(const struct call *c) {
     return c->arguments[2];
   if (memory_file_owns(fd))
     memory_file_materialise();
-  return descriptor_is_open(fd) ? perform(c) : -EBADF;
+  return descriptor_is_open(fd) ? perform_waiting(c) : -EBADF;
 }
 
-static bool starts_thread(const struct call *c) {
+static bool asks_for_thread(const struct call *c) {
   u64 flags = c->number == SYS_clone3 ? *(const u64 *)c->arguments[0] : c->number == SYS_clone ? c->arguments[0] : 0;
   return flags & CLONE_THREAD;
 }
@@ -101,7 +106,9 @@ static long dispatch(const struct call *c) {
     return result;
   switch (effect_of(c)) {
   case HARMLESS:
-    return perform(c);
+    return perform_waiting(c);
+  case ABSENT:
+    return -ENOSYS;
   case ON_DESCRIPTOR:
     return on_descriptor(c);
   case ON_FILES: {
@@ -110,11 +117,11 @@ static long dispatch(const struct call *c) {
     if (c->number == SYS_newfstatat && (int)c->arguments[0] >= 0 && path && !*path)
       return on_descriptor(c);
     memory_file_materialise();
-    return perform(c);
+    return process_wait(c);
   }
   case OPENS:
     memory_file_materialise();
-    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS) : descriptor_opened(perform(c));
+    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
   case DESCRIPTORS:
     return descriptors_call(c);
   case MEMORY:
@@ -122,9 +129,9 @@ static long dispatch(const struct call *c) {
   case PROCESS:
     return process_call(c);
   case LIMITS:
-    return CANNOT_UNDO(SPENT_LIMITS);
+    return limits_call(c);
   case SPAWNS:
-    return CANNOT_UNDO(starts_thread(c) ? SPENT_THREADS : SPENT_FORK);
+    return CANNOT_UNDO(asks_for_thread(c) ? SPENT_THREADS : SPENT_FORK);
   case UNKNOWN:
     break;
   }
@@ -134,20 +141,54 @@ static long dispatch(const struct call *c) {
 void stop_rewinding(u32 reason) {
   block->run.spent = reason;
   memory_file_materialise();
-  trap_disarm(reason == SPENT_THREADS);
+  limits_make_real();
+  journal_make_real();
+  start_up_end(reason);
+  // Under an emulator, a thread cannot be cancelled in a stub.
+  trap_disarm(reason == SPENT_THREADS && !host.follows_spawns);
+}
+
+void stop_rewinding_for(const struct call *c, long result) {
+  block->run.spent_by = c->number;
+  stop_rewinding(CANNOT_UNDO(0) - result);
+}
+
+// It returns only if that cannot be done.
+static long end_input_or_thread(const struct call *c) {
+  if (!threads_exist())
+    rewind_at_exit((int)c->arguments[0]);
+  if (c->number == SYS_exit)
+    return thread_exit((int)c->arguments[0]);
+  threads_end((int)c->arguments[0]);
+  return CANNOT_UNDO(SPENT_THREADS);
+}
+
+// A call that waits in a stub could not be unwound, as the cancelling of a thread needs. So we still make those.
+static bool pass_call(struct call *c) {
+  if (!host.follows_spawns || c->number == SYS_clone3)
+    return false;
+  c->number = c->number == SYS_rt_sigaction ? process_set_action(c) : perform(c);
+  return true;
 }
 
 __attribute__((used)) bool handle_call(struct call *c) {
+  // The stub's own instruction traps, and the handler makes the call.
+  if (host.follows_spawns && (lends_memory || is_spawning(c->number)))
+    return false;
   if (!trap_is_armed())
-    return false;
-  if (c->number == SYS_exit_group || c->number == SYS_exit)
-    rewind_at_exit((int)c->arguments[0]);
-  long result = dispatch(c);
-  if (cannot_undo(result)) {
-    block->run.spent_by = c->number;
-    stop_rewinding(CANNOT_UNDO(0) - result);
-    return false;
+    return pass_call(c);
+  bool taken = calls_lock();
+  if (trap_is_armed() && start_up_ends_at(c))
+    taken = calls_lock();
+  long result = CANNOT_UNDO(SPENT_NOT);
+  if (trap_is_armed()) {
+    result = c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : dispatch(c);
+    if (cannot_undo(result))
+      stop_rewinding_for(c, result);
   }
+  calls_unlock(taken);
+  if (cannot_undo(result))
+    return pass_call(c);
   c->number = result;
   return true;
 }

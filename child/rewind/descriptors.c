@@ -3,6 +3,7 @@
 #include "child/rewind/rewind.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/sysmacros.h>
 
 static struct descriptors {
@@ -15,7 +16,11 @@ static struct descriptors {
 } *descriptors;
 
 void descriptors_snapshot(void) {
-  descriptors = reserve_kept(sizeof *descriptors);
+  if (descriptors)
+    close_descriptors(FD_DIRECTORY, ~0u);
+  else
+    descriptors = reserve_kept(sizeof *descriptors);
+  set_bytes(descriptors, 0, sizeof *descriptors);
   for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
     struct stat file = {0};
     if (SYS(fstat, fd, &file) == 0)
@@ -96,6 +101,24 @@ static long control_descriptor(const struct call *c) {
   }
 }
 
+// A message may bring descriptors.
+static long receive_message(const struct call *c) {
+  if (!descriptor_is_open((int)c->arguments[0]))
+    return -EBADF;
+  long result = perform_waiting(c);
+  struct msghdr *message = (void *)c->arguments[1];
+  if (result < 0 || message->msg_controllen < sizeof(struct cmsghdr))
+    return result;
+  for (const u8 *at = message->msg_control, *end = at + message->msg_controllen; at + sizeof(struct cmsghdr) <= end;) {
+    const struct cmsghdr *part = (const void *)at;
+    if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS)
+      for (const int *fd = (const int *)(part + 1); (const u8 *)(fd + 1) <= at + part->cmsg_len; fd++)
+        descriptor_opened(*fd);
+    at += CMSG_ALIGN(larger(part->cmsg_len, sizeof *part));
+  }
+  return result;
+}
+
 long descriptors_call(const struct call *c) {
   const long *a = c->arguments;
   // Only closing some other file leaves the input's descriptors as they are.
@@ -118,6 +141,10 @@ long descriptors_call(const struct call *c) {
     if ((u32)a[1] >= FD_FUZZER_IN || !remember((int)a[1]))
       break;
     return descriptor_opened(perform(c));
+  case SYS_recvmsg:
+    return receive_message(c);
+  case SYS_flock: // the lock would stay with the snapshot's descriptor
+    break;
   case SYS_fcntl:
     return control_descriptor(c);
   default: { // a pipe or a pair of sockets
@@ -134,7 +161,18 @@ long descriptors_call(const struct call *c) {
   return CANNOT_UNDO(SPENT_DESCRIPTORS);
 }
 
-void descriptors_undo(void) {
+static void close_all_new(void) {
+  for (int first = 0, end; first < FD_FUZZER_IN; first = end + 1) {
+    for (end = first; end < FD_FUZZER_IN && !descriptors->all[end].inherited;)
+      descriptors->all[end++].open = false;
+    if (end > first)
+      close_descriptors(first, end - 1);
+  }
+}
+
+void descriptors_undo(bool unknown) {
+  if (unknown)
+    close_all_new();
   for (int fd = 0; fd < descriptors->changed_end; fd++) {
     struct descriptor *d = &descriptors->all[fd];
     if (d->changed && d->inherited) {

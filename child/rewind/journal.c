@@ -12,22 +12,40 @@ static struct journal {
   struct change {
     struct range range;
     int protection;
-    enum { CONTENT_SAFE, CONTENT_SAVED, CONTENT_EMPTY } content;
+    enum { CONTENT_SAFE, CONTENT_SAVED, CONTENT_EMPTY, CONTENT_HIDDEN } content;
   } changes[MAX_CHANGES];
   u8 saved[MIB(4)];
 } *journal;
 
-void journal_snapshot(void) {
-  journal = reserve_kept(sizeof *journal);
-  journal->first_break = SYS(brk, 0);
-}
-
 static struct range pages_at(long begin, long size) { return (struct range){begin, round_up(begin + size, PAGE)}; }
 
+// The loader maps each part of a library over the whole.
 static long record_made(long begin, long size) {
-  if (begin >= 0)
-    journal->made[journal->made_count++] = pages_at(begin, size);
+  struct range r = pages_at(begin, size);
+  const struct range *next = journal->made + journal->made_count;
+  if (begin >= 0 && !(journal->made_count && next[-1].begin <= r.begin && r.end <= next[-1].end))
+    journal->made[journal->made_count++] = r;
   return begin;
+}
+
+static void record_reserved(uptr begin, uptr size) {
+  if (!trap_is_armed())
+    return;
+  bool taken = calls_lock();
+  if (trap_is_armed() && journal->made_count == MAX_MADE)
+    stop_rewinding(SPENT_MAPPING);
+  if (trap_is_armed())
+    record_made((long)begin, (long)size);
+  calls_unlock(taken);
+}
+
+void journal_snapshot(void) {
+  if (!journal)
+    journal = reserve_kept(sizeof *journal);
+  reserve_watcher = record_reserved;
+  journal->first_break = SYS(brk, 0);
+  journal->made_count = journal->change_count = journal->saved_size = 0;
+  journal->break_moved = false;
 }
 
 // A partly unmapped range stays listed: unmapping it again does no harm.
@@ -76,6 +94,46 @@ static bool record_protection(struct range r, int wanted) {
   return true;
 }
 
+bool stays_mapped(struct range r) { return host.follows_spawns && trap_is_armed() && mapping_at_snapshot(r); }
+
+// What the snapshot has is only made inaccessible. The kernel writes to the storage of a thread that we keep.
+static bool hide(struct range r) {
+  if (!stays_mapped(r) || r.begin % PAGE || (r.begin < heap.end && heap.begin < r.end))
+    return false;
+  if (threads_keep_storage_in(r))
+    return true;
+  for (const struct mapping *m; r.begin < r.end; r.begin = m->range.end) {
+    if (!(m = mapping_at_snapshot(r)) || m->range.begin > r.begin || journal->change_count == MAX_CHANGES)
+      return false;
+    struct range part = {r.begin, smaller(r.end, m->range.end)};
+    journal->changes[journal->change_count++] = (struct change){part, m->protection, CONTENT_HIDDEN};
+    SYS(mprotect, part.begin, part.end - part.begin, PROT_NONE);
+  }
+  return true;
+}
+
+void journal_make_real(void) {
+  for (const struct change *c = journal->changes; c < journal->changes + journal->change_count; c++) {
+    if (c->content == CONTENT_HIDDEN) {
+      store_forget(c->range.begin, c->range.end);
+      SYS(munmap, c->range.begin, c->range.end - c->range.begin);
+    }
+  }
+  journal->change_count = 0;
+}
+
+static bool overlaps_hidden(struct range r) {
+  for (const struct change *c = journal->changes; c < journal->changes + journal->change_count; c++)
+    if (c->content == CONTENT_HIDDEN && c->range.begin < r.end && r.begin < c->range.end)
+      return true;
+  return false;
+}
+
+// A thread that ends gives back what lies below its frames.
+static bool is_dead_stack(struct range r) {
+  return STACK_POINTER() - r.end < KIB(64) && holds(thread_stack, r.end - 1);
+}
+
 // QEMU never gives an address out again, and keeps a record of each. So it is told where, and each input begins anew.
 static long map_in_turn(struct call c) {
   c.arguments[0] = (long)(host.mapping_base + journal->mapped_size);
@@ -90,9 +148,9 @@ long journal_call(const struct call *c) {
     return CANNOT_UNDO(SPENT_MAPPING);
   switch (c->number) {
   case SYS_mmap:
-    if (!(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
+    if (!host.follows_spawns && !(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
       return CANNOT_UNDO(SPENT_DLOPEN);
-    if ((a[3] & MAP_FIXED) && mapping_at_snapshot(r))
+    if (a[3] & MAP_FIXED ? mapping_at_snapshot(r) != 0 : a[0] && overlaps_hidden(r))
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
       memory_file_materialise();
@@ -106,6 +164,8 @@ long journal_call(const struct call *c) {
     return record_made(moved, a[2]);
   }
   case SYS_munmap: {
+    if (hide(r))
+      return 0;
     if (mapping_at_snapshot(r))
       break;
     long result = perform(c);
@@ -118,7 +178,10 @@ long journal_call(const struct call *c) {
       break;
     return perform(c);
   case SYS_madvise:
-    if (a[2] > MADV_WILLNEED && mapping_at_snapshot(r) && !(a[2] == MADV_DONTNEED && in_fresh_heap(r)))
+    if (a[2] == MADV_DONTNEED && is_dead_stack(r))
+      return 0;
+    if (a[2] > MADV_WILLNEED && a[2] != MADV_DONTDUMP && mapping_at_snapshot(r) &&
+        !(a[2] == MADV_DONTNEED && in_fresh_heap(r)))
       break;
     return perform(c);
   case SYS_brk:

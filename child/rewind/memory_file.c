@@ -76,7 +76,7 @@ static struct reader *reader_for(long fd) {
 bool memory_file_owns(long fd) { return reader_for(fd); }
 
 // The path is absolute, so the directory of an *at call does not matter.
-static bool names_input(long path) {
+bool names_input(long path) {
   return block->options.delivery == DELIVERY_FILE && (uptr)path >= PAGE && same_text((const char *)path, input_path());
 }
 

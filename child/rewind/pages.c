@@ -7,6 +7,7 @@
 #include "child/rewind/rewind.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #define MAX_MAPPINGS 4096
@@ -78,6 +79,7 @@ static bool read_mappings(void) {
   while ((got = SYS(read, fd, pages->text + size, sizeof pages->text - 1 - size)) > 0)
     size += got;
   SYS(close, fd);
+  pages->text[size] = 0;
   for (const char *at = pages->text; *at && pages->mapping_count < MAX_MAPPINGS;) {
     struct mapping *m = &pages->mappings[pages->mapping_count++];
     at = parse_hex(parse_hex(at, &m->range.begin), &m->range.end);
@@ -158,16 +160,42 @@ static bool save_pages(u64 mask, u64 wanted) {
          each_page(mask, wanted, save_page) && SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
 }
 
-bool pages_snapshot(void) {
-  if (!read_mappings() || !open_pagemap())
-    return false;
+static bool copy_pages(void) {
   for (uptr i = 0; i < pages->tracked_count; i++)
     pages->page_count += (pages->tracked[i].end - pages->tracked[i].begin) / PAGE;
   pages->copy = reserve(0, pages->page_count * PAGE, PROT_READ);
   pages->is_hot = reserve(0, pages->page_count, PROT_READ | PROT_WRITE);
-  bool saved = save_pages(PRESENT, PRESENT);
+  return save_pages(PRESENT, PRESENT);
+}
+
+bool pages_snapshot(void) {
+  bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;
+}
+
+// The keeper only sleeps, and shares the worker's pages as the template did. It is that one's child, and ends with the
+// worker's group.
+static bool start_keeper(void) {
+  long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
+  if (pid == 0) {
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+    SYS(prctl, PR_SET_NAME, "sanshift-keeper");
+    SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
+    close_descriptors(0, ~0u);
+    SYS(madvise, heap.floor, heap.huge_top - heap.floor, MADV_DONTNEED);
+    for (;;)
+      SYS(pause, 0);
+  }
+  return pid > 0;
+}
+
+bool pages_snapshot_again(void) {
+  SYS(munmap, pages->copy, pages->page_count * PAGE);
+  SYS(munmap, pages->is_hot, pages->page_count);
+  pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
+  pages->faults = pages->restores = pages->idle_pages = 0;
+  return read_mappings() && copy_pages() && start_keeper();
 }
 
 // The fork itself has written a little, such as the thread's id. That shows,
@@ -196,7 +224,8 @@ static long count_faults(void) {
 static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot); }
 
 bool pages_survey(void) {
-  if (!trap_is_armed())
+  // A child shares what has been written so far.
+  if (!trap_is_armed() || children_may_live())
     return false;
   long faults = count_faults();
   if (faults != pages->faults && !find_hot())

@@ -15,25 +15,41 @@ static struct process {
   u64 self_resetting; // handlers that change by being called
   stack_t signal_stack;
   long umask;
+  char name[16];
   struct changes {
     u64 actions;
-    bool signals, signal_stack, interval_timers, directory, umask;
-    bool blocks_trap; // as far as the program knows
+    bool signals, signal_stack, interval_timers, directory, umask, name;
     uptr timer_count;
     int timers[32];
   } changed;
   bool has_directory;
 } *process;
 
+// As far as the program knows.
+static THREAD_LOCAL bool blocks_trap;
+
 void process_snapshot(void) { process = reserve_kept(sizeof *process); }
 
 static long set_action(int signal, struct kernel_action action, long old) {
+  // Since 2.41, glibc cancels a thread that waits anywhere but in its own code only if the call fails.
+  enum { CANCEL_SIGNAL = 32 };
+  if (signal == CANCEL_SIGNAL)
+    action.flags &= ~SA_RESTART;
   action.mask &= ~signal_bit(host.trap_signal);
   return SYS(rt_sigaction, signal, &action, old, 8);
 }
 
+long process_set_action(const struct call *c) {
+  const long *a = c->arguments;
+  return a[1] && readable(a[1]) && a[3] == 8 ? set_action((int)a[0], *(const struct kernel_action *)a[1], a[2])
+                                             : perform(c);
+}
+
 // Done in the worker, which has the program's own settings back.
 void process_adopt(void) {
+  process->changed = (struct changes){0};
+  process->has_directory = false;
+  SYS(prctl, PR_GET_NAME, process->name);
   for (int signal = 1; signal <= SIGNALS; signal++) {
     struct kernel_action *action = &process->actions[signal];
     SYS(rt_sigaction, signal, 0, action, 8);
@@ -50,10 +66,10 @@ void process_adopt(void) {
 }
 
 static long change_mask(int how, const u64 *set, u64 *old) {
-  bool blocked = process->changed.blocks_trap;
+  bool blocked = blocks_trap;
   u64 allowed = set ? *set & ~signal_bit(host.trap_signal) : 0;
   if (set && (how == SIG_SETMASK || allowed != *set))
-    process->changed.blocks_trap = allowed != *set && how != SIG_UNBLOCK;
+    blocks_trap = allowed != *set && how != SIG_UNBLOCK;
   long result = SYS(rt_sigprocmask, how, set ? &allowed : 0, old, 8);
   if (result == 0 && old && blocked)
     *old |= signal_bit(host.trap_signal);
@@ -68,6 +84,27 @@ static bool remember_directory(void) {
   }
   return process->changed.directory = process->has_directory;
 }
+
+long process_wait(const struct call *c) {
+  struct call own = *c;
+  long pair[2], *mask = 0;
+  if (c->number == SYS_pselect6 && c->arguments[5]) {
+    copy_bytes(mask = pair, (const void *)c->arguments[5], sizeof pair);
+    own.arguments[5] = (long)pair;
+  } else if (c->number == SYS_rt_sigsuspend || c->number == SYS_rt_sigtimedwait) {
+    mask = &own.arguments[0];
+  } else if (c->number == SYS_ppoll || c->number == SYS_epoll_pwait) {
+    mask = &own.arguments[c->number == SYS_ppoll ? 3 : 4];
+  }
+  u64 signals;
+  if (mask && *mask && readable(*mask)) {
+    signals = *(const u64 *)*mask & ~signal_bit(host.trap_signal);
+    *mask = (long)&signals;
+  }
+  return perform_waiting(&own);
+}
+
+void process_expect_signals(void) { process->changed.signals = true; }
 
 long process_call(const struct call *c) {
   const long *a = c->arguments;
@@ -85,7 +122,11 @@ long process_call(const struct call *c) {
     changed->signals |= a[1] != 0;
     return change_mask((int)a[0], (const u64 *)a[1], (u64 *)a[2]);
   case SYS_rt_sigsuspend:
-    return SYS(rt_sigsuspend, &(u64){*(const u64 *)a[0] & ~signal_bit(host.trap_signal)}, 8);
+  case SYS_rt_sigtimedwait:
+    return process_wait(c);
+  case SYS_prctl:
+    changed->name = true;
+    break;
   case SYS_sigaltstack:
     changed->signal_stack |= a[0] != 0;
     break;
@@ -144,5 +185,7 @@ void process_undo(void) {
     SYS(fchdir, FD_DIRECTORY);
   if (changed->umask)
     SYS(umask, process->umask);
+  if (changed->name)
+    SYS(prctl, PR_SET_NAME, process->name);
   *changed = (struct changes){0};
 }

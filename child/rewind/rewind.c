@@ -10,11 +10,17 @@ static struct service {
   struct float_control float_control;
 } *service;
 
+_Noreturn static void run_program(void) {
+  threads_invite();
+  float_control_restore(&service->float_control);
+  __builtin_longjmp(service->program, 1);
+}
+
 _Noreturn static void run_next_input(void) {
   await_input();
   input_begin();
-  float_control_restore(&service->float_control);
-  __builtin_longjmp(service->program, 1);
+  start_up_begin();
+  run_program();
 }
 
 _Noreturn static void begin_service(void (*become_worker)(void)) {
@@ -23,9 +29,14 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   descriptors_snapshot();
   memory_file_snapshot();
   process_snapshot();
+  limits_snapshot();
+  threads_snapshot();
+  start_up_snapshot();
   bool possible = pages_snapshot();
   become_worker();
   process_adopt();
+  threads_adopt();
+  start_up_adopt();
   if (early.has_high_descriptors)
     block->run.spent = SPENT_DESCRIPTORS;
   else if (!possible || !pages_adopt() || !trap_arm())
@@ -40,6 +51,27 @@ __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
     call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);
 }
 
+_Noreturn static void snapshot_again(void) {
+  descriptors_snapshot();
+  limits_snapshot();
+  process_adopt();
+  bool possible = pages_snapshot_again();
+  journal_snapshot();
+  start_up_save();
+  if (!possible)
+    stop_rewinding(SPENT_MAPPING);
+  run_program();
+}
+
+__attribute__((noinline)) void rewind_from_here_again(void) {
+  journal_make_real();
+  early_note_positions();
+  runtime_seal_again();
+  float_control_save(&service->float_control);
+  if (!__builtin_setjmp(service->program))
+    call_on_stack(0, snapshot_again, service->stack + SERVICE_STACK_SIZE);
+}
+
 bool rewind_takes_input(void) {
   if (!trap_is_armed())
     return false;
@@ -52,12 +84,20 @@ _Noreturn static void finish_input(int code) {
   struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
+  limits_undo();
+  if (!children_are_gone()) {
+    stop_rewinding(SPENT_FORK);
+    SYS(exit_group, code);
+  }
+  start_up_end(0);
   process_undo();
   memory_file_undo();
-  descriptors_undo();
+  descriptors_undo(!is_single_threaded());
   journal_undo();
+  patch_waiting_sites();
   edges_resume();
-  if (block->run.cause != CAUSE_NONE || !heap_undo() || !pages_restore(usage.ru_minflt + usage.ru_majflt))
+  if (block->run.cause != CAUSE_NONE || !start_up_stands() || !heap_undo() ||
+      !pages_restore(usage.ru_minflt + usage.ru_majflt))
     SYS(exit_group, code);
   heap_restored();
   block->run.rewound++;

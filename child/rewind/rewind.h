@@ -25,20 +25,104 @@ INLINE bool cannot_undo(long result) { return result <= CANNOT_UNDO(0) && result
 // In place of a result: the call is none of this part's business.
 #define NOT_MINE (-0x20000l)
 
+enum effect {
+  UNKNOWN,
+  HARMLESS,      // leaves nothing behind in the process
+  ON_DESCRIPTOR, // the same, on the descriptor in its first argument
+  ON_FILES,      // the same, but it may look at the input file
+  OPENS,         // returns a new descriptor
+  DESCRIPTORS,
+  MEMORY,
+  PROCESS,
+  LIMITS,
+  SPAWNS,
+  ABSENT, // libc falls back on an older call
+};
+
 // Each part has a *_snapshot, called in the template before memory is copied,
 // and an *_undo, called at the end of each input.
 
 // rewind.c
 _Noreturn void rewind_at_exit(int code);
+// Takes the late snapshot, in the first thread. It returns for this input, and for each later one.
+void rewind_from_here_again(void);
+
+// start_up.c
+void start_up_snapshot(void);
+void start_up_adopt(void);
+void start_up_begin(void);
+// Hears of each call before it is made. Returns true if the late snapshot lies here: the lock on calls is then free.
+bool start_up_ends_at(const struct call *c);
+void start_up_save(void);
+bool start_up_is_saved(void);
+// Takes why the worker cannot be rewound, or 0.
+void start_up_end(u32 spent);
+// False if the next input would not start up as the snapshot has it.
+bool start_up_stands(void);
+
+// looks.c: the files that a start-up has looked at.
+void looks_snapshot(void);
+void looks_forget(void);
+bool may_precede_snapshot(const struct call *c);
+void looks_note_change(const struct call *c);
+bool looks_are_stale(void);
+
+// threads.c
+void threads_snapshot(void);
+void threads_adopt(void);
+bool threads_exist(void);
+bool thread_is_leader(void);
+// One thread at a time handles a call. The second takes the result of the first.
+bool calls_lock(void);
+void calls_unlock(bool taken);
+// For a call that may wait, and so must not hold that lock.
+long perform_waiting(const struct call *c);
+struct range spare_stack(void);
+long thread_start(const struct call *c, const ucontext_t *context);
+// These two return only if they cannot be done.
+long thread_exit(int code);
+void threads_end(int code);
+// Stops all threads for the late snapshot. It returns for each input, or with false if it cannot.
+bool threads_freeze(void);
+// For the signal by which those two reach a thread. False if neither has sent it.
+bool threads_obey(void);
+// Lets the snapshot's threads go on.
+void threads_invite(void);
+bool threads_keep_storage_in(struct range r);
+
+// spawn.c
+// The thread waits, and a child runs on its memory.
+extern THREAD_LOCAL bool lends_memory;
+bool is_spawning(long number);
+bool starts_thread(const struct call *c);
+void spawn_from(ucontext_t *context);
+bool children_may_live(void);
+bool children_are_gone(void);
+
+// limits.c
+struct limit_call {
+  int pid;
+  u32 resource;
+  const struct rlimit *wanted;
+  struct rlimit *old;
+};
+struct limit_call limit_call_of(const struct call *c);
+void limits_snapshot(void);
+long limits_call(const struct call *c);
+// Each *_make_real does what has only been pretended, in a process that will not be rewound.
+void limits_make_real(void);
+void limits_undo(void);
 
 // sites.c: the places in the program's code that make system calls.
 void sites_reserve(void);
 // Sends a trapped call on to handle_call. Returns whether the site has been patched, and will not trap again.
 bool divert_call(ucontext_t *context);
+void patch_waiting_sites(void);
 void unpatch_sites(void);
 
 // trap.c, or the emulator's traps.c.
 bool trap_arm(void);
+bool trap_arm_thread(void);
 bool trap_is_armed(void);
 void trap_disarm(bool remove_patches);
 
@@ -46,6 +130,10 @@ void trap_disarm(bool remove_patches);
 bool handle_call(struct call *c);
 // From here on, the worker is an ordinary process.
 void stop_rewinding(u32 reason);
+// The same, for the result of a call that cannot be undone.
+void stop_rewinding_for(const struct call *c, long result);
+enum effect effect_of(const struct call *c);
+bool ioctl_only_asks(u32 request);
 
 // pages.c
 struct mapping {
@@ -56,6 +144,8 @@ struct mapping {
 void pages_reserve(void);
 bool pages_snapshot(void);
 bool pages_adopt(void);
+// Takes the place of the first, in the worker itself.
+bool pages_snapshot_again(void);
 // False when a fresh worker would be cheaper.
 bool pages_restore(long faults);
 // Learns which pages of the snapshot have been written. False if this worker cannot tell.
@@ -69,7 +159,10 @@ bool pages_untouched(struct range r);
 // journal.c: mappings.
 void journal_snapshot(void);
 long journal_call(const struct call *c);
+void journal_make_real(void);
 void journal_undo(void);
+// Whether unmapping the range would only be pretended, so that its metadata has to stay.
+bool stays_mapped(struct range r);
 
 // descriptors.c
 void descriptors_snapshot(void);
@@ -80,13 +173,15 @@ int lowest_free_descriptor(int from);
 // Takes the result of a call that makes a descriptor.
 long descriptor_opened(long result);
 long descriptors_call(const struct call *c);
-void descriptors_undo(void);
+// With `unknown`, a thread may have been ended before it could tell of a new one.
+void descriptors_undo(bool unknown);
 
 // memory_file.c: the input, served without the kernel.
 void memory_file_snapshot(void);
 void memory_file_begin(void);
 long memory_file_call(const struct call *c);
 bool memory_file_owns(long fd);
+bool names_input(long path);
 // Makes the file, and the descriptors on it, real.
 void memory_file_materialise(void);
 void memory_file_undo(void);
@@ -95,5 +190,10 @@ void memory_file_undo(void);
 void process_snapshot(void);
 void process_adopt(void);
 long process_call(const struct call *c);
+// It serves a worker that will not be rewound.
+long process_set_action(const struct call *c);
+// Makes a call that may wait under a mask of its own.
+long process_wait(const struct call *c);
+void process_expect_signals(void);
 void process_block_signals(void);
 void process_undo(void);

@@ -7,27 +7,54 @@
 #define MAX_SITES 1024ul
 
 static struct stub *stubs;
-static uptr *stub_count;
+static struct sites {
+  uptr stub_count, waiting_count;
+  // No code is changed while other threads may be running it.
+  struct waiting_site {
+    u8 *after;
+    long number;
+  } waiting[64];
+} *sites;
 
 // Called before anything else is mapped, so that the stubs lie within a jump of libc.
 void sites_reserve(void) {
   stubs = reserve(0, MAX_SITES * sizeof *stubs, PROT_READ | PROT_EXEC);
-  stub_count = reserve_kept(sizeof *stub_count);
+  sites = reserve_kept(sizeof *sites);
 }
 
 // Returns where in the new stub to go on, or null.
 static u8 *patch(u8 *after, long number) {
   const struct mapping *code = mapping_at_snapshot((struct range){(uptr)after - SYSCALL_SIZE, (uptr)after});
-  if (*stub_count == MAX_SITES || !code || code->shared ||
+  if (sites->stub_count == MAX_SITES || !code || code->shared ||
       (code->protection | (host.hides_protections ? PROT_EXEC : 0)) != (PROT_READ | PROT_EXEC) ||
       !holds(code->range, (uptr)after - PATCH_REACH) || !holds(code->range, (uptr)after + PATCH_REACH - 1))
     return 0;
-  struct stub *home = &stubs[*stub_count], stub;
-  u8 *resumption = make_stub(&stub, home, after, number);
+  struct stub *home = stubs, stub;
+  for (; home < stubs + sites->stub_count; home++)
+    if (home->site < after && after <= home->site + home->displaced_size)
+      return 0;
+  u8 *resumption = make_stub(&stub, home, after, number, threads_exist());
   if (!resumption || !write_code(home, &stub, sizeof stub) || !write_code(stub.site, stub.jump, stub.displaced_size))
     return 0;
-  ++*stub_count;
+  sites->stub_count++;
   return resumption;
+}
+
+static void patch_later(u8 *after, long number) {
+  bool taken = calls_lock();
+  uptr i = 0;
+  while (i < sites->waiting_count && sites->waiting[i].after != after)
+    i++;
+  if (i == sites->waiting_count && i < COUNT_OF(sites->waiting))
+    sites->waiting[sites->waiting_count++] = (struct waiting_site){after, number};
+  calls_unlock(taken);
+}
+
+void patch_waiting_sites(void) {
+  while (sites->waiting_count) {
+    struct waiting_site site = sites->waiting[--sites->waiting_count];
+    patch(site.after, site.number);
+  }
 }
 
 bool divert_call(ucontext_t *context) {
@@ -35,13 +62,20 @@ bool divert_call(ucontext_t *context) {
     resume_trapped(context, signal_return);
     return false;
   }
-  u8 *stub = patch((u8 *)context_pc(context), trapped_number(context));
+  if (host.follows_spawns && is_spawning(trapped_number(context))) {
+    spawn_from(context);
+    return false;
+  }
+  u8 *stub = 0;
+  if (threads_exist())
+    patch_later((u8 *)context_pc(context), trapped_number(context));
+  else
+    stub = patch((u8 *)context_pc(context), trapped_number(context));
   resume_trapped(context, stub ? stub : (u8 *)enter_call);
   return stub;
 }
 
-// Stubs have no unwind information, which the cancelling of a thread needs.
 void unpatch_sites(void) {
-  for (uptr i = 0; i < *stub_count; i++)
+  for (uptr i = 0; i < sites->stub_count; i++)
     write_code(stubs[i].site, stubs[i].displaced, stubs[i].displaced_size);
 }

@@ -80,21 +80,33 @@ static void keep_input_file(void) {
   SYS(close, fd);
 }
 
-void early_survey(bool has_helpers) {
+static void find_input_file(void) {
   u32 delivery = block->options.delivery;
+  input_file.st_ino = 0;
   if (delivery == DELIVERY_FILE)
     SYS(stat, block->options.input_path, &input_file);
   else
     SYS(fstat, delivery == DELIVERY_STDIN ? FD_STDIN : 0, &input_file);
+}
+
+void early_survey(bool has_helpers) {
+  u32 delivery = block->options.delivery;
+  find_input_file();
   each_number_in("/proc/self/fd", count_descriptor);
-  if (position_room) {
-    positions = reserve(0, position_room * sizeof *positions, PROT_READ | PROT_WRITE);
-    each_number_in("/proc/self/fd", note_position);
-  }
+  position_room += FD_FUZZER_IN;
+  positions = reserve(0, position_room * sizeof *positions, PROT_READ | PROT_WRITE);
+  each_number_in("/proc/self/fd", note_position);
   // A helper can be told to read the file, and the program may have put another in the place of stdin.
   early.holds_input |= has_helpers || input_is_mapped() || (delivery == DELIVERY_STDIN && !is_input(0));
   if (early.holds_input && delivery == DELIVERY_FILE)
     keep_input_file();
+}
+
+void early_note_positions(void) {
+  find_input_file();
+  position_count = 0;
+  for (int fd = 0; fd < FD_FUZZER_IN; fd++)
+    note_position(fd);
 }
 
 void early_seek_back(void) {

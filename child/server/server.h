@@ -54,6 +54,9 @@ void edges_resume(void);
 // The folder libfuzzer: a library that was not linked for that variant has only our counters.
 void libfuzzer_add_plugin(uptr begin, uptr end);
 
+// The folder network.
+void network_start(void);
+
 // code.c
 void code_hand_down(void);
 
@@ -67,6 +70,8 @@ extern struct early {
   bool has_high_descriptors;
 } early;
 void early_survey(bool has_helpers);
+// For a late snapshot.
+void early_note_positions(void);
 void early_seek_back(void);
 
 // input.c

@@ -97,6 +97,8 @@ static bool is_in_libc(void *function) {
 
 static int start_libc(int argc, char **argv, char **envp) {
   (void)envp;
+  // Not sooner, since it needs libc to have started.
+  network_start();
   // Whoever stands between us and libc may make the arguments from the input, and so has to run for each.
   if (block->options.serve && !block->options.deferred && !is_in_libc(REAL(__libc_start_main)))
     serve();

@@ -76,6 +76,7 @@ static int reap_worker(void) {
   worker_pid = mailbox->worker = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
+  block->translated = smaller(block->translated, now());
   strays_end(false);
   if (input_is_open())
     note_usage(&usage);

@@ -63,6 +63,7 @@ bool trap_arm(void) {
   return traps->armed;
 }
 
+bool trap_arm_thread(void) { return false; }
 bool trap_is_armed(void) { return traps->armed; }
 
 void trap_disarm(bool remove_patches) {

@@ -47,6 +47,8 @@ type Manifest struct {
 	Suppressions string `json:"suppressions,omitempty"`
 	// Lifetimes is set if our own stores are new enough to look for leaks and use after return.
 	Lifetimes bool `json:"lifetimes,omitempty"`
+	// Sockets is set if the variants can take an input at one.
+	Sockets bool `json:"sockets,omitempty"`
 	// Fills is set if all objects of the oracle that needs a fill keep one.
 	Fills bool `json:"fills,omitempty"`
 	// OracleLibraries are, for each oracle and for libFuzzer's variant, the libraries that were linked for it. They lie in a folder of its name.

@@ -94,7 +94,7 @@ func (f *libFuzzer) collect(artifacts, report string) (found string, err error) 
 			folder = saved.OutOfMemoryName
 		default:
 			if report != "" {
-				err = errors.Join(err, writeInto(filepath.Join(f.home, triage.ReportsName), name, []byte(report)))
+				err = errors.Join(err, writeInto(filepath.Join(f.home, saved.ReportsName), name, []byte(report)))
 			}
 		}
 		if name[:at] != "slow-unit" {

@@ -41,6 +41,8 @@ type Settings struct {
 	// These two are for the library and the commands. A fuzzer has its own.
 	TimeoutMs, MaxInputBytes int
 	Listen, Token            string
+	// Socket is where the program gets its input, if not in a file.
+	Socket string
 }
 
 // Key describes one setting.
@@ -93,6 +95,10 @@ var Keys = []Key{
 	{"leaks", Auto, "auto, crash, or once: save the first input with each leak, and go on", func(s *Settings, v string) error {
 		err := oneOf(&v, v, Auto, "crash", "once")
 		s.LeaksOnce, s.LeaksCrash = v == "once", v == "crash"
+		return err
+	}},
+	{"socket", "", "tcp:PORT, udp:PORT or unix:PATH: the input arrives at the socket that the program binds there", func(s *Settings, v string) (err error) {
+		s.Socket, err = parseSocket(v)
 		return err
 	}},
 	{"timeout_ms", "1000", "how long an input may run", func(s *Settings, v string) error {

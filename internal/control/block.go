@@ -53,7 +53,7 @@ type Block struct {
 
 	// A variant that does not know a field at the end is not harmed by it.
 	Comparisons Comparisons
-	// Translated is when an emulator last met new code, in monotonic nanoseconds.
+	// Translated is when an input's own time begins, in monotonic nanoseconds: an emulator has last met new code then, or a late snapshot is done.
 	Translated uint64
 	// Loops go with Mailboxes.
 	Loops   [MaxMailboxes]Loop
@@ -71,6 +71,8 @@ type Block struct {
 	Leaks       Leaks
 	More        MoreOptions
 	Questions   Questions
+	Late        Late
+	Socket      Socket
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

@@ -253,7 +253,7 @@ func (e *Engine) account(v *judge.Verdict) error {
 	}
 	e.TakeInUsage()
 	e.Sampler.Count(v, e.runs[0].Took)
-	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof) {
+	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof, e.retreat) {
 		const reason = "a rewound run differed from a fresh fork"
 		e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
 		e.writeTrace(reason)
@@ -273,6 +273,14 @@ func (e *Engine) account(v *judge.Verdict) error {
 		e.Warn("inputs are only " + r.String())
 	}
 	return err
+}
+
+func (e *Engine) retreat() bool {
+	dropped := e.DropLateSnapshots()
+	if dropped {
+		e.Warn("a rewound run differed from a fresh fork, so every input now runs the program's start-up, which may depend on something that changes")
+	}
+	return dropped
 }
 
 // Rewinding tells how the inputs so far have fared.

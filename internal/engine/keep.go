@@ -30,6 +30,12 @@ func (e *Engine) keep(k judge.Keep) {
 		return
 	}
 	e.SaveApart(reasons[k.Reason], inputs[0])
+	// With threads, the run that saw it may be the only one that ever will.
+	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil {
+		if err := saved.Report(e.Folders.Reports, reasons[k.Reason].Word, inputs[0], f.Symbolized()); err != nil {
+			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
+		}
+	}
 }
 
 // SaveApart keeps an input that may crash, and that the caller will not hear of as a crash.

@@ -54,7 +54,7 @@ var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\
 
 // IsSystem reports whether the place is none of the program's own.
 func (p Place) IsSystem() bool {
-	return p.Module == "" || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
+	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
 		p.Function == "__libc_start_main" // the runtime has its own
 }
@@ -78,6 +78,10 @@ func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
 	s.learn(frames)
 	places := make([][]Place, len(frames))
 	for i, frame := range frames {
+		if frame.Function != "" && frame.Module == "" { // a saved report has its names already
+			places[i] = []Place{{Frame: frame}}
+			continue
+		}
 		for _, src := range s.sourcesOf(frame) {
 			frame.Function, frame.File, frame.Line, frame.Column = src.FunctionName, src.FileName, src.Line, src.Column
 			places[i] = append(places[i], Place{frame, src.StartLine})

@@ -52,10 +52,10 @@ func (h *Host) guestProgram() string {
 	return filepath.Join(h.place.unpacked, h.Bundle.Libraries[0])
 }
 
-// ownTime is how long a run has gone on without the emulator having to translate
-// code for it. Counting that would make a hang of every new worker's first input.
+// ownTime is how long a run has gone on since its late snapshot, or without the emulator
+// having to translate code for it. Counting those would make a hang of every new worker's first input.
 func (h *Host) ownTime(running time.Duration) time.Duration {
-	if !h.Bundle.Emulated() || running > SecondRunDeadline {
+	if running > SecondRunDeadline {
 		return running
 	}
 	return min(running, sinceMonotonic(h.block.Translated))

@@ -104,6 +104,9 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if err := h.RequireStore(h.Settings.Store); err != nil {
 		return err
 	}
+	if h.Settings.Socket != "" && !h.Bundle.Sockets {
+		return errors.New("the bundle is too old to take its input at a socket: " + h.Bundle.Rebuild())
+	}
 	if changed := h.Bundle.Stale(); changed != "" {
 		h.Warn(changed + " has changed since this bundle was built: " + h.Bundle.Rebuild())
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/binary"
 	"os"
 	"syscall"
 
@@ -68,6 +69,8 @@ func (h *Host) setOptions() {
 		LeastRedzone: uint32(h.ASan.Int("redzone")), FakeRingLog: uint32(min(max(h.ASan.Int("max_uar_stack_size_log"), 16), 20)),
 		LooseMemcmp: 1 - on("strict_memcmp"), LooseUsableSize: 1 - on("check_malloc_usable_size"),
 	}
+	h.block.Socket = control.Socket{Separator: binary.NativeEndian.Uint64([]byte(config.MessageSeparator))}
+	copy(h.block.Socket.Name[:], h.Settings.Socket)
 	for name, signal := range signalOptions {
 		o.HandleSignals |= uint64(on(name)) << (signal - 1)
 		if h.ASan.Int(name) == 2 || (h.ASan.On(name) && !h.ASan.On("allow_user_segv_handler")) {

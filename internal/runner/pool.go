@@ -157,3 +157,16 @@ func (p *Pool) BringChildHere() {
 
 // Crowded reports whether a library has found no room in the coverage map.
 func (p *Pool) Crowded() bool { return p.block.Plugins.Crowded != 0 }
+
+// DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
+func (p *Pool) DropLateSnapshots() bool {
+	late := &p.block.Late
+	if late.Taken == 0 {
+		return false
+	}
+	late.Taken, late.Refused = 0, 1
+	for _, t := range p.templates {
+		t.retireWorker()
+	}
+	return true
+}

@@ -62,11 +62,11 @@ func (p *Pool) ForkCost() time.Duration { return time.Duration(p.block.ForkNs) }
 
 var spentReasons = map[control.Spent]string{
 	control.SpentUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
-	control.SpentThreads:     "the program started a thread",
-	control.SpentFork:        "the program called fork or exec",
-	control.SpentDlopen:      "the program called dlopen",
-	control.SpentLimits:      "the program changed a resource limit",
-	control.SpentMapping:     "the program removed or replaced a mapping from before the input",
+	control.SpentThreads:     "the program used threads in a way that cannot be undone",
+	control.SpentFork:        "the program called exec or vfork, forked under an emulator, or left a child running",
+	control.SpentDlopen:      "the program called dlopen under an emulator",
+	control.SpentLimits:      "the program raised a hard limit that it had lowered",
+	control.SpentMapping:     "the program moved or replaced a mapping from before the input",
 	control.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
 	control.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator), or made too many timers",
 }

@@ -41,8 +41,14 @@ func (p *proofs) note(n uint64, proof judge.Proof) (trusted bool) {
 }
 
 // Proved takes the proof of the input that has just been counted. It reports whether that has turned rewinding off.
-func (s *Sampler) Proved(proof judge.Proof) (stopped bool) {
-	if s.proofs.note(s.totals.Executions, proof) {
+// Before it comes to that, retreat is asked for a milder cure, and reports whether it had one.
+func (s *Sampler) Proved(proof judge.Proof, retreat func() bool) (stopped bool) {
+	n := s.totals.Executions
+	if s.proofs.note(n, proof) {
+		return false
+	}
+	if retreat() {
+		s.proofs.at, s.proofs.doubtsUntil, s.proofs.doubts = n+1, n+doubtWindow, 0
 		return false
 	}
 	s.terms.Settings.Reset, s.proofs.failed = profiler.Fork, true

@@ -38,7 +38,7 @@ func campaign(t *testing.T, s *Sampler, until uint64, verdict func(n uint64) jud
 			if proved = append(proved, n); remembered < min(Recent, int(n)-1) {
 				t.Fatalf("the proof at %d has only %d inputs before it", n, remembered)
 			}
-			s.Proved(v.Proof)
+			s.Proved(v.Proof, func() bool { return false })
 		}
 		if remembered++; !s.NearProof() {
 			remembered = 0

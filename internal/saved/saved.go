@@ -16,29 +16,35 @@ const (
 	OutOfMemoryName = "out-of-memory"
 	SequencesName   = "sequences"
 	LeaksName       = "leaks"
+	ReportsName     = "reports"
 )
 
 // Folders are made when they are first needed.
-type Folders struct{ Unrepeated, OutOfMemory, Sequences, Leaks string }
+type Folders struct{ Unrepeated, OutOfMemory, Sequences, Leaks, Reports string }
 
 // At chooses the folders: in the one that the user has set, else in the fuzzer's, else in the working directory.
 func At(set, fuzzers string) Folders {
 	if set != "" {
-		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName), filepath.Join(set, LeaksName)}
+		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName), filepath.Join(set, LeaksName), filepath.Join(set, ReportsName)}
 	}
 	prefix := "sanshift-"
 	if fuzzers != "" {
 		prefix = fuzzers + "/"
 	}
-	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName, prefix + LeaksName}
+	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName, prefix + LeaksName, prefix + ReportsName}
 }
 
 // Input writes one under a name made of its hash and the reason.
 func Input(folder, reason string, input []byte) error {
+	return Report(folder, reason, input, string(input))
+}
+
+// Report writes a text under the name that Input gives.
+func Report(folder, reason string, input []byte, text string) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), input, 0o644)
+	return os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), []byte(text), 0o644)
 }
 
 // SequenceName is the same for the same inputs.

@@ -10,18 +10,15 @@ import (
 
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/saved"
 )
 
-const (
-	// ReportsName is the folder, beside that of the crashes, in which a campaign keeps what libFuzzer's process said of each.
-	ReportsName = "reports"
-	// MaxReport is how many bytes of that are kept.
-	MaxReport = 1 << 20
-)
+// MaxReport is how many bytes are kept of what libFuzzer's process said of a crash.
+const MaxReport = 1 << 20
 
 // ReportOf is the path of a crash's report, if it has one.
 func ReportOf(crash string) string {
-	return filepath.Join(filepath.Dir(filepath.Dir(crash)), ReportsName, filepath.Base(crash))
+	return filepath.Join(filepath.Dir(filepath.Dir(crash)), saved.ReportsName, filepath.Base(crash))
 }
 
 var libFuzzersOwn = regexp.MustCompile(`ERROR: libFuzzer: ([\w -]+)`)

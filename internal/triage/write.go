@@ -34,6 +34,9 @@ func Printable(text string) string {
 func (t *Triage) command(input string) string {
 	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+t.engine.Getenv("ASAN_OPTIONS"), ":"))}
 	words = append(words, t.engine.LeakOptions()...)
+	if socket := t.engine.Settings.Socket; socket != "" {
+		words = append(words, "SANSHIFT_SOCKET="+shell.Word(socket))
+	}
 	for _, word := range t.Argv(input) {
 		words = append(words, shell.Word(word))
 	}

@@ -15,7 +15,7 @@ var Base = []string{"child/arch/*.c", "child/base/*.c"}
 // Runtime gives the sources and the defines of a variant's runtime, but for those
 // that differ between programs with source and without.
 func Runtime(v *traits.Variant) (sources, defines []string) {
-	sources, defines = slices.Concat(Base, []string{"child/replace/*.c", "child/identity/*.c", "child/server/*.c"}, v.Sources), slices.Clone(v.Defines)
+	sources, defines = slices.Concat(Base, []string{"child/replace/*.c", "child/identity/*.c", "child/server/*.c", "child/network/*.c"}, v.Sources), slices.Clone(v.Defines)
 	if v.Unchecked {
 		defines = append(defines, "-DUNCHECKED")
 	}

@@ -99,7 +99,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 // A file includes only from its own folder, and from the layers before that.
 var cLayers = []string{
-	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/heap", "child/libc", "child/server", "child/rewind", "child/leaks",
+	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks",
 	"minshadow/child", "rbtree/child", "child/* child/*/* */child emulator/plugin",
 }
 

@@ -5,18 +5,23 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fenv.h>
+#include <iconv.h>
 #include <locale.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #ifndef __clang__ // a build without source has no such interface
 #define __asan_address_is_poisoned(address) 0
 #endif
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -162,7 +167,27 @@ static void say_goodbye(void) { printf("goodbye %d", counter++); }
 static void at_exit(void) { atexit(say_goodbye), exit(3); }
 static void at_once(void) { printf("never flushed"), _exit(counter++); }
 
-// None of these can be undone.
+static void channels(void) {
+  int ends[2], set = epoll_create1(0), event = eventfd(3, 0);
+  char name[] = "/tmp/state-XXXXXX";
+  epoll_ctl(set, EPOLL_CTL_ADD, event, &(struct epoll_event){EPOLLIN});
+  printf("%d %d %d ", set, socketpair(AF_UNIX, SOCK_STREAM, 0, ends) + ends[1], epoll_wait(set, &(struct epoll_event){0}, 1, 0));
+  printf("%d %d\n", fileno(tmpfile()), mkstemp(name));
+  unlink(name);
+}
+
+static void limits(void) {
+  struct rlimit limit, stack;
+  getrlimit(RLIMIT_MSGQUEUE, &limit);
+  getrlimit(RLIMIT_STACK, &stack);
+  printf("%d %lu ", limit.rlim_max == 1234, stack.rlim_cur);
+  stack.rlim_cur *= 2;
+  printf("%d %d ", setrlimit(RLIMIT_MSGQUEUE, &(struct rlimit){12, 1234}), setrlimit(RLIMIT_STACK, &stack));
+  getrlimit(RLIMIT_MSGQUEUE, &limit);
+  printf("%lu %lu\n", limit.rlim_cur, limit.rlim_max);
+}
+
+// An emulated worker cannot undo the rest.
 static void *count(void *unused) { return counter++, unused; }
 
 static void thread(void) {
@@ -175,19 +200,79 @@ static void thread(void) {
 static void forks(void) { printf("%d %d\n", system("exit 4"), counter++); }
 static void loads(void) { printf("%d %d\n", !dlopen("libanl.so.1", RTLD_NOW | RTLD_NOLOAD), !dlopen("libanl.so.1", RTLD_NOW)); }
 
-static void limits(void) {
-  struct rlimit limit;
-  getrlimit(RLIMIT_MSGQUEUE, &limit);
-  printf("%d\n", limit.rlim_cur == 1234);
-  limit.rlim_cur = 1234;
-  setrlimit(RLIMIT_MSGQUEUE, &limit);
+static sem_t under_way;
+static void say_cancelled(void *unused) { printf("cancelled %d ", counter++); }
+
+static void *wait_for_ever(void *unused) {
+  int ends[2];
+  char local[8];
+  pipe(ends);
+  pthread_cleanup_push(say_cancelled, NULL);
+  sem_post(&under_way);
+  read(ends[0], local, sizeof local);
+  pthread_cleanup_pop(0);
 }
 
-static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
+static void *churn(void *unused) {
+  for (sem_post(&under_way);; sched_yield())
+    free(strdup("block")), close(open("/dev/null", O_RDONLY));
+}
+
+static pthread_t start(void *(*function)(void *)) {
+  pthread_t other;
+  pthread_create(&other, NULL, function, NULL);
+  sem_wait(&under_way);
+  return other;
+}
+
+static void *exit_soon(void *unused) { sem_post(&under_way), usleep(100), exit(counter); }
+
+static void threads_left(void) {
+  printf("%d\n", dup(0));
+  start(churn), start(churn);
+}
+
+static void thread_exits(void) { start(exit_soon), pause(); }
+
+static void cancels(void) {
+  void *result;
+  pthread_t other = start(wait_for_ever);
+  usleep(100);
+  printf("%d %d\n", pthread_cancel(other), pthread_join(other, &result) + (result == PTHREAD_CANCELED));
+}
+
+static void pipes_from(void) {
+  char line[16] = "";
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){300, 300});
+  FILE *from = popen("ulimit -Hn", "r");
+  printf("%s", fgets(line, sizeof line, from));
+  printf("%d\n", pclose(from));
+}
+
+static void waits(void) {
+  int status;
+  large[99]++;
+  if (fork() == 0)
+    _exit(large[99] + counter);
+  printf("%d\n", (wait(&status), status));
+}
+
+static void converts(void) {
+  char in[] = "\xa4", out[8] = "", *from = in, *to = out;
+  iconv_t conversion = iconv_open("UTF-8", "ISO-8859-15");
+  iconv(conversion, &from, &(size_t){1}, &to, &(size_t){7});
+  printf("%s %d %d\n", out, iconv_close(conversion), dlclose(dlopen("libanl.so.1", RTLD_NOW)));
+}
+
 static void unmaps(void) {
   printf("%d ", early_page[0]);
   printf("%d\n", munmap(early_page, 4096));
 }
+
+// No worker can undo these.
+static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
+static void replaces(void) { printf("%d\n", ((char *)mmap(early_page, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0))[0]); }
+static void orphans(void) { printf("%d\n", system("sleep 100 &")); }
 
 // The kernel keeps this for the process, out of any rewind's reach, and so a
 // rewound run really differs from a fresh one.
@@ -210,6 +295,14 @@ static void diverges(void) { exit(has_run_before()); }
 static void crashes_when_rewound(void) {
   if (has_run_before())
     abort();
+}
+
+static void *overflow(void *unused) { return ((char *volatile *)malloc(8))[has_run_before()]; }
+
+static void races(void) {
+  pthread_t other;
+  pthread_create(&other, NULL, overflow, NULL);
+  pthread_join(other, NULL);
 }
 
 static void crashes_when_fresh(void) {
@@ -243,7 +336,8 @@ static const struct {
     KIND(closing), KIND(input_file), KIND(deleted_input), KIND(directory), KIND(signals), KIND(handler_exits), KIND(timers),
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
-    KIND(takes_name),
+    KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
+    KIND(converts), KIND(replaces), KIND(orphans), KIND(races),
 };
 
 int main(int argc, char **argv) {

@@ -14,8 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/monitor"
+	"github.com/sanshift/sanshift/internal/notes"
 	"github.com/sanshift/sanshift/internal/runner"
 )
 
@@ -128,7 +130,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 			program.Warn("AFL++ does not use the harness's custom mutator: fuzz with libFuzzer, as `sanshift fuzz --engine libfuzzer` does")
 		}
 		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {
-			h.dictionary = b.Dictionary
+			if h.dictionary = b.Dictionary; program.Settings.Socket != "" {
+				h.dictionary = append(notes.Dictionary([]string{config.MessageSeparator}), b.Dictionary...)
+			}
 		}
 	}
 	if room < b.MapSize {

@@ -44,5 +44,5 @@ int main(void) {
     return !touches_one_page();
   if (!strcmp(name, "high"))
     return (unsigned long)stdin < 0x600000000000;
-  return pthread_create(&thread, 0, nothing, 0) || pthread_join(thread, 0);
+  return pthread_create(&thread, 0, nothing, 0) || pthread_join(thread, 0) || setpriority(PRIO_PROCESS, 0, 19);
 }

@@ -1,0 +1,120 @@
+// The client. It sends the input's messages one by one, each when the program is ready for it, and prints the replies.
+#include "child/network/network.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+
+#define MAX_BY_HAND MIB(128)
+#define MAX_DATAGRAM 65507ul
+
+void __lsan_do_leak_check(void) __attribute__((weak));
+
+struct client client;
+
+// What is left of the input, and of the message that is being sent.
+static struct range unsent;
+static uptr message_end;
+static bool has_input, has_message;
+static long replies = 1;
+
+static void read_stdin(void) {
+  unsent.begin = unsent.end = (uptr)reserve(0, MAX_BY_HAND, PROT_NONE);
+  SYS(mprotect, unsent.begin, MAX_BY_HAND, PROT_READ | PROT_WRITE);
+  for (long got; (got = read_through_signals(0, (void *)unsent.end, unsent.begin + MAX_BY_HAND - unsent.end)) > 0;)
+    unsent.end += got;
+  if (unsent.end == unsent.begin + MAX_BY_HAND)
+    fail("has an input of 128 MiB or more for its socket: use a smaller one");
+  has_input = true;
+}
+
+// A server may well close its standard streams.
+void client_start(void) {
+  if (block->options.serve)
+    return;
+  read_stdin();
+  replies = SYS(fcntl, 1, F_DUPFD_CLOEXEC, FD_BACKUPS);
+}
+
+void client_hear(const void *bytes, uptr size) {
+  for (long done; size; size -= done, bytes = (const u8 *)bytes + done) {
+    if ((done = CALL(write, replies, bytes, size)) < 0 && errno == EBADF && replies != 1)
+      replies = 1, done = 0;
+    if (done < 0)
+      return;
+  }
+}
+
+static uptr find_separator(void) {
+  uptr at = unsent.begin;
+  for (u64 word; at + sizeof word <= unsent.end; at++) {
+    __builtin_memcpy(&word, (const void *)at, sizeof word);
+    if (word == block->socket.separator)
+      return at;
+  }
+  return unsent.end;
+}
+
+// Some replies get past our functions, as by splice.
+static void hear_the_rest(void) {
+  u8 bytes[PAGE];
+  for (long got;
+       client.connection && (got = SYS(recvfrom, client.connection->ours, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
+    client_hear(bytes, got);
+}
+
+bool client_is_dismissed(void) {
+  return client.connection && SYS(poll, (&(struct pollfd){client.connection->ours, POLLRDHUP}), 1, 0) == 1;
+}
+
+static bool send_next(const struct stand_in *to) {
+  bool is_stream = to->type == SOCK_STREAM;
+  for (long sent = 0; !sent && (has_message || unsent.begin < unsent.end || client.stage != CLIENT_TALKS);) {
+    client.stage = CLIENT_TALKS;
+    if (!has_message)
+      message_end = find_separator();
+    uptr size = is_stream ? message_end - unsent.begin : smaller(message_end - unsent.begin, MAX_DATAGRAM);
+    if ((sent = SYS(sendto, to->ours, unsent.begin, size, MSG_DONTWAIT | MSG_NOSIGNAL)) < 0)
+      return false;
+    has_message = is_stream && unsent.begin + sent < message_end;
+    unsent.begin =
+        has_message ? unsent.begin + sent : smaller(message_end + sizeof block->socket.separator, unsent.end);
+    if (sent || !is_stream)
+      return true;
+  }
+  return false;
+}
+
+bool client_go_on(void) {
+  const struct stand_in *target = client.target;
+  if (!target || client.stage == CLIENT_DONE)
+    return false;
+  if (!has_input && input)
+    unsent = (struct range){(uptr)input->bytes, (uptr)input->bytes + input_size()};
+  else if (!has_input)
+    read_stdin();
+  has_input = true;
+  block->harness = HARNESS_USED;
+  if (target->type == SOCK_DGRAM)
+    return (client.heard || client.stage == CLIENT_AWAY) && send_next(target);
+  if (client.stage == CLIENT_AWAY && target->listens) {
+    client.stage = CLIENT_KNOCKS;
+    return SYS(sendto, target->ours, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
+  }
+  return client.connection && send_next(client.connection);
+}
+
+// The program's destructors would run beside its threads, which it never meant them to.
+void client_leave(void) {
+  hear_the_rest();
+  if (client.connection && client.stage != CLIENT_DONE) {
+    client.stage = CLIENT_DONE;
+    SYS(shutdown, client.connection->ours, SHUT_WR);
+    return;
+  }
+  if (ftrylockfile(stdout) == 0)
+    fflush(stdout);
+  if (__lsan_do_leak_check)
+    __lsan_do_leak_check();
+  CALL(exit_group, 0);
+}

@@ -1,0 +1,191 @@
+// Tells when the program has done all that it can. A thread that waits for a stand-in never sleeps, but tries again
+// and again. The program is idle once all of those have tried in vain, and the kernel shows all others asleep.
+#include "child/network/network.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/wait.h>
+
+#define MAX_WAITERS 256
+// A program that never blocks is idle after so many tries in vain.
+#define IDLE_TRIES 8
+// One that goes round and round after the client has left is stopped after so many calls.
+#define CALLS_AFTER_LEAVING 100
+// How long a sleeping thread may take to bind the address while another waits on some other.
+#define BINDING_NS 300000000ul
+
+static struct waiter {
+  int thread;
+  u32 interest, round; // the last in which it has tried
+} waiters[MAX_WAITERS];
+static u32 waiter_count, current_round, successes, calls_after_leaving;
+static bool has_driver, counts_sleepers, is_busy;
+static THREAD_LOCAL u32 tries_in_vain;
+
+#define EACH_WAITER(w)                                                                                                 \
+  for (struct waiter *w = waiters; w < waiters + __atomic_load_n(&waiter_count, __ATOMIC_ACQUIRE); w++)                \
+    if (__atomic_load_n(&w->thread, __ATOMIC_ACQUIRE))
+
+u32 interest_in(const struct stand_in *s) {
+  if (!s)
+    return 0;
+  if (s == client.connection || (s == client.target && !s->listens))
+    return WAITS_FOR_MORE;
+  return s == client.target ? WAITS_FOR_CLIENT : s->bound ? WAITS_FOR_BOUND : WAITS_FOR_STRANGER;
+}
+
+static const char *read_of_task(int task, const char *name, char text[256]) {
+  u8 path[64], *end = copy_number(copy_text(path, 8, "/proc/"), task);
+  copy_text(copy_number(copy_text(end, 8, "/task/"), task), 16, name);
+  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, 255);
+  SYS(close, fd);
+  text[size > 0 ? size : 0] = 0;
+  return text;
+}
+
+static const char *parse_number(const char *at, int *number) {
+  for (*number = 0; *at >= '0' && *at <= '9'; at++)
+    *number = *number * 10 + *at - '0';
+  return *at ? at + 1 : at;
+}
+
+static void look_at(int task) {
+  char text[256], state = 0;
+  for (const char *at = read_of_task(task, "/stat", text); *at; at++)
+    state = *at == ')' && at[1] ? at[2] : state;
+  int call = 0;
+  if (state == 'S' && counts_sleepers)
+    parse_number(read_of_task(task, "/syscall", text), &call);
+  is_busy |= state == 'R' || state == 'D' || call == SYS_nanosleep || call == SYS_clock_nanosleep;
+}
+
+static void look_at_thread(int thread) {
+  EACH_WAITER(w) {
+    if (w->thread == thread)
+      return;
+  }
+  if (!is_busy)
+    look_at(thread);
+}
+
+static void look_at_children(int thread) {
+  char text[256];
+  int child;
+  for (const char *at = read_of_task(thread, "/children", text); *at;) {
+    at = parse_number(at, &child);
+    look_at(child);
+  }
+}
+
+static bool others_sleep(void) {
+  is_busy = false;
+  if (!is_single_threaded())
+    each_number_in("/proc/self/task", look_at_thread);
+  if (!is_busy && SYS(waitid, P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    each_number_in("/proc/self/task", look_at_children);
+  return !is_busy;
+}
+
+// The first half of the proof. The caller's own attempt comes next.
+static bool begin_round(u64 since) {
+  u32 interest = 0;
+  EACH_WAITER(w) { interest |= w->interest; }
+  // Until someone asks for more, a thread that sleeps for a time may be the one that serves the client.
+  counts_sleepers = client.target ? client.connection && !(interest & WAITS_FOR_MORE) && !client_is_dismissed()
+                                  : now() - since < BINDING_NS;
+  if (!others_sleep())
+    return false;
+  __atomic_add_fetch(&current_round, 1, __ATOMIC_SEQ_CST);
+  return true;
+}
+
+static bool end_round(const struct waiter *own, u32 successes_before) {
+  EACH_WAITER(w) {
+    while (w != own && w->thread && __atomic_load_n(&w->round, __ATOMIC_ACQUIRE) != current_round)
+      SYS(sched_yield, 0);
+  }
+  return others_sleep() && __atomic_load_n(&successes, __ATOMIC_ACQUIRE) == successes_before;
+}
+
+// False if the client has to wait for the program.
+static bool let_client_act(u32 interest) {
+  if (!client.target && (interest & WAITS_FOR_BOUND))
+    fail_unbound("waits");
+  if (client_go_on())
+    return true;
+  if (client.heard)
+    client_leave();
+  return client.heard;
+}
+
+static struct waiter *join_waiters(u32 interest) {
+  int thread = (int)SYS(gettid, 0);
+  for (u32 i = 0; i < MAX_WAITERS; i++) {
+    if (__atomic_compare_exchange_n(&waiters[i].thread, &(int){0}, thread, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+      waiters[i].interest = interest;
+      __atomic_fetch_max(&waiter_count, i + 1, __ATOMIC_ACQ_REL);
+      return &waiters[i];
+    }
+  }
+  fail("has more than 256 threads that wait for sockets: configure it with fewer");
+}
+
+static void leave_waiters(void *own) {
+  __atomic_add_fetch(&successes, 1, __ATOMIC_SEQ_CST);
+  __atomic_store_n(&((struct waiter *)own)->thread, 0, __ATOMIC_RELEASE);
+}
+
+static bool is_in_vain(long result) { return result < 0 && errno == EAGAIN; }
+
+// One of the waiters drives: it makes the proof, and has the client act.
+static long try_until_idle(const struct wait *w, struct waiter *own) {
+  for (u64 since = now();; pthread_testcancel()) {
+    bool drives = !__atomic_exchange_n(&has_driver, true, __ATOMIC_ACQUIRE);
+    u32 before = __atomic_load_n(&successes, __ATOMIC_ACQUIRE);
+    bool proving = drives && begin_round(since);
+    u32 round = __atomic_load_n(&current_round, __ATOMIC_SEQ_CST);
+    long result = w->attempt(w);
+    bool in_vain = is_in_vain(result), idle = false, acted = false;
+    if (in_vain) {
+      __atomic_store_n(&own->round, round, __ATOMIC_RELEASE);
+      idle = proving && end_round(own, before);
+      acted = idle && let_client_act(w->interest);
+    }
+    if (drives)
+      __atomic_store_n(&has_driver, false, __ATOMIC_RELEASE);
+    if (!in_vain)
+      return result;
+    if (acted && !w->blocks)
+      return w->attempt(w);
+    if (!acted && (idle || !w->blocks))
+      return failing(EAGAIN);
+    if (!acted)
+      SYS(sched_yield, 0);
+  }
+}
+
+long wait_with_client(struct wait *w) {
+  if (client.stage == CLIENT_DONE &&
+      __atomic_add_fetch(&calls_after_leaving, 1, __ATOMIC_RELAXED) > CALLS_AFTER_LEAVING)
+    client_leave();
+  long result = w->attempt(w);
+  // The client is quick to connect, and to send its first message.
+  bool is_eager = (client.stage == CLIENT_AWAY && (w->interest & WAITS_FOR_CLIENT)) ||
+                  (client.stage < CLIENT_TALKS && (w->interest & WAITS_FOR_MORE));
+  if (!is_in_vain(result) || (!w->blocks && !is_eager && ++tries_in_vain < IDLE_TRIES)) {
+    tries_in_vain *= is_in_vain(result);
+    return result;
+  }
+  tries_in_vain = 0;
+  struct waiter *own = join_waiters(w->interest);
+  pthread_cleanup_push(leave_waiters, own);
+  result = try_until_idle(w, own);
+  pthread_cleanup_pop(true);
+  return result;
+}
+
+// Only the thread that has forked goes on in a child.
+void idle_forget_others(void) {
+  set_bytes(waiters, 0, waiter_count * sizeof *waiters);
+  has_driver = false;
+}

@@ -1,0 +1,87 @@
+// A network that is not there. Each socket that could reach one is a stand-in: one end of a local pair, whose other
+// end is ours. So the kernel does the waiting, and tells descriptors apart. libc's functions jump to ours, which
+// therefore get libc's own calls too, and lie behind the checks of every variant.
+#pragma once
+
+#include "child/server/server.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+union address {
+  struct sockaddr any;
+  struct sockaddr_in v4;
+  struct sockaddr_in6 v6;
+  struct sockaddr_un local;
+};
+
+struct stand_in {
+  u64 inode;
+  int ours; // the other end
+  int family, type;
+  bool bound, listens, talks_to_client, tells_destination;
+  union address address;
+};
+
+struct diversion {
+  const char *name;
+  void *function;
+};
+#define DIVERT(name) {#name, network_##name}
+
+// These go through libc, where a rewinding worker hears of them, and fail as it does.
+#define CALL_(name, a, b, c, d, e, f, ...) SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
+#define CALL(...) syscall(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
+#define CALL_AND_WAIT(...) call_cancellably(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
+long call_cancellably(long number, long a, long b, long c, long d, long e, long f);
+INLINE int failing(int error) {
+  errno = error;
+  return -1;
+}
+
+// stand_ins.c
+extern const struct diversion socket_diversions[];
+struct stand_in *stand_in_at(long fd);
+// Gives the program's descriptor, or -1.
+int stand_in_open(int family, int type, struct stand_in **out);
+void tell_client_address(const struct stand_in *s, void *out, socklen_t *room);
+bool is_client_address(const struct stand_in *s, const void *address);
+// Ends the run with the list of what the program has bound.
+_Noreturn void fail_unbound(const char *what_it_does);
+
+// client.c: the peer that has the input.
+extern struct client {
+  struct stand_in *target, *connection;
+  enum { CLIENT_AWAY, CLIENT_KNOCKS, CLIENT_TALKS, CLIENT_DONE } stage;
+  // The program has accepted the connection, or read a datagram.
+  bool heard;
+} client;
+void client_start(void);
+// Connects or sends the next message. False if there is nothing of the kind left to do.
+bool client_go_on(void);
+// Hangs up, or if it has, ends the input.
+void client_leave(void);
+bool client_is_dismissed(void);
+void client_hear(const void *bytes, uptr size);
+
+// idle.c
+// What a thread waits for.
+enum { WAITS_FOR_STRANGER = 1, WAITS_FOR_BOUND = 2, WAITS_FOR_CLIENT = 4, WAITS_FOR_MORE = 8 };
+u32 interest_in(const struct stand_in *s);
+struct wait {
+  // Does not block. It fails with EAGAIN if it would have to.
+  long (*attempt)(const struct wait *);
+  void *argument;
+  u32 interest;
+  bool blocks;
+};
+// Lets the client act whenever the whole program is idle, until the attempt succeeds. With
+// EAGAIN for a wait that blocks, there is nothing that the client can do, and the caller is to wait in earnest.
+long wait_with_client(struct wait *w);
+void idle_forget_others(void);
+
+// transfers.c and waits.c
+extern const struct diversion transfer_diversions[], wait_diversions[];

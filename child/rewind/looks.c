@@ -1,0 +1,204 @@
+// Which calls may come before a late snapshot: those that only look, at anything but the input,
+// and those whose effects a snapshot holds. A file that inputs change is known by its name, and is not looked at.
+#include "child/rewind/rewind.h"
+
+#include <fcntl.h>
+
+#define MAX_LOOKS 4096
+#define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
+
+static struct looks {
+  bool stale;
+  uptr count;
+  u64 names[MAX_LOOKS];
+} *looks;
+
+void looks_snapshot(void) { looks = reserve_kept(sizeof *looks); }
+void looks_forget(void) { looks->count = 0; }
+bool looks_are_stale(void) { return looks->stale; }
+
+// Of the last part only, since a file has many paths.
+static u64 hash_of_name(const char *path) {
+  u64 hash = 1;
+  for (; *path; path++)
+    hash = *path == '/' && path[1] ? 1 : (hash + *path) * 0x100000001b3;
+  return hash;
+}
+
+static bool is_listed(u64 name, const u64 *names, uptr count) {
+  while (count && names[count - 1] != name)
+    count--;
+  return count;
+}
+
+static void note_changed(long path) {
+  if (!readable(round_down(path, sizeof path)) || same_text((const char *)path, "/dev/null"))
+    return;
+  u64 name = hash_of_name((const char *)path);
+  if (!is_listed(name, looks->names, looks->count))
+    return;
+  struct late *late = &block->late;
+  looks->stale = true;
+  if (late->changing_count < MAX_CHANGING)
+    late->changing[late->changing_count++] = name;
+  else
+    late->refused = true;
+}
+
+void looks_note_change(const struct call *c) {
+  const long *a = c->arguments;
+  switch (c->number) {
+  case SYS_open:
+  case SYS_openat:
+    if (a[c->number == SYS_open ? 1 : 2] & WRITING)
+      note_changed(a[c->number == SYS_open ? 0 : 1]);
+    break;
+  case SYS_rename:
+  case SYS_link:
+  case SYS_symlink:
+    note_changed(a[1]);
+    // fallthrough
+  case SYS_creat:
+  case SYS_truncate:
+  case SYS_unlink:
+  case SYS_mkdir:
+  case SYS_rmdir:
+  case SYS_chmod:
+  case SYS_mknod:
+    note_changed(a[0]);
+    break;
+  case SYS_renameat:
+  case SYS_renameat2:
+  case SYS_linkat:
+    note_changed(a[3]);
+    // fallthrough
+  case SYS_unlinkat:
+  case SYS_mkdirat:
+  case SYS_fchmodat:
+  case SYS_mknodat:
+  case SYS_openat2:
+    note_changed(a[1]);
+    break;
+  case SYS_symlinkat:
+    note_changed(a[2]);
+    break;
+  default:
+    break;
+  }
+}
+
+// Reading one of these takes nothing away.
+static bool is_plain(const struct stat *file) {
+  return S_ISREG(file->st_mode) || S_ISDIR(file->st_mode) || S_ISCHR(file->st_mode);
+}
+
+static bool is_the_input(const struct stat *file) {
+  struct stat own = {0};
+  if (block->options.delivery == DELIVERY_STDIN)
+    SYS(fstat, FD_STDIN, &own);
+  else
+    SYS(stat, block->options.input_path, &own);
+  return file->st_ino == own.st_ino && file->st_dev == own.st_dev;
+}
+
+static bool may_look_at(int fd) {
+  struct stat file = {0};
+  return !memory_file_owns(fd) && (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && !is_the_input(&file)));
+}
+
+static bool may_read(int fd) {
+  struct stat file = {0};
+  return fd != 1 && fd != 2 && may_look_at(fd) && (SYS(fstat, fd, &file) < 0 || is_plain(&file));
+}
+
+static bool may_look_up(long folder, long path) {
+  if (!readable(round_down(path, sizeof path)) || names_input(path))
+    return false;
+  if (!*(const char *)path)
+    return may_look_at((int)folder);
+  u64 name = hash_of_name((const char *)path);
+  if (is_listed(name, block->late.changing, smaller(block->late.changing_count, MAX_CHANGING)))
+    return false;
+  if (!is_listed(name, looks->names, looks->count)) {
+    if (looks->count == MAX_LOOKS)
+      return false;
+    looks->names[looks->count++] = name;
+  }
+  // Another path may lead to the input.
+  memory_file_materialise();
+  struct stat file = {0};
+  return SYS(newfstatat, folder, path, &file, 0) < 0 || (is_plain(&file) && !is_the_input(&file));
+}
+
+static bool may_open(long folder, long path, long flags) {
+  return may_look_up(folder, path) && (!(flags & WRITING) || same_text((const char *)path, "/dev/null"));
+}
+
+static bool may_limit(struct limit_call l) {
+  // These would hold for our own work too.
+  bool is_ours = l.resource == RLIMIT_AS || l.resource == RLIMIT_DATA || l.resource == RLIMIT_FSIZE ||
+                 l.resource == RLIMIT_CPU || l.resource == RLIMIT_NPROC;
+  return !l.wanted || (!l.pid && !is_ours);
+}
+
+bool may_precede_snapshot(const struct call *c) {
+  const long *a = c->arguments;
+  int fd = (int)a[0];
+  switch (c->number) {
+  case SYS_open:
+    return may_open(AT_FDCWD, a[0], a[1]);
+  case SYS_openat:
+    return may_open(a[0], a[1], a[2]);
+  case SYS_stat:
+  case SYS_lstat:
+  case SYS_statfs:
+  case SYS_access:
+  case SYS_readlink:
+  case SYS_getxattr:
+  case SYS_lgetxattr:
+    return may_look_up(AT_FDCWD, a[0]);
+  case SYS_newfstatat:
+  case SYS_statx:
+  case SYS_faccessat:
+  case SYS_faccessat2:
+  case SYS_readlinkat:
+    return may_look_up(a[0], a[1]);
+  case SYS_read:
+  case SYS_pread64:
+  case SYS_readv:
+  case SYS_lseek:
+  case SYS_getdents64:
+    return may_read(fd);
+  case SYS_fstat:
+  case SYS_fstatfs:
+  case SYS_fadvise64:
+    return may_look_at(fd);
+  case SYS_ioctl:
+    return ioctl_only_asks(a[1]) && may_look_at(fd);
+  case SYS_close:
+    return fd > 2;
+  case SYS_fcntl:
+    return (int)a[1] == F_GETFD || (int)a[1] == F_GETFL || ((int)a[1] == F_SETFD && fd > 2);
+  case SYS_mmap: // a snapshot holds no shared memory
+    return a[3] & MAP_ANONYMOUS ? !(a[3] & MAP_SHARED)
+                                : may_look_at((int)a[4]) && !((a[3] & MAP_SHARED) && (a[2] & PROT_WRITE));
+  case SYS_clone:
+    return starts_thread(c);
+  case SYS_exit:
+    return !thread_is_leader();
+  case SYS_alarm:
+  case SYS_setitimer:
+  case SYS_timer_create:
+  case SYS_timer_settime:
+  case SYS_kill:
+  case SYS_tkill:
+  case SYS_tgkill:
+  case SYS_rt_sigqueueinfo:
+    return false;
+  default: {
+    enum effect effect = effect_of(c);
+    return effect == HARMLESS || effect == MEMORY || effect == PROCESS || effect == ABSENT ||
+           (effect == LIMITS && may_limit(limit_call_of(c)));
+  }
+  }
+}

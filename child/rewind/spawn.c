@@ -1,0 +1,88 @@
+// Calls that start a thread or a process. Each is made in the trap's handler, where all registers are known.
+#include "child/rewind/rewind.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+#define THREAD_FLAGS                                                                                                   \
+  (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_SETTLS |                   \
+   CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+#define FORK_FLAGS (CSIGNAL | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_PARENT_SETTID)
+#define BORROWS_MEMORY (CLONE_VM | CLONE_VFORK)
+
+// Like the rest of memory, these are restored.
+static bool has_forked;
+static long size_of_family;
+THREAD_LOCAL bool lends_memory;
+
+bool is_spawning(long number) { return number == SYS_clone || number == SYS_fork || number == SYS_vfork; }
+bool starts_thread(const struct call *c) { return c->number == SYS_clone && (u32)c->arguments[0] == THREAD_FLAGS; }
+
+// Orphans come to the template, and lengthen its list of children.
+static long measure_family(void) {
+  u8 path[64], text[KIB(4)], *end = copy_text(path, sizeof path, "/proc/");
+  long template = SYS(getppid, 0);
+  end = copy_number(copy_text(copy_number(end, template), 8, "/task/"), template);
+  copy_text(end, 16, "/children");
+  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, sizeof text);
+  SYS(close, fd);
+  return size;
+}
+
+bool children_may_live(void) { return has_forked; }
+
+bool children_are_gone(void) {
+  long reaped = -ECHILD;
+  while (has_forked && (reaped = SYS(wait4, -1, 0, WNOHANG | __WALL, 0)) > 0) {
+  }
+  return !has_forked || (reaped == -ECHILD && size_of_family > 0 && measure_family() == size_of_family);
+}
+
+_Noreturn static void begin_process(const ucontext_t *context) {
+  limits_make_real();
+  if (!lends_memory) {
+    trap_disarm(false);
+    close_descriptors(FD_FUZZER_IN, ~0u);
+  }
+  context_resume(context);
+}
+
+static long start_process(const struct call *c, const ucontext_t *context) {
+  struct clone_call asked = c->number == SYS_clone ? clone_call_of(c->arguments) : (struct clone_call){SIGCHLD};
+  // The child of vfork itself would overwrite this handler's frame.
+  bool borrows = asked.stack && (asked.flags & ~FORK_FLAGS) == BORROWS_MEMORY;
+  if (c->number == SYS_vfork || (!borrows && (asked.flags & ~FORK_FLAGS)))
+    return CANNOT_UNDO(asked.flags & CLONE_THREAD ? SPENT_THREADS : SPENT_FORK);
+  memory_file_materialise();
+  process_expect_signals();
+  if (!has_forked)
+    size_of_family = measure_family();
+  has_forked = true;
+  lends_memory = borrows;
+  long pid = clone_onto(asked, begin_process, context_for_child(context, spare_stack().end, asked.stack));
+  lends_memory = false;
+  return pid;
+}
+
+void spawn_from(ucontext_t *context) {
+  struct call c = {trapped_number(context)};
+  trapped_arguments(context, c.arguments);
+  bool taken = calls_lock();
+  if (start_up_ends_at(&c))
+    taken = calls_lock();
+  if (trap_is_armed()) {
+    // The child is to hear no signal until it is on the program's stack. Leaving the handler lifts this.
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+    long result = starts_thread(&c) ? thread_start(&c, context) : start_process(&c, context);
+    if (cannot_undo(result))
+      stop_rewinding_for(&c, result);
+    else
+      trapped_return(context, result);
+    if (!cannot_undo(result))
+      return calls_unlock(taken);
+  }
+  trapped_repeat(context);
+  calls_unlock(taken);
+}

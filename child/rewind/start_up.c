@@ -1,0 +1,127 @@
+// The late snapshot. A program's start-up lasts until its first call that touches the input, or that a
+// later input would have to make again. Once a worker has spent more on start-ups than a snapshot
+// costs, it takes another there. Each later input begins with the start-up's coverage and output.
+#include "child/rewind/rewind.h"
+
+#define SNAPSHOT_NS 3000000ul
+// The snapshot has this long before the input's clock starts, on top of ten start-ups.
+#define PATIENCE_NS 2000000000ul
+#define MAX_OUTPUT KIB(64)
+// From so many marks on, new workers are not expected to be rewound.
+#define HOPELESS 4
+
+struct output_piece {
+  u32 fd, size;
+};
+
+static struct start_up {
+  enum { START_UP_OVER, START_UP_TIMED, START_UP_LAST, START_UP_SAVED } stage;
+  u64 began, spent;
+  uptr output_size, word_count;
+  u8 output[MAX_OUTPUT] __attribute__((aligned(8)));
+  struct covered_word {
+    u64 *at, counts;
+  } *words;
+} *start_up;
+
+static struct history *own_history(void) { return &block->late.histories[mailbox - block->mailboxes]; }
+
+void start_up_snapshot(void) {
+  start_up = reserve_kept(sizeof *start_up);
+  start_up->words = reserve_kept(2ul * block->options.map_size + PAGE);
+  looks_snapshot();
+}
+
+void start_up_adopt(void) { own_history()->failures -= own_history()->failures > 0; }
+bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
+
+static void repeat_start_up(void) {
+  for (const struct covered_word *w = start_up->words; w < start_up->words + start_up->word_count; w++)
+    *w->at = w->counts;
+  for (const u8 *at = start_up->output; at < start_up->output + start_up->output_size;) {
+    const struct output_piece *piece = (const void *)at;
+    SYS(write, piece->fd, piece + 1, piece->size);
+    at += round_up(sizeof *piece + piece->size, sizeof *piece);
+  }
+}
+
+void start_up_begin(void) {
+  if (start_up_is_saved()) {
+    repeat_start_up();
+    return;
+  }
+  start_up->stage = START_UP_OVER;
+  if (!host.follows_spawns || !trap_is_armed() || block->late.refused || block->options.deferred ||
+      block->options.delivery == DELIVERY_NONE || early.holds_input)
+    return;
+  const struct history *h = own_history();
+  bool pays = start_up->spent + (h->failures < HOPELESS ? h->start_up_ns : 0) >= SNAPSHOT_NS;
+  start_up->stage = pays ? START_UP_LAST : START_UP_TIMED;
+  start_up->output_size = 0;
+  start_up->began = block->run.started_at;
+  looks_forget();
+  if (pays)
+    block->translated = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
+}
+
+// The input's clock starts now.
+static void leave_start_up(u32 stage) {
+  if (start_up->stage == START_UP_LAST)
+    block->translated = block->run.started_at = now();
+  start_up->stage = stage;
+}
+
+void start_up_end(u32 spent) {
+  struct history *h = own_history();
+  h->failures = spent ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
+  if (!start_up_is_saved())
+    leave_start_up(START_UP_OVER);
+  // From the first snapshot, what the start-up has made would have been the input's own.
+  else if (spent == SPENT_MAPPING || spent == SPENT_DESCRIPTORS)
+    block->late.refused = true;
+}
+
+bool start_up_stands(void) { return !start_up_is_saved() || (!block->late.refused && !looks_are_stale()); }
+
+static bool note_output(const struct call *c) {
+  const long *a = c->arguments;
+  struct output_piece *piece = (void *)(start_up->output + start_up->output_size);
+  if (((int)a[0] != 1 && (int)a[0] != 2) || (uptr)a[2] > MAX_OUTPUT || !readable(a[1]) ||
+      start_up->output_size + sizeof *piece + a[2] > MAX_OUTPUT)
+    return false;
+  *piece = (struct output_piece){a[0], a[2]};
+  copy_bytes(piece + 1, (const void *)a[1], a[2]);
+  start_up->output_size += round_up(sizeof *piece + a[2], sizeof *piece);
+  return true;
+}
+
+void start_up_save(void) {
+  start_up->word_count = 0;
+  for (u64 *at = (u64 *)edge_map; edge_map && at < (u64 *)(edge_map + block->options.map_size); at++)
+    if (*at)
+      start_up->words[start_up->word_count++] = (struct covered_word){at, *at};
+  block->late.taken = true;
+  leave_start_up(START_UP_SAVED);
+}
+
+bool start_up_ends_at(const struct call *c) {
+  if (start_up_is_saved())
+    looks_note_change(c);
+  if (LIKELY(start_up->stage != START_UP_TIMED && start_up->stage != START_UP_LAST))
+    return false;
+  if (c->number == SYS_write ? descriptor_is_null((int)c->arguments[0]) || note_output(c) : may_precede_snapshot(c))
+    return false;
+  // A harness has the input in memory, and a program that exits has nothing more to run.
+  if (c->number == SYS_exit_group || block->late.refused) {
+    leave_start_up(START_UP_OVER);
+    return false;
+  }
+  start_up->spent += own_history()->start_up_ns = now() - start_up->began;
+  if (start_up->stage == START_UP_LAST && !threads_exist())
+    rewind_from_here_again();
+  else if (start_up->stage != START_UP_LAST || !threads_freeze())
+    leave_start_up(START_UP_OVER);
+  if (start_up_is_saved())
+    looks_note_change(c);
+  return start_up_is_saved();
+}

@@ -1,0 +1,283 @@
+// The worker's other threads. Those that an input has started end with it. Those of the snapshot are
+// kept, with their ids: between inputs they are parked on stacks of ours, while their memory is restored.
+#include "child/rewind/rewind.h"
+
+#include <linux/futex.h>
+
+#define MAX_OTHERS 1024
+#define OWN_STACK_SIZE KIB(64)
+// A thread that holds one of the runtime's locks for longer is not waited for.
+#define LOCK_PATIENCE 200000000ul // nanoseconds
+
+// Only a kept thread is ever anything but out.
+enum { THREAD_OUT, THREAD_PARKED, THREAD_INVITED };
+
+static struct crew {
+  uptr count, kept_count; // of places, some of which may be free
+  uptr holder;            // of the lock on all that a call changes
+  enum { ORDER_NONE, ORDER_FREEZE, ORDER_END } order;
+  int leader, exit_code;
+  struct other {
+    int id; // or 0
+    u32 state;
+    bool kept, exiting;
+    int *cleared_at_exit;
+    uptr storage;
+    void *program[5]; // for __builtin_longjmp
+  } others[MAX_OTHERS];
+  u8 stacks[MAX_OTHERS + 1][OWN_STACK_SIZE] __attribute__((aligned(PAGE)));
+} *crew;
+
+static THREAD_LOCAL bool was_frozen;
+
+#define EACH_OTHER(o)                                                                                                  \
+  for (struct other *o = crew->others; o < crew->others + crew->count; o++)                                            \
+    if (o->id > 0)
+
+void threads_snapshot(void) { crew = reserve_kept(sizeof *crew); }
+void threads_adopt(void) { crew->leader = (int)SYS(getpid, 0); }
+bool threads_exist(void) { return crew->count; }
+bool thread_is_leader(void) { return !crew->count || SYS(gettid, 0) == crew->leader; }
+
+static struct range stack_of(uptr place) {
+  return (struct range){(uptr)crew->stacks[place], (uptr)crew->stacks[place + 1]};
+}
+struct range spare_stack(void) { return stack_of(MAX_OTHERS); }
+
+static void take_lock(void) {
+  for (uptr none = 0;
+       !__atomic_compare_exchange_n(&crew->holder, &none, thread_pointer(), false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+       none = 0)
+    SYS(sched_yield, 0);
+}
+
+static void drop_lock(void) { __atomic_store_n(&crew->holder, 0, __ATOMIC_RELEASE); }
+static bool has_lock(void) { return __atomic_load_n(&crew->holder, __ATOMIC_RELAXED) == thread_pointer(); }
+
+// A signal's handler may have interrupted the holder.
+bool calls_lock(void) {
+  if (LIKELY(!crew->count) || has_lock())
+    return false;
+  take_lock();
+  return true;
+}
+
+void calls_unlock(bool taken) {
+  if (taken && has_lock())
+    drop_lock();
+}
+
+long perform_waiting(const struct call *c) {
+  if (LIKELY(!crew->count))
+    return perform(c);
+  long result;
+  drop_lock();
+  do {
+    was_frozen = false;
+    result = perform(c);
+  } while (result == -EINTR && was_frozen);
+  take_lock();
+  return result;
+}
+
+static bool is_gone(const struct other *o) { return SYS(tgkill, crew->leader, o->id, 0) == -ESRCH; }
+
+static struct other *free_place(void) {
+  if (crew->count < MAX_OTHERS)
+    return &crew->others[crew->count++];
+  for (struct other *o = crew->others + crew->kept_count; o < crew->others + MAX_OTHERS; o++)
+    if (o->id <= 0 || (o->exiting && is_gone(o)))
+      return o;
+  return 0;
+}
+
+_Noreturn static void begin_thread(const ucontext_t *context) {
+  trap_arm_thread();
+  context_resume(context);
+}
+
+long thread_start(const struct call *c, const ucontext_t *context) {
+  // The new thread must find the lock held until it is on the list.
+  bool is_first = !crew->count;
+  if (is_first)
+    take_lock();
+  struct other *o = free_place();
+  long id = CANNOT_UNDO(SPENT_THREADS);
+  if (o) {
+    struct clone_call asked = clone_call_of(c->arguments);
+    ucontext_t *copy = context_for_child(context, stack_of(o - crew->others).end, asked.stack);
+    copy->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
+    id = clone_onto(asked, begin_thread, copy);
+    *o = (struct other){(int)id, .cleared_at_exit = asked.child_id, .storage = asked.storage};
+  }
+  calls_unlock(is_first);
+  return id;
+}
+
+static struct other *own_place(void) {
+  long id = SYS(gettid, 0);
+  EACH_OTHER(o) {
+    if (o->id == id && !o->exiting)
+      return o;
+  }
+  return 0;
+}
+
+static bool change_state(struct other *o, u32 from, u32 to) {
+  return __atomic_compare_exchange_n(&o->state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+static u64 block_all(void) {
+  u64 old = 0;
+  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, &old, 8);
+  return old;
+}
+
+_Noreturn static void park(struct other *o) {
+  __atomic_store_n(&o->state, THREAD_PARKED, __ATOMIC_RELEASE);
+  do {
+    SYS(futex, &o->state, FUTEX_WAIT_PRIVATE, THREAD_PARKED, 0);
+    // The last order may have come after the thread had parked.
+    if (__atomic_load_n(&o->state, __ATOMIC_ACQUIRE) == THREAD_INVITED)
+      SYS(rt_sigtimedwait, &(u64){signal_bit(host.trap_signal)}, 0, &(struct timespec){0}, 8);
+  } while (!change_state(o, THREAD_INVITED, THREAD_OUT));
+  __builtin_longjmp(o->program, 1);
+}
+
+_Noreturn static void on_own_stack(struct other *o, void (*function)(struct other *)) {
+  call_on_stack((uptr)o, function, (void *)stack_of(o - crew->others).end);
+}
+
+// Does what the kernel would, for whoever joins the thread.
+_Noreturn static void feign_exit(struct other *o) {
+  __atomic_store_n(o->cleared_at_exit, 0, __ATOMIC_RELEASE);
+  drop_lock();
+  SYS(futex, o->cleared_at_exit, FUTEX_WAKE, 1);
+  park(o);
+}
+
+static bool holds_robust_lock(void) {
+  const struct robust_list_head *head = 0;
+  SYS(get_robust_list, 0, &head, &(uptr){0});
+  return head && head->list.next != &head->list;
+}
+
+long thread_exit(int code) {
+  struct other *o = own_place();
+  if (!o || (o->kept && holds_robust_lock()))
+    return CANNOT_UNDO(SPENT_THREADS);
+  if (o->kept) {
+    block_all();
+    on_own_stack(o, feign_exit);
+  }
+  o->exiting = true;
+  drop_lock();
+  for (;;)
+    SYS(exit, code);
+}
+
+bool threads_keep_storage_in(struct range r) {
+  EACH_OTHER(o) {
+    if (o->kept && holds(r, o->storage))
+      return true;
+  }
+  return false;
+}
+
+static u32 *const runtime_locks[] = {&report_lock, &traces_lock, &heap_lock, &store_lock};
+
+static void drop_runtime_locks(uptr count) {
+  while (count)
+    unlock(runtime_locks[--count]);
+}
+
+// No thread may stop halfway through a change of the heap.
+static bool take_runtime_locks(void) {
+  u64 deadline = 0;
+  for (uptr i = 0; i < COUNT_OF(runtime_locks); i++) {
+    for (; __atomic_exchange_n(runtime_locks[i], 1, __ATOMIC_ACQUIRE); SYS(sched_yield, 0)) {
+      if (now() > (deadline = deadline ? deadline : now() + LOCK_PATIENCE)) {
+        drop_runtime_locks(i);
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+// The first thread does the work of either order, once all others are out of the way.
+static void await_others(void) {
+  EACH_OTHER(o) {
+    while (__atomic_load_n(&o->state, __ATOMIC_ACQUIRE) != THREAD_PARKED && !is_gone(o))
+      SYS(sched_yield, 0);
+    if (!(o->kept = o->state == THREAD_PARKED))
+      o->id = 0;
+  }
+  drop_runtime_locks(COUNT_OF(runtime_locks));
+  crew->order = ORDER_NONE;
+  drop_lock();
+}
+
+// It returns for each input.
+__attribute__((noinline)) static void freeze_other(struct other *o) {
+  u64 mask = block_all();
+  struct float_control control;
+  float_control_save(&control);
+  if (!__builtin_setjmp(o->program))
+    on_own_stack(o, park);
+  float_control_restore(&control);
+  SYS(rt_sigprocmask, SIG_SETMASK, &mask, 0, 8);
+}
+
+bool threads_obey(void) {
+  u32 order = __atomic_load_n(&crew->order, __ATOMIC_ACQUIRE);
+  if (order == ORDER_NONE)
+    return false;
+  struct other *o = own_place();
+  was_frozen = true;
+  if (thread_is_leader()) {
+    await_others();
+    crew->count = crew->kept_count = order == ORDER_END ? crew->kept_count : crew->count;
+    order == ORDER_END ? rewind_at_exit(crew->exit_code) : rewind_from_here_again();
+  } else if (o && order == ORDER_FREEZE) {
+    freeze_other(o);
+  } else if (o && o->kept) {
+    block_all();
+    on_own_stack(o, park);
+  } else if (o) {
+    SYS(exit, 0);
+  }
+  return true;
+}
+
+static bool give_order(u32 order) {
+  if (!take_runtime_locks())
+    return false;
+  __atomic_store_n(&crew->order, order, __ATOMIC_RELEASE);
+  long own = SYS(gettid, 0);
+  // The first thread comes last, since it may be done with the list as soon as it hears.
+  EACH_OTHER(o) {
+    if (o->id != own && !o->exiting && !change_state(o, THREAD_INVITED, THREAD_PARKED) && o->state == THREAD_OUT)
+      SYS(tgkill, crew->leader, o->id, host.trap_signal);
+  }
+  if (own != crew->leader)
+    SYS(tgkill, crew->leader, crew->leader, host.trap_signal);
+  return threads_obey();
+}
+
+bool threads_freeze(void) { return give_order(ORDER_FREEZE); }
+
+void threads_end(int code) {
+  crew->exit_code = code;
+  give_order(ORDER_END);
+}
+
+void threads_invite(void) {
+  // None may give an order before all are invited.
+  bool taken = calls_lock();
+  EACH_OTHER(o) {
+    if (o->kept && change_state(o, THREAD_PARKED, THREAD_INVITED))
+      SYS(futex, &o->state, FUTEX_WAKE_PRIVATE, 1);
+  }
+  calls_unlock(taken);
+}

@@ -1,0 +1,89 @@
+package test
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// starter runs inputs in a folder of its own, and collects the first run's output.
+func starter(t *testing.T, env []string, args []string, settings ...string) (server, func(input string) observed) {
+	dir := t.TempDir()
+	write(t, dir, "settings", "abcd")
+	out, err := os.OpenFile(filepath.Join(dir, "out"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	check(t, err)
+	t.Cleanup(func() { check(t, out.Close()) })
+	bundle := bundleOf(t, "start-up", "AFL_LLVM_DENYLIST=racing.txt sanshift-cc -O1 -w start_up.c -pthread -ldl")
+	s := serve(t, forksrv.Options{Bundle: bundle, Args: args, Env: append(env, "FOLDER="+dir), Stdout: out}, settings...)
+	return s, func(input string) observed {
+		check(t, out.Truncate(0))
+		r := s.want(input, forksrv.OK)
+		text, started := strings.CutPrefix(read(t, out.Name()), "started\n")
+		if !started {
+			t.Fatalf("%s: the start-up's output is missing from %q", input, text)
+		}
+		text, _, _ = strings.Cut(text, "started\n")
+		return observed{text, string(r.Coverage), r.ExitCode}
+	}
+}
+
+// wantStartUpSkipped goes by a random number that the start-up draws.
+func wantStartUpSkipped(t *testing.T, s server, run func(string) observed) {
+	t.Helper()
+	drawn := map[string]bool{}
+	for range 10 {
+		drawn[run("dice").output] = true
+	}
+	if stats := s.Stats(); len(drawn) > 3 || stats.Reset != profiler.Rewind || stats.Rewound < stats.Executions*9/10 || s.warnings.Len() > 0 {
+		t.Errorf("%d start-ups for 10 inputs: %+v\n%s", len(drawn), stats, s.warnings)
+	}
+}
+
+func TestALateSnapshotRunsAsAFreshProcess(t *testing.T) {
+	t.Parallel()
+	for seed, c := range []struct{ env, args, store string }{
+		{"", "@@", "minshadow"}, {"", "", "token"}, {"POOL=1", "@@", "minshadow"}, {"POOL=1", "", "rbtree"},
+		{"POOL=1 ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1", "@@", "minshadow"},
+	} {
+		env, args, random := strings.Fields(c.env), strings.Fields(c.args), rand.New(rand.NewPCG(uint64(seed), 0))
+		_, forked := starter(t, env, args, "store="+c.store, "reset=fork")
+		s, rewound := starter(t, env, args, "store="+c.store, "reset=rewind")
+		kinds, fresh := []string{"works", "idle", "tidies", "exits"}, map[string]observed{}
+		for _, kind := range kinds {
+			fresh[kind] = forked(kind)
+		}
+		for i := range 200 {
+			kind := kinds[random.IntN(len(kinds))]
+			if got, want := rewound(kind), fresh[kind]; got != want {
+				t.Fatalf("%+v, run %d, %s: got %q and status %d, want %q and %d; same coverage: %v", c, i, kind,
+					got.output, got.exitCode, want.output, want.exitCode, got.coverage == want.coverage)
+			}
+		}
+		s.want("overflows", forksrv.Crash)
+		wantStartUpSkipped(t, s, rewound)
+	}
+}
+
+func TestAStartUpThatDependsOnTheInputIsRunAgain(t *testing.T) {
+	t.Parallel()
+	_, sized := starter(t, []string{"SIZE=1"}, []string{"@@"}, "reset=rewind")
+	s, setting := starter(t, nil, []string{"@@"}, "reset=rewind")
+	for i := range 30 {
+		input := strings.Repeat("x", i%9+1)
+		if got := strings.Fields(sized(input).output); got[1] != string(rune('0'+len(input))) {
+			t.Errorf("%s: got %q", input, got)
+		}
+		value := strings.Repeat(string(rune('a'+i%26)), 4)
+		if setting("set " + value); !strings.HasPrefix(setting("works").output, value) {
+			t.Errorf("run %d has not seen %s", i, value)
+		}
+	}
+	if stats := s.Stats(); stats.Reset != profiler.Rewind {
+		t.Errorf("got %+v\n%s", stats, s.warnings)
+	}
+}
