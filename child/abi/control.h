@@ -528,9 +528,11 @@ static_assert(offsetof(struct questions, text) == 16, "layout");
 struct history {
   uint64_t start_up_ns;
   uint64_t failures;
+  uint64_t streak;
 };
 static_assert(offsetof(struct history, start_up_ns) == 0, "layout");
 static_assert(offsetof(struct history, failures) == 8, "layout");
+static_assert(offsetof(struct history, streak) == 16, "layout");
 
 struct late {
   uint32_t taken;
@@ -584,6 +586,7 @@ struct block {
   struct questions questions;
   struct late late;
   struct socket socket;
+  uint32_t threaded;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -615,4 +618,5 @@ static_assert(offsetof(struct block, leaks) == 21666344, "layout");
 static_assert(offsetof(struct block, more) == 23305672, "layout");
 static_assert(offsetof(struct block, questions) == 23305696, "layout");
 static_assert(offsetof(struct block, late) == 23309808, "layout");
-static_assert(offsetof(struct block, socket) == 23311104, "layout");
+static_assert(offsetof(struct block, socket) == 23311616, "layout");
+static_assert(offsetof(struct block, threaded) == 23311744, "layout");

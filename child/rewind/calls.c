@@ -106,7 +106,9 @@ static long dispatch(const struct call *c) {
     return result;
   switch (effect_of(c)) {
   case HARMLESS:
-    return perform_waiting(c);
+    result = perform_waiting(c);
+    // A thread may have been frozen just before it registered, and the kernel remembers the last input's.
+    return c->number == SYS_rseq && result == -EBUSY ? 0 : result;
   case ABSENT:
     return -ENOSYS;
   case ON_DESCRIPTOR:

@@ -1,6 +1,6 @@
 // Signals, timers, the working directory and the umask.
 //
-// The trap needs its signal, so that is kept out of every mask.
+// The signals of the trap and of orders to threads are kept out of every mask.
 #include "child/rewind/rewind.h"
 
 #include <fcntl.h>
@@ -26,7 +26,11 @@ static struct process {
 } *process;
 
 // As far as the program knows.
-static THREAD_LOCAL bool blocks_trap;
+static THREAD_LOCAL u64 own_blocked;
+
+static u64 own_signals(void) {
+  return signal_bit(host.trap_signal) | (host.follows_spawns ? signal_bit(ORDER_SIGNAL) : 0);
+}
 
 void process_snapshot(void) { process = reserve_kept(sizeof *process); }
 
@@ -35,7 +39,7 @@ static long set_action(int signal, struct kernel_action action, long old) {
   enum { CANCEL_SIGNAL = 32 };
   if (signal == CANCEL_SIGNAL)
     action.flags &= ~SA_RESTART;
-  action.mask &= ~signal_bit(host.trap_signal);
+  action.mask &= ~own_signals();
   return SYS(rt_sigaction, signal, &action, old, 8);
 }
 
@@ -53,26 +57,28 @@ void process_adopt(void) {
   for (int signal = 1; signal <= SIGNALS; signal++) {
     struct kernel_action *action = &process->actions[signal];
     SYS(rt_sigaction, signal, 0, action, 8);
-    if (action->mask & signal_bit(host.trap_signal))
+    if (action->mask & own_signals())
       set_action(signal, *action, 0);
     if (action->flags & SA_RESETHAND)
       process->self_resetting |= signal_bit(signal);
   }
-  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(host.trap_signal)}, &process->mask, 8);
-  process->mask &= ~signal_bit(host.trap_signal);
+  SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){own_signals()}, &process->mask, 8);
+  process->mask &= ~own_signals();
   SYS(sigaltstack, 0, &process->signal_stack);
   process->umask = SYS(umask, 0);
   SYS(umask, process->umask);
 }
 
 static long change_mask(int how, const u64 *set, u64 *old) {
-  bool blocked = blocks_trap;
-  u64 allowed = set ? *set & ~signal_bit(host.trap_signal) : 0;
-  if (set && (how == SIG_SETMASK || allowed != *set))
-    blocks_trap = allowed != *set && how != SIG_UNBLOCK;
+  u64 blocked = own_blocked;
+  u64 allowed = set ? *set & ~own_signals() : 0;
+  if (set && how == SIG_UNBLOCK)
+    own_blocked &= ~*set;
+  else if (set)
+    own_blocked = (how == SIG_BLOCK ? blocked : 0) | (*set & own_signals());
   long result = SYS(rt_sigprocmask, how, set ? &allowed : 0, old, 8);
   if (result == 0 && old && blocked)
-    *old |= signal_bit(host.trap_signal);
+    *old |= blocked;
   return result;
 }
 
@@ -98,7 +104,7 @@ long process_wait(const struct call *c) {
   }
   u64 signals;
   if (mask && *mask && readable(*mask)) {
-    signals = *(const u64 *)*mask & ~signal_bit(host.trap_signal);
+    signals = *(const u64 *)*mask & ~own_signals();
     *mask = (long)&signals;
   }
   return perform_waiting(&own);
@@ -111,7 +117,7 @@ long process_call(const struct call *c) {
   struct changes *changed = &process->changed;
   switch (c->number) {
   case SYS_rt_sigaction:
-    if ((int)a[0] == host.trap_signal)
+    if ((int)a[0] == host.trap_signal || (host.follows_spawns && (int)a[0] == ORDER_SIGNAL && a[1]))
       return CANNOT_UNDO(SPENT_SIGNALS);
     if (!a[1] || (int)a[0] < 1 || (int)a[0] > SIGNALS)
       break;

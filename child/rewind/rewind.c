@@ -34,9 +34,10 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   start_up_snapshot();
   bool possible = pages_snapshot();
   become_worker();
+  if (!start_up_adopt())
+    run_next_input();
   process_adopt();
   threads_adopt();
-  start_up_adopt();
   if (early.has_high_descriptors)
     block->run.spent = SPENT_DESCRIPTORS;
   else if (!possible || !pages_adopt() || !trap_arm())

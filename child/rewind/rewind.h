@@ -49,7 +49,8 @@ void rewind_from_here_again(void);
 
 // start_up.c
 void start_up_snapshot(void);
-void start_up_adopt(void);
+// False if so many workers in a row have had to give up that this one had better not try.
+bool start_up_adopt(void);
 void start_up_begin(void);
 // Hears of each call before it is made. Returns true if the late snapshot lies here: the lock on calls is then free.
 bool start_up_ends_at(const struct call *c);
@@ -82,10 +83,12 @@ long thread_start(const struct call *c, const ucontext_t *context);
 // These two return only if they cannot be done.
 long thread_exit(int code);
 void threads_end(int code);
+// Gives the others a moment to come to a call that waits. Meanwhile the lock on calls is free.
+void threads_settle(void);
 // Stops all threads for the late snapshot. It returns for each input, or with false if it cannot.
 bool threads_freeze(void);
-// For the signal by which those two reach a thread. False if neither has sent it.
-bool threads_obey(void);
+// Those two reach a thread by this signal. The trap's own would be lost if it met a trap that is pending.
+#define ORDER_SIGNAL 61
 // Lets the snapshot's threads go on.
 void threads_invite(void);
 bool threads_keep_storage_in(struct range r);

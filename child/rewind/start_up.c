@@ -9,6 +9,8 @@
 #define MAX_OUTPUT KIB(64)
 // From so many marks on, new workers are not expected to be rewound.
 #define HOPELESS 4
+// Arming costs more than the fork itself. After so many workers have given up, only one in so many tries.
+#define LONG_STREAK 32
 
 struct output_piece {
   u32 fd, size;
@@ -32,7 +34,15 @@ void start_up_snapshot(void) {
   looks_snapshot();
 }
 
-void start_up_adopt(void) { own_history()->failures -= own_history()->failures > 0; }
+bool start_up_adopt(void) {
+  struct history *h = own_history();
+  h->streak += h->streak >= LONG_STREAK;
+  if (h->streak > LONG_STREAK && h->streak % LONG_STREAK)
+    return false;
+  h->failures -= h->failures > 0;
+  return true;
+}
+
 bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
 
 static void repeat_start_up(void) {
@@ -74,6 +84,7 @@ static void leave_start_up(u32 stage) {
 void start_up_end(u32 spent) {
   struct history *h = own_history();
   h->failures = spent ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
+  h->streak = spent ? h->streak + (h->streak < LONG_STREAK) : 0;
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
   // From the first snapshot, what the start-up has made would have been the input's own.
@@ -117,6 +128,12 @@ bool start_up_ends_at(const struct call *c) {
     return false;
   }
   start_up->spent += own_history()->start_up_ns = now() - start_up->began;
+  // What a new thread has yet to do would be done for each input. One of them may take the snapshot meanwhile.
+  if (start_up->stage == START_UP_LAST && threads_exist()) {
+    threads_settle();
+    if (start_up->stage != START_UP_LAST)
+      return start_up_ends_at(c);
+  }
   if (start_up->stage == START_UP_LAST && !threads_exist())
     rewind_from_here_again();
   else if (start_up->stage != START_UP_LAST || !threads_freeze())

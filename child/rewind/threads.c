@@ -8,12 +8,14 @@
 #define OWN_STACK_SIZE KIB(64)
 // A thread that holds one of the runtime's locks for longer is not waited for.
 #define LOCK_PATIENCE 200000000ul // nanoseconds
+#define SETTLING_PATIENCE 10000000ul
 
 // Only a kept thread is ever anything but out.
 enum { THREAD_OUT, THREAD_PARKED, THREAD_INVITED };
 
 static struct crew {
   uptr count, kept_count; // of places, some of which may be free
+  uptr waiting;           // threads that are in a call which may wait
   uptr holder;            // of the lock on all that a call changes
   enum { ORDER_NONE, ORDER_FREEZE, ORDER_END } order;
   int leader, exit_code;
@@ -71,13 +73,27 @@ long perform_waiting(const struct call *c) {
   if (LIKELY(!crew->count))
     return perform(c);
   long result;
+  crew->waiting++;
   drop_lock();
   do {
     was_frozen = false;
     result = perform(c);
   } while (result == -EINTR && was_frozen);
   take_lock();
+  crew->waiting--;
   return result;
+}
+
+void threads_settle(void) {
+  for (u64 deadline = now() + SETTLING_PATIENCE; now() < deadline;) {
+    uptr live = 0;
+    EACH_OTHER(o) { live += !o->exiting; }
+    if (crew->waiting >= live)
+      return;
+    drop_lock();
+    SYS(sched_yield, 0);
+    take_lock();
+  }
 }
 
 static bool is_gone(const struct other *o) { return SYS(tgkill, crew->leader, o->id, 0) == -ESRCH; }
@@ -96,11 +112,20 @@ _Noreturn static void begin_thread(const ucontext_t *context) {
   context_resume(context);
 }
 
+static bool threads_obey(void);
+
+static void on_order(int signal) {
+  if (!threads_obey())
+    die_of(signal);
+}
+
 long thread_start(const struct call *c, const ucontext_t *context) {
   // The new thread must find the lock held until it is on the list.
   bool is_first = !crew->count;
-  if (is_first)
+  if (is_first) {
     take_lock();
+    install_handler(ORDER_SIGNAL, on_order, SA_NODEFER, 0);
+  }
   struct other *o = free_place();
   long id = CANNOT_UNDO(SPENT_THREADS);
   if (o) {
@@ -139,7 +164,7 @@ _Noreturn static void park(struct other *o) {
     SYS(futex, &o->state, FUTEX_WAIT_PRIVATE, THREAD_PARKED, 0);
     // The last order may have come after the thread had parked.
     if (__atomic_load_n(&o->state, __ATOMIC_ACQUIRE) == THREAD_INVITED)
-      SYS(rt_sigtimedwait, &(u64){signal_bit(host.trap_signal)}, 0, &(struct timespec){0}, 8);
+      SYS(rt_sigtimedwait, &(u64){signal_bit(ORDER_SIGNAL)}, 0, &(struct timespec){0}, 8);
   } while (!change_state(o, THREAD_INVITED, THREAD_OUT));
   __builtin_longjmp(o->program, 1);
 }
@@ -215,6 +240,7 @@ static void await_others(void) {
   }
   drop_runtime_locks(COUNT_OF(runtime_locks));
   crew->order = ORDER_NONE;
+  crew->waiting = 0;
   drop_lock();
 }
 
@@ -229,7 +255,7 @@ __attribute__((noinline)) static void freeze_other(struct other *o) {
   SYS(rt_sigprocmask, SIG_SETMASK, &mask, 0, 8);
 }
 
-bool threads_obey(void) {
+static bool threads_obey(void) {
   u32 order = __atomic_load_n(&crew->order, __ATOMIC_ACQUIRE);
   if (order == ORDER_NONE)
     return false;
@@ -258,10 +284,10 @@ static bool give_order(u32 order) {
   // The first thread comes last, since it may be done with the list as soon as it hears.
   EACH_OTHER(o) {
     if (o->id != own && !o->exiting && !change_state(o, THREAD_INVITED, THREAD_PARKED) && o->state == THREAD_OUT)
-      SYS(tgkill, crew->leader, o->id, host.trap_signal);
+      SYS(tgkill, crew->leader, o->id, ORDER_SIGNAL);
   }
   if (own != crew->leader)
-    SYS(tgkill, crew->leader, crew->leader, host.trap_signal);
+    SYS(tgkill, crew->leader, crew->leader, ORDER_SIGNAL);
   return threads_obey();
 }
 
@@ -269,6 +295,7 @@ bool threads_freeze(void) { return give_order(ORDER_FREEZE); }
 
 void threads_end(int code) {
   crew->exit_code = code;
+  block->threaded = true;
   give_order(ORDER_END);
 }
 

@@ -73,6 +73,8 @@ type Block struct {
 	Questions   Questions
 	Late        Late
 	Socket      Socket
+	// Threaded is set by a rewinding worker whose input has had threads.
+	Threaded uint32
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

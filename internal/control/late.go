@@ -19,4 +19,6 @@ type History struct {
 	StartUpNs uint64
 	// Failures rises with each worker that cannot be rewound, and falls with any other.
 	Failures uint64
+	// Streak counts the workers since one was last rewound.
+	Streak uint64
 }

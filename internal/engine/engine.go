@@ -223,7 +223,7 @@ func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, fi
 
 func (e *Engine) record(c *judge.Case, r judge.Run) {
 	if c.Prove {
-		r.Map = xxh3.Hash(e.Coverage)
+		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.TakeThreaded()
 	}
 	e.runs = append(e.runs, r)
 }

@@ -56,7 +56,7 @@ func (h *hearing) runAsides(first *Run) {
 func (h *hearing) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
 
 func alike(a, b *Run) bool {
-	return a.ending() == b.ending() && a.Status == b.Status && a.Map == b.Map && a.ofThisInput() && b.ofThisInput()
+	return a.ending() == b.ending() && a.Status == b.Status && (a.Map == b.Map || a.Threaded || b.Threaded) && a.ofThisInput() && b.ofThisInput()
 }
 
 func (h *hearing) prove(rewound *Run) Proof {

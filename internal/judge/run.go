@@ -115,7 +115,9 @@ type Run struct {
 	Answer  control.Answer
 	Pattern uint64
 	// Map is a hash of the coverage, if the case asks for a proof.
-	Map      uint64
+	Map uint64
+	// Threaded says that this run, or one shortly before it, had threads. The map then depends on the scheduler.
+	Threaded bool
 	Counters metadata.Counters
 	// Took is the input's time. Cost includes starting a template, and the inputs of After.
 	Took, Cost time.Duration

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -157,6 +158,9 @@ func (p *Pool) BringChildHere() {
 
 // Crowded reports whether a library has found no room in the coverage map.
 func (p *Pool) Crowded() bool { return p.block.Plugins.Crowded != 0 }
+
+// TakeThreaded reports whether a rewinding worker has had threads since the last call.
+func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Threaded, 0) != 0 }
 
 // DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
 func (p *Pool) DropLateSnapshots() bool {

@@ -68,7 +68,7 @@ var spentReasons = map[control.Spent]string{
 	control.SpentLimits:      "the program raised a hard limit that it had lowered",
 	control.SpentMapping:     "the program moved or replaced a mapping from before the input",
 	control.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
-	control.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator), or made too many timers",
+	control.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator) or signal 61, or made too many timers",
 }
 
 func whyNotRewound(run *control.Run) string {

@@ -62,9 +62,10 @@ int main(int argc, char **argv) {
     table[i] = i % 3 ? i : rand();
   for (long i = 0; i < threads; i++)
     pthread_create(&pool[i], NULL, serve, (void *)i), sem_wait(&done);
+  usleep(4000);
+  // It may not have begun to run by the snapshot.
   if (threads)
     pthread_create(&spinner, NULL, spin, NULL);
-  usleep(4000);
   printf("started\n");
   fflush(stdout);
 
