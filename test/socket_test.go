@@ -1,7 +1,10 @@
 package test
 
 import (
+	"math/rand/v2"
 	"net"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,6 +59,47 @@ func TestAServerGetsItsInputAtItsSocket(t *testing.T) {
 	serve(t, forksrv.Options{Bundle: serverBundle(t), Args: []string{"thread", port}}, "socket=tcp:"+port, "store=asan").want("a<<NEXT>>!", forksrv.Crash)
 }
 
+// talker collects a server's replies to an input's first run, which end with one to a last message.
+func talker(t *testing.T, style, reset string) (server, func(input string) observed) {
+	dir, socket := t.TempDir(), "socket=tcp:80"
+	if style == "datagrams" {
+		socket = "socket=udp:80"
+	}
+	out, err := os.OpenFile(filepath.Join(dir, "out"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	check(t, err)
+	t.Cleanup(func() { check(t, out.Close()) })
+	s := serve(t, forksrv.Options{Bundle: serverBundle(t), Args: []string{style, "80"}, Env: []string{"RECORDS=" + dir}, Stdout: out}, socket, "reset="+reset)
+	return s, func(input string) observed {
+		check(t, out.Truncate(0))
+		r := s.want(input+"<<NEXT>>.", forksrv.OK)
+		replies, _, _ := strings.Cut(read(t, out.Name()), "1.;")
+		return observed{replies, string(r.Coverage), r.ExitCode}
+	}
+}
+
+func TestAServerStartsUpOnceAndAnswersAsAFreshOne(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(1, 0))
+	for _, style := range []string{"blocking", "select", "epoll", "datagrams", "once"} {
+		_, forked := talker(t, style, "fork")
+		s, rewound := talker(t, style, "rewind")
+		for i := range 30 {
+			input := []string{"a", "bc<<NEXT>>def", strings.Repeat("g", 250)}[random.IntN(3)]
+			if got, want := rewound(input), forked(input); got != want || want.output == "" {
+				t.Fatalf("%s, run %d: got %q, want %q; same coverage: %v", style, i, got.output, want.output, got.coverage == want.coverage)
+			}
+		}
+		drawn := map[string]bool{}
+		for range 10 {
+			drawn[rewound("#").output] = true
+		}
+		// One that closes its socket has to make it again.
+		if stats := s.Stats(); (len(drawn) > 3) != (style == "once") || stats.Rewound < 36 || s.warnings.Len() > 0 {
+			t.Errorf("%s: %d start-ups for 10 inputs: %+v\n%s", style, len(drawn), stats, s.warnings)
+		}
+	}
+}
+
 func TestAServerThatBindsAnotherAddressIsTold(t *testing.T) {
 	t.Parallel()
 	for _, style := range []string{"poll", "quits"} {
@@ -74,6 +118,10 @@ func TestAServersCrashesAreTriagedAndCovered(t *testing.T) {
 		t.Fatalf("got %+v", bugs)
 	}
 	wantBug(t, run(t, "", "sh", "-c", bugs[0].Command), "heap-buffer-overflow")
+	o := succeed(t, dir, "SANSHIFT_SOCKET=tcp:8080", "sanshift", "debug", serverBundle(t), "--batch", "--ex", "frame", "--stdin", "crashes/one", "--", "epoll", "8080")
+	if !strings.Contains(o.stdout, "state[8] = 1") {
+		t.Errorf("got %v", o)
+	}
 	succeed(t, dir, "SANSHIFT_SOCKET=tcp:8080", "sanshift", "cover", serverBundle(t), "-i", "crashes", "-o", "coverage", "--", "epoll", "8080")
 	line := 1 + strings.Count(strings.Split(read(t, testdata, "server.c"), "write(fd")[0], "\n")
 	if reached := linesReached(t, dir+"/coverage", "server.c"); reached[line] != 1 {

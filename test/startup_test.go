@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sanshift/sanshift/forksrv"
 	"github.com/sanshift/sanshift/profiler"
@@ -47,7 +48,7 @@ func wantStartUpSkipped(t *testing.T, s server, run func(string) observed) {
 func TestALateSnapshotRunsAsAFreshProcess(t *testing.T) {
 	t.Parallel()
 	for seed, c := range []struct{ env, args, store string }{
-		{"", "@@", "minshadow"}, {"", "", "token"}, {"POOL=1", "@@", "minshadow"}, {"POOL=1", "", "rbtree"},
+		{"", "@@", "minshadow"}, {"", "", "token"}, {"POOL=1", "@@", "minshadow"}, {"POOL=1 CHANNELS=1", "", "rbtree"}, {"CHANNELS=1", "@@", "minshadow"},
 		{"POOL=1 ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1", "@@", "minshadow"},
 	} {
 		env, args, random := strings.Fields(c.env), strings.Fields(c.args), rand.New(rand.NewPCG(uint64(seed), 0))
@@ -85,5 +86,34 @@ func TestAStartUpThatDependsOnTheInputIsRunAgain(t *testing.T) {
 	}
 	if stats := s.Stats(); stats.Reset != profiler.Rewind {
 		t.Errorf("got %+v\n%s", stats, s.warnings)
+	}
+}
+
+func TestChannelsThatASnapshotCannotHoldAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	for env, kinds := range map[string][]string{"CHANNELS=1": {"works", "idle", "closes"}, "CHANNELS=1 UNREAD=1 POOL=1": {"works", "idle"}} {
+		_, forked := starter(t, strings.Fields(env), nil, "reset=fork")
+		s, rewound := starter(t, strings.Fields(env), nil, "reset=rewind")
+		for i := range 30 {
+			kind := kinds[i%len(kinds)]
+			if got, want := rewound(kind), forked(kind); got != want {
+				t.Fatalf("%s, run %d, %s: got %q, want %q", env, i, kind, got.output, want.output)
+			}
+		}
+		wantStartUpSkipped(t, s, rewound)
+	}
+}
+
+func TestClocksGoOnFromALateSnapshot(t *testing.T) {
+	t.Parallel()
+	s, run := starter(t, nil, nil, "reset=rewind")
+	wantStartUpSkipped(t, s, run)
+	time.Sleep(300 * time.Millisecond)
+	var output string
+	for range 5 {
+		output += run("clock").output
+	}
+	if strings.Contains(output, "early") || !strings.Contains(output, "fresh") {
+		t.Errorf("got %q", output)
 	}
 }

@@ -587,6 +587,7 @@ struct block {
   struct late late;
   struct socket socket;
   uint32_t threaded;
+  uint32_t no_channels;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -620,3 +621,4 @@ static_assert(offsetof(struct block, questions) == 23305696, "layout");
 static_assert(offsetof(struct block, late) == 23309808, "layout");
 static_assert(offsetof(struct block, socket) == 23311616, "layout");
 static_assert(offsetof(struct block, threaded) == 23311744, "layout");
+static_assert(offsetof(struct block, no_channels) == 23311748, "layout");

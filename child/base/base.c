@@ -51,6 +51,27 @@ const char *parse_hex(const char *at, uptr *value) {
   return at + 1;
 }
 
+const char *parse_number(const char *at, int *number) {
+  for (*number = 0; *at >= '0' && *at <= '9'; at++)
+    *number = (int)(*number * 10u + *at - '0');
+  return *at ? at + 1 : at;
+}
+
+long read_text(const char *path, char *text, uptr capacity) {
+  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = 0;
+  for (long got; (got = SYS(read, fd, text + size, capacity - 1 - size)) > 0;)
+    size += got;
+  SYS(close, fd);
+  text[size] = 0;
+  return size;
+}
+
+long read_of_task(long task, const char *name, char *text, uptr capacity) {
+  u8 path[80], *end = copy_number(copy_text(path, 8, "/proc/"), task);
+  copy_text(copy_number(copy_text(end, 8, "/task/"), task), 16, name);
+  return read_text((char *)path, text, capacity);
+}
+
 void print_text(const char *text) { SYS(write, 2, text, text_size(text)); }
 
 long read_through_signals(int fd, void *to, uptr size) {
@@ -76,20 +97,14 @@ void close_descriptors(u32 first, u32 last) {
 }
 
 void each_number_in(const char *folder, void (*visit)(int number)) {
-  struct __attribute__((may_alias)) entry {
-    u64 inode, offset;
-    unsigned short size;
-    u8 type;
-    char name[];
-  };
   u64 buffer[256] = {0};
   long fd = SYS(open, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), size;
   if (fd < 0)
     fail("cannot read /proc: mount it, and raise ulimit -n");
   bool of_descriptors = same_text(folder, "/proc/self/fd");
   while ((size = SYS(getdents64, fd, buffer, sizeof buffer)) > 0) {
-    for (u8 *at = (u8 *)buffer; at < (u8 *)buffer + size; at += ((struct entry *)at)->size) {
-      const char *digit = ((struct entry *)at)->name;
+    for (u8 *at = (u8 *)buffer; at < (u8 *)buffer + size; at += ((struct folder_entry *)at)->size) {
+      const char *digit = ((struct folder_entry *)at)->name;
       int number = 0;
       for (; *digit >= '0' && *digit <= '9'; digit++)
         number = number * 10 + *digit - '0';

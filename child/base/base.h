@@ -29,9 +29,21 @@ bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
 // Returns where the next field begins.
 const char *parse_hex(const char *at, uptr *value);
+const char *parse_number(const char *at, int *number);
+// Reads as much of a file as fits before a final 0, and gives its size.
+long read_text(const char *path, char *text, uptr capacity);
+// The same for a file in the folder that /proc has of a thread.
+long read_of_task(long task, const char *name, char *text, uptr capacity);
 
 void close_descriptors(u32 first, u32 last);
 
+// What getdents64 gives.
+struct __attribute__((may_alias)) folder_entry {
+  u64 inode, offset;
+  unsigned short size;
+  u8 type;
+  char name[];
+};
 // Visits the entries of a folder of /proc whose names are numbers, but for the descriptor that reads it.
 void each_number_in(const char *folder, void (*visit)(int number));
 

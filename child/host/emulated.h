@@ -5,7 +5,6 @@
 #include "child/host/services.h"
 
 #include <signal.h>
-#include <time.h>
 
 static const struct host host = {
     .cancel_signal = SIGNAL_CANCEL_EMULATED,
@@ -52,7 +51,6 @@ INLINE void set_bytes(void *to, u8 value, uptr size) {
 }
 
 // An emulated libc has no vDSO.
-INLINE void host_time(struct timespec *time) { SYS(clock_gettime, CLOCK_MONOTONIC, time); }
 
 // QEMU gives no number of the trap.
 INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context) {

@@ -3,7 +3,7 @@
 #pragma once
 
 // Each header defines `host`, START_SECTION, HOST_SYS, copy_bytes, set_bytes,
-// host_time, host_has_page_fault and host_start_checks.
+// host_has_page_fault and host_start_checks.
 #ifdef EMULATED
 #include "child/host/emulated.h"
 #else

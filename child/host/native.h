@@ -4,7 +4,6 @@
 #include "child/host/traits.h"
 
 #include <signal.h>
-#include <time.h>
 
 static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
                                  .trap_signal = SIGSYS,
@@ -21,9 +20,6 @@ static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
 // These two call no libc function and keep the vector registers.
 INLINE void copy_bytes(void *to, const void *from, uptr size) { copy_in_place(to, from, size); }
 INLINE void set_bytes(void *to, u8 value, uptr size) { set_in_place(to, value, size); }
-
-// Reads the monotonic clock, with no system call that a rewinding worker would trap.
-INLINE void host_time(struct timespec *time) { clock_gettime(CLOCK_MONOTONIC, time); }
 
 INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context) {
   (void)info;

@@ -3,7 +3,6 @@
 #include "child/leaks/leaks.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 
 #define STOP_SIGNAL 33
@@ -84,15 +83,6 @@ HANDLER static void on_stop_signal(int signal, siginfo_t *info, void *context) {
   __atomic_sub_fetch(&stopping->in_handler, 1, __ATOMIC_SEQ_CST);
 }
 
-static bool read_of_thread(int thread, const char *name, char *text, uptr room) {
-  u8 path[64], *end = copy_text(path, sizeof path, "/proc/self/task/");
-  copy_text(copy_number(end, thread), 16, name);
-  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, room - 1);
-  SYS(close, fd);
-  text[size > 0 ? size : 0] = 0;
-  return size > 0;
-}
-
 static const char *text_after(const char *text, const char *label) {
   while (*text && !starts_with(text, label))
     text++;
@@ -103,7 +93,7 @@ static const char *text_after(const char *text, const char *label) {
 static bool can_hear(int thread) {
   char status[4096];
   uptr blocked;
-  if (!read_of_thread(thread, "/status", status, sizeof status) || *text_after(status, "State:\t") == 'Z')
+  if (!read_of_task(thread, "/status", status, sizeof status) || *text_after(status, "State:\t") == 'Z')
     return false;
   parse_hex(text_after(status, "SigBlk:\t"), &blocked);
   return (blocked & host.deaf_mask) != host.deaf_mask;
@@ -112,7 +102,7 @@ static bool can_hear(int thread) {
 // The file has the call's number first, and the pc last.
 static void note_call(struct stop *s) {
   char text[256];
-  read_of_thread(s->thread, "/syscall", text, sizeof text);
+  read_of_task(s->thread, "/syscall", text, sizeof text);
   const char *at = text;
   for (; *at >= '0' && *at <= '9'; at++)
     s->call = s->call * 10 + *at - '0';

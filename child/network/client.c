@@ -89,6 +89,8 @@ bool client_go_on(void) {
   const struct stand_in *target = client.target;
   if (!target || client.stage == CLIENT_DONE)
     return false;
+  if (!has_input)
+    rewind_end_start_up();
   if (!has_input && input)
     unsent = (struct range){(uptr)input->bytes, (uptr)input->bytes + input_size()};
   else if (!has_input)

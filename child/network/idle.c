@@ -2,7 +2,6 @@
 // and again. The program is idle once all of those have tried in vain, and the kernel shows all others asleep.
 #include "child/network/network.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/wait.h>
 
@@ -34,28 +33,14 @@ u32 interest_in(const struct stand_in *s) {
   return s == client.target ? WAITS_FOR_CLIENT : s->bound ? WAITS_FOR_BOUND : WAITS_FOR_STRANGER;
 }
 
-static const char *read_of_task(int task, const char *name, char text[256]) {
-  u8 path[64], *end = copy_number(copy_text(path, 8, "/proc/"), task);
-  copy_text(copy_number(copy_text(end, 8, "/task/"), task), 16, name);
-  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, 255);
-  SYS(close, fd);
-  text[size > 0 ? size : 0] = 0;
-  return text;
-}
-
-static const char *parse_number(const char *at, int *number) {
-  for (*number = 0; *at >= '0' && *at <= '9'; at++)
-    *number = *number * 10 + *at - '0';
-  return *at ? at + 1 : at;
-}
-
 static void look_at(int task) {
   char text[256], state = 0;
-  for (const char *at = read_of_task(task, "/stat", text); *at; at++)
+  read_of_task(task, "/stat", text, sizeof text);
+  for (const char *at = text; *at; at++)
     state = *at == ')' && at[1] ? at[2] : state;
   int call = 0;
-  if (state == 'S' && counts_sleepers)
-    parse_number(read_of_task(task, "/syscall", text), &call);
+  if (state == 'S' && counts_sleepers && read_of_task(task, "/syscall", text, sizeof text))
+    parse_number(text, &call);
   is_busy |= state == 'R' || state == 'D' || call == SYS_nanosleep || call == SYS_clock_nanosleep;
 }
 
@@ -71,7 +56,8 @@ static void look_at_thread(int thread) {
 static void look_at_children(int thread) {
   char text[256];
   int child;
-  for (const char *at = read_of_task(thread, "/children", text); *at;) {
+  read_of_task(thread, "/children", text, sizeof text);
+  for (const char *at = text; *at;) {
     at = parse_number(at, &child);
     look_at(child);
   }

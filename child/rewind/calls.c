@@ -49,7 +49,21 @@ static const u8 effects[] = {
 bool ioctl_only_asks(u32 request) {
   // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
   return request == TCGETS || request == TIOCGWINSZ || request == FIONREAD || request == TIOCGPGRP ||
+         request == SIOCGIFNAME || request == SIOCGIFCONF || request == SIOCGIFFLAGS || request == SIOCGIFADDR ||
+         request == SIOCGIFMTU || request == SIOCGIFINDEX ||
          (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
+}
+
+// Many a program gives up rights that it does not have.
+static bool keeps_identity(const struct call *c) {
+  long n = c->number;
+  u32 own[3] = {0};
+  raw_syscall(n == SYS_setuid || n == SYS_setreuid || n == SYS_setresuid ? SYS_getresuid : SYS_getresgid, (long)&own[0],
+              (long)&own[1], (long)&own[2], 0, 0, 0);
+  int count = n == SYS_setuid || n == SYS_setgid ? 1 : n == SYS_setreuid || n == SYS_setregid ? 2 : 3;
+  while (count && ((u32)c->arguments[count - 1] == own[0] || (int)c->arguments[count - 1] == -1))
+    count--;
+  return !count && own[0] == own[1] && own[0] == own[2];
 }
 
 // Some calls are harmless or not, depending on their arguments. What a thread does to itself ends with it.
@@ -59,9 +73,16 @@ enum effect effect_of(const struct call *c) {
   case SYS_clone3:
     return host.follows_spawns ? ABSENT : SPAWNS;
   case SYS_prctl:
-    if (a[0] == PR_SET_NAME)
+    if (a[0] == PR_SET_NAME || a[0] == PR_SET_DUMPABLE)
       return PROCESS;
     return a[0] == PR_GET_NAME || a[0] == PR_GET_DUMPABLE || a[0] == PR_CAPBSET_READ ? HARMLESS : UNKNOWN;
+  case SYS_setuid:
+  case SYS_setgid:
+  case SYS_setreuid:
+  case SYS_setregid:
+  case SYS_setresuid:
+  case SYS_setresgid:
+    return keeps_identity(c) ? HARMLESS : UNKNOWN;
   case SYS_set_robust_list:
   case SYS_rseq:
     return thread_is_leader() ? UNKNOWN : HARMLESS;
@@ -92,7 +113,7 @@ static long on_descriptor(const struct call *c) {
     return c->arguments[2];
   if (memory_file_owns(fd))
     memory_file_materialise();
-  return descriptor_is_open(fd) ? perform_waiting(c) : -EBADF;
+  return !descriptor_is_open(fd) ? -EBADF : c->number == SYS_getdents64 ? list_folder(c) : perform_waiting(c);
 }
 
 static bool asks_for_thread(const struct call *c) {
@@ -104,7 +125,10 @@ static long dispatch(const struct call *c) {
   long result = memory_file_call(c);
   if (result != NOT_MINE)
     return result;
-  switch (effect_of(c)) {
+  enum effect effect = effect_of(c);
+  if (!channels_can_undo(c, effect))
+    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+  switch (effect) {
   case HARMLESS:
     result = perform_waiting(c);
     // A thread may have been frozen just before it registered, and the kernel remembers the last input's.
@@ -144,6 +168,7 @@ void stop_rewinding(u32 reason) {
   block->run.spent = reason;
   memory_file_materialise();
   limits_make_real();
+  descriptors_make_real();
   journal_make_real();
   start_up_end(reason);
   // Under an emulator, a thread cannot be cancelled in a stub.

@@ -9,7 +9,7 @@
 static struct descriptors {
   int changed_end; // none from here on has changed
   struct descriptor {
-    bool inherited, open, changed, null;
+    bool inherited, open, changed, replaced, null;
     int flags, status_flags; // of an inherited one
     int backup;
   } all[FD_FUZZER_IN];
@@ -37,6 +37,7 @@ void descriptors_snapshot(void) {
 
 bool descriptor_is_open(long fd) { return (uptr)fd < FD_FUZZER_IN && descriptors->all[fd].open; }
 bool descriptor_is_inherited(long fd) { return descriptor_is_open(fd) && descriptors->all[fd].inherited; }
+bool descriptor_is_new(long fd) { return descriptor_is_open(fd) && descriptors->all[fd].replaced; }
 bool descriptor_is_null(long fd) {
   return descriptor_is_open(fd) && descriptors->all[fd].null && !descriptors->all[fd].changed;
 }
@@ -66,7 +67,7 @@ static bool remember(int fd) {
 long descriptor_opened(long result) {
   if ((uptr)result < FD_FUZZER_IN) {
     remember((int)result);
-    descriptors->all[result].open = true;
+    descriptors->all[result].open = descriptors->all[result].replaced = true;
   }
   return result;
 }
@@ -119,6 +120,26 @@ static long receive_message(const struct call *c) {
   return result;
 }
 
+static bool lists_own_descriptors(int fd) {
+  struct stat folder = {0}, own = {0};
+  return SYS(fstat, fd, &folder) == 0 && SYS(stat, "/proc/self/fd", &own) == 0 && folder.st_ino == own.st_ino &&
+         folder.st_dev == own.st_dev;
+}
+
+// The kernel lists descriptors in their order, so ours come last.
+long list_folder(const struct call *c) {
+  long size = perform(c);
+  for (long at = 0; at < size;) {
+    const struct folder_entry *entry = (const void *)(c->arguments[1] + at);
+    int number;
+    parse_number(entry->name, &number);
+    if (number >= FD_FUZZER_IN)
+      return lists_own_descriptors((int)c->arguments[0]) ? at : size;
+    at += entry->size;
+  }
+  return size;
+}
+
 long descriptors_call(const struct call *c) {
   const long *a = c->arguments;
   // Only closing some other file leaves the input's descriptors as they are.
@@ -161,6 +182,12 @@ long descriptors_call(const struct call *c) {
   return CANNOT_UNDO(SPENT_DESCRIPTORS);
 }
 
+void descriptors_make_real(void) {
+  for (struct descriptor *d = descriptors->all; d < descriptors->all + FD_FUZZER_IN; d++)
+    if (d->backup)
+      SYS(close, d->backup), d->backup = 0;
+}
+
 static void close_all_new(void) {
   for (int first = 0, end; first < FD_FUZZER_IN; first = end + 1) {
     for (end = first; end < FD_FUZZER_IN && !descriptors->all[end].inherited;)
@@ -182,7 +209,7 @@ void descriptors_undo(bool unknown) {
       SYS(close, fd);
     }
     d->open = d->inherited;
-    d->changed = false;
+    d->changed = d->replaced = false;
   }
   descriptors->changed_end = 0;
 }

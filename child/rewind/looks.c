@@ -87,11 +87,6 @@ void looks_note_change(const struct call *c) {
   }
 }
 
-// Reading one of these takes nothing away.
-static bool is_plain(const struct stat *file) {
-  return S_ISREG(file->st_mode) || S_ISDIR(file->st_mode) || S_ISCHR(file->st_mode);
-}
-
 static bool is_the_input(const struct stat *file) {
   struct stat own = {0};
   if (block->options.delivery == DELIVERY_STDIN)
@@ -108,7 +103,20 @@ static bool may_look_at(int fd) {
 
 static bool may_read(int fd) {
   struct stat file = {0};
-  return fd != 1 && fd != 2 && may_look_at(fd) && (SYS(fstat, fd, &file) < 0 || is_plain(&file));
+  return fd != 1 && fd != 2 && !memory_file_owns(fd) &&
+         (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && is_plain_file(&file) && !is_the_input(&file)));
+}
+
+// A server has its log, and its file with a pid. No fresh run of it could tell that those were written only once.
+static bool may_keep_records(void) { return *block->socket.name && !block->no_channels; }
+
+static bool may_write(int fd) {
+  return descriptor_is_null(fd) || (may_keep_records() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
+}
+
+// What the start-up prints is repeated on the descriptors as it leaves them.
+static bool may_replace(int fd) {
+  return fd > 2 || (may_keep_records() && !input_has_file() && !start_up_has_printed());
 }
 
 static bool may_look_up(long folder, long path) {
@@ -127,11 +135,16 @@ static bool may_look_up(long folder, long path) {
   // Another path may lead to the input.
   memory_file_materialise();
   struct stat file = {0};
-  return SYS(newfstatat, folder, path, &file, 0) < 0 || (is_plain(&file) && !is_the_input(&file));
+  return SYS(newfstatat, folder, path, &file, 0) < 0 || (is_plain_file(&file) && !is_the_input(&file));
 }
 
 static bool may_open(long folder, long path, long flags) {
-  return may_look_up(folder, path) && (!(flags & WRITING) || same_text((const char *)path, "/dev/null"));
+  uptr known = looks->count;
+  if (!may_look_up(folder, path))
+    return false;
+  bool is_record = flags & O_APPEND ? (flags & O_ACCMODE) == O_WRONLY : (flags & O_TRUNC) && looks->count > known;
+  return !(flags & WRITING) || same_text((const char *)path, "/dev/null") ||
+         (may_keep_records() && is_record && !(flags & O_EXCL));
 }
 
 static bool may_limit(struct limit_call l) {
@@ -144,6 +157,8 @@ static bool may_limit(struct limit_call l) {
 bool may_precede_snapshot(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
+  if (!block->no_channels && channels_may_precede(c))
+    return true;
   switch (c->number) {
   case SYS_open:
     return may_open(AT_FDCWD, a[0], a[1]);
@@ -176,9 +191,22 @@ bool may_precede_snapshot(const struct call *c) {
   case SYS_ioctl:
     return ioctl_only_asks(a[1]) && may_look_at(fd);
   case SYS_close:
+    return may_replace(fd);
+  case SYS_close_range:
     return fd > 2;
+  case SYS_dup2:
+  case SYS_dup3:
+    return descriptor_is_new(fd) && may_replace((int)a[1]);
+  case SYS_write:
+  case SYS_writev:
+  case SYS_fchown:
+  case SYS_fchmod:
+    return may_write(fd);
+  case SYS_unlink: // of what the last run has left
+    return may_keep_records() && may_look_up(AT_FDCWD, a[0]);
   case SYS_fcntl:
-    return (int)a[1] == F_GETFD || (int)a[1] == F_GETFL || ((int)a[1] == F_SETFD && fd > 2);
+    return (int)a[1] == F_GETFD || (int)a[1] == F_GETFL || ((int)a[1] == F_SETFD && fd > 2) ||
+           ((int)a[1] == F_SETFL && descriptor_is_new(fd));
   case SYS_mmap: // a snapshot holds no shared memory
     return a[3] & MAP_ANONYMOUS ? !(a[3] & MAP_SHARED)
                                 : may_look_at((int)a[4]) && !((a[3] & MAP_SHARED) && (a[2] & PROT_WRITE));

@@ -28,7 +28,7 @@ void memory_file_snapshot(void) {
 }
 
 void memory_file_undo(void) {
-  memory_file->real = block->options.delivery == DELIVERY_NONE || early.holds_input;
+  memory_file->real = !input_has_file() || early.holds_input;
   memory_file->count = !memory_file->real && block->options.delivery == DELIVERY_STDIN;
   memory_file->readers[0] = (struct reader){0};
 }

@@ -75,11 +75,7 @@ static void track_unless_exempt(struct range r, u32 from) {
 }
 
 static bool read_mappings(void) {
-  long fd = SYS(open, "/proc/self/maps", O_RDONLY), size = 0, got;
-  while ((got = SYS(read, fd, pages->text + size, sizeof pages->text - 1 - size)) > 0)
-    size += got;
-  SYS(close, fd);
-  pages->text[size] = 0;
+  long size = read_text("/proc/self/maps", pages->text, sizeof pages->text);
   for (const char *at = pages->text; *at && pages->mapping_count < MAX_MAPPINGS;) {
     struct mapping *m = &pages->mappings[pages->mapping_count++];
     at = parse_hex(parse_hex(at, &m->range.begin), &m->range.end);

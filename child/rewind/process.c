@@ -14,11 +14,11 @@ static struct process {
   u64 mask;
   u64 self_resetting; // handlers that change by being called
   stack_t signal_stack;
-  long umask;
+  long umask, dumpable;
   char name[16];
   struct changes {
     u64 actions;
-    bool signals, signal_stack, interval_timers, directory, umask, name;
+    bool signals, signal_stack, interval_timers, directory, umask, controls;
     uptr timer_count;
     int timers[32];
   } changed;
@@ -54,6 +54,7 @@ void process_adopt(void) {
   process->changed = (struct changes){0};
   process->has_directory = false;
   SYS(prctl, PR_GET_NAME, process->name);
+  process->dumpable = SYS(prctl, PR_GET_DUMPABLE);
   for (int signal = 1; signal <= SIGNALS; signal++) {
     struct kernel_action *action = &process->actions[signal];
     SYS(rt_sigaction, signal, 0, action, 8);
@@ -131,7 +132,7 @@ long process_call(const struct call *c) {
   case SYS_rt_sigtimedwait:
     return process_wait(c);
   case SYS_prctl:
-    changed->name = true;
+    changed->controls = true;
     break;
   case SYS_sigaltstack:
     changed->signal_stack |= a[0] != 0;
@@ -191,7 +192,9 @@ void process_undo(void) {
     SYS(fchdir, FD_DIRECTORY);
   if (changed->umask)
     SYS(umask, process->umask);
-  if (changed->name)
+  if (changed->controls) {
     SYS(prctl, PR_SET_NAME, process->name);
+    SYS(prctl, PR_SET_DUMPABLE, process->dumpable);
+  }
   *changed = (struct changes){0};
 }

@@ -27,6 +27,7 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   pages_reserve();
   journal_snapshot();
   descriptors_snapshot();
+  channels_snapshot();
   memory_file_snapshot();
   process_snapshot();
   limits_snapshot();
@@ -53,8 +54,14 @@ __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
 }
 
 _Noreturn static void snapshot_again(void) {
+  if (!channels_hold()) {
+    block->no_channels = true;
+    stop_rewinding(SPENT_DESCRIPTORS);
+    run_program();
+  }
   descriptors_snapshot();
   limits_snapshot();
+  clocks_snapshot();
   process_adopt();
   bool possible = pages_snapshot_again();
   journal_snapshot();
@@ -94,6 +101,8 @@ _Noreturn static void finish_input(int code) {
   process_undo();
   memory_file_undo();
   descriptors_undo(!is_single_threaded());
+  bool drained = channels_undo();
+  block->no_channels |= !drained;
   journal_undo();
   patch_waiting_sites();
   edges_resume();

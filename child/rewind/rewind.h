@@ -56,6 +56,7 @@ void start_up_begin(void);
 bool start_up_ends_at(const struct call *c);
 void start_up_save(void);
 bool start_up_is_saved(void);
+bool start_up_has_printed(void);
 // Takes why the worker cannot be rewound, or 0.
 void start_up_end(u32 spent);
 // False if the next input would not start up as the snapshot has it.
@@ -67,6 +68,27 @@ void looks_forget(void);
 bool may_precede_snapshot(const struct call *c);
 void looks_note_change(const struct call *c);
 bool looks_are_stale(void);
+// Reading one of these takes nothing away.
+INLINE bool is_plain_file(const struct stat *file) {
+  return S_ISREG(file->st_mode) || S_ISDIR(file->st_mode) || S_ISCHR(file->st_mode);
+}
+
+// channels.c
+void channels_snapshot(void);
+bool channels_may_precede(const struct call *c);
+// Just before a late snapshot, with all other threads stopped. False if it could not hold them.
+bool channels_hold(void);
+bool channels_are_held(void);
+bool channel_is_held(long fd);
+// Hears of each call before it is made.
+bool channels_can_undo(const struct call *c, enum effect effect);
+// False if one is not as the snapshot had it.
+bool channels_undo(void);
+
+// clocks.c
+void clocks_snapshot(void);
+void clocks_resume(void);
+long perform_in_true_time(const struct call *c);
 
 // threads.c
 void threads_snapshot(void);
@@ -171,11 +193,16 @@ bool stays_mapped(struct range r);
 void descriptors_snapshot(void);
 bool descriptor_is_open(long fd);
 bool descriptor_is_inherited(long fd);
+// It is open, on something that the snapshot did not have there.
+bool descriptor_is_new(long fd);
 bool descriptor_is_null(long fd);
 int lowest_free_descriptor(int from);
 // Takes the result of a call that makes a descriptor.
 long descriptor_opened(long result);
+long list_folder(const struct call *c);
 long descriptors_call(const struct call *c);
+// Closes the copies that would keep a closed descriptor's pipe or socket open.
+void descriptors_make_real(void);
 // With `unknown`, a thread may have been ended before it could tell of a new one.
 void descriptors_undo(bool unknown);
 

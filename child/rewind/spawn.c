@@ -2,7 +2,6 @@
 #include "child/rewind/rewind.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/wait.h>
 
@@ -22,13 +21,8 @@ bool starts_thread(const struct call *c) { return c->number == SYS_clone && (u32
 
 // Orphans come to the template, and lengthen its list of children.
 static long measure_family(void) {
-  u8 path[64], text[KIB(4)], *end = copy_text(path, sizeof path, "/proc/");
-  long template = SYS(getppid, 0);
-  end = copy_number(copy_text(copy_number(end, template), 8, "/task/"), template);
-  copy_text(end, 16, "/children");
-  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, sizeof text);
-  SYS(close, fd);
-  return size;
+  char text[KIB(4)];
+  return read_of_task(SYS(getppid, 0), "/children", text, sizeof text);
 }
 
 bool children_may_live(void) { return has_forked; }

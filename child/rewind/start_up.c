@@ -44,6 +44,7 @@ bool start_up_adopt(void) {
 }
 
 bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
+bool start_up_has_printed(void) { return start_up->output_size; }
 
 static void repeat_start_up(void) {
   for (const struct covered_word *w = start_up->words; w < start_up->words + start_up->word_count; w++)
@@ -58,6 +59,7 @@ static void repeat_start_up(void) {
 void start_up_begin(void) {
   if (start_up_is_saved()) {
     repeat_start_up();
+    clocks_resume();
     return;
   }
   start_up->stage = START_UP_OVER;
@@ -88,11 +90,16 @@ void start_up_end(u32 spent) {
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
   // From the first snapshot, what the start-up has made would have been the input's own.
+  else if (spent == SPENT_DESCRIPTORS && channels_are_held())
+    block->no_channels = true;
   else if (spent == SPENT_MAPPING || spent == SPENT_DESCRIPTORS)
     block->late.refused = true;
 }
 
-bool start_up_stands(void) { return !start_up_is_saved() || (!block->late.refused && !looks_are_stale()); }
+bool start_up_stands(void) {
+  return !start_up_is_saved() ||
+         !(block->late.refused || looks_are_stale() || (block->no_channels && channels_are_held()));
+}
 
 static bool note_output(const struct call *c) {
   const long *a = c->arguments;
@@ -120,7 +127,7 @@ bool start_up_ends_at(const struct call *c) {
     looks_note_change(c);
   if (LIKELY(start_up->stage != START_UP_TIMED && start_up->stage != START_UP_LAST))
     return false;
-  if (c->number == SYS_write ? descriptor_is_null((int)c->arguments[0]) || note_output(c) : may_precede_snapshot(c))
+  if (may_precede_snapshot(c) || (c->number == SYS_write && note_output(c)))
     return false;
   // A harness has the input in memory, and a program that exits has nothing more to run.
   if (c->number == SYS_exit_group || block->late.refused) {
@@ -141,4 +148,12 @@ bool start_up_ends_at(const struct call *c) {
   if (start_up_is_saved())
     looks_note_change(c);
   return start_up_is_saved();
+}
+
+void rewind_end_start_up(void) {
+  if (!trap_is_armed())
+    return;
+  bool taken = calls_lock();
+  if (!trap_is_armed() || !start_up_ends_at(&(struct call){-1}))
+    calls_unlock(taken);
 }

@@ -71,13 +71,13 @@ void calls_unlock(bool taken) {
 
 long perform_waiting(const struct call *c) {
   if (LIKELY(!crew->count))
-    return perform(c);
+    return perform_in_true_time(c);
   long result;
   crew->waiting++;
   drop_lock();
   do {
     was_frozen = false;
-    result = perform(c);
+    result = perform_in_true_time(c);
   } while (result == -EINTR && was_frozen);
   take_lock();
   crew->waiting--;

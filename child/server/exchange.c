@@ -5,13 +5,6 @@
 #include "child/gate/gate.h"
 
 #include <sched.h>
-#include <time.h>
-
-u64 now(void) {
-  struct timespec time = {0};
-  host_time(&time);
-  return time.tv_sec * 1000000000ul + time.tv_nsec;
-}
 
 static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
 

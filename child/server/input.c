@@ -32,7 +32,7 @@ static bool overwrite_path(void) {
 
 void input_write(void) {
   bool written = true;
-  if (block->options.delivery == DELIVERY_STDIN) {
+  if (block->options.delivery == DELIVERY_STDIN && input_has_file()) {
     written = overwrite(FD_STDIN) && SYS(lseek, FD_STDIN, 0, SEEK_SET) == 0;
   } else if (block->options.delivery == DELIVERY_FILE && !overwrite_path()) {
     SYS(unlink, block->options.input_path);

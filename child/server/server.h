@@ -19,8 +19,6 @@ main_function __sanshift_main;
 main_function *entry_for(main_function *main);
 
 // exchange.c: requests and answers.
-// In monotonic nanoseconds.
-u64 now(void);
 _Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);
@@ -82,6 +80,11 @@ struct input {
 extern const struct input *input;
 void input_start(void);
 INLINE uptr input_size(void) { return smaller(input->size, block->options.input_limit); }
+// A server's stdin stays empty.
+INLINE bool input_has_file(void) {
+  return block->options.delivery == DELIVERY_FILE ||
+         (block->options.delivery == DELIVERY_STDIN && !*block->socket.name);
+}
 // Writes the input to the file from which the program reads it.
 void input_write(void);
 // Readies the process for the input that has just arrived.
@@ -98,9 +101,13 @@ void loop_record_input(void);
 void harness_start(void);
 void harness_begin_input(void);
 
-// rewind.c, or no_rewind.c in a stock sanitizer's variant.
+// The folder rewind, or no_rewind.c in a stock sanitizer's variant.
+// In monotonic nanoseconds.
+u64 now(void);
 void rewind_reserve(void);
 // Takes the snapshot, and calls become_worker. Returns for each input.
 void rewind_from_here(void (*become_worker)(void));
+// The input is about to be used without a system call. A late snapshot may lie here.
+void rewind_end_start_up(void);
 // Whether the input can stay in memory until the program needs a real file.
 bool rewind_takes_input(void);

@@ -2,7 +2,16 @@
 // input only in a harness's own loop.
 #include "child/server/server.h"
 
+#include <time.h>
+
+u64 now(void) {
+  struct timespec time = {0};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000000000ul + time.tv_nsec;
+}
+
 void rewind_reserve(void) {}
+void rewind_end_start_up(void) {}
 bool rewind_takes_input(void) { return false; }
 
 void rewind_from_here(void (*become_worker)(void)) {

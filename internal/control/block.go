@@ -75,6 +75,8 @@ type Block struct {
 	Socket      Socket
 	// Threaded is set by a rewinding worker whose input has had threads.
 	Threaded uint32
+	// NoChannels has start-ups end before they make a pipe or a socket, or write a file: a late snapshot could not hold those.
+	NoChannels uint32
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

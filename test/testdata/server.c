@@ -1,5 +1,5 @@
 // server STYLE ADDRESS: answers each message with its length and first byte. One that begins with '!' overflows a
-// block, and after one that begins with '?' the clean-up frees twice.
+// block, and after one that begins with '?' the clean-up frees twice. A '#' asks for a number that was drawn at the end of the start-up.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
@@ -17,6 +17,7 @@
 static const char *style;
 static char *volatile state;
 static int doomed;
+static unsigned dice;
 
 #define IS(name) (strcmp(style, name) == 0)
 
@@ -24,6 +25,8 @@ static int reply_to(const char *message, long size, char *reply) {
   if (size && *message == '!')
     state[8] = 1;
   doomed |= size && *message == '?';
+  if (size && *message == '#')
+    return sprintf(reply, "%u;", dice);
   return sprintf(reply, "%ld%.1s;", size, size ? message : "");
 }
 
@@ -77,6 +80,14 @@ int main(int argc, char **argv) {
     return 100;
   if (IS("quits"))
     return 0;
+  if (getenv("RECORDS")) {
+    chdir(getenv("RECORDS"));
+    dup2(open("/dev/null", O_RDONLY), 0);
+    dprintf(open("pid", O_WRONLY | O_CREAT | O_TRUNC, 0600), "%d\n", getpid());
+    dprintf(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600), "started\n");
+    usleep(4000);
+  }
+  getentropy(&dice, sizeof dice);
   for (char message[100], reply[32]; IS("datagrams");) {
     long size = recvfrom(fd, message, sizeof message, 0, (void *)&peer, &room);
     sendto(fd, reply, reply_to(message, size, reply), 0, (void *)&peer, room);
@@ -91,6 +102,8 @@ int main(int argc, char **argv) {
       continue;
     if (!is_local && !IN6_IS_ADDR_LOOPBACK(&peer.sin6_addr))
       return 101;
+    if (IS("once"))
+      close(fd), talk((void *)connection), exit(0);
     if (IS("thread"))
       pthread_create(&thread, NULL, talk, (void *)connection), pthread_detach(thread);
     else if (!IS("fork"))

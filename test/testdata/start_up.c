@@ -1,17 +1,22 @@
-// A program with a long start-up: it reads ./settings, loads a library, maps memory, prints, and may start a pool of threads.
+// A program with a long start-up: it reads ./settings, loads a library, maps memory, prints, and may start a pool of threads or make channels.
 // Then it does what its input says.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define POOL 6
@@ -41,6 +46,38 @@ static void *spin(void *unused) {
   return unused;
 }
 
+static int ends[2], pair[2], counter, events;
+
+static void make_channels(void) {
+  pipe2(ends, O_NONBLOCK);
+  socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair);
+  counter = eventfd(0, EFD_NONBLOCK), events = epoll_create1(0);
+  epoll_ctl(events, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.u64 = 1ul << 40}});
+  epoll_ctl(events, EPOLL_CTL_ADD, counter, &(struct epoll_event){EPOLLIN | EPOLLET, {.u64 = 2}});
+  write(pair[0], "ab", 2);
+  poll(&(struct pollfd){pair[1], POLLIN}, 1, -1);
+  read(pair[1], (char[2]){0}, getenv("UNREAD") ? 1 : 2);
+}
+
+static void use_channels(const char *name) {
+  struct epoll_event ready[4];
+  char bytes[8];
+  printf("%ld %ld ", read(ends[0], bytes, 8), read(pair[1], bytes, 8));
+  write(ends[1], "x", 1), write(pair[0], "y", 1), eventfd_write(counter, 3);
+  for (int i = 0, count = epoll_wait(events, ready, 4, 0); i < count; i++)
+    printf("%lx ", ready[i].data.u64);
+  if (!strcmp(name, "works"))
+    epoll_ctl(events, EPOLL_CTL_DEL, counter, NULL), epoll_ctl(events, EPOLL_CTL_ADD, pair[1], &(struct epoll_event){EPOLLIN, {.u64 = 3}});
+  if (!strcmp(name, "closes"))
+    close(ends[1]), read(ends[0], bytes, 8), printf("%ld ", read(ends[0], bytes, 8));
+}
+
+static long milliseconds(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
 int main(int argc, char **argv) {
   char setting[16] = "", name[32] = "";
   unsigned dice;
@@ -63,6 +100,9 @@ int main(int argc, char **argv) {
   for (long i = 0; i < threads; i++)
     pthread_create(&pool[i], NULL, serve, (void *)i), sem_wait(&done);
   usleep(4000);
+  if (getenv("CHANNELS"))
+    make_channels();
+  long started = milliseconds();
   // It may not have begun to run by the snapshot.
   if (threads)
     pthread_create(&spinner, NULL, spin, NULL);
@@ -73,6 +113,13 @@ int main(int argc, char **argv) {
   read(settings, setting + 2, 2);
   getrlimit(RLIMIT_CORE, &limit);
   printf("%s %ld %d %d %d %lu %d\n", setting, status.st_size, table[999]++, arena[9]++, jobs, limit.rlim_max, __asan_address_is_poisoned(arena + (1 << 19)));
+  if (events)
+    use_channels(name);
+  if (!strcmp(name, "clock")) {
+    long until = milliseconds() + 3;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){until / 1000, until % 1000 * 1000000}, NULL);
+    printf("%s\n", milliseconds() < until ? "early" : until - started < 300 ? "fresh" : "late");
+  }
   exits = !strcmp(name, "exits");
   for (int i = 0; threads && strcmp(name, "idle") && i < 3; i++)
     sem_post(&work), sem_wait(&done);

@@ -1,6 +1,7 @@
 // Each input names a kind of state. The program prints how it finds that state,
 // and then spoils it. So every run prints the same only if it starts afresh.
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -270,6 +272,15 @@ static void unmaps(void) {
 }
 
 // No worker can undo these.
+// As a daemon does first.
+static void hardens(void) {
+  int descriptors = 0;
+  for (DIR *folder = opendir("/proc/self/fd"); readdir(folder);)
+    descriptors++;
+  printf("%d %d %d\n", descriptors, prctl(PR_GET_DUMPABLE), setgid(getgid()) | setuid(getuid()));
+  prctl(PR_SET_DUMPABLE, 0);
+}
+
 static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
 static void replaces(void) { printf("%d\n", ((char *)mmap(early_page, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0))[0]); }
 static void orphans(void) { printf("%d\n", system("sleep 100 &")); }
@@ -337,7 +348,7 @@ static const struct {
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
-    KIND(converts), KIND(replaces), KIND(orphans), KIND(races),
+    KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens),
 };
 
 int main(int argc, char **argv) {
