@@ -55,6 +55,9 @@ func (b *bench) program(t target, how build) (string, error) {
 	if t.tool != "" {
 		path = filepath.Join(b.folder, "binutils-"+how.name, "binutils", t.tool)
 	}
+	if t.recipe != "" {
+		path = filepath.Join(b.recipeFolder(t, how), "target")
+	}
 	if t.plant != nil {
 		t.flags, err = t.plant.apply(filepath.Join(b.folder, "planted"), t.flags)
 	}
@@ -67,6 +70,8 @@ func (b *bench) program(t target, how build) (string, error) {
 	case t.installed:
 		argv = []string{"sanshift", "build", "--binary", name}
 	case exists(path), err != nil:
+	case t.recipe != "":
+		err = b.followRecipe(t, how)
 	case t.tool != "":
 		err = b.buildBinutils(how)
 	case t.cxx:

@@ -85,6 +85,11 @@ func (b *bench) judge(t target, s side, m *measurement) error {
 	return nil
 }
 
+var secondsToFinding = column{"seconds to the finding, in each run", func(r results, t target, s side) string {
+	seconds := slices.Sorted(slices.Values(r.values(t, s, func(m measurement) float64 { return m.firstFinding })))
+	return strings.ReplaceAll(strings.Trim(fmt.Sprintf("%.2f", seconds), "[]"), "+Inf", "none")
+}}
+
 func (b *bench) findings() error {
 	r, err := interleave(max(b.runs, 5), b.choose(plantedTargets...), []side{plainSide, asanSide, defaultSide}, func(t target, s side, round int) (measurement, error) {
 		m, err := b.campaign(t, s, round)
@@ -100,9 +105,6 @@ func (b *bench) findings() error {
 		column{"edges", func(r results, t target, s side) string {
 			return spread("%.0f", r.values(t, s, func(m measurement) float64 { return m.edges }))
 		}},
-		column{"seconds to the finding, in each run", func(r results, t target, s side) string {
-			seconds := slices.Sorted(slices.Values(r.values(t, s, func(m measurement) float64 { return m.firstFinding })))
-			return strings.ReplaceAll(strings.Trim(fmt.Sprintf("%.2f", seconds), "[]"), "+Inf", "none")
-		}})
+		secondsToFinding)
 	return nil
 }

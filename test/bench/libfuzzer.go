@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,9 +12,6 @@ import (
 
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
-
-// recipes are named for Debian's source packages, and run in their trees as an OSS-Fuzz project's build.sh would.
-const recipes = "test/bench/harnesses"
 
 // clusterFuzzOptions are those of OSS-Fuzz's runner that bear on speed or on what is found.
 const clusterFuzzOptions = "alloc_dealloc_mismatch=0:allocator_may_return_null=1:allocator_release_to_os_interval_ms=500:check_malloc_usable_size=0:" +
@@ -30,7 +26,7 @@ var (
 
 // harness builds a target, unless that is kept, and gives the folder with it and its seeds.
 func (b *bench) harness(t target, s side) (string, error) {
-	folder := filepath.Join(b.folder, "harnesses", t.name+"."+s.build.name)
+	folder := b.recipeFolder(t, s.build)
 	if b.programs[folder] != "" || (!s.isOurs() && exists(filepath.Join(folder, "target"))) {
 		return folder, nil
 	}
@@ -45,18 +41,8 @@ func (b *bench) harness(t target, s side) (string, error) {
 		sanitizer = ""
 	}
 	flags := "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION -fsanitize=fuzzer-no-link" + sanitizer
-	root, _ := os.Getwd()
-	tree := filepath.Join(folder, "source")
-	log.Printf("building %s with %s%s", t.name, cc, sanitizer)
-	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Join(folder, "seeds"), 0o755)); err != nil {
-		return "", err
-	}
-	if err := s.build.run("", "scripts/debian-source", filepath.Join(b.folder, "apt"), t.name, tree); err != nil {
-		return "", err
-	}
 	b.programs[folder] = folder
-	return folder, s.build.run(tree, "env", "CC="+cc, "CXX="+cxx, "CFLAGS="+flags, "CXXFLAGS="+flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer",
-		"SANSHIFT_ENGINE=libfuzzer", "OUT="+folder, "TARGETS="+filepath.Join(root, sources), "bash", "-e", filepath.Join(root, recipes, t.name))
+	return folder, b.followRecipe(t, s.build, "CC="+cc, "CXX="+cxx, "CFLAGS="+flags, "CXXFLAGS="+flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer", "SANSHIFT_ENGINE=libfuzzer")
 }
 
 // libFuzzerFigure runs a target, and reads a number from what it prints.
@@ -112,15 +98,11 @@ func (b *bench) libFuzzerCampaign(t target, s side, round int) (m measurement, e
 }
 
 func (b *bench) libFuzzer() error {
-	entries, err := os.ReadDir(recipes)
+	all, err := b.recipesIn("test/bench/harnesses")
 	if err != nil {
 		return err
 	}
-	var all []target
-	for _, entry := range entries {
-		all = append(all, target{name: entry.Name()})
-	}
-	r, err := interleave(b.runs, b.choose(all...), []side{bareLibFuzzer, asanLibFuzzer, ourLibFuzzer}, b.libFuzzerCampaign)
+	r, err := interleave(b.runs, all, []side{bareLibFuzzer, asanLibFuzzer, ourLibFuzzer}, b.libFuzzerCampaign)
 	if err == nil && len(r.targets) > 0 {
 		r.print("Under libFuzzer", speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
 		r.printMeans("the harnesses", func(target) bool { return true })

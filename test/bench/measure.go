@@ -69,6 +69,10 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 	if err != nil {
 		return m, err
 	}
+	socket, err := b.socketSettings(t, s)
+	if err != nil {
+		return m, err
+	}
 	seeds, err := t.seeds()
 	out := b.output(t, s)
 	in := filepath.Join(out, "seeds")
@@ -89,7 +93,7 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 		options = append(options, "-w", program)
 	}
 	cmd := exec.Command("afl-fuzz", slices.Concat(options, []string{"--"}, argv)...)
-	cmd.Env = slices.Concat(os.Environ(), s.env, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
+	cmd.Env = slices.Concat(os.Environ(), s.env, socket, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return m, fmt.Errorf("%s: %w\n%s", cmd, err, text[max(0, len(text)-2000):])
 	}

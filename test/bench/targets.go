@@ -31,6 +31,11 @@ type target struct {
 	// like names a target whose program this one shares.
 	like  string
 	plant *plant
+	// recipe builds it from Debian's source, with these variables.
+	recipe    string
+	recipeEnv []string
+	// socket is where a server takes its input.
+	socket string
 	// An installed program has no source, and an extra one was given by a flag.
 	installed, extra bool
 }
