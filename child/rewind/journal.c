@@ -28,11 +28,16 @@ static long record_made(long begin, long size) {
   return begin;
 }
 
+void journal_note_mapping(struct range r) { record_made((long)r.begin, (long)(r.end - r.begin)); }
+
+// Each spare stack may yet need a place.
+static bool is_full(void) { return journal->made_count + spares_count() >= MAX_MADE; }
+
 static void record_reserved(uptr begin, uptr size) {
   if (!trap_is_armed())
     return;
   bool taken = calls_lock();
-  if (trap_is_armed() && journal->made_count == MAX_MADE)
+  if (trap_is_armed() && is_full())
     stop_rewinding(SPENT_MAPPING);
   if (trap_is_armed())
     record_made((long)begin, (long)size);
@@ -79,7 +84,7 @@ static bool record_protection(struct range r, int wanted) {
       c.protection = PROT_READ | PROT_WRITE;
     } else if (m->shared || (m->protection & PROT_WRITE)) {
       c.content = CONTENT_SAFE;
-    } else if (known_protection && pages_untouched(c.range)) {
+    } else if (known_protection && first_touched(c.range) == c.range.end) {
       c.content = CONTENT_EMPTY;
     } else if (known_protection && (m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
       c.content = CONTENT_SAVED;
@@ -113,6 +118,7 @@ static bool hide(struct range r) {
 }
 
 void journal_make_real(void) {
+  spares_give_up((struct range){0, ~0ul});
   for (const struct change *c = journal->changes; c < journal->changes + journal->change_count; c++) {
     if (c->content == CONTENT_HIDDEN) {
       store_forget(c->range.begin, c->range.end);
@@ -144,8 +150,13 @@ static long map_in_turn(struct call c) {
 long journal_call(const struct call *c) {
   const long *a = c->arguments;
   struct range r = pages_at(a[0], a[1]);
-  if (journal->made_count == MAX_MADE)
+  if (is_full())
     return CANNOT_UNDO(SPENT_MAPPING);
+  if (c->number == SYS_madvise && a[2] == MADV_DONTNEED && is_dead_stack(r))
+    return 0;
+  long spared = spares_call(c, r);
+  if (spared != NOT_MINE)
+    return spared;
   switch (c->number) {
   case SYS_mmap:
     if (!host.follows_spawns && !(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
@@ -178,8 +189,6 @@ long journal_call(const struct call *c) {
       break;
     return perform(c);
   case SYS_madvise:
-    if (a[2] == MADV_DONTNEED && is_dead_stack(r))
-      return 0;
     if (a[2] > MADV_WILLNEED && a[2] != MADV_DONTDUMP && mapping_at_snapshot(r) &&
         !(a[2] == MADV_DONTNEED && in_fresh_heap(r)))
       break;

@@ -252,13 +252,10 @@ const struct mapping *mapping_at_snapshot(struct range r) {
   return 0;
 }
 
-bool pages_untouched(struct range r) {
-  for (uptr count; r.begin < r.end; r.begin += count * PAGE) {
-    if (!(count = read_entries(r.begin, r.end)))
-      return false;
+uptr first_touched(struct range r) {
+  for (uptr count; r.begin < r.end && (count = read_entries(r.begin, r.end)); r.begin += count * PAGE)
     for (uptr i = 0; i < count; i++)
       if (pages->entries[i] & (PRESENT | SWAPPED))
-        return false;
-  }
-  return true;
+        return r.begin + i * PAGE;
+  return r.begin;
 }

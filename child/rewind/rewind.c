@@ -25,6 +25,7 @@ _Noreturn static void run_next_input(void) {
 
 _Noreturn static void begin_service(void (*become_worker)(void)) {
   pages_reserve();
+  spares_snapshot();
   journal_snapshot();
   descriptors_snapshot();
   channels_snapshot();
@@ -103,6 +104,7 @@ _Noreturn static void finish_input(int code) {
   descriptors_undo(!is_single_threaded());
   bool drained = channels_undo();
   block->no_channels |= !drained;
+  spares_undo(usage.ru_minflt + usage.ru_majflt);
   journal_undo();
   patch_waiting_sites();
   edges_resume();

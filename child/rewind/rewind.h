@@ -179,15 +179,25 @@ bool pages_survey(void);
 uptr page_written(uptr index);
 // The first mapping of the snapshot that overlaps the range, or null.
 const struct mapping *mapping_at_snapshot(struct range r);
-bool pages_untouched(struct range r);
+// The first page of the range that has ever been used, or its end.
+uptr first_touched(struct range r);
 
 // journal.c: mappings.
 void journal_snapshot(void);
 long journal_call(const struct call *c);
+void journal_note_mapping(struct range r);
 void journal_make_real(void);
 void journal_undo(void);
 // Whether unmapping the range would only be pretended, so that its metadata has to stay.
 bool stays_mapped(struct range r);
+
+// spare_stacks.c
+void spares_snapshot(void);
+uptr spares_count(void);
+// Takes a call about memory, and the pages that it names.
+long spares_call(const struct call *c, struct range r);
+void spares_give_up(struct range r);
+void spares_undo(long faults);
 
 // descriptors.c
 void descriptors_snapshot(void);

@@ -199,6 +199,30 @@ static void thread(void) {
   printf("%d\n", counter);
 }
 
+// Counts what an earlier thread has left deep in the stack, and leaves some more.
+static void *soil_stack(void *depth) {
+  volatile char *deep = (char *)__builtin_frame_address(0) - (size_t)depth;
+  size_t soiled = 0;
+  for (int i = 0; i < 4096; i++)
+    soiled += deep[i] != 0, deep[i] = 1;
+  return (void *)soiled;
+}
+
+static void thread_stacks(void) {
+  pthread_t others[3];
+  for (size_t i = 0; i < 3; i++) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setguardsize(&attributes, i == 2 ? 1 << 16 : 4096);
+    pthread_create(&others[i], &attributes, soil_stack, (void *)(i == 1 ? 1ul << 20 : 1ul << 16));
+  }
+  for (int i = 0; i < 3; i++) {
+    void *soiled;
+    pthread_join(others[i], &soiled);
+    printf("%zu ", (size_t)soiled);
+  }
+}
+
 static void forks(void) { printf("%d %d\n", system("exit 4"), counter++); }
 static void loads(void) { printf("%d %d\n", !dlopen("libanl.so.1", RTLD_NOW | RTLD_NOLOAD), !dlopen("libanl.so.1", RTLD_NOW)); }
 
@@ -348,7 +372,7 @@ static const struct {
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
-    KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens),
+    KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks),
 };
 
 int main(int argc, char **argv) {

@@ -1,0 +1,96 @@
+// The stacks of an input's threads stay mapped for the next input, and are wiped. That
+// saves their page faults, and with those a reading of the whole pagemap.
+//
+// libc maps a stack inaccessible, and then opens all but its guard. Any other call that
+// concerns one makes it an ordinary mapping again, or unmaps it if this input has no claim on it.
+#include "child/rewind/rewind.h"
+
+#define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK)
+#define MAX_WIPED KIB(128)
+
+static struct spares {
+  uptr count;
+  long faults;
+  struct spare {
+    struct range whole;
+    uptr open, touched; // where those parts begin; both end with the whole
+    enum { SPARE_IDLE, SPARE_MAPPED, SPARE_OPENED } state;
+  } all[16];
+} *spares;
+
+void spares_snapshot(void) { spares = reserve_kept(sizeof *spares); }
+
+static void give_up(struct spare *s) {
+  uptr size = s->whole.end - s->whole.begin;
+  if (s->state == SPARE_MAPPED)
+    SYS(mprotect, s->whole.begin, size, PROT_NONE);
+  if (s->state == SPARE_IDLE)
+    SYS(munmap, s->whole.begin, size);
+  else
+    journal_note_mapping(s->whole);
+  *s = spares->all[--spares->count];
+}
+
+void spares_give_up(struct range r) {
+  for (uptr i = spares->count; i--;)
+    if (spares->all[i].whole.begin < r.end && r.begin < spares->all[i].whole.end)
+      give_up(&spares->all[i]);
+}
+
+uptr spares_count(void) { return spares->count; }
+
+static long map_stack(const struct call *c) {
+  uptr size = round_up(c->arguments[1], PAGE);
+  for (struct spare *s = spares->all; s < spares->all + spares->count; s++) {
+    if (s->state == SPARE_IDLE && s->whole.end - s->whole.begin == size) {
+      s->state = SPARE_MAPPED;
+      return (long)s->whole.begin;
+    }
+  }
+  if (spares->count == COUNT_OF(spares->all))
+    return NOT_MINE;
+  long begin = perform(c);
+  if (begin >= 0)
+    spares->all[spares->count++] = (struct spare){{begin, begin + size}, begin + size, begin + size, SPARE_MAPPED};
+  return begin;
+}
+
+static long open_stack(const struct call *c, struct range r) {
+  for (struct spare *s = spares->all; s < spares->all + spares->count; s++) {
+    if (s->state == SPARE_MAPPED && r.end == s->whole.end && holds(s->whole, r.begin) &&
+        (s->open == r.begin || (s->open == r.end && perform(c) == 0))) {
+      s->open = r.begin;
+      s->state = SPARE_OPENED;
+      return 0;
+    }
+  }
+  return NOT_MINE;
+}
+
+long spares_call(const struct call *c, struct range r) {
+  const long *a = c->arguments;
+  long result = NOT_MINE;
+  if (c->number == SYS_mmap && !a[0] && a[2] == PROT_NONE && a[3] == STACK_FLAGS && host.follows_spawns)
+    result = map_stack(c);
+  else if (c->number == SYS_mprotect && a[2] == (PROT_READ | PROT_WRITE))
+    result = open_stack(c, r);
+  if (result == NOT_MINE && c->number != SYS_brk && a[0])
+    spares_give_up(c->number == SYS_mremap ? (struct range){0, ~0ul} : r);
+  return result;
+}
+
+void spares_undo(long faults) {
+  for (uptr i = spares->count; i--;) {
+    struct spare *s = &spares->all[i];
+    if (s->state != SPARE_IDLE && faults != spares->faults)
+      s->touched = first_touched((struct range){s->open, s->touched});
+    if (s->whole.end - s->touched > MAX_WIPED) {
+      give_up(s);
+    } else if (s->state != SPARE_IDLE) {
+      store_forget(s->touched, s->whole.end);
+      fast_set((void *)s->touched, 0, s->whole.end - s->touched);
+      s->state = SPARE_IDLE;
+    }
+  }
+  spares->faults = faults;
+}
