@@ -32,6 +32,7 @@
 #define SIGNAL_CANCEL 62
 #define SIGNAL_CANCEL_EMULATED 30
 #define EXIT_FAILURE_STATUS 125
+#define ANCHOR_REACH 16384
 #define MAGIC 0x66687373ul
 #define REVISION 1
 #define MAX_MAILBOXES 64
@@ -141,6 +142,9 @@
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
 #define MAX_CHANGING 32
+#define MAX_CRASH_PLACES 4096
+#define IN_SOME_CRASH 1
+#define IN_EVERY_CRASH 2
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -554,6 +558,27 @@ struct socket {
 static_assert(offsetof(struct socket, separator) == 0, "layout");
 static_assert(offsetof(struct socket, name) == 8, "layout");
 
+struct crashes {
+  uint64_t signals;
+  uint64_t place;
+  uint32_t familiar;
+  uint32_t wanted;
+  uint64_t answered;
+  uint32_t confirmed;
+  uint32_t common;
+  uint64_t places[4096];
+  uint8_t edges[8388608];
+};
+static_assert(offsetof(struct crashes, signals) == 0, "layout");
+static_assert(offsetof(struct crashes, place) == 8, "layout");
+static_assert(offsetof(struct crashes, familiar) == 16, "layout");
+static_assert(offsetof(struct crashes, wanted) == 20, "layout");
+static_assert(offsetof(struct crashes, answered) == 24, "layout");
+static_assert(offsetof(struct crashes, confirmed) == 32, "layout");
+static_assert(offsetof(struct crashes, common) == 36, "layout");
+static_assert(offsetof(struct crashes, places) == 40, "layout");
+static_assert(offsetof(struct crashes, edges) == 32808, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -588,6 +613,7 @@ struct block {
   struct socket socket;
   uint32_t threaded;
   uint32_t no_channels;
+  struct crashes crashes;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -622,3 +648,4 @@ static_assert(offsetof(struct block, late) == 23309808, "layout");
 static_assert(offsetof(struct block, socket) == 23311616, "layout");
 static_assert(offsetof(struct block, threaded) == 23311744, "layout");
 static_assert(offsetof(struct block, no_channels) == 23311748, "layout");
+static_assert(offsetof(struct block, crashes) == 23311752, "layout");

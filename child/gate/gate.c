@@ -71,3 +71,19 @@ u32 gate_answer(const u8 *map, uptr size) {
   run->random += 0xa0761d6478bd642f;
   return (u32)mix(run->random, run->random >> 29) < run->audit || run->audit == ~0u ? ANSWER_AUDIT : ANSWER_SEEN;
 }
+
+bool gate_knows_crash(u64 place, const u8 *map, uptr size) {
+  const struct crashes *known = &block->crashes;
+  if (known->places[place % MAX_CRASH_PLACES] != place)
+    return false;
+  uptr common = 0;
+  for (uptr at = 0; at < size; at += 64) {
+    for (u64 hits = hits_in(map + at); hits; hits &= hits - 1) {
+      u8 bits = known->edges[at + __builtin_ctzl(hits)];
+      if (!bits)
+        return false;
+      common += (bits & IN_EVERY_CRASH) != 0;
+    }
+  }
+  return common == known->common;
+}

@@ -17,6 +17,11 @@ KEEPS_REGISTERS EXPORT void __sanshift_check(uptr address, u32 how) {
     report_instruction(address, how);
 }
 
+COLD void die_of_instruction(uptr address, u32 how) {
+  for (;;)
+    report_instruction(address, how);
+}
+
 EXPORT void __sanshift_check_for_library(uptr address, u32 how) { __sanshift_check(address, how); }
 
 void report_access(const char *function, uptr bad, uptr size, u32 access) {

@@ -11,6 +11,7 @@
 #define SHADOW_ROW 16ul
 
 void (*death_callback)(void);
+void (*finding_watcher)(u32 bug);
 __attribute__((weak, visibility("default"))) void __asan_on_error(void);
 
 bool ending;
@@ -216,6 +217,8 @@ void report(struct suspicion s) {
   lock(&report_lock);
   bool carry_on = s.recoverable && !block->options.halt_on_error && !block->options.serve;
   bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
+  if (finding_watcher && !no_memory && !explaining)
+    finding_watcher(s.bug);
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();

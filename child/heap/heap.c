@@ -132,6 +132,7 @@ static bool commit(uptr end) {
     ask_for_large_pages((struct range){heap.committed, end});
     ask_for_large_pages(store_companion((struct range){heap.committed, end}));
   }
+  pages_take_up((struct range){heap.committed, end});
   store_paint(heap.committed, end, KIND_HEAP_REDZONE);
   heap.committed = end;
   heap_note_peak();
@@ -216,6 +217,8 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
       open_span(class);
     chunk = c->next;
     c->next += class_size(class);
+    // Behind a quarantine, each chunk is new to the cache.
+    __builtin_prefetch((void *)(c->next + 256), 1);
   }
   *header_of(chunk) =
       (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.age, trace, 0};

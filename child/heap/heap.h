@@ -118,3 +118,8 @@ void huge_each_live(void (*visit)(const struct allocation *));
 void huge_ignore(uptr pointer);
 void huge_undo(void);
 void take_over_allocator(void);
+
+// idle_pages.c
+// The first makes memory inaccessible. Once it is accessible again, the second has it read as zero.
+void pages_put_aside(struct range r);
+void pages_take_up(struct range r);

@@ -32,17 +32,13 @@ void huge_seal(void) {
   arena_seal(&huge_arena);
 }
 
-static void discard(struct range r) {
-  SYS(mmap, r.begin, r.end - r.begin, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-}
-
 static void drop_unquarantined(void) {
   struct huge *kept = HUGE_CHUNKS + huge_sealed;
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
     if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
       store_forget(h->space.begin, h->space.end);
       if (NEEDS_FREED_MEMORY)
-        discard(h->space);
+        pages_put_aside(h->space);
     } else {
       *kept++ = *h;
     }
@@ -65,6 +61,7 @@ uptr huge_allocate(struct allocation a) {
   uptr first = a.begin - PAGE, last = round_up(a.begin + a.size + PAGE / 2, PAGE);
   if (SYS(mprotect, first, last - first, PROT_READ | PROT_WRITE) < 0)
     heap_exhausted(a.size);
+  pages_take_up((struct range){first, last});
   store_paint(first, a.begin, KIND_HEAP_REDZONE);
   store_paint(a.begin + a.size, last, KIND_HEAP_REDZONE);
 
@@ -114,7 +111,7 @@ void huge_release(uptr pointer, u32 freed_at) {
   if (!faults || !store_traits.in_band)
     store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);
   if (faults || (!sealed && !NEEDS_FREED_MEMORY))
-    discard(h->space);
+    pages_put_aside(h->space);
 }
 
 void huge_each_live(void (*visit)(const struct allocation *)) {
@@ -128,6 +125,6 @@ void huge_ignore(uptr pointer) { huge_around(pointer)->allocation.age = AGE_IGNO
 void huge_undo(void) {
   if (heap.huge_floor == heap.huge_top)
     return;
-  discard((struct range){heap.huge_floor, heap.huge_top});
+  pages_put_aside((struct range){heap.huge_floor, heap.huge_top});
   store_forget(heap.huge_floor, heap.huge_top);
 }

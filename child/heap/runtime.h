@@ -121,7 +121,10 @@ struct suspicion {
 COLD void report(struct suspicion s);
 // Returns false if the parent has made new rules of the list, so that the search is to be done again.
 COLD bool report_leaks(const struct leak_list *list, bool recoverable);
+_Noreturn void die_of_instruction(uptr address, u32 how);
 extern void (*death_callback)(void);
+// It hears first of a finding that nobody is to explain, and may end the input itself.
+extern void (*finding_watcher)(u32 bug);
 _Noreturn void die_of_finding(u32 exit_code);
 // Set by whoever is first to report the end of this process: we, or libFuzzer.
 extern bool ending;

@@ -45,8 +45,11 @@ static long set_action(int signal, struct kernel_action action, long old) {
 
 long process_set_action(const struct call *c) {
   const long *a = c->arguments;
-  return a[1] && readable(a[1]) && a[3] == 8 ? set_action((int)a[0], *(const struct kernel_action *)a[1], a[2])
-                                             : perform(c);
+  long result = a[1] && readable(a[1]) && a[3] == 8 ? set_action((int)a[0], *(const struct kernel_action *)a[1], a[2])
+                                                    : perform(c);
+  if (result == 0 && a[2])
+    crashes_hide_handler((struct kernel_action *)a[2]);
+  return result;
 }
 
 // Done in the worker, which has the program's own settings back.
@@ -120,11 +123,11 @@ long process_call(const struct call *c) {
   case SYS_rt_sigaction:
     if ((int)a[0] == host.trap_signal || (host.follows_spawns && (int)a[0] == ORDER_SIGNAL && a[1]))
       return CANNOT_UNDO(SPENT_SIGNALS);
-    if (!a[1] || (int)a[0] < 1 || (int)a[0] > SIGNALS)
-      break;
-    changed->signals = true;
-    changed->actions |= signal_bit((int)a[0]);
-    return set_action((int)a[0], *(const struct kernel_action *)a[1], a[2]);
+    if (a[1] && (int)a[0] >= 1 && (int)a[0] <= SIGNALS) {
+      changed->signals = true;
+      changed->actions |= signal_bit((int)a[0]);
+    }
+    return process_set_action(c);
   case SYS_rt_sigprocmask:
     changed->signals |= a[1] != 0;
     return change_mask((int)a[0], (const u64 *)a[1], (u64 *)a[2]);

@@ -2,12 +2,15 @@
 // its own, so the program's stack can be restored like any other memory.
 #include "child/rewind/rewind.h"
 
+#include <sys/wait.h>
+
 #define SERVICE_STACK_SIZE KIB(256)
 
 static struct service {
   u8 stack[SERVICE_STACK_SIZE];
   void *program[5]; // for __builtin_longjmp
   struct float_control float_control;
+  bool is_finding; // and not a signal, if the input has crashed
 } *service;
 
 _Noreturn static void run_program(void) {
@@ -38,6 +41,7 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   become_worker();
   if (!start_up_adopt())
     run_next_input();
+  crashes_adopt();
   process_adopt();
   threads_adopt();
   if (early.has_high_descriptors)
@@ -88,15 +92,24 @@ bool rewind_takes_input(void) {
   return true;
 }
 
+// A worker that cannot go on ends as its input has.
+static void end_with(int status) {
+  if (WIFSIGNALED(status) && service->is_finding)
+    conclude(CAUSE_FINDING);
+  if (WIFSIGNALED(status))
+    die_of(WTERMSIG(status));
+  SYS(exit_group, WEXITSTATUS(status));
+}
+
 // The answer comes after the work, so that its cost falls on this input and not on the next.
-_Noreturn static void finish_input(int code) {
+_Noreturn static void finish_input(int status) {
   struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
   limits_undo();
   if (!children_are_gone()) {
     stop_rewinding(SPENT_FORK);
-    SYS(exit_group, code);
+    end_with(status);
   }
   start_up_end(0);
   process_undo();
@@ -110,15 +123,22 @@ _Noreturn static void finish_input(int code) {
   edges_resume();
   if (block->run.cause != CAUSE_NONE || !start_up_stands() || !heap_undo() ||
       !pages_restore(usage.ru_minflt + usage.ru_majflt))
-    SYS(exit_group, code);
+    end_with(status);
   heap_restored();
   block->run.rewound++;
-  answer((code & 0xff) << 8);
+  block->crashes.familiar = WIFSIGNALED(status);
+  answer(status);
   run_next_input();
 }
 
 void rewind_at_exit(int code) {
   // First, so that none of the program's handlers runs on our stack.
   process_block_signals();
-  call_on_stack(code, finish_input, service->stack + SERVICE_STACK_SIZE);
+  call_on_stack((code & 0xff) << 8, finish_input, service->stack + SERVICE_STACK_SIZE);
+}
+
+void rewind_at_crash(int signal, bool is_finding) {
+  service->is_finding = is_finding;
+  process_block_signals();
+  call_on_stack(signal, finish_input, service->stack + SERVICE_STACK_SIZE);
 }

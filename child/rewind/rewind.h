@@ -44,6 +44,7 @@ enum effect {
 
 // rewind.c
 _Noreturn void rewind_at_exit(int code);
+_Noreturn void rewind_at_crash(int signal, bool is_finding);
 // Takes the late snapshot, in the first thread. It returns for this input, and for each later one.
 void rewind_from_here_again(void);
 
@@ -84,6 +85,11 @@ bool channel_is_held(long fd);
 bool channels_can_undo(const struct call *c, enum effect effect);
 // False if one is not as the snapshot had it.
 bool channels_undo(void);
+
+// crashes.c
+void crashes_adopt(void);
+// Takes what the program is being told of a signal.
+void crashes_hide_handler(struct kernel_action *told);
 
 // clocks.c
 void clocks_snapshot(void);

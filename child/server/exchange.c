@@ -66,8 +66,9 @@ void answer(int status) {
   bool exited = !(status & 0x7f) && run->cause == CAUSE_NONE;
   run->answer = exited && run->gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
   run->last_ns = now() - run->started_at;
-  // Only ordinary answers go straight back: all else is the parent's to decide.
-  if (!run->lease || !exited || run->answer || !lease_answer(status)) {
+  // Only ordinary answers go straight back: all else is the parent's to decide. A baton cannot tell of a crash.
+  bool ordinary = exited || (block->crashes.familiar && !block->baton.offset);
+  if (!run->lease || !ordinary || run->answer || !lease_answer(status)) {
     mailbox->status = status;
     finish_request(STOP_RAN);
   }

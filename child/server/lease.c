@@ -55,6 +55,10 @@ bool lease_answer(int status) {
   }
   run->busy_ns += run->last_ns;
   run->answered++;
+  if (block->crashes.familiar) {
+    block->crashes.answered++;
+    block->crashes.place = block->crashes.familiar = 0;
+  }
   if (by_baton) {
     SYS(futex, baton(), FUTEX_WAKE, 1);
   } else {

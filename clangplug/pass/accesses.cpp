@@ -12,11 +12,6 @@
 using namespace llvm;
 
 namespace sanshift {
-namespace {
-
-// One load from the shadow covers eight granules.
-constexpr int64_t MaxGroupSpan = 56;
-constexpr size_t MaxKnown = 48;
 
 std::optional<Access> parseAccess(Instruction &I) {
   StringRef Name = calleeName(I);
@@ -61,6 +56,10 @@ bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
   // The program's own "pure" and "const" functions may free all the same.
   return !Call->onlyReadsMemory() || !isPlainLibcCall(*Call);
 }
+
+namespace {
+
+constexpr size_t MaxKnown = 48;
 
 // Whether what follows may never run, so that its check must not come before.
 // Assumes that a plain access does not fault. If one does, or is itself bad, a
@@ -155,7 +154,7 @@ public:
 
 bool fits(const Group &G, const Access &A) {
   return G.front().Base == A.Base && all_of(G, [&](const Access &B) {
-           return std::max(A.end(), B.end()) - std::min(A.Offset, B.Offset) <= MaxGroupSpan;
+           return std::max(A.end(), B.end()) - std::min(A.Offset, B.Offset) <= int64_t{MaxInlineSize};
          });
 }
 
@@ -165,9 +164,9 @@ FunctionSet quietFunctions(Module &M, Checks Mode) {
   return harmlessFunctions(M, Mode, [](Instruction &I) { return !mayPoison(I, {}); });
 }
 
-std::vector<Group> collectAccesses(Function &F, const FunctionSet &Quiet, bool Prune, bool Merge) {
-  if (Prune)
-    Pruner(F, Quiet).run(F);
+void pruneAccesses(Function &F, const FunctionSet &Quiet) { Pruner(F, Quiet).run(F); }
+
+std::vector<Group> collectAccesses(Function &F, const FunctionSet &Quiet, bool Merge) {
   std::vector<Group> Groups;
   for (BasicBlock &Block : F) {
     // A group is tested where its first access is, so all the others must follow for certain.

@@ -13,8 +13,6 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-constexpr uint64_t MaxInlineSize = 56;
-
 // Builds a chain of tests in front of an instruction.
 class Guard {
   BasicBlock *Next;
@@ -31,13 +29,21 @@ class Guard {
   }
 
   // The shadow bytes of `Count` granules, as one integer.
-  Value *shadow(Value *Address, uint64_t Count) {
-    Value *Index = Fast.CreateLShr(Address, 3);
-    Value *At = Mode == Checks::Library ? Fast.CreateAdd(Fast.CreateAnd(Index, global("__sanshift_shadow_mask")),
-                                                         global("__sanshift_shadow_base"))
-                                        : Fast.CreateAdd(Index, Fast.getInt64(SHADOW_OFFSET));
+  Value *shadowAt(Value *At, uint64_t Count) {
     Value *Bytes = loadAt(At, PowerOf2Ceil(Count));
     return isPowerOf2_64(Count) ? Bytes : Fast.CreateShl(Bytes, 8 * (PowerOf2Ceil(Count) - Count));
+  }
+
+  // The same, from a whole number of granules past an address.
+  Value *shadow(Value *Address, int64_t Offset, uint64_t Count) {
+    if (Mode == Checks::Shadow && Offset < ANCHOR_REACH && Offset > -ANCHOR_REACH)
+      return shadowAt(Fast.CreateAdd(Fast.CreateLShr(Address, 3), Fast.getInt64(SHADOW_OFFSET + Offset / GRANULE)),
+                      Count);
+    Value *Index = Fast.CreateLShr(Offset ? Fast.CreateAdd(Address, Fast.getInt64(Offset)) : Address, 3);
+    if (Mode == Checks::Shadow)
+      return shadowAt(Fast.CreateAdd(Index, Fast.getInt64(SHADOW_OFFSET)), Count);
+    Index = Fast.CreateAnd(Index, global("__sanshift_shadow_mask"));
+    return shadowAt(Fast.CreateAdd(Index, global("__sanshift_shadow_base")), Count);
   }
 
   // Below the token limit if the word is a token.
@@ -72,14 +78,19 @@ public:
       suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
   }
 
-  void testAlignedShadow(Value *Address, uint64_t Size) {
-    suspect(Fast.CreateIsNotNull(shadow(Address, divideCeil(Size, GRANULE))));
+  void testAlignedShadow(Value *Address, int64_t Offset, uint64_t Size) {
+    suspect(Fast.CreateIsNotNull(shadow(Address, Offset, divideCeil(Size, GRANULE))));
+  }
+
+  void testAtAnchor(Value *Anchor, Span Granules) {
+    Value *At = Fast.CreateAdd(Anchor, Fast.getInt64(SHADOW_OFFSET + Granules.Begin / GRANULE));
+    suspect(Fast.CreateIsNotNull(shadowAt(At, Granules.size() / GRANULE)));
   }
 
   void testShadow(Value *Address, uint64_t Size) {
-    Value *First = shadow(Address, divideCeil(Size, GRANULE));
+    Value *First = shadow(Address, 0, divideCeil(Size, GRANULE));
     if (Size % GRANULE != 1) {
-      Value *Last = shadow(Fast.CreateAdd(Address, Fast.getInt64(Size - 1)), 1);
+      Value *Last = shadow(Fast.CreateAdd(Address, Fast.getInt64(Size - 1)), 0, 1);
       First = Fast.CreateOr(First, Fast.CreateZExt(Last, First->getType()));
     }
     suspect(Fast.CreateIsNotNull(First));
@@ -107,21 +118,20 @@ Value *addressOf(IRBuilder<> &B, Value *Base, int64_t Offset) {
   return B.CreatePtrToInt(Offset ? B.CreateConstGEP1_64(B.getInt8Ty(), Base, Offset) : Base, B.getInt64Ty());
 }
 
-void callCheck(IRBuilder<> &B, const Access &A, bool Recover) {
+void callCheck(IRBuilder<> &B, const Access &A, Checks Mode, bool Recover) {
   B.SetCurrentDebugLocation(A.Call->getDebugLoc());
   uint32_t How = A.Size << CHECK_SIZE_SHIFT | (A.Write ? CHECK_WRITE : 0) | (Recover ? CHECK_RECOVER : 0);
-  CallInst *Call = callRuntime(B, "__sanshift_check", {addressOf(B, A.Base, A.Offset), B.getInt32(How)});
-  Call->getCalledFunction()->setCallingConv(CallingConv::PreserveMost);
-  Call->setCallingConv(CallingConv::PreserveMost);
+  // A check that never returns from a report can keep the vector registers too.
+  bool Final = Mode == Checks::Shadow && !Recover && A.Size <= MaxInlineSize;
+  CallInst *Call = callRuntime(B, Final ? "__sanshift_check_or_die" : "__sanshift_check",
+                               {addressOf(B, A.Base, A.Offset), B.getInt32(How)});
+  Call->setCallingConv(Final ? CallingConv::PreserveAll : CallingConv::PreserveMost);
+  Call->getCalledFunction()->setCallingConv(Call->getCallingConv());
   Call->setCannotMerge();
 }
 
 void testGroup(Guard &G, const Group &Members) {
-  int64_t Begin = Members.front().Offset, End = Begin;
-  for (const Access &A : Members) {
-    Begin = std::min(Begin, A.Offset);
-    End = std::max(End, A.end());
-  }
+  auto [Begin, End] = spanOf(Members);
   // An access that claims enough alignment fixes where the granules lie.
   uint64_t Span = End - Begin, Wanted = std::min<uint64_t>(PowerOf2Ceil(Span), GRANULE);
   Value *Base = Members.front().Base;
@@ -129,9 +139,10 @@ void testGroup(Guard &G, const Group &Members) {
     if (A.Alignment < Wanted || (Wanted < GRANULE && A.Offset != Begin))
       continue;
     Begin = A.Offset - static_cast<int64_t>(alignTo(A.Offset - Begin, Wanted));
-    Value *Address = addressOf(G.Fast, Base, Begin);
+    int64_t Whole = Begin % GRANULE ? 0 : Begin;
+    Value *Address = addressOf(G.Fast, Base, Begin - Whole);
     G.requireAligned(Begin % static_cast<int64_t>(Wanted) ? Address : addressOf(G.Fast, Base, 0), Wanted);
-    G.testAlignedShadow(Address, End - Begin);
+    G.testAlignedShadow(Address, Whole, End - Begin);
     return;
   }
   G.testShadow(addressOf(G.Fast, Base, Begin), Span);
@@ -161,21 +172,24 @@ void forgetPromisedAlignment(Function &F) {
   }
 }
 
-void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover) {
+void emitChecks(Function &F, const std::vector<Group> &Groups, Checks Mode, bool Recover) {
+  Anchors Anchored = Mode == Checks::Shadow ? placeAnchors(F, Groups) : Anchors();
   // Backwards, because splitting a block moves all that follows.
   for (const Group &Members : reverse(Groups)) {
     const Access &First = Members.front();
     if (Mode == Checks::Calls || First.Size > MaxInlineSize) {
       IRBuilder<> B(First.Call);
-      callCheck(B, First, Recover);
+      callCheck(B, First, Mode, Recover);
     } else {
       Guard G(First.Call, Mode);
       if (Mode == Checks::Token || Mode == Checks::TokenLite)
         G.testTokens(addressOf(G.Fast, First.Base, First.Offset), First.Size);
+      else if (Value *Anchor = Anchored.lookup(&Members))
+        G.testAtAnchor(Anchor, spanOf(Members).inGranules());
       else
         testGroup(G, Members);
       for (const Access &A : Members)
-        callCheck(G.Slow, A, Recover);
+        callCheck(G.Slow, A, Mode, Recover);
     }
     for (const Access &A : Members)
       A.Call->eraseFromParent();

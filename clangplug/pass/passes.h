@@ -32,6 +32,8 @@ constexpr const char *RecoverFlag = "sanshift.recover";
 // The module flag for -fsanitize-address-use-after-return=never.
 constexpr const char *RealFramesFlag = "sanshift.real-frames";
 
+constexpr const char *EdgeSection = "sanshift_edges";
+
 // A load or store that ASan's pass wants checked.
 struct Access {
   llvm::CallInst *Call; // the pass's callback
@@ -47,6 +49,24 @@ struct Access {
 // Accesses near one base that a single inline test can clear.
 using Group = llvm::SmallVector<Access, 2>;
 
+// One load from the shadow covers eight granules, wherever so many bytes begin.
+constexpr uint64_t MaxInlineSize = 56;
+
+// Offsets from a base.
+struct Span {
+  int64_t Begin, End;
+
+  uint64_t size() const { return End - Begin; }
+  Span inGranules() const { return {Begin & -GRANULE, (End + GRANULE - 1) & -GRANULE}; }
+};
+
+inline Span spanOf(const Group &Members) {
+  Span S = {Members.front().Offset, Members.front().end()};
+  for (const Access &A : Members)
+    S = {std::min(S.Begin, A.Offset), std::max(S.End, A.end())};
+  return S;
+}
+
 // Adds bytes to a section whose pieces the linker joins without gaps.
 inline llvm::GlobalVariable *addToSection(llvm::Module &M, llvm::StringRef Section, llvm::Constant *Bytes,
                                           bool ReadOnly, llvm::Comdat *Group) {
@@ -61,7 +81,7 @@ inline llvm::GlobalVariable *addToSection(llvm::Module &M, llvm::StringRef Secti
 
 inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm::Comdat *Group) {
   auto *Type = llvm::ArrayType::get(llvm::Type::getInt8Ty(M.getContext()), Count);
-  return addToSection(M, "sanshift_edges", llvm::Constant::getNullValue(Type), false, Group);
+  return addToSection(M, EdgeSection, llvm::Constant::getNullValue(Type), false, Group);
 }
 
 // For the inspecting variant. The notes are read by internal/notes.
@@ -100,11 +120,21 @@ void exemptConstantTables(llvm::Module &M, llvm::FunctionAnalysisManager &Analys
 // accesses.cpp
 // The functions that leave all poison as it is.
 FunctionSet quietFunctions(llvm::Module &M, Checks Mode);
-std::vector<Group> collectAccesses(llvm::Function &F, const FunctionSet &Quiet, bool Prune, bool Merge);
+std::optional<Access> parseAccess(llvm::Instruction &I);
+bool mayPoison(llvm::Instruction &I, const FunctionSet &Quiet);
+void pruneAccesses(llvm::Function &F, const FunctionSet &Quiet);
+std::vector<Group> collectAccesses(llvm::Function &F, const FunctionSet &Quiet, bool Merge);
+
+// ranges.cpp
+void checkLoopsByRange(llvm::Function &F);
+
+// anchors.cpp
+using Anchors = llvm::DenseMap<const Group *, llvm::Value *>;
+Anchors placeAnchors(llvm::Function &F, const std::vector<Group> &Groups);
 
 // guards.cpp
 void forgetPromisedAlignment(llvm::Function &F);
-void emitChecks(const std::vector<Group> &Groups, Checks Mode, bool Recover);
+void emitChecks(llvm::Function &F, const std::vector<Group> &Groups, Checks Mode, bool Recover);
 void inlineSmallCopies(llvm::Function &F);
 
 // frames.cpp

@@ -72,7 +72,11 @@ struct VariantPass : PassInfoMixin<VariantPass> {
       if (F.isDeclaration())
         continue;
       forgetPromisedAlignment(F);
-      emitChecks(collectAccesses(F, Quiet, !Recover, Merge), Mode, Recover);
+      if (!Recover)
+        pruneAccesses(F, Quiet);
+      if (!Recover && Mode == Checks::Shadow)
+        checkLoopsByRange(F);
+      emitChecks(F, collectAccesses(F, Quiet, Merge), Mode, Recover);
       if (Mode == Checks::Shadow)
         inlineSmallCopies(F);
     }

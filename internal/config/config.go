@@ -33,8 +33,10 @@ type Settings struct {
 	RSSLimitMB  int
 	HeapGiB     int // 0 is Auto
 	GateAudit   float64
-	Trace       string
-	Unrepeated  string
+	// GateStays keeps a gate in use where it does not pay.
+	GateStays  bool
+	Trace      string
+	Unrepeated string
 	// LeaksOnce has the first input with each leak saved, and none count as a crash.
 	// LeaksCrash is the user's word against that. With neither, only a campaign counts them once.
 	LeaksOnce, LeaksCrash bool
@@ -69,6 +71,11 @@ var Keys = []Key{
 			return cure("give a percentage from 0 to 100, such as 0.5")
 		}
 		return nil
+	}},
+	{"gate_use", Auto, "auto: a gate steps aside while it does not pay; or always", func(s *Settings, v string) error {
+		err := oneOf(&v, v, Auto, "always")
+		s.GateStays = v == "always"
+		return err
 	}},
 	{"policy", "measured", "measured or threshold", func(s *Settings, v string) error {
 		return oneOf(&s.Policy, v, "measured", "threshold")
@@ -139,7 +146,7 @@ func ParseStore(name string) (store profiler.Store, err error) {
 const ReplayVariable = prefix + "REPLAY"
 
 // readElsewhere are the variables that are no settings of a run.
-var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine"}
+var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine", "cache_mb"}
 
 type cure string
 

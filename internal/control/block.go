@@ -77,6 +77,7 @@ type Block struct {
 	Threaded uint32
 	// NoChannels has start-ups end before they make a pipe or a socket, or write a file: a late snapshot could not hold those.
 	NoChannels uint32
+	Crashes    Crashes
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

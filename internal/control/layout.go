@@ -55,3 +55,6 @@ const SignalCancelEmulated = 30
 
 // ExitFailureStatus is the exit status of sanshift's own failures.
 const ExitFailureStatus = 125
+
+// AnchorReach is how far on either side of a pointer the fields may lie that are tested by its anchor.
+const AnchorReach = 1 << 14

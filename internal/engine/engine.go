@@ -32,6 +32,8 @@ type Config struct {
 	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
+	// SkipsFamiliar spares a crash its confirmation if the fuzzer would not save it, unless reports are wanted.
+	SkipsFamiliar bool
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
@@ -64,10 +66,13 @@ type Engine struct {
 	notRewound          string // as of the last sample
 	lastSpent           string
 	toldOfFall          bool
+	restarts            int
 }
 
 // inputsBeforeWarning keeps a few odd seeds from passing for the rule.
 const inputsBeforeWarning = 500
+
+const maxRestarts = 2
 
 var gates = map[gate.Mode]control.Gate{gate.Pattern: control.GatePattern, gate.Counts: control.GateCounts, gate.Coverage: control.GateCoverage}
 
@@ -93,15 +98,11 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 		return err
 	}
 	e.savedMap = make([]byte, len(e.Coverage))
-	e.next = judge.Case{Gated: h.Settings.Gate != gate.Off, Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
+	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
 	e.next.Fills, e.next.PastLeaks = h.Bundle.Fills, e.config.Thorough
-	switch {
-	case e.next.Gated:
-		e.SetGate(gates[h.Settings.Gate], h.Settings.GateAudit/100)
-	case len(e.next.Oracles) > 0 && e.config.Thorough:
-		e.SetGate(control.GatePattern, 1)
-	case len(e.next.Oracles) > 0:
-		e.SetGate(control.GatePattern, 0)
+	e.next.LacksCounter = !h.Has(variants.Counter)
+	if e.config.SkipsFamiliar && !e.Explain {
+		e.WatchCrashes()
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
 	e.Sampler = sampler.New(sampler.Terms{
@@ -124,8 +125,23 @@ func (e *Engine) DefaultTimeout() time.Duration {
 
 // FirstSetup is where the next input runs first.
 func (e *Engine) FirstSetup() judge.Setup {
-	e.Sampler.Plan(&e.next)
+	e.plan()
 	return e.next.First()
+}
+
+// plan settles how the next input runs, and whether its first run has to tell a new pattern.
+func (e *Engine) plan() {
+	e.Sampler.Plan(&e.next)
+	switch kind, oracles := gates[e.Settings.Gate], len(e.next.Oracles) > 0; {
+	case e.next.Gated:
+		e.SetGate(kind, e.Settings.GateAudit/100)
+	case oracles && e.config.Thorough:
+		e.SetGate(control.GatePattern, 1)
+	case oracles || (kind != control.GateOff && e.Sampler.LearnsPatterns()):
+		e.SetGate(cmp.Or(kind, control.GatePattern), 0)
+	default:
+		e.SetGate(control.GateOff, 0)
+	}
 }
 
 // Pin fixes the store from now on. "auto" gives the choice back to the policy.
@@ -177,7 +193,9 @@ func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration)
 // Decide takes the current input from its first run, which may have happened already, to its result.
 func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Run) (Result, error) {
 	e.TakeInUsage()
-	e.Sampler.Plan(&e.next)
+	if e.plan(); first != nil { // the gate may have moved since
+		e.next.Gated = first.Variant == variants.Plain
+	}
 	v := e.hear(ctx, &e.next, clock, first)
 	for _, k := range v.Kept {
 		e.keep(k)
@@ -187,6 +205,9 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 	}
 	if v.Cleared {
 		e.MarkSeen(v.Pattern)
+	}
+	if v.Confirmed != nil && v.Outcome == judge.Crash {
+		e.LearnCrash(v.Confirmed)
 	}
 	result := e.resultOf(&v)
 	return result, e.account(&v)
@@ -242,7 +263,7 @@ func (e *Engine) TakeInUsage() {
 	if u.Answered > 0 {
 		e.next.Recent = nil
 	}
-	e.Sampler.CountAnswered(u.Answered, u.Busy)
+	e.Sampler.CountAnswered(u.Answered, u.Crashes, u.Busy)
 	e.Sampler.CountWork(u.Rewound, u.Faults)
 }
 
@@ -276,6 +297,12 @@ func (e *Engine) account(v *judge.Verdict) error {
 }
 
 func (e *Engine) retreat() bool {
+	// If paths depend on addresses, a template may just have had unusual ones.
+	if e.restarts < maxRestarts {
+		e.restarts++
+		e.StartAnew(e.next.First())
+		return true
+	}
 	dropped := e.DropLateSnapshots()
 	if dropped {
 		e.Warn("a rewound run differed from a fresh fork, so every input now runs the program's start-up, which may depend on something that changes")

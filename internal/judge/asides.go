@@ -35,7 +35,7 @@ func (h *hearing) runAsides(first *Run) {
 	if h.Prove {
 		h.Proof = h.prove(first)
 	}
-	if h.Count {
+	if h.Count && !h.LacksCounter {
 		h.count(first)
 	}
 	if h.Count && h.Case.Challenger != nil {
@@ -83,8 +83,9 @@ func (h *hearing) compare(rewound *Run) Proof {
 	if alike(alone, rewound) {
 		return Agreed
 	}
-	for range proofRounds {
-		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent})
+	for round := range proofRounds {
+		// A program that hashes addresses takes other paths in another template.
+		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Anew: round > 0})
 		if !fork.Clean() {
 			return Unproved
 		}

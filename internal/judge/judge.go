@@ -31,6 +31,8 @@ type Case struct {
 	Fills, PastLeaks bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
 	HasReference bool
+	// LacksCounter is set while the variant that counts is still being built.
+	LacksCounter bool
 	// Final has the first run stand as it is, since the program has acted on the user's streams.
 	Final bool
 	// After are inputs to run before it in one harness's loop. With them, the first run is final too.
@@ -76,8 +78,13 @@ type Verdict struct {
 	// Kept are the crashes that the outcome does not tell of.
 	Kept []Keep
 
+	// Confirmed is the reused worker's run that a fresh process has borne out, if there is one.
+	Confirmed *Run
+
 	// Unchecked is set if a gate let the input through, and Audited if it was checked all the same.
 	Unchecked, Audited bool
+	// CheckCost is what the run has cost that a gate has asked for.
+	CheckCost time.Duration
 	// Cleared is set if the gate may let the input's Pattern through from now on.
 	Cleared bool
 	Pattern uint64
@@ -200,12 +207,14 @@ func (h *hearing) checked(first *Run) *Run {
 	if h.Unchecked {
 		return first
 	}
-	return h.complete(Check, store)
+	r := h.complete(Check, store)
+	h.CheckCost = max(r.Took, 1)
+	return r
 }
 
 // confirmed gives the run that stands. State left by other inputs, or a token matched by chance, must not make a finding.
 func (h *hearing) confirmed(r *Run) *Run {
-	if end := r.ending(); h.Final || end == exited || end == timedOut || (r.Workers == Fresh && !r.Variant.OnlySuspects) {
+	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Familiar) || (r.Workers == Fresh && !r.Variant.OnlySuspects) {
 		return r
 	}
 	again := h.complete(Confirm, h.confirmer(r.Setup))
@@ -213,6 +222,9 @@ func (h *hearing) confirmed(r *Run) *Run {
 	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.heard-1].Err == nil {
 		h.Err = nil
 		return h.complete(Confirm, r.with(Fresh))
+	}
+	if r.Purpose == First && r.ending() == crashed && again.ending() == crashed && again.Variant == r.Variant {
+		h.Confirmed = r
 	}
 	return again
 }

@@ -28,6 +28,7 @@ var seen = map[string]Run{
 	"new":          {Answer: control.AnswerNew},
 	"audit":        {Answer: control.AnswerAudit},
 	"bug":          {Cause: control.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
+	"familiar":     {Status: unix.WaitStatus(unix.SIGABRT), Place: 1, Familiar: true},
 	"bug+timeout":  {Cause: control.CauseFinding, Status: killed, TimedOut: true},
 	"bug+big":      {Cause: control.CauseFinding, Status: killed, TooBig: true},
 	"bug+cancel":   {Cause: control.CauseFinding, Status: killed, Err: errOurs},
@@ -89,6 +90,7 @@ func TestTheRules(t *testing.T) {
 	}{
 		"a clean input runs once":    {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: clean"}},
 		"a fork's finding stands":    {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug"}, outcome: Crash},
+		"so does a familiar crash":   {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: familiar"}, outcome: Crash},
 		"a finding beats the clock":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+timeout"}, outcome: Crash},
 		"a finding beats the limit":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+big"}, outcome: Crash},
 		"a signal beats the limit":   {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: signal+big"}, outcome: Crash},

@@ -90,6 +90,8 @@ type Step struct {
 	Setup
 	// After are inputs that the template is to run first.
 	After [][]byte
+	// Anew has the template started again first, and so its libraries at other addresses.
+	Anew bool
 }
 
 // Run is what was seen of a step. It holds facts, and no conclusions.
@@ -111,6 +113,10 @@ type Run struct {
 	Leak, Spared bool
 	// Failure goes with control.CauseFailure.
 	Failure error
+
+	// Place, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
+	Place    uint64
+	Familiar bool
 
 	Answer  control.Answer
 	Pattern uint64

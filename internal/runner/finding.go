@@ -65,7 +65,7 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 func (h *Host) clearCause() {
 	h.block.Run.Cause, h.block.Run.Answer = control.CauseNone, control.AnswerSeen
 	h.block.Recorded, h.block.Printed, h.block.TextSize, h.block.Findings[0].Complete = 0, 0, 0, 0
-	h.block.Leaks.Found = 0
+	h.block.Leaks.Found, h.block.Crashes.Place, h.block.Crashes.Familiar = 0, 0, 0
 }
 
 // readCause notes why the runtime ended a run, and what it has to say.

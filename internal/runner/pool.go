@@ -145,6 +145,18 @@ func (p *Pool) SetGate(gate control.Gate, share float64) {
 // MarkSeen has the gate let a pattern through from now on. It takes the coverage to be that pattern's.
 func (p *Pool) MarkSeen(pattern uint64) { p.block.MarkSeen(p.gate, pattern, p.Coverage) }
 
+// WatchCrashes has rewinding workers tell where they crash, and go on if LearnCrash has made that familiar.
+func (p *Pool) WatchCrashes() { p.block.Crashes.Wanted = 1 }
+
+// LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
+func (p *Pool) LearnCrash(r *judge.Run) {
+	if r.Place != 0 {
+		p.block.Crashes.Learn(r.Place, p.Coverage)
+	} else if signal := r.Status.Signal(); signal > 0 {
+		p.block.Crashes.Signals |= 1 << (signal - 1)
+	}
+}
+
 // SetLookups is how many a store that pays for each access may make for an input. 0 is no limit.
 func (p *Pool) SetLookups(limit uint64) { p.block.Options.TreeBudget = limit }
 
@@ -173,4 +185,11 @@ func (p *Pool) DropLateSnapshots() bool {
 		t.retireWorker()
 	}
 	return true
+}
+
+// StartAnew has the next run of a setup take place in a new template.
+func (p *Pool) StartAnew(s judge.Setup) {
+	if t := p.templates[s]; t != nil {
+		t.stop()
+	}
 }

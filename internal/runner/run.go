@@ -53,6 +53,8 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	}
 	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
 		t.retireWorker()
+	} else if t != nil && step.Anew {
+		t.stop()
 	}
 	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
 		p.runOnce(ctx, &r, clock)
@@ -165,6 +167,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	run := &p.block.Run
 	r.Took, r.Status, r.Err = time.Since(started), unix.WaitStatus(t.mailbox.Status), ctx.Err()
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
+	r.Place, r.Familiar = p.block.Crashes.Place, p.block.Crashes.Familiar != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
 	if p.readCause(r); r.Workers == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()

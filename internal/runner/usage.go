@@ -11,19 +11,20 @@ import (
 
 // Usage adds up first runs.
 type Usage struct {
-	// Answered counts those that a child answered under a lease, and Busy is their time.
-	Answered        uint64
-	Busy            time.Duration
-	Rewound, Faults uint64
+	// Answered counts those that a child answered under a lease. Busy is their time, and Crashes are among them.
+	Answered, Crashes uint64
+	Busy              time.Duration
+	Rewound, Faults   uint64
 }
 
 func (p *Pool) totals() Usage {
 	run := &p.block.Run
-	return Usage{run.Answered, time.Duration(run.BusyNs), run.Rewound, run.Faults}
+	return Usage{run.Answered, p.block.Crashes.Answered, time.Duration(run.BusyNs), run.Rewound, run.Faults}
 }
 
 func (u *Usage) add(now, before Usage) {
-	*u = Usage{u.Answered + now.Answered - before.Answered, u.Busy + now.Busy - before.Busy, u.Rewound + now.Rewound - before.Rewound, u.Faults + now.Faults - before.Faults}
+	u.Answered, u.Crashes, u.Busy = u.Answered+now.Answered-before.Answered, u.Crashes+now.Crashes-before.Crashes, u.Busy+now.Busy-before.Busy
+	u.Rewound, u.Faults = u.Rewound+now.Rewound-before.Rewound, u.Faults+now.Faults-before.Faults
 }
 
 // TakeUsage gives that since the last call.

@@ -1,6 +1,8 @@
 package sampler
 
 import (
+	"time"
+
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/profiler"
 )
@@ -17,6 +19,20 @@ const (
 	maxDoubts   = 8
 )
 
+// The first proofs would double the cost of long inputs. So those have a least distance, and a short window.
+const (
+	longInput         = 8 * time.Millisecond
+	longInputDistance = 127
+	longInputWindow   = 8
+)
+
+func spacing(quickest time.Duration) (leastDistance, window uint64) {
+	if quickest >= longInput {
+		return longInputDistance, longInputWindow
+	}
+	return 1, doubtWindow
+}
+
 // proofs is when to hold rewinding against a fork.
 type proofs struct {
 	at, doubtsUntil uint64 // executions
@@ -27,14 +43,15 @@ type proofs struct {
 }
 
 // note takes the proof at execution n, and reports whether rewinding is still to be trusted.
-func (p *proofs) note(n uint64, proof judge.Proof) (trusted bool) {
+func (p *proofs) note(n uint64, proof judge.Proof, quickest time.Duration) (trusted bool) {
+	least, window := spacing(quickest)
 	if p.random = p.random || proof == judge.Random; p.random || n > p.doubtsUntil {
 		p.doubts, p.doubtsUntil = 0, 0
 	}
 	if proof == judge.Doubtful && !p.random {
-		p.doubts, p.doubtsUntil = p.doubts+1, n+doubtWindow
+		p.doubts, p.doubtsUntil = p.doubts+1, n+window
 	}
-	if p.at = n + min(n/2|1, maxProofDistance); n < p.doubtsUntil {
+	if p.at = n + min(max(n/2, least)|1, maxProofDistance); n < p.doubtsUntil {
 		p.at = n + 1
 	}
 	return proof != judge.Differed && p.doubts < maxDoubts
@@ -44,11 +61,12 @@ func (p *proofs) note(n uint64, proof judge.Proof) (trusted bool) {
 // Before it comes to that, retreat is asked for a milder cure, and reports whether it had one.
 func (s *Sampler) Proved(proof judge.Proof, retreat func() bool) (stopped bool) {
 	n := s.totals.Executions
-	if s.proofs.note(n, proof) {
+	if s.proofs.note(n, proof, s.quickest) {
 		return false
 	}
 	if retreat() {
-		s.proofs.at, s.proofs.doubtsUntil, s.proofs.doubts = n+1, n+doubtWindow, 0
+		_, window := spacing(s.quickest)
+		s.proofs.at, s.proofs.doubtsUntil, s.proofs.doubts = n+1, n+window, 0
 		return false
 	}
 	s.terms.Settings.Reset, s.proofs.failed = profiler.Fork, true

@@ -43,6 +43,8 @@ type Sampler struct {
 	try     *judge.Setup
 	samples []profiler.Sample
 	usual   time.Duration
+	// quickest is among the inputs that were judged and ended well.
+	quickest time.Duration
 
 	totals    profiler.Stats
 	unchecked uint64
@@ -52,6 +54,7 @@ type Sampler struct {
 
 	sampleAt uint64 // an execution
 	proofs   proofs
+	gating   gating
 }
 
 // New begins with the best guess among what the terms allow.
@@ -107,7 +110,7 @@ func (s *Sampler) Resample() { s.sampleAt = min(s.sampleAt, s.totals.Executions+
 // Plan says how the next input is to run, and what is due with it.
 func (s *Sampler) Plan(c *judge.Case) {
 	n := s.totals.Executions + 1
-	c.Store, c.Count, c.Challenger = s.setup, n >= s.sampleAt, s.try
+	c.Store, c.Gated, c.Count, c.Challenger = s.setup, s.gated(), n >= s.sampleAt, s.try
 	c.Prove = s.rewinds() && n >= s.proofs.at
 }
 

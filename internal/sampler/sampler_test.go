@@ -27,7 +27,7 @@ func campaign(t *testing.T, s *Sampler, until uint64, verdict func(n uint64) jud
 	remembered := 0
 	for s.Executions() < until {
 		if leased := s.UntilDue(); leased > 0 {
-			s.CountAnswered(uint64(leased), time.Millisecond)
+			s.CountAnswered(uint64(leased), 0, time.Millisecond)
 			remembered = 0
 		}
 		var c judge.Case

@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sanshift/sanshift/gate"
@@ -8,13 +9,24 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// CountAnswered takes in the inputs that a child answered by itself.
-func (s *Sampler) CountAnswered(inputs uint64, took time.Duration) {
+// CountAnswered takes in the inputs that a child answered by itself, of which some have crashed.
+func (s *Sampler) CountAnswered(inputs, crashes uint64, took time.Duration) {
+	s.totals.Crashes += crashes
 	s.totals.Executions += inputs
 	s.interval.Executions += inputs
 	s.busy += took
-	if s.terms.Settings.Gate != gate.Off {
+	if s.gated() {
 		s.unchecked += inputs
+	}
+	s.weighGate(inputs, took, 0)
+}
+
+func (s *Sampler) gated() bool { return s.terms.Settings.Gate != gate.Off && !s.gating.aside() }
+
+// An audit of every input is a measurement, and has no speed to gain.
+func (s *Sampler) weighGate(inputs uint64, took, check time.Duration) {
+	if settings := &s.terms.Settings; settings.Gate != gate.Off && !settings.GateStays && settings.GateAudit < 100 {
+		s.gating.note(inputs, took, check)
 	}
 }
 
@@ -40,8 +52,10 @@ func (s *Sampler) Count(v *judge.Verdict, took time.Duration) {
 	if v.Audited {
 		s.totals.Audited++
 	}
+	s.weighGate(1, took, v.CheckCost)
 	switch v.Outcome {
 	case judge.OK:
+		s.quickest = min(cmp.Or(s.quickest, took), took)
 		if s.busy += took; len(s.samples) == 0 {
 			s.usual = s.busy / time.Duration(s.interval.Executions)
 		}

@@ -148,6 +148,31 @@ struct range store_companion(struct range memory) {
   return (struct range){(uptr)shadow_of(memory.begin), (uptr)shadow_of(memory.end)};
 }
 
+// For a few bytes that an inline test has not cleared. Its callers count on all their vector registers, however wide.
+__attribute__((preserve_most, target("general-regs-only"))) EXPORT void __sanshift_check_or_die(uptr address, u32 how) {
+  uptr last = address + (how >> CHECK_SIZE_SHIFT) - 1;
+  const signed char *shadow = (const signed char *)SHADOW_OFFSET;
+  uptr at = address / GRANULE;
+  while (at < last / GRANULE && !shadow[at])
+    at++;
+  if (UNLIKELY(shadow[at] && (at < last / GRANULE || shadow[at] <= (signed char)(last % GRANULE))))
+    die_of_instruction(address, how);
+}
+
+// For all that a loop will walk over, which is below 2 GiB. The loop may crash before it gets to a range that has no
+// shadow.
+EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
+  uptr end = begin + size;
+  bool has_one = begin >= HIGH_MEMORY
+                     ? begin < USER_END && end < USER_END - PAGE
+                     : end < SHADOW_OFFSET - PAGE || (begin >= window_shadow.end && end < window_heap.end - PAGE);
+  return has_one && !shadow_first_bad(begin, end);
+}
+
+// Where the anchor of a pointer leads that is not aligned.
+static const u8 poison[2 * ANCHOR_REACH / GRANULE] = {[0 ... 2 * ANCHOR_REACH / GRANULE - 1] = KIND_HEAP_REDZONE};
+EXPORT const u8 *const __sanshift_poison_index = poison + ANCHOR_REACH / GRANULE - SHADOW_OFFSET;
+
 // Frames poison their shadow inline, and call these for long runs.
 #define SET_SHADOW(value)                                                                                              \
   EXPORT void __asan_set_shadow_##value(u8 *at, uptr count) { fast_set(at, 0x##value, count); }

@@ -12,6 +12,7 @@
 #include <string.h>
 
 u32 store_lock;
+void die_of_instruction(uptr address, u32 how) { (void)address, (void)how, abort(); }
 bool program_has_handlers;
 void *(*fast_set)(void *, int, size_t) = memset;
 

@@ -126,7 +126,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
-		if b.Mutates {
+		if c.SkipsFamiliar = true; b.Mutates {
 			program.Warn("AFL++ does not use the harness's custom mutator: fuzz with libFuzzer, as `sanshift fuzz --engine libfuzzer` does")
 		}
 		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {

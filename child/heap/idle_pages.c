@@ -1,0 +1,56 @@
+// In a reused worker, the pages of huge chunks stay when they go out of use, and are only made inaccessible.
+// Wiping one for the next input costs a tenth of faulting it in again.
+#include "child/heap/heap.h"
+
+// Only those at the top stay, where each input's first chunks lie.
+#define KEPT_SPACE MIB(64)
+// Pages that have gone unwritten since they were wiped are let go, when there are so many more of them than of the
+// others.
+#define TOLERATED_BLANK 16
+
+// Tokens lie in the memory itself, and an emulator sees no access that faults.
+static uptr kept_from(void) {
+  bool keeps = mailbox->reuse && !HEAP_LASTS && !store_traits.in_band && !host.checks_afterwards;
+  return keeps ? heap.huge_top - KEPT_SPACE : heap.huge_top;
+}
+
+void pages_put_aside(struct range r) {
+  uptr kept = smaller(larger(r.begin, kept_from()), r.end);
+  if (kept < r.end && SYS(mprotect, kept, r.end - kept, PROT_NONE) < 0)
+    kept = r.end;
+  if (r.begin < kept)
+    SYS(mmap, r.begin, kept - r.begin, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+static bool is_blank(const u64 *page) {
+  for (const u64 *at = page; at < page + PAGE / sizeof *at; at += 8)
+    if (at[0] | at[1] | at[2] | at[3] | at[4] | at[5] | at[6] | at[7])
+      return false;
+  return true;
+}
+
+static void let_go(uptr begin, uptr end) {
+  if (begin < end)
+    SYS(madvise, begin, end - begin, MADV_DONTNEED);
+}
+
+void pages_take_up(struct range r) {
+  long spare_blanks = TOLERATED_BLANK;
+  uptr at = larger(r.begin, kept_from()), wiped_to = at;
+  for (u8 resident[512]; at < r.end && spare_blanks > 0;) {
+    uptr count = smaller((r.end - at) / PAGE, sizeof resident);
+    if (SYS(mincore, at, count * PAGE, resident) < 0)
+      break;
+    for (uptr i = 0; i < count; i++, at += PAGE) {
+      if (!(resident[i] & 1))
+        continue;
+      let_go(wiped_to, at); // those may be swapped out
+      wiped_to = at + PAGE;
+      bool blank = is_blank((const u64 *)at);
+      spare_blanks += blank ? -1 : 1;
+      if (!blank)
+        fast_set((void *)at, 0, PAGE);
+    }
+  }
+  let_go(wiped_to, r.end);
+}

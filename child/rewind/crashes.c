@@ -1,0 +1,50 @@
+// A familiar crash ends its input as an exit does, and costs neither a new worker nor a confirming fork.
+#include "child/gate/gate.h"
+#include "child/rewind/rewind.h"
+
+#define FAULTS                                                                                                         \
+  (signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL) | signal_bit(SIGTRAP))
+
+// It returns unless the crash is familiar.
+static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
+  if (!host.follows_spawns || !trap_is_armed() || lends_memory || threads_exist() || !edge_map ||
+      block->run.cause != CAUSE_NONE)
+    return;
+  u64 place = (pc << 16 ^ kind << 8 ^ (mailbox - block->mailboxes)) * 0x9e3779b97f4a7c15;
+  block->crashes.place = place = place >> 32 | place << 32 | 1ul << 63;
+  if (gate_knows_crash(place, edge_map, block->options.map_size))
+    rewind_at_crash(signal, is_finding);
+}
+
+static void on_finding(u32 bug) {
+  uptr pcs[2] = {0};
+  trace_walk(pcs, 1);
+  crash_at(pcs[0], NSIG + bug, SIGABRT, true);
+}
+
+HANDLER static void on_crash(int signal, siginfo_t *info, void *context) {
+  (void)info;
+  process_expect_signals();
+  uptr pc = context_pc(context);
+  // A fault in the runtime may have left its records half changed.
+  if (signal == SIGABRT || !holds(runtime_code(), pc))
+    crash_at(pc, signal, signal, false);
+  die_of(signal);
+}
+
+void crashes_adopt(void) {
+  if (!block->crashes.wanted || !host.follows_spawns)
+    return;
+  finding_watcher = on_finding;
+  for (u64 left = block->crashes.signals & (FAULTS | signal_bit(SIGABRT)); left; left &= left - 1) {
+    struct kernel_action old = {0};
+    SYS(rt_sigaction, __builtin_ctzl(left) + 1, 0, &old, 8);
+    if (!old.handler)
+      install_handler(__builtin_ctzl(left) + 1, on_crash, SA_NODEFER, 0);
+  }
+}
+
+void crashes_hide_handler(struct kernel_action *told) {
+  if (told->handler == (uptr)on_crash)
+    *told = (struct kernel_action){0};
+}

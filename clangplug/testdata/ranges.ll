@@ -1,0 +1,155 @@
+; A loop whose rounds can be counted has its range tested once, and a copy without that check.
+; PIPELINE: shadow
+
+target triple = "x86_64-pc-linux-gnu"
+
+declare void @declared_pure() memory(read) nounwind willreturn
+
+; Only the first copy has a check.
+
+; CHECK-LABEL: define {{.*}}@upwards(
+; CHECK: call i32 @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+define void @upwards(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@downwards(
+; CHECK: call i32 @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+define void @downwards(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, -2
+  %more = icmp sgt i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@unrolled(
+; CHECK: call i32 @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+define void @unrolled(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %odd = or i64 %i, 1
+  %at = getelementptr i32, ptr %p, i64 %odd
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 2
+  %more = icmp ule i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; These have only one copy.
+
+; CHECK-LABEL: define {{.*}}@calls(
+; CHECK-NOT: @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+define void @calls(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  call void @declared_pure()
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@synchronises(
+; CHECK-NOT: @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+define void @synchronises(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  fence acquire
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@index_could_wrap(
+; CHECK-NOT: @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+define void @index_could_wrap(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %narrow = trunc i64 %i to i32
+  %promised = add nsw i32 %narrow, 5
+  %wide = sext i32 %promised to i64
+  %at = getelementptr i32, ptr %p, i64 %wide
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@unknown_step(
+; CHECK-NOT: @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+define void @unknown_step(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, %step
+  %more = icmp slt i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}}@walks_away_from_its_bound(
+; CHECK-NOT: @__sanshift_is_clean(
+; CHECK: call {{.*}}@__sanshift_check_or_die(
+define void @walks_away_from_its_bound(ptr %p, i64 %n, i64 %step) sanitize_address {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, -1
+  %more = icmp slt i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
