@@ -53,7 +53,8 @@ func (b builder) compileModules(ctx context.Context, modules []module, pipelines
 // readsBitcode has clang stand in for opt and llc, which OSS-Fuzz's images lack.
 var readsBitcode = []string{"-cc1", "-w", "-x", "ir"}
 
-func (b builder) compileModule(ctx context.Context, plugin string, m module, pipeline traits.Pipeline) (string, error) {
+// generation gives clang's arguments for a pipeline.
+func generation(plugin string, pipeline traits.Pipeline) []string {
 	relocation := "static"
 	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
 		relocation = "pic"
@@ -66,8 +67,16 @@ func (b builder) compileModule(ctx context.Context, plugin string, m module, pip
 		// This makes the frames' writes to the shadow easy for our pass to find.
 		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")
 	}
-	key := digest([]byte(strings.Join(generate, "\n")), []byte(m.digest))
-	return b.Cached("objects/"+key+".o", func(out string) error {
+	return generate
+}
+
+func objectName(generate []string, m module) string {
+	return "objects/" + digest([]byte(strings.Join(generate, "\n")), []byte(m.digest)) + ".o"
+}
+
+func (b builder) compileModule(ctx context.Context, plugin string, m module, pipeline traits.Pipeline) (string, error) {
+	generate := generation(plugin, pipeline)
+	return b.Cached(objectName(generate, m), func(out string) error {
 		original := absolute(out + ".in")
 		defer os.Remove(original)
 		if err := os.WriteFile(original, m.bitcode, 0o644); err != nil {

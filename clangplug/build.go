@@ -35,6 +35,8 @@ type BuildOptions struct {
 	// PluginEdges is the room in the coverage map for libraries that are loaded by
 	// dlopen. 0 means 65,536 if the program calls dlopen.
 	PluginEdges int
+	// Hurried leaves out all but minshadow and the oracles, if the rest would take long. A second Build adds it.
+	Hurried bool
 	// Progress, if set, is called after each step, from any goroutine.
 	Progress func(done, total int)
 }
@@ -48,6 +50,11 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	if err != nil {
 		return err
 	}
+	release, err := b.Hold()
+	if err != nil {
+		return err
+	}
+	defer release()
 	p, err := b.readProgram(ctx, o.Program)
 	if err != nil {
 		return err
@@ -71,6 +78,12 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	if err != nil {
 		return err
 	}
+	var pending []*traits.Variant
+	if o.Hurried {
+		if chosen, pending, err = b.hurry(ctx, p, chosen); err != nil {
+			return err
+		}
+	}
 	scratch, err := scratchFolder()
 	if err != nil {
 		return err
@@ -84,6 +97,8 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	manifest := bundle.Manifest{
 		Program:     filepath.Base(p.path),
 		Variants:    slices.Sorted(maps.Keys(linked)),
+		Pending:     variants.Names(pending),
+		PluginEdges: max(o.PluginEdges, 0),
 		Libraries:   slices.Sorted(maps.Keys(p.libraries)),
 		LibraryPath: p.folders,
 		OriginPath:  p.originPath,
@@ -110,8 +125,10 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	for _, difference := range differences {
 		warnf("%s: %s", difference, bundle.DifferenceCure)
 	}
-	if err := b.completeInspection(ctx, p, libraries, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
-		return err
+	if pending == nil {
+		if err := b.completeInspection(ctx, p, libraries, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
+			return err
+		}
 	}
 	if manifest.OracleLibraries, err = b.linkOwnLibraries(ctx, p, libraries, chosen, scratch); err != nil {
 		return err

@@ -28,6 +28,11 @@ func (b builder) linkLibrary(ctx context.Context, c *code, v *traits.Variant, of
 	if err != nil {
 		return err
 	}
+	release, err := b.Hold()
+	if err != nil {
+		return err
+	}
+	defer release()
 	pipeline := cmp.Or(v.LibraryPipeline, v.Pipeline)
 	compiled, err := b.compileModules(ctx, c.modules, []traits.Pipeline{pipeline}, func() {})
 	if err != nil {

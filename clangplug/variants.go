@@ -1,6 +1,7 @@
 package clangplug
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -29,6 +30,34 @@ func chooseVariants(oracles []*traits.Variant, stores []string, withLibFuzzer bo
 			return v != variants.LibFuzzer || withLibFuzzer
 		}
 	}), nil
+}
+
+// worthHurrying is how much bitcode takes several seconds to compile. To link it takes a tenth of that.
+const worthHurrying = 4 << 20
+
+// hurry splits the variants into those with which fuzzing can begin, and the rest. It leaves no rest that would be quick.
+func (b builder) hurry(ctx context.Context, p *program, chosen []*traits.Variant) (first, rest []*traits.Variant, err error) {
+	plugin, err := b.plugin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	work := 0
+	for _, v := range chosen {
+		if v.Default || v.Role == traits.Oracle {
+			first = append(first, v)
+			continue
+		}
+		rest = append(rest, v)
+		for _, m := range p.modules {
+			if work += len(m.bitcode) / 10; !b.Holds(objectName(generation(plugin, v.Pipeline), m)) {
+				work += len(m.bitcode)
+			}
+		}
+	}
+	if work < worthHurrying {
+		return chosen, nil, nil
+	}
+	return first, rest, nil
 }
 
 // runtimeParts lists what a variant is linked with, before the program's objects.

@@ -20,6 +20,8 @@ const binaryHelp = "the program has no source: run it under QEMU, and check its 
 type building struct {
 	clangplug.BuildOptions
 	binary, quiet bool
+	// beside is set while another command has the terminal's last line.
+	beside bool
 }
 
 func (b building) run(ctx context.Context, program, output string) (err error) {
@@ -32,7 +34,7 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 		err = emulator.Build(ctx, emulator.Options{Program: program, Output: output, Parent: b.Parent, Warn: warn})
 		done += ", which finds heap errors only: stack and global overflows need the source"
 	} else {
-		if !b.quiet {
+		if !b.quiet && !b.beside {
 			b.Progress = progress("building variants")
 		}
 		if err = clangplug.Build(ctx, b.BuildOptions); err == nil {
@@ -53,6 +55,8 @@ func (b building) tellCensus() error {
 	}
 	defer built.Close()
 	switch {
+	case built.Census == nil: // it is still pending
+		return nil
 	case built.ChecksNothing():
 		warn(built.Census.Summary())
 	case b.quiet:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -51,8 +52,10 @@ The exit status is 3 if there is a bug that --known does not list.`,
 			if extension, _ := cmd.Flags().GetStringArray("afl-e"); len(extension) > 0 {
 				o.Suffix = "." + extension[0]
 			}
-			o.Build = func(program, output string, binary bool) error {
-				return building{binary: binary}.run(cmd.Context(), program, output)
+			o.Build = func(ctx context.Context, order campaign.Order) error {
+				b := building{binary: order.Binary, beside: order.Completing}
+				b.Stores, b.PluginEdges, b.Hurried = order.Stores, order.PluginEdges, order.Hurried
+				return b.run(ctx, order.Program, order.Bundle)
 			}
 			bugs, err := campaign.Run(cmd.Context(), o)
 			line.clear()

@@ -100,6 +100,8 @@ func (b *Bundle) Require(variant string) error {
 	switch {
 	case b.Has(variant):
 		return nil
+	case slices.Contains(b.Pending, variant):
+		return fmt.Errorf("%s has no %s variant yet: let `sanshift fuzz` finish it, or run `sanshift build %s -o %[1]s`", b.name, variant, b.Source.Path)
 	case b.Emulated():
 		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s; to look for leaks, build it again", b.name, variant, variants.Default.Name)
 	default:
@@ -119,6 +121,9 @@ func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
 
 // Inspecting is a view of the bundle with the inspecting variant alone, and that variant's map.
 func (b *Bundle) Inspecting() (*Bundle, error) {
+	if b.Pending != nil {
+		return nil, b.Require(variants.Inspector.Name)
+	}
 	if b.Inspection == nil {
 		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)
 	}

@@ -26,6 +26,10 @@ type Manifest struct {
 	Version  int      `json:"version"`
 	Program  string   `json:"program"`
 	Variants []string `json:"variants"`
+	// Pending are the variants that a hurried build has left for the next. Such a bundle has no dictionary and no census.
+	Pending []string `json:"pending,omitempty"`
+	// PluginEdges is the room that the user has asked for.
+	PluginEdges int `json:"plugin_edges,omitempty"`
 	// Edges is the program's own share of a coverage map of MapSize bytes.
 	Edges   int `json:"edges"`
 	MapSize int `json:"map_size"`
@@ -111,6 +115,11 @@ func (s Source) CheckOutput(path string) error {
 
 // Has reports whether the bundle holds the variant.
 func (m *Manifest) Has(variant string) bool { return slices.Contains(m.Variants, variant) }
+
+// Stores lists those that the bundle was to have.
+func (m *Manifest) Stores() []string {
+	return slices.DeleteFunc(variants.Names(variants.Stores()), func(name string) bool { return !m.Has(name) && !slices.Contains(m.Pending, name) })
+}
 
 // Emulated reports whether the program came without source, and runs under QEMU.
 func (m *Manifest) Emulated() bool { return m.Architecture != "" }

@@ -23,7 +23,8 @@ type aflFuzzer struct {
 	*campaign
 	program string
 	// staged has the hashes of the seeds that have been copied.
-	staged map[string]bool
+	staged        map[string]bool
+	startedBundle bool
 }
 
 func newAFL(c *campaign) (*aflFuzzer, error) {
@@ -31,7 +32,7 @@ func newAFL(c *campaign) (*aflFuzzer, error) {
 	if err != nil {
 		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")
 	}
-	f := &aflFuzzer{c, program, map[string]bool{}}
+	f := &aflFuzzer{campaign: c, program: program, staged: map[string]bool{}}
 	entries, _ := os.ReadDir(f.seedFolder()) // there is none at first
 	for _, entry := range entries {
 		_, hash, _ := strings.Cut(entry.Name(), ",")
@@ -102,12 +103,13 @@ func (f *aflFuzzer) hasFuzzed(name string, since time.Time) bool {
 
 // check fails if afl-fuzz is fuzzing, and has not started the bundle to do so.
 func (f *aflFuzzer) check(since time.Time) error {
-	if !slices.Contains(f.Flags, "-c") || !f.hasFuzzed(mainInstance, since) {
+	if !slices.Contains(f.Flags, "-c") || !f.hasFuzzed(mainInstance, since) || f.startedBundle {
 		return nil
 	}
 	if _, err := os.Stat(f.countOf(mainInstance)); err != nil {
 		return errors.New("this afl-fuzz runs the program of -c in the bundle's place, so nothing is checked: leave -c out, since the bundle is its own CmpLog binary")
 	}
+	f.startedBundle = true
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -35,7 +34,7 @@ type Options struct {
 	// Flags are afl-fuzz's options.
 	Flags []string
 	// Build makes a bundle of a program, which may be one without source.
-	Build  func(program, bundle string, binary bool) error
+	Build  func(context.Context, Order) error
 	Binary bool
 	// Status is called every second with a line that replaces the last, and Tell with one that stays.
 	Status, Tell func(line string)
@@ -69,6 +68,9 @@ type campaign struct {
 	probe     probe
 	toldFlat  bool
 	leaksOnce bool
+	// completion, if set, has yet to be taken up. earlier counts the executions before it was.
+	completion *completion
+	earlier    int
 }
 
 // Run fuzzes until the time is up, the context ends or the main instance does.
@@ -91,7 +93,8 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 		return nil, err
 	}
 	defer lock.Close()
-	if err := c.readyBundle(); err != nil {
+	rest, err := c.readyBundle(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.chooseFuzzer(); err != nil {
@@ -110,7 +113,11 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	if err := c.stageSeeds(ctx, seeds); err != nil || ctx.Err() != nil {
 		return c.triage, err
 	}
-	return c.triage, errors.Join(c.fuzz(ctx), c.takeCrashes(ctx, 0))
+	if rest != nil {
+		c.completion = c.complete(ctx, *rest)
+	}
+	err = errors.Join(c.fuzz(ctx), c.takeCrashes(ctx, 0))
+	return c.triage, errors.Join(err, c.awaitCompletion(ctx, err != nil))
 }
 
 func (c *campaign) bugsFolder() string { return filepath.Join(c.Output, "bugs") }
@@ -143,40 +150,6 @@ func lockOutput(folder string) (*os.File, error) {
 		_ = theirs.Close() // it was only read
 	}
 	return lock, nil
-}
-
-// readyBundle leaves the path of a current bundle in the job. A new one goes into the output folder.
-func (c *campaign) readyBundle() error {
-	program := c.Bundle
-	if _, err := os.Stat(program); err != nil && c.Binary {
-		if installed, err := exec.LookPath(program); err == nil {
-			program = installed
-		}
-	}
-	switch given, err := bundle.Open(program, program); {
-	case err == nil:
-		defer given.Close()
-		if given.Stale() == "" {
-			return nil
-		}
-		if given.Engine != "" {
-			return fmt.Errorf("%s has been built again since %s was: %s", given.Stale(), program, given.Rebuild())
-		}
-		program, c.Binary = given.Source.Path, given.Emulated()
-	case errors.Is(err, os.ErrNotExist):
-		return fmt.Errorf("there is no %s: give the path of a program that sanshift-cc built, or of a bundle", program)
-	case !errors.Is(err, bundle.ErrNotBundle):
-		return err
-	}
-	program, _ = filepath.Abs(program)
-	c.Bundle = filepath.Join(c.Output, filepath.Base(program)+".fuzz")
-	if kept, err := bundle.Open(c.Bundle, c.Bundle); err == nil {
-		defer kept.Close()
-		if kept.Source == bundle.SourceOf(program) && kept.Stale() == "" && kept.Emulated() == c.Binary {
-			return nil
-		}
-	}
-	return c.Build(program, c.Bundle, c.Binary)
 }
 
 // takeCrashes triages those that are new, and have stood for so long that afl-fuzz is done writing them.
@@ -224,17 +197,16 @@ func (c *campaign) tellNew(bugs []*triage.Bug) {
 }
 
 func (c *campaign) chooseFuzzer() error {
-	b, err := bundle.Open(c.Bundle, c.Bundle)
+	b, err := manifestOf(c.Bundle)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
 	settings, err := config.Load(c.Settings)
 	if err != nil {
 		return err
 	}
 	// Each leak counts once, unless the user has said otherwise or the bundle is too old to know the setting.
-	c.manifest, c.leaksOnce = b.Manifest, b.Lifetimes && !settings.LeaksCrash
+	c.manifest, c.leaksOnce = *b, b.Lifetimes && !settings.LeaksCrash
 	if c.Engine = cmp.Or(c.Engine, config.Engine(b.Engine), config.AFL); c.Engine == config.LibFuzzer {
 		c.fuzzer, err = newLibFuzzer(c)
 	} else {
@@ -261,12 +233,19 @@ func (c *campaign) fuzz(ctx context.Context) (err error) {
 			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.fuzzer.hasFuzzed(mainInstance, started) {
 				c.warnIfFlat()
 			}
+			if err == nil && c.completion != nil && c.completion.isDone() && c.fuzzer.hasFuzzed(mainInstance, started) {
+				if err = instances.end(); err == nil {
+					err = c.takeUpCompletion()
+				}
+				if err == nil {
+					instances = c.startInstances(running, stop)
+				}
+			}
 		case <-running.Done():
 		}
 	}
-	stop()
-	if err = errors.Join(err, instances.Wait()); err != nil {
-		return err
+	if ended := instances.end(); err != nil || ended != nil {
+		return cmp.Or(err, ended)
 	}
 	if err := c.fuzzer.check(started); err != nil {
 		return err

@@ -30,13 +30,24 @@ func (c *campaign) names() []string {
 
 func (c *campaign) logOf(name string) string { return filepath.Join(c.Output, name+".log") }
 
-// startInstances runs them until the context ends. The end of the main one, or the failure of any, calls stop.
-func (c *campaign) startInstances(ctx context.Context, stop func()) *errgroup.Group {
-	var group errgroup.Group
+type instances struct {
+	errgroup.Group
+	cancel func()
+}
+
+func (i *instances) end() error {
+	i.cancel()
+	return i.Wait()
+}
+
+// startInstances runs them until they are ended. If the main one ends before, or any fails, it calls stop.
+func (c *campaign) startInstances(ctx context.Context, stop func()) *instances {
+	var group instances
+	ctx, group.cancel = context.WithCancel(ctx)
 	for _, name := range c.names() {
 		group.Go(func() error {
 			err := c.keepRunning(ctx, name)
-			if err != nil || name == mainInstance {
+			if err != nil || (name == mainInstance && ctx.Err() == nil) {
 				stop()
 			}
 			return err

@@ -41,6 +41,7 @@ func (c *campaign) queueFolder() string { return filepath.Join(c.fuzzer.homes()[
 
 func (c *campaign) status(elapsed time.Duration) string {
 	p := c.fuzzer.progress()
+	p.executions += c.earlier
 	return fmt.Sprintf("%v  execs %d (%.0f/s)  corpus %d  hangs %d  bugs %d (%d not known)%s", elapsed.Round(time.Second), p.executions,
 		float64(p.executions)/elapsed.Seconds(), filesIn(c.queueFolder(), ""), c.hangs(), len(c.triage.Bugs), c.triage.Unknown(), p.remark)
 }

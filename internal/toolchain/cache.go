@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,7 +15,8 @@ import (
 // missing. Of several processes that ask at once, one creates and the rest wait.
 func (t *Toolchain) Cached(name string, create func(out string) error) (string, error) {
 	path := filepath.Join(t.cache, name)
-	if _, err := os.Stat(path); err == nil {
+	if t.Holds(name) {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // the last use, which a cache that is only readable has no need of
 		return path, nil
 	}
 	lock, err := lockFile(path + ".lock")
@@ -34,6 +36,9 @@ func (t *Toolchain) Cached(name string, create func(out string) error) (string, 
 	}
 	return path, os.Rename(partial, path)
 }
+
+// Holds reports whether the cache has a file.
+func (t *Toolchain) Holds(name string) bool { return exists(filepath.Join(t.cache, name)) }
 
 func lockFile(path string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
