@@ -230,7 +230,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
   if (size > FILL_LIMIT && (zeroed || !HEAP_LASTS) && (store_traits.in_band || recycled || begin < kept_heap->written))
-    fill(begin + FILL_LIMIT, size - FILL_LIMIT, 0);
+    pages_wipe((struct range){begin + FILL_LIMIT, round_up(begin + size, GRANULE)});
   store_allocated(begin, size);
   return (void *)begin;
 }

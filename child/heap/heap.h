@@ -123,3 +123,5 @@ void take_over_allocator(void);
 // The first makes memory inaccessible. Once it is accessible again, the second has it read as zero.
 void pages_put_aside(struct range r);
 void pages_take_up(struct range r);
+// Sets memory to zero, and leaves pages alone that are so already.
+void pages_wipe(struct range r);

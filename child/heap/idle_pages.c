@@ -29,6 +29,18 @@ static bool is_blank(const u64 *page) {
   return true;
 }
 
+// A page that was never written reads as the kernel's one, which is in the cache.
+void pages_wipe(struct range r) {
+  uptr unwiped = r.begin;
+  for (uptr page = round_up(r.begin, PAGE); page + PAGE <= r.end; page += PAGE) {
+    if (is_blank((const u64 *)page)) {
+      fast_set((void *)unwiped, 0, page - unwiped);
+      unwiped = page + PAGE;
+    }
+  }
+  fast_set((void *)unwiped, 0, r.end - unwiped);
+}
+
 static void let_go(uptr begin, uptr end) {
   if (begin < end)
     SYS(madvise, begin, end - begin, MADV_DONTNEED);

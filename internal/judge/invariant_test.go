@@ -86,7 +86,7 @@ func TestNoCrashIsLost(t *testing.T) {
 		if signs == 0 && (v.Outcome == Crash || v.Kept != nil) {
 			t.Fatalf("a crash from nowhere: %+v", v)
 		}
-		if reported && (v.Evidence.Workers != Fresh || !v.Evidence.ofThisInput() || !v.Status.Signaled() || v.Cleared) {
+		if reported && ((v.Evidence.Workers != Fresh && !v.Evidence.Familiar) || !v.Evidence.ofThisInput() || !v.Status.Signaled() || v.Cleared) {
 			t.Fatalf("a crash that no fresh process has shown: %+v", v)
 		}
 	})

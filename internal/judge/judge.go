@@ -83,8 +83,7 @@ type Verdict struct {
 
 	// Unchecked is set if a gate let the input through, and Audited if it was checked all the same.
 	Unchecked, Audited bool
-	// CheckCost is what the run has cost that a gate has asked for.
-	CheckCost time.Duration
+	Checking           Checking
 	// Cleared is set if the gate may let the input's Pattern through from now on.
 	Cleared bool
 	Pattern uint64
@@ -95,6 +94,12 @@ type Verdict struct {
 	Counters            metadata.Counters
 	// Incumbent and Challenger are the times of a trial, and TrialCost is what it took.
 	Incumbent, Challenger, TrialCost time.Duration
+}
+
+// Checking is the time of the runs that a gate has asked for.
+type Checking struct {
+	// Cost includes a confirmation. Clean is the store's run, if that has ended well.
+	Cost, Clean time.Duration
 }
 
 // Next gives the step that is to follow the runs so far or, if done, the verdict.
@@ -208,7 +213,9 @@ func (h *hearing) checked(first *Run) *Run {
 		return first
 	}
 	r := h.complete(Check, store)
-	h.CheckCost = max(r.Took, 1)
+	if h.Checking.Cost += r.Took; r.Clean() {
+		h.Checking.Clean = r.Took
+	}
 	return r
 }
 
@@ -222,6 +229,9 @@ func (h *hearing) confirmed(r *Run) *Run {
 	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.heard-1].Err == nil {
 		h.Err = nil
 		return h.complete(Confirm, r.with(Fresh))
+	}
+	if h.Gated {
+		h.Checking.Cost += again.Took
 	}
 	if r.Purpose == First && r.ending() == crashed && again.ending() == crashed && again.Variant == r.Variant {
 		h.Confirmed = r

@@ -1,14 +1,21 @@
 package sampler
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/judge"
+)
 
 const (
 	// A gate is judged when it has had both so much time and so many inputs.
-	gateWindow       = time.Second / 5
+	gateWindow       = time.Second / 10
 	gateWindowInputs = 12
+	// It stays if it takes no more than this share of the time that checking everything would.
+	gateTolerance = 1.03
 	// One that has lost stays aside for so many times as long, and twice that after each further loss.
-	firstRest, longestRest = 30, 240
-	// handover is the part of a second run's cost that is not the checks': two wakings, and cold caches.
+	firstRest, longestRest = 60, 480
+	// handover is the part of a second run's time that is not the checks': two wakings, and cold caches.
 	handover = 100 * time.Microsecond
 	// learnsFrom is the time of an input beside which it costs nothing to keep the patterns of checked runs.
 	learnsFrom = time.Millisecond
@@ -16,9 +23,10 @@ const (
 
 // gating is whether the gate pays. The inputs that it passes on run both ways, and so show what the others have saved.
 type gating struct {
-	inputs, passed uint64
-	// The unchecked runs of the inputs that were let through and of those passed on, and the checked runs of those.
-	through, twice, checked time.Duration
+	inputs uint64
+	// first is the time of the unchecked runs, and second the cost of those that the gate has asked for.
+	first, second time.Duration
+	slowdowns     []float64
 	// rest is how much longer the gate stays aside, and lastRest the multiple that this came from.
 	rest     time.Duration
 	lastRest int
@@ -26,35 +34,33 @@ type gating struct {
 
 func (g *gating) aside() bool { return g.rest > 0 }
 
-// note takes in first runs. If the one input was passed on, check is what that has cost.
-func (g *gating) note(inputs uint64, took, check time.Duration) {
+// note takes in first runs. If the one input was passed on, it has a check.
+func (g *gating) note(inputs uint64, took time.Duration, check judge.Checking) {
 	if g.aside() {
 		g.rest -= took
 		return
 	}
-	if g.inputs += inputs; check == 0 {
-		g.through += took
-	} else {
-		g.passed, g.twice, g.checked = g.passed+1, g.twice+took, g.checked+check
+	g.inputs, g.first, g.second = g.inputs+inputs, g.first+took, g.second+check.Cost
+	if check.Clean > 0 {
+		g.slowdowns = append(g.slowdowns, float64(check.Clean-handover)/float64(max(took, 1)))
 	}
-	window := g.through + g.twice + g.checked
+	window := g.first + g.second
 	if window < gateWindow || g.inputs < gateWindowInputs {
 		return
 	}
 	rests := 0
-	if !g.pays() {
+	if float64(window) > gateTolerance*g.slowdown()*float64(g.first) {
 		rests = min(max(2*g.lastRest, firstRest), longestRest)
 	}
-	*g = gating{rest: time.Duration(rests) * window, lastRest: rests}
+	*g = gating{slowdowns: g.slowdowns[max(0, len(g.slowdowns)-gateWindowInputs):], rest: time.Duration(rests) * window, lastRest: rests}
 }
 
-func (g *gating) pays() bool {
-	if g.passed == 0 {
-		return true
+// slowdown is the median, since a check in a new worker takes many times as long.
+func (g *gating) slowdown() float64 {
+	if len(g.slowdowns) == 0 {
+		return 1
 	}
-	handovers := time.Duration(g.passed) * handover
-	slowdown := float64(g.checked-handovers) / float64(max(g.twice, 1))
-	return float64(g.through)*(slowdown-1) > float64(g.twice+handovers)
+	return max(1, slices.Sorted(slices.Values(g.slowdowns))[(len(g.slowdowns)-1)/2])
 }
 
 // LearnsPatterns reports whether a gate that has stepped aside is still to be told of new patterns.

@@ -3,6 +3,8 @@ package sampler
 import (
 	"testing"
 	"time"
+
+	"github.com/sanshift/sanshift/internal/judge"
 )
 
 // shareAside is how much of a minute a gate spends aside, if it passes on one input in so many.
@@ -12,13 +14,13 @@ func shareAside(unchecked, checked time.Duration, oneIn int) float64 {
 	for n := 0; total < time.Minute; n++ {
 		switch {
 		case g.aside():
-			g.note(1, checked, 0)
+			g.note(1, checked, judge.Checking{})
 			aside, total = aside+checked, total+checked
 		case n%oneIn == 0:
-			g.note(1, unchecked, checked+handover)
+			g.note(1, unchecked, judge.Checking{Cost: checked + handover, Clean: checked + handover})
 			total += unchecked + checked + handover
 		default:
-			g.note(1, unchecked, 0)
+			g.note(1, unchecked, judge.Checking{})
 			total += unchecked
 		}
 	}
@@ -48,9 +50,9 @@ func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
 func TestAGateComesBack(t *testing.T) {
 	var g gating
 	for !g.aside() {
-		g.note(1, time.Millisecond, time.Millisecond)
+		g.note(1, time.Millisecond, judge.Checking{Cost: time.Millisecond})
 	}
-	if g.note(1000, longestRest*gateWindow, 0); g.aside() {
+	if g.note(1000, longestRest*gateWindow, judge.Checking{}); g.aside() {
 		t.Error("it is still aside")
 	}
 }

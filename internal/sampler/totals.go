@@ -18,13 +18,13 @@ func (s *Sampler) CountAnswered(inputs, crashes uint64, took time.Duration) {
 	if s.gated() {
 		s.unchecked += inputs
 	}
-	s.weighGate(inputs, took, 0)
+	s.weighGate(inputs, took, judge.Checking{})
 }
 
 func (s *Sampler) gated() bool { return s.terms.Settings.Gate != gate.Off && !s.gating.aside() }
 
 // An audit of every input is a measurement, and has no speed to gain.
-func (s *Sampler) weighGate(inputs uint64, took, check time.Duration) {
+func (s *Sampler) weighGate(inputs uint64, took time.Duration, check judge.Checking) {
 	if settings := &s.terms.Settings; settings.Gate != gate.Off && !settings.GateStays && settings.GateAudit < 100 {
 		s.gating.note(inputs, took, check)
 	}
@@ -52,7 +52,7 @@ func (s *Sampler) Count(v *judge.Verdict, took time.Duration) {
 	if v.Audited {
 		s.totals.Audited++
 	}
-	s.weighGate(1, took, v.CheckCost)
+	s.weighGate(1, took, v.Checking)
 	switch v.Outcome {
 	case judge.OK:
 		s.quickest = min(cmp.Or(s.quickest, took), took)

@@ -31,7 +31,7 @@ func (b build) run(folder string, argv ...string) error {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = folder
 	// AFL++'s compiler would raise the optimisation level.
-	cmd.Env = slices.Concat(os.Environ(), b.env, []string{"AFL_DONT_OPTIMIZE=1", "AFL_QUIET=1", "ASAN_OPTIONS=detect_leaks=0", "CC=" + b.cc, "CFLAGS=-O2 -g"})
+	cmd.Env = slices.Concat(os.Environ(), b.env, []string{"AFL_DONT_OPTIMIZE=1", "AFL_QUIET=1", "ASAN_OPTIONS=detect_leaks=0", "CC=" + b.cc, "CXX=" + b.cxx, "CFLAGS=-O2 -g"})
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out[max(0, len(out)-2000):])
 	}
@@ -43,15 +43,17 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// program returns the target's executable. Compiled programs are kept; a bundle is always made anew.
-func (b *bench) program(t target, how build) (string, error) {
-	name := cmp.Or(t.like, t.name)
-	key := name + "." + how.name
-	if path := b.programs[key]; path != "" {
-		return path, nil
+// fileName is what a target's programs are kept under. One package may have several recipes.
+func (t target) fileName() string {
+	if t.recipe != "" {
+		return filepath.Base(filepath.Dir(t.recipe)) + "-" + t.name
 	}
-	path := filepath.Join(b.folder, key)
-	var err error
+	return cmp.Or(t.like, t.name)
+}
+
+// compiled returns the target's ordinary program, which is kept.
+func (b *bench) compiled(t target, how build) (path string, err error) {
+	path = filepath.Join(b.folder, t.fileName()+"."+how.name)
 	if t.tool != "" {
 		path = filepath.Join(b.folder, "binutils-"+how.name, "binutils", t.tool)
 	}
@@ -61,35 +63,50 @@ func (b *bench) program(t target, how build) (string, error) {
 	if t.plant != nil {
 		t.flags, err = t.plant.apply(filepath.Join(b.folder, "planted"), t.flags)
 	}
-	argv := []string{"sanshift", "build", path}
-	// Only the replays pin a token store, and those take longest to build.
-	if !listed(b.parts, "replay") || !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
-		argv = append(argv, "--stores", "rbtree")
-	}
 	switch {
 	case t.installed:
-		argv = []string{"sanshift", "build", "--binary", name}
+		path = t.name
 	case exists(path), err != nil:
 	case t.recipe != "":
 		err = b.followRecipe(t, how)
 	case t.tool != "":
-		err = b.buildBinutils(how)
+		if err = b.configureBinutils(how); err == nil {
+			err = b.makeBinutils(how)
+		}
 	case t.cxx:
 		err = how.run("", slices.Concat([]string{how.cxx, "-O2", "-g", "-o", path}, t.flags)...)
 	default:
 		err = how.run("", slices.Concat([]string{how.cc, "-O2", "-g", "-o", path}, t.flags)...)
 	}
+	return path, err
+}
+
+// program returns the target's executable. A bundle is always made anew.
+func (b *bench) program(t target, how build) (string, error) {
+	name := t.fileName()
+	key := name + "." + how.name
+	if path := b.programs[key]; path != "" {
+		return path, nil
+	}
+	path, err := b.compiled(t, how)
 	if err == nil && how.name == ourBuild.name {
-		bundle, started := filepath.Join(b.folder, name+".fuzz"), time.Now()
-		err = how.run("", append(argv, "-o", bundle)...)
+		argv := []string{"sanshift", "build", path}
+		if t.installed {
+			argv = append(argv, "--binary")
+		} else if !listed(b.parts, "replay") || !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
+			// Only the replays pin a token store, and those take longest to build.
+			argv = append(argv, "--stores", "rbtree")
+		}
+		started := time.Now()
+		path = filepath.Join(b.folder, name+".fuzz")
+		err = how.run("", append(argv, "-o", path)...)
 		log.Printf("sanshift build of %s took %v", t.name, time.Since(started).Round(time.Second))
-		path = bundle
 	}
 	b.programs[key] = path
 	return path, err
 }
 
-func (b *bench) buildBinutils(how build) error {
+func (b *bench) configureBinutils(how build) error {
 	log.Printf("building binutils with %s %s", how.cc, how.env)
 	tarballs, _ := filepath.Glob("/usr/src/binutils/binutils-*.tar.xz")
 	if tarballs == nil {
@@ -107,8 +124,9 @@ func (b *bench) buildBinutils(how build) error {
 		configure = append(configure, "--disable-"+part)
 	}
 	folder := filepath.Join(b.folder, "binutils-"+how.name)
-	if err := errors.Join(os.MkdirAll(folder, 0o755), how.run(folder, configure...)); err != nil {
-		return err
-	}
-	return how.run(folder, "make", fmt.Sprint("-j", runtime.NumCPU()), "all-binutils", "MAKEINFO=true")
+	return errors.Join(os.MkdirAll(folder, 0o755), how.run(folder, configure...))
+}
+
+func (b *bench) makeBinutils(how build) error {
+	return how.run(filepath.Join(b.folder, "binutils-"+how.name), "make", fmt.Sprint("-j", runtime.NumCPU()), "all-binutils", "MAKEINFO=true")
 }

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"os"
+	"slices"
+)
+
+// These parts measure the cases in which the usual gains are smallest.
+
+func fontSeed() ([][]byte, error) {
+	font, err := os.ReadFile("/usr/share/fonts/truetype/glyphicons/glyphicons-halflings-regular.ttf")
+	return [][]byte{font}, err
+}
+
+func (b *bench) crashes() error {
+	all := b.choose(
+		target{name: "truetype", flags: []string{sources + "truetype.c", "-lm"}, args: []string{"@@"}, seeds: fontSeed},
+		target{name: "overflows", flags: []string{sources + "overflows.c"}, args: []string{"@@"}, seeds: texts("(a (b c)) ")})
+	r, err := interleave(b.runs, all, b.chooseSides(plainSide, defaultSide, patternSide), b.campaign)
+	if err == nil && len(all) > 0 {
+		r.print("Many crashes", speed, times(plainSide), checked,
+			onlyOurs(medianOf("crashed", "%.0f%%", func(m measurement) float64 { return percent(m.trace.Crashes, m.trace.Executions) })))
+	}
+	return err
+}
+
+func (b *bench) tree() error {
+	all := b.choose(target{name: "sparse", flags: []string{sources + "sparse.c"}, args: []string{"@@"}, seeds: texts("text")})
+	shadow := ours("minshadow", "RESET=fork", "STORE=minshadow")
+	r, err := interleave(b.runs, all, []side{plainSide, shadow, ours("rbtree", "RESET=fork", "STORE=rbtree"), forkSide, defaultSide}, b.campaign)
+	if err == nil && len(all) > 0 {
+		r.print("A sparse heap", speed, times(plainSide), times(shadow), store)
+	}
+	return err
+}
+
+// persistent runs libFuzzer's harnesses under AFL++, whose driver keeps one process for many inputs.
+func (b *bench) persistent() error {
+	all, err := b.recipesIn("test/bench/harnesses")
+	all = slices.DeleteFunc(all, func(t target) bool { return !listed("cmark,expat,libpng1.6", t.name) })
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i].name, all[i].recipeEnv = all[i].name+"-afl", []string{"CXXFLAGS=-O2 -g", "LIB_FUZZING_ENGINE=-fsanitize=fuzzer"}
+		all[i], err = b.described(all[i])
+		all[i].args = nil
+	}
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	r, err := interleave(b.runs, all, []side{plainSide, asanSide, defaultSide}, b.campaign)
+	if err == nil {
+		r.print("Harnesses under AFL++", speed, times(plainSide), times(asanSide), stability)
+	}
+	return err
+}
