@@ -52,22 +52,26 @@ __attribute__((noinline)) static void check_fully(const char *function, const vo
     report((struct suspicion){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
     return;
   }
-  check_mapped(function, pointer, size, access);
   uptr bad = store_first_bad(begin, begin + size);
   if (UNLIKELY(bad))
     report_access(function, bad, size, access);
 }
 
 INLINE bool passes_at_once(const void *pointer, uptr size) {
-  uptr begin = (uptr)pointer;
   COUNT(accesses);
-  return LIKELY(runtime_started && !holds((struct range){heap.huge_floor, heap.end}, begin) &&
-                store_is_plainly_clean(begin, size));
+  return LIKELY(runtime_started && store_is_plainly_clean((uptr)pointer, size));
+}
+
+// For memory that the process itself is about to touch, and so will fault on.
+__attribute__((always_inline)) void check_touched(const char *function, const void *pointer, uptr size, u32 access) {
+  if (size && !passes_at_once(pointer, size))
+    check_fully(function, pointer, size, access);
 }
 
 void check_range(const char *function, const void *pointer, uptr size, u32 access) {
-  if (size && !passes_at_once(pointer, size))
-    check_fully(function, pointer, size, access);
+  if ((long)size > 0)
+    check_mapped(function, pointer, size, access);
+  check_touched(function, pointer, size, access);
 }
 
 void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size) {
@@ -87,11 +91,35 @@ __attribute__((noinline)) static void *copy_after_checks(void *to, const void *f
   return fast_copy(to, from, size);
 }
 
+#define MOVE_ENDS(type, to, from, size)                                                                                \
+  do {                                                                                                                 \
+    type first, last;                                                                                                  \
+    __builtin_memcpy(&first, from, sizeof first);                                                                      \
+    __builtin_memcpy(&last, (from) + (size) - sizeof last, sizeof last);                                               \
+    __builtin_memcpy(to, &first, sizeof first);                                                                        \
+    __builtin_memcpy((to) + (size) - sizeof last, &last, sizeof last);                                                 \
+  } while (0)
+
+// Most copies are too short to be worth a call.
+INLINE void *move(u8 *to, const u8 *from, uptr size) {
+  if (size > 16)
+    return fast_copy(to, from, size);
+  if (size >= 8)
+    MOVE_ENDS(u64, to, from, size);
+  else if (size >= 4)
+    MOVE_ENDS(u32, to, from, size);
+  else if (size >= 2)
+    MOVE_ENDS(unsigned short, to, from, size);
+  else
+    *to = *from;
+  return to;
+}
+
 INLINE void *copy_checked(void *to, const void *from, uptr size, bool may_overlap) {
   bool apart = may_overlap || ((uptr)to - (uptr)from >= size && (uptr)from - (uptr)to >= size);
   bool reads = size && passes_at_once(from, size), writes = size && passes_at_once(to, size);
   if (reads && writes && apart)
-    return fast_copy(to, from, size);
+    return move(to, from, size);
   return copy_after_checks(to, from, size, may_overlap);
 }
 
@@ -99,6 +127,6 @@ EXPORT void *__asan_memcpy(void *to, const void *from, uptr size) { return copy_
 EXPORT void *__asan_memmove(void *to, const void *from, uptr size) { return copy_checked(to, from, size, true); }
 
 EXPORT void *__asan_memset(void *to, int value, uptr size) {
-  check_range("memset", to, size, ACCESS_WRITE);
+  check_touched("memset", to, size, ACCESS_WRITE);
   return fast_set(to, value, size);
 }

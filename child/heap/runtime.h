@@ -138,6 +138,7 @@ void close_question(void);
 // checks.c
 COLD void report_access(const char *function, uptr bad, uptr size, u32 access);
 void check_range(const char *function, const void *pointer, uptr size, u32 access);
+void check_touched(const char *function, const void *pointer, uptr size, u32 access);
 // The part of that which a system call needs beforehand.
 void check_mapped(const char *function, const void *pointer, uptr size, u32 access);
 void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size);

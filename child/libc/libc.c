@@ -185,8 +185,8 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
 #define SEARCHES_TEXT(text, found_size) SEARCHES(text, found_size, text_bytes(text, sizeof *(text), NO_LIMIT))
 #define COMPARES(a, b, limit, fold_case)                                                                               \
   uptr bytes = compared(a, b, sizeof *(a), limit, fold_case) * sizeof *(a);                                            \
-  READS(a, bytes);                                                                                                     \
-  READS(b, bytes)
+  check_touched(self, a, bytes, ACCESS_READ);                                                                          \
+  check_touched(self, b, bytes, ACCESS_READ)
 #define MOVES(to, from, size) READS(from, size), WRITES(to, size)
 #define COPIES(to, from, size)                                                                                         \
   ((to) != (from) ? check_overlap(self, to, size, from, size) : (void)0), MOVES(to, from, size)
@@ -231,6 +231,16 @@ void __sanitizer_weak_hook_memmem(void *caller, const void *a, size_t n, const v
     return REAL(name) arguments;                                                                                       \
   }
 #define AFTER(type, name, parameters, arguments, ...) AROUND(type, name, parameters, arguments, (), (__VA_ARGS__))
+
+// To know what a comparison of narrow strings reads is to know its result.
+#define ORDERS(name, parameters, arguments, limit, after)                                                              \
+  REPLACE(int, name, parameters) {                                                                                     \
+    const char *self = #name;                                                                                          \
+    COMPARES(a, b, limit, false);                                                                                      \
+    int result = sizeof *a > 1 ? REAL(name) arguments : bytes ? (u8)a[bytes - 1] - (u8)b[bytes - 1] : 0;               \
+    UNPACK after;                                                                                                      \
+    return result;                                                                                                     \
+  }
 
 // A function and its _FORTIFY_SOURCE twin, which takes the size of the buffer
 // last. Our checks come first, and the twin's own still apply.

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 
 #define MIN_BUFFER MIB(1)
+// A quick input cannot have taken much memory, so few of those ask the kernel.
+#define QUICK_NS 200000
+#define USAGE_EVERY 32
 
 void __asan_poison_memory_region(uptr begin, uptr size) __attribute__((weak));
 void __asan_unpoison_memory_region(uptr begin, uptr size) __attribute__((weak));
@@ -106,9 +109,11 @@ static int next_round(unsigned limit, uptr pushed) {
     return false;
   }
   loop_record_input();
-  struct rusage usage = {0};
-  SYS(getrusage, RUSAGE_SELF, &usage);
-  note_usage(&usage);
+  if (rounds % USAGE_EVERY == 2 || now() - block->run.started_at > QUICK_NS) {
+    struct rusage usage = {0};
+    SYS(getrusage, RUSAGE_SELF, &usage);
+    note_usage(&usage);
+  }
   if (block->run.cause != CAUSE_NONE)
     conclude(block->run.cause);
   block->run.looped = true;

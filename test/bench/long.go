@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 func encodeJPEG(w io.Writer, picture image.Image) error { return jpeg.Encode(w, picture, nil) }
@@ -41,6 +42,14 @@ var longPictures = map[string]func() ([][]byte, error){
 	"libjpeg-turbo": pictures(1600, 1200, encodeJPEG),
 }
 
+// thrice makes the pass that warms up long enough to hold the first proof.
+func thrice(load func() ([][]byte, error)) func() ([][]byte, error) {
+	return func() ([][]byte, error) {
+		seeds, err := load()
+		return slices.Repeat(seeds, 3), err
+	}
+}
+
 // longRuns replays inputs of 10 to 100 ms, where only the checks count.
 func (b *bench) longRuns() error {
 	all, err := b.describedRecipes("test/bench/long")
@@ -52,6 +61,7 @@ func (b *bench) longRuns() error {
 		if seeds := longPictures[t.name]; seeds != nil {
 			all[i].seeds = seeds
 		}
+		all[i].seeds = thrice(all[i].seeds)
 	}
 	sides := b.chooseSides(plainSide, asanSide, defaultSide, patternSide)
 	r, err := interleave(b.runs, all, sides, func(t target, s side, _ int) (measurement, error) { return b.replay(t, s, func([]byte) {}) })
