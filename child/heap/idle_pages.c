@@ -49,7 +49,7 @@ static void let_go(uptr begin, uptr end) {
 void pages_take_up(struct range r) {
   long spare_blanks = TOLERATED_BLANK;
   uptr at = larger(r.begin, kept_from()), wiped_to = at;
-  for (u8 resident[512]; at < r.end && spare_blanks > 0;) {
+  for (u8 resident[512] = {0}; at < r.end && spare_blanks > 0;) {
     uptr count = smaller((r.end - at) / PAGE, sizeof resident);
     if (SYS(mincore, at, count * PAGE, resident) < 0)
       break;

@@ -130,8 +130,9 @@ bool channels_may_precede(const struct call *c) {
 }
 
 static const char *past_label(const char *at) {
-  while (*at && *at++ != ':') {
-  }
+  while (*at && *at != ':')
+    at++;
+  at += *at != 0;
   while (*at == ' ')
     at++;
   return at;

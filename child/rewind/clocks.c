@@ -23,7 +23,7 @@ REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *time)) {
   check_range("clock_gettime", time, time ? sizeof *time : 0, ACCESS_WRITE);
   int result = REAL(clock_gettime)(clock, time);
   bool is_coarse = clock == CLOCK_MONOTONIC_COARSE;
-  if (result == 0 && lag.fine && trap_is_armed() &&
+  if (result == 0 && time && lag.fine && trap_is_armed() &&
       (is_coarse || clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_BOOTTIME))
     *time = as_time(in_nanoseconds(*time) - (is_coarse ? lag.coarse : lag.fine));
   return result;
@@ -60,7 +60,7 @@ long perform_in_true_time(const struct call *c) {
     return perform(c);
   // A timer's deadline comes after its interval.
   uptr count = c->number == SYS_futex || c->number == SYS_clock_nanosleep ? 1 : 2;
-  struct timespec times[2], *deadline = &times[count - 1];
+  struct timespec times[2] = {0}, *deadline = &times[count - 1];
   copy_bytes(times, (const void *)c->arguments[place], count * sizeof *times);
   if (deadline->tv_sec > 0 && deadline->tv_sec < LONGEST_UPTIME && (uptr)deadline->tv_nsec < SECOND)
     *deadline = as_time(in_nanoseconds(*deadline) + lag.fine);

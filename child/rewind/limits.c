@@ -2,6 +2,7 @@
 #include "child/rewind/rewind.h"
 
 #include <errno.h>
+#include <time.h>
 
 static struct limits {
   u32 changed;

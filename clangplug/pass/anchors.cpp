@@ -60,11 +60,13 @@ public:
     Dominators.updateDFSNumbers();
   }
 
-  // Takes the groups of one base, in the order of the code within each block.
+  // Takes the groups of one base. Those of a block lie in memory in the order of the code.
   void choose(SmallVector<const Group *> Left) {
     auto Node = [&](const Group *G) { return Dominators.getNode(G->front().Call->getParent()); };
     erase_if(Left, [&](const Group *G) { return !Node(G); });
-    stable_sort(Left, [&](const Group *A, const Group *B) { return Node(A)->getDFSNumIn() < Node(B)->getDFSNumIn(); });
+    sort(Left, [&](const Group *A, const Group *B) {
+      return std::pair(Node(A)->getDFSNumIn(), A) < std::pair(Node(B)->getDFSNumIn(), B);
+    });
     for (size_t Tried = 0; !Left.empty() && Tried < MaxTried; Tried++) {
       Choice C = {outOfLoops(Left.front()->front().Call, Left.front()->front().Base), {}};
       auto Serves = [&](const Group *G) {

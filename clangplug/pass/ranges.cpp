@@ -30,12 +30,15 @@ struct LoopPlan {
   BasicBlock *Entry, *Exiting, *Exit;
   // The loop goes on while the counter has this relation to the bound.
   Walk Counter;
-  Value *Bound;
-  CmpInst::Predicate GoesOn;
+  Value *Bound = nullptr;
+  CmpInst::Predicate GoesOn = CmpInst::ICMP_NE;
   SmallVector<Range> Ranges;
   SmallVector<Instruction *> Checks;
   // The stores of edges' counts, and whether the last round leaves each out.
   SmallVector<std::pair<StoreInst *, bool>> Counts;
+
+  explicit LoopPlan(Loop &L)
+      : L(&L), Entry(L.getLoopPreheader()), Exiting(L.getExitingBlock()), Exit(L.getExitBlock()) {}
 
   uint64_t leastRounds() const {
     return divideCeil(RangeCost * Ranges.size() + CountCost * Counts.size(), Checks.size() + Counts.size()) + 1;
@@ -105,7 +108,7 @@ bool countsEdge(const Instruction &I) {
 }
 
 std::optional<LoopPlan> planLoop(Loop &L, const DominatorTree &Dominators) {
-  LoopPlan P = {&L, L.getLoopPreheader(), L.getExitingBlock(), L.getExitBlock()};
+  LoopPlan P(L);
   if (!P.Entry || !Dominators.dominates(P.Exiting, L.getLoopLatch()) || !findCounter(P))
     return std::nullopt;
   for (BasicBlock *Block : L.blocks()) {
