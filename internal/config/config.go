@@ -148,6 +148,9 @@ const ReplayVariable = prefix + "REPLAY"
 // readElsewhere are the variables that are no settings of a run.
 var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine", "cache_mb"}
 
+// onlyVariables are those of them that a file cannot set.
+var onlyVariables = []string{"config", "clang", "cache_mb"}
+
 type cure string
 
 func (c cure) Error() string { return string(c) }
@@ -161,7 +164,10 @@ func oneOf[T ~string](out *T, value string, choices ...T) error {
 }
 
 func wholeNumber(out *int, value string, least int) error {
-	number, err := strconv.ParseFloat(value, 64) // JSON has only these
+	number, err := strconv.ParseFloat(value, 64)                       // JSON has only these
+	if whole, wholeErr := strconv.ParseInt(value, 0, 64); err != nil { // such as 0x10 and 1_000
+		number, err = float64(whole), wholeErr
+	}
 	if *out = int(number); err != nil || float64(*out) != number || *out < least || *out > 1<<30 {
 		return cure(fmt.Sprintf("give a whole number from %d to %d", least, 1<<30))
 	}
@@ -210,9 +216,16 @@ func gather(given map[string]string) (*viper.Viper, error) {
 		v.Set(name, value)
 	}
 	if file := v.GetString("config"); file != "" {
-		settings, err := ReadFile(file)
+		values, err := ReadFile(file)
 		if err != nil {
 			return nil, err
+		}
+		settings := map[string]any{}
+		for name, value := range values {
+			if value.IsList && name != "oracles" {
+				return nil, fmt.Errorf("%s: %s is a list: give it one value, since lists are for the plans of `sanshift tune`", file, name)
+			}
+			settings[name] = strings.Join(value.Items, ",")
 		}
 		return v, v.MergeConfigMap(settings)
 	}

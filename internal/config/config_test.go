@@ -42,6 +42,18 @@ func TestFilesReadAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestValuesStayAsTheyWereTyped(t *testing.T) {
+	for name, content := range map[string]string{
+		"a.yaml": "---\ntoken: 0123456\ntrace: 2026-12-25\nsample_every: 1_000\nlisten:\n---\n",
+		"a.toml": "token = '0123456'\ntrace = 2026-12-25\nsample_every = 1_000\n",
+		"a.json": `{"token": "0123456", "trace": "2026-12-25", "sample_every": 1e3, "listen": null}`,
+	} {
+		if got, err := loadFile(t, name, content); got.Token != "0123456" || got.Trace != "2026-12-25" || got.SampleEvery != 1000 || got.Listen != "" {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
 func TestGivenBeatsVariableBeatsFile(t *testing.T) {
 	t.Setenv("SANSHIFT_RESET", "fork")
 	t.Setenv("SANSHIFT_GATE", "counts")
@@ -66,6 +78,19 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"a.yaml", "heap_gib: 2", "auto, 1, 4, 8, 16"},
 		{"a.yaml", "version: 2", "update sanshift"},
 		{"a.json", "{", "mend its JSON"},
+		{"a.yaml", "store: rbtree\n---\nreset: fork", "line 3 begins a second document"},
+		{"a.yaml", "Store: rbtree\nSTORE: token", `line 2: "STORE" is set on line 1`},
+		{"a.json", "{\"Store\": \"rbtree\",\n\"STORE\": \"token\"}", `line 2: "STORE" is set on line 1`},
+		{"a.toml", "Store = 'rbtree'\nSTORE = 'token'", `line 2: "STORE" is set on line 1`},
+		{"a.yaml", "store: rbtree\nreset: fork: x\n", "line 2"},
+		{"a.yaml", "reset: fork: x\n", "line 1"},
+		{"a.json", "{\n\"store\": \"rbtree\",\n}", "line 3"},
+		{"a.toml", "store = 'rbtree'\nreset = fork\n", "line 2"},
+		{"a.toml", "store = 'rbtree'\nreset =", "line 2"},
+		{"a.yaml", strings.Repeat("store: rbtree\n", 5000), `line 2: "store" is set on line 1`},
+		{"a.toml", "store" + strings.Repeat(".a", 30_000) + " = 1", "line 1: store holds a table"},
+		{"a.yaml", "store: [rbtree, token]", "store is a list"},
+		{"a.yaml", "later: 1\nversion: 2", "update sanshift"},
 		{"a.ini", "", "end its name in .yaml"},
 		{"a.yaml", strings.Repeat("#", 2<<20), "larger than 1 MiB"},
 	} {

@@ -2,10 +2,13 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/viper"
@@ -16,14 +19,17 @@ import (
 // FormatOf is the format that a config file's name says it has.
 func FormatOf(path string) (string, error) {
 	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if !slices.Contains([]string{"yaml", "yml", "toml", "json"}, format) {
+	if readers[format] == nil {
 		return "", fmt.Errorf("%s is in no known format: end its name in .yaml, .toml or .json", path)
 	}
 	return format, nil
 }
 
+// NoteKey is for a file's readers, since JSON has no comments.
+const NoteKey = "note"
+
 // ReadFile reads a config file's values, by key. It may also have the extra keys.
-func ReadFile(path string, extra ...string) (map[string]any, error) {
+func ReadFile(path string, extra ...string) (map[string]Value, error) {
 	format, err := FormatOf(path)
 	if err != nil {
 		return nil, err
@@ -32,23 +38,49 @@ func ReadFile(path string, extra ...string) (map[string]any, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
 	}
-	file := viper.New()
-	file.SetConfigType(format)
-	if err := file.ReadConfig(bytes.NewReader(text)); err != nil {
-		return nil, fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(err.Error()), " "), strings.ToUpper(format))
-	}
-	if version := file.Get("version"); version != nil && file.GetInt("version") != Version {
-		return nil, fmt.Errorf("%s has version %v, and this sanshift reads version %d: update sanshift", path, version, Version)
-	}
-	for _, name := range file.AllKeys() {
-		// One file may serve the compiler's settings too.
-		if name != "version" && !slices.Contains(extra, name) && (!isKnown(name) || name == "config" || name == "clang") {
-			return nil, fmt.Errorf("%s: %q is no setting: choose from %s", path, name, strings.Join(append([]string{keyNames(", ")}, extra...), ", "))
+	values, lines := map[string]Value{}, map[string]int{}
+	// A mistake in the version outweighs others, which a later format would explain.
+	var mistake error
+	err = readers[format](text, func(e entry) error {
+		name := strings.ToLower(e.key)
+		if name == "version" && len(e.Items) > 0 {
+			if number, _ := strconv.ParseFloat(e.Items[0], 64); number != Version {
+				return fmt.Errorf("has version %.40s, and this sanshift reads version %d: update sanshift", e.Items[0], Version)
+			}
 		}
+		if first := lines[name]; first != 0 {
+			return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, first)
+		}
+		if lines[name] = e.line; len(lines) > maxKeys {
+			return mistake
+		}
+		mistake = cmp.Or(mistake, e.check(name, extra))
+		if name != "version" && name != NoteKey && (e.IsList || e.Items != nil) {
+			values[name] = e.Value
+		}
+		return nil
+	})
+	if syntax, ok := errors.AsType[syntaxError](err); ok {
+		return nil, fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(syntax.Error()), " "), strings.ToUpper(format))
+	} else if err = cmp.Or(err, mistake); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	settings := file.AllSettings()
-	delete(settings, "version")
-	return settings, nil
+	return values, nil
+}
+
+// maxKeys is more than there are settings, so a file with more has had a mistake.
+const maxKeys = 100
+
+func (e entry) check(name string, extra []string) error {
+	// One file may serve the compiler's settings too.
+	known := name == "version" || name == NoteKey || slices.Contains(extra, name) || (isKnown(name) && !slices.Contains(onlyVariables, name))
+	if !known {
+		return fmt.Errorf("line %d: %.40q is no setting: choose from %s", e.line, name, strings.Join(append([]string{keyNames(", ")}, extra...), ", "))
+	}
+	if e.nested {
+		return fmt.Errorf("line %d: %s holds a table or a list of lists: give it a plain value", e.line, name)
+	}
+	return nil
 }
 
 // WriteFile writes settings as ReadFile takes them.
