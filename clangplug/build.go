@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -84,11 +83,11 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 			return err
 		}
 	}
-	scratch, err := scratchFolder()
+	scratch, remove, err := scratchFolder()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer remove()
 	linked, differences, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"github.com/sanshift/sanshift/internal/scratch"
 )
 
 type fileKind int
@@ -70,7 +72,10 @@ func findFile(name string, folders []string) string {
 }
 
 // scratchFolder has a path that holds in any working folder.
-func scratchFolder() (string, error) { return os.MkdirTemp(absolute(os.TempDir()), "sanshift-") }
+func scratchFolder() (folder string, remove func(), err error) {
+	folder, removeAll, err := scratch.New("")
+	return folder, func() { _ = removeAll() }, err // the next build sweeps up what stays
+}
 
 func writeTemp(folder, pattern string, content []byte) (string, error) {
 	file, err := os.CreateTemp(folder, pattern)

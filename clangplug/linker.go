@@ -21,11 +21,11 @@ func link(ctx context.Context, linkerName string, words []string) error {
 	if err != nil {
 		return err
 	}
-	scratch, err := scratchFolder()
+	scratch, remove, err := scratchFolder()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer remove()
 	if words, err = expandResponseFiles(words, 0); err != nil {
 		return err
 	}

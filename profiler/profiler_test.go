@@ -113,6 +113,25 @@ func TestMeasuredLeavesATreeThatInputsOutgrow(t *testing.T) {
 	}
 }
 
+func TestThresholdHoldsStillOnSamplesOfSingleInputs(t *testing.T) {
+	var samples []Sample
+	choice, switches := shadowRewind, 0
+	for i := range 2500 {
+		s := Sample{Choice: choice, Executions: 1, Rewound: uint64(min(i%100, 1))}
+		s.Accesses = uint64(i%3) * 800
+		samples = append(samples[max(0, len(samples)-255):], s)
+		if d := Threshold(samples, everything); d.Choice != choice {
+			choice, switches = d.Choice, switches+1
+		}
+		if choice.Reset != Rewind {
+			t.Fatalf("it forks after %d inputs, of which 99%% were rewound", i)
+		}
+	}
+	if switches == 0 || switches > 25 {
+		t.Errorf("it switched %d times", switches)
+	}
+}
+
 func TestThreshold(t *testing.T) {
 	samples := recorded(t, "light-then-heavy")
 	if light, heavy := Threshold(samples[:1], everything), Threshold(samples, everything); light.Choice != treeRewind || heavy.Choice != shadowRewind {

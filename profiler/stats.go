@@ -29,6 +29,8 @@ type Stats struct {
 	AuditFindings uint64 `json:"audit_findings"`
 	// NotRewound says why a worker lately had to end.
 	NotRewound string `json:"not_rewound,omitempty"`
+	// Pinned is set while the store is the user's choice, and not the policy's.
+	Pinned bool `json:"pinned,omitempty"`
 	// Reason says why the choice has just changed.
 	Reason string `json:"reason,omitempty"`
 }

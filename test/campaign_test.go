@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/test/aflclient"
@@ -111,6 +112,33 @@ func TestFuzzStopsAtCtrlCAndResumes(t *testing.T) {
 	}
 	if !strings.Contains(read(t, dir, "out/main.log"), "Resuming") || !slices.ContainsFunc(queue("main"), func(path string) bool { return read(t, path) == found }) {
 		t.Errorf("%q is not in %v\n%s", found, queue("main"), read(t, dir, "out/main.log"))
+	}
+}
+
+func TestASeedThatHangsIsNamedAndLeftOut(t *testing.T) {
+	t.Parallel()
+	dir, temporary := t.TempDir(), t.TempDir()
+	write(t, dir, "seeds/good", "work 10")
+	write(t, dir, "seeds/empty", "")
+	write(t, dir, "seeds/slow", "sleep 1500")
+	// An afl-fuzz that was given that seed has left this.
+	for _, folder := range []string{"out/seeds/queue/", "out/main/queue/"} {
+		write(t, dir, fmt.Sprintf("%sid:000000,%016x", folder, xxh3.HashString("sleep 1500")), "sleep 1500")
+	}
+	write(t, dir, "out/main/plot_data", "")
+	var stderr bytes.Buffer
+	cmd := command{dir: dir, argv: append([]string{"TMPDIR=" + temporary}, fuzzLine(workload(t))...)}.prepare(t.Context())
+	cmd.Stderr = &stderr
+	check(t, cmd.Start())
+	eventually(t, "it fuzzed", func() bool { _, err := os.Stat(filepath.Join(dir, "out/main/fuzzer_stats")); return err == nil })
+	processes := aflclient.Tree(cmd.Process.Pid)
+	check(t, cmd.Process.Kill())
+	if _ = cmd.Wait(); !strings.Contains(stderr.String(), `slow" is left out, because it runs for more than 1s`) || !strings.Contains(stderr.String(), `empty" is left out`) {
+		t.Error(&stderr)
+	}
+	wantAllGone(t, processes)
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("the killed campaign has left %v", left)
 	}
 }
 

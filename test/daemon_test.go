@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -193,44 +194,35 @@ func TestABundleServesReadOnlyViewsUnderTheFuzzer(t *testing.T) {
 	if _, page := e.call("GET", "/", ""); e.status().Executions != 20 || e.status().Accesses < 100 || code != 404 || !strings.Contains(page, "page.js") {
 		t.Errorf("got %d, %+v", code, e.status())
 	}
+	for range 3 {
+		f.wantCrash("index 10")
+	}
+	eventually(t, "the crashes were shown, between samples", func() bool {
+		_, text := e.call("GET", "/v1/history", "")
+		return e.status().Crashes == 3 && strings.Contains(text, `"name":"heap-buffer-overflow","function":"main"`)
+	})
 	check(t, f.Cmd.Process.Kill())
 	eventually(t, "the socket was removed", func() bool { _, err := os.Stat(filepath.Join(f.dir, "views")); return err != nil })
 }
 
-// render returns a page as a real browser has it, after its scripts have run.
-func render(t *testing.T, url string) string {
-	argv := []string{
-		"chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--user-data-dir=" + filepath.Join(shared, "browser-"+t.Name()), "--virtual-time-budget=1500", "--dump-dom", url,
-	}
-	if os.Geteuid() == 0 {
-		argv = append(argv, "--no-sandbox")
-	}
-	return succeed(t, "", argv...).stdout
-}
-
-func TestTheLivePageShowsAWatchedFolder(t *testing.T) {
+func TestTheDaemonAnswersOrdinaryClients(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	write(t, dir, "<script>.c", `#include <stdio.h>
-		char g[1]; void f(int i) __asm__("<script>f"); void f(int i) { g[i] = 0; } int main(void) { f(getchar() - '0'); }`)
-	shell(t, dir, "sanshift-cc -g *.c -o p; sanshift build --stores rbtree p")
-	e, _ := startDaemon(t, dir, "p.fuzz", "--listen", "127.0.0.1:0", "--watch", "queue", "--policy", "threshold")
-	write(t, dir, "queue/good", "0")
-	write(t, dir, "queue/.state/hidden", "0")
-	write(t, dir, "queue/<script>alert(1)", "1")
-	eventually(t, "both inputs ran", func() bool {
-		_, text := e.call("GET", "/v1/history", "")
-		return strings.Contains(text, `"count":1`) && e.status().Executions == 2
-	})
-	page := render(t, e.url)
-	for _, want := range []string{
-		"2 executions, 2 checked, 1 crashes", `<polyline class="curve" points="`, `<path class="switch"`, "accesses per execution is under 1000</td>",
-		"<td>&lt;script&gt;f</td>", "<td>&lt;script&gt;.c:2</td>", "<td>&lt;script&gt;alert(1)</td>",
-	} {
-		if !strings.Contains(page, want) || strings.Count(page, "<script") != 1 || strings.Contains(page, "NaN") {
-			t.Fatalf("want %q in\n%s", want, page)
+	e, _ := startDaemon(t, t.TempDir(), workload(t), "--listen", "127.0.0.1:0")
+	for path, want := range map[string]int{"/v2/run": 404, "/v1/run": 405} {
+		if code, text := e.call("GET", path, ""); code != want || !strings.HasPrefix(text, `{"error":`) {
+			t.Error(path, code, text)
 		}
+	}
+	// This client sends all, closes its half, and only then reads.
+	for body, want := range map[string]int{"sleep 100": 200, strings.Repeat("x", 40<<20): 413} {
+		connection, err := net.Dial("tcp", strings.TrimPrefix(e.url, "http://"))
+		check(t, err)
+		_, err = fmt.Fprintf(connection, "POST /v1/run HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		check(t, errors.Join(err, connection.(*net.TCPConn).CloseWrite()))
+		response, err := http.ReadResponse(bufio.NewReader(connection), nil)
+		if check(t, err); response.StatusCode != want {
+			t.Errorf("%.10q: got %s", body, response.Status)
+		}
+		check(t, errors.Join(response.Body.Close(), connection.Close()))
 	}
 }

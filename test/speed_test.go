@@ -71,7 +71,7 @@ func TestFuzzBeginsBeforeALargeBundleIsWhole(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir, "seeds/1", "exit 0")
 	write(t, dir, "large.c", fmt.Sprintf("char large[] = %q;", strings.Repeat(time.Now().String(), 20_000)))
-	workload, _ := filepath.Abs("testdata/workload.c")
+	workload := filepath.Join(testdata, "workload.c")
 	succeed(t, dir, "sanshift-cc", "-O1", workload, "large.c", "-o", "prog")
 	o := succeed(t, dir, fuzzLine("prog", "--time", "3")...)
 	if !strings.Contains(o.stderr, "fuzzing begins now") {
@@ -84,7 +84,7 @@ func TestAStaleBundleIsRebuiltWithItsOptions(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, "seeds/1", "exit 0")
-	workload, _ := filepath.Abs("testdata/workload.c")
+	workload := filepath.Join(testdata, "workload.c")
 	shell(t, dir, "sanshift-cc -O1 -g "+workload+" -o prog; sanshift build -q prog --stores rbtree --plugin-edges 9000; touch -d tomorrow prog")
 	if o := succeed(t, dir, fuzzLine("prog.fuzz", "-E", "50")...); !strings.Contains(o.stderr, "prog has changed since prog.fuzz was built") {
 		t.Error(o)

@@ -3,8 +3,11 @@ package test
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/pprof/profile"
 
 	"github.com/sanshift/sanshift/internal/tune"
 )
@@ -24,7 +27,7 @@ func TestProfileShowsEachVariant(t *testing.T) {
 			t.Errorf("got %+v", v)
 		}
 	}
-	if o := succeed(t, dir, "sanshift", "profile", workload(t), "-i", "in", "--store", "rbtree"); strings.Count(o.stdout, "\nrbtree ") != 2 || strings.Contains(o.stdout, "token") {
+	if o := succeed(t, dir, "sanshift", "profile", workload(t), "-i", "in", "--store", "rbtree"); !strings.Contains(o.stdout, "µs unchecked") || strings.Count(o.stdout, "\nrbtree ") != 2 || strings.Contains(o.stdout, "token") {
 		t.Error(o)
 	}
 	wantRefusal(t, run(t, dir, "sanshift", "profile", workload(t), "-i", t.TempDir()), "holds no inputs")
@@ -40,23 +43,60 @@ func TestTuneWritesAConfigAndAPage(t *testing.T) {
 	o := succeed(t, dir, "SANSHIFT_GATE=pattern", "sanshift", "tune", workload(t), "-i", "<script>", "-o", "best.yaml", "--config", "plan.yaml", "--json", "--", "@@")
 	var result tune.Tuning
 	check(t, json.Unmarshal([]byte(o.stdout), &result))
-	if len(result.Rows) != 14 || result.Best["gate"] != "off" || result.Best["sample_every"] != "500" || result.Rows[0].Note != "recommended" {
+	if len(result.Rows) != 14 || result.Best["gate"] != "off" || result.Best["sample_every"] != "500" {
 		t.Fatal(o)
 	}
 	for _, row := range result.Rows {
-		if s := row.PerSecond; row.Crashes != 1 || s.Min <= 0 || s.Min > s.Median || s.Median > s.Max || s.Median > result.Rows[0].PerSecond.Median {
+		if s := row.PerSecond; row.Crashes != 1 || s.Min <= 0 || s.Min > s.Median || s.Median > s.Max || s.Median > result.Rows[0].PerSecond.Median || row.RSSBytes == 0 {
 			t.Errorf("got %+v", row)
 		}
 	}
-	wantBug(t, run(t, dir, "SANSHIFT_CONFIG=best.yaml", workload(t), "<script>/bad"), "heap-buffer-overflow")
-	page := render(t, "file://"+filepath.Join(dir, "best.html"))
-	if strings.Count(page, "<rect") != 3*14 || strings.Contains(page, "<script") || !strings.Contains(page, "from &lt;script&gt;.") || strings.Contains(page, "Zgotmpl") {
-		t.Error(page)
+	if once := slices.DeleteFunc(slices.Clone(result.Rows), func(r *tune.Row) bool { return r.Runs > 1 }); len(once) < 7 {
+		t.Errorf("only %d rows were dropped after one run", len(once))
 	}
+	wantBug(t, run(t, dir, "SANSHIFT_CONFIG=best.yaml", workload(t), "<script>/bad"), "heap-buffer-overflow")
+	b := openBrowser(t)
+	b.onEachScreen("file://"+filepath.Join(dir, "best.html"), "tuning", func() {
+		b.awaitText(result.Answer()[0], "SANSHIFT_CONFIG=best.yaml", "the defaults", "(recommended)", "from <script>.", "slower combinations")
+		b.await("$('.answer').getBoundingClientRect().bottom < innerHeight && !document.scripts.length && $('rect').getBoundingClientRect().width > 50")
+	})
+}
 
-	write(t, dir, "lite.toml", "store = ['token-lite', 'asan']\nreset = 'fork'\nsample_every = 1000\nrepeats = 1\nseconds = 0.02\n")
-	if o := succeed(t, dir, "sanshift", "tune", workload(t), "-i", "<script>", "-o", "best.json", "--config", "lite.toml"); strings.Count(o.stdout, "finds fewer crashes") != 1 {
+func TestTuneRecommendsWhatFindsLessOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "in/good", "work 10")
+	write(t, dir, "in/bad", "index 10")
+	write(t, dir, "lite.toml", "store = ['token', 'token-lite']\nreset = 'rewind'\nheap_gib = 'auto'\nsample_every = 1000\nrepeats = 1\nseconds = 0.02\n")
+	source := filepath.Join(testdata, "workload.c")
+	// The bundle is stale, of which every run warns.
+	shell(t, dir, "cp "+source+" .; sanshift-cc -O1 -g workload.c -o p; sanshift build -q p; touch -d tomorrow p")
+	tuning := []string{"sanshift", "tune", "p.fuzz", "-i", "in", "-o", "best.json", "--config", "lite.toml"}
+	o := succeed(t, dir, tuning...)
+	if !strings.HasPrefix(o.stdout, "Keep the defaults.\n") || !strings.Contains(o.stdout, "finds fewer crashes") || !strings.Contains(o.stdout, "checks less") ||
+		strings.Contains(read(t, dir, "best.json"), "token") || strings.Count(o.stderr, "has changed") != 1 || !strings.HasPrefix(o.stderr, "sanshift: warning: ") {
 		t.Error(o)
+	}
+	if o := succeed(t, dir, append(tuning, "--store", "token-lite")...); !strings.Contains(read(t, dir, "best.json"), "find less than the defaults") {
+		t.Error(o)
+	}
+	succeed(t, dir, "SANSHIFT_CONFIG=best.json", "./p.fuzz", "in/bad")
+}
+
+func TestProfileNamesThePlantedCause(t *testing.T) {
+	t.Parallel()
+	slow := bundleOf(t, "slow", "sanshift-cc -O2 -g slow.c")
+	for input, want := range map[string][2]string{"hot": {"program", "in checksum:"}, "allocation": {"allocator", "in make_table,"}, "call": {"reset", "system call 141"}} {
+		dir := t.TempDir()
+		write(t, dir, "in/1", input)
+		var p tune.Profile
+		check(t, json.Unmarshal([]byte(succeed(t, dir, "sanshift", "profile", slow, "-i", "in", "--json", "--store", "minshadow", "--reset", "rewind", "-o", "stacks").stdout), &p))
+		if at := slices.IndexFunc(p.Causes, func(c tune.Cause) bool { return c.Name == want[0] }); at < 0 || !strings.Contains(p.Causes[at].Advice, want[1]) || p.UncheckedNs == 0 {
+			t.Errorf("%s: got %+v", input, p.Causes)
+		}
+		if stacks, err := profile.ParseData([]byte(read(t, dir, "stacks"))); err != nil || !strings.Contains(stacks.String(), "["+want[0]+"]") {
+			t.Errorf("%s: got %v, %v", input, stacks, err)
+		}
 	}
 }
 

@@ -3,12 +3,17 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/cover"
 )
+
+func printCoverage(s cover.Summary, of string) {
+	fmt.Printf("%5.1f%% %6d of %6d lines  %6d of %6d branches  %s\n", s.Lines.Percent(), s.Lines.Reached, s.Lines.Of, s.Branches.Reached, s.Branches.Of, of)
+}
 
 func coverCommand() *cobra.Command {
 	var inputs, output string
@@ -29,7 +34,11 @@ func coverCommand() *cobra.Command {
 				return err
 			}
 			for _, f := range files {
-				fmt.Printf("%5.1f%% %6d of %6d lines  %q\n", f.Percent(), f.Reached(), len(f.Lines), f.Path)
+				printCoverage(cover.Sum(f), strconv.Quote(f.Path))
+			}
+			printCoverage(cover.Sum(files...), "in total")
+			if cover.AnyOptimised(files...) {
+				cmd.PrintErrln(cover.OptimisedNote)
 			}
 			cmd.PrintErrln("wrote", filepath.Join(output, "lcov.info"), "and", filepath.Join(output, "index.html"))
 			return nil

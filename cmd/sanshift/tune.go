@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/shell"
 	"github.com/sanshift/sanshift/internal/tune"
 )
 
@@ -31,7 +34,7 @@ func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
 }
 
 func (m *measuring) subject(cmd *cobra.Command, args []string) tune.Subject {
-	return tune.Subject{Options: serverOptions(cmd, args), Corpus: m.corpus, Progress: progress("measuring")}
+	return tune.Subject{Job: jobOf(cmd, args), Corpus: m.corpus, Progress: progress("measuring")}
 }
 
 // print writes the result as JSON, or else the table's lines, whose cells are separated by tabs.
@@ -46,36 +49,13 @@ func (m *measuring) print(result any, table []string) error {
 	return errors.Join(err, aligned.Flush())
 }
 
-func profileCommand() *cobra.Command {
-	var m measuring
-	cmd := &cobra.Command{
-		Use:     "profile BUNDLE -i CORPUS [flags] [-- ARGS]",
-		Short:   "Show what an execution costs in each variant",
-		Example: "  sanshift profile prog.fuzz -i out/default/queue -- @@",
-		Args:    oneFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := tune.RunProfile(cmd.Context(), m.subject(cmd, args))
-			if err != nil {
-				return err
-			}
-			table := []string{"store\treset\tµs\taccesses\tinserts\tdeletes\tRSS MiB\tpage faults\trewound"}
-			for _, c := range p.Variants {
-				table = append(table, fmt.Sprintf("%s\t%s\t%.1f\t%.0f\t%.0f\t%.0f\t%.1f\t%.1f\t%.0f%%",
-					c.Store, c.Reset, c.ExecNs/1000, c.Accesses, c.Inserts, c.Deletes, float64(c.RSSBytes)/(1<<20), c.PageFaults, 100*c.Rewound))
-			}
-			return m.print(p, table)
-		},
-	}
-	m.addFlags(cmd, configHelp)
-	return cmd
-}
-
 func tuneCommand() *cobra.Command {
 	var m measuring
 	var best string
+	var mayFindLess bool
 	cmd := &cobra.Command{
 		Use:   "tune BUNDLE -i CORPUS -o BEST.yaml [flags] [-- ARGS]",
-		Short: "Measure a matrix of settings, and write the fastest as a config file",
+		Short: "Say which settings beat the defaults, and write them as a config file",
 		Example: `  sanshift tune prog.fuzz -i out/default/queue -o best.yaml -- @@
   SANSHIFT_CONFIG=best.yaml afl-fuzz -i seeds -o out -- ./prog.fuzz @@`,
 		Args: oneFile,
@@ -86,18 +66,19 @@ func tuneCommand() *cobra.Command {
 			if err := checkOutput(best, plan); err != nil {
 				return err
 			}
-			t, err := tune.Run(cmd.Context(), subject, plan)
+			t, err := tune.Run(cmd.Context(), subject, plan, mayFindLess)
 			if err != nil {
 				return err
 			}
-			table := []string{"settings\texecs/s\tspread\tRSS MiB\tpage faults\t"}
-			for _, r := range t.Rows {
-				table = append(table, fmt.Sprintf("%s\t%.0f\t%.0f–%.0f\t%.1f\t%.1f\t%s",
-					r.Name(), r.PerSecond.Median, r.PerSecond.Min, r.PerSecond.Max, float64(r.RSSBytes)/(1<<20), r.PageFaults, r.Note))
+			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o out --"}, command(args)), " ")
+			file := maps.Clone(t.Best)
+			if t.FindsLess != "" {
+				file[config.NoteKey] = t.Caution()
 			}
 			var page bytes.Buffer
 			pagePath := strings.TrimSuffix(best, filepath.Ext(best)) + ".html"
-			if err := errors.Join(m.print(t, table), config.WriteFile(best, t.Best), t.WritePage(&page), os.WriteFile(pagePath, page.Bytes(), 0o644)); err != nil {
+			err = errors.Join(m.print(t, tuningLines(t, usage)), config.WriteFile(best, file), t.WritePage(&page, usage), os.WriteFile(pagePath, page.Bytes(), 0o644))
+			if err != nil {
 				return err
 			}
 			cmd.PrintErrln("wrote", best, "and", pagePath)
@@ -106,8 +87,29 @@ func tuneCommand() *cobra.Command {
 	}
 	m.addFlags(cmd, "the plan: a config file whose values may be lists")
 	cmd.Flags().StringVarP(&best, "output", "o", "", "the config file to write; a page of plots goes beside it")
+	cmd.Flags().BoolVar(&mayFindLess, "may-find-less", false, "recommend a store or a gate that misses bugs, if the plan has one and it is faster")
 	require(cmd, "output")
 	return cmd
+}
+
+// command spells a bundle and its arguments for a shell.
+func command(args []string) (words []string) {
+	for i, arg := range args {
+		if i == 0 && !strings.Contains(arg, "/") {
+			arg = "./" + arg
+		}
+		words = append(words, shell.Word(arg))
+	}
+	return words
+}
+
+func tuningLines(t *tune.Tuning, usage string) []string {
+	lines := append(t.Answer(), "    "+usage, "", "settings\t× defaults\texecs/s\tspread\truns\tpeak MiB\tpage faults\t")
+	for _, r := range t.Rows {
+		lines = append(lines, fmt.Sprintf("%s\t%.2f\t%.0f\t%.0f–%.0f\t%d\t%.1f\t%.1f\t%s",
+			t.Name(r), t.Relative(r), r.PerSecond.Median, r.PerSecond.Min, r.PerSecond.Max, r.Runs, float64(r.RSSBytes)/(1<<20), r.PageFaults, r.Note))
+	}
+	return lines
 }
 
 // checkOutput fails now, and not after minutes of measuring.

@@ -105,7 +105,8 @@ func (b *Bundle) Require(variant string) error {
 	case b.Emulated():
 		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s; to look for leaks, build it again", b.name, variant, variants.Default.Name)
 	default:
-		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(b.Variants, ", "))
+		stores := slices.DeleteFunc(b.Stores(), func(name string) bool { return !b.Has(name) })
+		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(stores, ", "))
 	}
 }
 

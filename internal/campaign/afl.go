@@ -38,8 +38,10 @@ func newAFL(c *campaign) (*aflFuzzer, error) {
 		_, hash, _ := strings.Cut(entry.Name(), ",")
 		f.staged[hash] = true
 	}
-	return f, nil
+	return f, f.forgetFailedStart()
 }
+
+func hashOf(seed []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(seed)) }
 
 func (*aflFuzzer) String() string { return "afl-fuzz" }
 
@@ -53,8 +55,10 @@ func (f *aflFuzzer) homes() (homes []string) {
 // seedFolder looks like another fuzzer's queue, so a resumed afl-fuzz imports the seeds that have been added since.
 func (f *aflFuzzer) seedFolder() string { return filepath.Join(f.Output, "seeds", "queue") }
 
+func (f *aflFuzzer) seedLimit() time.Duration { return seedLimit(f.Flags) }
+
 func (f *aflFuzzer) stage(seed []byte) error {
-	hash := fmt.Sprintf("%016x", xxh3.Hash(seed))
+	hash := hashOf(seed)
 	if f.staged[hash] {
 		return nil
 	}

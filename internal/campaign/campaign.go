@@ -46,6 +46,7 @@ type fuzzer interface {
 	// homes are the folders with its queues, crashes and hangs. The main instance's comes first.
 	homes() []string
 	stage(seed []byte) error
+	seedLimit() time.Duration
 	// run has an instance fuzz until the context ends, or it is done.
 	run(ctx context.Context, name string) error
 	hasFuzzed(name string, since time.Time) bool
@@ -93,6 +94,12 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 		return nil, err
 	}
 	defer lock.Close()
+	// What a killed campaign leaves there, the next one removes.
+	c.Scratch = filepath.Join(c.Output, ".scratch")
+	if err := errors.Join(os.RemoveAll(c.Scratch), os.Mkdir(c.Scratch, 0o755)); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(c.Scratch)
 	rest, err := c.readyBundle(ctx)
 	if err != nil {
 		return nil, err

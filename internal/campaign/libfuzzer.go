@@ -50,6 +50,9 @@ func (*libFuzzer) String() string    { return "libFuzzer" }
 func (f *libFuzzer) homes() []string { return []string{f.home} }
 func (f *libFuzzer) queue() string   { return filepath.Join(f.home, "queue") }
 
+// seedLimit has no need to be short, since libFuzzer sets a slow seed aside itself.
+func (f *libFuzzer) seedLimit() time.Duration { return max(seedLimit(f.Flags), f.triage.Patience()) }
+
 // stage names a seed as libFuzzer names its own inputs, and its findings.
 func (f *libFuzzer) stage(seed []byte) error {
 	return writeInto(f.queue(), fmt.Sprintf("%x", sha1.Sum(seed)), seed)

@@ -55,7 +55,7 @@ func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err e
 }
 
 func (c *campaign) runProbe(ctx context.Context, seeds []corpus.File) (p probe, err error) {
-	stderr, err := os.CreateTemp(c.Output, ".stderr")
+	stderr, err := os.CreateTemp(c.Scratch, "stderr")
 	if err != nil {
 		return p, err
 	}

@@ -24,7 +24,9 @@ func (c *campaign) listSeeds() ([]corpus.File, error) {
 	}
 	seeds = slices.DeleteFunc(seeds, func(f corpus.File) bool {
 		if f.Size > maxSeed {
-			c.Warn(fmt.Sprintf("the seed %q is left out, being over the fuzzer's 1 MiB: use a smaller one", f.Path))
+			c.leaveOut(f, "being over the fuzzer's 1 MiB: use a smaller one")
+		} else if f.Size == 0 {
+			c.leaveOut(f, "being empty: put something in it, or move it away")
 		}
 		return f.Size == 0 || f.Size > maxSeed
 	})
@@ -34,25 +36,44 @@ func (c *campaign) listSeeds() ([]corpus.File, error) {
 	return seeds, nil
 }
 
-// stageSeeds copies the seeds that do not crash. Those that do are findings, and
+func (c *campaign) leaveOut(seed corpus.File, why string) {
+	c.Warn(fmt.Sprintf("the seed %q is left out, %s", seed.Path, why))
+}
+
+// patientHangs is how many seeds may take all of triage's time before they count as hangs. They could yet crash.
+const patientHangs = 3
+
+// stageSeeds copies the seeds that neither crash nor hang. Those that crash are findings, and
 // so are the inputs of an earlier queue that crash now, which afl-fuzz would skip.
 func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
 	queue, _ := corpus.List(c.queueFolder())
-	usable := 0
-	for i, file := range slices.Concat(seeds, queue) {
-		bugs, err := c.triage.Add(ctx, file)
+	all, usable, hangs, limit := slices.Concat(seeds, queue), 0, 0, c.fuzzer.seedLimit()
+	for i, file := range all {
+		c.Status(fmt.Sprintf("trying the seeds: %d of %d", i+1, len(all)))
+		timeout := c.triage.Patience()
+		if hangs >= patientHangs {
+			timeout = 2 * limit
+		}
+		bugs, ran, err := c.triage.Try(ctx, file, max(timeout, limit))
 		if c.leaksOnce && len(bugs) > 0 && bugs[0].IsLeak() {
 			c.tellNew(bugs)
 			bugs = nil
 		}
-		switch isSeed := i < len(seeds); {
-		case err != nil || ctx.Err() != nil:
-			return err
+		isSeed, hang := i < len(seeds), false
+		if err == nil && isSeed && bugs == nil && ran >= limit {
+			hang, err = c.isTooSlow(ctx, file, limit)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // the user has stopped the campaign
+		case err != nil:
+		case hang:
+			hangs++
+			c.leaveOut(file, fmt.Sprintf("because it runs for more than %v: fix that hang, raise -t, or move the file away", limit))
 		case bugs != nil && isSeed:
-			c.Warn(fmt.Sprintf("the seed %q is left out, because it crashes with %s: fix that bug, or move the file away", file.Path, bugs[0]))
+			c.leaveOut(file, fmt.Sprintf("because it crashes with %s: fix that bug, or move the file away", bugs[0]))
 		case bugs == nil:
-			usable++
-			if isSeed {
+			if usable++; isSeed {
 				err = c.stage(file)
 			}
 		}
@@ -60,7 +81,9 @@ func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
 			return err
 		}
 	}
-	if usable == 0 {
+	if usable == 0 && hangs > 0 {
+		return errors.New("every seed hangs or crashes: add one that the program gets through, or raise -t")
+	} else if usable == 0 {
 		return errors.New("every seed crashes: add one that the program survives, or fix the bug")
 	}
 	return nil

@@ -4,9 +4,12 @@ package cover
 import (
 	"bytes"
 	"context"
+	"crypto/md5"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,19 +25,42 @@ type File struct {
 	Path      string
 	Lines     map[int]*count
 	Functions map[notes.Function]*count
+	Ways      map[way]*count
+	notes.Source
+	// Changed is set if the file on disk is not the one that was compiled.
+	Changed bool
+}
+
+// way is one way out of one of a line's branches.
+type way struct{ line, turn, way int }
+
+// Share is so many of a whole.
+type Share struct{ Reached, Of int }
+
+// Percent is 0 of nothing.
+func (s Share) Percent() float64 { return 100 * float64(s.Reached) / float64(max(s.Of, 1)) }
+
+func (s Share) plus(other Share) Share { return Share{s.Reached + other.Reached, s.Of + other.Of} }
+
+// Summary is how much of some files any input reaches.
+type Summary struct{ Lines, Branches, Functions Share }
+
+// Sum adds up files.
+func Sum(files ...*File) (s Summary) {
+	for _, f := range files {
+		s = Summary{s.Lines.plus(shareOf(f.Lines)), s.Branches.plus(shareOf(f.Ways)), s.Functions.plus(shareOf(f.Functions))}
+	}
+	return s
 }
 
 // count counts each input once, however many flags stand for the line.
 type count struct{ Inputs, last int }
 
-// Reached is the number of lines that any input reaches.
-func (f *File) Reached() int { return reached(f.Lines) }
-
-func reached[K comparable](counts map[K]*count) (n int) {
+func shareOf[K comparable](counts map[K]*count) (s Share) {
 	for _, c := range counts {
-		n += min(c.Inputs, 1)
+		s = s.plus(Share{min(c.Inputs, 1), 1})
 	}
-	return n
+	return s
 }
 
 func countFor[K comparable](counts map[K]*count, key K) *count {
@@ -45,8 +71,17 @@ func countFor[K comparable](counts map[K]*count, key K) *count {
 }
 
 // The C and C++ libraries' own headers are not the user's code. Any other header is.
-func isSystem(path string) bool {
-	return slices.ContainsFunc([]string{"/include/c++/", "/lib/clang/", "-linux-gnu/bits/", "-linux-gnu/c++/"}, func(part string) bool { return strings.Contains(path, part) })
+var systemHeader = regexp.MustCompile(`/include/c\+\+/|/lib/clang/|-linux-gnu/(bits|sys|gnu|c\+\+)/|/usr/include/(bits/|sys/|` +
+	`(argp|argz|byteswap|ctype|inttypes|math|pthread|stdio|stdlib|string|strings|threads|unistd|wchar|wctype)\.h$)`)
+
+// hasChanged goes by checksums or, where the compiler has left none, by the time of the build.
+func (f *File) hasChanged(built int64) bool {
+	text, err := os.ReadFile(f.Path)
+	if err != nil || f.Checksums == nil {
+		return err == nil && bundle.SourceOf(f.Path).Modified > built
+	}
+	sum := fmt.Sprintf("%x", md5.Sum(text))
+	return slices.ContainsFunc(f.Checksums, func(compiled string) bool { return len(compiled) == len(sum) && compiled != sum })
 }
 
 // table says what each byte of the coverage map counts for.
@@ -64,6 +99,10 @@ func readTable(b *bundle.Bundle) (*table, error) {
 		module.Reset()
 		err = errors.Join(err, b.CopyLibrary(&module, name, variants.Inspector.Name), t.add(module.Bytes(), offset))
 	}
+	maps.DeleteFunc(t.files, func(_ string, f *File) bool { return f == nil })
+	for _, f := range t.files {
+		f.Changed = f.hasChanged(b.Source.Modified)
+	}
 	if err == nil && len(t.files) == 0 {
 		err = fmt.Errorf("%s has no line tables: compile it without -g0", b.Program)
 	}
@@ -80,11 +119,16 @@ func (t *table) add(module []byte, offset int) error {
 	}
 	for i, lines := range n.Flags {
 		counts := &t.flags[offset+notes.FirstFlag+i]
-		for _, line := range slices.DeleteFunc(lines, func(l notes.Line) bool { return isSystem(l.Path) }) {
-			if t.files[line.Path] == nil {
-				t.files[line.Path] = &File{line.Path, map[int]*count{}, map[notes.Function]*count{}}
+		if w, isWay := n.Ways[i]; isWay {
+			if f := t.file(w.Path); f != nil {
+				*counts = append(*counts, countFor(f.Ways, way{w.Number, w.Turn, w.Way}))
 			}
-			f := t.files[line.Path]
+		}
+		for _, line := range lines {
+			f := t.file(line.Path)
+			if f == nil {
+				continue
+			}
 			*counts = append(*counts, countFor(f.Lines, line.Number), countFor(f.Functions, *line.Function))
 			// A function's first line is reached with the function, as for gcov, though it may have no code.
 			if line.Line > 0 {
@@ -92,7 +136,26 @@ func (t *table) add(module []byte, offset int) error {
 			}
 		}
 	}
+	for path, source := range n.Sources {
+		if f := t.files[path]; f != nil {
+			f.Checksums, f.Optimised = append(f.Checksums, source.Checksums...), f.Optimised || source.Optimised
+		}
+	}
 	return nil
+}
+
+// file is nil for a header of the system's.
+func (t *table) file(path string) *File {
+	f, known := t.files[path]
+	if !known && !systemHeader.MatchString(path) {
+		f = newFile(path)
+	}
+	t.files[path] = f
+	return f
+}
+
+func newFile(path string) *File {
+	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.Function]*count{}, Ways: map[way]*count{}}
 }
 
 // Measure runs every input of a folder. One that crashes or hangs counts as far as it gets.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/notes"
@@ -17,6 +18,10 @@ import (
 func lcov(files []*File, warn func(string)) (text []byte) {
 	var elsewhere []string
 	for _, f := range files {
+		if f.Changed {
+			warn(fmt.Sprintf("%q has changed since it was compiled, so its lines are not shown, and lcov.info leaves it out: build the program and its bundle again", f.Path))
+			continue
+		}
 		source, err := os.ReadFile(f.Path)
 		lines := slices.Sorted(maps.Keys(f.Lines))
 		if err == nil {
@@ -56,12 +61,31 @@ func (f *File) record(lines []int) (text []byte) {
 		hit += min(f.Functions[function].Inputs, 1)
 	}
 	text = fmt.Appendf(text, "FNF:%d\nFNH:%d\n", len(functions), hit)
+	text = append(text, f.branchRecords(lines)...)
 	hit = 0
 	for _, line := range lines {
 		text = fmt.Appendf(text, "DA:%d,%d\n", line, f.Lines[line].Inputs)
 		hit += min(f.Lines[line].Inputs, 1)
 	}
 	return fmt.Appendf(text, "LF:%d\nLH:%d\nend_of_record\n", len(lines), hit)
+}
+
+// branchRecords has a dash for the ways out of a branch that no input has got to.
+func (f *File) branchRecords(lines []int) (text []byte) {
+	ways, listed := f.waysByLine(), Share{}
+	for _, line := range lines {
+		for _, w := range ways[line] {
+			taken := "-"
+			if slices.ContainsFunc(ways[line], func(other way) bool { return other.turn == w.turn && f.Ways[other].Inputs > 0 }) {
+				taken = strconv.Itoa(f.Ways[w].Inputs)
+			}
+			text, listed = fmt.Appendf(text, "BRDA:%d,%d,%d,%s\n", line, w.turn, w.way, taken), listed.plus(Share{min(f.Ways[w].Inputs, 1), 1})
+		}
+	}
+	if listed.Of == 0 {
+		return nil
+	}
+	return fmt.Appendf(text, "BRF:%d\nBRH:%d\n", listed.Of, listed.Reached)
 }
 
 // mangledLambda is in the names by which lcov 2 knows a lambda, once it has demangled them.

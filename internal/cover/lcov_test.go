@@ -17,7 +17,7 @@ type function struct {
 }
 
 func fileOf(path string, functions ...function) *File {
-	f := &File{path, map[int]*count{}, map[notes.Function]*count{}}
+	f := newFile(path)
 	for _, n := range functions {
 		countFor(f.Functions, notes.Function{Path: path, Name: n.name, Line: n.lines[0]}).Inputs = n.inputs
 		for _, line := range n.lines {

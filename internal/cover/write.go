@@ -10,30 +10,50 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ianlancetaylor/demangle"
+
 	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/pages"
 )
 
 //go:embed pages.html
 var pagesText string
 
-// Percent is the share of the file's lines that are reached.
-func (f *File) Percent() float64 { return 100 * float64(f.Reached()) / float64(len(f.Lines)) }
+// OptimisedNote goes with files of which AnyOptimised is true.
+const OptimisedNote = "This is optimised code, in which the compiler has merged, moved and dropped lines and branches. Build with -O0 for an exact picture."
+
+// AnyOptimised reports whether the optimiser has had any of the files' code.
+func AnyOptimised(files ...*File) bool {
+	return slices.ContainsFunc(files, func(f *File) bool { return f.Optimised })
+}
 
 func (f *File) functions() []notes.Function {
 	return slices.SortedFunc(maps.Keys(f.Functions), func(a, b notes.Function) int { return cmp.Or(a.Line-b.Line, cmp.Compare(a.Name, b.Name)) })
 }
 
+func (f *File) waysByLine() map[int][]way {
+	lines := map[int][]way{}
+	for _, w := range slices.SortedFunc(maps.Keys(f.Ways), func(a, b way) int { return cmp.Or(a.turn-b.turn, a.way-b.way) }) {
+		lines[w.line] = append(lines[w.line], w)
+	}
+	return lines
+}
+
 // Write makes lcov.info, index.html and a page for each file.
 func Write(folder string, files []*File, warn func(string)) error {
-	pages := template.Must(template.New("").Parse(pagesText))
+	templates := pages.Parse(pagesText, template.FuncMap{
+		"sum": Sum, "total": func() Summary { return Sum(files...) }, "demangled": func(name string) string { return demangle.Filter(name) },
+		"anyOptimised": func() bool { return AnyOptimised(files...) }, "optimisedNote": func() string { return OptimisedNote },
+	})
 	render := func(name, page string, data any) error {
 		var text bytes.Buffer
-		return errors.Join(pages.ExecuteTemplate(&text, page, data), os.WriteFile(filepath.Join(folder, name), text.Bytes(), 0o644))
+		return errors.Join(templates.ExecuteTemplate(&text, page, data), os.WriteFile(filepath.Join(folder, name), text.Bytes(), 0o644))
 	}
-	err := os.MkdirAll(folder, 0o755)
+	err := errors.Join(os.MkdirAll(folder, 0o755), removeEarlierPages(folder))
 	if err == nil {
 		err = errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files, warn), 0o644), render("index.html", "index", files))
 	}
@@ -46,6 +66,21 @@ func Write(folder string, files []*File, warn func(string)) error {
 	return nil
 }
 
+var pageName = regexp.MustCompile(`^file\d+\.html$`)
+
+// removeEarlierPages knows ours by their name, and by their link to the index.
+func removeEarlierPages(folder string) (err error) {
+	entries, _ := os.ReadDir(folder) // writing to it will tell
+	for _, entry := range entries {
+		if path := filepath.Join(folder, entry.Name()); pageName.MatchString(entry.Name()) {
+			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(`<a href="index.html">All files</a>`)) {
+				err = errors.Join(err, os.Remove(path))
+			}
+		}
+	}
+	return err
+}
+
 type listing struct {
 	*File
 	Missing   error
@@ -54,16 +89,25 @@ type listing struct {
 }
 
 type row struct {
-	Number int
-	Text   string
-	Count  *count // nil for a line without code
+	Number   int
+	Text     string
+	Count    *count // nil for a line without code
+	Branches Share
 }
 
 func (f *File) listing() listing {
 	source, err := os.ReadFile(f.Path)
 	l := listing{File: f, Missing: err, Unreached: slices.DeleteFunc(f.functions(), func(n notes.Function) bool { return f.Functions[n].Inputs > 0 })}
+	if f.Changed {
+		return l
+	}
+	ways := f.waysByLine()
 	for line := range strings.Lines(string(source)) {
-		l.Rows = append(l.Rows, row{len(l.Rows) + 1, strings.TrimRight(line, "\r\n"), f.Lines[len(l.Rows)+1]})
+		r := row{Number: len(l.Rows) + 1, Text: strings.TrimRight(line, "\r\n"), Count: f.Lines[len(l.Rows)+1]}
+		for _, w := range ways[r.Number] {
+			r.Branches = r.Branches.plus(Share{min(f.Ways[w].Inputs, 1), 1})
+		}
+		l.Rows = append(l.Rows, r)
 	}
 	return l
 }

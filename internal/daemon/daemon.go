@@ -99,15 +99,7 @@ func (d *daemon) run(ctx context.Context, input []byte, file string) (answer, er
 	case forksrv.OK:
 		a.ExitCode = &result.ExitCode
 	case forksrv.Crash:
-		bug := monitor.Bug{Name: result.Signal.String(), Input: file}
-		if a.Report != nil && len(a.Report.Stack) > 0 {
-			top := a.Report.Stack[0]
-			bug.Name, bug.Function, bug.Place = a.Report.Bug, top.Function, top.Module
-			if top.File != "" {
-				bug.Place = fmt.Sprint(filepath.Base(top.File), ":", top.Line)
-			}
-		}
-		d.monitor.Crashed(bug)
+		d.monitor.Crashed(result.Signal, a.Report, file)
 	default:
 	}
 	return a, nil
@@ -118,14 +110,10 @@ func (d *daemon) handleRun(w http.ResponseWriter, r *http.Request) {
 	var err error
 	tooLarge := r.ContentLength > int64(d.maxInput)
 	if !tooLarge {
-		input, err = io.ReadAll(http.MaxBytesReader(w, r.Body, int64(d.maxInput)))
-		_, tooLarge = errors.AsType[*http.MaxBytesError](err)
+		input, err = io.ReadAll(io.LimitReader(r.Body, int64(d.maxInput)+1))
+		tooLarge = len(input) > d.maxInput
 	}
 	if tooLarge {
-		// A client that is still sending would see a reset in place of the answer.
-		if r.Header.Get("Expect") == "" {
-			_, _ = io.CopyN(io.Discard, r.Body, 8<<20)
-		}
 		monitor.Refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the input is over %d bytes: raise --max-input-bytes", d.maxInput))
 		return
 	}
@@ -133,13 +121,11 @@ func (d *daemon) handleRun(w http.ResponseWriter, r *http.Request) {
 		monitor.Refuse(w, http.StatusBadRequest, "the input did not arrive whole: send it again")
 		return
 	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(d.stopping, cancel)()
-	switch a, err := d.run(ctx, input, ""); {
+	// The request's own context also ends when the client has only closed its half of the connection.
+	switch a, err := d.run(d.stopping, input, ""); {
 	case err == nil:
 		monitor.Reply(w, http.StatusOK, a)
-	case ctx.Err() != nil:
+	case d.stopping.Err() != nil:
 		monitor.Refuse(w, http.StatusServiceUnavailable, "the daemon is stopping")
 	default:
 		slog.Error(err.Error())

@@ -38,6 +38,8 @@ type Config struct {
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
 	Observe func(profiler.Stats)
+	// Crashed, if set, hears of each crash that is not familiar, with its report.
+	Crashed func(Result)
 	// FuzzerFolder, if known, is where the fuzzer keeps its findings.
 	FuzzerFolder string
 }
@@ -48,6 +50,8 @@ type Result struct {
 	// Status is the program's wait status. A finding is a death by SIGABRT.
 	Status  unix.WaitStatus
 	Finding *runner.Finding
+	// Took is the time of the first run.
+	Took time.Duration
 }
 
 // Engine runs inputs. It is not safe for concurrent use.
@@ -82,7 +86,8 @@ func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Explain = c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
+	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
+	c.Explain, c.Log, c.SkipsFamiliar = explains || c.Crashed != nil, c.Log && explains, c.SkipsFamiliar && !explains
 	e := &Engine{config: c, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
 	if err := e.start(ctx, h); err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -101,7 +106,7 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
 	e.next.Fills, e.next.PastLeaks = h.Bundle.Fills, e.config.Thorough
 	e.next.LacksCounter = !h.Has(variants.Counter)
-	if e.config.SkipsFamiliar && !e.Explain {
+	if e.config.SkipsFamiliar {
 		e.WatchCrashes()
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
@@ -210,6 +215,9 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 		e.LearnCrash(v.Confirmed)
 	}
 	result := e.resultOf(&v)
+	if v.Outcome == judge.Crash && !v.Evidence.Familiar && e.config.Crashed != nil {
+		e.config.Crashed(result)
+	}
 	return result, e.account(&v)
 }
 
@@ -250,8 +258,8 @@ func (e *Engine) record(c *judge.Case, r judge.Run) {
 }
 
 func (e *Engine) resultOf(v *judge.Verdict) Result {
-	result := Result{v.Outcome, v.Status, e.FindingOf(v.Evidence)}
-	if result.Finding != nil && e.config.Log && e.Explain {
+	result := Result{v.Outcome, v.Status, e.FindingOf(v.Evidence), e.runs[0].Took}
+	if result.Finding != nil && e.config.Log {
 		e.Log(result.Finding)
 	}
 	return result

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,6 +14,7 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/scratch"
 )
 
 // Job is a bundle to run inputs through, with no fuzzer in between.
@@ -22,10 +22,10 @@ type Job struct {
 	Bundle string
 	// Args are the program's. "@@" stands for a file that holds the input; without one that is stdin.
 	Args []string
-	// Suffix ends the name of that file.
-	Suffix   string
-	Env      []string
-	Settings map[string]string
+	// Suffix ends the name of that file. Scratch, if set, is where its folder goes.
+	Suffix, Scratch string
+	Env             []string
+	Settings        map[string]string
 	// Inspect runs the inspecting variant, whose map holds lines in place of edges.
 	Inspect bool
 	Warn    func(message string)
@@ -76,8 +76,8 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	folder := ""
-	release := func() error { return errors.Join(b.Close(), os.RemoveAll(folder)) }
+	removeFolder := func() error { return nil }
+	release := func() error { return errors.Join(b.Close(), removeFolder()) }
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, release())
@@ -91,11 +91,11 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 	}
 	c.Delivery, c.InputLimit, c.CoverageID, c.InputID = control.DeliveryStdin, cmp.Or(c.InputLimit, settings.MaxInputBytes), runner.NoSegment, runner.NoSegment
 	if j.TakesFile() {
-		if folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
-			return nil, fmt.Errorf("no place for the input file: %w: set TMPDIR", err)
+		folder, remove, err := scratch.New(j.Scratch)
+		if err != nil {
+			return nil, err
 		}
-		c.Delivery = control.DeliveryFile
-		c.InputPath, _ = filepath.Abs(filepath.Join(folder, j.FileName()))
+		c.Delivery, c.InputPath, removeFolder = control.DeliveryFile, filepath.Join(folder, j.FileName()), remove
 	}
 	p.Argv = j.Argv(c.InputPath)
 	if e, err = Start(ctx, p, c); err == nil {

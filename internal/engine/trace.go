@@ -50,6 +50,16 @@ func (e *Engine) Stats() profiler.Stats {
 	return s
 }
 
+// StatsWith adds what a lease that is still out has done.
+func (e *Engine) StatsWith(leased runner.Usage) profiler.Stats {
+	s := e.Stats()
+	s.Executions, s.Crashes, s.Rewound, s.PageFaults = s.Executions+leased.Answered, s.Crashes+leased.Crashes, s.Rewound+leased.Rewound, s.PageFaults+leased.Faults
+	if !e.next.Gated {
+		s.Checked += leased.Answered
+	}
+	return s
+}
+
 func (e *Engine) writeTrace(reason string) {
 	line := e.Stats()
 	if line.Reason = reason; e.config.Observe != nil {

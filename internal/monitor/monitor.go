@@ -5,29 +5,25 @@ package monitor
 import (
 	"embed"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/pages"
 	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/report"
 )
 
 //go:embed page
 var page embed.FS
 
-const (
-	maxPoints   = 1000
-	maxBugs     = 100
-	pointsApart = 250 * time.Millisecond
-)
-
-// point is a line of the trace, and when it was written.
-type point struct {
-	Seconds float64 `json:"seconds"`
-	profiler.Stats
-}
+const maxBugs = 100
 
 // Bug is a kind of crash, by where it happens.
 type Bug struct {
@@ -44,21 +40,22 @@ type Monitor struct {
 	program string
 	started time.Time
 
-	mutex  sync.Mutex
-	latest profiler.Stats
-	points []point
-	bugs   []Bug
+	mutex sync.Mutex
+	history
+	bugs []Bug
 }
 
 // New returns a monitor for the program of this name.
-func New(program string) *Monitor { return &Monitor{program: program, started: time.Now()} }
+func New(program string) *Monitor {
+	return &Monitor{program: program, started: time.Now(), history: newHistory()}
+}
 
 // Update takes in the totals between samples.
 func (m *Monitor) Update(stats profiler.Stats) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if stats.Executions >= m.latest.Executions {
-		m.latest = stats
+		m.take(time.Since(m.started), stats)
 	}
 }
 
@@ -66,30 +63,22 @@ func (m *Monitor) Update(stats profiler.Stats) {
 func (m *Monitor) Observe(stats profiler.Stats) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.latest = stats
-	now := time.Since(m.started).Seconds()
-	// The points thin out as the campaign grows longer. Switches go last.
-	if n := len(m.points); n > 0 && stats.Reason == "" && now-m.points[n-1].Seconds < max(pointsApart.Seconds(), now/maxPoints) {
-		return
-	}
-	if len(m.points) == maxPoints {
-		index, switches := 0, 0
-		m.points = slices.DeleteFunc(m.points, func(p point) bool {
-			if index++; p.Reason != "" {
-				switches++
-			}
-			return index%2 == 0 && (p.Reason == "" || switches > maxPoints/2)
-		})
-	}
-	m.points = append(m.points, point{now, stats})
+	m.take(time.Since(m.started), stats)
 }
 
-// Crashed counts a crash.
-func (m *Monitor) Crashed(bug Bug) {
+// Crashed counts a crash, which may have no report, and may have come from a file.
+func (m *Monitor) Crashed(signal syscall.Signal, r *report.Report, file string) {
+	bug := Bug{Name: signal.String(), Input: file, Count: 1}
+	if r != nil && len(r.Stack) > 0 {
+		top := r.Stack[0]
+		bug.Name, bug.Function, bug.Place = r.Bug, top.Function, top.Module
+		if top.File != "" {
+			bug.Place = fmt.Sprint(filepath.Base(top.File), ":", top.Line)
+		}
+	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	at := slices.IndexFunc(m.bugs, func(b Bug) bool { return b.Name == bug.Name && b.Function == bug.Function && b.Place == bug.Place })
-	if bug.Count = 1; at >= 0 {
+	if at := slices.IndexFunc(m.bugs, func(b Bug) bool { return b.Name == bug.Name && b.Function == bug.Function && b.Place == bug.Place }); at >= 0 {
 		m.bugs[at].Count++
 	} else if len(m.bugs) < maxBugs {
 		m.bugs = append(m.bugs, bug)
@@ -109,11 +98,18 @@ func (m *Monitor) Views() *http.ServeMux {
 	for _, path := range []string{"/{$}", "/page.js", "/page.css"} {
 		mux.Handle("GET "+path, http.FileServerFS(assets))
 	}
+	for _, path := range []string{"/style.css", "/uplot/uPlot.iife.min.js", "/uplot/uPlot.min.css"} {
+		mux.Handle("GET "+path, http.FileServerFS(pages.Files))
+	}
 	mux.Handle("GET /metrics", m.metrics())
 	mux.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { Reply(w, http.StatusOK, m.status()) })
 	mux.HandleFunc("GET /v1/history", func(w http.ResponseWriter, _ *http.Request) {
 		m.mutex.Lock()
-		history := map[string]any{"program": m.program, "status": m.latest, "points": append([]point{}, m.points...), "bugs": append([]Bug{}, m.bugs...)}
+		m.advance(time.Since(m.started))
+		history := map[string]any{
+			"program": m.program, "status": m.latest, "points": slices.Clone(m.points), "bugs": append([]Bug{}, m.bugs...),
+			"switches": append([]point{}, m.switches...), "switch_count": m.switchCount, "per_second": m.perSecond(),
+		}
 		m.mutex.Unlock()
 		Reply(w, http.StatusOK, history)
 	})
@@ -122,9 +118,11 @@ func (m *Monitor) Views() *http.ServeMux {
 
 // Reply answers with JSON.
 func Reply(w http.ResponseWriter, status int, body any) {
+	text, _ := json.Marshal(body) // each is made of numbers and strings
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+1))
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client has gone
+	_, _ = w.Write(append(text, '\n')) // the client has gone
 }
 
 // Refuse answers with an error.

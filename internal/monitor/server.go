@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -23,7 +24,7 @@ type Server struct {
 
 // Serve listens at HOST:PORT, or on a Unix socket that only this user can reach.
 // The routes feed a buggy program, so beyond loopback it insists on a token.
-func Serve(address, token string, routes http.Handler) (*Server, error) {
+func Serve(address, token string, routes *http.ServeMux) (*Server, error) {
 	g := guard{routes: routes, token: token}
 	listener, err := g.listen(address)
 	if err != nil {
@@ -49,7 +50,7 @@ func (s *Server) Close() error {
 
 // guard refuses requests that a web page on another site could have made.
 type guard struct {
-	routes            http.Handler
+	routes            *http.ServeMux
 	token, host       string
 	overTCP, loopback bool
 }
@@ -104,7 +105,41 @@ func (g guard) isOurs(hostPort string) bool {
 	return !g.overTCP || host == "localhost" || (host != "" && strings.EqualFold(host, g.host)) || (!g.loopback && strings.EqualFold(host, machine))
 }
 
+// finish takes what is left of a body, once the answer is out. A client that reads only when it has sent all would otherwise see a broken pipe.
+func finish(answer *http.ResponseController, r *http.Request) {
+	if r.Header.Get("Expect") == "" && r.ContentLength != 0 && answer.Flush() == nil {
+		_, _ = io.Copy(io.Discard, r.Body) // the server's timeout bounds it
+	}
+}
+
+// inJSON stands in for the writer when no route matches, and keeps only the status and the headers.
+type inJSON struct {
+	http.ResponseWriter
+	status int
+}
+
+func (j *inJSON) WriteHeader(status int)         { j.status = status }
+func (j *inJSON) Write(text []byte) (int, error) { return len(text), nil }
+
+func (g guard) route(w http.ResponseWriter, r *http.Request) {
+	handler, pattern := g.routes.Handler(r)
+	if pattern != "" {
+		g.routes.ServeHTTP(w, r)
+		return
+	}
+	refusal := &inJSON{ResponseWriter: w}
+	if handler.ServeHTTP(refusal, r); refusal.status == http.StatusMethodNotAllowed {
+		Refuse(w, refusal.status, "this route takes no "+r.Method+": use "+w.Header().Get("Allow"))
+	} else {
+		Refuse(w, http.StatusNotFound, "there is no such route here: try /v1/status")
+	}
+}
+
 func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer := http.NewResponseController(w)
+	if answer.EnableFullDuplex() == nil {
+		defer finish(answer, r)
+	}
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	given, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -120,6 +155,6 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="sanshift"`)
 		Refuse(w, http.StatusUnauthorized, "the token is missing or wrong: send it as a bearer token, or as the password")
 	default:
-		g.routes.ServeHTTP(w, r)
+		g.route(w, r)
 	}
 }

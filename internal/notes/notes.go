@@ -6,7 +6,11 @@
 //
 //	u                   a unit begins, and numbers its functions from 0
 //	f LINE PATH NAME    a function
+//	k CHECKSUM          that function's file had this MD5
+//	o                   that function is optimised
 //	c FUNCTION LINE ... the next flag, and its lines
+//	b FUNCTION LINE TURN WAYS
+//	                    the next flags, one for each way out of a line's first, second or later branch
 //	n BYTES VALUE       a number that is compared
 //	s BYTES             bytes that are compared
 package notes
@@ -18,6 +22,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -39,10 +44,26 @@ type Line struct {
 	Number int
 }
 
+// Way is one way out of a branch. Turn numbers the branches of a line.
+type Way struct {
+	Line
+	Turn, Way int
+}
+
+// Source is what is known of a file.
+type Source struct {
+	// Checksums are the MD5s that it had when it was compiled, in hex. DWARF 4 has none.
+	Checksums []string
+	Optimised bool
+}
+
 // Notes describe one executable or library.
 type Notes struct {
 	// Flags holds the lines of each flag.
 	Flags [][]Line
+	// Ways are what some flags stand for instead, by the flag.
+	Ways    map[int]Way
+	Sources map[string]Source
 	// Words are the compared constants, as an input would spell them.
 	Words []string
 }
@@ -63,7 +84,7 @@ func Read(from io.ReaderAt) (*Notes, error) {
 }
 
 func parse(text []byte) (*Notes, error) {
-	n := &Notes{}
+	n := &Notes{Ways: map[int]Way{}, Sources: map[string]Source{}}
 	var functions []*Function
 	for line := range bytes.Lines(text) {
 		words := strings.Split(strings.TrimSuffix(string(line), "\n"), " ")
@@ -91,6 +112,20 @@ func parse(text []byte) (*Notes, error) {
 				}
 			}
 			n.Flags = append(n.Flags, lines)
+		case (words[0] == "o" || (words[0] == "k" && len(words) == 2)) && len(functions) > 0:
+			path := functions[len(functions)-1].Path
+			source := n.Sources[path]
+			if words[0] == "o" {
+				source.Optimised = true
+			} else if !slices.Contains(source.Checksums, words[1]) {
+				source.Checksums = append(source.Checksums, words[1])
+			}
+			n.Sources[path] = source
+		case words[0] == "b" && len(words) == 5 && number(1) < uint64(len(functions)) && number(4) < 1<<20:
+			for way := range int(number(4)) {
+				n.Ways[len(n.Flags)] = Way{Line{functions[number(1)], int(number(2))}, int(number(3)), way}
+				n.Flags = append(n.Flags, nil)
+			}
 		case words[0] == "n" && len(words) == 3:
 			n.Words = append(n.Words, Spellings(number(2), min(number(1), 8))...)
 		case words[0] == "s" && len(words) == 2:

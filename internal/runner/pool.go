@@ -49,6 +49,7 @@ type Pool struct {
 	templates map[judge.Setup]*template
 	usage     Usage
 	byBaton   bool
+	underWay  underWay
 }
 
 // NewPool has the host serve many inputs. Closing the host ends the pool's processes.

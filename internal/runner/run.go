@@ -48,6 +48,8 @@ func (d *Deadline) Stop() {}
 func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.Run) {
 	started := time.Now()
 	r.Step = step
+	p.underWay.second.Store(step.Purpose != judge.First)
+	defer p.underWay.second.Store(false)
 	if step.Purpose == judge.Consult {
 		p.beginOpinion(step.Opinion)
 	}
@@ -94,6 +96,8 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	run, before, gate := &p.block.Run, p.totals(), control.GateOff
 	if r.Purpose == judge.First {
 		gate = p.gate
+		p.underWay.pid.Store(int32(t.pid))
+		p.underWay.first.Store(t)
 	}
 	// Starting the template has counted too.
 	run.Accesses, run.Inserts, run.Deletes = 0, 0, 0

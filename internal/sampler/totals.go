@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/gate"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/profiler"
 )
@@ -76,7 +77,7 @@ func (s *Sampler) Executions() uint64 { return s.totals.Executions }
 // Stats gives the totals so far, and the last sample. Before there is one, the peak given stands in for its memory.
 func (s *Sampler) Stats(peakRSS uint64) profiler.Stats {
 	stats := s.totals
-	stats.Choice, stats.Checked = s.choice, stats.Executions-s.unchecked
+	stats.Choice, stats.Checked, stats.Pinned = s.choice, stats.Executions-s.unchecked, s.terms.Settings.Store != config.Auto
 	if len(s.samples) == 0 {
 		stats.ExecNs, stats.RSSBytes = uint64(s.busy)/max(stats.Executions, 1), peakRSS
 	}

@@ -144,24 +144,33 @@ func (t *Triage) AddCrash(ctx context.Context, file corpus.File) ([]*Bug, error)
 
 // Add runs an input, and returns its bugs if it crashes. The end of the context cuts only the minimising short.
 func (t *Triage) Add(ctx context.Context, file corpus.File) ([]*Bug, error) {
+	bugs, _, err := t.Try(ctx, file, t.Patience())
+	return bugs, err
+}
+
+// Patience is how long Add lets an input run.
+func (t *Triage) Patience() time.Duration { return max(minTimeout, t.engine.DefaultTimeout()) }
+
+// Try is Add with a timeout. It also tells how long the input has run.
+func (t *Triage) Try(ctx context.Context, file corpus.File, timeout time.Duration) (bugs []*Bug, ran time.Duration, err error) {
 	input, err := file.Read(t.engine.InputLimit)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	started := time.Now()
-	crash, err := t.engine.Run(context.WithoutCancel(ctx), input, max(minTimeout, t.engine.DefaultTimeout()))
+	crash, err := t.engine.Run(context.WithoutCancel(ctx), input, timeout)
 	if err != nil || crash.Outcome != judge.Crash {
-		return nil, err
+		return nil, crash.Took, err
 	}
 	took := time.Since(started)
-	bugs := t.bugsOf(crash, file.Path)
+	bugs = t.bugsOf(crash, file.Path)
 	for _, b := range bugs {
 		if err == nil && (len(b.Crashes) == 1 || b.isSequence || b.IsUnrepeated || len(input) < b.InputBytes) {
 			b.IsUnrepeated = false
 			err = t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
 		}
 	}
-	return bugs, err
+	return bugs, crash.Took, err
 }
 
 // bugsOf adds a crash to its bugs, which may be new.

@@ -1,4 +1,4 @@
-// Package tune measures a bundle on a corpus under different settings.
+// Package tune measures a bundle on a corpus: where the time goes, and which settings save some.
 package tune
 
 import (
@@ -8,14 +8,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sanshift/sanshift/forksrv"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/judge"
 )
 
 // Subject is what is measured.
 type Subject struct {
-	forksrv.Options
+	engine.Job
 	Corpus string
 	// Progress is told of each step.
 	Progress func(done, total int)
@@ -23,7 +24,15 @@ type Subject struct {
 	inputs [][]byte
 }
 
+// load also has each warning given only once, however many engines have it to give.
 func (s *Subject) load() error {
+	warn, given := s.Warn, map[string]bool{}
+	s.Warn = func(message string) {
+		if !given[message] {
+			given[message] = true
+			warn(message)
+		}
+	}
 	settings, err := config.Load(s.Settings)
 	if err == nil {
 		s.inputs, err = corpus.Load(s.Corpus, settings.MaxInputBytes)
@@ -31,61 +40,100 @@ func (s *Subject) load() error {
 	return err
 }
 
-// with runs a function on a server that has more settings.
-func (s *Subject) with(ctx context.Context, more map[string]string, use func(*forksrv.Server) error) error {
-	o := s.Options
-	o.Settings = map[string]string{}
-	maps.Copy(o.Settings, s.Settings)
-	maps.Copy(o.Settings, more)
-	server, err := forksrv.Start(ctx, o)
+// replayer runs the corpus round and round in one engine.
+type replayer struct {
+	*engine.Engine
+	// inputs are those that are timed.
+	inputs [][]byte
+	// These are of the first pass. If that was cut short, hopeless is set.
+	crashes, timeouts int
+	peakRSS           uint64
+	cleanTime         time.Duration
+	hopeless          bool
+}
+
+// with runs a function on an engine that has more settings.
+func (s *Subject) with(ctx context.Context, more map[string]string, use func(*replayer) error) error {
+	job := s.Job
+	job.Settings = map[string]string{}
+	maps.Copy(job.Settings, s.Settings)
+	maps.Copy(job.Settings, more)
+	e, err := engine.Open(ctx, job, engine.Config{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(server), server.Close())
+	return errors.Join(use(&replayer{Engine: e}), e.Close())
 }
 
-// measurement is one server's figures.
+// warm makes one pass, unless the inputs that end well take longer than the patience, if there is any. It keeps those, and
+// the crashing ones if asked. The others would measure only a limit.
+func (r *replayer) warm(ctx context.Context, inputs [][]byte, keepCrashes bool, patience time.Duration) error {
+	for _, input := range inputs {
+		if r.hopeless = patience > 0 && r.cleanTime > patience; r.hopeless {
+			break
+		}
+		result, err := r.Run(ctx, input, r.DefaultTimeout())
+		if err != nil {
+			return err
+		}
+		switch result.Outcome {
+		case judge.OK:
+			r.inputs, r.cleanTime, r.peakRSS = append(r.inputs, input), r.cleanTime+result.Took, max(r.peakRSS, r.Peaks().RSSBytes)
+		case judge.Crash:
+			if r.crashes++; keepCrashes {
+				r.inputs = append(r.inputs, input)
+			}
+		case judge.Timeout:
+			r.timeouts++
+		case judge.OutOfMemory:
+		}
+	}
+	return nil
+}
+
+// settlingSamples is how many let the policy try a challenger and move to it, as it would early in a campaign.
+const settlingSamples = 8
+
+func (r *replayer) settle(ctx context.Context) error {
+	for i := 0; i < settlingSamples && len(r.inputs) > 0; i++ {
+		r.Sampler.Resample()
+		if _, err := r.Run(ctx, r.inputs[i%len(r.inputs)], r.DefaultTimeout()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measurement has means for an execution.
 type measurement struct {
 	perSecond, pageFaults float64
-	rssBytes              uint64
-	rewound               float64 // a share
-	crashes, timeouts     int     // in one pass over the corpus
+	// These are shares: of the executions, and of the time.
+	rewound, inChild float64
 }
 
-// measure makes one pass to warm up, and then whole passes for at least the duration.
-// Inputs that time out would measure only the timeout, so they run just once.
-func (s *Subject) measure(ctx context.Context, settings map[string]string, duration time.Duration) (m measurement, err error) {
-	err = s.with(ctx, settings, func(server *forksrv.Server) error {
-		var ending [][]byte
-		for _, input := range s.inputs {
-			result, err := server.Run(ctx, input)
-			if err != nil {
-				return err
+func (m measurement) execNs() float64 {
+	if m.perSecond == 0 {
+		return 0
+	}
+	return 1e9 / m.perSecond
+}
+
+// measure makes whole passes for at least the duration.
+func (r *replayer) measure(ctx context.Context, duration time.Duration) (m measurement, err error) {
+	before, started, inChild := r.Stats(), time.Now(), time.Duration(0)
+	for len(r.inputs) > 0 && time.Since(started) < duration {
+		for _, input := range r.inputs {
+			if _, err := r.Run(ctx, input, r.DefaultTimeout()); err != nil {
+				return m, err
 			}
-			if result.Outcome == forksrv.Timeout {
-				m.timeouts++
-				continue
-			}
-			if ending = append(ending, input); result.Outcome == forksrv.Crash {
-				m.crashes++
-			}
+			inChild += r.InChild()
 		}
-		before, started := server.Stats(), time.Now()
-		for len(ending) > 0 && time.Since(started) < duration {
-			for _, input := range ending {
-				if _, err := server.Run(ctx, input); err != nil {
-					return err
-				}
-			}
-		}
-		elapsed, after := time.Since(started), server.Stats()
-		if runs := float64(after.Executions - before.Executions); runs > 0 {
-			m.perSecond, m.rssBytes = runs/elapsed.Seconds(), after.RSSBytes
-			m.pageFaults, m.rewound = float64(after.PageFaults-before.PageFaults)/runs, float64(after.Rewound-before.Rewound)/runs
-		}
-		return nil
-	})
-	return m, err
+	}
+	elapsed, after := time.Since(started), r.Stats()
+	if runs := float64(after.Executions - before.Executions); runs > 0 {
+		m = measurement{runs / elapsed.Seconds(), float64(after.PageFaults-before.PageFaults) / runs, float64(after.Rewound-before.Rewound) / runs, inChild.Seconds() / elapsed.Seconds()}
+	}
+	return m, nil
 }
 
 // Spread is the median of some runs, and their extremes.

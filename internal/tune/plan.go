@@ -16,16 +16,17 @@ const maxCombinations = 1000
 
 // plan is the matrix to measure.
 type plan struct {
-	axes     map[string][]string
-	repeats  int
-	duration time.Duration
+	axes        map[string][]string
+	repeats     int
+	duration    time.Duration
+	mayFindLess bool
 }
 
 // readPlan lays a file, and then the given settings, over the default plan. That
 // holds nothing which checks less, so nothing of the kind is recommended unasked.
 func readPlan(path string, given map[string]string, has func(store string) bool) (*plan, error) {
 	p := &plan{repeats: 3, duration: 300 * time.Millisecond, axes: map[string][]string{
-		"store": {"auto"}, "reset": {"rewind", "fork"}, "heap_gib": {"auto", "4"}, "sample_every": {"1000", "10000"}, "gate": {"off"},
+		"store": {"auto"}, "reset": {"auto", "fork"}, "heap_gib": {"auto", "4"}, "sample_every": {"1000", "10000"}, "gate": {"off"},
 	}}
 	for _, store := range variants.Stores() {
 		if store.Complete && has(store.Name) {
@@ -55,11 +56,11 @@ func readPlan(path string, given map[string]string, has func(store string) bool)
 	return p, nil
 }
 
-func (p *plan) set(key string, value any) error {
+func (p *plan) set(key string, value config.Value) error {
 	if key == "repeats" || key == "seconds" {
-		number, err := strconv.ParseFloat(fmt.Sprint(value), 64)
+		number, err := strconv.ParseFloat(strings.Join(value.Items, ","), 64)
 		if err != nil || !(number > 0 && number <= 1000) || (key == "repeats" && number != float64(int(number))) {
-			return fmt.Errorf("%s is %q: give a number above 0 and up to 1000, and a whole one for repeats", key, fmt.Sprint(value))
+			return fmt.Errorf("%s is %q: give a number above 0 and up to 1000, and a whole one for repeats", key, strings.Join(value.Items, ","))
 		}
 		if key == "repeats" {
 			p.repeats = int(number)
@@ -68,17 +69,13 @@ func (p *plan) set(key string, value any) error {
 		}
 		return nil
 	}
-	list, isList := value.([]any)
-	if !isList {
-		list = []any{value}
-	}
-	if len(list) == 0 {
+	if len(value.Items) == 0 {
 		return fmt.Errorf("%s is an empty list: give at least one value", key)
 	}
 	p.axes[key] = nil
-	for _, item := range list {
-		text := strings.TrimSpace(fmt.Sprint(item))
-		if slices.Contains([]string{"store", "reset", "gate", "policy", "heap_gib"}, key) {
+	for _, item := range value.Items {
+		text := strings.TrimSpace(item)
+		if slices.Contains([]string{"store", "reset", "gate", "gate_use", "policy", "heap_gib"}, key) {
 			text = strings.ToLower(text)
 		}
 		if _, err := config.Load(map[string]string{key: text}); err != nil {
@@ -89,6 +86,32 @@ func (p *plan) set(key string, value any) error {
 		}
 	}
 	return nil
+}
+
+// builtInDefaults gives the same keys the values that they have when nothing sets them.
+func builtInDefaults(settings map[string]string) map[string]string {
+	defaults := maps.Clone(settings)
+	for _, key := range config.Keys {
+		if _, has := defaults[key.Name]; has {
+			defaults[key.Name] = key.Default
+		}
+	}
+	return defaults
+}
+
+// defaults are what every row is held against. A key with one value is fixed, there too.
+func (p *plan) defaults() map[string]string {
+	first := map[string]string{}
+	for key, values := range p.axes {
+		first[key] = values[0]
+	}
+	defaults := builtInDefaults(first)
+	for key, values := range p.axes {
+		if len(values) == 1 {
+			defaults[key] = values[0]
+		}
+	}
+	return defaults
 }
 
 // combinations leaves out those that differ only in what means nothing to their store.

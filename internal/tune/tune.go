@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
 )
@@ -18,38 +19,81 @@ type Tuning struct {
 	Corpus  string `json:"corpus"`
 	Inputs  int    `json:"inputs"`
 	Repeats int    `json:"repeats"`
-	// Best is the recommended settings.
-	Best map[string]string `json:"best"`
+	// Best is the recommended settings, and Defaults those that it was held against. Changes are where they differ.
+	Best     map[string]string `json:"best"`
+	Defaults map[string]string `json:"defaults"`
+	Changes  map[string]string `json:"changes"`
+	// Gain is the closest contender's over the defaults, whether or not that is recommended. It is absent if none came close.
+	Gain *Gain `json:"gain,omitempty"`
+	// FindsLess says why Best does, if the user has asked for that.
+	FindsLess string `json:"finds_less,omitempty"`
 	// Rows are sorted, the fastest first.
-	Rows []Row `json:"results"`
+	Rows []*Row `json:"results"`
 }
 
 // Row is one combination's result.
 type Row struct {
-	Settings   map[string]string `json:"settings"`
-	PerSecond  Spread            `json:"execs_per_second"`
-	RSSBytes   uint64            `json:"rss_bytes"`
-	PageFaults float64           `json:"page_faults"`
-	Crashes    int               `json:"crashes"`
-	Timeouts   int               `json:"timeouts"`
-	// Note says why the row is recommended, or why it cannot be.
+	Settings  map[string]string `json:"settings"`
+	PerSecond Spread            `json:"execs_per_second"`
+	Runs      int               `json:"runs"`
+	// RSSBytes is the peak of the process that runs the inputs, over one pass.
+	RSSBytes   uint64  `json:"rss_bytes"`
+	PageFaults float64 `json:"page_faults"`
+	Crashes    int     `json:"crashes"`
+	Timeouts   int     `json:"timeouts"`
+	// Note says that the row is recommended, or why it cannot be.
 	Note string `json:"note,omitempty"`
+
+	speeds []float64
+	// cutShort is set if it was too slow to be given a whole pass.
+	cutShort bool
 }
 
-// Name is the row's settings, on one line.
-func (r Row) Name() string {
+func (r *Row) add(m measurement) {
+	r.speeds = append(r.speeds, m.perSecond)
+	r.PerSecond, r.Runs, r.PageFaults = SpreadOf(r.speeds), len(r.speeds), m.pageFaults
+}
+
+// Name is how a row's settings differ from the defaults.
+func (t *Tuning) Name(r *Row) string {
+	return cmp.Or(spell(differences(r.Settings, t.Defaults), "=", " "), "the defaults")
+}
+
+func differences(settings, from map[string]string) map[string]string {
+	changes := maps.Clone(settings)
+	maps.DeleteFunc(changes, func(key, value string) bool { return from[key] == value })
+	return changes
+}
+
+func spell(settings map[string]string, is, and string) string {
 	var words []string
-	for _, key := range slices.Backward(slices.Sorted(maps.Keys(r.Settings))) {
-		if key != "gate" || r.Settings[key] != "off" {
-			words = append(words, key+"="+r.Settings[key])
-		}
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(settings))) {
+		words = append(words, key+is+settings[key])
 	}
-	return strings.Join(words, " ")
+	return strings.Join(words, and)
 }
 
-// Run measures every combination of a plan, in turn and repeatedly, so that a
-// slow spell of the machine hits all alike. The plan's path may be empty.
-func Run(ctx context.Context, s Subject, planPath string) (*Tuning, error) {
+// race measures every row once, the close ones again, and at last the fastest in turn with the defaults.
+type race struct {
+	Subject
+	*plan
+	*Tuning
+	baseline *Row
+	// patience is how long a first pass may take.
+	patience time.Duration
+	steps    int
+}
+
+const (
+	// A row is dropped during its first pass if that takes so many times the defaults', and so much longer.
+	hopelessFactor = 3
+	hopelessMargin = 100 * time.Millisecond
+	// duelRounds is how many times the repeats the last two get.
+	duelRounds = 4
+)
+
+// Run answers a plan, whose path may be empty. With mayFindLess, what finds less may be recommended.
+func Run(ctx context.Context, s Subject, planPath string, mayFindLess bool) (*Tuning, error) {
 	b, err := bundle.Open(s.Bundle, s.Bundle)
 	if err != nil {
 		return nil, err
@@ -59,46 +103,122 @@ func Run(ctx context.Context, s Subject, planPath string) (*Tuning, error) {
 	if err != nil {
 		return nil, err
 	}
-	combinations := p.combinations()
-	s.Settings = combinations[0]
+	p.mayFindLess, s.Settings = mayFindLess, p.defaults()
 	if err := s.load(); err != nil {
 		return nil, err
 	}
-	t := &Tuning{Version: formatVersion, Bundle: s.Bundle, Corpus: s.Corpus, Inputs: len(s.inputs), Repeats: p.repeats, Rows: make([]Row, len(combinations))}
-	speeds := make([][]float64, len(combinations))
-	for round := range p.repeats {
-		for i, settings := range combinations {
-			m, err := s.measure(ctx, settings, p.duration)
-			if err != nil {
-				return nil, err
-			}
-			speeds[i] = append(speeds[i], m.perSecond)
-			t.Rows[i] = Row{settings, SpreadOf(speeds[i]), max(m.rssBytes, t.Rows[i].RSSBytes), m.pageFaults, m.crashes, m.timeouts, ""}
-			s.Progress(round*len(combinations)+i+1, p.repeats*len(combinations))
+	r := &race{Subject: s, plan: p, baseline: &Row{Settings: s.Settings}}
+	r.Tuning = &Tuning{Version: formatVersion, Bundle: s.Bundle, Corpus: s.Corpus, Inputs: len(s.inputs), Repeats: p.repeats, Defaults: s.Settings, Rows: []*Row{r.baseline}}
+	for _, settings := range p.combinations() {
+		if !maps.Equal(settings, r.Defaults) {
+			r.Rows = append(r.Rows, &Row{Settings: settings})
 		}
 	}
-	return t, t.recommend()
+	return r.Tuning, r.run(ctx)
 }
 
-// recommend takes the fastest row among those that did all the work.
-func (t *Tuning) recommend() error {
-	slices.SortStableFunc(t.Rows, func(a, b Row) int { return cmp.Compare(b.PerSecond.Median, a.PerSecond.Median) })
-	fewest := slices.MinFunc(t.Rows, func(a, b Row) int { return a.Timeouts - b.Timeouts }).Timeouts
-	if fewest == t.Inputs {
-		return errors.New("every input times out: check the program's arguments, or raise --timeout-ms")
-	}
-	most := slices.MaxFunc(t.Rows, func(a, b Row) int { return a.Crashes - b.Crashes }).Crashes
-	for i := range t.Rows {
-		row := &t.Rows[i]
-		switch {
-		case row.Timeouts > fewest:
-			row.Note = "more timeouts"
-		case t.Best == nil:
-			t.Best, row.Note = row.Settings, "recommended"
+func (r *race) step() {
+	r.steps++
+	r.Progress(r.steps, len(r.Rows)+r.repeats-1+duelRounds*r.repeats)
+}
+
+func (r *race) run(ctx context.Context) error {
+	for _, row := range r.Rows {
+		if err := r.measureAnew(ctx, row); err != nil {
+			return err
 		}
-		if row.Crashes < most {
-			row.Note = strings.TrimPrefix(row.Note+", finds fewer crashes", ", ")
+		if r.step(); r.baseline.PerSecond.Max == 0 {
+			return errors.New("every input times out, crashes or runs out of memory: check the program's arguments, or raise --timeout-ms")
 		}
 	}
+	for round := range r.repeats - 1 {
+		for _, row := range r.contenders(round) {
+			if err := r.measureAnew(ctx, row); err != nil {
+				return err
+			}
+		}
+		r.step()
+	}
+	best := r.baseline
+	if left := r.contenders(r.repeats); len(left) > 0 {
+		if err := r.duel(ctx, left[0]); err != nil {
+			return err
+		}
+		if r.Gain.stands() {
+			best = left[0]
+		}
+	}
+	for r.steps < len(r.Rows)+r.repeats-1+duelRounds*r.repeats {
+		r.step()
+	}
+	r.conclude(best)
+	return nil
+}
+
+// ready has an engine warm and settled.
+func (r *race) ready(ctx context.Context, row *Row, use func(*replayer) error) error {
+	return r.with(ctx, row.Settings, func(e *replayer) error {
+		if err := e.warm(ctx, r.inputs, false, r.patience); err != nil {
+			return err
+		}
+		if row.Runs == 0 {
+			row.Crashes, row.Timeouts, row.RSSBytes, row.cutShort = e.crashes, e.timeouts, e.peakRSS, e.hopeless
+		}
+		if r.patience == 0 {
+			r.patience = hopelessFactor*e.cleanTime + hopelessMargin
+		}
+		if e.hopeless {
+			return use(e)
+		}
+		return cmp.Or(e.settle(ctx), use(e))
+	})
+}
+
+func (r *race) measureAnew(ctx context.Context, row *Row) error {
+	return r.ready(ctx, row, func(e *replayer) error {
+		if e.hopeless {
+			row.add(measurement{perSecond: float64(len(e.inputs)) / e.cleanTime.Seconds()})
+			return nil
+		}
+		// A glance is enough for one that is far behind.
+		m, err := e.measure(ctx, r.duration/8)
+		if err == nil && m.perSecond*hopelessFactor > r.baseline.PerSecond.Median {
+			m, err = e.measure(ctx, r.duration)
+		}
+		row.add(m)
+		return err
+	})
+}
+
+// duel takes new measurements, since those that made a row the fastest were partly luck.
+func (r *race) duel(ctx context.Context, contender *Row) error {
+	r.patience = time.Hour
+	var ratios []float64
+	// How fast an engine is depends on where its pages happen to lie, so each serves only a few rounds.
+	for range r.repeats {
+		err := r.ready(ctx, r.baseline, func(theirs *replayer) error {
+			return r.ready(ctx, contender, func(ours *replayer) error {
+				for round := range duelRounds {
+					var speeds [2]float64
+					for _, side := range []int{round % 2, 1 - round%2} {
+						m, err := []*replayer{theirs, ours}[side].measure(ctx, r.duration)
+						if err != nil {
+							return err
+						}
+						[]*Row{r.baseline, contender}[side].add(m)
+						speeds[side] = m.perSecond
+					}
+					ratios = append(ratios, speeds[1]/speeds[0])
+					r.step()
+				}
+				return nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.Gain = gainOf(ratios)
+	r.Gain.Settings = differences(contender.Settings, r.Defaults)
 	return nil
 }

@@ -144,15 +144,16 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		}
 		return nil
 	}
+	var m *monitor.Monitor
 	if program.Settings.Listen != "" {
-		m := monitor.New(b.Program)
+		m = monitor.New(b.Program)
 		views, err := monitor.Serve(program.Settings.Listen, program.Settings.Token, m.Views())
 		if err != nil {
 			// Of several fuzzers with one environment, only the first gets the address.
 			program.Warn(err.Error())
 		} else {
 			defer views.Close()
-			c.Observe = m.Observe
+			c.Observe, c.Crashed = m.Observe, listCrashes(ctx, m)
 		}
 	}
 	e, err := engine.Start(ctx, program, c)
@@ -166,7 +167,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		}
 	}
 	ShedMemory()
-	return newConversation(e, l, fetch, timeout).converse(ctx, h)
+	talk := newConversation(e, l, fetch, timeout)
+	talk.monitor = m
+	return talk.converse(ctx, h)
 }
 
 func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/monitor"
 	"github.com/sanshift/sanshift/internal/runner"
 )
 
@@ -39,6 +40,8 @@ type conversation struct {
 	// count, if set, is told the executions so far, a few times a second.
 	count   *os.File
 	counted time.Time
+	// monitor, if set, is told as well.
+	monitor *monitor.Monitor
 	// unsettled is the last input, if the fuzzer's clock may have run out on it. The next request will tell.
 	unsettled *unsettled
 	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the baton.
@@ -76,7 +79,7 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	if err := c.clock.ensureSentinel(); err != nil {
 		return err
 	}
-	c.tellCount(0)
+	c.tellProgress(runner.Usage{})
 	if b := c.clock.baton; c.leaseIsDue() && (b == nil || (b.playing() && !b.ended())) {
 		return c.lend(ctx, c.Sampler.UntilDue())
 	}
@@ -114,7 +117,7 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 	state, err := lease.Wait(ctx, c.clock.patience())
 	for ; state == runner.Held; state, err = lease.Wait(ctx, c.clock.patience()) {
 		done := lease.SoFar()
-		if c.tellCount(done.Answered); c.Sampler.Drifted(done.Answered, done.Busy) {
+		if c.tellProgress(done); c.Sampler.Drifted(done.Answered, done.Busy) {
 			c.Sampler.Resample()
 			lease.Recall()
 		}
@@ -220,13 +223,5 @@ func (c *conversation) saveOutOfMemory() {
 	if c.outOfMemory++; !c.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
 		c.outOfMemoryPaths[path] = true
 		c.Save(c.Folders.OutOfMemory, outOfMemory, c.Input())
-	}
-}
-
-// tellCount only feeds a status line, so a failure stops nothing.
-func (c *conversation) tellCount(leased uint64) {
-	if c.count != nil && time.Since(c.counted) > time.Second/4 {
-		c.counted = time.Now()
-		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.Sampler.Executions()+leased, c.Rewinding()), 0)
 	}
 }

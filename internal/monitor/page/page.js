@@ -2,80 +2,125 @@
 // Draws /v1/history. Names come from the program under test, so they only ever go into textContent.
 "use strict";
 
-/** @typedef {{seconds: number, executions: number, checked: number, accesses: number, rss_bytes: number, exec_ns: number,
- *   crashes: number, timeouts: number, store: string, reset: string, heap_gib: number, reason?: string}} Point */
+/** @typedef {{seconds: number, executions: number, checked: number, rewound: number, accesses: number, rss_bytes: number,
+ *   crashes: number, timeouts: number, out_of_memory: number, store: string, reset: string, heap_gib: number,
+ *   pinned?: boolean, not_rewound?: string, reason?: string}} Point */
 /** @typedef {{name: string, function: string, place: string, input: string, count: number}} Bug */
+/** @typedef {{program: string, status: Point, per_second: number, points: Point[], switches: Point[], switch_count: number, bugs: Bug[]}} History */
 
-const LEFT = 60, RIGHT = 890, TOP = 14, BOTTOM = 110;
+const Plot = /** @type {any} */ (window).uPlot;
+const POLL_MS = 1000, PATIENCE_MS = 2500, SHOWN_SWITCHES = 10, HEIGHT = 130;
 const compact = new Intl.NumberFormat("en", {notation: "compact", maximumSignificantDigits: 3});
+const exact = new Intl.NumberFormat("en", {maximumFractionDigits: 1});
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @param {string} tag @param {Record<string, string | number>} attributes @param {string | Element} content */
-function shape(tag, attributes, content = "") {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  element.append(content);
-  return element;
+/** Leaves text that has not changed alone, so that it stays selected. @param {Element} element @param {string} text */
+function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
 }
 
-/** @param {string} id @param {Point[]} points @param {(point: Point, index: number) => number} valueOf */
-function plot(id, points, valueOf) {
-  const values = points.map(valueOf);
-  const highest = Math.max(1, ...values), longest = Math.max(1, ...points.map((p) => p.seconds));
-  const xs = points.map((p) => LEFT + (RIGHT - LEFT) * p.seconds / longest);
-  const ys = values.map((value) => BOTTOM - (BOTTOM - TOP) * value / highest);
-  const shapes = [
-    shape("path", {class: "axis", d: `M${LEFT} ${TOP}H${RIGHT}M${LEFT} ${BOTTOM}H${RIGHT}`}),
-    shape("text", {x: LEFT - 6, y: TOP + 4, "text-anchor": "end"}, compact.format(highest)),
-    shape("text", {x: LEFT - 6, y: BOTTOM + 4, "text-anchor": "end"}, "0"),
-    shape("text", {x: RIGHT, y: BOTTOM + 16, "text-anchor": "end"}, `${longest.toFixed(0)} s`),
-    shape("polyline", {class: "curve", points: xs.map((x, i) => `${x},${ys[i]}`).join(" ")}),
-  ];
-  if (points.length) shapes.push(shape("circle", {class: "dot", cx: xs[xs.length - 1], cy: ys[ys.length - 1], r: 3}));
-  let number = 0;
-  points.forEach((point, i) => {
-    if (!point.reason) return;
-    shapes.push(shape("path", {class: "switch", d: `M${xs[i]} ${TOP}V${BOTTOM}`}, shape("title", {}, point.reason)));
-    shapes.push(shape("text", {x: xs[i], y: TOP - 3, "text-anchor": "middle"}, String(++number)));
-  });
-  byId(id).replaceChildren(...shapes);
+/** @param {number} seconds */
+function duration(seconds) {
+  const [size, unit] = seconds < 300 ? [1, "s"] : seconds < 18000 ? [60, "min"] : [3600, "h"];
+  return `${exact.format(seconds / size)} ${unit}`;
 }
+
+/** @type {number[]} */
+let switchTimes = [];
+
+/** @param {any} plot */
+function markSwitches(plot) {
+  const {ctx, bbox} = plot;
+  ctx.save();
+  ctx.fillStyle = "#d9730d";
+  for (const seconds of switchTimes) ctx.fillRect(plot.valToPos(seconds, "x", true), bbox.top, devicePixelRatio, bbox.height);
+  ctx.restore();
+}
+
+/** Its caption has the present value, or the one under the pointer. @param {string} id */
+function chart(id) {
+  let present = 0;
+  const caption = (/** @type {any} */ plot) => {
+    const at = plot.cursor.idx;
+    say(byId(`${id}-value`), at == null ? `${exact.format(present)} now` : `${exact.format(plot.data[1][at])} after ${duration(plot.data[0][at])}`);
+  };
+  const axis = {stroke: () => getComputedStyle(document.body).color, font: "12px system-ui, sans-serif", grid: {stroke: "#8883", width: 1}, ticks: {show: false}};
+  const plot = new Plot({
+    width: byId(id).clientWidth, height: HEIGHT, legend: {show: false}, cursor: {y: false, drag: {x: false}}, padding: [10, 22, 0, 0],
+    scales: {x: {time: false}, y: {range: (/** @type {any} */ _, /** @type {number} */ _low, /** @type {number} */ high) => [0, Math.max(1, high * 1.05)]}},
+    series: [{}, {stroke: "#2a7de1", fill: "#2a7de122", width: 2, points: {show: false}, paths: Plot.paths.stepped({align: -1})}],
+    axes: [
+      {...axis, size: 26, space: 80, values: (/** @type {any} */ _, /** @type {number[]} */ ticks) => ticks.map(duration)},
+      {...axis, size: 44, values: (/** @type {any} */ _, /** @type {number[]} */ ticks) => ticks.map(compact.format)},
+    ],
+    hooks: {draw: [markSwitches], setCursor: [caption]},
+  }, [[], []], byId(id));
+  new ResizeObserver(() => plot.setSize({width: byId(id).clientWidth, height: HEIGHT})).observe(byId(id));
+  /** @param {Point[]} points @param {(point: Point, before: Point) => number} valueOf @param {number} now */
+  return (points, valueOf, now) => {
+    present = now;
+    plot.setData([points.slice(1).map((p) => p.seconds), points.slice(1).map((p, i) => valueOf(p, points[i]))]);
+    caption(plot);
+  };
+}
+const plotSpeed = chart("speed"), plotAccesses = chart("accesses"), plotMemory = chart("rss");
 
 /** @param {string} id @param {(string | number)[][]} rows */
 function fill(id, rows) {
-  byId(id).replaceChildren(...rows.map((cells) => {
-    const row = document.createElement("tr");
-    for (const cell of cells) row.insertCell().textContent = String(cell);
-    return row;
-  }));
-}
-
-/** @param {{program: string, status: Point, points: Point[], bugs: Bug[]}} history */
-function show({program, status, points, bugs}) {
-  byId("program").textContent = program;
-  byId("summary").textContent = !status.store ? "Waiting for the first sample." :
-    `${status.executions.toLocaleString("en")} executions, ${status.checked.toLocaleString("en")} checked, ${status.crashes} crashes, ` +
-    `${status.timeouts} timeouts. Now ${status.store} with ${status.reset}, in a ${status.heap_gib} GiB heap.`;
-  plot("speed", points, (p, i) => {
-    const earlier = points.slice(0, i).findLast((q) => p.seconds - q.seconds >= 0.2);
-    return (p.executions - (earlier?.executions ?? 0)) / (p.seconds - (earlier?.seconds ?? 0));
+  const body = /** @type {HTMLTableSectionElement} */ (byId(id));
+  rows.forEach((cells, i) => {
+    const row = body.rows[i] ?? body.insertRow();
+    cells.forEach((cell, k) => say(row.cells[k] ?? row.insertCell(), String(cell)));
   });
-  plot("accesses", points, (p) => p.accesses);
-  plot("rss", points, (p) => p.rss_bytes / 2 ** 20);
-  fill("switches", points.filter((p) => p.reason).map((p, i) => [i + 1, `${p.seconds.toFixed(1)} s`, `${p.store} with ${p.reset}`, p.reason ?? ""]));
-  byId("crashes").hidden = !bugs.length;
-  fill("bugs", bugs.map((bug) => [bug.count, bug.name, bug.function, bug.place, bug.input]));
+  while (body.rows.length > rows.length) body.deleteRow(-1);
 }
 
-async function refresh() {
+/** @param {History} history */
+function show({program, status, per_second, points, switches, switch_count, bugs}) {
+  say(byId("program"), program);
+  say(byId("summary"), !status.store ? "Waiting for the first input." :
+    `${per_second ? "Running in" : "Idle, in"} ${status.store}${status.pinned ? " (pinned)" : ""} with ${status.reset}, and a ${status.heap_gib} GiB heap.` +
+    (status.not_rewound ? ` Lately a worker was not rewound, because ${status.not_rewound}.` : ""));
+  for (const key of /** @type {const} */ (["executions", "checked", "rewound", "crashes", "timeouts", "out_of_memory"])) say(byId(key), exact.format(status[key]));
+
+  const shown = switches.slice(-SHOWN_SWITCHES);
+  switchTimes = shown.map((p) => p.seconds);
+  plotSpeed(points, (p, before) => (p.executions - before.executions) / (p.seconds - before.seconds), per_second);
+  plotAccesses(points, (p) => p.accesses, status.accesses);
+  plotMemory(points, (p) => p.rss_bytes / 2 ** 20, status.rss_bytes / 2 ** 20);
+
+  byId("switched").hidden = !shown.length;
+  say(byId("switches-title"), switch_count > shown.length ? `The last ${shown.length} of ${exact.format(switch_count)} switches` : "Switches");
+  fill("switches", shown.map((p) => [duration(p.seconds), `${p.store} with ${p.reset}`, p.reason ?? ""]));
+
+  const unlisted = status.crashes - bugs.reduce((sum, bug) => sum + bug.count, 0);
+  byId("crashed").hidden = !status.crashes;
+  fill("bugs", bugs.map((bug) => [bug.count, bug.name, bug.function, bug.place, bug.input]).concat(unlisted > 0 ? [[unlisted, "repeats, and others", "", "", ""]] : []));
+}
+
+/** Gives what is wrong, or nothing. */
+async function load() {
   try {
     // An address that holds the token as its password may not be fetched relative to.
-    show(await (await fetch(location.origin + "/v1/history")).json());
-  } catch {
-    byId("summary").textContent = "The server does not answer. These are its last figures.";
+    const answer = await fetch(location.origin + "/v1/history", {signal: AbortSignal.timeout(PATIENCE_MS)});
+    if (answer.status === 401) return "The server wants another token: load the page again, and give it as the password.";
+    if (!answer.ok) return `The server refuses: ${(await answer.json()).error}.`;
+    show(await answer.json());
+    return "";
+  } catch (error) {
+    return /** @type {Error} */ (error).name === "TimeoutError" ? "The server does not answer: it may be stopped or overloaded." : "The server cannot be reached.";
   }
-  setTimeout(refresh, 1000);
+}
+
+let heard = "";
+async function refresh() {
+  const trouble = await load();
+  if (!trouble) heard = new Date().toLocaleTimeString();
+  say(byId("trouble"), trouble && heard ? `${trouble} These are its figures of ${heard}.` : trouble);
+  byId("trouble").hidden = !trouble;
+  byId("summary").hidden = Boolean(trouble);
+  setTimeout(refresh, POLL_MS);
 }
 refresh();

@@ -1,0 +1,48 @@
+package afl
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/monitor"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/report"
+)
+
+// tellProgress takes what the present lease has done so far. It only feeds views, so a failure stops nothing.
+func (c *conversation) tellProgress(leased runner.Usage) {
+	if c.monitor != nil {
+		c.monitor.Update(c.StatsWith(leased))
+	}
+	if c.count != nil && time.Since(c.counted) > time.Second/4 {
+		c.counted = time.Now()
+		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.Sampler.Executions()+leased.Answered, c.Rewinding()), 0)
+	}
+}
+
+// listCrashes names frames beside the campaign. A crash that finds the queue full is still in the totals.
+func listCrashes(ctx context.Context, m *monitor.Monitor) func(engine.Result) {
+	queue := make(chan engine.Result, 64)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case r := <-queue:
+				var parsed *report.Report
+				if r.Finding != nil {
+					parsed, _ = report.Parse(r.Finding.Symbolized())
+				}
+				m.Crashed(r.Status.Signal(), parsed, "")
+			}
+		}
+	}()
+	return func(r engine.Result) {
+		select {
+		case queue <- r:
+		default:
+		}
+	}
+}
