@@ -87,14 +87,19 @@ func (r *replayer) runtimeOf(v *traits.Variant) (code runtimeCode, err error) {
 		return nil, err
 	}
 	symbols, err := file.Symbols()
-	ours := elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text")))
+	section := file.Section("sanshift_text")
+	if section == nil {
+		return nil, err
+	}
+	ours := elf.SectionIndex(slices.Index(file.Sections, section))
 	code = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return s.Section != ours || elf.ST_TYPE(s.Info) != elf.STT_FUNC })
 	sort.Slice(code, func(a, b int) bool { return code[a].Value < code[b].Value })
-	return code, err
+	// A signal's way back lies before the first function, and a name of nothing ends the last.
+	return slices.Concat(runtimeCode{{Name: "(runtime)", Value: section.Addr - 1}}, code, runtimeCode{{Value: section.Addr + section.Size}}), err
 }
 
 func (code runtimeCode) at(address uint64) string {
-	if next := sort.Search(len(code), func(i int) bool { return code[i].Value > address }); next > 0 && address-code[next-1].Value < code[next-1].Size {
+	if next := sort.Search(len(code), func(i int) bool { return code[i].Value > address }); next > 0 {
 		return code[next-1].Name
 	}
 	return ""
