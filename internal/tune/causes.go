@@ -65,7 +65,8 @@ func (m moment) caller() (function string, ours []string) {
 	for _, f := range m.frames {
 		if f.owner == inProgram {
 			return f.function, ours
-		} else if f.owner == inRuntime {
+		}
+		if f.owner == inRuntime {
 			ours = append(ours, f.function)
 		}
 	}

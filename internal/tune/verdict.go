@@ -35,10 +35,10 @@ func gainOf(ratios []float64) *Gain {
 		mean += math.Log(ratio) / n
 	}
 	for _, ratio := range ratios {
-		squares += math.Pow(math.Log(ratio)-mean, 2)
+		squares += (math.Log(ratio) - mean) * (math.Log(ratio) - mean)
 	}
 	// The first factor is close to Student's t.
-	margin := (1.96 + 2.4/(n-1) + 4/math.Pow(n-1, 2)) * math.Sqrt(squares/(n-1)/n)
+	margin := (1.96 + 2.4/(n-1) + 4/(n-1)/(n-1)) * math.Sqrt(squares/(n-1)/n)
 	return &Gain{Ratio: math.Exp(mean), Low: math.Exp(mean - margin), High: math.Exp(mean + margin)}
 }
 
