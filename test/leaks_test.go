@@ -201,8 +201,12 @@ func TestACampaignGoesOnPastALeakOfEveryInput(t *testing.T) {
 		!strings.Contains(o.stdout, "saved inputs that do not crash: 0") || strings.Contains(o.stderr, "left out") {
 		t.Fatal(o)
 	}
-	if crashes, _ := filepath.Glob(dir + "/out/main/crashes/id*"); len(crashes) > 0 {
-		t.Errorf("afl-fuzz was told of %v", crashes)
+	// The fuzzer may get as far as a recursion that overflows the stack.
+	crashes, _ := filepath.Glob(dir + "/out/main/crashes/id*")
+	for _, crash := range crashes {
+		if o := (command{dir, read(t, crash), []string{leaker(t)}}).run(t); !strings.Contains(o.stderr, "stack-overflow") {
+			t.Errorf("afl-fuzz was told of %q", read(t, crash))
+		}
 	}
 	write(t, dir, "two/input", "lose-two")
 	o = succeed(t, dir, "sanshift", "triage", leaker(t), "two", "--detect-leaks")

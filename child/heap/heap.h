@@ -125,3 +125,5 @@ void pages_put_aside(struct range r);
 void pages_take_up(struct range r);
 // Sets memory to zero, and leaves pages alone that are so already.
 void pages_wipe(struct range r);
+// Moves the first pages of a huge chunk to another, and gives their size, which may be 0.
+uptr pages_hand_over(uptr to, uptr from, uptr size);

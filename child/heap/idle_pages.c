@@ -7,6 +7,7 @@
 // Pages that have gone unwritten since they were wiped are let go, when there are so many more of them than of the
 // others.
 #define TOLERATED_BLANK 16
+#define LEAST_HANDED_OVER MIB(2)
 
 // Tokens lie in the memory itself, and an emulator sees no access that faults.
 static uptr kept_from(void) {
@@ -65,4 +66,14 @@ void pages_take_up(struct range r) {
     }
   }
   let_go(wiped_to, r.end);
+}
+
+// Copying would touch every page of a chunk that has only been asked for.
+uptr pages_hand_over(uptr to, uptr from, uptr size) {
+  struct range unsealed = {heap.huge_floor, heap.huge_top};
+  size = round_down(size, PAGE);
+  if (size < LEAST_HANDED_OVER || store_traits.in_band || host.checks_afterwards || !holds(unsealed, from) ||
+      !holds(unsealed, to))
+    return 0;
+  return SYS(mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == (long)to ? size : 0;
 }

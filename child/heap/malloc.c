@@ -100,8 +100,10 @@ DEFINE(void *, realloc, (void *pointer, size_t size)) {
     if (!moved || !pointer)
       return moved;
     struct allocation old;
-    if (find_live(pointer, &old))
-      fast_copy(moved, pointer, smaller(old.size, size));
+    if (find_live(pointer, &old)) {
+      uptr kept = smaller(old.size, size), done = pages_hand_over((uptr)moved, (uptr)pointer, kept);
+      fast_copy((u8 *)moved + done, (u8 *)pointer + done, kept - done);
+    }
   }
   heap_release((uptr)pointer, (struct release){ORIGIN_MALLOC, 0, 0});
   return moved;

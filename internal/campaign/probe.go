@@ -39,6 +39,7 @@ type probe struct {
 
 // probeProgram fails if fuzzing the program would test nothing.
 func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err error) {
+	seeds = slices.DeleteFunc(slices.Clone(seeds), func(f corpus.File) bool { return f.Size == 0 })
 	if c.probe, err = c.runProbe(ctx, seeds[:min(len(seeds), probedSeeds)]); ctx.Err() != nil {
 		return nil //nolint:nilerr // the user has stopped the campaign
 	}

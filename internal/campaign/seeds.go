@@ -25,12 +25,10 @@ func (c *campaign) listSeeds() ([]corpus.File, error) {
 	seeds = slices.DeleteFunc(seeds, func(f corpus.File) bool {
 		if f.Size > maxSeed {
 			c.leaveOut(f, "being over the fuzzer's 1 MiB: use a smaller one")
-		} else if f.Size == 0 {
-			c.leaveOut(f, "being empty: put something in it, or move it away")
 		}
-		return f.Size == 0 || f.Size > maxSeed
+		return f.Size > maxSeed
 	})
-	if len(seeds) == 0 {
+	if !slices.ContainsFunc(seeds, func(f corpus.File) bool { return f.Size > 0 }) {
 		return nil, fmt.Errorf("%s holds no seeds: put at least one small input there, which is not empty", c.Seeds)
 	}
 	return seeds, nil
@@ -46,6 +44,12 @@ const patientHangs = 3
 // stageSeeds copies the seeds that neither crash nor hang. Those that crash are findings, and
 // so are the inputs of an earlier queue that crash now, which afl-fuzz would skip.
 func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
+	seeds = slices.DeleteFunc(seeds, func(f corpus.File) bool {
+		if f.Size == 0 {
+			c.leaveOut(f, "being empty: put something in it, or move it away")
+		}
+		return f.Size == 0
+	})
 	queue, _ := corpus.List(c.queueFolder())
 	all, usable, hangs, limit := slices.Concat(seeds, queue), 0, 0, c.fuzzer.seedLimit()
 	for i, file := range all {

@@ -43,6 +43,17 @@ func TestOnlyCloseRowsThatFindAsMuchContend(t *testing.T) {
 	}
 }
 
+func TestASettingThatGainsNothingIsLeftOut(t *testing.T) {
+	row := func(store, reset string, speed float64) *Row {
+		return &Row{Settings: map[string]string{"store": store, "reset": reset}, PerSecond: Spread{Median: speed}}
+	}
+	rows := []*Row{row("auto", "auto", 100), row("rbtree", "fork", 820), row("auto", "fork", 800)}
+	r := &race{plan: &plan{}, baseline: rows[0], Tuning: &Tuning{Rows: rows, Defaults: rows[0].Settings}}
+	if first := r.contenders(0)[0]; first != rows[2] {
+		t.Errorf("got %v", first)
+	}
+}
+
 func TestAMomentHasOneCause(t *testing.T) {
 	in := func(frames ...frame) moment {
 		return moment{Glimpse: runner.Glimpse{Running: true, Call: runner.NoCall, Stack: []report.Frame{{}}}, frames: append(frames, frame{function: "main", owner: inProgram})}

@@ -17,6 +17,8 @@ const (
 	// A row goes on while it has this share of the fastest one's speed, and is among so many, less one for each round.
 	closeShare     = 0.8
 	mostContenders = 5
+	// Each setting that differs from the defaults has to earn its place.
+	worthOfChange = 0.92
 )
 
 // Gain is a ratio of speeds, with the ends of its 95% confidence interval.
@@ -87,11 +89,15 @@ func (r *race) objection(row *Row) string {
 
 func fastestFirst(a, b *Row) int { return cmp.Compare(b.PerSecond.Median, a.PerSecond.Median) }
 
-// contenders are the rows that could yet beat the defaults after so many further rounds, the fastest first.
+// contenders are the rows that could yet beat the defaults after so many further rounds, the most promising first.
 func (r *race) contenders(rounds int) []*Row {
 	rows := slices.DeleteFunc(slices.SortedStableFunc(slices.Values(r.Rows), fastestFirst), func(row *Row) bool { return r.objection(row) != "" })
 	fastest := rows[0].PerSecond.Median
 	rows = slices.DeleteFunc(rows, func(row *Row) bool { return row == r.baseline || row.PerSecond.Median < closeShare*fastest })
+	worth := func(row *Row) float64 {
+		return row.PerSecond.Median * math.Pow(worthOfChange, float64(len(differences(row.Settings, r.Defaults))))
+	}
+	slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Compare(worth(b), worth(a)) })
 	return rows[:min(len(rows), max(2, mostContenders-rounds))]
 }
 

@@ -76,6 +76,16 @@ static void heap(void) {
   free(early_block), free(early_huge), free(small);
 }
 
+static void grows(void) {
+  volatile char *block = calloc(1, 3 << 20);
+  for (size_t size = 3 << 20; size < 10 << 20; size = 2 * size + 1) {
+    printf("%d%d%d ", block[0]++, block[size / 2]++, block[size - 1]++);
+    block = realloc((char *)block, 2 * size + 1);
+    if (block[size - 1] != 1 || !block[size / 2] || !block[0])
+      exit(100);
+  }
+}
+
 static void poison(void) {
   char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *block = malloc(64);
   printf("%d %d %d %d\n", page[0], large[64], early_page[8], __asan_address_is_poisoned(block));
@@ -372,7 +382,7 @@ static const struct {
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
-    KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks),
+    KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks), KIND(grows),
 };
 
 int main(int argc, char **argv) {
