@@ -154,7 +154,7 @@ func TestRewindUnderTheEmulatorEqualsAFork(t *testing.T) {
 	t.Parallel()
 	o := forksrv.Options{Bundle: installed(t, "readelf"), Args: []string{"-a", "@@"}}
 	object := read(t, makeOnce(t, "workload.o", `gcc -w -c workload.c -o "$OUT"`))
-	forked, rewound, gated := serve(t, o, "reset=fork"), serve(t, o, "sample_every=10"), serve(t, o, "gate=pattern", "gate_audit=0")
+	forked, rewound, gated := serve(t, o, "reset=fork"), serve(t, o, "sample_every=10"), serve(t, o, "gate=pattern", "gate_use=always", "gate_audit=0")
 	for i := range 12 {
 		input := object[:len(object)-i%4*300]
 		want := forked.want(input, forksrv.OK)

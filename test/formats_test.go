@@ -85,7 +85,7 @@ func TestAReleasedBundleRunsInEveryStoreAndReset(t *testing.T) {
 
 func TestAReleasedBundleHasItsGateAndItsOracle(t *testing.T) {
 	t.Parallel()
-	s := serve(t, withFile(released("prog.fuzz")), "gate=pattern", "gate_audit=0")
+	s := serve(t, withFile(released("prog.fuzz")), "gate=pattern", "gate_use=always", "gate_audit=0")
 	s.wantClean(20)
 	if stats := s.Stats(); stats.Checked == 0 || stats.Checked == stats.Executions {
 		t.Errorf("got %+v", stats)

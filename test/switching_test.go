@@ -136,7 +136,7 @@ func TestAPatternIsSeenOnlyAfterACleanCheck(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	}
-	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_GATE=pattern", "SANSHIFT_TRACE=trace"}})
+	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Env: []string{"SANSHIFT_GATE=pattern", "SANSHIFT_GATE_USE=always", "SANSHIFT_TRACE=trace"}})
 	for range 10000 {
 		f.wantExit("index 9", 0)
 	}

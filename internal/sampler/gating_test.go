@@ -47,6 +47,14 @@ func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
 	}
 }
 
+func TestOneStallDoesNotSetAGateAside(t *testing.T) {
+	var g gating
+	g.note(1, time.Millisecond, judge.Checking{Cost: time.Second})
+	if g.note(1000, gateWindow, judge.Checking{}); g.aside() {
+		t.Error("it has stepped aside")
+	}
+}
+
 func TestAGateComesBack(t *testing.T) {
 	var g gating
 	for !g.aside() {
