@@ -2,6 +2,7 @@ package test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/internal/campaign"
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 
@@ -139,6 +141,26 @@ func TestASeedThatHangsIsNamedAndLeftOut(t *testing.T) {
 	wantAllGone(t, processes)
 	if left, _ := os.ReadDir(temporary); len(left) > 0 {
 		t.Errorf("the killed campaign has left %v", left)
+	}
+}
+
+func TestTryingManySeedsShowsProgress(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for i := range 50 {
+		write(t, dir, fmt.Sprint("seeds/", i), fmt.Sprint("work ", i))
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var shown []string
+	o := campaign.Options{Seeds: filepath.Join(dir, "seeds"), Output: filepath.Join(dir, "out"), Instances: 1, Tell: func(string) {}}
+	o.Bundle, o.Warn, o.Status = workload(t), o.Tell, func(line string) {
+		if shown = append(shown, line); len(shown) == 30 {
+			stop()
+		}
+	}
+	if _, err := campaign.Run(ctx, o); err != nil || shown[29] != "trying the seeds: 30 of 50" {
+		t.Errorf("got %q, %v", shown, err)
 	}
 }
 
