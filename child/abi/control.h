@@ -141,6 +141,7 @@
 #define ASK_PLACE 1
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
+#define ASK_RETURNS 4
 #define MAX_CHANGING 32
 #define MAX_CRASH_PLACES 4096
 #define IN_SOME_CRASH 1
@@ -614,6 +615,7 @@ struct block {
   uint32_t threaded;
   uint32_t no_channels;
   struct crashes crashes;
+  uint32_t stalls;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -649,3 +651,4 @@ static_assert(offsetof(struct block, socket) == 23311616, "layout");
 static_assert(offsetof(struct block, threaded) == 23311744, "layout");
 static_assert(offsetof(struct block, no_channels) == 23311748, "layout");
 static_assert(offsetof(struct block, crashes) == 23311752, "layout");
+static_assert(offsetof(struct block, stalls) == 31733168, "layout");

@@ -119,6 +119,15 @@ void huge_ignore(uptr pointer);
 void huge_undo(void);
 void take_over_allocator(void);
 
+// profile.c
+// Gives a finding its list: the stacks with the most live bytes, until they make up the percentage.
+void heap_profile(struct finding *f, uptr percent, uptr most);
+
+// stall.c
+void stall_listen(void);
+// Tells of the request that has found the heap full.
+void stall_tell_request(uptr size);
+
 // idle_pages.c
 // The first makes memory inaccessible. Once it is accessible again, the second has it read as zero.
 void pages_put_aside(struct range r);

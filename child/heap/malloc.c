@@ -7,8 +7,10 @@
 #include <errno.h>
 
 void heap_exhausted(uptr size) {
-  if (block->options.serve)
+  if (block->options.serve) {
+    stall_tell_request(size);
     conclude(CAUSE_HEAP_FULL);
+  }
   unlock(&heap_lock);
   for (;;)
     report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});

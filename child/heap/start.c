@@ -63,6 +63,7 @@ void runtime_seal_again(void) {
 
 void runtime_seal(void) {
   heap_close_spans();
+  stall_listen();
   runtime_seal_again();
 }
 

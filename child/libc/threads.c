@@ -1,5 +1,5 @@
 // Threads and forks: each thread is counted, knows its stack, and leaves it clean.
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 #include "child/replace/replace.h"
 
 #include <pthread.h>
@@ -77,11 +77,14 @@ REPLACE(int, pthread_create,
   // What libc allocates here stays with the thread's stack, which it keeps for the next.
   __lsan_disable();
   struct thread_start *start = malloc(sizeof *start);
-  *start = (struct thread_start){function, argument, __atomic_add_fetch(&threads_created, 1, __ATOMIC_RELAXED)};
+  u32 number = __atomic_add_fetch(&threads_created, 1, __ATOMIC_RELAXED);
+  *start = (struct thread_start){function, argument, number};
   int error = REAL(pthread_create)(thread, attributes, run_thread, start);
   __lsan_enable();
   if (error)
     free(start);
+  if (number == 1) // glibc has now taken its own signal
+    stall_listen();
   return error;
 }
 

@@ -32,39 +32,11 @@ EXPORT int __sanitizer_get_module_and_offset_for_pc(const void *pc, u8 *path, up
   return true;
 }
 
-static struct leak_list *profile;
-// By the id of a stack.
-static struct use {
-  uptr blocks, bytes;
-} *uses;
-static u32 last_used;
-
-static void count_use(const struct allocation *a) {
-  uses[a->allocated_at].blocks++;
-  uses[a->allocated_at].bytes += a->size;
-  last_used = larger(last_used, a->allocated_at);
-  profile->blocks++;
-  profile->bytes += a->size;
-}
-
 EXPORT void FOR_LIBFUZZER(__sanitizer_print_memory_profile)(uptr percent, uptr most) {
-  profile = &block->leaks.lists[open_question(ASK_PROFILE) - block->findings];
-  profile->count = profile->blocks = profile->bytes = 0;
-  uses = reserve(0, MAX_TRACE_IDS * sizeof *uses, PROT_READ | PROT_WRITE);
+  struct finding *f = open_question(ASK_PROFILE);
   lock(&heap_lock);
-  heap_each_live(count_use);
+  heap_profile(f, percent, most);
   unlock(&heap_lock);
-  for (uptr listed = 0; profile->count < smaller(most, MAX_LEAKS) && listed * 100 < profile->bytes * percent;) {
-    u32 top = 0;
-    for (u32 id = 1; id <= last_used; id++)
-      top = uses[id].bytes > uses[top].bytes ? id : top;
-    struct leak *entry = &profile->leaks[profile->count++];
-    *entry = (struct leak){.blocks = uses[top].blocks, .bytes = uses[top].bytes};
-    trace_load(top, &entry->trace);
-    listed += entry->bytes;
-    uses[top].bytes = 0;
-  }
-  SYS(munmap, uses, MAX_TRACE_IDS * sizeof *uses);
   ask_parent();
   close_question();
 }

@@ -78,6 +78,8 @@ type Block struct {
 	// NoChannels has start-ups end before they make a pipe or a socket, or write a file: a late snapshot could not hold those.
 	NoChannels uint32
 	Crashes    Crashes
+	// Stalls has the workers of a new template answer Questions at a signal: see child/heap/stall.c.
+	Stalls uint32
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

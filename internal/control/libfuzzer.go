@@ -36,4 +36,5 @@ const (
 	AskPlace                   // describe the finding's PC
 	AskProfile                 // print the finding's list, which is of live blocks
 	AskOracles                 // run the input, whose pattern is Run.Pattern
+	AskReturns                 // of a stalling worker only: give a stack now, and one whenever a call on it returns
 )

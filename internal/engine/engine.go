@@ -42,6 +42,8 @@ type Config struct {
 	Crashed func(Result)
 	// FuzzerFolder, if known, is where the fuzzer keeps its findings.
 	FuzzerFolder string
+	// LibFuzzerFlags are those of the libFuzzer that has found the inputs. Stall heeds its limits of memory.
+	LibFuzzerFlags []string
 }
 
 // Result is the outcome of an input, after any second runs.

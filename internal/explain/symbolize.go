@@ -21,11 +21,12 @@ type Symbolizer struct {
 	toolPath         string
 	tool             *tool
 	tables           map[string][]elf.Symbol
+	starts           map[string][]uint64
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: tool, tables: map[string][]elf.Symbol{}}
+	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: tool, tables: map[string][]elf.Symbol{}, starts: map[string][]uint64{}}
 }
 
 // Close says that the path is about to mean something else.
@@ -142,7 +143,9 @@ func (s *Symbolizer) Symbolize(text string) string {
 	for line := range strings.Lines(text) {
 		frame, ok := report.ParseFrame(line)
 		if !ok || frame.Module == "" {
-			if depth++; !ok {
+			if _, rest, _ := strings.Cut(line, " 0x"); ok {
+				line, depth = fmt.Sprintf("    #%d 0x%s", depth, rest), depth+1
+			} else {
 				depth = 0
 			}
 			if match := summaryPlace.FindStringSubmatch(line); match != nil && top != "" {

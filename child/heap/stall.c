@@ -1,0 +1,83 @@
+// Tells the parent where a worker spends its time and its memory. The other half is internal/runner/stall.go.
+#include "child/heap/heap.h"
+
+// glibc reaches all threads by 33, and lets no program block it or handle it. An emulator renumbers that one.
+#define STALL_SIGNAL (host.fault_signal ? host.fault_signal : 33)
+
+static bool listening;
+static struct kernel_action others;
+// A shadow call stack takes a call on a higher stack for the end of all below.
+#define HANDLER_FLAGS (SA_RESTART | (host.records_call_stack ? 0 : SA_ONSTACK))
+
+// The thread may hold the heap's lock itself, so the profile does without. It is then wrong by a block at most.
+static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
+  struct trace trace = {0};
+  trace_unwind(&trace, pc, sp); // first, since a shadow call stack changes with our own calls of libc
+  struct finding *f = open_question(question);
+  f->trace = trace;
+  f->size = request;
+  if (question == ASK_PROFILE)
+    heap_profile(f, 100, MAX_LEAKS);
+  ask_parent();
+  close_question();
+  return trace;
+}
+
+// Samples may all miss a loop that does little but call. So the innermost call is made to return to a
+// bait, which faults. That gives a sample in its caller, whose own return comes next.
+static uptr bait, baited;
+
+static void replace_on_stack(uptr sp, uptr old, uptr new) {
+  for (uptr at = round_down(sp, sizeof at), top = stack_around(sp).end; at + sizeof at <= top; at += sizeof at)
+    if (*(uptr *)at == old)
+      *(uptr *)at = new;
+}
+
+static void tell_and_lay_bait(ucontext_t *context) {
+  uptr pc = context_pc(context), sp = context_sp(context);
+  struct trace trace = tell(ASK_RETURNS, pc, sp, 0);
+  u32 caller = trace.pcs[0] == pc;
+  if (caller < trace.depth)
+    replace_on_stack(sp, baited = trace.pcs[caller] + 1, bait);
+  sigdelset(&context->uc_sigmask, SIGSEGV);
+}
+
+INLINE void resume_at(ucontext_t *context, uptr pc) { context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc; }
+
+HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
+  (void)info;
+  if (context_pc(context) != bait) { // as when an exception meets it; the parent has its verdict already
+    die_of(signal);
+    return;
+  }
+  replace_on_stack(context_sp(context), bait, baited);
+  resume_at(context, baited);
+  tell_and_lay_bait(context);
+}
+
+HANDLER static void on_stall_signal(int signal, siginfo_t *info, void *context) {
+  if (info->si_code != SI_TKILL || info->si_pid != block->options.parent) {
+    if (others.handler >= PAGE)
+      ((void (*)(int, siginfo_t *, void *))others.handler)(signal, info, context);
+  } else if (block->questions.question == ASK_RETURNS) {
+    bait = (uptr)reserve(0, PAGE, PROT_NONE);
+    install_handler(SIGSEGV, on_bait, HANDLER_FLAGS, 0);
+    tell_and_lay_bait(context);
+  } else {
+    tell(block->questions.question, context_pc(context), context_sp(context), 0);
+  }
+}
+
+void stall_listen(void) {
+  if (!explaining || !(listening = block->stalls))
+    return;
+  struct kernel_action before;
+  install_handler(STALL_SIGNAL, on_stall_signal, HANDLER_FLAGS, &before);
+  if (before.handler != (uptr)on_stall_signal)
+    others = before;
+}
+
+void stall_tell_request(uptr size) {
+  if (listening)
+    tell(ASK_PROFILE, 0, 0, size);
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/variants"
+)
+
+// Stall runs an input that is said to hang or to run out of memory. If it does, the result has a finding,
+// whose stack is where the time or the memory went, or which says that there is none. Any other result is Run's.
+func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (Result, error) {
+	if err := e.begin(ctx, input, limit); err != nil {
+		return Result{}, err
+	}
+	defer func(own int) { e.Settings.RSSLimitMB = own }(e.Settings.RSSLimitMB)
+	limits, machine := runner.Limits{Time: limit}, machineMemory()
+	if e.Has(variants.LibFuzzer) {
+		e.Settings.RSSLimitMB, limits.Request = libFuzzerLimits(e.config.LibFuzzerFlags, e.Settings.RSSLimitMB)
+	}
+	e.Settings.RSSLimitMB = cmp.Or(e.Settings.RSSLimitMB, int(machine>>20)/2)
+
+	var v judge.Verdict
+	s := runner.Stalled{Run: judge.Run{Step: judge.Step{Setup: e.stallingSetup()}}}
+	if s.Variant.Stock == nil {
+		s = e.RunStalling(ctx, s.Setup, limits)
+		// libFuzzer never hears of a request that the kernel would refuse, nor of a malformed one.
+		malformed := control.BugAlignment <= s.Bug && s.Bug <= control.BugSizeOverflow
+		if limits.Request != 0 && (malformed || (s.Bug == control.BugTooBig && s.Request > max(machine, control.LargestRequestMib<<20))) {
+			s = e.RunStalling(ctx, s.Setup, runner.Limits{Time: limit})
+		}
+		_, v, _ = judge.Next(&judge.Case{Store: s.Setup, Final: true}, []judge.Run{s.Run})
+		// A full heap is not the end, where the reference store has more room.
+		if v.Err == nil && (v.Outcome == judge.Timeout || v.Outcome == judge.OutOfMemory) && s.Cause != control.CauseHeapFull {
+			return Result{v.Outcome, v.Status, e.FindingOfStall(&s, v.Outcome, limits), s.Took}, nil
+		}
+	}
+	r, err := e.Run(ctx, input, limit)
+	if v.Outcome == judge.Crash && !s.Leak && r.Outcome != judge.Crash {
+		e.keep(judge.Keep{Reason: judge.Unrepeated, Run: v.Evidence})
+	}
+	if err != nil || r.Outcome == judge.OK || r.Outcome == judge.Crash {
+		return r, err
+	}
+	if s.Cause == control.CauseHeapFull {
+		r.Outcome = judge.OutOfMemory
+	} else {
+		s = runner.Stalled{Run: s.Run}
+	}
+	r.Finding = e.FindingOfStall(&s, r.Outcome, limits)
+	return r, nil
+}
+
+// stallingSetup has the largest heap, so that one run is enough.
+func (e *Engine) stallingSetup() judge.Setup {
+	e.plan()
+	store := e.next.Store.Variant
+	if (store.Stock != nil || store.Lookups != 0) && e.Has(variants.Default) {
+		store = variants.Default
+	}
+	return judge.SetupOf(store, slices.Max(append([]int{0}, store.HeapClasses...)), judge.Fresh)
+}
+
+// machineMemory includes swap, as the kernel does when it judges a request.
+func machineMemory() uint64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // it fails only for a bad pointer
+	return (info.Totalram + info.Totalswap) * uint64(info.Unit)
+}
+
+// libFuzzerLimits gives those of resident memory and of one request. Without a flag, the first is the lower of libFuzzer's and our own.
+func libFuzzerLimits(flags []string, ownMB int) (residentMB int, request uint64) {
+	const defaultMB = 2048
+	given := map[string]int{"-rss_limit_mb": min(cmp.Or(ownMB, defaultMB), defaultMB)}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		if mb, err := strconv.Atoi(value); err == nil && mb >= 0 {
+			given[name] = mb
+		}
+	}
+	return given["-rss_limit_mb"], uint64(cmp.Or(given["-malloc_limit_mb"], given["-rss_limit_mb"])) << 20
+}

@@ -1,0 +1,132 @@
+package test
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/explain"
+	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/report"
+)
+
+// stall is an input of testdata/stalls.c, and the functions with which its stack begins.
+type stall struct {
+	input   string
+	outcome judge.Outcome
+	top     string
+}
+
+var (
+	stalls = []stall{
+		{"spin", judge.Timeout, "spin choose"},
+		{"idly", judge.Timeout, "idly choose"},
+		{"nap", judge.Timeout, "nap choose"},
+		{"deaf", judge.Timeout, "spin deaf choose"},
+		{"threads", judge.Timeout, "spin work"},
+		{"deadlock", judge.Timeout, "forwards"},
+		{"hoard", judge.OutOfMemory, "much hoard choose"},
+	}
+	moreStalls = []stall{
+		{"inlined", judge.Timeout, "inlined choose"},
+		{"churn", judge.Timeout, "churn choose"},
+		{"recurse", judge.Timeout, "even recurse choose"},
+		{"recurse_deeply", judge.Timeout, "even"},
+		{"poll_slowly", judge.Timeout, "poll_slowly choose"},
+		{"read_pipe", judge.Timeout, "read_pipe choose"},
+		{"hoard_in_thread", judge.OutOfMemory, "much hoard hoarder"},
+		{"map", judge.OutOfMemory, "map choose"},
+		{"reserve", judge.OutOfMemory, "reserve choose"},
+		{"crash", judge.Crash, "crash choose"},
+		{"request", judge.OutOfMemory, "request choose"},
+		{"refused", judge.Timeout, "spin refused choose"},
+		{"none", judge.OK, ""},
+	}
+)
+
+func openEngine(t *testing.T, bundle string, c engine.Config, args ...string) *engine.Engine {
+	t.Helper()
+	c.Explain = true
+	settings := map[string]string{"rss_limit_mb": "300", "unrepeated": t.TempDir()}
+	e, err := engine.Open(t.Context(), engine.Job{Bundle: bundle, Args: args, Settings: settings, Warn: func(string) {}}, c)
+	check(t, err)
+	t.Cleanup(func() { check(t, e.Close()) })
+	return e
+}
+
+// run gives the program's own top frames.
+func (s stall) run(t *testing.T, e *engine.Engine) (top []explain.Place, text string) {
+	t.Helper()
+	limit := time.Minute
+	if s.outcome == judge.Timeout || s.input == "reserve" {
+		limit = 300 * time.Millisecond
+	}
+	r, err := e.Stall(t.Context(), []byte(s.input), limit)
+	if check(t, err); r.Outcome != s.outcome || (r.Finding == nil) != (s.outcome == judge.OK) {
+		t.Fatalf("%s: got %+v, want outcome %v", s.input, r, s.outcome)
+	}
+	if r.Finding == nil {
+		return nil, ""
+	}
+	text = r.Finding.Symbolized()
+	bug := map[judge.Outcome]string{judge.Timeout: "timeout", judge.OutOfMemory: "out-of-memory", judge.Crash: "heap-buffer-overflow"}[s.outcome]
+	if parsed, err := report.Parse(text); err != nil || parsed.Bug != bug {
+		t.Fatalf("%s: want %s, got\n%s", s.input, bug, text)
+	}
+	top = slices.DeleteFunc(r.Finding.Places(), explain.Place.IsSystem)
+	return top[:min(len(top), explain.TopFrames)], text
+}
+
+func wantStalls(t *testing.T, e *engine.Engine, all ...stall) {
+	t.Helper()
+	for _, s := range all {
+		top, text := s.run(t, e)
+		var names []string
+		for _, p := range top {
+			names = append(names, p.Function)
+		}
+		if got := strings.Join(names, " "); got != s.top && got != s.top+" main" && got != s.top+" LLVMFuzzerTestOneInput" {
+			t.Errorf("%s: got %q, want %q:\n%s", s.input, got, s.top, text)
+		}
+	}
+}
+
+func TestAStallHasTheStackWhereItsTimeOrMemoryWent(t *testing.T) {
+	t.Parallel()
+	bundle := makeOnce(t, "stalls", `sanshift-cc -O1 -g -w -DHARNESS -fsanitize=fuzzer stalls.c -o "$OUT.plain"
+		sanshift build -q --stores minshadow "$OUT.plain" -o "$OUT"`)
+	wantStalls(t, openEngine(t, bundle, engine.Config{}), slices.Concat(stalls, moreStalls)...)
+	wantStalls(t, openEngine(t, bundle, engine.Config{LibFuzzerFlags: []string{"-malloc_limit_mb=4000"}}), stall{"request", judge.OK, ""})
+}
+
+// An older variant answers no question, and dies of it.
+func TestAStallInAReleasedBundleHasNoStack(t *testing.T) {
+	t.Parallel()
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	check(t, syscall.Mkfifo(fifo, 0o600))
+	for _, bundle := range []string{"prog.fuzz", "binary.fuzz"} {
+		e := openEngine(t, released(bundle), engine.Config{}, fifo)
+		if top, text := (stall{"", judge.Timeout, ""}).run(t, e); len(top) > 0 || !strings.Contains(text, "There is no stack") {
+			t.Errorf("%s: got\n%s", bundle, text)
+		}
+	}
+}
+
+func TestAStallHasItsStackWithoutSource(t *testing.T) {
+	t.Parallel()
+	const compile = "gcc -O1 -w -pthread stalls.c"
+	wantStalls(t, openEngine(t, binaryOf(t, "stalls", compile), engine.Config{}), append(stalls, stall{"request", judge.OK, ""})...)
+
+	// Without symbols, a function is known by where it begins.
+	e := openEngine(t, binaryOf(t, "stalls-stripped", compile+" -s"), engine.Config{})
+	top, text := stalls[0].run(t, e)
+	symbols := succeed(t, "", "nm", binaryOf(t, "stalls", compile)+".plain").stdout
+	if len(top) == 0 || !strings.Contains(symbols, fmt.Sprintf("%016x t spin\n", top[0].Offset)) {
+		t.Errorf("want the start of spin, got\n%s\n%s", text, symbols)
+	}
+}
