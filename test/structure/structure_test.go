@@ -27,7 +27,7 @@ func sources(t *testing.T, extensions ...string) map[string]string {
 	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case slices.Contains([]string{".git", "bin", "dist", "examples", "test", "testdata"}, entry.Name()):
+		case entry.IsDir() && slices.Contains([]string{".git", "bin", "dist", "examples", "test", "testdata"}, entry.Name()):
 			return fs.SkipDir
 		case slices.Contains(extensions, path.Ext(name)) && !strings.HasSuffix(name, "_test.go"):
 			var text []byte
