@@ -1,6 +1,8 @@
 // Tells the parent where a worker spends its time and its memory. The other half is internal/runner/stall.go.
 #include "child/heap/heap.h"
 
+#include ARCH_SITES
+
 // glibc reaches all threads by 33, and lets no program block it or handle it. An emulator renumbers that one.
 #define STALL_SIGNAL (host.fault_signal ? host.fault_signal : 33)
 
@@ -42,8 +44,6 @@ static void tell_and_lay_bait(ucontext_t *context) {
   sigdelset(&context->uc_sigmask, SIGSEGV);
 }
 
-INLINE void resume_at(ucontext_t *context, uptr pc) { context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc; }
-
 HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
   (void)info;
   if (context_pc(context) != bait) { // as when an exception meets it; the parent has its verdict already
@@ -51,7 +51,7 @@ HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
     return;
   }
   replace_on_stack(context_sp(context), bait, baited);
-  resume_at(context, baited);
+  resume_trapped(context, (void *)baited);
   tell_and_lay_bait(context);
 }
 
