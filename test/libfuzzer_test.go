@@ -3,7 +3,6 @@ package test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -121,14 +120,11 @@ func TestFramesCanBeLookedUpInTheBundleLater(t *testing.T) {
 			t.Errorf("%+v: %v", frame, o)
 		}
 	}
-	// With no LLVM and no home, the names come from the symbols.
+	// It needs no LLVM and no home.
 	bare := run(t, dir, "env", "-i", "PATH=/nowhere", "HOME=/proc/nowhere", dropIn(t), input)
-	if r := wantBug(t, bare, "heap-use-after-free"); r.Stack[0].Function != "peek" || r.Freed[0].Function != "drop" {
+	if r := wantBug(t, bare, "heap-use-after-free"); r.Stack[0].Function != "peek" || r.Stack[0].Line == 0 || r.Freed[0].Function != "drop" {
 		t.Error(bare)
 	}
-	tool, err := exec.LookPath("llvm-symbolizer")
-	check(t, err)
-	wantAll(t, run(t, dir, "env", "-i", "ASAN_OPTIONS=external_symbolizer_path="+tool, dropIn(t), input), 1, "bugs.c:")
 }
 
 func TestLibFuzzerStartsItselfAgain(t *testing.T) {

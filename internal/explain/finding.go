@@ -50,7 +50,7 @@ func Finding(f *control.Finding, program string) string {
 		w.stackObject()
 	case control.PlaceUnknown:
 	}
-	w.linef("SUMMARY: AddressSanitizer: %s %s", name, w.place(f.Trace.PCs[0]))
+	w.linef("SUMMARY: AddressSanitizer: %s %s", name, summaryOf(w.frame(f.Trace.PCs[0])))
 	w.shadow()
 	return w.String()
 }
@@ -144,18 +144,20 @@ func (w *writer) frame(pc uint64) report.Frame {
 	return report.Frame{PC: pc}
 }
 
-func (w *writer) place(pc uint64) string {
-	if frame := w.frame(pc); frame.Module != "" {
-		return source{}.place(frame)
+func (w *writer) framesOf(t *control.Trace) (frames []report.Frame) {
+	for _, pc := range t.PCs[:min(t.Depth, control.MaxFrames)] {
+		frames = append(frames, w.frame(pc))
 	}
-	return "(<unknown module>)"
+	return frames
 }
 
-func (w *writer) stack(t *control.Trace) {
-	for i, pc := range t.PCs[:min(t.Depth, control.MaxFrames)] {
-		w.linef("    #%d %s  %s", i, address(pc), w.place(pc))
+func (w *writer) stack(t *control.Trace) { w.frames(w.framesOf(t)) }
+
+func (w *writer) frames(stack []report.Frame) {
+	for i, f := range stack {
+		w.linef("%s", lineOf(i, f))
 	}
-	if t.Depth == 0 {
+	if len(stack) == 0 {
 		w.linef("    <empty stack>")
 	}
 	w.linef("")

@@ -38,17 +38,11 @@ type Use struct {
 // Take adds an answer, or a refused request. The list goes with a profile.
 func (s *Stall) Take(f *control.Finding, list *control.LeakList) {
 	w := &writer{Finding: f, program: s.Program}
-	frames := func(t *control.Trace) (all []report.Frame) {
-		for _, pc := range t.PCs[:min(t.Depth, control.MaxFrames)] {
-			all = append(all, w.frame(pc))
-		}
-		return all
-	}
-	s.Process, s.Request, s.Bug, s.Samples = int(f.Pid), f.Size, f.Bug, append(s.Samples, frames(&f.Trace))
+	s.Process, s.Request, s.Bug, s.Samples = int(f.Pid), f.Size, f.Bug, append(s.Samples, w.framesOf(&f.Trace))
 	if list != nil && f.Bug == control.BugQuestion {
 		s.Live = list.Bytes
 		for _, use := range list.Leaks[:min(list.Count, control.MaxLeaks)] {
-			s.Uses = append(s.Uses, Use{use.Blocks, use.Bytes, frames(&use.Trace)})
+			s.Uses = append(s.Uses, Use{use.Blocks, use.Bytes, w.framesOf(&use.Trace)})
 		}
 	}
 }
@@ -81,7 +75,7 @@ func (s *Symbolizer) Timeout(stall *Stall, limit time.Duration) string {
 	if stall.Asleep {
 		samples = whileWaiting(samples)
 	}
-	return s.stallReport(stall, "timeout", fmt.Sprint("timeout after ", limit), "It does not leave:", s.shared(samples), nil)
+	return stallReport(stall, "timeout", fmt.Sprint("timeout after ", limit), "It does not leave:", s.shared(samples), nil)
 }
 
 // whileWaiting drops what came after the first sample's wait, if the samples have cut that short for good.
@@ -106,12 +100,12 @@ func (s *Symbolizer) OutOfMemory(stall *Stall, limit uint64) string {
 	}
 	switch {
 	case stall.Request != 0 && (len(stall.Uses) == 0 || stall.Request >= stall.Uses[0].Bytes):
-		return s.stallReport(stall, bug, headline, "It comes from:", stall.Samples[0], stall.Uses)
+		return stallReport(stall, bug, headline, "It comes from:", stall.Samples[0], stall.Uses)
 	case len(stall.Uses) > 0 && (stall.Request != 0 || stall.LiesInHeap()):
 		uses := heaviest(stall.Uses)
-		return s.stallReport(stall, bug, headline, uses[0].heading(stall.Live), uses[0].Stack, uses[1:])
+		return stallReport(stall, bug, headline, uses[0].heading(stall.Live), uses[0].Stack, uses[1:])
 	default:
-		return s.stallReport(stall, bug, headline, "Little of that is on the heap. It grows in:", s.shared(stall.Samples), nil)
+		return stallReport(stall, bug, headline, "Little of that is on the heap. It grows in:", s.shared(stall.Samples), nil)
 	}
 }
 
@@ -119,7 +113,7 @@ func (u Use) heading(live uint64) string {
 	return fmt.Sprintf("%d byte(s) (%d%%) in %d live allocation(s) come from:", u.Bytes, u.Bytes*100/max(live, 1), u.Blocks)
 }
 
-func (s *Symbolizer) stallReport(stall *Stall, bug, headline, heading string, stack []report.Frame, others []Use) string {
+func stallReport(stall *Stall, bug, headline, heading string, stack []report.Frame, others []Use) string {
 	w := &writer{}
 	w.linef("=================================================================")
 	w.linef("==%d==ERROR: AddressSanitizer: %s", stall.Process, headline)
@@ -134,29 +128,6 @@ func (s *Symbolizer) stallReport(stall *Stall, bug, headline, heading string, st
 		w.linef("%s", use.heading(stall.Live))
 		w.frames(use.Stack)
 	}
-	w.linef("SUMMARY: AddressSanitizer: %s %s", bug, describe(stack[0]))
+	w.linef("SUMMARY: AddressSanitizer: %s %s", bug, summaryOf(stack[0]))
 	return w.String()
-}
-
-// frames writes a stack of which some frames may have their names already.
-func (w *writer) frames(stack []report.Frame) {
-	for i, f := range stack {
-		if f.Function == "" {
-			w.linef("    #%d %s  %s", i, address(f.PC), describe(f))
-		} else {
-			w.linef("    #%d %s in %s %s", i, address(f.PC), f.Function, source{FileName: f.File, Line: f.Line, Column: f.Column}.place(f))
-		}
-	}
-	w.linef("")
-}
-
-func describe(f report.Frame) string {
-	switch place := (source{FileName: f.File, Line: f.Line, Column: f.Column}).place(f); {
-	case f.Module == "":
-		return "(<unknown module>)"
-	case f.Function == "":
-		return place
-	default:
-		return place + " in " + f.Function
-	}
 }

@@ -60,14 +60,10 @@ func (s Style) Apply(text string) string {
 
 // Describe fills in a format of __sanitizer_symbolize_pc.
 func (s Style) Describe(format string, f report.Frame) string {
-	function := ""
-	if f.Function != "" {
-		function = "in " + f.Function
-	}
 	f.Module, f.File = s.module(f.Module), s.strip(f.File)
 	return strings.NewReplacer(
 		"%%", "%", "%p", fmt.Sprintf("%#x", f.PC), "%m", f.Module, "%o", fmt.Sprintf("%#x", f.Offset),
-		"%f", cmp.Or(f.Function, "<null>"), "%F", function, "%s", cmp.Or(f.File, "<null>"), "%l", fmt.Sprint(f.Line), "%c", fmt.Sprint(f.Column),
-		"%L", source{FileName: f.File, Line: f.Line, Column: f.Column}.place(f),
+		"%f", cmp.Or(f.Function, "<null>"), "%F", inFunction(f), "%s", cmp.Or(f.File, "<null>"), "%l", fmt.Sprint(f.Line), "%c", fmt.Sprint(f.Column),
+		"%L", whereIs(f),
 	).Replace(format)
 }

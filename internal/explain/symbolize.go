@@ -1,7 +1,7 @@
 package explain
 
 import (
-	"debug/elf"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sanshift/sanshift/internal/symbols"
 	"github.com/sanshift/sanshift/report"
 )
 
@@ -18,31 +19,34 @@ type Symbolizer struct {
 	// program is what reports call the variant, and variant a path at which it can be read.
 	program, variant string
 	known            map[site][]source
-	toolPath         string
-	tool             *tool
-	tables           map[string][]elf.Symbol
-	starts           map[string][]uint64
+	modules          map[string]*symbols.Module
+	lookUp           func(site) []source
+	// These serve Former.
+	toolPath string
+	former   []*Symbolizer
+	tool     *tool
 }
 
-// NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty.
+// NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	return &Symbolizer{program: program, variant: path, known: map[site][]source{}, toolPath: tool, tables: map[string][]elf.Symbol{}, starts: map[string][]uint64{}}
+	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, toolPath: tool}
+	s.lookUp = func(at site) []source { return s.module(at.module).At(at.offset) }
+	return s
 }
 
 // Close says that the path is about to mean something else.
 func (s *Symbolizer) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.variant, s.toolPath = "", ""
+	for _, former := range s.former {
+		former.Close()
+	}
 	s.tool.stop()
-	s.tool = nil
+	clear(s.modules)
+	s.variant, s.toolPath, s.tool = "", "", nil
 }
 
-// source is one function that an address lies in; inlining makes several.
-type source struct {
-	FunctionName, FileName  string
-	Line, Column, StartLine int
-}
+type source = symbols.Source
 
 // Place is a frame with all that is known of it. StartLine is its function's first.
 type Place struct {
@@ -76,37 +80,33 @@ func (s *Symbolizer) Places(text string) []Place {
 func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.learn(frames)
 	places := make([][]Place, len(frames))
 	for i, frame := range frames {
 		if frame.Function != "" && frame.Module == "" { // a saved report has its names already
 			places[i] = []Place{{Frame: frame}}
 			continue
 		}
-		for _, src := range s.sourcesOf(frame) {
-			frame.Function, frame.File, frame.Line, frame.Column = src.FunctionName, src.FileName, src.Line, src.Column
-			places[i] = append(places[i], Place{frame, src.StartLine})
-		}
+		places[i] = s.placesOf(frame)
 	}
 	return places
 }
 
-// sourcesOf leaves our own functions out.
-func (s *Symbolizer) sourcesOf(frame report.Frame) []source {
-	sources := s.known[site{frame.Module, frame.Offset}]
-	if len(sources) == 0 {
-		return []source{{}}
+// placesOf leaves our own functions out.
+func (s *Symbolizer) placesOf(frame report.Frame) (places []Place) {
+	at := site{frame.Module, frame.Offset}
+	if _, known := s.known[at]; !known && at.module != "" {
+		s.known[at] = s.lookUp(at)
 	}
-	return slices.DeleteFunc(slices.Clone(sources), func(src source) bool { return isOurs(src.FunctionName) })
-}
-
-func (s *Symbolizer) learn(frames []report.Frame) {
-	for _, frame := range frames {
-		at := site{frame.Module, frame.Offset}
-		if _, known := s.known[at]; !known && at.module != "" {
-			s.known[at] = s.lookUp(at)
+	sources := s.known[at]
+	if len(sources) == 0 {
+		sources = []source{{}}
+	}
+	for _, src := range sources {
+		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
+			places = append(places, Place{frame, src.StartLine})
 		}
 	}
+	return places
 }
 
 type site struct {
@@ -127,15 +127,8 @@ func (s *Symbolizer) Rename(text string) string {
 
 // Symbolize replaces module and offset by function, file and line, where it can.
 func (s *Symbolizer) Symbolize(text string) string {
-	var frames []report.Frame
-	for line := range strings.Lines(text) {
-		if frame, ok := report.ParseFrame(line); ok {
-			frames = append(frames, frame)
-		}
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.learn(frames)
 
 	var out strings.Builder
 	var top string
@@ -154,16 +147,9 @@ func (s *Symbolizer) Symbolize(text string) string {
 			out.WriteString(line)
 			continue
 		}
-		for _, src := range s.sourcesOf(frame) {
-			place, function := src.place(frame), ""
-			if src.FunctionName != "" {
-				function = "in " + src.FunctionName
-			}
-			fmt.Fprintf(&out, "    #%d %s %s %s\n", depth, address(frame.PC), function, place)
-			depth++
-			if top == "" {
-				top = strings.TrimSpace(place + " " + function)
-			}
+		for _, p := range s.placesOf(frame) {
+			out.WriteString(lineOf(depth, p.Frame) + "\n")
+			depth, top = depth+1, cmp.Or(top, summaryOf(p.Frame))
 		}
 	}
 	return out.String()
@@ -174,15 +160,34 @@ func isOurs(function string) bool {
 	return strings.HasPrefix(function, "__sanshift_") || strings.HasPrefix(function, "__asan_") || function == "__wrap_main" || function == "enter_main"
 }
 
-func (s source) place(frame report.Frame) string {
+// whereIs gives a frame's file and line, or else its module and offset.
+func whereIs(f report.Frame) string {
 	switch {
-	case s.FileName == "" || (s.Line == 0 && !strings.Contains(s.FileName, "/")):
-		return fmt.Sprintf("(%s+%#x)", frame.Module, frame.Offset)
-	case s.Line == 0:
-		return s.FileName
-	case s.Column == 0:
-		return fmt.Sprintf("%s:%d", s.FileName, s.Line)
+	case f.Line == 0 && !strings.Contains(f.File, "/"), f.File == "":
+		if f.Module == "" {
+			return "(<unknown module>)"
+		}
+		return fmt.Sprintf("(%s+%#x)", f.Module, f.Offset)
+	case f.Line == 0:
+		return f.File
+	case f.Column == 0:
+		return fmt.Sprintf("%s:%d", f.File, f.Line)
 	default:
-		return fmt.Sprintf("%s:%d:%d", s.FileName, s.Line, s.Column)
+		return fmt.Sprintf("%s:%d:%d", f.File, f.Line, f.Column)
 	}
+}
+
+// lineOf writes a frame of a stack.
+func lineOf(depth int, f report.Frame) string {
+	return fmt.Sprintf("    #%d %s %s %s", depth, address(f.PC), inFunction(f), whereIs(f))
+}
+
+// summaryOf writes the frame with which a report's summary ends.
+func summaryOf(f report.Frame) string { return strings.TrimSpace(whereIs(f) + " " + inFunction(f)) }
+
+func inFunction(f report.Frame) string {
+	if f.Function == "" {
+		return ""
+	}
+	return "in " + f.Function
 }

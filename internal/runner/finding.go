@@ -32,6 +32,14 @@ func (f *Finding) Places() []explain.Place { return f.symbolizer.Places(f.Text) 
 // Leaks lists those of the report. It needs the engine still open.
 func (f *Finding) Leaks() []leaks.Leak { return leaks.Parse(f.Text, f.symbolizer.PlacesOf) }
 
+// Formerly gives the same finding as the first release named its frames, in each way that it had.
+func (f *Finding) Formerly() (all []*Finding) {
+	for _, former := range f.symbolizer.Former() {
+		all = append(all, &Finding{f.Text, f.Pid, f.variant, former})
+	}
+	return all
+}
+
 // FindingOf gives a run's report, if it has one.
 func (h *Host) FindingOf(r *judge.Run) *Finding {
 	if r == nil || r.Report == "" {
