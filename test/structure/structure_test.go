@@ -68,7 +68,7 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/control internal/traits internal/toolchain internal/textfile internal/scratch internal/pages internal/shell internal/corpus internal/saved internal/notes report gate metadata",
+	"internal/control internal/traits internal/toolchain internal/textfile internal/scratch internal/pages internal/shell internal/corpus internal/saved internal/notes internal/symbols report gate metadata",
 	"child minshadow internal/explain",
 	"rbtree token",
 	"internal/variants internal/leaks",
@@ -78,7 +78,7 @@ var goLayers = []string{
 	"internal/engine",
 	"internal/frontend/* forksrv",
 	"internal/parent clangplug emulator internal/triage internal/cover internal/debugger internal/daemon internal/tune",
-	"internal/campaign internal/doctor",
+	"internal/campaign internal/distil internal/doctor",
 	"cmd/*",
 }
 
