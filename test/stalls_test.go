@@ -49,6 +49,11 @@ var (
 	}
 )
 
+func stallingHarness(t *testing.T) string {
+	return makeOnce(t, "stalls", `sanshift-cc -O1 -g -w -DHARNESS -fsanitize=fuzzer stalls.c -o "$OUT.plain"
+		sanshift build -q --stores minshadow "$OUT.plain" -o "$OUT"`)
+}
+
 func openEngine(t *testing.T, bundle string, c engine.Config, args ...string) *engine.Engine {
 	t.Helper()
 	c.Explain = true
@@ -98,8 +103,7 @@ func wantStalls(t *testing.T, e *engine.Engine, all ...stall) {
 
 func TestAStallHasTheStackWhereItsTimeOrMemoryWent(t *testing.T) {
 	t.Parallel()
-	bundle := makeOnce(t, "stalls", `sanshift-cc -O1 -g -w -DHARNESS -fsanitize=fuzzer stalls.c -o "$OUT.plain"
-		sanshift build -q --stores minshadow "$OUT.plain" -o "$OUT"`)
+	bundle := stallingHarness(t)
 	wantStalls(t, openEngine(t, bundle, engine.Config{}), slices.Concat(stalls, moreStalls)...)
 	wantStalls(t, openEngine(t, bundle, engine.Config{LibFuzzerFlags: []string{"-malloc_limit_mb=4000"}}), stall{"request", judge.OK, ""})
 }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"encoding/binary"
+	"iter"
 	"math/bits"
 )
 
@@ -15,11 +16,20 @@ func (b *Block) MarkSeen(gate Gate, pattern uint64, coverage []byte) {
 		ways[0] = pattern
 		return
 	}
-	for edge := 0; edge < len(coverage); edge++ {
-		if edge%8 == 0 && edge+8 <= len(coverage) && binary.NativeEndian.Uint64(coverage[edge:]) == 0 {
-			edge += 7
-		} else if coverage[edge] != 0 {
-			b.Virgin[edge] |= bucket(coverage[edge])
+	for edge, class := range Hits(coverage) {
+		b.Virgin[edge] |= class
+	}
+}
+
+// Hits gives each edge that was taken, with the bit of its count's class.
+func Hits(coverage []byte) iter.Seq2[int, byte] {
+	return func(yield func(int, byte) bool) {
+		for edge := 0; edge < len(coverage); edge++ {
+			if edge%8 == 0 && edge+8 <= len(coverage) && binary.NativeEndian.Uint64(coverage[edge:]) == 0 {
+				edge += 7
+			} else if coverage[edge] != 0 && !yield(edge, bucket(coverage[edge])) {
+				return
+			}
 		}
 	}
 }

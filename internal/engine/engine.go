@@ -54,6 +54,8 @@ type Result struct {
 	Finding *runner.Finding
 	// Took is the time of the first run.
 	Took time.Duration
+	// Unsteady is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
+	Unsteady bool
 }
 
 // Engine runs inputs. It is not safe for concurrent use.
@@ -260,7 +262,10 @@ func (e *Engine) record(c *judge.Case, r judge.Run) {
 }
 
 func (e *Engine) resultOf(v *judge.Verdict) Result {
-	result := Result{v.Outcome, v.Status, e.FindingOf(v.Evidence), e.runs[0].Took}
+	result := Result{Outcome: v.Outcome, Status: v.Status, Finding: e.FindingOf(v.Evidence), Took: e.runs[0].Took}
+	for _, k := range v.Kept {
+		result.Unsteady = result.Unsteady || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
+	}
 	if result.Finding != nil && e.config.Log {
 		e.Log(result.Finding)
 	}

@@ -41,12 +41,13 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 		_, v, _ = judge.Next(&judge.Case{Store: s.Setup, Final: true}, []judge.Run{s.Run})
 		// A full heap is not the end, where the reference store has more room.
 		if v.Err == nil && (v.Outcome == judge.Timeout || v.Outcome == judge.OutOfMemory) && s.Cause != control.CauseHeapFull {
-			return Result{v.Outcome, v.Status, e.FindingOfStall(&s, v.Outcome, limits), s.Took}, nil
+			return Result{Outcome: v.Outcome, Status: v.Status, Finding: e.FindingOfStall(&s, v.Outcome, limits), Took: s.Took}, nil
 		}
 	}
 	r, err := e.Run(ctx, input, limit)
 	if v.Outcome == judge.Crash && !s.Leak && r.Outcome != judge.Crash {
 		e.keep(judge.Keep{Reason: judge.Unrepeated, Run: v.Evidence})
+		r.Unsteady = true
 	}
 	if err != nil || r.Outcome == judge.OK || r.Outcome == judge.Crash {
 		return r, err

@@ -54,6 +54,11 @@ type Place struct {
 	StartLine int
 }
 
+// String is the function and where it lies, as in a stack.
+func (p Place) String() string {
+	return strings.TrimSpace(inFunction(p.Frame) + " " + whereIs(p.Frame))
+}
+
 // A fault in one of these, or in generated code, is its caller's.
 var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
 

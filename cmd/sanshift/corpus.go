@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sanshift/sanshift/internal/distil"
+	"github.com/sanshift/sanshift/internal/triage"
+)
+
+func corpusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "corpus merge|shrink|replay",
+		Short: "Merge and minimise corpora, shrink a campaign's queue, or replay a corpus as a test",
+		Args:  cobra.ArbitraryArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("say merge, shrink or replay: see `sanshift corpus --help`")
+		},
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+	}
+	for _, sub := range []*cobra.Command{mergeCommand(), shrinkCommand(), replayCommand()} {
+		sub.Args = bundleAndFolders
+		addLifetimeFlags(sub)
+		addSettings(sub, configHelp, append(onlyForCampaigns, "gate_use")...)
+		cmd.AddCommand(sub)
+	}
+	return cmd
+}
+
+// ownArguments counts those before the program's.
+func ownArguments(cmd *cobra.Command, args []string) int {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		return dash
+	}
+	return len(args)
+}
+
+func bundleAndFolders(cmd *cobra.Command, args []string) error {
+	return files(max(2, ownArguments(cmd, args)))(cmd, args)
+}
+
+func corpusOptions(cmd *cobra.Command, args []string) distil.Options {
+	own := ownArguments(cmd, args)
+	return distil.Options{
+		Job: jobOf(cmd, slices.Concat(args[:1], args[own:])), Sources: args[1:own], Progress: progress("running inputs"), Failed: printFailure,
+	}
+}
+
+func printFailure(f distil.Failure) { fmt.Println(triage.Printable(f.Path + ": " + f.What)) }
+
+func printKept(s distil.Summary) {
+	fmt.Printf("# inputs: %d (%d bytes); failing: %d; kept: %d (%d bytes); edges: %d\n", s.Inputs, s.Bytes, s.Failed, s.Kept, s.KeptBytes, s.Edges)
+}
+
+func mergeCommand() *cobra.Command {
+	var output, apart string
+	cmd := &cobra.Command{
+		Use:     "merge BUNDLE DIR... -o OUT [flags] [-- ARGS]",
+		Short:   "Copy few small inputs that keep all edges and classes of hit counts",
+		Example: "  sanshift corpus merge prog.fuzz out seeds -o corpus -- @@",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if apart == "" {
+				apart, _ = filepath.Abs(output)
+				apart += "-apart"
+			}
+			s, err := distil.Merge(cmd.Context(), corpusOptions(cmd, args), output, apart)
+			if err != nil {
+				return err
+			}
+			if printKept(s); s.Failed > 0 {
+				warn("the inputs that fail are left out, and lie in " + apart + ": see `sanshift triage`")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the folder to add the inputs to")
+	cmd.Flags().StringVar(&apart, "apart", "", "the folder for inputs that crash, hang or run out of memory (default OUT-apart)")
+	require(cmd, "output")
+	return cmd
+}
+
+func shrinkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "shrink BUNDLE CAMPAIGN... [flags] [-- ARGS]",
+		Short:   "Delete what a stopped campaign's queues do not need",
+		Example: "  sanshift corpus shrink out/prog.fuzz out -- @@",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s, err := distil.Shrink(cmd.Context(), corpusOptions(cmd, args))
+			if err == nil {
+				printKept(s)
+			}
+			return err
+		},
+	}
+}
+
+func replayCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "replay BUNDLE DIR... [flags] [-- ARGS]",
+		Short:   "Run every input with every check, and exit with 3 if one crashes, hangs or runs out of memory",
+		Example: "  sanshift corpus replay prog.fuzz corpus regressions -- @@",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o, shown := corpusOptions(cmd, args), map[string]bool{}
+			o.Failed = func(f distil.Failure) {
+				if printFailure(f); !shown[f.What] {
+					shown[f.What] = true
+					for line := range strings.Lines(f.Report) {
+						cmd.PrintErrln(triage.Printable(strings.TrimSuffix(line, "\n")))
+					}
+				}
+			}
+			s, err := distil.Replay(cmd.Context(), o, output)
+			if err != nil {
+				return err
+			}
+			if fmt.Printf("# inputs: %d; distinct: %d; failing: %d\n", s.Inputs, s.Distinct, s.Failed); s.Failed > 0 {
+				return errUnknownBugs
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-bugs", "the folder for the results")
+	return cmd
+}
