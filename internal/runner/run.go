@@ -55,8 +55,8 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	}
 	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
 		t.retireWorker()
-	} else if t != nil && step.Anew {
-		t.stop()
+	} else if step.Anew {
+		p.StartAnew(step.Setup)
 	}
 	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
 		p.runOnce(ctx, &r, clock)
