@@ -63,7 +63,13 @@ func (g *gating) slowdown() float64 {
 	if len(g.slowdowns) == 0 {
 		return 1
 	}
-	return max(1, slices.Sorted(slices.Values(g.slowdowns))[(len(g.slowdowns)-1)/2])
+	return max(1, Median(g.slowdowns))
+}
+
+// Median takes at least one value.
+func Median(values []float64) float64 {
+	sorted, n := slices.Sorted(slices.Values(values)), len(values)
+	return (sorted[n/2] + sorted[(n-1)/2]) / 2
 }
 
 // LearnsPatterns reports whether a gate that has stepped aside is still to be told of new patterns.

@@ -12,6 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/sampler"
 )
 
 // Subject is what is measured.
@@ -145,7 +146,5 @@ type Spread struct {
 
 // SpreadOf sums up values, of which there is at least one.
 func SpreadOf(values []float64) Spread {
-	values = slices.Sorted(slices.Values(values))
-	n := len(values)
-	return Spread{(values[n/2] + values[(n-1)/2]) / 2, values[0], values[n-1]}
+	return Spread{sampler.Median(values), slices.Min(values), slices.Max(values)}
 }
