@@ -97,10 +97,8 @@ Value *makeAnchor(Instruction *Before, Value *Base) {
   BasicBlock *Aligned = Before->getParent();
   Instruction *Odd = SplitBlockAndInsertIfThen(B.CreateIsNotNull(B.CreateAnd(Address, GRANULE - 1)), Before, false,
                                                MDBuilder(M.getContext()).createBranchWeights(1, (1U << 20) - 1));
-  auto *Poison = cast<GlobalVariable>(M.getOrInsertGlobal("__sanshift_poison_index", B.getInt64Ty()));
-  Poison->setDSOLocal(true);
   B.SetInsertPoint(Odd);
-  Value *Instead = B.CreateLoad(B.getInt64Ty(), Poison, true);
+  Value *Instead = loadRuntimeWord(B, "__sanshift_poison_index", true);
   B.SetInsertPoint(Before);
   PHINode *Anchor = B.CreatePHI(B.getInt64Ty(), 2);
   Anchor->addIncoming(Index, Aligned);

@@ -18,11 +18,7 @@ class Guard {
   BasicBlock *Next;
   Checks Mode;
 
-  Value *global(StringRef Name) {
-    auto *Variable = cast<GlobalVariable>(Next->getModule()->getOrInsertGlobal(Name, Fast.getInt64Ty()));
-    Variable->setDSOLocal(true);
-    return Fast.CreateLoad(Fast.getInt64Ty(), Variable);
-  }
+  Value *global(StringRef Name) { return loadRuntimeWord(Fast, Name); }
 
   Value *loadAt(Value *Address, unsigned Bytes) {
     return Fast.CreateAlignedLoad(Fast.getIntNTy(8 * Bytes), Fast.CreateIntToPtr(Address, Fast.getPtrTy()), Align(1));

@@ -176,4 +176,12 @@ inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name,
   return Call;
 }
 
+// Loads a word that the runtime defines in the same file.
+inline llvm::LoadInst *loadRuntimeWord(llvm::IRBuilder<> &B, llvm::StringRef Name, bool Volatile = false) {
+  llvm::Module *M = B.GetInsertBlock()->getModule();
+  auto *Variable = llvm::cast<llvm::GlobalVariable>(M->getOrInsertGlobal(Name, B.getInt64Ty()));
+  Variable->setDSOLocal(true);
+  return B.CreateLoad(B.getInt64Ty(), Variable, Volatile);
+}
+
 } // namespace sanshift
