@@ -47,6 +47,8 @@ struct LoopPlan {
 
 // A call could leave the loop before its rounds are done.
 bool isSimple(const Loop &L) {
+  if (!L.isInnermost())
+    return false;
   unsigned Size = 0;
   for (BasicBlock *Block : L.blocks()) {
     if (Block->hasAddressTaken() || !isa<BranchInst, SwitchInst>(Block->getTerminator()))
@@ -57,7 +59,7 @@ bool isSimple(const Loop &L) {
         return false;
     }
   }
-  return L.isInnermost() && L.getLoopLatch() && L.getExitingBlock() && L.getExitBlock();
+  return L.getLoopLatch() && L.getExitingBlock() && L.getExitBlock();
 }
 
 bool findCounter(LoopPlan &P) {
@@ -213,7 +215,7 @@ void checkLoopsByRange(Function &F) {
   DominatorTree Dominators(F);
   LoopInfo Loops(Dominators);
   SmallVector<Loop *, 4> Simple = Loops.getLoopsInPreorder();
-  erase_if(Simple, [](const Loop *L) { return !L->isInnermost() || !isSimple(*L); });
+  erase_if(Simple, [](const Loop *L) { return !isSimple(*L); });
   for (Loop *L : Simple) {
     if (!L->getLoopPreheader())
       InsertPreheaderForLoop(L, &Dominators, &Loops, nullptr, false);
