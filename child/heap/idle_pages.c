@@ -69,6 +69,7 @@ void pages_take_up(struct range r) {
 }
 
 // Copying would touch every page of a chunk that has only been asked for.
+// Only huge chunks lie in the unsealed range, and each of those begins on a page, as mremap needs.
 uptr pages_hand_over(uptr to, uptr from, uptr size) {
   struct range unsealed = {heap.huge_floor, heap.huge_top};
   size = round_down(size, PAGE);
