@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,7 +16,8 @@ import (
 const (
 	prefix = "sanshift-scratch-"
 	// A new folder has this long to be locked.
-	grace = 10 * time.Second
+	grace      = 10 * time.Second
+	sweepEvery = time.Minute
 )
 
 // New makes a folder in another, or in the system's if that is empty. Its owner holds a lock on
@@ -37,7 +39,15 @@ func New(parent string) (folder string, remove func() error, err error) {
 	return folder, func() error { return errors.Join(os.RemoveAll(folder), lock.Close()) }, nil
 }
 
+// swept has the time of this process's last sweep of each folder.
+var swept sync.Map
+
+// sweep is rare, since the folder may have many entries of others.
 func sweep(parent string) {
+	if last, ok := swept.Load(parent); ok && time.Since(last.(time.Time)) < sweepEvery {
+		return
+	}
+	swept.Store(parent, time.Now())
 	entries, _ := os.ReadDir(parent) // making the new folder will tell
 	for _, entry := range entries {
 		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), prefix) {

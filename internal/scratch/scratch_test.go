@@ -15,8 +15,11 @@ func TestOnlyAbandonedFoldersAreSwept(t *testing.T) {
 	for _, folder := range []string{held, abandoned, foreign} {
 		err = errors.Join(err, os.MkdirAll(folder, 0o755), os.Chtimes(folder, time.Time{}, time.Now().Add(-2*grace)))
 	}
+	_, removeSoon, soonErr := New(parent)
+	_, notYet := os.Stat(abandoned)
+	swept.Store(parent, time.Now().Add(-2*sweepEvery))
 	_, removeNext, nextErr := New(parent)
-	if err := errors.Join(err, nextErr); err != nil {
+	if err := errors.Join(err, soonErr, notYet, nextErr); err != nil {
 		t.Fatal(err)
 	}
 	for folder, stays := range map[string]bool{held: true, abandoned: false, foreign: true} {
@@ -24,7 +27,7 @@ func TestOnlyAbandonedFoldersAreSwept(t *testing.T) {
 			t.Errorf("%s: %v", folder, err)
 		}
 	}
-	if err := errors.Join(remove(), removeNext()); err != nil {
+	if err := errors.Join(remove(), removeSoon(), removeNext()); err != nil {
 		t.Error(err)
 	}
 }
