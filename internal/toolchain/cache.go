@@ -34,6 +34,7 @@ func (t *Toolchain) Cached(name string, create func(out string) error) (string, 
 	if err := create(partial); err != nil {
 		return "", err
 	}
+	defer os.Remove(t.prunedMark())
 	return path, os.Rename(partial, path)
 }
 

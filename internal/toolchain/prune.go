@@ -38,12 +38,25 @@ func (t *Toolchain) Hold() (release func(), err error) {
 	}
 	return func() {
 		defer folder.Close()
-		if unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+		if unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && t.markPruned(capMiB) {
 			for _, e := range surplus(t.entries(), int64(capMiB)<<20, time.Now()) {
 				_ = os.Remove(e.path) // a cache that is only readable does not grow either
 			}
 		}
 	}, nil
+}
+
+// prunedMark holds the cap to which the cache was last pruned. Whoever adds to the cache removes it, since another may be the last to release.
+func (t *Toolchain) prunedMark() string { return filepath.Join(t.cache, "pruned") }
+
+// markPruned reports whether there is anything to do.
+func (t *Toolchain) markPruned(capMiB uint64) bool {
+	mark := strconv.FormatUint(capMiB, 10)
+	if last, _ := os.ReadFile(t.prunedMark()); string(last) == mark {
+		return false
+	}
+	_ = os.WriteFile(t.prunedMark(), []byte(mark), 0o644) // without it, the next one only looks again
+	return true
 }
 
 type entry struct {

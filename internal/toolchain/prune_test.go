@@ -41,6 +41,17 @@ func TestTheCacheIsPrunedByLastUse(t *testing.T) {
 			t.Errorf("%s stays: %v", name, llvm.Holds(name))
 		}
 	}
+	// It is not looked at again until a build has added to it.
+	if err := os.Truncate(filepath.Join(llvm.cache, "objects/new"), 9<<20); err != nil {
+		t.Fatal(err)
+	}
+	if hold()(); !llvm.Holds("objects/new") {
+		t.Error("it was pruned with nothing added")
+	}
+	use("objects/newer")
+	if hold()(); llvm.Holds("objects/new") {
+		t.Error("it was not pruned after an addition")
+	}
 	t.Setenv(capVariable, "3G")
 	if _, err := llvm.Hold(); err == nil {
 		t.Error("a cap that is no number was taken")
