@@ -66,11 +66,3 @@ func (c *choice[T]) chosen() (inputs []T) {
 	}
 	return inputs
 }
-
-// edges counts those that any input takes.
-func (c *choice[T]) edges() (count int) {
-	for range control.Hits(c.seen) {
-		count++
-	}
-	return count
-}

@@ -114,13 +114,14 @@ type session struct {
 	failed map[name]bool
 	paths  map[uint64]bool
 	sample []byte
+	edges  map[int]bool
 	// keep, if set, is given each distinct failure.
 	keep func(Failure, []byte) error
 }
 
 // open readies a session for so many files. The engine saves what does not repeat in the folder apart.
 func open(ctx context.Context, o Options, files []corpus.File, apart string, thorough bool) (s *session, err error) {
-	s = &session{Options: o, total: len(files), failed: map[name]bool{}, paths: map[uint64]bool{}}
+	s = &session{Options: o, total: len(files), failed: map[name]bool{}, paths: map[uint64]bool{}, edges: map[int]bool{}}
 	s.Settings = map[string]string{}
 	maps.Copy(s.Settings, o.Settings)
 	maps.Copy(s.Settings, map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": ""})

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/saved"
@@ -70,8 +71,16 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 		present = append(present, in.File)
 	}
 	s.count(present)
-	s.Edges = c.edges()
+	s.cover(c.seen)
 	return s.Summary, nil
+}
+
+// cover counts the edges that are new.
+func (s *session) cover(coverage []byte) {
+	for edge := range control.Hits(coverage) {
+		s.edges[edge] = true
+	}
+	s.Edges = len(s.edges)
 }
 
 func (s *Summary) count(kept []corpus.File) {

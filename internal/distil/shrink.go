@@ -111,7 +111,8 @@ func (s *session) plan(ctx context.Context, queue string) (p plan, err error) {
 	for _, path := range c.chosen() {
 		chosen[path] = true
 	}
-	p.queue, s.Edges = queue, max(s.Edges, c.edges())
+	p.queue = queue
+	s.cover(c.seen)
 	for _, file := range files {
 		content, err := file.Read(s.engine.InputLimit)
 		if err != nil {
