@@ -3,7 +3,9 @@ package explain
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/report"
@@ -25,7 +27,8 @@ type sample struct {
 func (s *Symbolizer) shared(stacks [][]report.Frame) (frames []report.Frame) {
 	var samples []sample
 	for _, stack := range stacks {
-		if calls := s.callsOf(stack); calls != nil {
+		// An unwinder that is about to land has left the frames half way.
+		if calls := s.callsOf(stack); calls != nil && !strings.HasPrefix(filepath.Base(stack[0].Module), "libgcc_s.so") {
 			samples = append(samples, sample{calls, len(stack) == control.MaxFrames})
 		}
 	}
