@@ -126,6 +126,8 @@ func TestAStallHasItsStackWithoutSource(t *testing.T) {
 	const compile = "gcc -O1 -w -pthread stalls.c"
 	wantStalls(t, openEngine(t, binaryOf(t, "stalls", compile), engine.Config{}), append(stalls, stall{"request", judge.OK, ""})...)
 
+	wantStalls(t, openEngine(t, binaryOf(t, "throws", "g++ -O2 stalls.cpp"), engine.Config{}), stall{"", judge.Timeout, "retry main _start"})
+
 	// Without symbols, a function is known by where it begins.
 	e := openEngine(t, binaryOf(t, "stalls-stripped", compile+" -s"), engine.Config{})
 	top, text := stalls[0].run(t, e)

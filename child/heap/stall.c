@@ -12,22 +12,27 @@ static struct kernel_action others;
 #define HANDLER_FLAGS (SA_RESTART | (host.records_call_stack ? 0 : SA_ONSTACK))
 
 // The thread may hold the heap's lock itself, so the profile does without. It is then wrong by a block at most.
-static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
-  struct trace trace = {0};
-  trace_unwind(&trace, pc, sp); // first, since a shadow call stack changes with our own calls of libc
+static void tell_of(u32 question, const struct trace *trace, uptr request) {
   struct finding *f = open_question(question);
-  f->trace = trace;
+  f->trace = *trace;
   f->size = request;
   if (question == ASK_PROFILE)
     heap_profile(f, 100, MAX_LEAKS);
   ask_parent();
   close_question();
+}
+
+static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
+  struct trace trace = {0};
+  trace_unwind(&trace, pc, sp); // first, since a shadow call stack changes with our own calls of libc
+  tell_of(question, &trace, request);
   return trace;
 }
 
 // Samples may all miss a loop that does little but call. So the innermost call is made to return to a
 // bait, which faults. That gives a sample in its caller, whose own return comes next.
 static uptr bait, baited;
+static struct trace callers;
 
 static void replace_on_stack(uptr sp, uptr old, uptr new) {
   for (uptr at = round_down(sp, sizeof at), top = stack_around(sp).end; at + sizeof at <= top; at += sizeof at)
@@ -39,14 +44,18 @@ static void tell_and_lay_bait(ucontext_t *context) {
   uptr pc = context_pc(context), sp = context_sp(context);
   struct trace trace = tell(ASK_RETURNS, pc, sp, 0);
   u32 caller = trace.pcs[0] == pc;
+  callers.depth = trace.depth - caller;
+  copy_bytes(callers.pcs, trace.pcs + caller, callers.depth * sizeof *callers.pcs);
   if (caller < trace.depth)
     replace_on_stack(sp, baited = trace.pcs[caller] + 1, bait);
   sigdelset(&context->uc_sigmask, SIGSEGV);
 }
 
 HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
-  (void)info;
-  if (context_pc(context) != bait) { // as when an exception meets it; the parent has its verdict already
+  if (context_pc(context) != bait) {
+    // An exception that leaves the call cannot get past it. The parent has its verdict already.
+    if ((uptr)info->si_addr - bait < PAGE)
+      tell_of(ASK_RETURNS, &callers, 0);
     die_of(signal);
     return;
   }

@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/report"
 )
+
+// coldPart ends the name of the piece that gcc has moved out of a function.
+var coldPart = regexp.MustCompile(`\.cold(\.\d+)?$| \(\.cold(\.\d+)?\)$`)
 
 // call is one of the program's own functions on a stack. An inlined one counts too.
 type call struct {
@@ -52,7 +56,7 @@ func (s *Symbolizer) callsOf(stack []report.Frame) (calls []call) {
 		if p.IsSystem() {
 			continue
 		}
-		function := p.Function
+		function := coldPart.ReplaceAllString(p.Function, "")
 		if function == "" { // its start stands for it, in the report too
 			start := s.startOfFunction(site{p.Module, p.Offset})
 			p.PC, p.Offset, function = p.PC-p.Offset+start, start, fmt.Sprint(p.Module, start)
@@ -75,6 +79,9 @@ func sharedCalls(samples []sample) (shared []call) {
 			shared = calls
 		}
 		for same < min(len(shared), len(calls)) && shared[same].function == calls[same].function {
+			if coldPart.MatchString(shared[same].frame.Function) { // a report names the function's main part, if it can
+				shared[same] = calls[same]
+			}
 			same++
 		}
 		shared = shared[:same]
