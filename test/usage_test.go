@@ -42,3 +42,12 @@ func TestEveryReleasedSettingIsAccepted(t *testing.T) {
 		t.Errorf("the doctor accepts any name, so this test shows nothing: %v", o)
 	}
 }
+
+func TestAConfigWithASecondDocumentRunsWithAWarning(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "two.yaml", "store: rbtree\n---\nstore: none\n")
+	if o := succeed(t, dir, "SANSHIFT_CONFIG=two.yaml", greet(t), write(t, dir, "input", "NAME=Ada")); !strings.Contains(o.stderr, "two.yaml: a second document") {
+		t.Error(o)
+	}
+}

@@ -40,28 +40,31 @@ func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
+// errSecondDocument comes after all entries of the first.
+var errSecondDocument = errors.New("a second document follows the first, and does not count: take out the --- before it")
+
 func readYAML(text []byte, take func(entry) error) error {
-	decoder, seen := yaml.NewDecoder(bytes.NewReader(text)), false
+	var document yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return syntaxError{withYAMLLine(err)}
+	}
+	root := document.Content[0]
+	if root.Tag != "!!null" && root.Kind != yaml.MappingNode {
+		return syntaxError{fmt.Errorf("line %d: expected `key: value`", root.Line)}
+	}
+	for i := 0; i < len(root.Content); i += 2 {
+		if err := take(yamlEntry(root.Content[i], root.Content[i+1])); err != nil {
+			return err
+		}
+	}
 	for {
-		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return syntaxError{withYAMLLine(err)}
-		}
-		switch root := document.Content[0]; {
-		case root.Tag == "!!null":
-		case seen:
-			return fmt.Errorf("line %d begins a second document: take out the --- before it", root.Line)
-		case root.Kind != yaml.MappingNode:
-			return syntaxError{fmt.Errorf("line %d: expected `key: value`", root.Line)}
-		default:
-			for i := 0; i < len(root.Content); i += 2 {
-				if err := take(yamlEntry(root.Content[i], root.Content[i+1])); err != nil {
-					return err
-				}
-			}
-			seen = true
+		} else if err != nil || document.Content[0].Tag != "!!null" {
+			return errSecondDocument
 		}
 	}
 }

@@ -48,8 +48,11 @@ func verdict(subject string, level Level, err error, fine string) Check {
 func Machine() []Check {
 	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator(), optional("gdb", "gdb", "gdb"),
 		rewinding(), addressSpace(), corePattern()}
-	_, err := config.Load(nil)
+	settings, err := config.Load(nil)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
+	if settings.Warning != "" {
+		checks = append(checks, Check{Note, "config", settings.Warning})
+	}
 	options, err := config.ParseASan(os.Getenv("ASAN_OPTIONS"))
 	switch {
 	case err != nil:
