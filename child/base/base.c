@@ -104,11 +104,10 @@ void each_number_in(const char *folder, void (*visit)(int number)) {
   bool of_descriptors = same_text(folder, "/proc/self/fd");
   while ((size = SYS(getdents64, fd, buffer, sizeof buffer)) > 0) {
     for (u8 *at = (u8 *)buffer; at < (u8 *)buffer + size; at += ((struct folder_entry *)at)->size) {
-      const char *digit = ((struct folder_entry *)at)->name;
-      int number = 0;
-      for (; *digit >= '0' && *digit <= '9'; digit++)
-        number = number * 10 + *digit - '0';
-      if (!*digit && !(of_descriptors && number == fd))
+      const char *name = ((struct folder_entry *)at)->name;
+      int number;
+      parse_number(name, &number);
+      if (*name >= '0' && *name <= '9' && !(of_descriptors && number == fd))
         visit(number);
     }
   }
