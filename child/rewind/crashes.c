@@ -17,9 +17,9 @@ static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
 }
 
 static void on_finding(u32 bug) {
-  uptr pcs[2] = {0};
-  trace_walk(pcs, 1);
-  crash_at(pcs[0], NSIG + bug, SIGABRT, true);
+  uptr pc = 0;
+  trace_walk(&pc, 1);
+  crash_at(pc, NSIG + bug, SIGABRT, true);
 }
 
 HANDLER static void on_crash(int signal, siginfo_t *info, void *context) {
