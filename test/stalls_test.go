@@ -40,6 +40,7 @@ var (
 		{"poll_slowly", judge.Timeout, "poll_slowly choose"},
 		{"read_pipe", judge.Timeout, "read_pipe choose"},
 		{"hoard_in_thread", judge.OutOfMemory, "much hoard hoarder"},
+		{"peak", judge.OutOfMemory, "peak choose"},
 		{"map", judge.OutOfMemory, "map choose"},
 		{"reserve", judge.OutOfMemory, "reserve choose"},
 		{"crash", judge.Crash, "crash choose"},

@@ -22,22 +22,17 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 	if err := e.begin(ctx, input, limit); err != nil {
 		return Result{}, err
 	}
-	defer func(own int) { e.Settings.RSSLimitMB = own }(e.Settings.RSSLimitMB)
-	limits, machine := runner.Limits{Time: limit}, machineMemory()
+	limits, residentMB := runner.Limits{Time: limit}, e.Settings.RSSLimitMB
 	if e.Has(variants.LibFuzzer) {
-		e.Settings.RSSLimitMB, limits.Request = libFuzzerLimits(e.config.LibFuzzerFlags, e.Settings.RSSLimitMB)
+		residentMB, limits.Request = libFuzzerLimits(e.config.LibFuzzerFlags, residentMB)
 	}
-	e.Settings.RSSLimitMB = cmp.Or(e.Settings.RSSLimitMB, int(machine>>20)/2)
+	defer e.LimitMemory(cmp.Or(residentMB, int(machineMemory()>>20)/2))()
+	limits.Resident = e.RSSLimit()
 
 	var v judge.Verdict
 	s := runner.Stalled{Run: judge.Run{Step: judge.Step{Setup: e.stallingSetup()}}}
 	if s.Variant.Stock == nil {
-		s = e.RunStalling(ctx, s.Setup, limits)
-		// libFuzzer never hears of a request that the kernel would refuse, nor of a malformed one.
-		malformed := control.BugAlignment <= s.Bug && s.Bug <= control.BugSizeOverflow
-		if limits.Request != 0 && (malformed || (s.Bug == control.BugTooBig && s.Request > max(machine, control.LargestRequestMib<<20))) {
-			s = e.RunStalling(ctx, s.Setup, runner.Limits{Time: limit})
-		}
+		s = e.runStalling(ctx, s.Setup, limits)
 		_, v, _ = judge.Next(&judge.Case{Store: s.Setup, Final: true}, []judge.Run{s.Run})
 		// A full heap is not the end, where the reference store has more room.
 		if v.Err == nil && (v.Outcome == judge.Timeout || v.Outcome == judge.OutOfMemory) && s.Cause != control.CauseHeapFull {
@@ -59,6 +54,24 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 	}
 	r.Finding = e.FindingOfStall(&s, r.Outcome, limits)
 	return r, nil
+}
+
+func (e *Engine) runStalling(ctx context.Context, setup judge.Setup, limits runner.Limits) runner.Stalled {
+	s := e.RunStalling(ctx, setup, limits)
+	// libFuzzer never hears of a request that the kernel would refuse, nor of a malformed one.
+	malformed := control.BugAlignment <= s.Bug && s.Bug <= control.BugSizeOverflow
+	if limits.Request != 0 && (malformed || (s.Bug == control.BugTooBig && s.Request > max(machineMemory(), control.LargestRequestMib<<20))) {
+		limits.Request = 0
+		s = e.RunStalling(ctx, setup, limits)
+	}
+	// It has passed the limit so briefly that it could not be asked, so it is asked on its way there.
+	if (s.TooBig || s.Cause == control.CauseOutOfMemory) && len(s.Samples) == 0 {
+		limits.Resident -= limits.Resident / 3
+		if sooner := e.RunStalling(ctx, setup, limits); sooner.TooBig {
+			s.Stall = sooner.Stall
+		}
+	}
+	return s
 }
 
 // stallingSetup has the largest heap, so that one run is enough.

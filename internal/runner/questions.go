@@ -85,6 +85,7 @@ func (h *Host) answer(v *traits.Variant, a *Alone) error {
 			return err
 		}
 		h.block.MarkSeen(control.GatePattern, h.block.Run.Pattern, nil)
+	case control.AskReturns: // only the parent asks that
 	}
 	return nil
 }

@@ -23,13 +23,22 @@ const (
 	leastSamples, mostSamples     = 16, 512
 	// profileDeadline is for a walk over the whole heap.
 	profileDeadline = 20 * time.Second
+	roomToAnswer    = 512 << 20
 )
 
 // Limits are those of a run that is expected to pass one.
 type Limits struct {
 	Time time.Duration
-	// Request, if not 0, is the size from which one allocation is too big.
-	Request uint64
+	// Resident is in bytes. Request, if not 0, is the size from which one allocation is too big.
+	Resident, Request uint64
+}
+
+// LimitMemory takes the place of the settings' limit, until restore is called.
+func (h *Host) LimitMemory(mib int) (restore func()) {
+	before := h.Settings.RSSLimitMB
+	h.Settings.RSSLimitMB = mib
+	h.block.Options.RSSLimit = h.RSSLimit()
+	return func() { h.LimitMemory(before) }
 }
 
 // Stalled is such a run, with what its worker has told.
@@ -63,14 +72,14 @@ func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s 
 		s.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
 		return s
 	}
-	w := watched{p, t, ctx, p.RSSLimit()}
+	w := watched{p, t, ctx, l.Resident}
 	var tooBig, timedOut bool
 	for !tooBig && !timedOut && w.runs(Tick) {
 		s.Resident = w.resident()
 		tooBig, timedOut = s.Resident > w.room, p.ownTime(time.Since(started)) > l.Time
 	}
-	// What other threads take meanwhile must not be the machine's end.
-	w.room += w.room / 4
+	// What the program takes meanwhile must not be the machine's end.
+	w.room = max(w.room, s.Resident) + roomToAnswer
 	if tooBig {
 		// Memory that is not the heap's is taken where the program runs.
 		if thread, _ := w.culprit(1); w.ask(thread, control.AskProfile, profileDeadline, &s.Stall) && !s.LiesInHeap() {

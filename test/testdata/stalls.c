@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline)) static
@@ -132,6 +133,14 @@ APART void reserve(void) {
   while (forever)
     kept = malloc(64 * MIB);
 }
+// It ends as soon as it has passed the tests' limit, and that memory is freed by then.
+APART void peak(void) {
+  char *block = kept = malloc(400 * MIB);
+  struct rusage usage = {0};
+  for (size_t at = 0; usage.ru_maxrss <= 301 * 1024; at += 16 * 4096)
+    memset(block + at, 1, 16 * 4096), getrusage(RUSAGE_SELF, &usage);
+  free(block);
+}
 APART void request(void) { free(kept = malloc(3000 * MIB)); }
 APART void refused(void) { kept = malloc(-forever), spin(), sink++; }
 APART void crash(void) { kept = malloc(8), ((char *)kept)[8] = 1; }
@@ -143,7 +152,7 @@ APART void choose(const char *name) {
     void (*function)(void);
   } ways[] = {WAY(spin),      WAY(inlined), WAY(churn),   WAY(recurse),  WAY(recurse_deeply), WAY(nap),  WAY(poll_slowly),
               WAY(read_pipe), WAY(deaf),    WAY(threads), WAY(deadlock), WAY(hoard),          WAY(map),  WAY(hoard_in_thread),
-              WAY(reserve),   WAY(request), WAY(refused), WAY(crash),    WAY(idly)};
+              WAY(reserve),   WAY(request), WAY(refused), WAY(crash),    WAY(idly),           WAY(peak)};
   for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
     if (!strcmp(name, ways[i].name))
       ways[i].function();
