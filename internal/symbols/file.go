@@ -20,6 +20,8 @@ type file struct {
 	*elf.File
 	path  string
 	image []byte
+	// inflated are the compressed sections that have been read.
+	inflated map[string][]byte
 }
 
 // openFile gives nil for anything but an ELF file. A report's modules are the target's word, so the path may be a pipe's.
@@ -33,7 +35,7 @@ func openFile(path string) *file {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	f := &file{path: path}
+	f := &file{path: path, inflated: map[string][]byte{}}
 	if f.image, err = unix.Mmap(int(opened.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
 		return nil
 	}
@@ -50,8 +52,10 @@ func (f *file) section(name string) []byte {
 	case s == nil || s.Type == elf.SHT_NOBITS:
 		return nil
 	case s.Flags&elf.SHF_COMPRESSED != 0:
-		content, _ := s.Data() // what can be read is of use
-		return content
+		if f.inflated[name] == nil {
+			f.inflated[name], _ = s.Data() // what can be read is of use
+		}
+		return f.inflated[name]
 	default:
 		return f.image[s.Offset:][:s.Size]
 	}

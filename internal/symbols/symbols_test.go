@@ -105,20 +105,23 @@ func agreeWithLLVM(t *testing.T, program string) (lines, inlined int) {
 func TestWeAgreeWithLLVM(t *testing.T) {
 	const apart = "; objcopy --only-keep-debug p p.debug; strip p; objcopy --add-gnu-debuglink=p.debug p"
 	for name, script := range map[string]string{
-		"C":                 "clang -O0 -g p.c -o p",
-		"C, optimised":      "clang -O2 -g p.c -o p",
-		"DWARF 4":           "clang -O2 -gdwarf-4 -no-pie p.c -o p",
-		"only lines":        "clang -O2 -gline-tables-only -fdebug-info-for-profiling p.c -o p",
-		"compressed":        "clang -O2 -g -gz p.c -o p",
-		"dropped code":      "clang -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--gc-sections p.c -o p",
-		"a relative source": "mkdir build; cd build; clang -O2 -g ../p.c -o ../p",
-		"a debug link":      "clang -O2 -g p.c -o p" + apart,
-		"split":             "clang -O2 -g -gsplit-dwarf p.c -o p",
-		"split by gcc":      "gcc -O2 -g -gsplit-dwarf p.c -o p",
-		"gcc and LTO":       "gcc -O2 -g -flto p.c -o p",
-		"C++":               "clang++ -O0 -g p.cpp -o p",
-		"C++, optimised":    "clang++ -O2 -g p.cpp -o p",
-		"C++ by gcc":        "g++ -O2 -g -shared -fPIC p.cpp -o p",
+		"C":                  "clang -O0 -g p.c -o p",
+		"C, optimised":       "clang -O2 -g p.c -o p",
+		"DWARF 4":            "clang -O2 -gdwarf-4 -no-pie p.c -o p",
+		"only lines":         "clang -O2 -gline-tables-only -fdebug-info-for-profiling p.c -o p",
+		"compressed":         "clang -O2 -g -gz p.c -o p",
+		"dropped code":       "clang -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--gc-sections p.c -o p",
+		"a relative source":  "mkdir build; cd build; clang -O2 -g ../p.c -o ../p",
+		"an absolute source": `here=$PWD; cd /usr; clang -O2 -g "$here/p.c" -o "$here/p"`,
+		"relative folders":   `mkdir build; cd build; gcc -O2 -g -fdebug-prefix-map="$PWD"=./build ../p.c -o ../p`,
+		"64-bit offsets":     "gcc -O2 -g -gdwarf64 p.c -o p",
+		"a debug link":       "clang -O2 -g p.c -o p" + apart,
+		"split":              "clang -O2 -g -gsplit-dwarf p.c -o p",
+		"split by gcc":       "gcc -O2 -g -gsplit-dwarf p.c -o p",
+		"gcc and LTO":        "gcc -O2 -g -flto p.c -o p",
+		"C++":                "clang++ -O0 -g p.cpp -o p",
+		"C++, optimised":     "clang++ -O2 -g p.cpp -o p",
+		"C++ by gcc":         "g++ -O2 -g -shared -fPIC p.cpp -o p",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"math"
-	"path"
 	"slices"
-	"strings"
 )
 
 // span is the addresses from begin up to end, and what they belong to.
@@ -100,14 +98,14 @@ func (all *units) at(address uint64) (sources []Source) {
 	}
 	if !u.isRead {
 		u.isRead = true
-		u.readLines(all.data)
+		all.readLines(u)
 		u.calls = readCalls(all.data, u.entry.Offset, 0)
 		if split := all.splitCalls(u.entry); split != nil {
 			u.calls = split
 		}
 	}
 	here := u.rows.at(address)
-	place := Source{File: u.pathOf(here.file), Line: int(here.line), Column: int(here.column)}
+	place := Source{File: pathOf(here.file), Line: int(here.line), Column: int(here.column)}
 	c := u.calls.at(address)
 	if c == nil {
 		return []Source{place}
@@ -116,14 +114,14 @@ func (all *units) at(address uint64) (sources []Source) {
 		place.Function, place.StartLine = u.calls.describe(c)
 		sources, place = append(sources, place), Source{Line: c.line, Column: c.column}
 		if c.file >= 0 && c.file < len(u.files) {
-			place.File = u.pathOf(u.files[c.file])
+			place.File = pathOf(u.files[c.file])
 		}
 	}
 	return sources
 }
 
-func (u *unit) readLines(data *dwarf.Data) {
-	reader, err := data.LineReader(u.entry)
+func (all *units) readLines(u *unit) {
+	reader, err := all.data.LineReader(u.entry)
 	if reader == nil || err != nil {
 		return
 	}
@@ -144,17 +142,16 @@ func (u *unit) readLines(data *dwarf.Data) {
 	}
 	u.rows.sort()
 	u.files = reader.Files()
+	h := header{rest: all.file.section(".debug_line")[number(u.entry, dwarf.AttrStmtList, 0):], order: all.file.ByteOrder}
+	h.texts = map[uint64][]byte{formStrp: all.file.section(".debug_str"), formLineStrp: all.file.section(".debug_line_str")}
+	for i, path := range h.paths() {
+		u.files[i].Name = path
+	}
 }
 
-// pathOf mends that the library leaves a relative folder of DWARF 5 as it is, unless that is the compiler's own.
-func (u *unit) pathOf(f *dwarf.LineFile) string {
-	folder, _ := u.entry.Val(dwarf.AttrCompDir).(string)
-	switch {
-	case f == nil:
+func pathOf(f *dwarf.LineFile) string {
+	if f == nil {
 		return ""
-	case path.IsAbs(f.Name) || strings.HasPrefix(f.Name, path.Clean(folder)+"/"):
-		return f.Name
-	default:
-		return path.Join(folder, f.Name)
 	}
+	return f.Name
 }
