@@ -5,7 +5,10 @@ export GOBIN := $(CURDIR)/bin
 export PATH := $(GOBIN):$(PATH)
 
 LINTER := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-C := $(wildcard child/*/*.c child/*/*/*.c */child/*.c emulator/plugin/*.c)
+C := $(wildcard child/*/*.c child/*/*/*.c */child/*.c emulator/plugin/*.c emulator/launcher/*.c)
+EMULATED_C := $(filter emulator/child/% child/guided/%,$(C))
+# One file of each kind includes all of a guest's own headers.
+GUEST_C := child/rewind/sites.c child/leaks/search.c emulator/child/static.c
 CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
 TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
@@ -13,6 +16,8 @@ TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_f
 HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
+GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
+RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity heap libc libc/stdio server network rewind leaks)))
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
 .PHONY: build demo test lint lint-go lint-c api matrix bench dist
@@ -38,8 +43,11 @@ lint-go:
 lint-c:
 	scripts/install-packages lint
 	clang-format-19 --dry-run -Werror $(C) $(CXX_SOURCES) $(HEADERS) $(TARGETS) $(TEST_TOOLS)
-	printf '%s\n' $(filter-out emulator/child/% child/libfuzzer/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
-	clang-tidy-19 --quiet $(filter emulator/child/%,$(C)) -- $(C_FLAGS) -DEMULATED
+	printf '%s\n' $(filter-out $(EMULATED_C) child/libfuzzer/%,$(C)) | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS)
+	clang-tidy-19 --quiet $(EMULATED_C) -- $(C_FLAGS) -DEMULATED
+	printf '%s\n' aarch64-linux-gnu arm-linux-gnueabihf | xargs -P 2 -I {} clang-tidy-19 --quiet $(GUEST_C) -- $(C_FLAGS) $(GUEST_FLAGS) --target={}
+	printf '%s\n' aarch64-linux-gnu arm-linux-gnueabihf | xargs -P 2 -I {} clang-19 -fsyntax-only $(RUNTIME_C) $(C_FLAGS) $(GUEST_FLAGS) --target={}
+	printf '%s\n' aarch64 arm | xargs -P 2 -I {} clang-tidy-19 --quiet emulator/plugin/plugin.c emulator/plugin/inspect.c -- $(C_FLAGS) -DGUEST_{}
 	printf '%s\n' $(shell grep -l LIBFUZZER $(C)) child/libfuzzer/*.c | sort -u | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS) -DLIBFUZZER
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)

@@ -9,6 +9,7 @@
 //	replace    how to take the place of a libc function
 //	identity   what the process looks like from inside
 //	gate       execution patterns
+//	comparisons  the log for CmpLog
 //	heap       the store's interface, the allocator, checks and findings
 //	libc       replacements of libc's functions
 //	server     the template and its workers
@@ -21,7 +22,9 @@
 //	program    coverage and harnesses, for a program with source
 //	compiled   frames, globals and the system-call trap, for our runtime in such a program
 //	stock      what joins a stock sanitizer's runtime to the server
-//	unchecked  the store that checks nothing, and CmpLog
+//	unchecked  the store that checks nothing, and the calls for CmpLog
+//	driver     the main function of a harness
+//	guided     what logs the calls of a program without source for CmpLog
 //	libfuzzer  what joins libFuzzer to our runtime
 package child
 

@@ -111,7 +111,7 @@ func (b builder) selfTest(ctx context.Context) (module, error) {
 func (b builder) archive(ctx context.Context, flags []string, names ...string) (string, error) {
 	return b.Build(toolchain.Artifact{
 		Name:    names[0] + ".a",
-		Sources: []string{"clangplug/child/*"},
+		Sources: []string{"clangplug/child/*", "child/driver/*"},
 		Recipe:  slices.Concat(toolchain.CFlags, flags),
 		Make: func(_, out string) error {
 			var parts []part
@@ -128,7 +128,11 @@ func (b builder) archive(ctx context.Context, flags []string, names ...string) (
 }
 
 func childPart(name string, flags ...string) part {
-	return part{name: name, sources: []string{"clangplug/child/" + name + ".c"}, flags: append(flags, "-fPIC")}
+	folder := "clangplug/child/"
+	if slices.Contains(driverMembers, name) { // a library without source has them too
+		folder = "child/driver/"
+	}
+	return part{name: name, sources: []string{folder + name + ".c"}, flags: append(flags, "-fPIC")}
 }
 
 func warnf(format string, args ...any) {

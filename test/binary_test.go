@@ -26,13 +26,14 @@ func installed(t *testing.T, name string) string {
 }
 
 func strippedWorkload(t *testing.T) string {
-	return binaryOf(t, "workload", "gcc -O1 -w -s workload.c")
+	return ownGuest.workload(t)
 }
 
-func TestHeapCasesAreCaughtWithoutSource(t *testing.T) {
-	t.Parallel()
-	program := binaryOf(t, "cases", compileCases("gcc", "g++", "-O1 -fno-builtin -DNO_SOURCE -s"))
-	all := listCases(t, program+".plain")
+func TestHeapCasesAreCaughtWithoutSource(t *testing.T) { forEach(t, allGuests, heapCasesAreCaught) }
+
+func heapCasesAreCaught(t *testing.T, g guest) {
+	program := g.binary(t, "cases", compileCases("gcc", "g++", "-O1 -fno-builtin -DNO_SOURCE -s"))
+	all := listCases(t, g.plainly(program+".plain")...)
 	// Compiled checks know the read of an array's length from any other.
 	all[slices.IndexFunc(all, func(c detectionCase) bool { return c.name == "double_delete_of_array" })].bug = "heap-use-after-free"
 	onHeap := func(c detectionCase) bool {
@@ -70,11 +71,12 @@ func TestHeapCasesAreCaughtWithoutSource(t *testing.T) {
 	})
 }
 
-func TestReadingAheadIsNoFinding(t *testing.T) {
-	t.Parallel()
-	program := binaryOf(t, "strings", "gcc -O1 -fno-builtin -w -s strings.c")
+func TestReadingAheadIsNoFinding(t *testing.T) { forEach(t, allGuests, readingAheadIsNoFinding) }
+
+func readingAheadIsNoFinding(t *testing.T, g guest) {
+	program := g.binary(t, "strings", "gcc -O1 -fno-builtin -w -s strings.c")
 	for _, preload := range []string{"A=", "LD_PRELOAD=libm.so.6"} {
-		if want, got := succeed(t, "", preload, program+".plain"), run(t, "", preload, program); got != want {
+		if want, got := succeed(t, "", append([]string{preload}, g.plainly(program+".plain")...)...), run(t, "", preload, program); got != want {
 			t.Errorf("want %v\ngot %v", want, got)
 		}
 	}
@@ -93,9 +95,12 @@ func TestLongDoublesAreCheckedWithoutSource(t *testing.T) {
 }
 
 func TestReportsWithoutSourceHaveWholeStacks(t *testing.T) {
-	t.Parallel()
+	forEach(t, allGuests, reportsHaveWholeStacks)
+}
+
+func reportsHaveWholeStacks(t *testing.T, g guest) {
 	const compile = "g++ -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-reorder-blocks-and-partition stacks.cpp"
-	program := binaryOf(t, "stacks", compile)
+	program := g.binary(t, "stacks", compile)
 	names := func(frames []report.Frame) (all string) {
 		for _, f := range frames[:min(len(frames), 3)] {
 			all += f.Function + " "
@@ -111,8 +116,8 @@ func TestReportsWithoutSourceHaveWholeStacks(t *testing.T) {
 	if o := run(t, "", program, "kernel"); o.status == 0 || !strings.Contains(o.stderr, "ERROR: AddressSanitizer") {
 		t.Errorf("with every signal blocked: %v", o)
 	}
-	stripped := binaryOf(t, "stripped-stacks", compile+" -s")
-	if r := wantBug(t, run(t, "", stripped), "heap-use-after-free"); len(r.Stack) < 3 || r.Stack[2].Module != "stripped-stacks-binary.plain" || r.Stack[2].Offset == 0 {
+	stripped := g.binary(t, "stripped-stacks", compile+" -s")
+	if r := wantBug(t, run(t, "", stripped), "heap-use-after-free"); len(r.Stack) < 3 || r.Stack[2].Module != filepath.Base(stripped)+".plain" || r.Stack[2].Offset == 0 {
 		t.Error(r.Text)
 	}
 }
@@ -170,8 +175,11 @@ func TestRewindUnderTheEmulatorEqualsAFork(t *testing.T) {
 }
 
 func TestOutcomesWithoutSourceReachTheFuzzer(t *testing.T) {
-	t.Parallel()
-	f := underFuzzer(t, aflclient.Options{Argv: []string{strippedWorkload(t)}})
+	forEach(t, allGuests, outcomesReachTheFuzzer)
+}
+
+func outcomesReachTheFuzzer(t *testing.T, g guest) {
+	f := underFuzzer(t, aflclient.Options{Argv: []string{g.workload(t)}})
 	f.wantExit("exit 23", 23)
 	f.wantCrash("index 10")
 	f.wantCrash("signal 11")
@@ -210,12 +218,13 @@ func TestWhatCannotBeCheckedIsRefused(t *testing.T) {
 	write(t, dir, "main.c", "#include <stdlib.h>\nint main(void) { return !malloc(1); }")
 	write(t, dir, "own.c", "static char pool[99]; void *malloc(unsigned long n) { return pool; } int main(void) { return !malloc(1); }")
 	write(t, dir, "script", "#!/bin/sh\n")
-	shell(t, dir, `gcc -static main.c -o static; gcc -s -fno-builtin own.c -o own; gcc main.c -o fine; cp fine arm
-		printf '\267' | dd of=arm bs=1 seek=18 conv=notrunc
-		gcc -shared main.c -o libgone.so; gcc main.c -Wl,--no-as-needed -L. -lgone -o needy; rm libgone.so`)
+	shell(t, dir, `gcc -s -static main.c -o static; gcc -s -fno-builtin own.c -o own; gcc main.c -o fine; cp fine mips
+		printf '\10' | dd of=mips bs=1 seek=18 conv=notrunc
+		gcc -shared main.c -o libgone.so; gcc main.c -Wl,--no-as-needed -L. -lgone -o needy; rm libgone.so
+		arm-linux-gnueabihf-gcc main.c -o armel; printf '\2' | dd of=armel bs=1 seek=37 conv=notrunc`)
 	for program, phrases := range map[string][]string{
-		"static": {"statically linked", "dynamically linked"}, "own": {"its own malloc", "system's allocator"}, "script": {"is a script"},
-		"arm": {"AARCH64", "unsupported architecture"}, "needy": {"libgone.so"}, "missing": {"no such file"},
+		"static": {"statically linked and stripped", "dynamically linked"}, "own": {"its own malloc", "system's allocator"}, "script": {"is a script"},
+		"mips": {"MIPS", "unsupported architecture"}, "armel": {"armel", "armhf"}, "needy": {"libgone.so"}, "missing": {"no such file"},
 	} {
 		wantRefusal(t, run(t, dir, "sanshift", "build", "--binary", program, "-o", "bundle"), phrases...)
 	}
@@ -227,12 +236,6 @@ func TestWhatCannotBeCheckedIsRefused(t *testing.T) {
 	bundle := strippedWorkload(t)
 	wantRefusal(t, run(t, dir, "SANSHIFT_QEMU=", "PATH=/nowhere", bundle), "apt-get install qemu-user")
 	wantRefusal(t, run(t, dir, "SANSHIFT_STORE=token", bundle), "no token variant", "without source")
-	wantRefusal(t, run(t, dir, "sanshift", "cover", bundle, "-i", ".", "-o", t.TempDir()), "cannot record lines")
-	wantRefusal(t, run(t, dir, "sanshift", "debug", bundle), "gdb cannot follow")
-	write(t, dir, "in/seed", "exit 0")
-	if o := run(t, dir, "afl-fuzz", "-V", "5", "-i", "in", "-o", "out", "-c", bundle, "--", bundle); o.status == 0 || !strings.Contains(o.stderr, "leave out -c") {
-		t.Error(o)
-	}
 	if o := run(t, dir, "sanshift", "doctor", bundle); !strings.Contains(o.stdout, fmt.Sprintf("%-13s catches a planted overflow", "minshadow")) {
 		t.Error(o)
 	}

@@ -27,8 +27,8 @@ func casesBundle(t *testing.T, level string) string {
 	return bundleOf(t, "cases"+level, compileCases("sanshift-cc", "sanshift-c++", level))
 }
 
-func listCases(t *testing.T, program string) (cases []detectionCase) {
-	for line := range strings.Lines(succeed(t, "", "ASAN_OPTIONS=detect_leaks=0", program).stdout) {
+func listCases(t *testing.T, argv ...string) (cases []detectionCase) {
+	for line := range strings.Lines(succeed(t, "", append([]string{"ASAN_OPTIONS=detect_leaks=0"}, argv...)...).stdout) {
 		words := strings.Fields(line)
 		bug, beyond := strings.CutPrefix(words[1], "+")
 		cases = append(cases, detectionCase{words[0], bug, beyond})

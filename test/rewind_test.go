@@ -3,6 +3,7 @@ package test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -19,8 +20,8 @@ func stateBundle(t *testing.T) string {
 	return bundleOf(t, "state", "AFL_LLVM_DENYLIST=racing.txt sanshift-cc -O1 -w state.c -lm -pthread -ldl -lrt")
 }
 
-func strippedState(t *testing.T) string {
-	return binaryOf(t, "state", "gcc -O1 -w -s state.c -lm -pthread -ldl -lrt")
+func strippedState(t *testing.T, g guest) string {
+	return g.binary(t, "state", "gcc -O1 -w -s state.c -lm -pthread -ldl -lrt")
 }
 
 // observed is all that can be seen of a run.
@@ -55,12 +56,14 @@ var nativeKinds = strings.Fields("thread threads_left thread_exits cancels forks
 
 func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()
-	for _, name := range append([]string{"emulated"}, ourStores...) {
+	emulated := map[string]guest{"emulated": ownGuest, "aarch64": aarch64, "arm": armhf}
+	for _, name := range slices.AppendSeq(slices.Clone(ourStores), maps.Keys(emulated)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			bundle, store, runs := stateBundle(t), name, uint64(1000)
-			if name == "emulated" {
-				bundle, store, runs = strippedState(t), "auto", 100
+			g, isEmulated := emulated[name]
+			if isEmulated {
+				bundle, store, runs = strippedState(t, g), "auto", 100
 			}
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
 			s, rewound := observer(t, bundle, "store="+store, "reset=rewind")
@@ -69,7 +72,7 @@ func TestRewindRestoresEveryKindOfState(t *testing.T) {
 					runs = 40
 				}
 				// There a worker that makes constants writable has to end.
-				if name == "emulated" && (kind == "protection" || slices.Contains(nativeKinds, kind)) {
+				if isEmulated && (kind == "protection" || slices.Contains(nativeKinds, kind)) {
 					continue
 				}
 				fresh := forked(kind)
@@ -98,7 +101,7 @@ func TestShuffledInputsRunAsUnderFork(t *testing.T) {
 			t.Parallel()
 			bundle, store, rounds := stateBundle(t), name, 120
 			if name == "emulated" {
-				bundle, store, rounds = strippedState(t), "auto", 12
+				bundle, store, rounds = strippedState(t, ownGuest), "auto", 12
 			}
 			random := rand.New(rand.NewPCG(uint64(seed), 0))
 			_, forked := observer(t, bundle, "store="+store, "reset=fork")
@@ -133,7 +136,9 @@ func TestShuffledInputsRunAsUnderFork(t *testing.T) {
 func TestWhatCannotBeUndoneEndsTheWorker(t *testing.T) {
 	t.Parallel()
 	wantWorkersEnded(t, stateBundle(t), map[string]string{"unknown": "system call", "replaces": "mapping", "orphans": "child"})
-	wantWorkersEnded(t, strippedState(t), map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "unknown": "system call", "unmaps": "mapping"})
+	for _, g := range allGuests {
+		wantWorkersEnded(t, strippedState(t, g), map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "unknown": "system call", "unmaps": "mapping"})
+	}
 }
 
 func wantWorkersEnded(t *testing.T, bundle string, reasons map[string]string) {

@@ -14,6 +14,13 @@
 #define USER_END 0x800000000000ul
 #define OPEN_HEAP 0x2000c0000000ul
 #define OPEN_HEAP_GIB 1024
+#define NARROW_BASE 0x100000000ul
+#define NARROW_HEAP 0x80000000ul
+#define NARROW_SHADOW_OFFSET 0xb0000000ul
+#define NARROW_MAPPINGS 0xd0000000ul
+#define NARROW_STACK_TOP 0xf0000000ul
+#define NARROW_STACK_SPACE 0x8000000ul
+#define NARROW_END 0xffff0000ul
 #define LARGEST_REQUEST_MIB 16384
 #define FD_FUZZER_IN 198
 #define FD_FUZZER_OUT 199
@@ -146,6 +153,13 @@
 #define MAX_CRASH_PLACES 4096
 #define IN_SOME_CRASH 1
 #define IN_EVERY_CRASH 2
+#define MAX_DIVERSIONS 64
+#define MAX_LIBC_SPANS 1024
+#define MAX_COVERED_FILES 256
+#define STATIC_BIAS 0x8000000ul
+#define BLOCK_MAP_SIZE 0x400000ul
+#define BLOCK_SIZE_SHIFT 36
+#define BLOCK_FILE_SHIFT 52
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -580,6 +594,48 @@ static_assert(offsetof(struct crashes, common) == 36, "layout");
 static_assert(offsetof(struct crashes, places) == 40, "layout");
 static_assert(offsetof(struct crashes, edges) == 32808, "layout");
 
+struct own_function {
+  uint64_t address;
+  uint32_t room;
+  uint32_t chooses;
+  uint8_t name[32];
+};
+static_assert(offsetof(struct own_function, address) == 0, "layout");
+static_assert(offsetof(struct own_function, room) == 8, "layout");
+static_assert(offsetof(struct own_function, chooses) == 12, "layout");
+static_assert(offsetof(struct own_function, name) == 16, "layout");
+
+struct span {
+  uint64_t begin;
+  uint64_t end;
+};
+static_assert(offsetof(struct span, begin) == 0, "layout");
+static_assert(offsetof(struct span, end) == 8, "layout");
+
+struct covered_file {
+  uint64_t key;
+  uint8_t path[1024];
+};
+static_assert(offsetof(struct covered_file, key) == 0, "layout");
+static_assert(offsetof(struct covered_file, path) == 8, "layout");
+
+struct guest {
+  uint32_t inspected;
+  uint32_t debugged;
+  struct own_function diversions[64];
+  uint8_t path[4096];
+  uint64_t main;
+  struct span libc[1024];
+  struct covered_file covered[256];
+};
+static_assert(offsetof(struct guest, inspected) == 0, "layout");
+static_assert(offsetof(struct guest, debugged) == 4, "layout");
+static_assert(offsetof(struct guest, diversions) == 8, "layout");
+static_assert(offsetof(struct guest, path) == 3080, "layout");
+static_assert(offsetof(struct guest, main) == 7176, "layout");
+static_assert(offsetof(struct guest, libc) == 7184, "layout");
+static_assert(offsetof(struct guest, covered) == 23568, "layout");
+
 struct block {
   uint32_t magic;
   uint32_t revision;
@@ -616,6 +672,7 @@ struct block {
   uint32_t no_channels;
   struct crashes crashes;
   uint32_t stalls;
+  struct guest guest;
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
@@ -652,3 +709,4 @@ static_assert(offsetof(struct block, threaded) == 23311744, "layout");
 static_assert(offsetof(struct block, no_channels) == 23311748, "layout");
 static_assert(offsetof(struct block, crashes) == 23311752, "layout");
 static_assert(offsetof(struct block, stalls) == 31733168, "layout");
+static_assert(offsetof(struct block, guest) == 31733176, "layout");

@@ -13,6 +13,7 @@ typedef uint8_t u8;
 typedef uint16_t u16;
 typedef uint32_t u32;
 typedef uint64_t u64;
+typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 
 #define EXPORT __attribute__((visibility("default"), used))
 // The program may bring its own definition, which then wins.
@@ -22,7 +23,11 @@ typedef uint64_t u64;
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#ifdef STATIC_GUEST // its libc knows of no storage of ours
+#define THREAD_LOCAL
+#else
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#endif
 
 // afl-fuzz changes its ways when it finds a sanitizer's entry point spelled out
 // in a file, and a bundle holds these sources.
@@ -34,6 +39,8 @@ typedef uint64_t u64;
 #define PAGE 4096ul
 #define KIB(n) ((uptr)(n) << 10)
 #define MIB(n) ((uptr)(n) << 20)
+// 32 bits have room for no more than one of them in a piece.
+#define UP_TO_GIB(n) ((uptr)(sizeof(uptr) > 4 ? (n) : 1) << 30)
 
 INLINE uptr round_down(uptr x, uptr unit) { return x & ~(unit - 1); }
 INLINE uptr round_up(uptr x, uptr unit) { return round_down(x + unit - 1, unit); }
@@ -46,4 +53,21 @@ struct range {
 
 INLINE bool holds(struct range r, uptr address) { return address - r.begin < r.end - r.begin; }
 
-INLINE u64 signal_bit(int signal) { return 1ul << (signal - 1); }
+INLINE u64 signal_bit(int signal) { return 1ull << (signal - 1); }
+
+// Code that is to take the place of other code.
+struct patch {
+  void *at;
+  uptr size;
+  union {
+    u8 bytes[16];
+    u32 words[4];
+  };
+};
+
+// The arguments of clone, whose order differs between processors.
+struct clone_call {
+  uptr flags, stack;
+  int *parent_id, *child_id;
+  uptr storage;
+};

@@ -7,6 +7,21 @@
 #include <ucontext.h>
 
 #define LOADER_NAME "ld-linux-x86-64.so.2"
+// The letter that stands for size_t in the names of C++'s operators.
+#define SIZE_T_MANGLED m
+// What the functions without large files fill in.
+#define SMALL_STAT_SIZE sizeof(struct stat)
+// That of a thread, which glibc does not tell before 2.34.
+#define OLD_CONTROL_BLOCK_SIZE 2304
+// The kernel adds this flag of its own to those of open.
+#define KERNEL_LARGEFILE 0100000
+// Entries for the allow-list of a rewinding worker, of calls that only this processor has.
+#define MORE_CALLS
+#define SET_THREAD_POINTER SYS_arch_prctl
+
+// Keeping the caller's registers lets an inline check branch to a function at no cost to the code around it.
+#define KEEPS_REGISTERS __attribute__((preserve_most))
+#define WITHOUT_VECTORS __attribute__((target("general-regs-only")))
 
 // QEMU 7 enters a signal handler with a misaligned stack.
 #define HANDLER __attribute__((force_align_arg_pointer))
@@ -21,10 +36,16 @@ INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, lon
                    : "rcx", "r11", "memory");
   return number;
 }
+// The same for the runtime's own calls, which other processors may have to spell otherwise.
+#define own_syscall raw_syscall
+
+// The last arguments of pread64 and pwrite64.
+#define OFFSET_ARGUMENTS(offset) (offset)
+INLINE int64_t offset_of_pread(const long *a) { return a[3]; }
 
 // Unwinders know a signal frame by these very instructions, provided that no
 // function's unwind information covers the byte before.
-#define SIGNAL_RETURN_CODE "nop\n signal_return: movq $15, %rax\n syscall"
+#define ARCH_CODE "nop\n signal_return: movq $15, %rax\n syscall"
 void signal_return(void);
 
 // These two call no libc function and keep the vector registers.
@@ -35,17 +56,32 @@ INLINE void set_in_place(void *to, u8 value, uptr size) {
   __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(value) : "memory");
 }
 
-typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 // One bit for each byte that is not 0.
 INLINE u32 nonzero_bytes(bytes16 bytes) {
   return _mm_movemask_epi8(_mm_cmpeq_epi8((__m128i)bytes, _mm_setzero_si128())) ^ 0xffff;
 }
+INLINE bool any_nonzero(const u8 *sixteen) { return nonzero_bytes(*(const bytes16 *)sixteen); }
 
 INLINE uptr context_pc(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RIP]; }
 INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RBP]; }
 INLINE uptr context_sp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RSP]; }
 INLINE bool context_has_page_fault(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_TRAPNO] == 14; }
-INLINE bool context_was_writing(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_ERR] & 2; }
+INLINE u32 context_access(const ucontext_t *c) {
+  return c->uc_mcontext.gregs[REG_ERR] & 2 ? ACCESS_WRITE : ACCESS_READ;
+}
+// Where a function that calls no other has its return address, unless that is on the stack.
+INLINE uptr *context_link(ucontext_t *c) {
+  (void)c;
+  return 0;
+}
+// The bit of a code address that selects another instruction set.
+#define SECOND_SET 0ul
+// Where the context goes on, as context_jump takes that.
+INLINE uptr context_code(const ucontext_t *c) { return context_pc(c); }
+INLINE void context_jump(ucontext_t *c, uptr code) { c->uc_mcontext.gregs[REG_RIP] = (greg_t)code; }
+
+// In a function that QEMU's generated code calls, this is its record of the guest's processor.
+#define EMULATOR_STATE() (*(const u8 **)__builtin_frame_address(0))
 
 // glibc keeps the stack pointer in the seventh word, mangled with a per-thread guard.
 INLINE uptr jump_buffer_sp(const uptr *buffer) {
@@ -67,12 +103,28 @@ INLINE void float_control_restore(const struct float_control *c) {
 }
 
 // It fits in the least room that a function has, and spoils no argument.
-struct __attribute__((packed)) far_jump {
-  u8 load[2];
-  void *target;
-  u8 jump[2];
-};
-INLINE struct far_jump far_jump_to(void *target) { return (struct far_jump){{0x48, 0xb8}, target, {0xff, 0xe0}}; }
+INLINE struct patch far_jump(void *function, void *target) {
+  struct patch jump = {function, 12, .bytes = {0x48, 0xb8, [10] = 0xff, 0xe0}};
+  __builtin_memcpy(jump.bytes + 2, &target, sizeof target);
+  return jump;
+}
+
+// Has the function do nothing but return the value.
+INLINE struct patch far_return(void *function, void *value) {
+  struct patch p = far_jump(function, value);
+  p.bytes[10] = 0xc3;
+  return p;
+}
+
+// Starts a program as the kernel does.
+__attribute__((naked, noreturn, unused)) static void enter_program(uptr entry, const uptr *stack) {
+  __asm__("mov %rsi, %rsp\n xor %edx, %edx\n jmp *%rdi");
+}
+
+// As setjmp and longjmp, with no help from libc.
+#define PLACE_WORDS 5
+#define place_save(place) __builtin_setjmp(place)
+#define place_resume(place) __builtin_longjmp(place, 1)
 
 // Leaves the present stack for good.
 __attribute__((naked, noreturn, unused)) static void call_on_stack(uptr argument, void *function, void *stack_top) {
@@ -94,6 +146,10 @@ INLINE bool thread_knows_of_others(void) { return *(const volatile int __attribu
 
 // It points at the thread's control block, and its static storage lies just below.
 INLINE uptr thread_pointer(void) { return *(const uptr __attribute__((address_space(257))) *)0x10; }
+// glibc counts the control block in the static size.
+INLINE struct range thread_storage(uptr static_size, uptr control_size) {
+  return (struct range){thread_pointer() + control_size - static_size, thread_pointer() + control_size};
+}
 
 // The body of a naked function of one argument. It calls target(argument, pushed), and from
 // `pushed` up, the stack then holds all that the caller can reach, with nothing stale between.
@@ -128,12 +184,6 @@ INLINE void trapped_arguments(const ucontext_t *c, long arguments[6]) {
     arguments[i] = c->uc_mcontext.gregs[registers[i]];
 }
 
-// The arguments of clone, whose order differs between processors.
-struct clone_call {
-  uptr flags, stack;
-  int *parent_id, *child_id;
-  uptr storage;
-};
 INLINE struct clone_call clone_call_of(const long *a) {
   return (struct clone_call){(u32)a[0], a[1], (int *)a[2], (int *)a[3], a[4]};
 }

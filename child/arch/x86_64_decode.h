@@ -1,15 +1,16 @@
 // x86-64: what the emulator's plugin must know of an instruction.
 #pragma once
 
-#include "child/arch/x86_64_sites.h"
+#include "child/arch/decode.h"
 
-struct instruction {
-  bool calls, returns, enters_kernel;
-  bool is_vector;
-  bool may_touch_heap;
-  // If not 0, it is a load of the kind that scans for a byte, in aligned blocks of this size.
-  u8 scan_block;
-};
+enum { GUEST_MMAP = 9, GUEST_CLONE = 56 };
+static const short receiving_calls[] = {0, 17, 45}, sending_calls[] = {1, 18, 44};
+enum { REGISTERS_IN_STATE = 0, FIRST_ARGUMENT = 7, STACK_REGISTER = 4, LINK_REGISTER = NO_REGISTER };
+
+INLINE int votes_for_second_set(const u8 *at, uptr size) {
+  (void)at, (void)size;
+  return 0;
+}
 
 INLINE bool is_prefix(u8 byte) {
   return byte == 0x66 || byte == 0x67 || byte == 0xf0 || byte == 0xf2 || byte == 0xf3 || byte == 0x64 || byte == 0x65 ||
@@ -27,7 +28,8 @@ INLINE bool is_stack_or_global(const u8 *modrm, const u8 *end, bool high_base) {
 INLINE bool scans(u8 opcode) { return opcode == 0x6f || (opcode >= 0x74 && opcode <= 0x76) || opcode == 0xda; }
 
 // It may take an instruction that touches no memory for one that does, which costs nothing.
-INLINE struct instruction decode(const u8 *at, uptr size) {
+INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
+  (void)in_second_set;
   const u8 *end = at + size;
   bool thread_local_operand = false, high_base = false, packed = false;
   for (; at + 1 < end && is_prefix(*at); at++) {
@@ -51,7 +53,7 @@ INLINE struct instruction decode(const u8 *at, uptr size) {
     bool long_opcode = second == 0x38 || second == 0x3a;
     i.is_vector = long_opcode || (second >= 0x10 && second < 0x30) || (second >= 0x50 && second < 0x80) ||
                   (second >= 0xc2 && second < 0xc7) || second >= 0xd0;
-    i.enters_kernel = second == 0x05;
+    i.enters_kernel = second == 0x05 ? 2 : 0;
     i.scan_block = packed && scans(second) ? 16 : 0;
     modrm = at + 2 + long_opcode;
   }
@@ -66,14 +68,6 @@ INLINE struct instruction decode(const u8 *at, uptr size) {
 // In the order of their numbers, and as QEMU calls them.
 static const char register_names[][4] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
                                          "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
-#define NO_REGISTER (-1)
-
-struct operand {
-  u8 size, scale;
-  bool is_written;
-  int base, index;
-  long displacement;
-};
 
 // The size of the operand of an x87 instruction that moves a long double, a packed decimal or the unit's state.
 INLINE u8 wide_x87_size(u8 opcode, u8 extension) {
@@ -107,4 +101,38 @@ INLINE struct operand unreported_operand(const u8 *at) {
     o.displacement = wide;
   }
   return o;
+}
+
+// Without a REX prefix, the byte registers from 4 up are the second bytes of the first four.
+INLINE struct side register_side(u32 number, u8 size, u8 rex) {
+  return size == 1 && !rex && number >= 4 ? (struct side){SIDE_REGISTER, number - 4, 8} : in_register(number);
+}
+
+// The constant is an instruction's last bytes.
+INLINE struct side last_bytes(const u8 *end, u8 count) {
+  u64 value = 0;
+  for (u8 i = 1; i <= count; i++)
+    value = value << 8 | end[-i];
+  return constant((value ^ 1ul << (8 * count - 1)) - (1ul << (8 * count - 1)));
+}
+
+// cmp in all its forms.
+INLINE struct comparison comparison_at(const u8 *at, uptr size) {
+  const u8 *end = at + size;
+  bool is_short = false;
+  for (; at + 1 < end && is_prefix(*at); at++)
+    is_short |= *at == 0x66;
+  u8 rex = at + 1 < end && (*at & 0xf0) == 0x40 ? *at++ : 0, opcode = *at++;
+  u8 width = !(opcode & 1) ? 1 : rex & 8 ? 8 : is_short ? 2 : 4;
+  if (at == end)
+    return (struct comparison){0};
+  if (opcode == 0x3c || opcode == 0x3d)
+    return (struct comparison){width, in_register(0), last_bytes(end, smaller(width, 4))};
+  struct side first =
+      *at >> 6 == 3 ? register_side((*at & 7) | (rex & 1) << 3, width, rex) : (struct side){SIDE_LOADED};
+  if (opcode >= 0x38 && opcode <= 0x3b)
+    return (struct comparison){width, first, register_side(bits(*at, 3, 3) | (rex & 4) << 1, width, rex)};
+  if ((opcode == 0x80 || opcode == 0x81 || opcode == 0x83) && bits(*at, 3, 3) == 7)
+    return (struct comparison){width, first, last_bytes(end, opcode == 0x81 ? smaller(width, 4) : 1)};
+  return (struct comparison){0};
 }

@@ -5,8 +5,8 @@
 
 #define SYSCALL_SIZE 2
 #define SYSCALL_BYTES "\x0f\x05"
-// It raises SIGTRAP, and ends where the `syscall` that it replaces did.
-#define TRAP_BYTES "\x90\xcc"
+// The other guests make each call from its trap.
+#define HAS_STUBS
 // A patch looks at no more than so many bytes on either side of a `syscall`'s end.
 #define PATCH_REACH 7
 
@@ -82,5 +82,21 @@ INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long numbe
 // Has a trapped call go on in other code, which finds the registers as after a `syscall`.
 INLINE void resume_trapped(ucontext_t *c, void *code) {
   c->uc_mcontext.gregs[REG_RCX] = c->uc_mcontext.gregs[REG_R11] = c->uc_mcontext.gregs[REG_RIP];
-  c->uc_mcontext.gregs[REG_RIP] = (greg_t)code;
+  context_jump(c, (uptr)code);
 }
+
+// The return from a signal's handler goes on at an instruction of ours.
+INLINE bool resume_signal_return(ucontext_t *c) {
+  bool returns = trapped_number(c) == SYS_rt_sigreturn;
+  if (returns)
+    resume_trapped(c, signal_return);
+  return returns;
+}
+
+// What takes the place of the instruction, or nothing if that is no system call. It ends where the call did.
+INLINE struct patch trap_for_call(u8 *site) {
+  return (struct patch){site, site[0] == 0x0f && site[1] == 0x05 ? SYSCALL_SIZE : 0, .bytes = {0x90, 0xcc}};
+}
+INLINE struct patch trap_for_function(void *function) { return (struct patch){function, 1, .bytes = {0xcc}}; }
+INLINE u8 *trapped_call(const ucontext_t *c) { return (u8 *)context_pc(c) - SYSCALL_SIZE; }
+INLINE u8 *trapped_function(const ucontext_t *c) { return (u8 *)context_pc(c) - 1; }

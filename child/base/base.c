@@ -45,10 +45,17 @@ bool starts_with(const char *text, const char *start) {
   return !*start;
 }
 
-const char *parse_hex(const char *at, uptr *value) {
+const char *parse_wide_hex(const char *at, u64 *value) {
   for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
     *value = *value * 16 + (*at <= '9' ? *at - '0' : *at - 'a' + 10);
   return at + 1;
+}
+
+const char *parse_hex(const char *at, uptr *value) {
+  u64 wide;
+  at = parse_wide_hex(at, &wide);
+  *value = (uptr)wide;
+  return at;
 }
 
 const char *parse_number(const char *at, int *number) {
@@ -91,7 +98,7 @@ static void close_if_asked(int fd) {
 
 void close_descriptors(u32 first, u32 last) {
   if (HOST_SYS(close_range, first, last, 0) < 0) { // an older container's filter refuses that call
-    to_close = (struct range){first, last + 1ul};
+    to_close = (struct range){first, smaller(last, INT32_MAX) + 1};
     each_number_in("/proc/self/fd", close_if_asked);
   }
 }
@@ -141,14 +148,15 @@ void *reserve(uptr address, uptr size, int protection) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
   // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
   // NOLINTNEXTLINE(bugprone-branch-clone): the two differ only under QEMU
-  long got = size >= HIDDEN_FROM_EMULATOR ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
-                                          : SYS(mmap, address, size, protection, flags, -1, 0);
-  if (got < 0 || (address && (uptr)got != address))
+  long got = size >= HIDDEN_FROM_EMULATOR && !host.address_base
+                 ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
+                 : SYS(mmap, address, size, protection, flags, -1, 0);
+  if (call_failed(got) || (address && (uptr)got != address))
     fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none), keep vm.overcommit_memory below 2, "
          "and keep the program's static data under 1 GiB");
   // A huge page would be cleared or copied whole for one touched byte.
-  HOST_SYS(madvise, got, size, MADV_NOHUGEPAGE);
-  HOST_SYS(madvise, got, size, MADV_DONTDUMP);
+  HOST_SYS(madvise, (void *)got, size, MADV_NOHUGEPAGE);
+  HOST_SYS(madvise, (void *)got, size, MADV_DONTDUMP);
   if (reserve_watcher)
     reserve_watcher(got, size);
   return (void *)got;
@@ -187,7 +195,7 @@ void install_handler(int signal, void *handler, uptr flags, struct kernel_action
 }
 
 void die_of(int signal) {
-  HOST_SYS(rt_sigaction, signal, &(struct kernel_action){0}, 0, 8);
+  HOST_SYS(rt_sigaction, signal, &(u64[4]){0}, 0, 8);
   HOST_SYS(rt_sigprocmask, SIG_UNBLOCK, &(u64){signal_bit(signal)}, 0, 8);
   HOST_SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal);
 }
@@ -195,7 +203,7 @@ void die_of(int signal) {
 static void make_private_block(void) {
   block = reserve(0, sizeof *block, PROT_READ | PROT_WRITE);
   struct options *options = &block->options;
-  options->max_allocation = MIB(LARGEST_REQUEST_MIB);
+  options->max_allocation = (u64)LARGEST_REQUEST_MIB << 20;
   options->quarantine = MIB(256);
   options->coverage_id = options->input_id = -1;
   options->halt_on_error = options->abort_on_error = 1;
@@ -210,13 +218,13 @@ void block_attach(void) {
     return;
   long offset = 0;
   u32 head[2] = {0};
-  if (SYS(pread64, FD_BLOCK, head, sizeof head, 0) != sizeof head || head[0] != MAGIC) {
+  if (SYS(pread64, FD_BLOCK, head, sizeof head, OFFSET_ARGUMENTS(0)) != sizeof head || head[0] != MAGIC) {
     make_private_block();
   } else {
     if (head[1] != REVISION)
       fail("belongs to another release: build the bundle again");
     long shared = SYS(mmap, 0, sizeof *block, PROT_READ | PROT_WRITE, MAP_SHARED, FD_BLOCK, 0);
-    if (shared < 0)
+    if (call_failed(shared))
       fail("cannot map the control block: lift ulimit -v (afl-fuzz -m none)");
     offset = SYS(lseek, FD_BLOCK, 0, SEEK_CUR);
     SYS(close, FD_BLOCK);

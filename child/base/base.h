@@ -5,16 +5,12 @@
 #include "child/base/kernel.h"
 #include "child/host/host.h"
 
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-INLINE bool is_single_threaded(void) { return __libc_single_threaded; }
-#else // before glibc 2.32
-INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
-#endif
+#include <errno.h>
 
 // The kernel's struct sigaction.
 struct kernel_action {
-  uptr handler, flags, restorer, mask;
+  uptr handler, flags, restorer;
+  u64 mask __attribute__((packed));
 };
 // Gives a signal its default action, and raises it.
 void die_of(int signal);
@@ -29,6 +25,7 @@ bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
 // Returns where the next field begins.
 const char *parse_hex(const char *at, uptr *value);
+const char *parse_wide_hex(const char *at, u64 *value);
 const char *parse_number(const char *at, int *number);
 // Reads as much of a file as fits before a final 0, and gives its size.
 long read_text(const char *path, char *text, uptr capacity);
@@ -75,8 +72,12 @@ _Noreturn void fail(const char *message);
 void print_text(const char *text);
 long read_through_signals(int fd, void *to, uptr size);
 
+// The kernel reads a signal mask before it rejects the operation.
+INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, (void *)word, 0, 8) != -EFAULT; }
+
 // Changes code that is mapped for reading and executing.
 bool write_code(void *to, const void *from, uptr size);
+INLINE bool write_patch(struct patch p) { return write_code(p.at, p.bytes, p.size); }
 
 // QEMU is not told of a reservation of this size, which a rewind therefore leaves alone until it is made accessible.
 #define HIDDEN_FROM_EMULATOR MIB(128)

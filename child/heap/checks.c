@@ -1,10 +1,6 @@
 // The checks that instrumented code and the libc replacements call.
 #include "child/heap/heap.h"
 
-// Keeping the caller's registers lets an inline check branch here at no cost
-// to the code around it.
-#define KEEPS_REGISTERS __attribute__((preserve_most))
-
 KEEPS_REGISTERS COLD static void report_instruction(uptr address, u32 how) {
   uptr size = how >> CHECK_SIZE_SHIFT, bad = store_first_bad(address, address + size);
   report((struct suspicion){BUG_ACCESS, how & CHECK_WRITE ? ACCESS_WRITE : ACCESS_READ, bad ? bad : address, size,

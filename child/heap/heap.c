@@ -7,7 +7,7 @@
 // Poisoned memory reaches at least this far past the last span.
 #define MARGIN KIB(64)
 // A chunk's link counts steps of 16 bytes in 32 bits.
-#define MAX_SPAN_SPACE ((uptr)64 << 30)
+#define MAX_SPAN_SPACE UP_TO_GIB(64)
 #define MAX_KEPT_BY_WORKER MIB(384)
 #define LARGE_PAGE MIB(2)
 
@@ -73,7 +73,7 @@ INLINE uptr redzone_for(uptr size) { return larger(usual_redzone(size), heap.lea
 INLINE uptr class_for(uptr bytes) {
   if (bytes <= 256)
     return (bytes + 15) / 16;
-  uptr log = 63 - __builtin_clzl(bytes - 1);
+  uptr log = 63 - __builtin_clzll(bytes - 1);
   return 16 + 4 * (log - 8) + ((bytes - 1) >> (log - 2)) - 3;
 }
 

@@ -175,8 +175,6 @@ void take_over_allocator(void) {
       // In older releases this is aligned_alloc too, and it refuses less.
       {"__libc_memalign", __interceptor_memalign},
   };
-  for (uptr i = 0; i < COUNT_OF(entries); i++) {
-    struct far_jump jump = far_jump_to(entries[i].function);
-    write_code(find_in_libc(entries[i].name), &jump, sizeof jump);
-  }
+  for (uptr i = 0; i < COUNT_OF(entries); i++)
+    write_patch(far_jump(find_in_libc(entries[i].name), entries[i].function));
 }

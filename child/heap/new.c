@@ -25,29 +25,30 @@ INLINE void *opaque(void *function) {
   return function;
 }
 
-// The operators for objects or for arrays, by their mangled names. The array
+// The operators for objects or for arrays, by their mangled names, in which m is size_t. The array
 // forms fall back on the object forms.
-#define OPERATORS(new, delete, origin)                                                                                 \
+#define OPERATORS(new, delete, origin, m)                                                                              \
   OPERATOR(void *, new##m, (size_t size)) {                                                                            \
-    return origin == ORIGIN_NEW_ARRAY && REPLACED(_Znwm) ? _Znwm(size) : new_or_die(size, 0, origin, false);           \
+    return origin == ORIGIN_NEW_ARRAY && REPLACED(_Znw##m) ? _Znw##m(size) : new_or_die(size, 0, origin, false);       \
   }                                                                                                                    \
-  OPERATOR(void *, new##mRKSt9nothrow_t, (size_t size)) {                                                              \
-    return REPLACED(new##m) || REPLACED(_Znwm) ? new##m(size) : new_or_die(size, 0, origin, true);                     \
+  OPERATOR(void *, new##m##RKSt9nothrow_t, (size_t size)) {                                                            \
+    return REPLACED(new##m) || REPLACED(_Znw##m) ? new##m(size) : new_or_die(size, 0, origin, true);                   \
   }                                                                                                                    \
   OPERATOR(void, delete##Pv, (void *p)) {                                                                              \
     origin == ORIGIN_NEW_ARRAY &&REPLACED(_ZdlPv) ? _ZdlPv(p) : delete_as(p, (struct release){origin, 0, 0});          \
   }                                                                                                                    \
   OPERATOR(void, delete##PvRKSt9nothrow_t, (void *p)) { delete##Pv(p); }                                               \
-  OPERATOR(void, delete##Pvm, (void *p, size_t size)) {                                                                \
+  OPERATOR(void, delete##Pv##m, (void *p, size_t size)) {                                                              \
     REPLACED(delete##Pv) || REPLACED(_ZdlPv) ? delete##Pv(p) : delete_as(p, (struct release){origin, size, 0});        \
   }                                                                                                                    \
-  OPERATOR(void *, new##mSt11align_val_t, (size_t size, size_t alignment)) {                                           \
-    return origin == ORIGIN_NEW_ARRAY && REPLACED(_ZnwmSt11align_val_t) ? _ZnwmSt11align_val_t(size, alignment)        \
-                                                                        : new_or_die(size, alignment, origin, false);  \
+  OPERATOR(void *, new##m##St11align_val_t, (size_t size, size_t alignment)) {                                         \
+    return origin == ORIGIN_NEW_ARRAY && REPLACED(_Znw##m##St11align_val_t)                                            \
+               ? _Znw##m##St11align_val_t(size, alignment)                                                             \
+               : new_or_die(size, alignment, origin, false);                                                           \
   }                                                                                                                    \
-  OPERATOR(void *, new##mSt11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment)) {                             \
-    return REPLACED(new##mSt11align_val_t) || REPLACED(_ZnwmSt11align_val_t)                                           \
-               ? new##mSt11align_val_t(size, alignment)                                                                \
+  OPERATOR(void *, new##m##St11align_val_tRKSt9nothrow_t, (size_t size, size_t alignment)) {                           \
+    return REPLACED(new##m##St11align_val_t) || REPLACED(_Znw##m##St11align_val_t)                                     \
+               ? new##m##St11align_val_t(size, alignment)                                                              \
                : new_or_die(size, alignment, origin, true);                                                            \
   }                                                                                                                    \
   OPERATOR(void, delete##PvSt11align_val_t, (void *p, size_t alignment)) {                                             \
@@ -58,11 +59,11 @@ INLINE void *opaque(void *function) {
   OPERATOR(void, delete##PvSt11align_val_tRKSt9nothrow_t, (void *p, size_t alignment)) {                               \
     delete##PvSt11align_val_t(p, alignment);                                                                           \
   }                                                                                                                    \
-  OPERATOR(void, delete##PvmSt11align_val_t, (void *p, size_t size, size_t alignment)) {                               \
+  OPERATOR(void, delete##Pv##m##St11align_val_t, (void *p, size_t size, size_t alignment)) {                           \
     REPLACED(delete##PvSt11align_val_t) || REPLACED(_ZdlPvSt11align_val_t)                                             \
         ? delete##PvSt11align_val_t(p, alignment)                                                                      \
         : delete_as(p, (struct release){origin, size, alignment});                                                     \
   }
 
-OPERATORS(_Znw, _Zdl, ORIGIN_NEW)
-OPERATORS(_Zna, _Zda, ORIGIN_NEW_ARRAY)
+#define ALL_OPERATORS(m) OPERATORS(_Znw, _Zdl, ORIGIN_NEW, m) OPERATORS(_Zna, _Zda, ORIGIN_NEW_ARRAY, m)
+ALL_OPERATORS(SIZE_T_MANGLED)

@@ -4,8 +4,6 @@
 #include "child/base/runtime_hooks.h"
 #include "child/heap/store.h"
 
-#include <errno.h>
-
 // Only the variant that serves the profiler's samples counts.
 #ifdef COUNTING
 #define COUNT(counter) (block->run.counter++)
@@ -29,8 +27,6 @@ INLINE void lock(u32 *word) {
       SYS(sched_yield, 0);
 }
 INLINE void unlock(u32 *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
-// The kernel reads a signal mask before it rejects the operation.
-INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, word, 0, 8) != -EFAULT; }
 
 // These are held across the program's forks.
 extern u32 heap_lock, store_lock, traces_lock;
@@ -54,6 +50,8 @@ void threads_start(void);
 
 // signals.c
 extern bool program_has_handlers, program_handles_faults;
+// Under an emulator, some of the program's functions reach ours by the trap, whose handler therefore has to stay.
+extern bool traps_functions;
 void signals_start(void);
 // Has deadly signals make a report, also in a run that explains nothing else.
 void signals_watch_for_races(void);

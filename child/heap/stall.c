@@ -1,8 +1,6 @@
 // Tells the parent where a worker spends its time and its memory. The other half is internal/runner/stall.go.
 #include "child/heap/heap.h"
 
-#include ARCH_SITES
-
 // glibc reaches all threads by 33, and lets no program block it or handle it. An emulator renumbers that one.
 #define STALL_SIGNAL (host.fault_signal ? host.fault_signal : 33)
 
@@ -34,20 +32,26 @@ static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
 static uptr bait, baited;
 static struct trace callers;
 
-static void replace_on_stack(uptr sp, uptr old, uptr new) {
+// Returns what stood there, which may also name an instruction set.
+static uptr replace_return(ucontext_t *context, uptr old, uptr new) {
+  uptr sp = context_sp(context), found = old, *link = context_link(context);
   for (uptr at = round_down(sp, sizeof at), top = stack_around(sp).end; at + sizeof at <= top; at += sizeof at)
-    if (*(uptr *)at == old)
-      *(uptr *)at = new;
+    if ((*(uptr *)at & ~SECOND_SET) == old)
+      found = *(uptr *)at, *(uptr *)at = new;
+  if (link && (*link & ~SECOND_SET) == old)
+    found = *link, *link = new;
+  return found;
 }
 
 static void tell_and_lay_bait(ucontext_t *context) {
+  host_note_interruption(context);
   uptr pc = context_pc(context), sp = context_sp(context);
   struct trace trace = tell(ASK_RETURNS, pc, sp, 0);
   u32 caller = trace.pcs[0] == pc;
   callers.depth = trace.depth - caller;
   copy_bytes(callers.pcs, trace.pcs + caller, callers.depth * sizeof *callers.pcs);
   if (caller < trace.depth)
-    replace_on_stack(sp, baited = trace.pcs[caller] + 1, bait);
+    baited = replace_return(context, (uptr)trace.pcs[caller] + 1, bait);
   sigdelset(&context->uc_sigmask, SIGSEGV);
 }
 
@@ -59,8 +63,8 @@ HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
     die_of(signal);
     return;
   }
-  replace_on_stack(context_sp(context), bait, baited);
-  resume_trapped(context, (void *)baited);
+  replace_return(context, bait, baited);
+  context_jump(context, baited);
   tell_and_lay_bait(context);
 }
 
@@ -73,6 +77,7 @@ HANDLER static void on_stall_signal(int signal, siginfo_t *info, void *context) 
     install_handler(SIGSEGV, on_bait, HANDLER_FLAGS, 0);
     tell_and_lay_bait(context);
   } else {
+    host_note_interruption(context);
     tell(block->questions.question, context_pc(context), context_sp(context), 0);
   }
 }

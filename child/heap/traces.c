@@ -25,7 +25,8 @@ void traces_seal(void) { arena_seal(&trace_arena); }
 static struct saved_trace *saved(u32 id) { return (struct saved_trace *)(trace_arena.begin + id * sizeof(uptr)); }
 
 COLD static u32 save_current(void) {
-  uptr pcs[SAVED_DEPTH], depth = trace_walk(pcs, SAVED_DEPTH), hash = thread_number;
+  uptr pcs[SAVED_DEPTH], depth = trace_walk(pcs, SAVED_DEPTH);
+  u64 hash = thread_number;
   for (uptr i = 0; i < depth; i++)
     hash = (hash ^ pcs[i]) * 0x9e3779b97f4a7c15;
   u32 *bucket = &trace_buckets[(hash >> 32) % BUCKETS];
@@ -77,5 +78,6 @@ void trace_load(u32 id, struct trace *out) {
     return;
   out->thread = saved(id)->thread;
   out->depth = saved(id)->depth;
-  copy_bytes(out->pcs, saved(id)->pcs, out->depth * sizeof(uptr));
+  for (u32 i = 0; i < out->depth; i++)
+    out->pcs[i] = saved(id)->pcs[i];
 }

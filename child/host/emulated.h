@@ -4,34 +4,53 @@
 
 #include "child/host/services.h"
 
+#include <errno.h>
 #include <signal.h>
 
 static const struct host host = {
     .cancel_signal = SIGNAL_CANCEL_EMULATED,
     .trap_signal = SITE_SIGNAL,
     .fault_signal = FAULT_SIGNAL,
-    .deaf_mask = 0xful << 33,
+    .deaf_mask = 0xfull << 33,
     .checks_afterwards = true,
     .checks_libc = true,
     .checks_heap_only = true,
     .records_call_stack = true,
+    .translates = true,
+#ifdef STATIC_GUEST
+    .restarts_libc = true,
+#endif
     .misaligns_handlers = true,
     .hides_protections = true,
-    .mapping_base = 0x100000000000,
+    .mapping_base = (uptr)(GUEST_BASE ? NARROW_MAPPINGS : 0x100000000000),
+    .address_base = GUEST_BASE,
     .pages_per_worker = 4000000, // it has to translate again
 };
 
 // A library has no .preinit_array.
 #define START_SECTION ".init_array.2"
 
-INLINE long hypercall(long service, long a, long b, long c, long d, long e, long f) {
-  long words[] = {service, a, b, c, d, e, f};
+// The plugin sets it at the first clone of a thread, whichever libc makes that.
+extern volatile u8 guest_has_threads;
+INLINE bool is_single_threaded(void) { return !guest_has_threads; }
+
+INLINE long hypercall(long service, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {
+  int64_t words[] = {service, a, b, c, d, e, f};
   raw_syscall(HYPERCALL, (long)words, 0, 0, 0, 0, 0);
-  return words[0];
+  // When one thread exits the process, QEMU drops the plugin before it ends the others.
+  while (UNLIKELY(words[0] != SERVED) && guest_has_threads)
+    SYS(pause, 0);
+  return words[0] == SERVED ? (long)words[1] : -ENOSYS;
 }
-#define HYPER_(n, a, b, c, d, e, f, ...) hypercall(n, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+// An argument whose type is a pointer arrives as the host's address.
+INLINE int64_t as_word(long value, bool is_pointer) {
+  return is_pointer && value ? (int64_t)(GUEST_BASE + (uptr)value) : value;
+}
+#define WORD(x) as_word((long)(x), __builtin_classify_type(x) == __builtin_classify_type(""))
+#define HYPER_(n, a, b, c, d, e, f, ...) hypercall(n, WORD(a), WORD(b), WORD(c), WORD(d), WORD(e), WORD(f))
 #define HYPER(service, ...) HYPER_(service, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define HOST_SYS(name, ...) HYPER(SYS_##name, __VA_ARGS__)
+#define HOST_SYS(name, ...) HYPER(HOST_##name, __VA_ARGS__)
 
 // QEMU copies and sets memory byte by byte.
 #define MAX_EMULATED_BYTES 32
@@ -58,6 +77,11 @@ INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context
   return info->si_code != SI_KERNEL;
 }
 
+INLINE void host_note_interruption(ucontext_t *context) {
+  if (context_link(context))
+    HYPER(SERVICE_ARRIVE, context_pc(context), context_sp(context), *context_link(context));
+}
+
 INLINE bool host_start_checks(struct range heap, struct range runtime, enum checks checks) {
-  return HYPER(SERVICE_START, heap.begin, heap.end, runtime.begin, runtime.end, checks) == 0;
+  return HYPER(SERVICE_START, heap.begin, heap.end, runtime.begin, runtime.end, checks, &guest_has_threads) == 0;
 }

@@ -11,6 +11,13 @@ static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
                                  .follows_spawns = true,
                                  .pages_per_worker = 40000};
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+INLINE bool is_single_threaded(void) { return __libc_single_threaded; }
+#else // before glibc 2.32
+INLINE bool is_single_threaded(void) { return !thread_knows_of_others(); }
+#endif
+
 // Its functions run before any constructor.
 #define START_SECTION ".preinit_array"
 
@@ -25,6 +32,9 @@ INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context
   (void)info;
   return context_has_page_fault(context);
 }
+
+// A handler calls it before it asks for the call stack.
+INLINE void host_note_interruption(ucontext_t *context) { (void)context; }
 
 // Returns whether accesses are checked from now on. Compiled code sees to that itself.
 INLINE bool host_start_checks(struct range heap, struct range runtime, enum checks checks) {

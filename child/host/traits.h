@@ -19,6 +19,10 @@ struct host {
   bool checks_heap_only;
   // The call stack is recorded apart, and changes with the runtime's own calls of libc.
   bool records_call_stack;
+  // Code is dear when a process first runs it.
+  bool translates;
+  // The program has a libc of its own, which starts anew for each input and takes the thread's storage from ours.
+  bool restarts_libc;
   bool misaligns_handlers;
   // The list of mappings does not tell code from constants.
   bool hides_protections;
@@ -26,6 +30,8 @@ struct host {
   bool follows_spawns;
   // If not 0, an input's mappings are placed from here, since addresses are never given out again.
   uptr mapping_base;
+  // The kernel has the program's address 0 here. Unless that is 0, the emulator lays out all that lies above.
+  u64 address_base;
   // A new worker costs as much as copying so many pages.
   uptr pages_per_worker;
 };

@@ -1,6 +1,6 @@
 #include "child/identity/identity.h"
 
-#include <elf.h>
+#include <link.h>
 
 extern char **environ;
 char *extra_variables[MAX_EXTRA_ENV];
@@ -27,5 +27,5 @@ void environment_start(char **envp) {
   *first = 0;
   // The auxiliary vector is found by walking past that null, so the gap becomes its first entries.
   for (uptr i = 1; i < count; i += 2)
-    *(Elf64_auxv_t *)(first + i) = (Elf64_auxv_t){AT_IGNORE};
+    *(ElfW(auxv_t) *)(first + i) = (ElfW(auxv_t)){AT_IGNORE};
 }

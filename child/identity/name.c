@@ -4,8 +4,8 @@
 #include "child/base/runtime_hooks.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -23,7 +23,7 @@ static const char *after_last_slash(const char *path) {
 static void set_executable_in_vector(char **argv) {
   for (int nulls = 0; nulls < 2; argv++)
     nulls += !*argv;
-  for (Elf64_auxv_t *entry = (Elf64_auxv_t *)argv; entry->a_type != AT_NULL; entry++)
+  for (ElfW(auxv_t) *entry = (ElfW(auxv_t) *)argv; entry->a_type != AT_NULL; entry++)
     if (entry->a_type == AT_EXECFN)
       entry->a_un.a_val = (uptr)own_path;
 }

@@ -32,12 +32,11 @@ void world_start(void) {
   if (!measure)
     fail("cannot find the threads' storage in this libc: set detect_leaks=0");
   measure(&static_storage_size, &(uptr){0});
-  control_block_size = size ? *size : 2304; // before glibc 2.34
+  control_block_size = size ? *size : OLD_CONTROL_BLOCK_SIZE;
 }
 
 struct thread_roots roots_of_thread(struct range saved, uptr sp) {
-  uptr end = thread_pointer() + control_block_size;
-  struct thread_roots t = {saved, .storage = {end - static_storage_size, end}};
+  struct thread_roots t = {saved, .storage = thread_storage(static_storage_size, control_block_size)};
   bool is_first = thread_stack.end && !thread_number;
   struct range own = is_first && !holds(thread_stack, sp) ? window_stack : thread_stack, present = stack_around(sp);
   // glibc puts a thread's storage at the top of its stack.
@@ -92,10 +91,10 @@ static const char *text_after(const char *text, const char *label) {
 // A thread that is starting or ending blocks all signals, and so does an emulator's own.
 static bool can_hear(int thread) {
   char status[4096];
-  uptr blocked;
+  u64 blocked;
   if (!read_of_task(thread, "/status", status, sizeof status) || *text_after(status, "State:\t") == 'Z')
     return false;
-  parse_hex(text_after(status, "SigBlk:\t"), &blocked);
+  parse_wide_hex(text_after(status, "SigBlk:\t"), &blocked);
   return (blocked & host.deaf_mask) != host.deaf_mask;
 }
 

@@ -199,15 +199,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
 #define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
 #define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
-// libFuzzer makes words for its inputs of what these functions are given.
-#ifdef LIBFUZZER
-typedef void text_hook(void *caller, const char *a, const char *b, int result),
-    bounded_hook(void *caller, const void *a, const void *b, size_t n, int result),
-    search_hook(void *caller, const char *text, const char *part, char *result);
-text_hook __sanitizer_weak_hook_strcmp, __sanitizer_weak_hook_strcasecmp;
-bounded_hook __sanitizer_weak_hook_memcmp, __sanitizer_weak_hook_strncmp, __sanitizer_weak_hook_strncasecmp;
-search_hook __sanitizer_weak_hook_strstr, __sanitizer_weak_hook_strcasestr;
-void __sanitizer_weak_hook_memmem(void *caller, const void *a, size_t n, const void *b, size_t m, void *result);
+#if defined(LIBFUZZER) || defined(GUIDED)
 #define GUIDES(name, ...) __sanitizer_weak_hook_##name(__builtin_return_address(0), __VA_ARGS__, result)
 #else
 #define GUIDES(...) (void)0

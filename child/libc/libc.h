@@ -24,6 +24,15 @@ struct output {
 struct output watch_output(const void *begin, uptr limit);
 void check_output(const char *function, struct output output, uptr written);
 
+// A fuzzer makes words for its inputs of what these functions are given. libFuzzer defines them, or the folder guided.
+typedef void text_hook(void *caller, const char *a, const char *b, int result),
+    bounded_hook(void *caller, const void *a, const void *b, size_t n, int result),
+    search_hook(void *caller, const char *text, const char *part, const char *result);
+text_hook __sanitizer_weak_hook_strcmp, __sanitizer_weak_hook_strcasecmp;
+bounded_hook __sanitizer_weak_hook_memcmp, __sanitizer_weak_hook_strncmp, __sanitizer_weak_hook_strncasecmp;
+search_hook __sanitizer_weak_hook_strstr, __sanitizer_weak_hook_strcasestr;
+void __sanitizer_weak_hook_memmem(void *caller, const void *a, size_t n, const void *b, size_t m, void *result);
+
 // Both leave the arguments as they are.
 void check_print_arguments(const char *function, const void *format, uptr unit, va_list arguments);
 

@@ -6,7 +6,7 @@
 
 #define SIGNAL_STACK_SIZE KIB(128)
 
-bool program_has_handlers, program_handles_faults;
+bool program_has_handlers, program_handles_faults, traps_functions;
 static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
@@ -18,9 +18,10 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     die_of(signal);
     return;
   }
+  host_note_interruption(context);
   s.address = from_kernel ? (uptr)info->si_addr : 0;
   if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && host_has_page_fault(info, context)) {
-    s.access = context_was_writing(context) ? ACCESS_WRITE : ACCESS_READ;
+    s.access = context_access(context);
     // The stack pointer itself is out of bounds, or about to be.
     if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))
       s.bug = BUG_STACK_OVERFLOW;
@@ -33,7 +34,7 @@ uptr signal_stack_start(void) {
   if (!explaining || !block->options.handle_signals)
     return 0;
   long stack = SYS(mmap, 0, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (stack < 0)
+  if (call_failed(stack))
     return 0;
   if (reserve_watcher)
     reserve_watcher(stack, SIGNAL_STACK_SIZE);
@@ -54,7 +55,7 @@ void signals_start(void) {
     return;
   kept_signals = block->more.kept_signals;
   for (int signal = 1; signal < 32; signal++)
-    if (block->options.handle_signals & signal_bit(signal))
+    if ((block->options.handle_signals & signal_bit(signal)) && !(signal == host.trap_signal && traps_functions))
       install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);
 }
 
@@ -85,6 +86,10 @@ INLINE sighandler_t handler_of(int signal) {
 INLINE bool is_kept(int signal) { return signal > 0 && signal < 32 && (kept_signals & signal_bit(signal)); }
 
 REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
+  // Our libc would put its errno into the other one's storage.
+  if (host.restarts_libc &&
+      (signal < 1 || signal >= NSIG || signal == SIGKILL || signal == SIGSTOP || signal / 2 == 16))
+    return -1;
   sighandler_t before = handler_of(signal);
   struct sigaction ours;
   if (is_kept(signal))

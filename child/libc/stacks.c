@@ -2,7 +2,7 @@
 #include "child/heap/runtime.h"
 #include "child/replace/replace.h"
 
-#include <elf.h>
+#include <link.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -25,9 +25,8 @@ EXPORT void *__libc_stack_end;
 
 // Runaway recursion must hit the guard where it would in the plain program.
 // An unlimited stack is cut short, as ASan does, or it would pass for a hang.
-static void grow_to(struct rlimit limit) {
-  uptr size =
-      limit.rlim_cur == RLIM_INFINITY ? MIB(64) : round_up(smaller(limit.rlim_cur, STACK_SPACE - STACK_GUARD), PAGE);
+static void grow_to(uptr limit) {
+  uptr size = limit == (uptr)RLIM_INFINITY ? MIB(64) : round_up(smaller(limit, STACK_SPACE - STACK_GUARD), PAGE);
   uptr begin = STACK_TOP - size;
   if (begin >= window_stack.begin)
     return;
@@ -41,17 +40,17 @@ void stacks_start(void) {
   fibres = reserve(0, PAGE, PROT_READ | PROT_WRITE);
   window_stack = (struct range){STACK_TOP, STACK_TOP};
   reserve(STACK_TOP - STACK_GUARD, STACK_GUARD, PROT_NONE);
-  struct rlimit limit = {0};
-  SYS(getrlimit, RLIMIT_STACK, &limit);
-  grow_to(limit);
+  uptr limit[2] = {0};
+  SYS(getrlimit, RLIMIT_STACK, limit);
+  grow_to(limit[0]);
   __libc_stack_end = *(void **)find_in_libc("__libc_stack_end");
   uptr top = round_up((uptr)__libc_stack_end, PAGE);
   thread_stack = (struct range){top - (STACK_TOP - window_stack.begin), top};
 }
 
-// Programs that recurse deeply raise their own limit.
+// Programs that recurse deeply raise their own limit, whose first word is the soft one.
 #define SETS_LIMIT(name)                                                                                               \
-  REPLACE(int, name, (int resource, const struct rlimit *limit)) {                                                     \
+  REPLACE(int, name, (int resource, const uptr *limit)) {                                                              \
     int result = REAL(name)(resource, limit);                                                                          \
     if (result == 0 && resource == RLIMIT_STACK && limit)                                                              \
       grow_to(*limit);                                                                                                 \
@@ -64,7 +63,7 @@ SETS_LIMIT(setrlimit64)
 static char **end_of_vectors(char **envp) {
   while (*envp++) {
   }
-  Elf64_auxv_t *entry = (Elf64_auxv_t *)envp;
+  ElfW(auxv_t) *entry = (ElfW(auxv_t) *)envp;
   while (entry++->a_type != AT_NULL) {
   }
   return (char **)entry;

@@ -19,9 +19,8 @@ static void divert(const struct diversion *all) {
   for (uptr i = 0; i < COUNT_OF(libraries); i++) {
     void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
     for (const struct diversion *d = all; library && d->name; d++) {
-      struct far_jump jump = far_jump_to(d->function);
       void *original = dlsym(library, d->name);
-      if (original && !write_code(original, &jump, sizeof jump))
+      if (original && !write_patch(far_jump(original, d->function)))
         fail("cannot keep the program off the network: allow it to change its own code");
     }
   }

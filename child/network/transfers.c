@@ -174,7 +174,8 @@ static long network_sendfile(int fd, int file, long *offset, uptr size) {
   long sent = 0, got = 0;
   for (; (uptr)sent < size; sent += got) {
     uptr room = smaller(sizeof bytes, size - sent);
-    if ((got = offset ? CALL(pread64, file, bytes, room, *offset + sent) : CALL(read, file, bytes, room)) <= 0)
+    if ((got = offset ? CALL(pread64, file, bytes, room, OFFSET_ARGUMENTS(*offset + sent))
+                      : CALL(read, file, bytes, room)) <= 0)
       break;
     send_parts(s, 0, &(struct iovec){bytes, got}, 1);
   }

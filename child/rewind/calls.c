@@ -43,6 +43,7 @@ static const u8 effects[] = {
   AS(PROCESS, rt_sigtimedwait)
   AS(LIMITS, setrlimit) AS(LIMITS, getrlimit) AS(LIMITS, prlimit64)
   AS(SPAWNS, clone) AS(SPAWNS, fork) AS(SPAWNS, vfork) AS(SPAWNS, execve) AS(SPAWNS, execveat)
+  MORE_CALLS
 };
 // clang-format on
 
@@ -70,6 +71,9 @@ static bool keeps_identity(const struct call *c) {
 enum effect effect_of(const struct call *c) {
   const long *a = c->arguments;
   switch (c->number) {
+  case SYS_set_tid_address:
+  case SET_THREAD_POINTER:
+    return host.restarts_libc ? HARMLESS : UNKNOWN;
   case SYS_clone3:
     return host.follows_spawns ? ABSENT : SPAWNS;
   case SYS_prctl:
@@ -85,7 +89,7 @@ enum effect effect_of(const struct call *c) {
     return keeps_identity(c) ? HARMLESS : UNKNOWN;
   case SYS_set_robust_list:
   case SYS_rseq:
-    return thread_is_leader() ? UNKNOWN : HARMLESS;
+    return thread_is_leader() && !host.restarts_libc ? UNKNOWN : HARMLESS;
   case SYS_sched_setaffinity:
   case SYS_sched_setscheduler:
   case SYS_sched_setparam:
@@ -109,7 +113,7 @@ enum effect effect_of(const struct call *c) {
 
 static long on_descriptor(const struct call *c) {
   int fd = (int)c->arguments[0];
-  if (c->number == SYS_write && descriptor_is_null(fd))
+  if (c->number == SYS_write && descriptor_is_null(fd) && !host.restarts_libc)
     return c->arguments[2];
   if (memory_file_owns(fd))
     memory_file_materialise();

@@ -7,7 +7,7 @@
 #include <linux/futex.h>
 #include <time.h>
 
-#define SECOND 1000000000ul
+#define SECOND 1000000000ull
 // An absolute time beyond this is one of day.
 #define LONGEST_UPTIME 1000000000l
 

@@ -11,7 +11,7 @@ static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
       block->run.cause != CAUSE_NONE)
     return;
   u64 place = (pc << 16 ^ kind << 8 ^ (mailbox - block->mailboxes)) * 0x9e3779b97f4a7c15;
-  block->crashes.place = place = place >> 32 | place << 32 | 1ul << 63;
+  block->crashes.place = place = place >> 32 | place << 32 | 1ull << 63;
   if (gate_knows_crash(place, edge_map, block->options.map_size))
     rewind_at_crash(signal, is_finding);
 }
@@ -38,9 +38,9 @@ void crashes_adopt(void) {
   finding_watcher = on_finding;
   for (u64 left = block->crashes.signals & (FAULTS | signal_bit(SIGABRT)); left; left &= left - 1) {
     struct kernel_action old = {0};
-    SYS(rt_sigaction, __builtin_ctzl(left) + 1, 0, &old, 8);
+    SYS(rt_sigaction, __builtin_ctzll(left) + 1, 0, &old, 8);
     if (!old.handler)
-      install_handler(__builtin_ctzl(left) + 1, on_crash, SA_NODEFER, 0);
+      install_handler(__builtin_ctzll(left) + 1, on_crash, SA_NODEFER, 0);
   }
 }
 

@@ -23,7 +23,7 @@ static struct range pages_at(long begin, long size) { return (struct range){begi
 static long record_made(long begin, long size) {
   struct range r = pages_at(begin, size);
   const struct range *next = journal->made + journal->made_count;
-  if (begin >= 0 && !(journal->made_count && next[-1].begin <= r.begin && r.end <= next[-1].end))
+  if (!call_failed(begin) && !(journal->made_count && next[-1].begin <= r.begin && r.end <= next[-1].end))
     journal->made[journal->made_count++] = r;
   return begin;
 }
@@ -143,7 +143,7 @@ static bool is_dead_stack(struct range r) {
 // QEMU never gives an address out again, and keeps a record of each. So it is told where, and each input begins anew.
 static long map_in_turn(struct call c) {
   c.arguments[0] = (long)(host.mapping_base + journal->mapped_size);
-  journal->mapped_size += round_up(c.arguments[1], PAGE) % (1ul << 36);
+  journal->mapped_size += round_up(c.arguments[1], PAGE) % UP_TO_GIB(64);
   return perform(&c);
 }
 
@@ -170,7 +170,7 @@ long journal_call(const struct call *c) {
     if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))
       break;
     long moved = perform(c);
-    if (moved >= 0 && !(a[3] & MREMAP_DONTUNMAP))
+    if (!call_failed(moved) && !(a[3] & MREMAP_DONTUNMAP))
       record_unmapped(r);
     return record_made(moved, a[2]);
   }
@@ -219,7 +219,7 @@ void journal_undo(void) {
       copy_bytes((void *)c.range.begin, journal->saved + journal->saved_size, size);
     } else if (c.content == CONTENT_EMPTY) {
       store_forget(c.range.begin, c.range.end);
-      HOST_SYS(madvise, c.range.begin, size, MADV_DONTNEED);
+      HOST_SYS(madvise, (void *)c.range.begin, size, MADV_DONTNEED);
     }
     SYS(mprotect, c.range.begin, size, c.protection);
   }

@@ -26,7 +26,7 @@ static long change_limit(u32 resource, struct rlimit wanted, struct rlimit real,
     return CANNOT_UNDO(SPENT_LIMITS);
   // The input file must not be made under the program's limits.
   memory_file_materialise();
-  struct rlimit given = {wanted.rlim_cur, larger(wanted.rlim_max, real.rlim_max)};
+  struct rlimit given = {wanted.rlim_cur, wanted.rlim_max > real.rlim_max ? wanted.rlim_max : real.rlim_max};
   if (resource == RLIMIT_CPU && given.rlim_cur < given.rlim_max) { // earlier inputs have used some
     struct timespec used = {0};
     SYS(clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &used);
@@ -62,7 +62,10 @@ long limits_call(const struct call *c) {
   SYS(prlimit64, 0, l.resource, 0, &real);
   struct rlimit seen = is_pretended ? pretended[l.resource] : real;
   long result = l.wanted ? change_limit(l.resource, *l.wanted, real, seen) : 0;
-  if (result == 0 && l.old)
+  // The older call has words where the newer has 64 bits.
+  if (result == 0 && l.old && c->number == SYS_getrlimit)
+    copy_bytes(l.old, (uptr[]){(uptr)seen.rlim_cur, (uptr)seen.rlim_max}, 2 * sizeof(uptr));
+  else if (result == 0 && l.old)
     *l.old = seen;
   return result;
 }

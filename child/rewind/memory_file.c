@@ -7,9 +7,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-// The kernel adds this flag of its own.
-#define KERNEL_LARGEFILE 0100000
-
 static struct memory_file {
   bool real;
   struct stat status;
@@ -98,12 +95,15 @@ static long describe_input(long out) {
   return 0;
 }
 
-static long read_input(long to, long size, long offset) {
+static long read_input(long to, long size, int64_t offset) {
   long end;
   if ((uptr)to < PAGE || size < 0 || offset < 0 || __builtin_add_overflow(offset, size, &end) ||
       (uptr)to + size > USER_END)
     return NOT_MINE;
-  uptr count = smaller(size, input_size() - smaller(offset, input_size()));
+  uptr count = smaller(size, input_size() - smaller((uptr)offset, input_size()));
+  // Nothing else sees a static program's call that reaches no kernel.
+  if (host.restarts_libc)
+    check_range("read", (void *)to, count, ACCESS_WRITE);
   copy_bytes((void *)to, input->bytes + offset, count);
   return (long)count;
 }
@@ -118,11 +118,12 @@ static long call_on_reader(struct reader *r, const struct call *c) {
     return count;
   }
   case SYS_pread64:
-    return read_input(a[1], a[2], a[3]);
+    return read_input(a[1], a[2], offset_of_pread(a));
   case SYS_lseek: {
     int whence = (int)a[2];
     long offset = (long)((uptr)a[1] + (whence == SEEK_CUR ? r->offset : whence == SEEK_END ? input_size() : 0));
-    if (whence < SEEK_SET || whence > SEEK_END || offset > 1l << 40) // how far one may seek is up to the file system
+    if (whence < SEEK_SET || whence > SEEK_END ||
+        (int64_t)offset >> 40 > 0) // how far one may seek is up to the file system
       return NOT_MINE;
     return offset < 0 ? -EINVAL : (r->offset = offset);
   }

@@ -19,10 +19,10 @@
 #define SAMPLE_EVERY 256
 #define TOLERATED_IDLE_PAGES 32
 
-#define PRESENT (1ul << 63)
-#define SWAPPED (1ul << 62)
-#define FILE_PAGE (1ul << 61)
-#define EXCLUSIVE (1ul << 56)
+#define PRESENT (1ull << 63)
+#define SWAPPED (1ull << 62)
+#define FILE_PAGE (1ull << 61)
+#define EXCLUSIVE (1ull << 56)
 
 static struct pages {
   uptr mapping_count, tracked_count, page_count, hot_count;
@@ -105,7 +105,8 @@ static bool open_pagemap(void) {
 
 static uptr read_entries(uptr begin, uptr end) {
   long size = (long)(smaller((end - begin) / PAGE, BATCH) * sizeof(u64));
-  return SYS(pread64, FD_PAGEMAP, pages->entries, size, begin / PAGE * sizeof(u64)) == size ? size / sizeof(u64) : 0;
+  u64 offset = (host.address_base + begin) / PAGE * sizeof(u64);
+  return SYS(pread64, FD_PAGEMAP, pages->entries, size, OFFSET_ARGUMENTS(offset)) == size ? size / sizeof(u64) : 0;
 }
 
 // Visits the tracked pages that are swapped out, or whose entry has these bits.
@@ -175,7 +176,7 @@ bool pages_snapshot(void) {
 static bool start_keeper(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
     SYS(prctl, PR_SET_NAME, "sanshift-keeper");
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     close_descriptors(0, ~0u);

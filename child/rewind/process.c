@@ -173,7 +173,7 @@ void process_block_signals(void) {
   // A handler that ends in exit leaves its signal blocked, with no call to show for it.
   process->changed.signals |= program_has_handlers || process->self_resetting;
   if (process->changed.signals)
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
 }
 
 void process_undo(void) {
@@ -183,11 +183,11 @@ void process_undo(void) {
   for (uptr i = 0; i < changed->timer_count; i++)
     SYS(timer_delete, changed->timers[i]);
   for (u64 left = changed->actions | process->self_resetting; left; left &= left - 1)
-    set_action(__builtin_ctzl(left) + 1, process->actions[__builtin_ctzl(left) + 1], 0);
+    set_action(__builtin_ctzll(left) + 1, process->actions[__builtin_ctzll(left) + 1], 0);
   if (changed->signal_stack)
     SYS(sigaltstack, &process->signal_stack, 0);
   if (changed->signals) {
-    while (SYS(rt_sigtimedwait, &(u64){~0ul}, 0, &(struct timespec){0}, 8) > 0) {
+    while (SYS(rt_sigtimedwait, &(u64){~0ull}, 0, &(struct timespec){0}, 8) > 0) {
     }
     SYS(rt_sigprocmask, SIG_SETMASK, &process->mask, 0, 8);
   }

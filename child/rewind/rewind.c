@@ -8,7 +8,7 @@
 
 static struct service {
   u8 stack[SERVICE_STACK_SIZE];
-  void *program[5]; // for __builtin_longjmp
+  void *program[PLACE_WORDS];
   struct float_control float_control;
   bool is_finding; // and not a signal, if the input has crashed
 } *service;
@@ -16,7 +16,7 @@ static struct service {
 _Noreturn static void run_program(void) {
   threads_invite();
   float_control_restore(&service->float_control);
-  __builtin_longjmp(service->program, 1);
+  place_resume(service->program);
 }
 
 _Noreturn static void run_next_input(void) {
@@ -54,7 +54,7 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
 __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
   service = reserve_kept(sizeof *service);
   float_control_save(&service->float_control);
-  if (!__builtin_setjmp(service->program))
+  if (!place_save(service->program))
     call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);
 }
 
@@ -81,7 +81,7 @@ __attribute__((noinline)) void rewind_from_here_again(void) {
   early_note_positions();
   runtime_seal_again();
   float_control_save(&service->float_control);
-  if (!__builtin_setjmp(service->program))
+  if (!place_save(service->program))
     call_on_stack(0, snapshot_again, service->stack + SERVICE_STACK_SIZE);
 }
 

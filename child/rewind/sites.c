@@ -4,6 +4,7 @@
 
 #include ARCH_SITES
 
+#ifdef HAS_STUBS
 #define MAX_SITES 1024ul
 
 static struct stub *stubs;
@@ -58,10 +59,8 @@ void patch_waiting_sites(void) {
 }
 
 bool divert_call(ucontext_t *context) {
-  if (trapped_number(context) == SYS_rt_sigreturn) {
-    resume_trapped(context, signal_return);
+  if (resume_signal_return(context))
     return false;
-  }
   if (host.follows_spawns && is_spawning(trapped_number(context))) {
     spawn_from(context);
     return false;
@@ -79,3 +78,24 @@ void unpatch_sites(void) {
   for (uptr i = 0; i < sites->stub_count; i++)
     write_code(stubs[i].site, stubs[i].displaced, stubs[i].displaced_size);
 }
+#else
+// Where a call's instruction leaves no room or no register for a jump, the handler makes the call.
+void sites_reserve(void) {}
+void patch_waiting_sites(void) {}
+void unpatch_sites(void) {}
+
+bool divert_call(ucontext_t *context) {
+  if (resume_signal_return(context))
+    return false;
+  long number = trapped_number(context);
+  struct call c = {number};
+  trapped_arguments(context, c.arguments);
+  handle_call(&c) ? trapped_return(context, c.number) : trapped_repeat(context);
+  // Leaving the handler would take these changes back.
+  if (number == SYS_rt_sigprocmask)
+    SYS(rt_sigprocmask, SIG_BLOCK, 0, &context->uc_sigmask, 8);
+  if (number == SYS_sigaltstack)
+    SYS(sigaltstack, 0, &context->uc_stack);
+  return false;
+}
+#endif

@@ -68,7 +68,7 @@ void spawn_from(ucontext_t *context) {
     taken = calls_lock();
   if (trap_is_armed()) {
     // The child is to hear no signal until it is on the program's stack. Leaving the handler lifts this.
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, 0, 8);
+    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
     long result = starts_thread(&c) ? thread_start(&c, context) : start_process(&c, context);
     if (cannot_undo(result))
       stop_rewinding_for(&c, result);

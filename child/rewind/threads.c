@@ -25,7 +25,7 @@ static struct crew {
     bool kept, exiting;
     int *cleared_at_exit;
     uptr storage;
-    void *program[5]; // for __builtin_longjmp
+    void *program[PLACE_WORDS];
   } others[MAX_OTHERS];
   u8 stacks[MAX_OTHERS + 1][OWN_STACK_SIZE] __attribute__((aligned(PAGE)));
 } *crew;
@@ -154,7 +154,7 @@ static bool change_state(struct other *o, u32 from, u32 to) {
 
 static u64 block_all(void) {
   u64 old = 0;
-  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ul}, &old, 8);
+  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, &old, 8);
   return old;
 }
 
@@ -166,7 +166,7 @@ _Noreturn static void park(struct other *o) {
     if (__atomic_load_n(&o->state, __ATOMIC_ACQUIRE) == THREAD_INVITED)
       SYS(rt_sigtimedwait, &(u64){signal_bit(ORDER_SIGNAL)}, 0, &(struct timespec){0}, 8);
   } while (!change_state(o, THREAD_INVITED, THREAD_OUT));
-  __builtin_longjmp(o->program, 1);
+  place_resume(o->program);
 }
 
 _Noreturn static void on_own_stack(struct other *o, void (*function)(struct other *)) {
@@ -249,7 +249,7 @@ __attribute__((noinline)) static void freeze_other(struct other *o) {
   u64 mask = block_all();
   struct float_control control;
   float_control_save(&control);
-  if (!__builtin_setjmp(o->program))
+  if (!place_save(o->program))
     on_own_stack(o, park);
   float_control_restore(&control);
   SYS(rt_sigprocmask, SIG_SETMASK, &mask, 0, 8);

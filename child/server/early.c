@@ -21,7 +21,7 @@ static bool is_input(long fd) {
 
 // A line of the list has the inode in its fifth field. A match on another device only costs speed.
 static bool maps_input(const char *line) {
-  uptr inode = 0;
+  u64 inode = 0;
   for (int field = 0; *line && *line != '/'; line++) {
     if (*line == ' ')
       field++;

@@ -34,7 +34,7 @@ static void follow_parent(void) {
   if (!cpu || cpu == mailbox->cpu || cpu > CPU_SETSIZE)
     return;
   u64 only[CPU_SETSIZE / 64] = {0};
-  only[(cpu - 1) / 64] = 1ul << (cpu - 1) % 64;
+  only[(cpu - 1) / 64] = 1ull << (cpu - 1) % 64;
   SYS(sched_setaffinity, 0, sizeof only, only);
   mailbox->cpu = cpu;
 }

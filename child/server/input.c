@@ -12,14 +12,14 @@ void input_start(void) {
   if (block->options.input_id < 0)
     return;
   input = (void *)SYS(shmat, block->options.input_id, 0, 0);
-  if ((long)input < 0)
+  if (call_failed((long)input))
     fail("cannot attach the input: allow System V shared memory");
 }
 
 static bool overwrite(long fd) {
   uptr size = input_size();
   // Truncating costs far more than writing, so it is done only to shrink.
-  return SYS(pwrite64, fd, input->bytes, size, 0) == (long)size &&
+  return SYS(pwrite64, fd, input->bytes, size, OFFSET_ARGUMENTS(0)) == (long)size &&
          (SYS(lseek, fd, 0, SEEK_END) == (long)size || SYS(ftruncate, fd, size) == 0);
 }
 

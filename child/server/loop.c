@@ -10,7 +10,7 @@ void loop_record_attach(void) {
   if (!ours->size)
     return;
   record = (u8 *)SYS(shmat, ours->id, 0, 0);
-  if ((long)record < 0)
+  if (call_failed((long)record))
     fail("cannot attach the record of inputs: allow System V shared memory");
   loop = ours;
 }

@@ -55,7 +55,7 @@ void libfuzzer_add_plugin(uptr begin, uptr end);
 // The folder network.
 void network_start(void);
 
-// code.c
+// code.c, or the emulator's rehearsal.c: spares workers the cost of their first use of code.
 void code_hand_down(void);
 
 // early.c

@@ -8,6 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+// An emulator would take /proc itself from the guest's own root, where it is empty.
+#define ALL_PROCESSES "/proc/self/.."
+
 static int helpers[256];
 static uptr helper_count;
 static bool found;
@@ -27,7 +30,7 @@ static void note_helper(int pid) {
 
 bool strays_adopt(void) {
   if (has_child(P_ALL, 0))
-    each_number_in("/proc", note_helper);
+    each_number_in(ALL_PROCESSES, note_helper);
   HOST_SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
   return helper_count;
 }
@@ -50,6 +53,6 @@ void strays_end(bool helpers_too) {
   // The children of each come to us in turn.
   for (found = true; found && has_child(P_ALL, 0);) {
     found = false;
-    each_number_in("/proc", end_stray);
+    each_number_in(ALL_PROCESSES, end_stray);
   }
 }

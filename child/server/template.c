@@ -76,7 +76,8 @@ static int reap_worker(void) {
   worker_pid = mailbox->worker = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
-  block->translated = smaller(block->translated, now());
+  if (block->translated > now())
+    block->translated = now();
   strays_end(false);
   if (input_is_open())
     note_usage(&usage);
@@ -92,7 +93,9 @@ static void time_a_fork(void) {
       SYS(exit_group, 0);
     while (pid > 0 && SYS(wait4, pid, 0, 0, 0) == -EINTR) {
     }
-    block->fork_ns = smaller(now() - started, i ? block->fork_ns : ~0ul);
+    u64 took = now() - started;
+    if (!i || took < block->fork_ns)
+      block->fork_ns = took;
   }
 }
 
@@ -101,6 +104,8 @@ static void become_worker(void) {
   become_template();
   bool reuse = mailbox->reuse;
   for (;;) {
+    if (host.translates)
+      code_hand_down();
     if (reuse) {
       await_request();
     } else {

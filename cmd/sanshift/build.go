@@ -14,12 +14,17 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle"
 )
 
-const binaryHelp = "the program has no source: run it under QEMU, and check its heap"
+const (
+	binaryHelp  = "the program has no source: run it under QEMU, and check its heap"
+	sysrootHelp = "with --binary, the folder that holds the program's libraries (default Debian's for its architecture)"
+	harnessHelp = "with --binary, a source file of the LLVMFuzzerTestOneInput that tests PROG, a shared library"
+)
 
 // building holds the flags of the build command.
 type building struct {
 	clangplug.BuildOptions
 	binary, quiet bool
+	recipe        bundle.Recipe
 	// beside is set while another command has the terminal's last line.
 	beside bool
 }
@@ -29,9 +34,14 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 	if b.binary && (b.Stores != nil || b.PluginEdges != 0) {
 		return errors.New("--stores and --plugin-edges are for programs with source: leave them out with --binary")
 	}
+	r := b.recipe
+	if !b.binary && (r.Sysroot != "" || r.Harness != nil || r.Flags != nil) {
+		return errors.New("--sysroot, --harness and what follows -- are for programs without source: add --binary")
+	}
 	done := "wrote " + output
 	if b.binary {
-		err = emulator.Build(ctx, emulator.Options{Program: program, Output: output, Parent: b.Parent, Warn: warn})
+		err = emulator.Build(ctx, emulator.Options{Program: program, Output: output, Parent: b.Parent, Warn: warn,
+			Sysroot: r.Sysroot, Harness: r.Harness, Flags: r.Flags, Folder: r.Folder})
 		done += ", which finds heap errors only: stack and global overflows need the source"
 	} else {
 		if !b.quiet && !b.beside {
@@ -73,14 +83,19 @@ func (b building) tellCensus() error {
 func buildCommand() *cobra.Command {
 	var b building
 	cmd := &cobra.Command{
-		Use:   "build PROG",
+		Use:   "build PROG [flags] [-- COMPILER FLAGS]",
 		Short: "Make a bundle of a program that sanshift-cc built, or of one without source",
 		Example: `  sanshift build ./prog -o prog.fuzz
-  sanshift build --binary /usr/bin/xmllint -o xmllint.fuzz`,
+  sanshift build --binary /usr/bin/xmllint -o xmllint.fuzz
+  sanshift build --binary --sysroot firmware firmware/usr/bin/parser
+  sanshift build --binary libvendor.so --harness harness.c -- -I include`,
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.Output == "" {
 				b.Output = filepath.Base(args[0]) + ".fuzz"
+			}
+			if len(args) > 1 {
+				b.recipe.Flags = args[1:]
 			}
 			return b.run(cmd.Context(), args[0], b.Output)
 		},
@@ -88,6 +103,8 @@ func buildCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVarP(&b.Output, "output", "o", "", "the bundle to write (default PROG.fuzz, in this folder)")
 	flags.BoolVar(&b.binary, "binary", false, binaryHelp)
+	flags.StringVar(&b.recipe.Sysroot, "sysroot", "", sysrootHelp)
+	flags.StringArrayVar(&b.recipe.Harness, "harness", nil, harnessHelp)
 	flags.StringSliceVar(&b.Stores, "stores", nil, "build only these stores, besides minshadow and asan (default all)")
 	flags.IntVar(&b.PluginEdges, "plugin-edges", 0, "room in the coverage map for dlopen'ed libraries (default 65536 if the program calls dlopen)")
 	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress, and no census unless nothing is checked")

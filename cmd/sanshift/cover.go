@@ -2,8 +2,8 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,28 +19,34 @@ func coverCommand() *cobra.Command {
 	var inputs, output string
 	cmd := &cobra.Command{
 		Use:     "cover BUNDLE -i CORPUS [flags] [-- ARGS]",
-		Short:   "Write the source lines that a corpus reaches, as lcov and HTML",
+		Short:   "Write the source lines that a corpus reaches, as lcov and HTML, and a binary's blocks as drcov",
 		Example: "  sanshift cover prog.fuzz -i out -o coverage -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if corpus.Contains(inputs, output) && len(corpus.Instances(inputs)) == 0 {
 				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
 			}
-			files, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
-			if err == nil {
-				err = cover.Write(output, files, warn)
-			}
+			r, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
 			if err != nil {
 				return err
 			}
-			for _, f := range files {
+			written, err := cover.Write(output, r, warn)
+			if err != nil {
+				return err
+			}
+			for _, m := range r.Modules {
+				fmt.Printf("%6d blocks  %q\n", len(m.Blocks), m.Path)
+			}
+			for _, f := range r.Files {
 				printCoverage(cover.Sum(f), strconv.Quote(f.Path))
 			}
-			printCoverage(cover.Sum(files...), "in total")
-			if cover.AnyOptimised(files...) {
+			if len(r.Files) > 0 {
+				printCoverage(cover.Sum(r.Files...), "in total")
+			}
+			if cover.AnyOptimised(r.Files...) {
 				cmd.PrintErrln(cover.OptimisedNote)
 			}
-			cmd.PrintErrln("wrote", filepath.Join(output, "lcov.info"), "and", filepath.Join(output, "index.html"))
+			cmd.PrintErrln("wrote", strings.Join(written, " and "))
 			return nil
 		},
 	}

@@ -28,6 +28,7 @@ func debugCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.Variant, "variant", "", variantHelp+" (default the pinned store, or "+variants.Default.Name+")")
 	cmd.Flags().StringVar(&o.Stdin, "stdin", "", "a file for the program's stdin")
 	cmd.Flags().StringArrayVar(&o.Commands, "ex", nil, "a command for gdb, once the program has stopped")
+	cmd.Flags().DurationVar(&o.Timeout, "timeout", debugger.DefaultTimeout, "stop a program that runs for so long, and show where (0 for no limit)")
 	cmd.Flags().BoolVar(&o.Batch, "batch", false, "leave gdb after those commands")
 	return cmd
 }

@@ -1,4 +1,4 @@
-// What only a compiler can give a program: redzones around frames and globals, and a harness's macros.
+// What only a compiler can give a program: redzones around frames and globals.
 #include "child/heap/runtime.h"
 #include "child/server/server.h"
 
@@ -14,8 +14,4 @@ void fake_frames_undo(void) {}
 void fake_frames_leave_thread(void) {}
 struct range fake_frame_around(uptr address) { return (struct range){0}; }
 void fake_frames_each_live(void (*visit)(struct range)) {}
-void harness_start(void) {}
-void harness_begin_input(void) {}
-// QEMU would translate the code again.
-void code_hand_down(void) {}
 #pragma clang diagnostic pop

@@ -22,7 +22,7 @@ COLD static void found(uptr bad, uptr size, u32 access, void *pc) {
   if (!explaining)
     SYS(exit_group, block->options.exit_code);
   fault = (struct fault){bad, size, (uptr)pc, access};
-  signal_guest(FAULT_SIGNAL);
+  signal_guest(block->guest.debugged ? DEBUGGED_FAULT_SIGNAL : FAULT_SIGNAL);
 }
 
 __attribute__((noinline)) static void check_exactly(u32 info, uptr address, void *pc, bool in_libc) {

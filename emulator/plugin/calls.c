@@ -1,6 +1,8 @@
 // The shadow call stack. A call is known by the slot of its return address, so
 // the frames that a longjmp or an exception has skipped go with the next call or return.
 //
+// Where a call only sets a link register, the word below the stack pointer stands for that slot.
+//
 // QEMU 7 also gives these callbacks some accesses of later instructions, so each looks at what the slot holds.
 #include "emulator/plugin/plugin.h"
 
@@ -27,19 +29,23 @@ static void close_calls(uptr slot) {
     depth--;
 }
 
+static void open_call(uptr slot, uptr return_address) {
+  if (!open_calls && !(open_calls = calloc(KEPT_CALLS, sizeof *open_calls)))
+    fail("has no memory for a call stack: free some");
+  if (depth == KEPT_CALLS) {
+    depth /= 2;
+    memcpy(open_calls, open_calls + depth, depth * sizeof *open_calls);
+  }
+  open_calls[depth++] = (struct open_call){slot, return_address};
+}
+
 void on_call(unsigned cpu, u32 info, u64 slot, void *return_address) {
   (void)cpu;
   if (!qemu_plugin_mem_is_store(info) || slot % sizeof(uptr) || *(void **)slot != return_address ||
       frozen(slot + sizeof(uptr)))
     return;
-  if (!open_calls && !(open_calls = calloc(KEPT_CALLS, sizeof *open_calls)))
-    fail("has no memory for a call stack: free some");
   close_calls(slot);
-  if (depth == KEPT_CALLS) {
-    depth /= 2;
-    memcpy(open_calls, open_calls + depth, depth * sizeof *open_calls);
-  }
-  open_calls[depth++] = (struct open_call){slot, (uptr)return_address};
+  open_call(slot, (uptr)return_address);
 }
 
 void on_return(unsigned cpu, u32 info, u64 slot, void *unused) {
@@ -52,10 +58,55 @@ void on_return(unsigned cpu, u32 info, u64 slot, void *unused) {
     depth = open - 1;
 }
 
-uptr call_stack(uptr stack_pointer, uptr *pcs, uptr room) {
+// A block was left by a call if the link register points to its end. So no instruction has to be decoded.
+static THREAD_LOCAL struct range last_block;
+
+INLINE bool was_called(uptr pc, uptr link) {
+  return last_block.end && pc != last_block.end && (link & ~1ul) == last_block.end;
+}
+
+static void arrive(struct range code, uptr stack_pointer, uptr link) {
+  uptr slot = stack_pointer - sizeof(guest_word);
+  bool called = was_called(code.begin, link);
+  // Only a longjmp or an exception leaves a frame's callees open.
+  const struct open_call *last = depth ? &open_calls[depth - 1] : 0;
+  if (last && (called || last->return_address == code.begin || last->slot < slot))
+    close_calls(slot);
+  if (called)
+    open_call(slot, last_block.end);
+  last_block = code;
+}
+
+void arrive_by_signal(uptr pc, uptr stack_pointer, uptr link) {
+  if (records_stacks && !(last_block.begin <= pc && pc < last_block.end))
+    arrive((struct range){pc, 0}, stack_pointer, link);
+}
+
+static void on_arrival(unsigned cpu, void *pc_and_size) {
+  (void)cpu;
+  NOTE_STATE();
+  if (!pending_fault())
+    arrive(unpack_code(pc_and_size), read_register(STACK_REGISTER), read_register(LINK_REGISTER));
+}
+
+// The runtime's handlers may run on another stack, so nothing else is taken for an arrival there.
+static void on_arrival_in_runtime(unsigned cpu, void *pc_and_size) {
+  (void)cpu;
+  NOTE_STATE();
+  struct range code = {unpack_code(pc_and_size).begin, 0};
+  if (!pending_fault() && was_called(code.begin, read_register(LINK_REGISTER)))
+    arrive(code, read_register(STACK_REGISTER), read_register(LINK_REGISTER));
+}
+
+void follow_links(struct qemu_block *handle, struct range code, bool in_runtime) {
+  qemu_plugin_register_vcpu_tb_exec_cb(handle, in_runtime ? on_arrival_in_runtime : on_arrival, READS_REGISTERS,
+                                       pack_code(code.begin, code.end - code.begin));
+}
+
+uptr call_stack(uptr stack_pointer, guest_word *pcs, uptr room) {
   uptr count = 0;
   for (uptr i = depth; i-- && count < room;)
-    if (open_calls[i].slot >= stack_pointer)
+    if (LINK_REGISTER != NO_REGISTER || open_calls[i].slot >= stack_pointer)
       pcs[count++] = open_calls[i].return_address - 1;
   return count;
 }

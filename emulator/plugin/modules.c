@@ -19,21 +19,53 @@ void modules_changed(void) { __atomic_store_n(&outdated, true, __ATOMIC_RELAXED)
 
 static bool begins_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
 
+static u32 list_as_covered(const char *path) {
+  u64 key = 1;
+  for (const char *at = path; *at; at++)
+    key = (key + *at) * 0x100000001b3 | 1;
+  for (u32 i = 0; i < MAX_COVERED_FILES; i++) {
+    struct covered_file *file = &block->guest.covered[i];
+    u64 found = 0;
+    if (__atomic_compare_exchange_n(&file->key, &found, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
+        found == key) {
+      copy_text(file->path, sizeof file->path, path);
+      return i + 1;
+    }
+  }
+  fail("has more than 256 libraries, which is more than can be covered: load fewer");
+}
+
 static struct place start_of(const char *path, uptr offset) {
   static const struct {
     const char *name;
     enum owner owner;
   } owners[] = {
-      {"memfd:sanshift-", OWNER_RUNTIME}, {"libc.so", OWNER_LIBC},         {"ld-linux", OWNER_LIBC},
-      {"libm.so", OWNER_SUPPORT},         {"libstdc++.so", OWNER_SUPPORT}, {"libgcc_s.so", OWNER_SUPPORT},
+      {"memfd:sanshift-", OWNER_RUNTIME},
+      {".sanshift-", OWNER_RUNTIME},
+      {"libc.so", OWNER_LIBC},
+      {"ld-linux", OWNER_LIBC},
+      // Before glibc 2.34, files have other names than the loader asks for.
+      {"libc-2.", OWNER_LIBC},
+      {"ld-2.", OWNER_LIBC},
+      {"libpthread", OWNER_LIBC},
+      {"libdl.so", OWNER_LIBC},
+      {"libdl-2.", OWNER_LIBC},
+      {"libm-2.", OWNER_SUPPORT},
+      {"libm.so", OWNER_SUPPORT},
+      {"libstdc++.so", OWNER_SUPPORT},
+      {"libgcc_s.so", OWNER_SUPPORT},
   };
   if (!path)
-    return (struct place){OWNER_LIBC, 0};
+    return (struct place){OWNER_LIBC, .is_generated = true};
   const char *name = strrchr(path, '/') + 1;
-  struct place p = {OWNER_PROGRAM, 0};
+  struct place p = {OWNER_PROGRAM, .offset = offset};
   for (uptr i = 0; i < COUNT_OF(owners); i++)
     if (begins_with(name, owners[i].name))
       p.owner = owners[i].owner;
+  p.is_generated = p.owner == OWNER_PROGRAM &&
+                   (begins_with(name, "memfd:") || begins_with(path, "/dev/") || begins_with(path, "/SYSV"));
+  if (p.owner == OWNER_PROGRAM && block->guest.inspected)
+    p.covered = list_as_covered(path);
   // What follows a blank says that the file was deleted.
   for (; *name > ' '; name++)
     p.id = (p.id + *name) * 0x100000001b3;
@@ -51,14 +83,25 @@ static struct file_mapping find_mapping(uptr pc) {
     char *at = line;
     m.range.begin = strtoul(at, &at, 16);
     m.range.end = strtoul(at + 1, &at, 16);
-    m.start = start_of(strchr(line, '/'), strtoul(at + sizeof " rwxp", 0, 16));
+    line[strcspn(line, "\n")] = 0;
+    if (holds(m.range, pc))
+      m.start = start_of(strchr(line, '/'), strtoul(at + sizeof " rwxp", 0, 16));
   }
   free(line);
   fclose(maps);
-  return m;
+  return holds(m.range, pc) ? m : (struct file_mapping){.start = start_of(0, 0)};
+}
+
+static bool in_static_libc(uptr pc) {
+  const struct span *s = block->guest.libc;
+  while (s < block->guest.libc + MAX_LIBC_SPANS - 1 && s->end && s->end <= pc)
+    s++;
+  return holds((struct range){s->begin, s->end}, pc);
 }
 
 struct place place_of(uptr pc) {
+  bool reads_ahead = in_static_libc(pc);
+  pc += GUEST_BASE;
   if (__atomic_exchange_n(&outdated, false, __ATOMIC_RELAXED) || known_count == COUNT_OF(known))
     known_count = 0;
   struct file_mapping *m = known;
@@ -66,5 +109,9 @@ struct place place_of(uptr pc) {
     m++;
   if (m == known + known_count)
     known[known_count++] = find_mapping(pc);
-  return (struct place){m->start.owner, m->start.id + pc - m->range.begin};
+  struct place p = m->start;
+  p.owner = reads_ahead ? OWNER_LIBC : p.owner;
+  p.id += pc - m->range.begin;
+  p.offset += pc - m->range.begin;
+  return p;
 }

@@ -6,10 +6,24 @@
 #include "child/host/services.h"
 #include "emulator/plugin/qemu.h"
 
+#include ARCH_DECODE
+
+INLINE void *in_host(uptr address) { return (void *)(GUEST_BASE + address); }
+
+// A callback has one word of data.
+INLINE void *pack_code(uptr pc, uptr size) { return (void *)(pc << 16 | size); }
+INLINE struct range unpack_code(void *data) {
+  return (struct range){(uptr)data >> 16, ((uptr)data >> 16) + (u16)(uptr)data};
+}
+
 // plugin.c: what install.c has QEMU call.
 void on_translation(struct qemu_block *);
-void on_system_call(unsigned cpu, long number, long *words, u64 second, u64 protection);
+void on_system_call(unsigned cpu, long number, u64 first, u64 second, u64 protection);
+void on_system_return(unsigned cpu, long number, long result);
 void on_exit_of_guest(void);
+// Coverage goes nowhere but during an input. The map's size is a power of two.
+extern u8 *edge_map;
+extern uptr edge_mask;
 
 // modules.c: what kind of code lies at an address.
 enum owner {
@@ -21,9 +35,23 @@ enum owner {
 struct place {
   enum owner owner;
   u64 id; // the same wherever the module is loaded
+  bool is_generated;
+  uptr offset; // in its file
+  u32 covered; // one more than the place of that among the covered ones, if those are listed
 };
 struct place place_of(uptr pc);
 void modules_changed(void);
+
+INLINE u64 scatter(u64 id) { return id * 0x9e3779b97f4a7c15 >> 32; }
+
+// translations.c
+void translations_start(void);
+void note_translation(uptr pc, bool in_second_set, struct place place);
+bool has_news(void);
+uptr next_rehearsal(void);
+
+// inspect.c
+void inspect(struct qemu_block *, struct place place, uptr size);
 
 // accesses.c
 extern struct range checked_heap;
@@ -33,12 +61,22 @@ void check_access(uptr address, uptr size, u32 access, void *pc);
 struct fault *pending_fault(void);
 bool take_fault(struct fault *out);
 
+// registers.c. A callback that reads them, or one before it, begins by noting the state.
+extern THREAD_LOCAL const u8 *emulator_state;
+#define NOTE_STATE() (emulator_state = EMULATOR_STATE())
+uptr read_register(int number);
+// Takes the first argument of the system call that is being made.
+void registers_verify(guest_word first_argument);
+
 // operands.c: returns false for an instruction whose accesses QEMU reports.
 bool check_if_unreported(struct qemu_instruction *, uptr pc);
 
 // calls.c: the shadow call stack.
 access_callback on_call, on_return;
-uptr call_stack(uptr stack_pointer, uptr *pcs, uptr room);
+// For a guest with a link register, this takes their place.
+void follow_links(struct qemu_block *, struct range code, bool in_runtime);
+void arrive_by_signal(uptr pc, uptr stack_pointer, uptr link);
+uptr call_stack(uptr stack_pointer, guest_word *pcs, uptr room);
 void call_stack_release(void);
 
 INLINE void signal_guest(int signal) { SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), signal); }

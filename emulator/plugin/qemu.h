@@ -12,9 +12,10 @@ enum { READS_NO_REGISTERS = 0, READS_REGISTERS = 1, LOADS_AND_STORES = 3 };
 
 typedef void access_callback(unsigned cpu, uint32_t info, uint64_t address, void *data);
 
-// The arguments of these four callbacks depend on the version. Before version 7, only the last function reads its data.
+// The arguments of these five callbacks depend on the version. Before version 7, only the last function reads its data.
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void *callback, void *data);
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, void *callback, void *data);
+void qemu_plugin_register_vcpu_syscall_ret_cb(uint64_t plugin, void *callback, void *data);
 void qemu_plugin_register_vcpu_exit_cb(uint64_t plugin, void *callback, void *data);
 void qemu_plugin_register_atexit_cb(uint64_t plugin, void *callback, void *data);
 

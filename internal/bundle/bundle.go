@@ -89,7 +89,8 @@ func (b *Bundle) Close() error { return b.file.Close() }
 
 // CopyVariant writes out a variant, which is an ordinary ELF file.
 func (b *Bundle) CopyVariant(to io.Writer, variant string) error {
-	if err := b.Require(variant); err != nil {
+	// The inspecting view does not list the plugin.
+	if err := b.Require(variant); err != nil && variant != Plugin {
 		return err
 	}
 	return b.copy(to, "variants/"+variant)
@@ -102,6 +103,8 @@ func (b *Bundle) Require(variant string) error {
 		return nil
 	case slices.Contains(b.Pending, variant):
 		return fmt.Errorf("%s has no %s variant yet: let `sanshift fuzz` finish it, or run `sanshift build %s -o %[1]s`", b.name, variant, b.Source.Path)
+	case b.Guest.Static != nil:
+		return fmt.Errorf("%s has no %s variant, being of a static program without source: use %s, and do not look for leaks", b.name, variant, variants.Default.Name)
 	case b.Emulated():
 		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s; to look for leaks, build it again", b.name, variant, variants.Default.Name)
 	default:
@@ -124,6 +127,9 @@ func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
 func (b *Bundle) Inspecting() (*Bundle, error) {
 	if b.Pending != nil {
 		return nil, b.Require(variants.Inspector.Name)
+	}
+	if b.Inspection == nil && b.Emulated() {
+		return nil, fmt.Errorf("%s cannot record lines or comparisons: run `sanshift build --binary` again", b.name)
 	}
 	if b.Inspection == nil {
 		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)

@@ -61,8 +61,9 @@ type Manifest struct {
 	Source         Source   `json:"source"`
 	LibrarySources []Source `json:"library_sources,omitempty"`
 	// Architecture is set for a program without source, as QEMU names it. The
-	// variants are then libraries to preload, and the only Library is the program.
+	// variants are then libraries to preload, and the first Library is the program.
 	Architecture string `json:"architecture,omitempty"`
+	Guest        Guest  `json:"guest,omitzero"`
 	// PluginInterface is the newest version of QEMU's interface that the plugin speaks. The first release's speaks 1, and has no such field.
 	PluginInterface uint32 `json:"plugin_interface,omitempty"`
 	// Dictionary holds the program's compared constants, as AFL++ takes them.
@@ -161,6 +162,6 @@ func (m *Manifest) libraryEntries() []string {
 func (m *Manifest) valid() bool {
 	notFileName := func(name string) bool { return !filepath.IsLocal(name) || filepath.Base(name) != name }
 	inspectable := m.Inspection == nil || (m.Inspection.MapSize > 0 && m.Inspection.MapSize < 1<<30)
-	emulable := !m.Emulated() || (len(m.Libraries) == 1 && !notFileName(m.Architecture))
+	emulable := !m.Emulated() || (len(m.Libraries) > 0 && !notFileName(m.Architecture) && m.Guest.fits())
 	return emulable && m.Edges > 0 && m.MapSize >= m.Edges && m.MapSize <= MaxMapSize && inspectable && !slices.ContainsFunc(m.Libraries, notFileName)
 }

@@ -80,6 +80,7 @@ type Block struct {
 	Crashes    Crashes
 	// Stalls has the workers of a new template answer Questions at a signal: see child/heap/stall.c.
 	Stalls uint32
+	Guest  Guest
 }
 
 // Baton is the futex by which AFL++ 5 and a child with a lease take turns.

@@ -20,6 +20,17 @@ const (
 	OpenHeapGiB = 1024
 )
 
+// The window of a 32-bit guest, whose one heap has 1 GiB. QEMU puts the program and its libraries below all of it.
+const (
+	NarrowBase         = 0x100000000 // where the host has the guest's address 0
+	NarrowHeap         = 0x80000000
+	NarrowShadowOffset = 0xb0000000
+	NarrowMappings     = 0xd0000000
+	NarrowStackTop     = 0xf0000000
+	NarrowStackSpace   = 1 << 27
+	NarrowEnd          = 0xffff0000
+)
+
 // LargestRequestMib is the most that malloc can be asked for.
 const LargestRequestMib = 16 << 10
 

@@ -1,4 +1,4 @@
-// Package cover finds the source lines that a corpus reaches.
+// Package cover finds the source lines that a corpus reaches and, of a program without source, the blocks.
 package cover
 
 import (
@@ -158,34 +158,65 @@ func newFile(path string) *File {
 	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.Function]*count{}, Ways: map[way]*count{}}
 }
 
+// Result is what a corpus reaches.
+type Result struct {
+	// Files may be none for a program without source, which alone has Modules.
+	Files   []*File
+	Modules []*Module
+}
+
+// tally counts what each input's map shows.
+type tally interface {
+	note(coverage []byte, input int)
+	result() Result
+}
+
+func (c *count) note(input int) {
+	if c.last <= input {
+		c.Inputs, c.last = c.Inputs+1, input+1
+	}
+}
+
+func (t *table) note(coverage []byte, input int) {
+	for at, flag := range coverage {
+		for _, c := range t.flags[at] {
+			if flag != 0 {
+				c.note(input)
+			}
+		}
+	}
+}
+
+func (t *table) result() Result {
+	files := slices.DeleteFunc(slices.Collect(maps.Values(t.files)), func(f *File) bool { return f == nil })
+	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+	return Result{Files: files}
+}
+
 // Measure runs every input of a folder. One that crashes or hangs counts as far as it gets.
-func Measure(ctx context.Context, job engine.Job, folder string, progress func(done, total int)) (files []*File, err error) {
+func Measure(ctx context.Context, job engine.Job, folder string, progress func(done, total int)) (r Result, err error) {
 	job.Inspect = true
 	e, err := engine.Open(ctx, job, engine.Config{})
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
-	t, err := readTable(e.Bundle)
-	if err != nil {
-		return nil, err
+	var t tally = newBlockTally(e.CoveredFiles)
+	if !e.Bundle.Emulated() {
+		if t, err = readTable(e.Bundle); err != nil {
+			return r, err
+		}
 	}
 	inputs, err := corpus.Load(folder, e.InputLimit)
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	for i, input := range inputs {
 		if _, err := e.Run(ctx, input, e.DefaultTimeout()); err != nil {
-			return nil, err
+			return r, err
 		}
-		for at, flag := range e.Coverage {
-			for _, c := range t.flags[at] {
-				if flag != 0 && c.last <= i {
-					c.Inputs, c.last = c.Inputs+1, i+1
-				}
-			}
-		}
+		t.note(e.Coverage, i)
 		progress(i+1, len(inputs))
 	}
-	return slices.SortedFunc(maps.Values(t.files), func(a, b *File) int { return strings.Compare(a.Path, b.Path) }), nil
+	return t.result(), nil
 }

@@ -43,8 +43,24 @@ func (f *File) waysByLine() map[int][]way {
 	return lines
 }
 
-// Write makes lcov.info, index.html and a page for each file.
-func Write(folder string, files []*File, warn func(string)) error {
+// Write makes blocks.drcov for modules, and for files lcov.info, index.html and a page for each. It gives the paths that the user is to open.
+func Write(folder string, r Result, warn func(string)) (written []string, err error) {
+	err = errors.Join(os.MkdirAll(folder, 0o755), removeEarlierPages(folder))
+	if err == nil && r.Modules != nil {
+		written = append(written, filepath.Join(folder, "blocks.drcov"))
+		err = os.WriteFile(written[0], drcov(r.Modules), 0o644)
+	}
+	if err == nil && len(r.Files) > 0 {
+		written = append(written, filepath.Join(folder, "lcov.info"), filepath.Join(folder, "index.html"))
+		err = writeLines(folder, r.Files, warn)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: choose another folder with -o", err)
+	}
+	return written, nil
+}
+
+func writeLines(folder string, files []*File, warn func(string)) error {
 	templates := pages.Parse(pagesText, template.FuncMap{
 		"sum": Sum, "total": func() Summary { return Sum(files...) }, "demangled": func(name string) string { return demangle.Filter(name) },
 		"anyOptimised": func() bool { return AnyOptimised(files...) }, "optimisedNote": func() string { return OptimisedNote },
@@ -53,17 +69,11 @@ func Write(folder string, files []*File, warn func(string)) error {
 		var text bytes.Buffer
 		return errors.Join(templates.ExecuteTemplate(&text, page, data), os.WriteFile(filepath.Join(folder, name), text.Bytes(), 0o644))
 	}
-	err := errors.Join(os.MkdirAll(folder, 0o755), removeEarlierPages(folder))
-	if err == nil {
-		err = errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files, warn), 0o644), render("index.html", "index", files))
-	}
+	err := errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files, warn), 0o644), render("index.html", "index", files))
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = render(fmt.Sprintf("file%d.html", i), "file", files[i].listing())
 	}
-	if err != nil {
-		return fmt.Errorf("%w: choose another folder with -o", err)
-	}
-	return nil
+	return err
 }
 
 var pageName = regexp.MustCompile(`^file\d+\.html$`)

@@ -9,12 +9,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 //go:embed stop.py
@@ -30,20 +33,26 @@ type Options struct {
 	// Commands are run once the program has stopped. With Batch, gdb then ends.
 	Commands []string
 	Batch    bool
+	// Timeout, if not 0, is how long the program may run before it is stopped for a hang.
+	Timeout time.Duration
 }
+
+// DefaultTimeout is far more than a fuzzer gives an input, and than a program needs to start under a debugger.
+const DefaultTimeout = 10 * time.Second
+
+var errFailed = errors.New("gdb failed: see what it printed")
 
 // Run runs the program in gdb, up to its first finding.
 func Run(o Options) error {
-	gdb, err := exec.LookPath("gdb")
-	if err != nil {
-		return errors.New("cannot find gdb: apt-get install gdb, or write the variant for another debugger with `sanshift extract`")
-	}
 	if o.TakesFile() {
 		return errors.New("@@ is the fuzzer's word for the input: put the path of the crash in its place")
 	}
 	// gdb would take what the program has not read for commands.
 	if stdin, err := os.Stdin.Stat(); err == nil && stdin.Mode().IsRegular() && len(o.Args) == 0 && o.Stdin == "" {
 		return errors.New("stdin is gdb's: give the program's input with --stdin FILE")
+	}
+	if _, err := os.Stat(o.Stdin); err != nil && o.Stdin != "" {
+		return fmt.Errorf("%w: give --stdin the crash", err)
 	}
 	settings, err := config.Load(o.Settings)
 	if err != nil {
@@ -54,43 +63,79 @@ func Run(o Options) error {
 		return err
 	}
 	defer b.Close()
+	gdb, err := findGDB(b)
+	if err != nil {
+		return err
+	}
+	// Only this user can enter it, and so reach the emulator's socket.
 	folder, err := os.MkdirTemp("", "sanshift-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	argv, err := o.commandLine(gdb, folder)
-	if err != nil {
+	s := session{o, folder, []string{gdb, "-q", "-x", filepath.Join(folder, "stop.py")}}
+	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}
-	status, err := byhand.Debug(runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: os.Environ(), Warn: o.Warn}, o.Variant, argv)
-	if err == nil && status != 0 {
-		err = errors.New("gdb failed: see what it printed")
+	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: os.Environ(), Warn: o.Warn}, s.setUpNative
+	if b.Emulated() {
+		setUp = s.setUpEmulated
+	}
+	r, err := byhand.Debug(p, o.Variant, setUp)
+	if err == nil && r.Status != 0 && !b.Emulated() {
+		err = errFailed
 	}
 	return err
 }
 
-func (o Options) commandLine(gdb, folder string) ([]string, error) {
-	path := filepath.Join(folder, "stop.py")
-	argv := []string{gdb, "-q", "-x", path}
-	if o.Stdin != "" {
-		if _, err := os.Stat(o.Stdin); err != nil {
-			return nil, fmt.Errorf("%w: give --stdin the crash", err)
+func findGDB(b *bundle.Bundle) (string, error) {
+	if guest := toolchain.GuestNamed(b.Architecture); guest != nil && guest.IsForeign() {
+		for _, name := range []string{"gdb-multiarch", guest.Triple + "-gdb"} {
+			if path, err := exec.LookPath(name); err == nil {
+				return path, nil
+			}
 		}
-		// gdb starts the program through a shell, which finds the name in a variable and so cannot misread it.
-		if err := os.Setenv("__SANSHIFT_STDIN", o.Stdin); err != nil {
-			return nil, err
+		// Other systems build their only gdb for all processors.
+		if path, err := exec.LookPath("gdb"); err == nil && exec.Command(path, "-nx", "-batch", "-ex", "set architecture "+guest.Name).Run() == nil {
+			return path, nil
 		}
-		argv = append(argv, "-ex", `set exec-wrapper sh -c 'exec "$@" <"$__SANSHIFT_STDIN"' sh`)
+		return "", fmt.Errorf("cannot find a gdb for %s: apt-get install gdb-multiarch", guest.Name)
 	}
-	argv = append(argv, "-ex", "run")
-	for _, command := range o.Commands {
+	path, err := exec.LookPath("gdb")
+	if err != nil {
+		return "", errors.New("cannot find gdb: apt-get install gdb, or write the variant for another debugger with `sanshift extract`")
+	}
+	return path, nil
+}
+
+// session is one run of gdb.
+type session struct {
+	Options
+	folder string
+	gdb    []string
+}
+
+// commandLine has gdb run the commands that start the program, and then the user's.
+func (s session) commandLine(start ...string) []string {
+	argv := slices.Clone(s.gdb)
+	for _, command := range append(start, s.Commands...) {
 		argv = append(argv, "-ex", command)
 	}
-	if o.Batch {
+	if s.Batch {
 		argv = append(argv, "-batch")
 	}
-	return append(argv, "--args"), os.WriteFile(path, script, 0o644)
+	return argv
+}
+
+func (s session) setUpNative(h *runner.Host, a *runner.Alone) error {
+	start := []string{fmt.Sprintf("python limit_time(%g)", s.Timeout.Seconds()), "run"}
+	if s.Stdin != "" {
+		// gdb starts the program through a shell, which finds the name in a variable and so cannot misread it.
+		h.Env = append(h.Env, "__SANSHIFT_STDIN="+s.Stdin)
+		start = slices.Insert(start, 0, `set exec-wrapper sh -c 'exec "$@" <"$__SANSHIFT_STDIN"' sh`)
+	}
+	a.Debugger = append(s.commandLine(start...), "--args")
+	return nil
 }
 
 // Extract writes a variant as an ordinary ELF file, and the bundle's libraries

@@ -46,8 +46,8 @@ func verdict(subject string, level Level, err error, fine string) Check {
 
 // Machine checks what building and fuzzing need.
 func Machine() []Check {
-	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator(), optional("gdb", "gdb", "gdb"),
-		rewinding(), addressSpace(), corePattern()}
+	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator()}
+	checks = append(append(checks, foreignGuests()...), optional("gdb", "gdb", "gdb"), rewinding(), addressSpace(), corePattern())
 	settings, err := config.Load(nil)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
 	if settings.Warning != "" {
@@ -73,11 +73,23 @@ func llvm() Check {
 
 // emulator gives no more than a note, since only programs without source need one.
 func emulator() Check {
-	qemu, err := toolchain.Emulator("x86_64")
+	qemu, err := toolchain.Emulator(toolchain.Guests[0].Name)
 	if err == nil && qemu.Untried() {
 		return Check{Note, "QEMU", qemu.String() + ", is newer than this sanshift knows: test a bundle with `sanshift doctor BUNDLE`"}
 	}
 	return verdict("QEMU", Note, err, qemu.String())
+}
+
+// foreignGuests says whether programs for other processors can be made bundles of.
+func foreignGuests() (checks []Check) {
+	for _, guest := range toolchain.Guests[1:] {
+		qemu, err := toolchain.Emulator(guest.Name)
+		if llvm, missing := toolchain.Find(); err == nil && missing == nil {
+			err = llvm.CheckCross(context.Background(), guest)
+		}
+		checks = append(checks, verdict(guest.Name, Note, err, qemu.String()))
+	}
+	return checks
 }
 
 // optional looks for a program that only some commands need.

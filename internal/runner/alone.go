@@ -26,6 +26,10 @@ type Alone struct {
 	CoverageID int
 	// Debugger, if set, is the start of the command line.
 	Debugger []string
+	// Stub, if set, is the path of a socket at which the emulator is to wait for a debugger, in a folder of its own.
+	// Attach then runs that. The pid stays the emulator's until it returns, and the emulator ends then.
+	Stub   string
+	Attach func(pid int) error
 	// SelfTest, if not 0, has it write to that byte of a 16-byte block in place of running main.
 	SelfTest uint32
 	// Oracles, if set, runs an input of libFuzzer's whose pattern is new, and reports whether it has logged a finding.
@@ -71,7 +75,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	}
 	defer signal.Stop(signals)
 	started := time.Now()
-	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, captured: !a.Seen})
+	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Seen})
 	if r.Err = err; err != nil {
 		return r
 	}
@@ -86,8 +90,13 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Signal) {
 	// It stays unreaped until the end, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
+	var attachErr error
 	go func() {
 		defer close(ended)
+		if a.Attach != nil {
+			attachErr = a.Attach(pid)
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
 		for errors.Is(unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		}
 	}()
@@ -115,7 +124,7 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Sign
 			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 1
 			h.takeRecorded(r, a)
 			h.block.Findings[(h.block.Recorded-1)%control.MaxFindings].Complete = 0
-			r.Status = Reap(pid)
+			r.Status, r.Err = Reap(pid), errors.Join(r.Err, attachErr)
 			return
 		}
 	}

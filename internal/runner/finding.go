@@ -61,7 +61,7 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 	if h.symbolizers[v.Name] == nil {
 		path := h.unpacked[v.Name]
 		if file := h.executables[v.Name]; h.Bundle.Emulated() {
-			path = h.guestProgram()
+			path = h.GuestProgram()
 		} else if file != nil {
 			path = linkTo(int(file.Fd()))
 		}

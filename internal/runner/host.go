@@ -107,6 +107,9 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if err := h.RequireStore(h.Settings.Store); err != nil {
 		return err
 	}
+	if h.Settings.Socket != "" && h.Bundle.Guest.Static != nil {
+		return errors.New("a static program cannot take its input at a socket: use a dynamically linked build")
+	}
 	if h.Settings.Socket != "" && !h.Bundle.Sockets {
 		return errors.New("the bundle is too old to take its input at a socket: " + h.Bundle.Rebuild())
 	}

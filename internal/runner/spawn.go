@@ -39,6 +39,8 @@ type launch struct {
 	files map[int]uintptr
 	// debugger, if set, is the start of the command line.
 	debugger []string
+	// stub, if set, is a socket at which the emulator waits for a debugger.
+	stub string
 	// captured sends reports only to the control block.
 	captured bool
 	ownGroup bool

@@ -46,6 +46,17 @@ func (q QEMU) PluginInterface() uint32 {
 	}
 }
 
+// ShowsRegisters is true of a release that lets a plugin read them at any instruction.
+func (q QEMU) ShowsRegisters() bool { return q.since(9, 0) }
+
+// Stepwise is the option that makes each instruction a block of its own.
+func (q QEMU) Stepwise() string {
+	if q.since(8, 1) {
+		return "-one-insn-per-tb"
+	}
+	return "-singlestep"
+}
+
 // Untried is true of a release that is newer than all that the plugin is known to run under.
 func (q QEMU) Untried() bool { return q.since(11, 2) }
 
@@ -78,6 +89,11 @@ func Emulator(architecture string) (QEMU, error) {
 
 func emulatorPath(architecture string) (string, error) {
 	if chosen := os.Getenv(EmulatorVariable); chosen != "" {
+		// One that is named for another guest stands for its siblings.
+		name, _ := strings.CutPrefix(filepath.Base(chosen), "qemu-")
+		if sibling := strings.TrimSuffix(chosen, name) + architecture; GuestNamed(name) != nil && exists(sibling) {
+			chosen = sibling
+		}
 		path, err := exec.LookPath(chosen)
 		if err != nil {
 			return "", fmt.Errorf("%s is %q, which is no program: unset it, or give the path of qemu-%s", EmulatorVariable, chosen, architecture)

@@ -48,7 +48,7 @@ var (
 	// Inspector records lines and comparisons.
 	Inspector = traits.Register(&traits.Variant{
 		Name: "inspect", Unchecked: true, HeapClasses: Default.HeapClasses,
-		Pipeline: traits.Inspection, Sources: []string{"child/unchecked/*.c"}, Defines: []string{"-DINSPECTING"},
+		Pipeline: traits.Inspection, Sources: []string{"child/comparisons/*.c", "child/unchecked/*.c"}, Defines: []string{"-DINSPECTING"},
 	})
 	// Counter is the default store, counting its use, so that no other variant has to.
 	Counter = traits.Register(&traits.Variant{

@@ -100,7 +100,7 @@ void store_forget(uptr begin, uptr end) {
     return;
   }
   clear_sparse((u8 *)first, (u8 *)round_up(first, PAGE));
-  HOST_SYS(madvise, round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
+  HOST_SYS(madvise, (void *)round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
   clear_sparse((u8 *)round_down(last, PAGE), (u8 *)last);
 }
 
@@ -124,13 +124,13 @@ uptr store_first_bad(uptr begin, uptr end) {
 
 // One load covers the range's granules.
 bool store_is_plainly_clean(uptr begin, uptr size) {
-  if (size - 1 >= 7 * GRANULE || (long)begin < 0 || !has_shadow(begin))
+  if (size - 1 >= 7 * GRANULE || (int64_t)begin < 0 || !has_shadow(begin))
     return false;
   const u8 *first = shadow_of(begin), *last = shadow_of(begin + size - 1);
   u64 word;
   __builtin_memcpy(&word, first, sizeof word);
   signed char byte = (signed char)*last;
-  return !(word & ((1ul << 8 * (last - first)) - 1)) && (!byte || byte > (signed char)((begin + size - 1) % GRANULE));
+  return !(word & ((1ull << 8 * (last - first)) - 1)) && (!byte || byte > (signed char)((begin + size - 1) % GRANULE));
 }
 
 u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }
@@ -149,7 +149,7 @@ struct range store_companion(struct range memory) {
 }
 
 // For a few bytes that an inline test has not cleared. Its callers count on all their vector registers, however wide.
-__attribute__((preserve_most, target("general-regs-only"))) EXPORT void __sanshift_check_or_die(uptr address, u32 how) {
+KEEPS_REGISTERS WITHOUT_VECTORS EXPORT void __sanshift_check_or_die(uptr address, u32 how) {
   uptr last = address + (how >> CHECK_SIZE_SHIFT) - 1;
   const signed char *shadow = (const signed char *)SHADOW_OFFSET;
   uptr at = address / GRANULE;

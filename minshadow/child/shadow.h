@@ -7,15 +7,15 @@ INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSE
 
 // Clang 16 would restore the register that holds the result, too.
 #if __clang_major__ > 16
-#define CHEAP_TO_CALL preserve_most
+#define CHEAP_TO_CALL KEEPS_REGISTERS
 #else
-#define CHEAP_TO_CALL cold
+#define CHEAP_TO_CALL COLD
 #endif
 
 // The first granule of [at, last) with any poison, or else `last`.
-__attribute__((noinline, CHEAP_TO_CALL, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
+CHEAP_TO_CALL __attribute__((noinline, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
   for (; at + 16 <= last; at += 16)
-    if (nonzero_bytes(*(const bytes16 *)at))
+    if (any_nonzero(at))
       break;
   while (at < last && !*at)
     at++;
@@ -28,7 +28,7 @@ INLINE uptr shadow_first_bad(uptr begin, uptr end) {
   uptr whole = last - first;
   u64 word;
   __builtin_memcpy(&word, first, sizeof word);
-  if (UNLIKELY(whole >= 8 || (word & ((1ul << 8 * whole) - 1))))
+  if (UNLIKELY(whole >= 8 || (word & ((1ull << 8 * whole) - 1))))
     at = first_poisoned(first, last);
   signed char byte = (signed char)*at;
   if (LIKELY(at == last && (!byte || byte > (signed char)((end - 1) % GRANULE))))

@@ -68,9 +68,9 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/control internal/traits internal/toolchain internal/textfile internal/scratch internal/pages internal/shell internal/corpus internal/saved internal/notes internal/symbols report gate metadata",
-	"child minshadow internal/explain",
-	"rbtree token",
+	"internal/control internal/traits internal/toolchain internal/textfile internal/scratch internal/pages internal/shell internal/corpus internal/saved internal/bucket internal/tally internal/notes internal/symbols report gate metadata",
+	"child minshadow internal/explain internal/bugs internal/ledger",
+	"rbtree token internal/shared",
 	"internal/variants internal/leaks",
 	"profiler internal/bundle",
 	"internal/config internal/judge",
@@ -78,7 +78,7 @@ var goLayers = []string{
 	"internal/engine",
 	"internal/frontend/* forksrv",
 	"internal/parent clangplug emulator internal/triage internal/cover internal/debugger internal/daemon internal/tune",
-	"internal/campaign internal/distil internal/doctor",
+	"internal/campaign internal/status internal/distil internal/doctor",
 	"cmd/*",
 }
 
@@ -90,7 +90,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			if ours, found := strings.CutPrefix(imported, module); found && layerOf(t, goLayers, ours) >= layerOf(t, goLayers, folder) {
 				t.Errorf("%s imports %s", name, ours)
 			}
-			if (folder == "internal/judge" || folder == "internal/sampler" || folder == "internal/leaks") && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
+			if slices.Contains(strings.Fields("judge sampler leaks bugs tally"), strings.TrimPrefix(folder, "internal/")) && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
 				t.Errorf("%s needs no process, but imports %s", name, imported)
 			}
 		}
@@ -99,7 +99,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 // A file includes only from its own folder, and from the layers before that.
 var cLayers = []string{
-	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks",
+	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/comparisons", "child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks",
 	"minshadow/child", "rbtree/child", "child/* child/*/* */child emulator/plugin",
 }
 

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <glob.h>
 #include <iconv.h>
-#include <immintrin.h>
 #include <locale.h>
 #include <regex.h>
 #include <signal.h>
@@ -18,6 +17,9 @@ static char *string(size_t lead, size_t length) {
   return block + lead;
 }
 
+#ifdef __x86_64__
+#include <immintrin.h>
+
 // Libraries such as PCRE2 scan as libc does, by aligned blocks. An unterminated string must still be caught.
 static size_t own_length(const char *text) {
   for (const char *at = text - (size_t)text % 16;; at += 16)
@@ -30,6 +32,23 @@ __attribute__((target("avx2"))) static int in_wide_block(const char *text) {
   __m256i block = _mm256_load_si256((const void *)(text - (size_t)text % 32));
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(block, _mm256_set1_epi8(*text))) >> (size_t)text % 32 & 1;
 }
+#define IN_WIDE_BLOCK(text) (__builtin_cpu_supports("avx2") ? in_wide_block(text) : 1)
+#else
+#ifdef __arm__
+#pragma GCC target("fpu=neon")
+#endif
+#include <arm_neon.h>
+
+__attribute__((noipa)) static size_t own_length(const char *text) {
+  for (const char *at = text - (size_t)text % 16;; at += 16) {
+    volatile uint8x16_t block = vld1q_u8(__builtin_assume_aligned(at, 16));
+    for (int i = 0; i < 16; i++)
+      if (!block[i] && at + i >= text)
+        return at + i - text;
+  }
+}
+#define IN_WIDE_BLOCK(text) 1
+#endif
 
 static long exercise(size_t lead, size_t length) {
   char *a = string(lead, length), *b = string(lead / 2, length), *to = string(0, 2 * length), *set = string(0, 20), *end;
@@ -39,7 +58,7 @@ static long exercise(size_t lead, size_t length) {
              !memchr(a, 'x', length) + !memrchr(a, 'x', length) + !memmem(a, length, "ax", 2) + strtol(a, &end, 16);
   sum += strlen(strcat(strcpy(to, a), b)) + sprintf(to, "%s%.*s", a, (int)length, b) + sscanf(a, "%s", to);
   sum += strlen(strncat(strncpy(to, a, length + 1), b, length)) + (strtok(to, "xy") != 0) + (getenv(a) != 0);
-  sum += own_length(a) + (__builtin_cpu_supports("avx2") ? in_wide_block(a) : 1);
+  sum += own_length(a) + IN_WIDE_BLOCK(a);
   wchar_t *wide = malloc((length + 1) * sizeof *wide);
   sum += mbstowcs(wide, a, length + 1) + wcslen(wide) + wcscmp(wide, wide) + !wcschr(wide, 'x') + !wcsrchr(wide, 'x') + wcstombs(to, wide, length + 1);
   free(a - lead), free(b - lead / 2), free(to), free(set), free(wide);

@@ -31,16 +31,23 @@ INLINE uptr take_number(struct cursor *c) {
   return number;
 }
 
-// Takes a length modifier, and returns the size of the integer that it names.
-// One that can mean long double gives 16.
-INLINE uptr take_length(struct cursor *c) {
+// The sizes that a length modifier names. With one that is long, text is wide.
+struct length {
+  u8 integer, real;
+  bool is_long;
+};
+
+INLINE struct length take_length(struct cursor *c) {
+  const struct length longest = {sizeof(long long), sizeof(long double), true}, word = {sizeof(long), 8, true};
   if (skip(c, 'h'))
-    return skip(c, 'h') ? 1 : 2;
+    return (struct length){skip(c, 'h') ? 1 : 2, 4};
   if (skip(c, 'l'))
-    return skip(c, 'l') ? 16 : 8;
+    return skip(c, 'l') ? longest : word;
   if (skip(c, 'L') || skip(c, 'q'))
-    return 16;
-  return skip(c, 'j') || skip(c, 'z') || skip(c, 'Z') || skip(c, 't') ? 8 : 4;
+    return longest;
+  if (skip(c, 'j'))
+    return (struct length){8, 8, true};
+  return skip(c, 'z') || skip(c, 'Z') || skip(c, 't') ? word : (struct length){4, 4};
 }
 
 #define INTEGER_CASES                                                                                                  \
@@ -73,23 +80,24 @@ INLINE void walk_print(const char *function, struct cursor c, va_list arguments)
     uptr precision = NO_LIMIT;
     if (skip(&c, '.'))
       precision = skip(&c, '*') ? smaller(va_arg(arguments, int), NO_LIMIT) : take_number(&c);
-    uptr size = take_length(&c);
+    struct length length = take_length(&c);
     u32 conversion = take(&c);
     switch (conversion) {
     INTEGER_CASES:
     case 'c':
     case 'C':
     case 'p':
-      (void)va_arg(arguments, long);
+      // NOLINTNEXTLINE(bugprone-branch-clone): the types differ
+      length.integer > sizeof(long) ? (void)va_arg(arguments, long long) : (void)va_arg(arguments, long);
       break;
     REAL_CASES:
       // NOLINTNEXTLINE(bugprone-branch-clone): the types differ
-      size == 16 ? (void)va_arg(arguments, long double) : (void)va_arg(arguments, double);
+      length.real > 8 ? (void)va_arg(arguments, long double) : (void)va_arg(arguments, double);
       break;
     case 's':
     case 'S': {
       const void *text = va_arg(arguments, const void *);
-      uptr unit = conversion == 'S' || size >= 8 ? sizeof(wchar_t) : 1;
+      uptr unit = conversion == 'S' || length.is_long ? sizeof(wchar_t) : 1;
       // A precision counts output bytes, and one wide character may need several.
       if (unit > c.unit && precision != NO_LIMIT)
         precision = (precision + 5) / 6;
@@ -98,7 +106,7 @@ INLINE void walk_print(const char *function, struct cursor c, va_list arguments)
       break;
     }
     case 'n':
-      check_range(function, va_arg(arguments, void *), smaller(size, 8), ACCESS_WRITE);
+      check_range(function, va_arg(arguments, void *), length.integer, ACCESS_WRITE);
       break;
     case 'm':
       break;
@@ -125,17 +133,17 @@ void check_print_arguments(const char *function, const void *format, uptr unit, 
 static bool take_scan_directive(struct cursor *c, struct scan_target *t) {
   uptr width = take_number(c);
   bool allocates = skip(c, 'm');
-  uptr size = take_length(c);
+  struct length length = take_length(c);
   u32 conversion = take(c);
-  uptr unit = conversion == 'S' || conversion == 'C' || size >= 8 ? sizeof(wchar_t) : 1;
+  uptr unit = conversion == 'S' || conversion == 'C' || length.is_long ? sizeof(wchar_t) : 1;
   *t = (struct scan_target){.counts = conversion != 'n'};
   switch (conversion) {
   INTEGER_CASES:
   case 'n':
-    t->size = smaller(size, 8);
+    t->size = length.integer;
     return true;
   REAL_CASES:
-    t->size = size;
+    t->size = length.real;
     return true;
   case 'p':
     t->size = sizeof(void *);

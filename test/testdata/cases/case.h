@@ -19,7 +19,7 @@ struct test_case {
 // The cases are gathered in a named section, where redzones would break the table.
 #define CASE(name, bug)                                                                                                \
   static void run_##name(int bad);                                                                                     \
-  __attribute__((section("test_cases"), used, aligned(8))) static const struct test_case case_##name = {#name, bug, run_##name}; \
+  __attribute__((section("test_cases"), used, aligned(sizeof(void *)))) static const struct test_case case_##name = {#name, bug, run_##name}; \
   static void run_##name(int bad)
 
 #ifdef __cplusplus

@@ -22,17 +22,19 @@ CASE(heap_huge_underflow, OVERFLOW) { WRITE(malloc(n(5000000)), -bad); }
 CASE(heap_int_straddles_end, OVERFLOW) { use(((volatile int *)hide(block(14)))[2 + bad]); }
 CASE(heap_unaligned_straddles_end, "+" OVERFLOW) { use(*(volatile int *)hide(block(16) + 12 + bad)); }
 CASE(heap_unaligned_straddles_start, OVERFLOW) { use(*(volatile long *)hide(block(16) - 2 * bad)); }
-CASE(heap_long_double, OVERFLOW) { *(volatile long double *)hide(block(26 - bad) + 16) = 1; }
+// x86 leaves the last 6 bytes of one alone.
+#define LONG_DOUBLE_BYTES (__LDBL_MANT_DIG__ == 64 ? 10 : sizeof(long double))
+CASE(heap_long_double, OVERFLOW) { *(volatile long double *)hide(block(16 + LONG_DOUBLE_BYTES - bad) + 16) = 1; }
 
 CASE(heap_vector, OVERFLOW) {
   typedef char vector __attribute__((vector_size(16), aligned(1)));
   *(volatile vector *)hide(block(35) + 19 + bad) = (vector){1};
 }
 
-CASE(heap_atomic, OVERFLOW) { __atomic_fetch_add((long *)hide(block(16)) + 1 + bad, 1, __ATOMIC_SEQ_CST); }
+CASE(heap_atomic, OVERFLOW) { __atomic_fetch_add((int64_t *)hide(block(16)) + 1 + bad, 1, __ATOMIC_SEQ_CST); }
 
 struct fields {
-  long a;
+  int64_t a;
   int b;
   short c;
   char d;
@@ -45,7 +47,7 @@ CASE(heap_last_of_several_fields, OVERFLOW) {
 }
 
 CASE(heap_struct_assignment, OVERFLOW) {
-  struct { long words[5]; } *to = hide(block(40 - bad)), *from = hide(block(40));
+  struct { int64_t words[5]; } *to = hide(block(40 - bad)), *from = hide(block(40));
   *to = *from;
   hide(to);
 }

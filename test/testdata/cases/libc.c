@@ -87,7 +87,7 @@ CALLS(printf_count, OVERFLOW, fprintf(DISCARD, "abc%n", (int *)block(4 - bad)))
 CALLS(printf_format, OVERFLOW, fprintf(DISCARD, UNENDED, 1))
 CALLS(sscanf_string, OVERFLOW, sscanf(hide("1 eleven_char"), "%*d %s", ROOM))
 CALLS(sscanf_set, OVERFLOW, sscanf(ELEVEN, "%[^]!]", ROOM))
-CALLS(sscanf_number, OVERFLOW, sscanf(hide("1 2"), "%hhd %ld", block(1), (long *)block(8 - bad)))
+CALLS(sscanf_number, OVERFLOW, sscanf(hide("1 2"), "%hhd %lld", block(1), (long long *)block(8 - bad)))
 CALLS(sscanf_unassigned, OVERFLOW, sscanf(hide(bad ? "1" : "x"), "%d", (int *)block(1)))
 CALLS(fscanf_string, OVERFLOW, fscanf(stream_of("eleven_char"), "%s", ROOM))
 

@@ -1,0 +1,9 @@
+// CmpLog, for compiled code and for the emulator's plugin. Nothing is logged unless the fuzzer has a map for it.
+#pragma once
+
+#include "child/base/base.h"
+
+void comparisons_attach(void);
+// The place is any address that stands for the comparison.
+void log_numbers(void *place, u64 left, u64 right, u32 size, u32 relation);
+void log_bytes(void *place, const u8 *left, const u8 *right, uptr limit, u32 is_text);

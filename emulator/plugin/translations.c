@@ -1,0 +1,73 @@
+// Which blocks have been translated. A worker tells its template of each, and that translates it too, so that the next
+// worker is born with it.
+#include "emulator/plugin/plugin.h"
+
+#include <time.h>
+
+#define SLOTS (1ul << 22)
+// A trap that is planted has all the code of its page translated again. What comes more often is the program's doing.
+#define FORGIVEN_TRANSLATIONS 32
+
+// By a block's hash, in this process and the one that it was forked from. So a count of 0 is certain.
+static u8 *translations;
+
+static struct news {
+  u32 count;
+  struct told {
+    uptr code;
+    u64 id;
+  } blocks[1 << 18];
+  u8 is_told[SLOTS];
+} *news;
+static u32 heard;
+static uptr rehearsed;
+
+void translations_start(void) {
+  translations = reserve(0, SLOTS, PROT_READ | PROT_WRITE);
+  long shared = SYS(mmap, 0, sizeof *news, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (call_failed(shared))
+    fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none)");
+  news = (struct news *)shared;
+}
+
+static void tell(struct told t, uptr slot) {
+  if (!block->options.serve || __atomic_exchange_n(&news->is_told[slot], true, __ATOMIC_RELAXED))
+    return;
+  u32 place = __atomic_fetch_add(&news->count, 1, __ATOMIC_RELAXED);
+  if (place < COUNT_OF(news->blocks))
+    news->blocks[place] = t;
+}
+
+void note_translation(uptr pc, bool in_second_set, struct place place) {
+  if (pc == rehearsed) {
+    rehearsed = 0;
+    signal_guest(FAULT_SIGNAL);
+  }
+  uptr slot = scatter(place.id) % SLOTS;
+  // Code that a program makes is part of its input's work.
+  if (place.is_generated || translations[slot] == FORGIVEN_TRANSLATIONS)
+    return;
+  if (!translations[slot]++)
+    tell((struct told){pc | in_second_set, place.id}, slot);
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  block->translated = now.tv_sec * 1000000000ul + now.tv_nsec;
+}
+
+bool has_news(void) { return heard < smaller(news->count, COUNT_OF(news->blocks)); }
+
+uptr next_rehearsal(void) {
+  // It stands for a library that only a worker has loaded.
+  u64 absent = 0;
+  while (has_news()) {
+    struct told t = news->blocks[heard++];
+    rehearsed = LINK_REGISTER == NO_REGISTER ? t.code : t.code & ~1ul;
+    if (!t.id || translations[scatter(t.id) % SLOTS] || t.id - rehearsed == absent)
+      continue;
+    struct place place = place_of(rehearsed);
+    if (!place.is_generated && place.id == t.id)
+      return t.code;
+    absent = t.id - rehearsed;
+  }
+  return rehearsed = 0;
+}

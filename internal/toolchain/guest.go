@@ -1,0 +1,80 @@
+package toolchain
+
+import (
+	"context"
+	"debug/elf"
+	"fmt"
+	"slices"
+)
+
+// Guest is a processor whose programs run without source. What the C knows of it stands in child/arch.
+type Guest struct {
+	// Name is QEMU's, and Triple is Debian's.
+	Name, Triple string
+	Machine      elf.Machine
+	Class        elf.Class
+	// Loader is the path of glibc's.
+	Loader string
+	// CPU is QEMU's model.
+	CPU string
+	// flags are for the runtime.
+	flags []string
+}
+
+// Guests begins with the host's own processor.
+var Guests = []*Guest{
+	// With these two features glibc copies by an instruction that QEMU runs byte by byte.
+	{"x86_64", "x86_64-linux-gnu", elf.EM_X86_64, elf.ELFCLASS64, "/lib64/ld-linux-x86-64.so.2", "max,-erms,-fsrm", nil},
+	// A plugin does not see all accesses of the scalable vectors, and the standard cipher for signing pointers is slow.
+	{"aarch64", "aarch64-linux-gnu", elf.EM_AARCH64, elf.ELFCLASS64, "/lib/ld-linux-aarch64.so.1", "max,sve=off,sme=off,pauth-impdef=on", []string{"-mno-outline-atomics"}},
+	{"arm", "arm-linux-gnueabihf", elf.EM_ARM, elf.ELFCLASS32, "/lib/ld-linux-armhf.so.3", "max", []string{"-marm", "-mcpu=cortex-a15", "-funwind-tables", "-D_FILE_OFFSET_BITS=64", "-U_TIME_BITS"}},
+}
+
+// GuestNamed gives nil for a name that this release does not know.
+func GuestNamed(name string) *Guest {
+	if i := slices.IndexFunc(Guests, func(g *Guest) bool { return g.Name == name }); i >= 0 {
+		return Guests[i]
+	}
+	return nil
+}
+
+// IsForeign is false of the host's own processor.
+func (g *Guest) IsForeign() bool { return g != Guests[0] }
+
+// IsNarrow is true of a guest with addresses of 32 bits.
+func (g *Guest) IsNarrow() bool { return g.Class == elf.ELFCLASS32 }
+
+// Target has clang work for the guest.
+func (g *Guest) Target() []string {
+	if !g.IsForeign() {
+		return nil
+	}
+	return []string{"--target=" + g.Triple}
+}
+
+// Flags have it compile the runtime for the guest.
+func (g *Guest) Flags() []string { return append(g.Target(), g.flags...) }
+
+// CheckCross fails unless clang finds what it needs to link for the guest.
+func (t *Toolchain) CheckCross(ctx context.Context, g *Guest) error {
+	for _, name := range []string{"crtbeginS.o", "Scrt1.o"} {
+		path, err := RunIn(ctx, "", t.Tool("clang"), "--target="+g.Triple, "-print-file-name="+name)
+		if err != nil {
+			return err
+		}
+		if !g.Runs(path) {
+			return fmt.Errorf("clang lacks the headers and start files for %s: apt-get install g++-%s", g.Name, g.Triple)
+		}
+	}
+	return nil
+}
+
+// Runs reports whether the path is that of an ELF file for the guest.
+func (g *Guest) Runs(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return file.Machine == g.Machine && file.Class == g.Class && file.Data == elf.ELFDATA2LSB
+}
