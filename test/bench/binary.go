@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -49,13 +50,16 @@ func withoutChecks(path string) (string, error) {
 // startEach runs the corpus for two seconds, with a new process for each input.
 func (b *bench) startEach(t target, s side) (m measurement, err error) {
 	corpus, err := b.corpus(t)
-	path, lookErr := exec.LookPath(t.name)
+	path, lookErr := b.installed(t)
 	restore, coreErr := aflclient.OnOneCore()
 	defer restore()
 	if err := errors.Join(err, lookErr, coreErr); err != nil {
 		return m, err
 	}
 	input := filepath.Join(b.folder, "input")
+	if t.foreign != nil {
+		s.runner = []string{"qemu-" + t.foreign.qemu, "-L", b.rootOf(t)}
+	}
 	argv := slices.Concat(s.runner, []string{path}, strings.Fields(strings.ReplaceAll(strings.Join(t.args, " "), "@@", "input")))
 	runs, started := 0, time.Now()
 	for ; time.Since(started) < 2*time.Second; runs++ {
@@ -70,9 +74,40 @@ func (b *bench) startEach(t target, s side) (m measurement, err error) {
 	return m, nil
 }
 
+// foreign names another processor, as Debian and QEMU do, and a program of Debian's for it.
+type foreign struct{ debian, qemu, program string }
+
+func (b *bench) rootOf(t target) string { return filepath.Join(b.folder, "root-"+t.foreign.debian) }
+
+// installed gives a program's path. Those for another processor are fetched once.
+func (b *bench) installed(t target) (string, error) {
+	if t.foreign == nil {
+		return exec.LookPath(t.name)
+	}
+	path := filepath.Join(b.rootOf(t), "usr/bin", t.foreign.program)
+	if !exists(path) {
+		return path, ourBuild.run("", "scripts/debian-root", t.foreign.debian, b.rootOf(t), "binutils", "libxml2-utils")
+	}
+	return path, nil
+}
+
+func (b *bench) onARM() error {
+	var all []target
+	for _, f := range []foreign{{debian: "arm64", qemu: "aarch64"}, {debian: "armhf", qemu: "arm"}} {
+		for _, t := range installedTargets {
+			t.name, t.foreign = t.name+"-"+f.debian, &foreign{f.debian, f.qemu, t.name}
+			all = append(all, t)
+		}
+	}
+	return b.withoutSource("On ARM", b.choose(all...), nil, qemuSide)
+}
+
 func (b *bench) binaries() error {
-	chosen := b.choose(installedTargets...)
-	r, err := interleave(b.runs, chosen, []side{defaultSide, patternSide, ours("coverage", "GATE=coverage"), uncheckedSide, qemuSide, valgrindSide}, func(t target, s side, round int) (measurement, error) {
+	return b.withoutSource("Without source", b.choose(installedTargets...), []side{patternSide, ours("coverage", "GATE=coverage")}, qemuSide, valgrindSide)
+}
+
+func (b *bench) withoutSource(title string, chosen []target, gated []side, peers ...side) error {
+	r, err := interleave(b.runs, chosen, slices.Concat([]side{defaultSide}, gated, []side{uncheckedSide}, peers), func(t target, s side, round int) (measurement, error) {
 		if s.runner != nil {
 			return b.startEach(t, s)
 		}
@@ -81,18 +116,25 @@ func (b *bench) binaries() error {
 	if err != nil {
 		return err
 	}
-	r.print("Without source: campaigns", speed, times(qemuSide), times(valgrindSide), onlyOurs(times(uncheckedSide)), onlyOurs(stability), onlyOurs(edges), rewound,
+	columns := []column{speed}
+	for _, peer := range peers {
+		columns = append(columns, times(peer))
+	}
+	crashes := column{"most crashes", func(r results, t target, s side) string {
+		return fmt.Sprint(slices.Max(r.values(t, s, func(m measurement) float64 { return m.crashes })))
+	}}
+	r.print(title+": campaigns", append(columns, onlyOurs(times(uncheckedSide)), onlyOurs(stability), onlyOurs(edges), onlyOurs(crashes), rewound,
 		column{"checked", func(r results, t target, s side) string {
 			if s.unchecked {
 				return "0%"
 			}
 			return checked.cell(r, t, s)
-		}})
+		}})...)
 	r, err = interleave(b.runs, chosen, []side{defaultSide, uncheckedSide}, func(t target, s side, _ int) (measurement, error) {
 		return b.replay(t, s, func([]byte) {})
 	})
 	if err == nil {
-		r.print("Without source: replay of one corpus", speed, times(uncheckedSide))
+		r.print(title+": replay of one corpus", speed, times(uncheckedSide))
 	}
 	return err
 }

@@ -65,7 +65,7 @@ func (b *bench) compiled(t target, how build) (path string, err error) {
 	}
 	switch {
 	case t.installed:
-		path = t.name
+		path, err = b.installed(t)
 	case exists(path), err != nil:
 	case t.recipe != "":
 		err = b.followRecipe(t, how)
@@ -91,7 +91,9 @@ func (b *bench) program(t target, how build) (string, error) {
 	path, err := b.compiled(t, how)
 	if err == nil && how.name == ourBuild.name {
 		argv := []string{"sanshift", "build", path}
-		if t.installed {
+		if t.foreign != nil {
+			argv = append(argv, "--binary", "--sysroot", b.rootOf(t))
+		} else if t.installed {
 			argv = append(argv, "--binary")
 		} else if !listed(b.parts, "replay") || !slices.ContainsFunc(targets, func(other target) bool { return other.name == name }) {
 			// Only the replays pin a token store, and those take longest to build.

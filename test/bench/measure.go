@@ -46,6 +46,7 @@ type measurement struct {
 	perSecond, stability, edges           float64
 	faults, peakMiB, parentMiB, workerMiB float64
 	differing, firstFinding, leaks        float64
+	crashes                               float64
 	trace                                 profiler.Stats
 }
 
@@ -99,6 +100,9 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 	}
 	stats, err := os.ReadFile(filepath.Join(out, "default", "fuzzer_stats"))
 	m.perSecond, m.stability, m.edges = field(stats, "execs_per_sec"), field(stats, "stability"), field(stats, "edges_found")
+	// One that did not repeat is kept apart.
+	apart, _ := filepath.Glob(filepath.Join(out, "default", "unrepeated", "*,*"))
+	m.crashes = field(stats, "saved_crashes") + float64(len(apart))
 	// What the target leaves on the fuzzer's core must be gone before the next run picks one.
 	time.Sleep(200 * time.Millisecond)
 	leaks, _ := os.ReadDir(filepath.Join(out, "default", "leaks")) // most have none

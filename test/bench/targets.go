@@ -36,6 +36,8 @@ type target struct {
 	recipeEnv []string
 	// socket is where a server takes its input.
 	socket string
+	// foreign is set for Debian's build of an installed program for another processor.
+	foreign *foreign
 	// An installed program has no source, and an extra one was given by a flag.
 	installed, extra bool
 }
