@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,5 +39,19 @@ func TestFramesCanBeNamedAsTheFirstReleaseDid(t *testing.T) {
 	}
 	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestStockASanHasItsLinesWithoutLLVM(t *testing.T) {
+	t.Parallel()
+	input := write(t, t.TempDir(), "input", "NAME=000000000000")
+	var stacks [2][]string
+	for i, path := range []string{os.Getenv("PATH"), "/nowhere"} {
+		for _, f := range wantBug(t, run(t, "", "PATH="+path, "SANSHIFT_STORE=asan", greet(t), input), "heap-buffer-overflow").Stack {
+			stacks[i] = append(stacks[i], fmt.Sprint(f.Function, " ", filepath.Base(f.File), ":", f.Line))
+		}
+	}
+	if !slices.Equal(stacks[0], stacks[1]) || !slices.Contains(stacks[1], "copy_name greet.c:10") {
+		t.Errorf("got %q with LLVM, and %q without", stacks[0], stacks[1])
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"unsafe"
@@ -22,11 +23,16 @@ import (
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/frontend/libfuzzer"
 	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/symbols"
 )
 
 // Main returns at once if this executable is no bundle. Otherwise it runs the
-// bundle, and ends the process.
+// bundle, and ends the process. So it does under the name by which a stock sanitizer asks it for names.
 func Main() {
+	if filepath.Base(os.Args[0]) == symbols.ToolName {
+		_ = symbols.Serve(os.Stdin, os.Stdout) // the sanitizer that asks has gone
+		os.Exit(0)
+	}
 	b, err := bundle.Open("/proc/self/exe", os.Args[0])
 	if errors.Is(err, bundle.ErrNotBundle) {
 		return

@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/sanshift/sanshift/internal/explain"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/leaks"
+	"github.com/sanshift/sanshift/internal/symbols"
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/internal/variants"
@@ -102,4 +104,16 @@ func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	} else {
 		r.Report = explain.Finding(&recorded, h.Bundle.Program)
 	}
+}
+
+// toolFor gives a variant that symbolizes by itself, and has been unpacked, a program to ask. Without LLVM that is this one, by a link.
+func (h *Host) toolFor(v *traits.Variant) string {
+	if path := toolchain.Symbolizer(h.ASan["external_symbolizer_path"]); path != "" {
+		return path
+	}
+	link := filepath.Join(filepath.Dir(h.unpacked[v.Name]), symbols.ToolName)
+	if os.Symlink(fmt.Sprintf("/proc/%d/exe", os.Getpid()), link) != nil {
+		return ""
+	}
+	return link
 }

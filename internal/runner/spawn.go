@@ -14,7 +14,6 @@ import (
 
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/control"
-	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/traits"
 )
 
@@ -136,7 +135,7 @@ func (h *Host) environment(l launch) (env, extra []string) {
 	}
 	if l.captured {
 		maps.Copy(options, config.ASan{"symbolize": "0", "abort_on_error": "0", "halt_on_error": "1", "log_path": "stderr", "hard_rss_limit_mb": "0"})
-	} else if path := toolchain.Symbolizer(h.ASan["external_symbolizer_path"]); path != "" {
+	} else if path := h.toolFor(l.variant); path != "" {
 		options["external_symbolizer_path"] = path
 	}
 	extra = append(extra, name+"="+h.Getenv(name)+":"+options.String())
