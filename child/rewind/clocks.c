@@ -7,7 +7,6 @@
 #include <linux/futex.h>
 #include <time.h>
 
-#define SECOND 1000000000ull
 // An absolute time beyond this is one of day.
 #define LONGEST_UPTIME 1000000000l
 
@@ -16,7 +15,6 @@ struct readings {
 };
 static struct readings at_snapshot, lag;
 
-static u64 in_nanoseconds(struct timespec time) { return time.tv_sec * SECOND + time.tv_nsec; }
 static struct timespec as_time(u64 ns) { return (struct timespec){(long)(ns / SECOND), (long)(ns % SECOND)}; }
 
 REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *time)) {

@@ -5,6 +5,7 @@
 #include "child/base/runtime_hooks.h"
 
 #include <sys/resource.h>
+#include <time.h>
 
 // template.c
 extern bool serving;
@@ -100,6 +101,9 @@ void loop_record_input(void);
 // harness.c
 void harness_start(void);
 void harness_begin_input(void);
+
+#define SECOND 1000000000ull
+INLINE u64 in_nanoseconds(struct timespec time) { return time.tv_sec * SECOND + time.tv_nsec; }
 
 // The folder rewind, or no_rewind.c in a stock sanitizer's variant.
 // In monotonic nanoseconds.

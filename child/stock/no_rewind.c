@@ -2,12 +2,10 @@
 // input only in a harness's own loop.
 #include "child/server/server.h"
 
-#include <time.h>
-
 u64 now(void) {
   struct timespec time = {0};
   clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1000000000ul + time.tv_nsec;
+  return in_nanoseconds(time);
 }
 
 void rewind_reserve(void) {}
