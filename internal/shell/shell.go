@@ -3,7 +3,9 @@ package shell
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode"
 )
 
 var plainWord = regexp.MustCompile(`^[\w./:,+@%=-]+$`)
@@ -14,4 +16,12 @@ func Word(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// Printable keeps a text from acting on a terminal, or on a list's lines.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strings.Trim(strconv.Quote(text), `"`)
+	}
+	return text
 }

@@ -1,0 +1,83 @@
+// Package bugs is what a campaign remembers of its bugs, and what follows from that: their states, and which are one fault. It is pure.
+package bugs
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/shell"
+	"github.com/sanshift/sanshift/report"
+)
+
+// The types that are no sanitizer's name for an access.
+const (
+	Leak          = "memory-leak"
+	Hang          = "timeout"
+	OutOfMemory   = "out-of-memory"
+	StackOverflow = "stack-overflow"
+)
+
+// IsID reports whether a text has the form of a bug's id.
+var IsID = regexp.MustCompile(`^[0-9a-f]{8}$`).MatchString
+
+// Record holds nothing that depends on the machine which has made it.
+type Record struct {
+	// ID is a hash of the type and the top frames. Users keep it in files, so its recipe is a stored format.
+	ID   string `json:"id"`
+	Type string `json:"type"`
+	Description
+	History
+}
+
+// Description is that of one report.
+type Description struct {
+	Frames []report.Frame `json:"frames"`
+	// Access is "READ", "WRITE" or empty, and Size its width in bytes if known.
+	Access string `json:"access,omitempty"`
+	Size   uint64 `json:"size,omitempty"`
+	// Lines and Allocation are what it may have in common with other bugs of the same fault.
+	Lines      []string `json:"lines,omitempty"`
+	Allocation string   `json:"allocation,omitempty"`
+	// Needs are the checks without which a build could not show it.
+	Needs []string `json:"needs,omitempty"`
+	// Made is the time of the build that has given the report.
+	Made time.Time `json:"build_made,omitzero"`
+}
+
+// IsStall reports whether it is a hang, or a want of memory.
+func (r *Record) IsStall() bool { return r.Type == Hang || r.Type == OutOfMemory }
+
+// NameOf is a frame's function, or else its place in its module.
+func NameOf(f report.Frame) string {
+	if f.Function != "" {
+		return f.Function
+	}
+	return fmt.Sprintf("%s+%#x", filepath.Base(f.Module), f.Offset)
+}
+
+// Where is the top frame.
+func (r *Record) Where() string {
+	if len(r.Frames) == 0 {
+		return "an unknown place"
+	}
+	top := r.Frames[0]
+	if top.Line == 0 {
+		return NameOf(top)
+	}
+	return fmt.Sprintf("%s %s:%d", top.Function, top.File, top.Line)
+}
+
+// String is a line that a file of known bugs may hold.
+func (r *Record) String() string {
+	return shell.Printable(fmt.Sprintf("%s %s in %s", r.ID, r.Type, r.Where()))
+}
+
+// Accessed is, for example, "READ of size 4". It may be empty.
+func (d *Description) Accessed() string {
+	if d.Size == 0 {
+		return d.Access
+	}
+	return fmt.Sprintf("%s of size %d", d.Access, d.Size)
+}

@@ -1,0 +1,110 @@
+package bugs
+
+import (
+	"flag"
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") } // rapid has defined the flag by now
+
+// trials reads builds in their order: a capital shows the bug, and its small letter is the same build without it.
+func trials(text string) (all []Trial) {
+	for i, letter := range text {
+		id := strings.ToUpper(string(letter))
+		all = append(all, Trial{Build: Build{id, time.Unix(int64(i+1), 0)}, Shows: id == string(letter)})
+	}
+	return all
+}
+
+func TestStates(t *testing.T) {
+	for text, want := range map[string]string{
+		"A": "open A", "ABC": "open A", "Abc": "fixed B", "AbCD": "regressed C", "AbCd": "fixed D",
+		"aB": "open B", "Aa": "open A", "AbB": "open A", "AbA": "regressed A", "a": "open ",
+	} {
+		var h History
+		h.Tried(trials(text)...)
+		if state, since := h.State(false); fmt.Sprint(state, " ", since.ID) != want {
+			t.Errorf("%s: got %s %s, want %s", text, state, since.ID, want)
+		}
+	}
+}
+
+func TestTheOrderOfNewsChangesNoHistory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		all := trials(rapid.StringMatching(`[A-Da-d]{1,8}`).Draw(t, "trials"))
+		var once, shuffled History
+		once.Tried(all...)
+		for _, trial := range rapid.Permutation(append(all, all...)).Draw(t, "order") {
+			shuffled.Merge(History{Trials: []Trial{trial}})
+		}
+		if !reflect.DeepEqual(once, shuffled) {
+			t.Fatalf("got %v and %v", once, shuffled)
+		}
+	})
+}
+
+func TestALongHistoryKeepsItsTurns(t *testing.T) {
+	var h History
+	for i := range 1000 {
+		h.Tried(Trial{Build: Build{fmt.Sprint(i), time.Unix(int64(i), 0)}, Shows: i < 100 || i >= 200})
+		h.Trim()
+	}
+	if state, since := h.State(false); state != Regressed || since.ID != "200" || len(h.Trials) > maxTrials+6 {
+		t.Errorf("got %s in %s, of %d trials", state, since.ID, len(h.Trials))
+	}
+}
+
+func TestOnlyNewsAreNews(t *testing.T) {
+	finding := func(builds, input string) Finding {
+		return Finding{Record{ID: "00000001", History: History{Trials: trials(builds)}}, Evidence{Inputs: [][]byte{[]byte(input)}}}
+	}
+	rebuilt := finding("A", "small")
+	rebuilt.Trials[0].Made = time.Unix(1, 5)
+	l := List{}
+	for i, step := range []struct {
+		f    Finding
+		want bool
+	}{
+		{finding("A", "a long one"), true}, {finding("A", "a longer one"), false}, {finding("A", "small"), true}, {rebuilt, false},
+		{finding("Ab", "small"), true}, {finding("A", "small"), false}, {finding("Ab", "small"), false},
+	} {
+		if got := l.Add(step.f); got != step.want {
+			t.Errorf("step %d: got %v", i, got)
+		}
+	}
+	if f := l["00000001"]; !f.IsFixed() || string(f.Inputs[0]) != "small" {
+		t.Errorf("got %+v", f)
+	}
+	for _, entry := range []string{`{"id": "../../etc", "inputs": [""]}`, `{"id": "00000001"}`, `[`} {
+		if _, err := Decode([]byte(entry)); err == nil {
+			t.Errorf("%s is taken", entry)
+		}
+	}
+}
+
+func TestFaultsAreJoinedThroughOthers(t *testing.T) {
+	var all []*Record
+	for i, links := range [][2]string{{"x:1", ""}, {"y:1", "a"}, {"z:1", ""}, {"x:1", "a"}, {"w:1", ""}} {
+		all = append(all, &Record{ID: fmt.Sprint(i), Description: Description{Lines: []string{links[0]}, Allocation: links[1]}})
+	}
+	all[0].Seen(time.Unix(5, 0))
+	text := func(groups [][]*Record) (ids string) {
+		for _, group := range groups {
+			for _, r := range group {
+				ids += r.ID
+			}
+			ids += " "
+		}
+		return ids
+	}
+	self := func(r *Record) *Record { return r }
+	if faults, lines := text(Faults(all, self)), text(OnOneLine(all, self)); faults != "130 2 4 " || lines != "1 2 30 4 " {
+		t.Errorf("got %q and %q", faults, lines)
+	}
+}
