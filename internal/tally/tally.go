@@ -1,0 +1,180 @@
+// Package tally sums up what a campaign's workers say of themselves. It is pure, and its size does not grow with the campaign's age.
+package tally
+
+import (
+	"encoding/json"
+	"maps"
+	"time"
+)
+
+const (
+	// forgetAfter is how long a silent worker stays listed.
+	forgetAfter = 24 * time.Hour
+	maxPoints   = 600
+	firstStep   = 2 * time.Second
+	// A worker is lost after so many of its rounds, and the time for which triage may keep it from counting.
+	missedRounds = 3
+	busyFor      = 30 * time.Second
+)
+
+// Beat is what a worker says in each round. Its counts cover one run of `sanshift fuzz`.
+type Beat struct {
+	Run       string `json:"run"`
+	Worker    string `json:"worker"`
+	Program   string `json:"program"`
+	Build     string `json:"build"`
+	Engine    string `json:"engine"`
+	Instances int    `json:"instances"`
+	// Time is by the campaign's clock. Seconds are since the run began, and Round those between its beats.
+	Time    time.Time `json:"time"`
+	Seconds float64   `json:"seconds"`
+	Round   float64   `json:"round"`
+
+	Executions uint64    `json:"executions"`
+	Edges      int       `json:"edges"`
+	Corpus     int       `json:"corpus"`
+	LastPath   time.Time `json:"last_path,omitzero"`
+	HasEnded   bool      `json:"ended,omitempty"`
+	// Met has the bugs that it has met again since its last beat, by their ids.
+	Met map[string]time.Time `json:"met,omitempty"`
+}
+
+// Worker is a run's last beat.
+type Worker struct {
+	Beat
+	PerSecond float64 `json:"per_second"`
+	// IsReplaced is set if another run has begun under its name since.
+	IsReplaced bool `json:"replaced,omitempty"`
+}
+
+func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
+
+// IsRunning reports whether it has neither ended nor fallen silent.
+func (w *Worker) IsRunning(now time.Time) bool {
+	return !w.HasEnded && !w.IsReplaced && now.Sub(w.Time) < seconds(missedRounds*w.Round)+busyFor
+}
+
+// Point is the campaign at a moment.
+type Point struct {
+	Time      time.Time `json:"time"`
+	Running   int       `json:"running"`
+	PerSecond float64   `json:"per_second"`
+	// Edges are the most that a worker of each build has reached. Builds number their edges differently.
+	Edges map[string]int `json:"edges"`
+}
+
+// Tally is the sum of any number of beats. The zero value is that of none.
+type Tally struct {
+	Executions uint64               `json:"executions"`
+	LastPath   time.Time            `json:"last_path,omitzero"`
+	Workers    map[string]*Worker   `json:"workers"`
+	Met        map[string]time.Time `json:"met"`
+	Points     []Point              `json:"points"`
+	Step       time.Duration        `json:"step_ns"`
+	// Latest is the time of the newest beat.
+	Latest time.Time `json:"latest"`
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// Add takes a beat in. One that is repeated, or overtaken, changes nothing but Met.
+func (t *Tally) Add(b Beat) {
+	if t.Workers == nil || t.Met == nil {
+		t.Workers, t.Met = map[string]*Worker{}, map[string]time.Time{}
+	}
+	for id, at := range b.Met {
+		t.Met[id] = later(t.Met[id], at)
+	}
+	b.Met = nil
+	w := t.Workers[b.Run]
+	if w == nil {
+		w = &Worker{Beat: Beat{Seconds: -1e-9}}
+		if seconds(b.Seconds) > forgetAfter { // it has been counted, and forgotten
+			w.Executions = b.Executions
+		}
+		for _, other := range t.Workers {
+			other.IsReplaced = other.IsReplaced || (other.Worker == b.Worker && other.Time.Before(b.Time.Add(-seconds(b.Seconds))))
+		}
+	}
+	if b.Seconds <= w.Seconds {
+		return
+	}
+	// The plots fall to nothing across a pause.
+	if pause := b.Time.Sub(t.Latest); len(t.Points) > 0 && pause > seconds(missedRounds*b.Round)+busyFor && pause > t.Step {
+		t.Points = append(t.Points, t.At(t.Latest), Point{Time: b.Time.Add(-time.Second)})
+	}
+	added := b.Executions - min(w.Executions, b.Executions)
+	t.Workers[b.Run] = &Worker{Beat: b, PerSecond: float64(added) / max(b.Seconds-w.Seconds, 1e-3)}
+	t.Executions, t.LastPath, t.Latest = t.Executions+added, later(t.LastPath, b.LastPath), later(t.Latest, b.Time)
+	if t.Step = max(t.Step, firstStep); len(t.Points) == 0 || t.Latest.Sub(t.Points[len(t.Points)-1].Time) >= t.Step {
+		t.addPoint()
+	}
+}
+
+func (t *Tally) addPoint() {
+	maps.DeleteFunc(t.Workers, func(_ string, w *Worker) bool { return t.Latest.Sub(w.Time) > forgetAfter })
+	if t.Points = append(t.Points, t.At(t.Latest)); len(t.Points) <= maxPoints {
+		return
+	}
+	t.Step = max(2*t.Step, 2*t.Latest.Sub(t.Points[0].Time)/maxPoints)
+	kept := t.Points[:1]
+	for _, p := range t.Points[1:] {
+		if p.Time.Sub(kept[len(kept)-1].Time) >= t.Step {
+			kept = append(kept, p)
+		}
+	}
+	t.Points = kept
+}
+
+// At sums up the workers that are running.
+func (t *Tally) At(now time.Time) Point {
+	p := Point{Time: now, Edges: map[string]int{}}
+	for _, w := range t.Workers {
+		if w.IsRunning(now) {
+			p.Running, p.PerSecond, p.Edges[w.Build] = p.Running+1, p.PerSecond+w.PerSecond, max(p.Edges[w.Build], w.Edges)
+		}
+	}
+	return p
+}
+
+// Entry is a beat, or else the sum of all before.
+type Entry struct {
+	Beat  *Beat  `json:"beat,omitempty"`
+	Tally *Tally `json:"tally,omitempty"`
+}
+
+// Encode gives what Take reads.
+func (e Entry) Encode() []byte {
+	text, _ := json.Marshal(e) // it is made of finite numbers, strings and times
+	return text
+}
+
+// Take adds an encoded entry.
+func (t *Tally) Take(encoded []byte) error {
+	var e Entry
+	if err := json.Unmarshal(encoded, &e); err != nil {
+		return err
+	}
+	if e.Tally != nil {
+		*t = *e.Tally
+		maps.DeleteFunc(t.Workers, func(_ string, w *Worker) bool { return w == nil })
+	}
+	if e.Beat != nil {
+		t.Add(*e.Beat)
+	}
+	return nil
+}
+
+// Fold sums encoded entries up in one.
+func Fold(entries [][]byte) []byte {
+	var t Tally
+	for _, entry := range entries {
+		_ = t.Take(entry) // whoever reads its batch names it
+	}
+	return Entry{Tally: &t}.Encode()
+}
