@@ -77,6 +77,12 @@ func writeEntries(archive *zip.Writer, manifest Manifest, contents Contents) err
 	if err := json.NewEncoder(entry).Encode(manifest); err != nil {
 		return err
 	}
+	if entry, err = create(idEntry); err != nil {
+		return err
+	}
+	if _, err := io.WriteString(entry, manifest.newID()); err != nil {
+		return err
+	}
 	if err := add("variants/", manifest.Variants, contents.Variants); err != nil {
 		return err
 	}
