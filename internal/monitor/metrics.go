@@ -9,13 +9,28 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-func (m *Monitor) metrics() http.Handler {
+// Emit gives one sample of a metric.
+type Emit func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels)
+
+// unchecked describes nothing in advance, so the labels may differ from one request to the next.
+type unchecked struct{ prometheus.CollectorFunc }
+
+func (unchecked) Describe(chan<- *prometheus.Desc) {}
+
+// Metrics serves, for each request, what a function emits.
+func Metrics(prefix string, measure func(Emit)) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+	registry.MustRegister(unchecked{func(out chan<- prometheus.Metric) {
+		measure(func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, labels), kind, value)
+		})
+	}})
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (m *Monitor) metrics() http.Handler {
+	return Metrics("sanshift_", func(emit Emit) {
 		s := m.status()
-		emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
-			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sanshift_"+name, help, nil, labels), kind, value)
-		}
 		counter := func(name, help string, value uint64) {
 			emit(prometheus.CounterValue, name+"_total", help, float64(value), nil)
 		}
@@ -46,6 +61,5 @@ func (m *Monitor) metrics() http.Handler {
 				emit(prometheus.GaugeValue, "in_use", "1 for the store and reset in use.", inUse, prometheus.Labels{"store": string(store), "reset": reset})
 			}
 		}
-	}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	})
 }

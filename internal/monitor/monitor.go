@@ -91,16 +91,22 @@ func (m *Monitor) status() profiler.Stats {
 	return m.latest
 }
 
-// Views are the read-only routes. A caller may add its own.
-func (m *Monitor) Views() *http.ServeMux {
+// Page gives the routes of a live page, whose index.html and page.js lie in the folder "page".
+func Page(files fs.FS) *http.ServeMux {
 	mux := http.NewServeMux()
-	assets, _ := fs.Sub(page, "page") // the name is valid
-	for _, path := range []string{"/{$}", "/page.js", "/page.css"} {
+	assets, _ := fs.Sub(files, "page") // the name is valid
+	for _, path := range []string{"/{$}", "/page.js"} {
 		mux.Handle("GET "+path, http.FileServerFS(assets))
 	}
-	for _, path := range []string{"/style.css", "/uplot/uPlot.iife.min.js", "/uplot/uPlot.min.css"} {
+	for _, path := range []string{"/style.css", "/page.css", "/live.js", "/uplot/uPlot.iife.min.js", "/uplot/uPlot.min.css"} {
 		mux.Handle("GET "+path, http.FileServerFS(pages.Files))
 	}
+	return mux
+}
+
+// Views are the read-only routes. A caller may add its own.
+func (m *Monitor) Views() *http.ServeMux {
+	mux := Page(page)
 	mux.Handle("GET /metrics", m.metrics())
 	mux.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { Reply(w, http.StatusOK, m.status()) })
 	mux.HandleFunc("GET /v1/history", func(w http.ResponseWriter, _ *http.Request) {

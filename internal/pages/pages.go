@@ -1,4 +1,4 @@
-// Package pages holds what all our web pages share: one style, and the chart library uPlot, under its own licence.
+// Package pages holds what all our web pages share: one style, the parts of a live page, and the chart library uPlot, under its own licence.
 package pages
 
 import (
@@ -8,7 +8,7 @@ import (
 
 // Files are for a page that is served.
 //
-//go:embed style.css uplot
+//go:embed style.css page.css live.js uplot
 var Files embed.FS
 
 //go:embed head.html
