@@ -55,7 +55,7 @@ func TestFuzzGatesOnBugsThatAreNotKnown(t *testing.T) {
 	succeed(t, dir, "sanshift-cc", "-O1", "fixed.c", "-o", "greet")
 	o = succeed(t, dir, fuzzLine("./greet", "-E", "3000")...)
 	kept, _ := filepath.Glob(filepath.Join(dir, "out/main/crashes*/id*"))
-	if !strings.Contains(o.stderr, "wrote") || len(listedBugs(t, dir, "out/bugs")) != 0 || len(kept) == 0 || read(t, bugs[0].Input) == "" {
+	if !strings.Contains(o.stderr, "wrote") || len(listedBugs(t, dir, "out/bugs")) != 0 || len(kept) == 0 || read(t, dir, "out/bugs/fixed", bugs[0].ID, "input") != "NAME=000000000000" {
 		t.Errorf("kept %v: %v", kept, o)
 	}
 	if seeds, _ := os.ReadDir(filepath.Join(dir, "seeds")); len(seeds) != 1 || read(t, dir, "seeds/ada") != "NAME=Ada\n" {

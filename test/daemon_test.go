@@ -65,14 +65,19 @@ func (e endpoint) status() (stats profiler.Stats) {
 }
 
 func startDaemon(t *testing.T, dir string, args ...string) (endpoint, *exec.Cmd) {
-	cmd := command{dir: dir, argv: append([]string{"sanshift", "daemon"}, args...)}.prepare(t.Context())
+	return startServer(t, dir, "listening address=", append([]string{"daemon"}, args...)...)
+}
+
+// startServer runs a command of sanshift that prints its address after a phrase.
+func startServer(t *testing.T, dir, phrase string, args ...string) (endpoint, *exec.Cmd) {
+	cmd := command{dir: dir, argv: append([]string{"sanshift"}, args...)}.prepare(t.Context())
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	stderr, err := cmd.StderrPipe()
 	check(t, err)
 	check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it was signalled
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if _, address, found := strings.Cut(lines.Text(), "listening address="); found {
+		if _, address, found := strings.Cut(lines.Text(), phrase); found {
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			if strings.HasPrefix(address, "./") {
 				address = filepath.Join(dir, address)
@@ -80,7 +85,7 @@ func startDaemon(t *testing.T, dir string, args ...string) (endpoint, *exec.Cmd)
 			return reach(t, address), cmd
 		}
 	}
-	t.Fatal("the daemon did not start")
+	t.Fatal("the server did not start")
 	return endpoint{}, nil
 }
 

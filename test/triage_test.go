@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sanshift/sanshift/report"
 )
@@ -25,21 +26,31 @@ func lineOf(t *testing.T, mark string) int {
 
 type listedBug struct {
 	ID, Type, Input, Report, Command string
+	State, Since, Access             string
+	VariantOf                        string `json:"variant_of"`
+	Size                             int
+	FirstSeen                        time.Time `json:"first_seen"`
+	LastSeen                         time.Time `json:"last_seen"`
 	Known                            bool
 	Frames                           []report.Frame
 	Crashes                          []string
 }
 
-func listedBugs(t *testing.T, folder ...string) []listedBug {
-	var list struct {
-		Version int
-		Bugs    []listedBug
-	}
+type bugList struct {
+	Version                      int
+	Build                        string
+	Bugs, Stalls, Fixed, Earlier []listedBug
+	Unrepeated                   []string
+}
+
+func listIn(t *testing.T, folder ...string) (list bugList) {
 	if check(t, json.Unmarshal([]byte(read(t, append(folder, "bugs.json")...)), &list)); list.Version != 1 {
 		t.Errorf("the list has version %d", list.Version)
 	}
-	return list.Bugs
+	return list
 }
+
+func listedBugs(t *testing.T, folder ...string) []listedBug { return listIn(t, folder...).Bugs }
 
 func bugAt(t *testing.T, bugs []listedBug, mark string) listedBug {
 	t.Helper()
@@ -85,7 +96,11 @@ func TestTriageMergesOneBugAndKeepsOthersApart(t *testing.T) {
 			if !strings.Contains(o.stdout, "saved inputs that do not crash: 1") {
 				t.Error(o)
 			}
-			wantSARIF(t, read(t, dir, "bugs/bugs.sarif"), bugs)
+			// The two overflows are of one block.
+			if first.VariantOf != second.ID && second.VariantOf != first.ID || !strings.Contains(o.stdout, "# bugs: 3;") {
+				t.Errorf("got %+v and %+v: %v", first, second, o)
+			}
+			wantSARIF(t, read(t, dir, "bugs/bugs.sarif"), slices.DeleteFunc(bugs, func(b listedBug) bool { return b.VariantOf != "" }))
 		})
 	}
 }

@@ -52,6 +52,7 @@ static int run_input(const u8 *data, uptr size) {
     read_flags();
   if (UNLIKELY(input))
     show_parent(data, size);
+  block->run.answered++; // libFuzzer prints its own count only at powers of two
   uptr before = allocations_count();
   trace_settle(STACK_POINTER());
   int result = LIKELY(size) ? driven.test(data, size) : run_empty(data);

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/distil"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/shell"
 )
 
 func corpusCommand() *cobra.Command {
@@ -51,7 +51,7 @@ func corpusOptions(cmd *cobra.Command, args []string) distil.Options {
 	}
 }
 
-func printFailure(f distil.Failure) { fmt.Println(triage.Printable(f.Path + ": " + f.What)) }
+func printFailure(f distil.Failure) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
 
 func printKept(s distil.Summary) {
 	fmt.Printf("# inputs: %d (%d bytes); failing: %d; kept: %d (%d bytes); edges: %d\n", s.Inputs, s.Bytes, s.Failed, s.Kept, s.KeptBytes, s.Edges)
@@ -111,7 +111,7 @@ func replayCommand() *cobra.Command {
 				if printFailure(f); !shown[f.What] {
 					shown[f.What] = true
 					for line := range strings.Lines(f.Report) {
-						cmd.PrintErrln(triage.Printable(strings.TrimSuffix(line, "\n")))
+						cmd.PrintErrln(shell.Printable(strings.TrimSuffix(line, "\n")))
 					}
 				}
 			}

@@ -23,7 +23,7 @@ const (
 
 func fuzzCommand() *cobra.Command {
 	var o campaign.Options
-	var duration, engine string
+	var duration, engine, round string
 	cmd := &cobra.Command{
 		Use:   "fuzz PROG -i SEEDS -o OUT [flags] [-- ARGS]",
 		Short: "Fuzz a program or bundle with AFL++ or libFuzzer, and list its distinct bugs",
@@ -35,8 +35,22 @@ The exit status is 3 if there is a bug that --known does not list.`,
 		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if o.Time, err = parseTime(duration); err != nil {
+			if o.Time, err = parseTime("--time", duration); err != nil {
 				return err
+			}
+			if o.SyncEvery, err = parseTime("--sync-every", round); err != nil {
+				return err
+			}
+			if o.FailOn, err = failOn(cmd); err != nil {
+				return err
+			}
+			switch {
+			case o.Sync == "" && (cmd.Flags().Changed("sync") || cmd.Flags().Changed("sync-every")):
+				return errors.New("there is nothing to sync with: give --sync the URL of a shared campaign")
+			case o.SyncEvery < time.Second:
+				return errors.New("--sync-every is under a second: give a longer time, such as 30s")
+			case o.Seeds == "" && o.Sync == "":
+				return errors.New("there are no seeds: give -i a folder of sample inputs")
 			}
 			if engine != "" {
 				if o.Engine, err = config.ParseEngine(engine); err != nil {
@@ -62,20 +76,23 @@ The exit status is 3 if there is a bug that --known does not list.`,
 			if bugs == nil {
 				return err
 			}
-			bugs.Print(os.Stdout)
-			if err == nil && bugs.Unknown() > 0 {
+			list := bugs.List()
+			if list.Print(os.Stdout); err == nil && list.Unknown > 0 {
 				err = errUnknownBugs
 			}
 			return err
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&o.Seeds, "inputs", "i", "", "the folder of seeds")
+	flags.StringVarP(&o.Seeds, "inputs", "i", "", "the folder of seeds; with --sync, the shared inputs will do")
 	flags.StringVarP(&o.Output, "output", "o", "", "the campaign's folder")
 	flags.IntVarP(&o.Instances, "jobs", "j", 1, "instances of the fuzzer")
 	flags.StringVar(&engine, "engine", "", "afl or libfuzzer (default the one that the bundle was linked for, or else afl)")
 	flags.StringVar(&duration, "time", "", "how long to fuzz, such as 90s or 8h (default until Ctrl-C)")
 	flags.StringVar(&o.Known, "known", "", knownHelp)
+	flags.StringVar(&o.Sync, "sync", "", "join the campaign in a shared folder, or at s3://BUCKET/PREFIX")
+	flags.StringVar(&round, "sync-every", "30s", "the length of a round, and so the most that a kill loses")
+	flags.StringVar(&o.Name, "worker", "", "this worker's name in the status (default HOST:OUT)")
 	flags.BoolVar(&o.Binary, "binary", false, binaryHelp)
 	for _, letter := range strings.Split(fuzzerOptions+fuzzerSwitches, "") {
 		if strings.Contains(fuzzerOptions, letter) {
@@ -88,7 +105,8 @@ The exit status is 3 if there is a bug that --known does not list.`,
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `sanshift fuzz --help`; of afl-fuzz's options, -j replaces -M and -S, @@ replaces -f, and --binary replaces -Q", err)
 	})
-	require(cmd, "inputs", "output")
+	require(cmd, "output")
+	addFailOn(cmd)
 	addLifetimeFlags(cmd)
 	addSettings(cmd, configHelp, "timeout_ms", "max_input_bytes")
 	return cmd
@@ -109,13 +127,13 @@ func fuzzerFlags(cmd *cobra.Command) (words []string) {
 }
 
 // parseTime takes a bare number for seconds, as afl-fuzz does.
-func parseTime(text string) (time.Duration, error) {
+func parseTime(flag, text string) (time.Duration, error) {
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "s"
 	}
 	duration, err := time.ParseDuration(text)
 	if text != "" && (err != nil || duration <= 0) {
-		return 0, errors.New("--time is no length of time: give one such as 90s, 10m or 8h")
+		return 0, fmt.Errorf("%s is no length of time: give one such as 90s, 10m or 8h", flag)
 	}
 	return duration, nil
 }

@@ -31,7 +31,7 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(buildCommand(), fuzzCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
+	root.AddCommand(buildCommand(), fuzzCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
 	err := root.ExecuteContext(ctx)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/shell"
 	"github.com/sanshift/sanshift/internal/tune"
 )
 
@@ -61,11 +61,11 @@ func causeLines(p *tune.Profile) (lines []string) {
 	table := []string{"", "cause\tµs\tshare\tmost of all in"}
 	for _, c := range p.Causes {
 		if c.Advice != "" {
-			lines = append(lines, fmt.Sprintf("- %s, %.0f%%: %s", c.Name, 100*c.Share, triage.Printable(c.Advice)))
+			lines = append(lines, fmt.Sprintf("- %s, %.0f%%: %s", c.Name, 100*c.Share, shell.Printable(c.Advice)))
 		}
 		var functions []string
 		for _, f := range c.Functions {
-			functions = append(functions, fmt.Sprintf("%.60s %.0f%%", triage.Printable(f.Name), 100*f.Share))
+			functions = append(functions, fmt.Sprintf("%.60s %.0f%%", shell.Printable(f.Name), 100*f.Share))
 		}
 		table = append(table, fmt.Sprintf("%s\t%.1f\t%.0f%%\t%s", c.Name, c.Ns/1000, 100*c.Share, strings.Join(functions, ", ")))
 	}

@@ -8,13 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/sanshift/sanshift/internal/frontend/afl"
+	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/shell"
 	"github.com/sanshift/sanshift/internal/triage"
 )
 
@@ -52,10 +53,16 @@ func (f *aflFuzzer) homes() (homes []string) {
 	return homes
 }
 
-// seedFolder looks like another fuzzer's queue, so a resumed afl-fuzz imports the seeds that have been added since.
+// seedFolder looks like another fuzzer's queue, so a resumed afl-fuzz imports the seeds that have been added since,
+// and a running one the inputs of other workers.
 func (f *aflFuzzer) seedFolder() string { return filepath.Join(f.Output, "seeds", "queue") }
 
 func (f *aflFuzzer) seedLimit() time.Duration { return seedLimit(f.Flags) }
+
+// prepare has a hang be what afl-fuzz saves as one, which is never shorter than a second.
+func (f *aflFuzzer) prepare(o *triage.Options) { o.HangsAfter = max(f.seedLimit(), time.Second) }
+
+func (*aflFuzzer) seesMoreThanEdges() bool { return false }
 
 func (f *aflFuzzer) stage(seed []byte) error {
 	hash := hashOf(seed)
@@ -64,7 +71,7 @@ func (f *aflFuzzer) stage(seed []byte) error {
 	}
 	name := fmt.Sprintf("id:%06d,%s", len(f.staged), hash)
 	f.staged[hash] = true
-	return writeInto(f.seedFolder(), name, seed)
+	return saved.Whole(filepath.Join(f.seedFolder(), name), seed)
 }
 
 func (f *aflFuzzer) arguments(name string) []string {
@@ -86,13 +93,16 @@ func (f *aflFuzzer) arguments(name string) []string {
 func (f *aflFuzzer) variables(name string) []string {
 	// A bundle confirms its crashes itself, so a slow core handler loses none.
 	env := append([]string{"AFL_SKIP_CPUFREQ=1", "AFL_TRY_AFFINITY=1", "AFL_IMPORT_FIRST=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}, f.environment()...)
+	if f.worker != nil { // in minutes, and halved for the main instance
+		env = append([]string{"AFL_SYNC_TIME=1"}, env...)
+	}
 	if options := os.Getenv("ASAN_OPTIONS"); options != "" { // afl-fuzz insists on these
 		env = append(env, "ASAN_OPTIONS="+options+":abort_on_error=1:symbolize=0")
 	}
 	if options := os.Getenv("LSAN_OPTIONS"); options != "" {
 		env = append(env, "LSAN_OPTIONS="+options+":symbolize=0")
 	}
-	return append(env, "AFL_NO_UI=1", "AFL_AUTORESUME=1", afl.CountVariable+"="+f.countOf(name))
+	return append(env, "AFL_NO_UI=1", "AFL_AUTORESUME=1", runner.CountVariable+"="+f.countOf(name))
 }
 
 func (f *aflFuzzer) run(ctx context.Context, name string) error {
@@ -117,29 +127,18 @@ func (f *aflFuzzer) check(since time.Time) error {
 	return nil
 }
 
-// countOf is where an instance's bundle keeps its count of executions. afl-fuzz writes its own only every minute.
-func (f *aflFuzzer) countOf(name string) string {
-	path, _ := filepath.Abs(filepath.Join(f.Output, "."+name+".executions"))
-	return path
-}
-
 func (f *aflFuzzer) progress() (p progress) {
 	for _, name := range f.names() {
-		text, _ := os.ReadFile(f.countOf(name))
-		lines := strings.Split(string(text), "\n")
-		count, _ := strconv.Atoi(lines[0]) // there is none at first
-		if name == mainInstance && len(lines) > 2 && count > 0 {
-			p.remark = "  " + triage.Printable(lines[1])
+		count, remark := f.readCount(name)
+		if name == mainInstance && remark != "" && count > 0 {
+			p.remark = "  " + shell.Printable(remark)
 		}
 		p.executions += count
-		// afl-fuzz names an input that it has made after its source.
-		p.hasNewPath = p.hasNewPath || filesIn(filepath.Join(f.Output, name, "queue"), "src:") > 0
 	}
 	return p
 }
 
-func (f *aflFuzzer) finish() {
-	for _, name := range f.names() {
-		_ = os.Remove(f.countOf(name)) // an instance may not have got as far
-	}
+// hasNewPath goes by afl-fuzz's naming an input that it has made after its source.
+func (f *aflFuzzer) hasNewPath() bool {
+	return slices.ContainsFunc(f.homes(), func(home string) bool { return filesIn(filepath.Join(home, "queue"), "src:") > 0 })
 }

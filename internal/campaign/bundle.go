@@ -167,7 +167,7 @@ func (c *campaign) takeUpCompletion() error {
 	}
 	b.cancel()
 	c.earlier += c.fuzzer.progress().executions
-	c.fuzzer.finish()
+	c.removeCounts()
 	c.Tell("resuming with the whole of " + c.Bundle)
 	whole, err := manifestOf(c.Bundle)
 	if err == nil {

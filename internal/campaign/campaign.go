@@ -1,5 +1,5 @@
 // Package campaign runs instances of AFL++ or of libFuzzer on a bundle, and
-// triages their crashes as they come.
+// triages their crashes as they come. It may be one worker of a shared campaign.
 package campaign
 
 import (
@@ -9,16 +9,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/tally"
 	"github.com/sanshift/sanshift/internal/triage"
 )
 
@@ -33,6 +33,13 @@ type Options struct {
 	Engine config.Engine
 	// Flags are afl-fuzz's options.
 	Flags []string
+	// FailOn is as in triage.
+	FailOn []string
+	// Sync, if set, is the address of a shared campaign, which has a round in each SyncEvery. Seeds may then be empty.
+	Sync      string
+	SyncEvery time.Duration
+	// Name is what `sanshift status` calls this worker.
+	Name string
 	// Build makes a bundle of a program, which may be one without source.
 	Build  func(context.Context, Order) error
 	Binary bool
@@ -47,37 +54,55 @@ type fuzzer interface {
 	homes() []string
 	stage(seed []byte) error
 	seedLimit() time.Duration
+	// prepare has triage judge as the fuzzer does.
+	prepare(*triage.Options)
+	seesMoreThanEdges() bool
 	// run has an instance fuzz until the context ends, or it is done.
 	run(ctx context.Context, name string) error
 	hasFuzzed(name string, since time.Time) bool
 	// check fails if it is seen to test nothing.
 	check(since time.Time) error
 	progress() progress
-	finish()
+	hasNewPath() bool
 }
-
-// maxCrashesOfBug is how many are kept of those that libFuzzer finds, which it does again after each start.
-const maxCrashesOfBug = 50
 
 type campaign struct {
 	Options
-	manifest bundle.Manifest
-	fuzzer   fuzzer
-	triage   *triage.Triage
-	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
-	triaged   map[corpus.File]string
-	probe     probe
-	toldFlat  bool
-	leaksOnce bool
+	began, fuzzingSince time.Time
+	// warnAgain does not leave repeats out, as Warn does.
+	warnAgain  func(message string)
+	manifest   bundle.Manifest
+	fuzzer     fuzzer
+	probe      probe
+	emptySeeds []corpus.File
+	toldFlat   bool
+	leaksOnce  bool
 	// completion, if set, has yet to be taken up. earlier counts the executions before it was.
 	completion *completion
 	earlier    int
+
+	triage *triage.Triage
+	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
+	triaged     map[corpus.File]string
+	isListStale bool
+
+	sieve     *sieve
+	queues    []*queue
+	following sync.WaitGroup
+	corpus    atomic.Int64
+	// worker is nil unless the campaign is shared.
+	worker *worker
+
+	beat    tally.Beat
+	met     map[string]time.Time
+	tally   tally.Tally
+	tallied time.Time
 }
 
 // Run fuzzes until the time is up, the context ends or the main instance does.
-// The bugs include those of earlier runs in the folder that still crash.
+// The bugs include those of earlier runs in the folder, and of other workers, that this build has.
 func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
-	c := &campaign{Options: o, triaged: map[corpus.File]string{}}
+	c := &campaign{Options: o, began: time.Now(), warnAgain: o.Warn, triaged: map[corpus.File]string{}, met: map[string]time.Time{}}
 	// Every instance has the same things to say.
 	var warned sync.Map
 	c.Warn = func(message string) {
@@ -85,9 +110,11 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 			o.Warn(message)
 		}
 	}
-	seeds, err := c.listSeeds()
-	if err != nil {
-		return nil, err
+	var seeds []corpus.File
+	if c.Seeds != "" {
+		if seeds, err = c.listSeeds(); err != nil {
+			return nil, err
+		}
 	}
 	lock, err := lockOutput(c.Output)
 	if err != nil {
@@ -100,6 +127,14 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(c.Scratch)
+	if c.Sync != "" {
+		if err = c.join(ctx); err == nil && seeds == nil {
+			seeds, err = c.fetchSeeds(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	rest, err := c.readyBundle(ctx)
 	if err != nil {
 		return nil, err
@@ -110,97 +145,59 @@ func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
 	if err := c.probeProgram(ctx, seeds); err != nil || ctx.Err() != nil {
 		return nil, err
 	}
-	if c.triage, err = triage.Open(ctx, triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known, LibFuzzer: c.Engine == config.LibFuzzer}); err != nil {
+	sorting := triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known, FailOn: c.FailOn}
+	c.fuzzer.prepare(&sorting)
+	if c.triage, err = triage.Open(ctx, sorting); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, c.triage.Close()) }()
-	if err := c.takeCrashes(ctx, 0); err != nil {
-		return c.triage, err
+	return c.triage, errors.Join(c.run(ctx, seeds, rest), c.triage.Close())
+}
+
+func (c *campaign) run(ctx context.Context, seeds []corpus.File, rest *Order) (err error) {
+	if c.sieve, err = c.openSieve(ctx); err != nil {
+		return unlessEnded(ctx, err)
+	}
+	defer func() { err = errors.Join(err, c.sieve.close()) }()
+	if c.worker != nil {
+		defer c.leave(ctx)
+	}
+	if _, err := c.takeCrashes(ctx, 0, 0); err != nil {
+		return err
+	}
+	if err := c.triage.Recheck(ctx, true); err != nil {
+		return err
 	}
 	if err := c.stageSeeds(ctx, seeds); err != nil || ctx.Err() != nil {
-		return c.triage, err
+		return errors.Join(err, c.triage.Minimise(ctx))
 	}
+	c.note(nil)
 	if rest != nil {
 		c.completion = c.complete(ctx, *rest)
 	}
-	err = errors.Join(c.fuzz(ctx), c.takeCrashes(ctx, 0))
-	return c.triage, errors.Join(err, c.awaitCompletion(ctx, err != nil))
+	err = errors.Join(c.fuzz(ctx), c.triageRest(ctx))
+	return errors.Join(err, c.awaitCompletion(ctx, err != nil))
 }
 
-func (c *campaign) bugsFolder() string { return filepath.Join(c.Output, "bugs") }
-
-func tryLock(folder string) (*os.File, error) {
-	file, err := os.Open(folder)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, errors.Join(fmt.Errorf("%s is in use by another campaign: stop that one, or choose another folder with -o", folder), file.Close())
-	}
-	return file, nil
-}
+func (c *campaign) bugsFolder() string { return filepath.Join(c.Output, saved.BugsName) }
 
 // lockOutput also minds the locks of an afl-fuzz that was started by hand.
 func lockOutput(folder string) (*os.File, error) {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return nil, fmt.Errorf("%w: choose another folder with -o", err)
 	}
-	lock, err := tryLock(folder)
-	if err != nil {
-		return nil, err
-	}
+	lock, err := corpus.TryLock(folder)
 	for _, instance := range corpus.Instances(folder) {
-		theirs, err := tryLock(instance)
-		if err != nil {
-			return nil, errors.Join(err, lock.Close())
+		var theirs *os.File
+		if err == nil {
+			theirs, err = corpus.TryLock(instance)
+			_ = theirs.Close() // it was only read
 		}
-		_ = theirs.Close() // it was only read
+	}
+	if err != nil {
+		_ = lock.Close() // likewise
+		return nil, fmt.Errorf("%w: stop that one, or choose another folder with -o", err)
 	}
 	return lock, nil
-}
-
-// takeCrashes triages those that are new, and have stood for so long that afl-fuzz is done writing them.
-func (c *campaign) takeCrashes(ctx context.Context, age time.Duration) error {
-	before := len(c.triaged)
-	for _, crash := range triage.CampaignCrashes(c.Output) {
-		identity := corpus.File{Path: filepath.Base(crash.Path), Size: crash.Size, Modified: crash.Modified}
-		if path := c.triaged[identity]; path != "" {
-			c.triaged[identity] = crash.Path
-			c.triage.Moved(path, crash.Path)
-			continue
-		}
-		if time.Since(time.Unix(0, crash.Modified)).Abs() < age {
-			continue
-		}
-		bugs, err := c.triage.AddCrash(ctx, crash)
-		if errors.Is(err, os.ErrNotExist) { // a resuming afl-fuzz has just moved it
-			continue
-		} else if err != nil {
-			return err
-		}
-		if c.tellNew(bugs); c.isSurplus(crash.Path, bugs) {
-			c.triage.Discard(crash.Path, bugs)
-			continue
-		}
-		c.triaged[identity] = crash.Path
-	}
-	if len(c.triaged) == before {
-		return nil
-	}
-	return c.triage.WriteLists()
-}
-
-func (c *campaign) isSurplus(crash string, bugs []*triage.Bug) bool {
-	return len(bugs) > 0 && c.Engine == config.LibFuzzer && corpus.Contains(c.fuzzer.homes()[0], crash) &&
-		!slices.ContainsFunc(bugs, func(b *triage.Bug) bool { return len(b.Crashes) <= maxCrashesOfBug })
-}
-
-func (c *campaign) tellNew(bugs []*triage.Bug) {
-	for _, bug := range bugs {
-		if len(bug.Crashes) == 1 && !bug.Known {
-			c.Tell("found " + bug.String())
-		}
-	}
 }
 
 func (c *campaign) chooseFuzzer() error {
@@ -220,49 +217,4 @@ func (c *campaign) chooseFuzzer() error {
 		c.fuzzer, err = newAFL(c)
 	}
 	return err
-}
-
-func (c *campaign) fuzz(ctx context.Context) (err error) {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	if c.Time > 0 {
-		defer time.AfterFunc(c.Time, stop).Stop()
-	}
-	started := time.Now()
-	defer c.fuzzer.finish()
-	instances := c.startInstances(running, stop)
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for err == nil && running.Err() == nil {
-		select {
-		case <-ticker.C:
-			err = errors.Join(c.takeCrashes(ctx, time.Second/4), c.fuzzer.check(started))
-			if c.Status(c.status(time.Since(started))); time.Since(started) > flatAfter && c.fuzzer.hasFuzzed(mainInstance, started) {
-				c.warnIfFlat()
-			}
-			if err == nil && c.completion != nil && c.completion.isDone() && c.fuzzer.hasFuzzed(mainInstance, started) {
-				if err = instances.end(); err == nil {
-					err = c.takeUpCompletion()
-				}
-				if err == nil {
-					instances = c.startInstances(running, stop)
-				}
-			}
-		case <-running.Done():
-		}
-	}
-	if ended := instances.end(); err != nil || ended != nil {
-		return cmp.Or(err, ended)
-	}
-	if err := c.fuzzer.check(started); err != nil {
-		return err
-	}
-	c.Tell(c.status(time.Since(started)))
-	c.tellOutOfMemory()
-	if c.fuzzer.hasFuzzed(mainInstance, started) {
-		c.warnIfFlat()
-	} else if ctx.Err() == nil {
-		return fmt.Errorf("%s was still starting, and nothing was fuzzed: give it more --time, or see %s", c.fuzzer, c.logOf(mainInstance))
-	}
-	return nil
 }

@@ -47,3 +47,13 @@ func libFuzzerFlags(options, args []string) (flags, own []string, err error) {
 	}
 	return flags, own, nil
 }
+
+// lastValue is the number that libFuzzer takes for a flag, or 0.
+func lastValue(flags []string, name string) (value int) {
+	for _, flag := range flags {
+		if text, found := strings.CutPrefix(flag, "-"+name+"="); found {
+			value, _ = strconv.Atoi(text)
+		}
+	}
+	return max(value, 0)
+}

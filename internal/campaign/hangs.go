@@ -3,7 +3,6 @@ package campaign
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,10 +31,7 @@ func (c *campaign) isTooSlow(ctx context.Context, seed corpus.File, limit time.D
 	if err != nil {
 		return false, err
 	}
-	job := c.Job
-	job.Settings, job.Warn = map[string]string{}, func(string) {}
-	maps.Copy(job.Settings, c.Settings)
-	maps.Copy(job.Settings, map[string]string{"trace": "", "unrepeated": filepath.Join(c.bugsFolder(), "unrepeated")})
+	job := c.aside(nil)
 	e, err := engine.Open(ctx, job, engine.Config{})
 	if err != nil {
 		return false, err

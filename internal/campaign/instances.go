@@ -85,11 +85,10 @@ func (c *campaign) environment() []string {
 
 // runProcess begins the instance's log anew, and has read hear each line of it.
 func (c *campaign) runProcess(ctx context.Context, name string, argv, env []string, read func(line string)) error {
-	log, err := os.Create(c.logOf(name))
+	log, stopReading, err := openLog(c.logOf(name), c.Warn, read)
 	if err != nil {
 		return err
 	}
-	defer log.Close()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, log, log
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 30*time.Second
@@ -97,11 +96,10 @@ func (c *campaign) runProcess(ctx context.Context, name string, argv, env []stri
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	stopReading := c.followLog(log, read)
 	err = cmd.Run()
 	cause := stopReading()
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	return fmt.Errorf("%s failed: %s (%s has the rest)", c.fuzzer, cmp.Or(cause, err.Error()), log.Name())
+	return fmt.Errorf("%s failed: %s (%s has the rest)", c.fuzzer, cmp.Or(cause, err.Error()), c.logOf(name))
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/corpus"
@@ -24,12 +26,14 @@ import (
 // libFuzzer runs instances of the bundle itself, which share one folder. Each ends at its first finding, and is started again.
 type libFuzzer struct {
 	*campaign
-	home  string
-	flags []string
+	home      string
+	flags     []string
+	isNudging atomic.Bool
 
-	mutex      sync.Mutex
+	mutex sync.Mutex
+	// executions are those of the processes that have ended.
 	executions int
-	hasNewPath bool
+	hasFound   bool
 	// fuzzing is when each instance last got through its corpus.
 	fuzzing map[string]time.Time
 }
@@ -43,7 +47,7 @@ func newLibFuzzer(c *campaign) (f *libFuzzer, err error) {
 	if f.flags, c.Args, err = libFuzzerFlags(c.Flags, c.Args); err != nil {
 		return nil, err
 	}
-	return f, writeInto(f.home, corpus.LibFuzzerMark, nil)
+	return f, saved.Whole(filepath.Join(f.home, corpus.LibFuzzerMark), nil)
 }
 
 func (*libFuzzer) String() string    { return "libFuzzer" }
@@ -53,9 +57,24 @@ func (f *libFuzzer) queue() string   { return filepath.Join(f.home, "queue") }
 // seedLimit has no need to be short, since libFuzzer sets a slow seed aside itself.
 func (f *libFuzzer) seedLimit() time.Duration { return max(seedLimit(f.Flags), f.triage.Patience()) }
 
+// prepare has a hang take no longer than a slow input does by libFuzzer's default.
+func (f *libFuzzer) prepare(o *triage.Options) {
+	const slow = 10
+	o.LibFuzzer, o.LibFuzzerFlags, o.HangsAfter = true, f.flags, time.Duration(min(cmp.Or(lastValue(f.flags, "timeout"), slow), slow))*time.Second
+}
+
+func (f *libFuzzer) seesMoreThanEdges() bool { return lastValue(f.flags, "use_value_profile") != 0 }
+
 // stage names a seed as libFuzzer names its own inputs, and its findings.
 func (f *libFuzzer) stage(seed []byte) error {
-	return writeInto(f.queue(), fmt.Sprintf("%x", sha1.Sum(seed)), seed)
+	// It reads its queue again only if that has changed in a later second than it last did so.
+	if !f.isNudging.Swap(true) {
+		time.AfterFunc(2*time.Second, func() {
+			f.isNudging.Store(false)
+			_ = os.Chtimes(f.queue(), time.Time{}, time.Now()) // the campaign may be over
+		})
+	}
+	return saved.Whole(filepath.Join(f.queue(), fmt.Sprintf("%x", sha1.Sum(seed))), seed)
 }
 
 func (f *libFuzzer) run(ctx context.Context, name string) error {
@@ -67,11 +86,12 @@ func (f *libFuzzer) run(ctx context.Context, name string) error {
 	}
 	program, _ := filepath.Abs(f.Bundle)
 	argv := slices.Concat([]string{program, f.queue(), "-artifact_prefix=" + artifacts + "/"}, f.flags)
-	env := runner.WithVariables(f.environment(), "SANSHIFT_UNREPEATED="+f.home,
+	env := runner.WithVariables(f.environment(), "SANSHIFT_UNREPEATED="+f.home, runner.CountVariable+"="+f.countOf(name),
 		"ASAN_OPTIONS="+runner.FuzzingOptions+":"+f.manifest.ASanOptions+":"+os.Getenv("ASAN_OPTIONS")+":symbolize=0:log_path=stderr")
 	for last := ""; ctx.Err() == nil; {
 		started, said := time.Now(), libFuzzerLog{}
 		failure := f.runProcess(ctx, name, argv, env, func(line string) { f.read(name, &said, line) })
+		f.addUp(name, said.executions)
 		found, err := f.collect(artifacts, said.report.String())
 		if err != nil || found == "" {
 			return errors.Join(err, failure)
@@ -92,12 +112,12 @@ func (f *libFuzzer) collect(artifacts, report string) (found string, err error) 
 		at := max(strings.LastIndex(name, "-"), 0)
 		switch name[:at] {
 		case "timeout", "slow-unit":
-			folder = hangsName
+			folder = saved.HangsName
 		case "oom":
 			folder = saved.OutOfMemoryName
 		default:
 			if report != "" {
-				err = errors.Join(err, writeInto(filepath.Join(f.home, saved.ReportsName), name, []byte(report)))
+				err = errors.Join(err, saved.Whole(filepath.Join(f.home, saved.ReportsName, name), []byte(report)))
 			}
 		}
 		if name[:at] != "slow-unit" {
@@ -134,8 +154,8 @@ func (f *libFuzzer) read(name string, said *libFuzzerLog, line string) {
 	count, _ := strconv.Atoi(found[1] + found[3])
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.executions, said.executions = f.executions+max(count-said.executions, 0), max(count, said.executions)
-	if f.hasNewPath = f.hasNewPath || found[2] == "NEW"; found[2] == "INITED" {
+	said.executions = max(count, said.executions)
+	if f.hasFound = f.hasFound || found[2] == "NEW"; found[2] == "INITED" {
 		f.fuzzing[name] = time.Now()
 	}
 }
@@ -146,11 +166,29 @@ func (f *libFuzzer) hasFuzzed(name string, since time.Time) bool {
 	return f.fuzzing[name].After(since)
 }
 
+// addUp follows the end of a process. What it has said is later than its file.
+func (f *libFuzzer) addUp(name string, said int) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	count, _ := f.readCount(name)
+	f.executions, _ = f.executions+max(count, said), os.Remove(f.countOf(name)) // an older bundle writes none
+}
+
 func (f *libFuzzer) progress() progress {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return progress{executions: f.executions, hasNewPath: f.hasNewPath}
+	p := progress{executions: f.executions}
+	for _, name := range f.names() {
+		count, _ := f.readCount(name)
+		p.executions += count
+	}
+	return p
+}
+
+func (f *libFuzzer) hasNewPath() bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.hasFound
 }
 
 func (*libFuzzer) check(time.Time) error { return nil }
-func (*libFuzzer) finish()               {}

@@ -2,13 +2,15 @@ package campaign
 
 import (
 	"bufio"
-	"io"
-	"math"
+	"errors"
 	"os"
 	"regexp"
 	"strings"
 	"time"
 )
+
+// A log that has reached maxLog becomes NAME.log.1, in the place of the one before.
+const maxLog = 4 << 20
 
 var (
 	colours       = regexp.MustCompile(`\x1b[\[(][0-9;?]*[a-zA-Z]|\x0f`)
@@ -16,51 +18,66 @@ var (
 	failure       = regexp.MustCompile(`sanshift: ([^w].*)|(?:(?:PROGRAM ABORT|SYSTEM ERROR) :|^ERROR:|^ParseDictionaryFile:) (.*)`)
 )
 
-// logReader reads an instance's log as it grows.
-type logReader struct {
-	lines   *bufio.Reader
-	partial string
-	warn    func(message string)
-	read    func(line string)
+// instanceLog takes what an instance prints.
+type instanceLog struct {
+	file *os.File
+	size int
+	warn func(message string)
+	read func(line string)
 	// cause is that of the first failure.
 	cause string
 }
 
-func (r *logReader) readNew() {
-	for {
-		text, err := r.lines.ReadString('\n')
-		if r.partial += text; err != nil {
-			return
+func (l *instanceLog) take(text []byte) {
+	var err error
+	if path := l.file.Name(); l.size+len(text) > maxLog {
+		var next *os.File
+		if err = os.Rename(path, path+".1"); err == nil {
+			next, err = os.Create(path)
 		}
-		line := colours.ReplaceAllString(r.partial, "")
-		r.partial = ""
-		r.read(line)
-		if found := bundleWarning.FindStringSubmatch(line); found != nil {
-			r.warn(found[1])
-		} else if found := failure.FindStringSubmatch(line); found != nil && r.cause == "" {
-			r.cause = strings.TrimSpace(found[1] + found[2])
+		if err == nil {
+			err, l.file, l.size = l.file.Close(), next, 0
 		}
+	}
+	if err == nil {
+		_, err = l.file.Write(text)
+		l.size += len(text)
+	}
+	if err != nil {
+		l.warn(err.Error() + ": check the space that is left there")
+	}
+	line := colours.ReplaceAllString(string(text), "")
+	l.read(line)
+	if found := bundleWarning.FindStringSubmatch(line); found != nil {
+		l.warn(found[1])
+	} else if found := failure.FindStringSubmatch(line); found != nil && l.cause == "" {
+		l.cause = strings.TrimSpace(found[1] + found[2])
 	}
 }
 
-// followLog passes the bundle's warnings on as they come. Stopping gives the cause of a failure, if the log has one.
-func (c *campaign) followLog(log *os.File, read func(line string)) (stop func() (cause string)) {
-	r := logReader{lines: bufio.NewReader(io.NewSectionReader(log, 0, math.MaxInt64)), warn: c.Warn, read: read}
-	ended, cause := make(chan struct{}), make(chan string)
-	go func() {
-		for {
-			select {
-			case <-time.After(time.Second / 4):
-				r.readNew()
-			case <-ended:
-				r.readNew()
-				cause <- r.cause
-				return
-			}
-		}
-	}()
-	return func() string {
-		close(ended)
-		return <-cause
+// openLog begins a log anew, and passes the bundle's warnings on as they come. Stopping gives the cause of a failure, if the log has one.
+func openLog(path string, warn, read func(string)) (to *os.File, stop func() (cause string), err error) {
+	l := instanceLog{warn: warn, read: read}
+	if l.file, err = os.Create(path); err != nil {
+		return nil, nil, err
 	}
+	from, to, err := os.Pipe()
+	if err != nil {
+		return nil, nil, errors.Join(err, l.file.Close())
+	}
+	cause := make(chan string)
+	go func() {
+		lines := bufio.NewReaderSize(from, 1<<16)
+		for err := error(nil); err == nil || errors.Is(err, bufio.ErrBufferFull); {
+			var text []byte
+			text, err = lines.ReadSlice('\n')
+			l.take(text)
+		}
+		_, _ = from.Close(), l.file.Close() // each write has been checked
+		cause <- l.cause
+	}()
+	return to, func() string {
+		_, _ = to.Close(), from.SetReadDeadline(time.Now().Add(2*time.Second)) // a process that it has left may hold the pipe
+		return <-cause
+	}, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,8 @@ import (
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/shell"
 )
 
 const (
@@ -39,7 +39,6 @@ type probe struct {
 
 // probeProgram fails if fuzzing the program would test nothing.
 func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err error) {
-	seeds = slices.DeleteFunc(slices.Clone(seeds), func(f corpus.File) bool { return f.Size == 0 })
 	if c.probe, err = c.runProbe(ctx, seeds[:min(len(seeds), probedSeeds)]); ctx.Err() != nil {
 		return nil //nolint:nilerr // the user has stopped the campaign
 	}
@@ -55,6 +54,13 @@ func (c *campaign) probeProgram(ctx context.Context, seeds []corpus.File) (err e
 	return fmt.Errorf("the program %s without reading its stdin, so nothing would be tested: add `-- @@` if it takes a file, or check its arguments and the files that it needs", c.probe.ending)
 }
 
+// aside is the job for a few runs before the campaign, whose own will give the same warnings.
+func (c *campaign) aside(settings map[string]string) engine.Job {
+	job := c.With(settings).With(map[string]string{"trace": "", "unrepeated": filepath.Join(c.bugsFolder(), saved.UnrepeatedName)})
+	job.Warn = func(string) {}
+	return job
+}
+
 func (c *campaign) runProbe(ctx context.Context, seeds []corpus.File) (p probe, err error) {
 	stderr, err := os.CreateTemp(c.Scratch, "stderr")
 	if err != nil {
@@ -62,12 +68,8 @@ func (c *campaign) runProbe(ctx context.Context, seeds []corpus.File) (p probe, 
 	}
 	defer os.Remove(stderr.Name())
 	defer stderr.Close()
-	job := c.Job
-	// The campaign's own runs will give the same warnings.
-	job.Settings, job.Warn = map[string]string{}, func(string) {}
+	job := c.aside(map[string]string{"reset": "fork", "gate": "off", "sample_every": fmt.Sprint(1 << 30)})
 	job.Env = append(slices.Clone(job.Env), "LSAN_OPTIONS=detect_leaks=0") // a leak is no sign that the input was read
-	maps.Copy(job.Settings, c.Settings)
-	maps.Copy(job.Settings, map[string]string{"reset": "fork", "gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(c.bugsFolder(), "unrepeated")})
 	e, err := engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{Stderr: stderr, InputLimit: maxSeed}})
 	if err != nil {
 		return probe{stderr: readStart(stderr)}, err
@@ -107,7 +109,7 @@ func readStart(file *os.File) string {
 
 func (c *campaign) showStderr() {
 	for line := range strings.Lines(c.probe.stderr) {
-		c.Tell("the program says: " + triage.Printable(strings.TrimRight(line, "\r\n")))
+		c.Tell("the program says: " + shell.Printable(strings.TrimRight(line, "\r\n")))
 	}
 }
 
@@ -117,7 +119,7 @@ func (c *campaign) warnIfFlat() {
 		return
 	}
 	c.toldFlat = true
-	if c.fuzzer.progress().hasNewPath || c.hangs() > 0 {
+	if c.fuzzer.hasNewPath() || c.hangs() > 0 {
 		return
 	}
 	c.showStderr()

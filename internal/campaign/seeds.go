@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/judge"
 )
 
 // maxSeed is the size of the largest input that afl-fuzz takes, and libFuzzer by default.
@@ -25,10 +25,12 @@ func (c *campaign) listSeeds() ([]corpus.File, error) {
 	seeds = slices.DeleteFunc(seeds, func(f corpus.File) bool {
 		if f.Size > maxSeed {
 			c.leaveOut(f, "being over the fuzzer's 1 MiB: use a smaller one")
+		} else if f.Size == 0 {
+			c.emptySeeds = append(c.emptySeeds, f)
 		}
-		return f.Size > maxSeed
+		return f.Size > maxSeed || f.Size == 0
 	})
-	if !slices.ContainsFunc(seeds, func(f corpus.File) bool { return f.Size > 0 }) {
+	if len(seeds) == 0 {
 		return nil, fmt.Errorf("%s holds no seeds: put at least one small input there, which is not empty", c.Seeds)
 	}
 	return seeds, nil
@@ -44,12 +46,9 @@ const patientHangs = 3
 // stageSeeds copies the seeds that neither crash nor hang. Those that crash are findings, and
 // so are the inputs of an earlier queue that crash now, which afl-fuzz would skip.
 func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
-	seeds = slices.DeleteFunc(seeds, func(f corpus.File) bool {
-		if f.Size == 0 {
-			c.leaveOut(f, "being empty: put something in it, or move it away")
-		}
-		return f.Size == 0
-	})
+	for _, f := range c.emptySeeds {
+		c.leaveOut(f, "being empty: put something in it, or move it away")
+	}
 	queue, _ := corpus.List(c.queueFolder())
 	all, usable, hangs, limit := slices.Concat(seeds, queue), 0, 0, c.fuzzer.seedLimit()
 	for i, file := range all {
@@ -58,19 +57,22 @@ func (c *campaign) stageSeeds(ctx context.Context, seeds []corpus.File) error {
 		if hangs >= patientHangs {
 			timeout = 2 * limit
 		}
-		bugs, ran, err := c.triage.Try(ctx, file, max(timeout, limit))
+		file.Modified = time.Now().UnixNano() // this is when its bug is seen
+		bugs, r, err := c.triage.Try(ctx, file, max(timeout, limit))
 		if c.leaksOnce && len(bugs) > 0 && bugs[0].IsLeak() {
-			c.tellNew(bugs)
+			c.note(bugs)
 			bugs = nil
 		}
 		isSeed, hang := i < len(seeds), false
-		if err == nil && isSeed && bugs == nil && ran >= limit {
+		if err == nil && isSeed && bugs == nil && r.Took >= limit {
 			hang, err = c.isTooSlow(ctx, file, limit)
 		}
+		if err == nil && (hang || (isSeed && r.Outcome == judge.OutOfMemory)) {
+			_, err = c.triage.AddStall(ctx, file, r.Outcome)
+		}
 		switch {
-		case ctx.Err() != nil:
-			return nil //nolint:nilerr // the user has stopped the campaign
-		case err != nil:
+		case ctx.Err() != nil || err != nil:
+			return unlessEnded(ctx, err)
 		case hang:
 			hangs++
 			c.leaveOut(file, fmt.Sprintf("because it runs for more than %v: fix that hang, raise -t, or move the file away", limit))
@@ -98,12 +100,6 @@ func (c *campaign) stage(seed corpus.File) error {
 	if err != nil {
 		return err
 	}
+	c.sieve.takeSeed(content)
 	return c.fuzzer.stage(content)
-}
-
-func writeInto(folder, name string, content []byte) error {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(folder, name), content, 0o644)
 }

@@ -75,6 +75,8 @@ type Engine struct {
 	lastSpent           string
 	toldOfFall          bool
 	restarts            int
+	// kept counts the inputs that the judge has had saved, by their crashes.
+	kept map[string]int
 }
 
 // inputsBeforeWarning keeps a few odd seeds from passing for the rule.
@@ -92,7 +94,7 @@ func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
 	}
 	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
 	c.Explain, c.Log, c.SkipsFamiliar = explains || c.Crashed != nil, c.Log && explains, c.SkipsFamiliar && !explains
-	e := &Engine{config: c, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
+	e := &Engine{config: c, kept: map[string]int{}, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
 	if err := e.start(ctx, h); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,6 +30,15 @@ type Job struct {
 	// Inspect runs the inspecting variant, whose map holds lines in place of edges.
 	Inspect bool
 	Warn    func(message string)
+}
+
+// With gives a copy of the job in which some settings are overridden.
+func (j Job) With(settings map[string]string) Job {
+	own := j.Settings
+	j.Settings = map[string]string{}
+	maps.Copy(j.Settings, own)
+	maps.Copy(j.Settings, settings)
+	return j
 }
 
 // TakesFile reports whether the program is given its input as a file.

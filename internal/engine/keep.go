@@ -23,15 +23,28 @@ var reasons = map[judge.Reason]Reason{
 	judge.Undecided:   {"unconfirmed", "crashed, and could not be run again"},
 }
 
+// A process saves so many inputs of one crash, and a folder takes so many for one reason.
+const (
+	maxAlike = 100
+	maxSaved = 2000
+)
+
 func (e *Engine) keep(k judge.Keep) {
 	inputs := k.Inputs(e.Input())
 	if k.Reason == judge.NeedsEarlier {
 		e.saveSequence(k.Run, inputs)
 		return
 	}
+	// A crash that has had its share of the disk leaves the rest to others.
+	signature := fmt.Sprint(k.Reason, k.Run.Signature())
+	if e.kept[signature]++; e.kept[signature] > maxAlike {
+		e.Sampler.CountSaved()
+		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", reasons[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
+		return
+	}
 	e.SaveApart(reasons[k.Reason], inputs[0])
 	// With threads, the run that saw it may be the only one that ever will.
-	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil {
+	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil && saved.Count(e.Folders.Reports, reasons[k.Reason].Word) < maxSaved {
 		if err := saved.Report(e.Folders.Reports, reasons[k.Reason].Word, inputs[0], f.Symbolized()); err != nil {
 			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
 		}
@@ -48,6 +61,8 @@ func (e *Engine) SaveApart(why Reason, input []byte) {
 func (e *Engine) Save(folder string, why Reason, input []byte) {
 	if e.Input() == nil {
 		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
+	} else if saved.Count(folder, why.Word) >= maxSaved {
+		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, maxSaved))
 	} else if err := saved.Input(folder, why.Word, input); err != nil {
 		e.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
 	} else {

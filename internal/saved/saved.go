@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 )
@@ -17,6 +18,13 @@ const (
 	SequencesName   = "sequences"
 	LeaksName       = "leaks"
 	ReportsName     = "reports"
+	HangsName       = "hangs"
+)
+
+// What a campaign keeps in its own folder.
+const (
+	BugsName  = "bugs"
+	TallyName = "status.json"
 )
 
 // Folders are made when they are first needed.
@@ -34,6 +42,29 @@ func At(set, fuzzers string) Folders {
 	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName, prefix + LeaksName, prefix + ReportsName}
 }
 
+// Whole writes a file, and its folder. A reader, or a kill, finds the old content or the new.
+func Whole(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	partial := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
+	if err := os.WriteFile(partial, content, 0o644); err != nil {
+		return errors.Join(err, os.Remove(partial))
+	}
+	return os.Rename(partial, path)
+}
+
+// Count is how many inputs a folder holds for a reason.
+func Count(folder, reason string) (count int) {
+	entries, _ := os.ReadDir(folder) // there is none at first
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), ","+reason) {
+			count++
+		}
+	}
+	return count
+}
+
 // Input writes one under a name made of its hash and the reason.
 func Input(folder, reason string, input []byte) error {
 	return Report(folder, reason, input, string(input))
@@ -41,10 +72,7 @@ func Input(folder, reason string, input []byte) error {
 
 // Report writes a text under the name that Input gives.
 func Report(folder, reason string, input []byte, text string) error {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), []byte(text), 0o644)
+	return Whole(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), []byte(text))
 }
 
 // SequenceName is the same for the same inputs.

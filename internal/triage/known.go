@@ -2,13 +2,12 @@ package triage
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/textfile"
 )
-
-var bugID = regexp.MustCompile(`^[0-9a-f]{8}$`)
 
 // readKnown reads the ids that begin the lines of a file. The rest of a line is for people.
 func readKnown(path string) (map[string]bool, error) {
@@ -29,10 +28,20 @@ func readKnown(path string) (map[string]bool, error) {
 		if len(words) == 0 {
 			continue
 		}
-		if !bugID.MatchString(words[0]) {
+		if !bugs.IsID(words[0]) {
 			return nil, fmt.Errorf("%s:%d: %.40q is no bug's id: copy the bug's line from bugs.txt, or begin a comment with #", path, i+1, words[0])
 		}
 		known[words[0]] = true
 	}
 	return known, nil
+}
+
+// knowFormerIDs keeps a bug known that the first release has named otherwise.
+func (t *Triage) knowFormerIDs(b *Bug, crash engine.Result) {
+	if len(t.known) == 0 || t.known[b.ID] {
+		return
+	}
+	for former, id := range formerIDs(crash) {
+		t.known[id] = t.known[id] || t.known[former]
+	}
 }

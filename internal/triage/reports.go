@@ -5,9 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
 	"github.com/sanshift/sanshift/internal/saved"
@@ -43,10 +43,5 @@ func (t *Triage) addReported(file corpus.File) ([]*Bug, error) {
 		return nil, err
 	}
 	crash := engine.Result{Finding: t.engine.FindingIn(asASan(string(text)))}
-	bugs := t.bugsOf(crash, file.Path)
-	for _, b := range slices.DeleteFunc(slices.Clone(bugs), func(b *Bug) bool { return len(b.Crashes) > 1 }) {
-		b.IsUnrepeated = true
-		err = errors.Join(err, t.save(b, input, crash))
-	}
-	return bugs, err
+	return t.take(crash, file, bugs.Evidence{Inputs: [][]byte{input}, IsUnrepeated: true}, 0)
 }

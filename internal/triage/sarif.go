@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/report"
 )
 
@@ -17,6 +18,8 @@ const (
 	sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 	// maxResults is as many as GitHub shows.
 	maxResults = 5000
+	// maxVariants is, likewise, for the places of one result.
+	maxVariants = 100
 	// maxName cuts the names of C++ templates short, which could take a file past GitHub's 10 MB.
 	maxName = 300
 )
@@ -30,20 +33,22 @@ func workingFolder() checkout {
 	return checkout(here)
 }
 
-// sarif is the list in SARIF 2.1.0, which code hosts show beside the source.
-func (c checkout) sarif(bugs []*Bug) object {
+// sarif is the list in SARIF 2.1.0, which code hosts show beside the source. It has a result for each fault.
+func (c checkout) sarif(faults []Fault) object {
 	// GitHub ignores a result's suppressions, and would open an alert for a known bug.
-	bugs = slices.DeleteFunc(slices.Clone(bugs), func(b *Bug) bool { return b.Known })
+	faults = slices.DeleteFunc(slices.Clone(faults), Fault.isKnown)
 	rules, results := []object{}, []object{}
-	for _, b := range bugs[:min(len(bugs), maxResults)] {
+	for _, fault := range faults[:min(len(faults), maxResults)] {
+		fault = slices.DeleteFunc(slices.Clone(fault), func(b *Bug) bool { return b.Known })
+		b := fault[0]
 		if !slices.ContainsFunc(rules, func(rule object) bool { return rule["id"] == b.Type }) {
 			rules = append(rules, rule(b.Type))
 		}
-		results = append(results, c.result(b))
+		results = append(results, c.result(b, fault[1:]))
 	}
 	run := object{"tool": object{"driver": object{"name": "sanshift", "rules": rules}}, "results": results}
-	if len(bugs) > maxResults {
-		note := object{"level": "warning", "message": text(fmt.Sprintf("%d more bugs are only in bugs.json.", len(bugs)-maxResults))}
+	if len(faults) > maxResults {
+		note := object{"level": "warning", "message": text(fmt.Sprintf("%d more bugs are only in bugs.json.", len(faults)-maxResults))}
 		run["invocations"] = []object{{"executionSuccessful": true, "toolExecutionNotifications": []object{note}}}
 	}
 	return object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{run}}
@@ -59,7 +64,7 @@ func rule(bug string) object {
 	}
 }
 
-func (c checkout) result(b *Bug) object {
+func (c checkout) result(b *Bug, variants []*Bug) object {
 	result := object{
 		"ruleId":  b.Type,
 		"level":   "error",
@@ -68,6 +73,18 @@ func (c checkout) result(b *Bug) object {
 		"partialFingerprints": object{"sanshift/v1": b.ID, "primaryLocationLineHash": b.ID + ":1"},
 		"attachments":         []object{{"artifactLocation": c.artifact(b.Input)}, {"artifactLocation": c.artifact(b.Report)}},
 		"locations":           []object{c.location(c.placeOf(b))},
+	}
+	if b.IsStall() {
+		result["level"] = "warning"
+	}
+	var related []object
+	for _, variant := range variants[:min(len(variants), maxVariants)] {
+		location := c.location(c.placeOf(variant))
+		location["message"] = text(fmt.Sprintf("%s (bug %s)", variant.Type, variant.ID))
+		related = append(related, location)
+	}
+	if related != nil {
+		result["relatedLocations"] = related
 	}
 	var frames []object
 	for _, f := range b.Frames {
@@ -100,7 +117,7 @@ func (c checkout) location(f report.Frame) object {
 		location["physicalLocation"] = object{"artifactLocation": c.artifact(f.Module), "address": object{"relativeAddress": f.Offset}}
 	}
 	if f.Function != "" || f.Module != "" {
-		location["logicalLocations"] = []object{{"name": fmt.Sprintf("%.*s", maxName, nameOf(f)), "kind": "function"}}
+		location["logicalLocations"] = []object{{"name": fmt.Sprintf("%.*s", maxName, bugs.NameOf(f)), "kind": "function"}}
 	}
 	return location
 }

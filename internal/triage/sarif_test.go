@@ -12,6 +12,7 @@ import (
 	standard "github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 	"github.com/xeipuuv/gojsonschema"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/report"
 )
 
@@ -39,9 +40,16 @@ func violations(t *testing.T, document []byte) []gojsonschema.ResultError {
 	return result.Errors()
 }
 
+func alone(all []*Bug) (faults []Fault) {
+	for _, b := range all {
+		faults = append(faults, Fault{b})
+	}
+	return faults
+}
+
 func runOf(t *testing.T, c checkout, bugs []*Bug) (*standard.Run, []byte) {
 	t.Helper()
-	document, err := json.Marshal(c.sarif(bugs))
+	document, err := json.Marshal(c.sarif(alone(bugs)))
 	must(t, err)
 	log, err := standard.FromBytes(document)
 	must(t, err)
@@ -50,7 +58,7 @@ func runOf(t *testing.T, c checkout, bugs []*Bug) (*standard.Run, []byte) {
 
 func bugWith(id int, kind string, frames ...report.Frame) *Bug {
 	folder := fmt.Sprintf("/repo/bugs/%08x", id)
-	return &Bug{ID: filepath.Base(folder), Type: kind, Frames: frames, Input: folder + "/input", Report: folder + "/report.txt", Command: "prog input"}
+	return &Bug{Record: bugs.Record{ID: filepath.Base(folder), Type: kind, Description: bugs.Description{Frames: frames}}, Input: folder + "/input", Report: folder + "/report.txt", Command: "prog input"}
 }
 
 func TestSARIFIsValidAndMeetsGitHubsRules(t *testing.T) {
@@ -100,7 +108,7 @@ func TestSARIFOfNoBugsAndOfTooManyIsValid(t *testing.T) {
 	if run, _ := runOf(t, "/repo", many); len(run.Results) != maxResults || !strings.HasPrefix(*run.Invocations[0].ToolExecutionNotifications[0].Message.Text, "2 more bugs") {
 		t.Errorf("got %d results", len(run.Results))
 	}
-	cut := checkout("/repo").sarif(many)
+	cut := checkout("/repo").sarif(alone(many))
 	cut["runs"].([]object)[0]["results"] = []object{} // they take long to validate
 	for _, log := range []object{cut, checkout("/repo").sarif(nil)} {
 		document, err := json.Marshal(log)

@@ -6,54 +6,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
 	"github.com/sanshift/sanshift/internal/runner"
 )
 
-const (
-	// A crash gets far longer than a fuzzer gave it: the machine may be busier now.
-	minTimeout = 10 * time.Second
-	// minimiseFor bounds the shrinking of one input.
-	minimiseFor = 10 * time.Second
-)
+// A crash gets far longer than a fuzzer gave it: the machine may be busier now.
+const minTimeout = 10 * time.Second
 
 // Options says what to triage with.
 type Options struct {
 	engine.Job
 	// Output is the folder for the results, and Known a file of known bugs, if any.
 	Output, Known string
+	// FailOn has those of the types bugs.Hang and bugs.OutOfMemory that count as crashes do.
+	FailOn []string
+	// HangsAfter is how long an input has to run to be a hang. Without it, the settings say.
+	HangsAfter time.Duration
 	// LibFuzzer has the checks that are on under that fuzzer. So has a bundle that was linked for it.
-	LibFuzzer bool
+	LibFuzzer      bool
+	LibFuzzerFlags []string
 }
 
 // Triage is a list of bugs in the making.
 type Triage struct {
 	Options
-	// Bugs are in the order of their discovery.
-	Bugs []*Bug
-	// Unrepeated are the inputs that were given as crashes, and are none now.
-	Unrepeated []string
+	Build bugs.Build
 
-	engine    *engine.Engine
-	known     map[string]bool
-	byID      map[string]*Bug
-	needsFile bool
+	// all has earlier bugs too, in the order in which they came.
+	all  []*Bug
+	byID map[string]*Bug
+	// unrepeated are the inputs that were given as crashes, and are none now.
+	unrepeated []crashFile
+	engine     *engine.Engine
+	known      map[string]bool
+	needsFile  bool
+	// copied is the file to which the bugs' copies of the bundle are linked.
+	copied string
 }
 
-// Open starts the bundle.
+// Open starts the bundle, and reads the list that an earlier triage has left in the folder.
 func Open(ctx context.Context, o Options) (t *Triage, err error) {
-	t = &Triage{Options: o, Bugs: []*Bug{}, Unrepeated: []string{}, byID: map[string]*Bug{}}
+	t = &Triage{Options: o, byID: map[string]*Bug{}}
 	if t.known, err = readKnown(o.Known); err != nil {
 		return nil, err
 	}
@@ -64,144 +66,75 @@ func Open(ctx context.Context, o Options) (t *Triage, err error) {
 	defer b.Close()
 	t.Bundle, _ = filepath.Abs(o.Bundle)
 	t.Output, _ = filepath.Abs(o.Output)
+	t.Build = bugs.Build{ID: b.ID(), Made: madeAt(&b.Manifest)}
+	if err := t.recall(); err != nil {
+		return nil, err
+	}
 	// Such a bundle would start to fuzz if it were given no file.
 	t.needsFile = b.Engine == string(config.LibFuzzer)
 	if t.needsFile || o.LibFuzzer {
 		options := []string{runner.LibFuzzerOptions, b.ASanOptions, os.Getenv("ASAN_OPTIONS")}
 		t.Env = append(slices.Clone(t.Env), "ASAN_OPTIONS="+strings.Join(slices.DeleteFunc(options, func(o string) bool { return o == "" }), ":"))
 	}
-	t.Settings = map[string]string{}
-	maps.Copy(t.Settings, o.Settings)
-	maps.Copy(t.Settings, map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
+	t.Job = t.With(map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
 	// Most runs here crash, and would have to be confirmed by a fork anyway. An emulator's forks are too slow for the rest.
 	if !b.Emulated() {
 		t.Settings["reset"] = "fork"
 	}
-	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Wiring: runner.Wiring{Explain: true}, Thorough: true}); err != nil {
+	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Wiring: runner.Wiring{Explain: true}, Thorough: true, LibFuzzerFlags: o.LibFuzzerFlags}); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(t.Output, 0o755); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w: choose another folder with -o", err), t.engine.Close())
 	}
+	if t.HangsAfter == 0 {
+		t.HangsAfter = t.engine.DefaultTimeout()
+	}
 	return t, nil
+}
+
+// madeAt is when the last of the program and its libraries was linked.
+func madeAt(m *bundle.Manifest) time.Time {
+	last := m.Source.Modified
+	for _, library := range m.LibrarySources {
+		last = max(last, library.Modified)
+	}
+	return time.Unix(0, last).UTC()
 }
 
 // Close writes the lists, and ends the bundle's processes.
 func (t *Triage) Close() error { return errors.Join(t.WriteLists(), t.engine.Close()) }
 
-// Unknown counts the bugs that the file of known ones does not list.
-func (t *Triage) Unknown() (count int) {
-	for _, b := range t.Bugs {
-		if !b.Known {
-			count++
-		}
-	}
-	return count
-}
+// Patience is how long a crash may take.
+func (t *Triage) Patience() time.Duration { return max(minTimeout, t.engine.DefaultTimeout()) }
+
+// IsKnown reports whether the file of known bugs has its own id.
+func (t *Triage) IsKnown(b *Bug) bool { return t.known[b.ID] }
 
 // Moved keeps the lists true of a file that has another path now.
 func (t *Triage) Moved(from, to string) {
 	if from == to {
 		return
 	}
-	lists := [][]string{t.Unrepeated}
-	for _, b := range t.Bugs {
-		lists = append(lists, b.Crashes)
-	}
-	for _, paths := range lists {
-		if at := slices.Index(paths, from); at >= 0 {
-			paths[at] = to
+	for _, b := range t.all {
+		if at := slices.Index(b.Crashes, from); at >= 0 {
+			b.Crashes[at] = to
 		}
+	}
+	if at := slices.IndexFunc(t.unrepeated, func(c crashFile) bool { return c.path == from }); at >= 0 {
+		t.unrepeated[at].path = to
 	}
 }
 
 // Discard deletes the crash that was added last, of bugs that have enough others.
-func (t *Triage) Discard(path string, bugs []*Bug) {
-	if os.Remove(path) != nil {
+func (t *Triage) Discard(path string, of []*Bug) {
+	hash := hashOf(path)
+	if os.RemoveAll(path) != nil {
 		return
 	}
-	_ = os.Remove(ReportOf(path)) // it may have none
-	for _, b := range bugs {
+	_, _ = os.Remove(ReportOf(path)), os.Remove(path+".txt") // it may have neither
+	for _, b := range of {
 		b.Crashes = b.Crashes[:len(b.Crashes)-1]
+		b.Hashes = slices.DeleteFunc(b.Hashes, func(h string) bool { return h == hash })
 	}
-}
-
-// AddCrash is Add for an input, or the folder of a sequence, that is said to crash.
-func (t *Triage) AddCrash(ctx context.Context, file corpus.File) ([]*Bug, error) {
-	add := t.Add
-	if info, err := os.Stat(file.Path); err == nil && info.IsDir() {
-		add = t.addSequence
-	}
-	bugs, err := add(ctx, file)
-	if bugs == nil && err == nil {
-		bugs, err = t.addReported(file)
-	}
-	if bugs == nil && err == nil {
-		t.Unrepeated = append(t.Unrepeated, file.Path)
-	}
-	return bugs, err
-}
-
-// Add runs an input, and returns its bugs if it crashes. The end of the context cuts only the minimising short.
-func (t *Triage) Add(ctx context.Context, file corpus.File) ([]*Bug, error) {
-	bugs, _, err := t.Try(ctx, file, t.Patience())
-	return bugs, err
-}
-
-// Patience is how long Add lets an input run.
-func (t *Triage) Patience() time.Duration { return max(minTimeout, t.engine.DefaultTimeout()) }
-
-// Try is Add with a timeout. It also tells how long the input has run.
-func (t *Triage) Try(ctx context.Context, file corpus.File, timeout time.Duration) (bugs []*Bug, ran time.Duration, err error) {
-	input, err := file.Read(t.engine.InputLimit)
-	if err != nil {
-		return nil, 0, err
-	}
-	started := time.Now()
-	crash, err := t.engine.Run(context.WithoutCancel(ctx), input, timeout)
-	if err != nil || crash.Outcome != judge.Crash {
-		return nil, crash.Took, err
-	}
-	took := time.Since(started)
-	bugs = t.bugsOf(crash, file.Path)
-	for _, b := range bugs {
-		if err == nil && (len(b.Crashes) == 1 || b.isSequence || b.IsUnrepeated || len(input) < b.InputBytes) {
-			b.IsUnrepeated = false
-			err = t.shrink(ctx, b, input, crash, 50*time.Millisecond+5*took)
-		}
-	}
-	return bugs, crash.Took, err
-}
-
-// bugsOf adds a crash to its bugs, which may be new.
-func (t *Triage) bugsOf(crash engine.Result, path string) (bugs []*Bug) {
-	for _, b := range identify(crash) {
-		if earlier := t.byID[b.ID]; earlier != nil {
-			b = earlier
-		} else {
-			b.Known, b.Report = t.known[b.ID], filepath.Join(t.Output, b.ID, "report.txt")
-			t.Bugs, t.byID[b.ID] = append(t.Bugs, b), b
-		}
-		b.Crashes, bugs = append(b.Crashes, path), append(bugs, b)
-	}
-	return bugs
-}
-
-// shrink saves the smallest input that it can make of one that shows the bug.
-func (t *Triage) shrink(ctx context.Context, b *Bug, input []byte, crash engine.Result, timeout time.Duration) (err error) {
-	shows := func(candidate []byte) bool {
-		var r engine.Result
-		if r, err = t.engine.Run(context.WithoutCancel(ctx), candidate, timeout); err != nil || r.Outcome != judge.Crash || withID(identify(r), b.ID) == nil {
-			return false
-		}
-		crash = r
-		return true
-	}
-	// An earlier triage into this folder may have done the work.
-	if earlier, readErr := os.ReadFile(filepath.Join(t.Output, b.ID, t.FileName())); readErr == nil && len(earlier) < len(input) && shows(earlier) {
-		input = earlier
-	}
-	deadline := time.Now().Add(minimiseFor)
-	input = minimise(input, shows, func() bool { return err == nil && ctx.Err() == nil && time.Now().Before(deadline) })
-	return errors.Join(err, t.save(b, input, crash))
 }

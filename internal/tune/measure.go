@@ -4,7 +4,6 @@ package tune
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -55,11 +54,7 @@ type replayer struct {
 
 // with runs a function on an engine that has more settings.
 func (s *Subject) with(ctx context.Context, more map[string]string, use func(*replayer) error) error {
-	job := s.Job
-	job.Settings = map[string]string{}
-	maps.Copy(job.Settings, s.Settings)
-	maps.Copy(job.Settings, more)
-	e, err := engine.Open(ctx, job, engine.Config{})
+	e, err := engine.Open(ctx, s.With(more), engine.Config{})
 	if err != nil {
 		return err
 	}

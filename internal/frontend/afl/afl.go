@@ -178,7 +178,7 @@ func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error), ti
 	if e.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience
 	}
-	if path := os.Getenv(CountVariable); path != "" && !IsCmpLog() && !isSanitizer(theTool()) {
+	if path := os.Getenv(runner.CountVariable); path != "" && !IsCmpLog() && !isSanitizer(theTool()) {
 		if file, err := os.Create(path); err == nil {
 			c.count = file
 			e.OnClose(file.Close)
@@ -186,6 +186,3 @@ func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error), ti
 	}
 	return c
 }
-
-// CountVariable names a file in which a bundle under a fuzzer keeps two lines: its count of executions, and how far they are rewound.
-const CountVariable = "__SANSHIFT_COUNT"

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/runner"
 )
 
 const (
@@ -59,7 +60,7 @@ func comparisonMap(warn func(string)) (comparisonLayout, error) {
 		return comparisonLayout{}, err
 	}
 	layout, warning, err := layoutOf(size)
-	if err != nil && os.Getenv(CountVariable) != "" {
+	if err != nil && os.Getenv(runner.CountVariable) != "" {
 		warning, err = err.Error(), nil
 	}
 	if warning != "" {

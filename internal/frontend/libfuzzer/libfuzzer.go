@@ -51,6 +51,7 @@ func Run(p runner.Program) (status unix.WaitStatus, err error) {
 	if p.Settings.LeaksOnce {
 		a.Leaked = func(input []byte) { saveLeak(h, input) }
 	}
+	defer h.KeepCounting()()
 	r := h.RunAlone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
 	if r.TooBig {
 		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.RSSLimit()>>20)
