@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,12 +15,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/status"
 	"github.com/sanshift/sanshift/test/s3server"
 )
 
 const insideVariable = "CLUSTER_FOLDER"
 
-var parts = map[string]func(*lab){"slurm": slurm, "kubernetes": kubernetes, "crowd": crowd}
+var parts = map[string]func(*lab){"slurm": slurm, "kubernetes": kubernetes, "crowd": crowd, "cost": cost}
 
 var kubernetesPackages = []string{"kubernetes-server", "kubernetes-client", "etcd"}
 
@@ -37,7 +39,7 @@ func got[T any](value T, err error) T {
 func main() {
 	log.SetFlags(log.Ltime)
 	if flag.Parse(); parts[flag.Arg(0)] == nil {
-		log.Fatal("give slurm, kubernetes or crowd")
+		log.Fatal("give slurm, kubernetes, crowd or cost")
 	}
 	if folder := os.Getenv(insideVariable); folder != "" {
 		l := &lab{repository: got(os.Getwd()), folder: folder}
@@ -97,6 +99,11 @@ func (l *lab) s3() *s3server.Server {
 		must(os.Setenv(name, value))
 	}
 	return server
+}
+
+func (l *lab) status(address string) (s status.Status) {
+	must(json.Unmarshal([]byte(l.run("sanshift", "status", address, "--json")), &s))
+	return s
 }
 
 // await gives the time that it took.

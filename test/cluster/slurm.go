@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/status"
 	"github.com/sanshift/sanshift/test/s3server"
 )
 
@@ -93,9 +91,7 @@ func (a *array) allHave(folder, input string) bool {
 
 // listed gives the functions of the campaign's bugs.
 func (a *array) listed() (functions []string) {
-	var s status.Status
-	must(json.Unmarshal([]byte(a.run("sanshift", "status", a.url, "--json")), &s))
-	for _, b := range s.Bugs {
+	for _, b := range a.status(a.url).Bugs {
 		functions = append(functions, b.Frames[0].Function)
 	}
 	return slices.Sorted(slices.Values(functions))
