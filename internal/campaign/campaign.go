@@ -83,7 +83,9 @@ type campaign struct {
 
 	triage *triage.Triage
 	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
-	triaged     map[corpus.File]string
+	triaged map[corpus.File]string
+	// fruitless counts, by their folders, those that have shown no bug.
+	fruitless   map[string]int
 	isListStale bool
 
 	sieve     *sieve
@@ -102,7 +104,7 @@ type campaign struct {
 // Run fuzzes until the time is up, the context ends or the main instance does.
 // The bugs include those of earlier runs in the folder, and of other workers, that this build has.
 func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
-	c := &campaign{Options: o, began: time.Now(), warnAgain: o.Warn, triaged: map[corpus.File]string{}, met: map[string]time.Time{}}
+	c := &campaign{Options: o, began: time.Now(), warnAgain: o.Warn, triaged: map[corpus.File]string{}, fruitless: map[string]int{}, met: map[string]time.Time{}}
 	// Every instance has the same things to say.
 	var warned sync.Map
 	c.Warn = func(message string) {

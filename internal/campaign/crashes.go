@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/saved"
 	"github.com/sanshift/sanshift/internal/triage"
 )
 
@@ -65,7 +66,16 @@ func (c *campaign) isSurplus(crash corpus.File, found []*triage.Bug) bool {
 	hasRoom := func(b *triage.Bug) bool {
 		return len(b.Crashes) <= maxStallsOfBug || (!b.IsStall() && len(b.Crashes) <= maxCrashesOfBug)
 	}
-	return len(found) > 0 && crash.Modified > c.began.UnixNano() && !slices.ContainsFunc(found, hasRoom)
+	isNew := crash.Modified > c.began.UnixNano()
+	if len(found) > 0 {
+		return isNew && !slices.ContainsFunc(found, hasRoom)
+	}
+	folder := filepath.Dir(crash.Path)
+	if c.fruitless[folder]++; !isNew || c.fruitless[folder] <= saved.MaxInputs {
+		return false
+	}
+	c.Warn(fmt.Sprintf("%s holds %d inputs that show no bug when they run again, and takes no more of those: look into them, and move them away", folder, saved.MaxInputs))
+	return true
 }
 
 // note hears of the bugs of each input that has been triaged. What is new is offered to the other workers at once.

@@ -49,7 +49,7 @@ type find struct {
 
 func (c *campaign) openSieve(ctx context.Context) (s *sieve, err error) {
 	s = &sieve{
-		fuzzer: c.fuzzer, limit: min(c.fuzzer.seedLimit(), c.triage.HangsAfter), shares: c.worker != nil, passesAll: c.fuzzer.seesMoreThanEdges(),
+		fuzzer: c.fuzzer, limit: c.triage.HangsAfter, shares: c.worker != nil, passesAll: c.fuzzer.seesMoreThanEdges(),
 		failed: map[judge.Outcome]*features{}, seeds: map[uint64][]byte{}, passed: map[uint64]bool{},
 	}
 	job := c.Job.With(map[string]string{"gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30)})
@@ -71,6 +71,9 @@ var failures = map[judge.Outcome]string{judge.Crash: "crashes-replayed", judge.T
 func (s *sieve) run(ctx context.Context, input []byte, sift func(coverage []byte) error) error {
 	s.running.Lock()
 	defer s.running.Unlock()
+	if ctx.Err() != nil { // the engine may be closed
+		return ctx.Err()
+	}
 	r, err := s.engine.Run(ctx, input, s.limit)
 	if err != nil {
 		return err

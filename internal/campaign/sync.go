@@ -22,6 +22,8 @@ const (
 	lastTry = 20 * time.Second
 	// A worker whose time is up tries for so many rounds to publish its bugs.
 	lastRounds = 4
+	// toldMisses is how often fetching may fail, while publishing does not, before the user is told.
+	toldMisses = 5
 	// fetchedSeeds is how many inputs a worker without seeds begins with.
 	fetchedSeeds = 100
 )
@@ -30,11 +32,9 @@ const (
 type worker struct {
 	*shared.Worker
 	// hasJoined is set once Join has succeeded, and hasCaughtUp once all inputs have been fetched.
-	hasJoined, hasCaughtUp atomic.Bool
+	hasJoined, hasCaughtUp, isCutOff atomic.Bool
 	// offered has the names of the crashes without a bug that the worker has had.
 	offered map[string]bool
-
-	isCutOff bool
 
 	// publishing guards the rest. nextRound is when the next beat is due, and next when inputs may go again.
 	publishing      sync.Mutex
@@ -77,14 +77,14 @@ func within(ctx context.Context, limit time.Duration, call func(context.Context)
 // tellReach speaks only when the bucket goes, and when it comes back.
 func (c *campaign) tellReach(ctx context.Context, err error) {
 	switch w := c.worker; {
-	case ctx.Err() != nil || w.isCutOff == (err != nil):
+	case ctx.Err() != nil || w.isCutOff.Load() == (err != nil):
 		return
 	case err != nil:
 		c.warnAgain(fmt.Sprintf("%v; fuzzing goes on, and this worker will catch up", err))
 	default:
 		c.Tell(fmt.Sprintf("%s can be reached again", w.Bucket))
 	}
-	c.worker.isCutOff = err != nil
+	c.worker.isCutOff.Store(err != nil)
 }
 
 // fetchSeeds gives a worker without seeds some of the shared campaign's inputs.
@@ -192,7 +192,7 @@ func (c *campaign) keepPublishing(ctx context.Context) {
 
 // keepFetching looks twice in a round, since afl-fuzz may take another half minute to do so. It fails only if the sieve does.
 func (c *campaign) keepFetching(ctx context.Context) (failure error) {
-	for w, wait := c.worker, time.Duration(0); failure == nil && pause(ctx, wait); {
+	for w, wait, misses := c.worker, time.Duration(0), 0; failure == nil && pause(ctx, wait); {
 		began := time.Now()
 		if wait = min(c.SyncEvery, retryAfter); !w.hasJoined.Load() {
 			continue
@@ -201,12 +201,14 @@ func (c *campaign) keepFetching(ctx context.Context) (failure error) {
 			failure = c.sieve.takeTheirs(ctx, input)
 			return failure
 		})
-		if err == nil {
+		if misses++; err == nil {
 			w.hasCaughtUp.Store(true)
 			w.Pack(ctx)
-			wait = c.SyncEvery/2 - time.Since(began)
-		} else if failure == nil && ctx.Err() == nil && errors.Is(err, bucket.ErrRefused) {
-			c.Warn(err.Error())
+			wait, misses = c.SyncEvery/2-time.Since(began), 0
+		} else if w.isCutOff.Load() { // that has been told
+			misses = 0
+		} else if misses == toldMisses && ctx.Err() == nil {
+			c.warnAgain(fmt.Sprintf("%v; this worker publishes, but gets no inputs from the others", err))
 		}
 	}
 	return unlessEnded(ctx, failure)

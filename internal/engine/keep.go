@@ -23,11 +23,8 @@ var reasons = map[judge.Reason]Reason{
 	judge.Undecided:   {"unconfirmed", "crashed, and could not be run again"},
 }
 
-// A process saves so many inputs of one crash, and a folder takes so many for one reason.
-const (
-	maxAlike = 100
-	maxSaved = 2000
-)
+// maxAlike is how many inputs of one crash a process saves.
+const maxAlike = 100
 
 func (e *Engine) keep(k judge.Keep) {
 	inputs := k.Inputs(e.Input())
@@ -44,7 +41,7 @@ func (e *Engine) keep(k judge.Keep) {
 	}
 	e.SaveApart(reasons[k.Reason], inputs[0])
 	// With threads, the run that saw it may be the only one that ever will.
-	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil && saved.Count(e.Folders.Reports, reasons[k.Reason].Word) < maxSaved {
+	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil && saved.Count(e.Folders.Reports, reasons[k.Reason].Word) < saved.MaxInputs {
 		if err := saved.Report(e.Folders.Reports, reasons[k.Reason].Word, inputs[0], f.Symbolized()); err != nil {
 			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
 		}
@@ -61,8 +58,8 @@ func (e *Engine) SaveApart(why Reason, input []byte) {
 func (e *Engine) Save(folder string, why Reason, input []byte) {
 	if e.Input() == nil {
 		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
-	} else if saved.Count(folder, why.Word) >= maxSaved {
-		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, maxSaved))
+	} else if saved.Count(folder, why.Word) >= saved.MaxInputs {
+		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, saved.MaxInputs))
 	} else if err := saved.Input(folder, why.Word, input); err != nil {
 		e.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
 	} else {

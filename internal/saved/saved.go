@@ -54,6 +54,9 @@ func Whole(path string, content []byte) error {
 	return os.Rename(partial, path)
 }
 
+// MaxInputs is how many a folder takes for one reason.
+const MaxInputs = 2000
+
 // Count is how many inputs a folder holds for a reason.
 func Count(folder, reason string) (count int) {
 	entries, _ := os.ReadDir(folder) // there is none at first

@@ -92,7 +92,7 @@ func addAFL(sum *tally.Tally, home string) {
 		return n
 	}
 	b := tally.Beat{
-		Run: home, Worker: filepath.Base(home), Program: filepath.Base(stats["afl_banner"]), Build: "unknown", Engine: "afl", Instances: 1,
+		Run: home, Worker: strings.ToValidUTF8(filepath.Base(home), "?"), Program: filepath.Base(stats["afl_banner"]), Build: "unknown", Engine: "afl", Instances: 1,
 		Time: time.Unix(int64(number("last_update")), 0), Round: time.Minute.Seconds(), Edges: number("edges_found"), Corpus: number("corpus_count"),
 	}
 	if found := number("last_find"); found > 0 {

@@ -126,13 +126,14 @@ func (t *Triage) Moved(from, to string) {
 	}
 }
 
-// Discard deletes the crash that was added last, of bugs that have enough others.
+// Discard deletes the crash that was added last, where there are enough like it.
 func (t *Triage) Discard(path string, of []*Bug) {
 	hash := hashOf(path)
 	if os.RemoveAll(path) != nil {
 		return
 	}
 	_, _ = os.Remove(ReportOf(path)), os.Remove(path+".txt") // it may have neither
+	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool { return c.path == path })
 	for _, b := range of {
 		b.Crashes = b.Crashes[:len(b.Crashes)-1]
 		b.Hashes = slices.DeleteFunc(b.Hashes, func(h string) bool { return h == hash })
