@@ -245,3 +245,19 @@ func TestTheNewDialectIsSpokenToANewFuzzer(t *testing.T) {
 		}
 	}
 }
+
+func TestFuzzTakesAClosedLibraryAndItsHarness(t *testing.T) {
+	t.Parallel()
+	dir := copyOf(t, "vendor")
+	write(t, dir, "seeds/junk", "junk")
+	succeed(t, dir, aarch64.triple+"-gcc", "-O2", "-s", "-fPIC", "-shared", "vendor.c", "-o", "libvendor.so")
+	line := []string{"sanshift", "fuzz", "--binary", "libvendor.so", "--harness", "harness.c", "--harness-flag", "-Iinclude", "-i", "seeds", "-o", "out", "-E", "500"}
+	for _, step := range []struct {
+		flag   string
+		builds bool
+	}{{"-j1", true}, {"-j1", false}, {"--harness-flag=-DOTHER", true}} {
+		if o := run(t, dir, append(line, step.flag)...); strings.Contains(o.stderr, "wrote") != step.builds || !strings.Contains(o.stderr, " execs ") {
+			t.Errorf("%+v: %v", step, o)
+		}
+	}
+}

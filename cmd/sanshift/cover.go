@@ -23,6 +23,11 @@ func coverCommand() *cobra.Command {
 		Example: "  sanshift cover prog.fuzz -i out -o coverage -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			inputs, release, err := inputsAt(cmd.Context(), inputs)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = release() }() // the next scratch folder sweeps it
 			if corpus.Contains(inputs, output) && len(corpus.Instances(inputs)) == 0 {
 				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
 			}
@@ -50,7 +55,7 @@ func coverCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "a folder of inputs, or a campaign's")
+	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "a folder of inputs, a campaign's, or the URL of a shared one")
 	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-coverage", "the folder for the results")
 	require(cmd, "inputs")
 	addSettings(cmd, configHelp, append(onlyForCampaigns, "store")...)

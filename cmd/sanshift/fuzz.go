@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -60,6 +61,12 @@ The exit status is 3 if there is a bug that --known does not list.`,
 			if o.Instances < 1 || o.Instances > 1024 {
 				return fmt.Errorf("-j is %d: give a number from 1 to 1024", o.Instances)
 			}
+			if o.Recipe.Sysroot != "" {
+				o.Recipe.Sysroot, _ = filepath.Abs(o.Recipe.Sysroot)
+			}
+			if o.Recipe.Harness != nil {
+				o.Recipe.Folder, _ = os.Getwd()
+			}
 			line := newStatusLine()
 			o.Job, o.Flags, o.Status, o.Tell = jobOf(cmd, args), fuzzerFlags(cmd), line.show, line.tell
 			o.Warn = func(message string) { line.tell("sanshift: warning: " + message) }
@@ -67,7 +74,7 @@ The exit status is 3 if there is a bug that --known does not list.`,
 				o.Suffix = "." + extension[0]
 			}
 			o.Build = func(ctx context.Context, order campaign.Order) error {
-				b := building{binary: order.Binary, beside: order.Completing}
+				b := building{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
 				b.Stores, b.PluginEdges, b.Hurried = order.Stores, order.PluginEdges, order.Hurried
 				return b.run(ctx, order.Program, order.Bundle)
 			}
@@ -94,6 +101,9 @@ The exit status is 3 if there is a bug that --known does not list.`,
 	flags.StringVar(&round, "sync-every", "30s", "the length of a round, and so the most that a kill loses")
 	flags.StringVar(&o.Name, "worker", "", "this worker's name in the status (default HOST:OUT)")
 	flags.BoolVar(&o.Binary, "binary", false, binaryHelp)
+	flags.StringVar(&o.Recipe.Sysroot, "sysroot", "", sysrootHelp)
+	flags.StringArrayVar(&o.Recipe.Harness, "harness", nil, harnessHelp)
+	flags.StringArrayVar(&o.Recipe.Flags, "harness-flag", nil, "a flag for the compiler of --harness, such as -Iinclude")
 	for _, letter := range strings.Split(fuzzerOptions+fuzzerSwitches, "") {
 		if strings.Contains(fuzzerOptions, letter) {
 			flags.StringArrayP("afl-"+letter, letter, nil, "")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 
 	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle"
@@ -18,6 +19,7 @@ import (
 type Order struct {
 	Program, Bundle string
 	Binary          bool
+	Recipe          bundle.Recipe
 	// Stores and PluginEdges are the options of `sanshift build`.
 	Stores      []string
 	PluginEdges int
@@ -29,8 +31,12 @@ type Order struct {
 func (o *Order) like(earlier *bundle.Manifest) {
 	if o.Binary = earlier.Emulated(); !o.Binary {
 		o.Stores, o.PluginEdges = earlier.Stores(), earlier.PluginEdges
+	} else if !o.hasRecipe() {
+		o.Recipe = earlier.Guest.Recipe
 	}
 }
+
+func (o *Order) hasRecipe() bool { return !reflect.DeepEqual(o.Recipe, bundle.Recipe{}) }
 
 // readyBundle leaves the path of a current bundle in the job. A new one goes into the output folder.
 // If that has variants pending, it gives the order that will complete it.
@@ -42,7 +48,8 @@ func (c *campaign) readyBundle(ctx context.Context) (rest *Order, err error) {
 	o.Program, _ = filepath.Abs(o.Program)
 	o.Bundle = filepath.Join(c.Output, filepath.Base(o.Program)+".fuzz")
 	c.Bundle, c.Binary, o.Hurried = o.Bundle, o.Binary, c.mayHurry()
-	if kept, err := manifestOf(o.Bundle); err == nil && kept.Source.Path == o.Program && kept.Emulated() == o.Binary {
+	if kept, err := manifestOf(o.Bundle); err == nil && kept.Source.Path == o.Program && kept.Emulated() == o.Binary &&
+		(!o.hasRecipe() || reflect.DeepEqual(o.Recipe, kept.Guest.Recipe)) {
 		if why == "" {
 			o.like(kept)
 		}
@@ -79,7 +86,7 @@ func changedSince(file, bundle string) string {
 
 // orderForGiven is nil if the user has given a current bundle. For a stale one it says why that will not do.
 func (c *campaign) orderForGiven() (o *Order, why string, err error) {
-	o = &Order{Program: c.Bundle, Binary: c.Binary}
+	o = &Order{Program: c.Bundle, Binary: c.Binary, Recipe: c.Recipe}
 	if _, err := os.Stat(o.Program); err != nil && c.Binary {
 		if installed, err := exec.LookPath(o.Program); err == nil {
 			o.Program = installed

@@ -43,6 +43,8 @@ type Options struct {
 	// Build makes a bundle of a program, which may be one without source.
 	Build  func(context.Context, Order) error
 	Binary bool
+	// Recipe has absolute folders, as a bundle's has.
+	Recipe bundle.Recipe
 	// Status is called every second with a line that replaces the last, and Tell with one that stays.
 	Status, Tell func(line string)
 }
