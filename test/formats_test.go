@@ -240,7 +240,14 @@ func TestBugsKeepTheirReleasedIDs(t *testing.T) {
 		if slices.ContainsFunc(bugs, func(b listedBug) bool { return !b.Known }) {
 			t.Errorf("not all are known: %+v", bugs)
 		}
-		wantFields(t, "bugs.json", jsonObject(t, read(t, released("bugs.json"))), jsonObject(t, read(t, dir, "bugs/bugs.json")))
+		byID := func(text string) map[string]any {
+			list := jsonObject(t, text)
+			slices.SortFunc(list["bugs"].([]any), func(a, b any) int {
+				return strings.Compare(a.(map[string]any)["id"].(string), b.(map[string]any)["id"].(string))
+			})
+			return list
+		}
+		wantFields(t, "bugs.json", byID(read(t, released("bugs.json"))), byID(read(t, dir, "bugs/bugs.json")))
 	})
 }
 
