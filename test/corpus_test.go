@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sanshift/sanshift/internal/corpus"
 )
@@ -115,6 +117,7 @@ func TestReplayFailsOnEachKindOfFinding(t *testing.T) {
 				t.Errorf("want %s: %v", what, o)
 			}
 		}
+		succeed(t, dir, append(replay, "--known", write(t, dir, "known", read(t, dir, "sanshift-bugs/bugs.txt")))...)
 	}
 }
 
@@ -133,8 +136,24 @@ func TestAShrunkCampaignResumesAndSyncs(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	writeTexts(t, dir, func(i int) string { return fmt.Sprint("seeds/", i) })
-	fuzz := func(instances string) { succeed(t, dir, fuzzLine(counts(t), "-j", instances, "-E", "4000")...) }
-	fuzz("2")
+	// fuzz goes on until each instance is past its seeds, and the main one has all that is wanted.
+	fuzz := func(instances []string, wanted ...string) {
+		started := time.Now()
+		cmd := command{dir: dir, argv: fuzzLine(counts(t), "-j", fmt.Sprint(len(instances)), "--time", "200")}.prepare(t.Context())
+		check(t, cmd.Start())
+		for _, name := range instances {
+			eventually(t, name+" was fuzzing", func() bool {
+				stats, err := os.Stat(filepath.Join(dir, "out", name, "fuzzer_stats"))
+				return err == nil && stats.ModTime().After(started)
+			})
+		}
+		for _, input := range wanted {
+			eventually(t, "the main instance had "+input, func() bool { return slices.Contains(savedInputs(t, dir, "out/main/queue"), input) })
+		}
+		check(t, errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()))
+	}
+	both := []string{"main", "secondary1"}
+	fuzz(both)
 	write(t, dir, "out/main/.synced/secondary1", "\x64\x00\x00\x00") // as if it had read 100 of the other's inputs
 	queue, shrink := filepath.Join(dir, "out/main/queue"), []string{"sanshift", "corpus", "shrink", counts(t), "out", "--", "@@"}
 	before, want := savedInputs(t, queue), tuplesOf(t, counts(t), queue)
@@ -163,12 +182,9 @@ func TestAShrunkCampaignResumesAndSyncs(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	write(t, dir, fmt.Sprintf("out/secondary1/queue/id:%06d,news", len(savedInputs(t, dir, "out/secondary1/queue"))), "a rare word")
-	for _, instances := range []string{"1", "2"} {
-		fuzz(instances)
-		resumed := savedInputs(t, queue)
-		if len(resumed) < len(after) || !slices.Contains(resumed, "a rare word") {
-			t.Fatalf("the queue held %q, and holds %q", after, resumed)
-		}
+	fuzz(both[:1], "a rare word")
+	if fuzz(both); len(savedInputs(t, queue)) < len(after) {
+		t.Errorf("the queue held %q, and holds %q", after, savedInputs(t, queue))
 	}
 }
 
@@ -186,4 +202,16 @@ func TestAShrunkLibFuzzerCampaignResumes(t *testing.T) {
 		t.Errorf("%d of %d inputs are left: %v", len(after), len(before), o)
 	}
 	succeed(t, dir, fuzz...)
+}
+
+func TestASharedCampaignIsASource(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "seeds/rare", "a rare word")
+	succeed(t, dir, fuzzLine(counts(t), "--sync", "shared", "-E", "2000")...)
+	succeed(t, dir, "sanshift", "corpus", "merge", counts(t), "shared", "-o", "merged", "--", "@@")
+	if merged := inputsBelow(t, dir, "merged"); !slices.Contains(merged, "a rare word") {
+		t.Errorf("got %q", merged)
+	}
+	wantRefusal(t, run(t, dir, "sanshift", "corpus", "shrink", counts(t), "shared", "--", "@@"), "is a shared campaign")
 }

@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sanshift/sanshift/internal/bucket"
 	"github.com/sanshift/sanshift/internal/distil"
 	"github.com/sanshift/sanshift/internal/shell"
 )
@@ -51,6 +53,22 @@ func corpusOptions(cmd *cobra.Command, args []string) distil.Options {
 	}
 }
 
+// withSources runs a command on the inputs at its sources, of which some may have to be fetched.
+func withSources(run func(*cobra.Command, distil.Options) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		o := corpusOptions(cmd, args)
+		for i, address := range o.Sources {
+			folder, release, err := inputsAt(cmd.Context(), address)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = release() }() // a later command sweeps what is left
+			o.Sources[i] = folder
+		}
+		return run(cmd, o)
+	}
+}
+
 func printFailure(f distil.Failure) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
 
 func printKept(s distil.Summary) {
@@ -60,15 +78,15 @@ func printKept(s distil.Summary) {
 func mergeCommand() *cobra.Command {
 	var output, apart string
 	cmd := &cobra.Command{
-		Use:     "merge BUNDLE DIR... -o OUT [flags] [-- ARGS]",
+		Use:     "merge BUNDLE DIR|URL... -o OUT [flags] [-- ARGS]",
 		Short:   "Copy few small inputs that keep all edges and classes of hit counts",
 		Example: "  sanshift corpus merge prog.fuzz out seeds -o corpus -- @@",
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: withSources(func(cmd *cobra.Command, o distil.Options) error {
 			if apart == "" {
 				apart, _ = filepath.Abs(output)
 				apart += "-apart"
 			}
-			s, err := distil.Merge(cmd.Context(), corpusOptions(cmd, args), output, apart)
+			s, err := distil.Merge(cmd.Context(), o, output, apart)
 			if err != nil {
 				return err
 			}
@@ -76,7 +94,7 @@ func mergeCommand() *cobra.Command {
 				warn("the inputs that fail are left out, and lie in " + apart + ": see `sanshift triage`")
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the folder to add the inputs to")
 	cmd.Flags().StringVar(&apart, "apart", "", "the folder for inputs that crash, hang or run out of memory (default OUT-apart)")
@@ -90,7 +108,11 @@ func shrinkCommand() *cobra.Command {
 		Short:   "Delete what a stopped campaign's queues do not need",
 		Example: "  sanshift corpus shrink out/prog.fuzz out -- @@",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := distil.Shrink(cmd.Context(), corpusOptions(cmd, args))
+			o := corpusOptions(cmd, args)
+			if at := slices.IndexFunc(o.Sources, bucket.IsShared); at >= 0 {
+				return fmt.Errorf("%s is a shared campaign, whose objects never change: copy what it needs with `sanshift corpus merge`", o.Sources[at])
+			}
+			s, err := distil.Shrink(cmd.Context(), o)
 			if err == nil {
 				printKept(s)
 			}
@@ -100,13 +122,13 @@ func shrinkCommand() *cobra.Command {
 }
 
 func replayCommand() *cobra.Command {
-	var output string
+	var output, known string
 	cmd := &cobra.Command{
-		Use:     "replay BUNDLE DIR... [flags] [-- ARGS]",
+		Use:     "replay BUNDLE DIR|URL... [flags] [-- ARGS]",
 		Short:   "Run every input with every check, and exit with 3 if one crashes, hangs or runs out of memory",
 		Example: "  sanshift corpus replay prog.fuzz corpus regressions -- @@",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			o, shown := corpusOptions(cmd, args), map[string]bool{}
+		RunE: withSources(func(cmd *cobra.Command, o distil.Options) error {
+			shown := map[string]bool{}
 			o.Failed = func(f distil.Failure) {
 				if printFailure(f); !shown[f.What] {
 					shown[f.What] = true
@@ -115,16 +137,20 @@ func replayCommand() *cobra.Command {
 					}
 				}
 			}
-			s, err := distil.Replay(cmd.Context(), o, output)
+			s, list, err := distil.Replay(cmd.Context(), o, output, known)
 			if err != nil {
 				return err
 			}
-			if fmt.Printf("# inputs: %d; distinct: %d; failing: %d\n", s.Inputs, s.Distinct, s.Failed); s.Failed > 0 {
+			if s.Failed > 0 {
+				list.Print(os.Stdout)
+			}
+			if fmt.Printf("# inputs: %d; distinct: %d; failing: %d; of those known: %d\n", s.Inputs, s.Distinct, s.Failed, s.Known); s.Failed > s.Known {
 				return errUnknownBugs
 			}
 			return nil
-		},
+		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-bugs", "the folder for the results")
+	cmd.Flags().StringVar(&known, "known", "", knownHelp+", which do not fail the test")
 	return cmd
 }

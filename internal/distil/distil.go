@@ -7,7 +7,6 @@ import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,10 +42,10 @@ type Failure struct {
 	What, Report string
 }
 
-// Summary counts files. Distinct are those that differ in content.
+// Summary counts files. Distinct are those that differ in content, and Known those of the Failed that show only known bugs.
 type Summary struct {
-	Inputs, Distinct, Failed, Kept, Edges int
-	Bytes, KeptBytes                      int64
+	Inputs, Distinct, Failed, Known, Kept, Edges int
+	Bytes, KeptBytes                             int64
 }
 
 // name is the one that libFuzzer gives an input.
@@ -122,9 +121,7 @@ type session struct {
 // open readies a session for so many files. The engine saves what does not repeat in the folder apart.
 func open(ctx context.Context, o Options, files []corpus.File, apart string, thorough bool) (s *session, err error) {
 	s = &session{Options: o, total: len(files), failed: map[name]bool{}, paths: map[uint64]bool{}, edges: map[int]bool{}}
-	s.Settings = map[string]string{}
-	maps.Copy(s.Settings, o.Settings)
-	maps.Copy(s.Settings, map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": ""})
+	s.Job = s.With(map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": ""})
 	c := engine.Config{Wiring: runner.Wiring{Explain: true}, Thorough: thorough, FuzzerFolder: apart}
 	if s.engine, err = engine.Open(ctx, s.Job, c); err != nil {
 		return nil, err
@@ -221,9 +218,8 @@ func (s *session) checkReading(ctx context.Context) error {
 	if len(s.paths) != 1 || s.Summary.Failed > 0 {
 		return nil
 	}
-	job := s.Job
-	job.Settings, job.Warn = maps.Clone(s.Settings), func(string) {}
-	job.Settings["reset"] = "fork"
+	job := s.With(map[string]string{"reset": "fork"})
+	job.Warn = func(string) {}
 	e, err := engine.Open(ctx, job, engine.Config{})
 	if err != nil {
 		return err
@@ -233,22 +229,6 @@ func (s *session) checkReading(ctx context.Context) error {
 		err = errors.New("the program does not read its input: give it the campaign's arguments, such as `-- @@`, and the files that it needs")
 	}
 	return errors.Join(err, e.Close())
-}
-
-// Replay runs every input with every check. A crash that does not repeat alone is saved in the folder apart.
-func Replay(ctx context.Context, o Options, apart string) (sum Summary, err error) {
-	files, err := list(o.Sources)
-	if err = cmp.Or(err, keepOutOf(o.Sources, apart)); err != nil {
-		return sum, err
-	}
-	s, err := open(ctx, o, files, apart, true)
-	if err != nil {
-		return sum, err
-	}
-	if err = s.run(ctx, files, func(input, []byte) {}); err == nil {
-		err = s.checkReading(ctx)
-	}
-	return s.Summary, errors.Join(err, s.engine.Close())
 }
 
 // keepOutOf fails if one of the folders that are written lies in a source, or holds one.

@@ -16,7 +16,7 @@ import (
 	"github.com/sanshift/sanshift/internal/saved"
 )
 
-var foldersApart = map[judge.Outcome]string{judge.Crash: "crashes", judge.Timeout: "hangs", judge.OutOfMemory: saved.OutOfMemoryName}
+var foldersApart = map[judge.Outcome]string{judge.Crash: "crashes", judge.Timeout: saved.HangsName, judge.OutOfMemory: saved.OutOfMemoryName}
 
 // Merge adds to the output what it needs to have all features of the sources. What is there already stays.
 // Inputs that do not end well are copied to the folder apart.
@@ -91,10 +91,5 @@ func (s *Summary) count(kept []corpus.File) {
 
 // write has an input appear whole, under the name that libFuzzer would give it.
 func write(folder string, content []byte) error {
-	final := name(sha1.Sum(content)).String()
-	partial := filepath.Join(folder, "."+final)
-	if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(partial, content, 0o644)); err != nil {
-		return err
-	}
-	return os.Rename(partial, filepath.Join(folder, final))
+	return saved.Whole(filepath.Join(folder, name(sha1.Sum(content)).String()), content)
 }
