@@ -99,7 +99,8 @@ func (s sharing) awaitSaying(name, phrase string) {
 	eventually(s.t, name+" said "+phrase, func() bool { return strings.Contains(read(s.t, s.dir, name+".err"), phrase) })
 }
 
-func (s sharing) awaitInput(folder, input string) {
+func (s sharing) awaitHidden(folder string) {
+	const input = key + "hidden"
 	s.t.Helper()
 	eventually(s.t, input+" reached "+folder, func() bool {
 		paths, _ := filepath.Glob(filepath.Join(s.dir, folder, "[^.]*"))
@@ -146,7 +147,7 @@ func TestWorkersShareInputsAndBugsThroughKillsAndOutages(t *testing.T) {
 			s := open(t)
 			first := s.start("first", secrets(t), []string{"junk", key + "hidden", key + "amber", "!!"})
 			second := s.start("second", secrets(t), []string{"junk", "!?"})
-			s.awaitInput("second/seeds/queue", key+"hidden")
+			s.awaitHidden("second/seeds/queue")
 			s.awaitBugs("amber easy")
 			s.awaitSaying("second", "another worker has found")
 
@@ -169,7 +170,7 @@ func TestWorkersShareInputsAndBugsThroughKillsAndOutages(t *testing.T) {
 
 			// A newcomer needs no seeds, and its fuzzer queues what no worker of today has found.
 			third := s.start("third", secrets(t), nil)
-			s.awaitInput("third/main/queue", key+"hidden")
+			s.awaitHidden("third/main/queue")
 			s.awaitSaying("third", "in birch")
 			s.stop(third)
 			if got := s.status(); len(got.Workers) != 3 || got.Workers[1].State != "ended" || len(got.Builds) != 1 || got.Builds[0].Edges < 5 || got.Executions < got.Workers[1].Executions || got.Workers[1].Executions == 0 {
@@ -193,7 +194,7 @@ func TestANewerBuildFixesABugThatAnOlderStillHas(t *testing.T) {
 	s.start("old", old, []string{"junk", key + "hidden", key + "amber", key + "birch"})
 	s.awaitBugs("amber birch")
 	s.start("new", fixed, []string{"junk"})
-	s.awaitInput("new/seeds/queue", key+"hidden")
+	s.awaitHidden("new/seeds/queue")
 	s.awaitBugs("birch")
 	eventually(t, "both builds had their edges", func() bool { b := s.status().Builds; return len(b) == 2 && b[0].Edges > 0 && b[1].Edges > 0 })
 	got := s.status()
@@ -209,7 +210,7 @@ func TestLibFuzzerWorkersShareToo(t *testing.T) {
 	s.start("second", harness, []string{"junk"})
 	eventually(t, "it ran", func() bool { return s.status().Executions > 0 })
 	s.start("first", harness, []string{key + "hidden", key + "amber"})
-	s.awaitInput("second/libfuzzer/queue", key+"hidden")
+	s.awaitHidden("second/libfuzzer/queue")
 	s.awaitSaying("second", "in amber")
 	eventually(t, "libFuzzer read it", func() bool { return strings.Contains(read(t, s.dir, "second/main.log"), "RELOAD") })
 	// libFuzzer itself says no more until its count has doubled.

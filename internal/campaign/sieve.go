@@ -52,7 +52,7 @@ func (c *campaign) openSieve(ctx context.Context) (s *sieve, err error) {
 		fuzzer: c.fuzzer, limit: c.triage.HangsAfter, shares: c.worker != nil, passesAll: c.fuzzer.seesMoreThanEdges(),
 		failed: map[judge.Outcome]*features{}, seeds: map[uint64][]byte{}, passed: map[uint64]bool{},
 	}
-	job := c.Job.With(map[string]string{"gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30)})
+	job := c.With(map[string]string{"gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30)})
 	job.Env = append(slices.Clone(job.Env), "LSAN_OPTIONS=detect_leaks=0") // those are for the fuzzer to find
 	s.engine, err = engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{InputLimit: maxSeed}, FuzzerFolder: c.fuzzer.homes()[0]})
 	return s, err

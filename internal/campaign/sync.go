@@ -127,7 +127,7 @@ func (c *campaign) adoptBugs(ctx context.Context) error {
 	}
 	for _, f := range c.worker.TakeBugs() {
 		if ctx.Err() != nil {
-			break
+			return nil //nolint:nilerr // they stay in the shared campaign
 		}
 		b, err := c.triage.Adopt(ctx, f)
 		if c.isListStale = true; err != nil {

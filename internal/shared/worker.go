@@ -112,7 +112,7 @@ func (w *Worker) SendBeat(ctx context.Context) error {
 	if w.locked(func() { beat, met = w.beat, maps.Clone(w.met) }); beat == nil {
 		return nil
 	}
-	sent, skew := *beat, w.Bucket.Now().Sub(time.Now())
+	sent, skew := *beat, time.Until(w.Bucket.Now())
 	if sent.Time, sent.Met = sent.Time.Add(skew).UTC(), met; !sent.LastPath.IsZero() {
 		sent.LastPath = sent.LastPath.Add(skew).UTC()
 	}
