@@ -60,6 +60,7 @@ void on_return(unsigned cpu, u32 info, u64 slot, void *unused) {
 
 // A block was left by a call if the link register points to its end. So no instruction has to be decoded.
 static THREAD_LOCAL struct range last_block;
+#define NEAR 512ul
 
 INLINE bool was_called(uptr pc, uptr link) {
   return last_block.end && pc != last_block.end && (link & ~1ul) == last_block.end;
@@ -85,8 +86,16 @@ void arrive_by_signal(uptr pc, uptr stack_pointer, uptr link) {
 static void on_arrival(unsigned cpu, void *pc_and_size) {
   (void)cpu;
   NOTE_STATE();
-  if (!pending_fault())
-    arrive(unpack_code(pc_and_size), read_register(STACK_REGISTER), read_register(LINK_REGISTER));
+  struct range code = unpack_code(pc_and_size);
+  if (pending_fault())
+    return;
+  // Registers are dear to read under newer QEMUs. No jump that skips frames is so short.
+  uptr link = read_register(LINK_REGISTER);
+  if (code.begin - last_block.begin + NEAR < 2 * NEAR && !was_called(code.begin, link) &&
+      !(depth && open_calls[depth - 1].return_address == code.begin))
+    last_block = code;
+  else
+    arrive(code, read_register(STACK_REGISTER), link);
 }
 
 // The runtime's handlers may run on another stack, so nothing else is taken for an arrival there.

@@ -34,6 +34,11 @@ static void on_system_return_with_id(u64 plugin, unsigned cpu, long number, long
   on_system_return(cpu, number, result);
 }
 
+static void on_exit_of_thread(void) {
+  call_stack_release();
+  registers_release();
+}
+
 EXPORT int qemu_plugin_install(u64 plugin) {
   translations_start();
   comparisons_attach();
@@ -43,7 +48,7 @@ EXPORT int qemu_plugin_install(u64 plugin) {
   if (*block->guest.path)
     qemu_plugin_register_vcpu_syscall_ret_cb(plugin, ids ? (void *)on_system_return_with_id : (void *)on_system_return,
                                              0);
-  qemu_plugin_register_vcpu_exit_cb(plugin, (void *)call_stack_release, 0);
+  qemu_plugin_register_vcpu_exit_cb(plugin, (void *)on_exit_of_thread, 0);
   qemu_plugin_register_atexit_cb(plugin, (void *)on_exit_of_guest, 0);
   return 0;
 }

@@ -65,6 +65,7 @@ bool take_fault(struct fault *out);
 extern THREAD_LOCAL const u8 *emulator_state;
 #define NOTE_STATE() (emulator_state = EMULATOR_STATE())
 uptr read_register(int number);
+void registers_release(void);
 // Takes the first argument of the system call that is being made.
 void registers_verify(guest_word first_argument);
 

@@ -48,4 +48,5 @@ __attribute__((weak)) void qemu_plugin_read_register(void *handle, struct glib_a
 unsigned g_array_get_element_size(struct glib_array *);
 void g_array_unref(struct glib_array *);
 struct glib_array *g_byte_array_new(void);
+struct glib_array *g_byte_array_set_size(struct glib_array *, unsigned length);
 void g_byte_array_unref(struct glib_array *);

@@ -7,7 +7,7 @@
 THREAD_LOCAL const u8 *emulator_state;
 
 static THREAD_LOCAL void *handles[COUNT_OF(register_names)];
-static THREAD_LOCAL bool has_handles;
+static THREAD_LOCAL struct glib_array *bytes;
 
 // QEMU answers this only on a thread that runs the guest.
 static void find_registers(void) {
@@ -22,7 +22,7 @@ static void find_registers(void) {
   g_array_unref(all);
   if (found != COUNT_OF(register_names))
     fail("cannot find the guest's registers under this QEMU: name another in SANSHIFT_QEMU");
-  has_handles = true;
+  bytes = g_byte_array_new();
 }
 
 _Noreturn static void fail_to_read(void) {
@@ -35,15 +35,20 @@ uptr read_register(int number) {
     return 0;
   if (!qemu_plugin_read_register)
     return ((const guest_word *)(emulator_state + REGISTERS_IN_STATE))[number];
-  if (!has_handles)
+  if (!bytes)
     find_registers();
-  struct glib_array *bytes = g_byte_array_new();
+  g_byte_array_set_size(bytes, 0);
   qemu_plugin_read_register(handles[number], bytes);
   if (bytes->length != sizeof value)
     fail_to_read();
   memcpy(&value, bytes->data, sizeof value);
-  g_byte_array_unref(bytes);
   return value;
+}
+
+void registers_release(void) {
+  if (bytes)
+    g_byte_array_unref(bytes);
+  bytes = 0;
 }
 
 void registers_verify(guest_word first_argument) {

@@ -107,7 +107,7 @@ func emulatorPath(architecture string) (string, error) {
 	return path, nil
 }
 
-var emulatorBanner = regexp.MustCompile(`(?m)^qemu-(\S+) version (\d{1,4})\.(\d{1,4})`)
+var emulatorBanner = regexp.MustCompile(`(?m)^qemu-(?:\S+-)?(\S+) version (\d{1,4})\.(\d{1,4})`)
 
 // readEmulator judges a QEMU by what it answers when it is given a plugin and asked for its version.
 func readEmulator(path, architecture, answer string) (QEMU, error) {
