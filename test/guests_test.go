@@ -97,7 +97,8 @@ func TestAClosedLibraryTakesAHarness(t *testing.T) {
 		dir := copyOf(t, "vendor")
 		harness := map[guest]string{ownGuest: "harness.c", aarch64: "harness.cpp", armhf: "harness.c"}[g]
 		shell(t, dir, g.triple+`-gcc -O2 -s -fPIC -shared -Wl,-soname,libvendor.so.1 vendor.c -o libvendor.so.1.4; rm vendor.c; cp harness.c harness.cpp
-			sanshift build --binary libvendor.so.1.4 --harness `+harness+` -o fuzz -- -Iinclude`)
+			mkdir -p root/lib; `+g.triple+`-gcc -shared -x c /dev/null -o root/lib/libvendor.so.1 # another of its name
+			sanshift build --binary --sysroot root libvendor.so.1.4 --harness `+harness+` -o fuzz -- -Iinclude`)
 		s := serve(t, forksrv.Options{Bundle: filepath.Join(dir, "fuzz")})
 		first := string(s.want("N\x03abc", forksrv.OK).Coverage)
 		if first == string(s.want("other", forksrv.OK).Coverage) || first != string(s.want("N\x03abc", forksrv.OK).Coverage) || s.Stats().Rewound < 2 {

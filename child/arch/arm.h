@@ -13,8 +13,13 @@
 #define WITH_FRAME(name, body)                                                                                         \
   ".hidden " name "\n .type " name ", %function\n" name ": .fnstart\n .save {fp, lr}\n push {fp, lr}\n"                \
   ".setfp fp, sp\n mov fp, sp\n" body "\n mov sp, fp\n pop {fp, pc}\n .fnend\n"
+// The compiler copies and clears structs by these. Through memcpy, it would need libc before the runtime has started.
+#define HELPER(name) ".irp n,,4,8\n .hidden __aeabi_" name "\\n\n .globl __aeabi_" name "\\n\n __aeabi_" name "\\n:\n .endr\n"
 #define ARCH_CODE                                                                                                      \
   ".balign 4\n .type signal_return, %function\n signal_return: mov r7, #173\n svc 0\n"                                 \
+  HELPER("memcpy") "subs r2, r2, #1\n bxlo lr\n ldrb r3, [r1, r2]\n strb r3, [r0, r2]\n b __aeabi_memcpy\n"            \
+  HELPER("memclr") "mov r2, #0\n"                                                                                      \
+  HELPER("memset") "subs r1, r1, #1\n bxlo lr\n strb r2, [r0, r1]\n b __aeabi_memset\n"                                \
   WITH_FRAME("call_main_on_stack", "ldr sp, [fp, #8]\n blx r3")                                                        \
   WITH_FRAME("call_with_registers", "push {r4-r11}\n mov r1, sp\n blx r12")
 // clang-format on

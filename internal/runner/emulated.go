@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -119,12 +118,19 @@ func (h *Host) GuestExecutable() string {
 	return h.GuestProgram()
 }
 
-// GuestFolders are searched for that program's libraries. The one that a harness tests may have only its copy left.
+// GuestFolders are searched for that program's libraries. The one that a harness tests comes before any other of its name.
 func (h *Host) GuestFolders() []string {
-	if h.Bundle.Harness {
-		return append(slices.Clone(h.Bundle.LibraryPath), h.place.unpacked)
+	if !h.Bundle.Harness || len(h.Bundle.Libraries) < 2 {
+		return h.Bundle.LibraryPath
 	}
-	return h.Bundle.LibraryPath
+	// The original serves while the loader would find it, and no other libc beside it.
+	source := h.Bundle.Source
+	first := filepath.Dir(source.Path)
+	found, libc := bundle.SourceOf(filepath.Join(first, h.Bundle.Libraries[1])), bundle.SourceOf(filepath.Join(first, "libc.so.6"))
+	if found.Modified != source.Modified || libc.Modified != 0 {
+		first = h.place.unpacked
+	}
+	return append([]string{first}, h.Bundle.LibraryPath...)
 }
 
 // CoveredFiles are those in which the inspecting variant of such a program has found blocks so far.

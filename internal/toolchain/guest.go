@@ -27,7 +27,7 @@ var Guests = []*Guest{
 	{"x86_64", "x86_64-linux-gnu", elf.EM_X86_64, elf.ELFCLASS64, "/lib64/ld-linux-x86-64.so.2", "max,-erms,-fsrm", nil},
 	// A plugin does not see all accesses of the scalable vectors, and the standard cipher for signing pointers is slow.
 	{"aarch64", "aarch64-linux-gnu", elf.EM_AARCH64, elf.ELFCLASS64, "/lib/ld-linux-aarch64.so.1", "max,sve=off,sme=off,pauth-impdef=on", []string{"-mno-outline-atomics"}},
-	{"arm", "arm-linux-gnueabihf", elf.EM_ARM, elf.ELFCLASS32, "/lib/ld-linux-armhf.so.3", "max", []string{"-marm", "-mcpu=cortex-a15", "-funwind-tables", "-D_FILE_OFFSET_BITS=64", "-U_TIME_BITS"}},
+	{"arm", "arm-linux-gnueabihf", elf.EM_ARM, elf.ELFCLASS32, "/lib/ld-linux-armhf.so.3", "max", []string{"-marm", "-meabi", "5", "-mcpu=cortex-a15", "-funwind-tables", "-D_FILE_OFFSET_BITS=64", "-U_TIME_BITS"}},
 }
 
 // GuestNamed gives nil for a name that this release does not know.
