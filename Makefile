@@ -70,6 +70,6 @@ dist:
 	mkdir -p $(DIST)/$(NAME)
 	GOOS=linux GOARCH=amd64 go build -trimpath -ldflags '-X main.release=$(VERSION)' -o $(DIST)/$(NAME)/bin/ ./cmd/...
 	cp -r LICENSE README.md docs $(DIST)/$(NAME)
-	install -D scripts/build-qemu $(DIST)/$(NAME)/scripts/build-qemu
+	install -D -t $(DIST)/$(NAME)/scripts scripts/build-qemu scripts/debian-root
 	tar -C $(DIST) -czf $(DIST)/$(NAME).tar.gz $(NAME)
 	rm -r $(DIST)/$(NAME)

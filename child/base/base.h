@@ -73,7 +73,7 @@ void print_text(const char *text);
 long read_through_signals(int fd, void *to, uptr size);
 
 // The kernel reads a signal mask before it rejects the operation.
-INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, (void *)word, 0, 8) != -EFAULT; }
+INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, (u8 *)word, 0, 8) != -EFAULT; }
 
 // Changes code that is mapped for reading and executing.
 bool write_code(void *to, const void *from, uptr size);
