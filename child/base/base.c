@@ -147,16 +147,16 @@ void fail(const char *message) {
 void *reserve(uptr address, uptr size, int protection) {
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED_NOREPLACE : 0);
   // QEMU spends memory on each page that it knows. It learns of these when they are made accessible.
+  bool is_hidden = size >= HIDDEN_FROM_EMULATOR && !host.address_base;
   // NOLINTNEXTLINE(bugprone-branch-clone): the two differ only under QEMU
-  long got = size >= HIDDEN_FROM_EMULATOR && !host.address_base
-                 ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
-                 : SYS(mmap, address, size, protection, flags, -1, 0);
+  long got = is_hidden ? HOST_SYS(mmap, address, size, protection, flags, -1, 0)
+                       : SYS(mmap, address, size, protection, flags, -1, 0);
   if (call_failed(got) || (address && (uptr)got != address))
     fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none), keep vm.overcommit_memory below 2, "
          "and keep the program's static data under 1 GiB");
   // A huge page would be cleared or copied whole for one touched byte.
-  HOST_SYS(madvise, (void *)got, size, MADV_NOHUGEPAGE);
-  HOST_SYS(madvise, (void *)got, size, MADV_DONTDUMP);
+  HOST_SYS(madvise, (u8 *)got, size, MADV_NOHUGEPAGE);
+  HOST_SYS(madvise, (u8 *)got, size, MADV_DONTDUMP);
   if (reserve_watcher)
     reserve_watcher(got, size);
   return (void *)got;

@@ -219,7 +219,7 @@ void journal_undo(void) {
       copy_bytes((void *)c.range.begin, journal->saved + journal->saved_size, size);
     } else if (c.content == CONTENT_EMPTY) {
       store_forget(c.range.begin, c.range.end);
-      HOST_SYS(madvise, (void *)c.range.begin, size, MADV_DONTNEED);
+      HOST_SYS(madvise, (u8 *)c.range.begin, size, MADV_DONTNEED);
     }
     SYS(mprotect, c.range.begin, size, c.protection);
   }

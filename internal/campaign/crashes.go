@@ -71,7 +71,8 @@ func (c *campaign) isSurplus(crash corpus.File, found []*triage.Bug) bool {
 		return isNew && !slices.ContainsFunc(found, hasRoom)
 	}
 	folder := filepath.Dir(crash.Path)
-	if c.fruitless[folder]++; !isNew || c.fruitless[folder] <= saved.MaxInputs {
+	// The bundle bounds that folder itself, and tells its crashes apart.
+	if c.fruitless[folder]++; !isNew || c.fruitless[folder] <= saved.MaxInputs || filepath.Base(folder) == saved.UnrepeatedName {
 		return false
 	}
 	c.Warn(fmt.Sprintf("%s holds %d inputs that show no bug when they run again, and takes no more of those: look into them, and move them away", folder, saved.MaxInputs))

@@ -34,15 +34,15 @@ func (e *Engine) keep(k judge.Keep) {
 	}
 	// A crash that has had its share of the disk leaves the rest to others.
 	signature := fmt.Sprint(k.Reason, k.Run.Signature())
+	e.Sampler.CountSaved()
 	if e.kept[signature]++; e.kept[signature] > maxAlike {
-		e.Sampler.CountSaved()
 		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", reasons[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
 		return
 	}
-	e.SaveApart(reasons[k.Reason], inputs[0])
+	name := e.save(e.Folders.Unrepeated, reasons[k.Reason], signature, inputs[0])
 	// With threads, the run that saw it may be the only one that ever will.
-	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && e.Input() != nil && saved.Count(e.Folders.Reports, reasons[k.Reason].Word) < saved.MaxInputs {
-		if err := saved.Report(e.Folders.Reports, reasons[k.Reason].Word, inputs[0], f.Symbolized()); err != nil {
+	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && name != "" {
+		if err := saved.Whole(filepath.Join(e.Folders.Reports, name), []byte(f.Symbolized())); err != nil {
 			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
 		}
 	}
@@ -55,16 +55,21 @@ func (e *Engine) SaveApart(why Reason, input []byte) {
 }
 
 // Save writes an input to a folder, and says so once for each reason.
-func (e *Engine) Save(folder string, why Reason, input []byte) {
+func (e *Engine) Save(folder string, why Reason, input []byte) { e.save(folder, why, "", input) }
+
+// save gives the file's name, if it has written one.
+func (e *Engine) save(folder string, why Reason, signature string, input []byte) string {
 	if e.Input() == nil {
 		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
-	} else if saved.Count(folder, why.Word) >= saved.MaxInputs {
+	} else if name := saved.Room(folder, why.Word, signature, input); name == "" {
 		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, saved.MaxInputs))
-	} else if err := saved.Input(folder, why.Word, input); err != nil {
+	} else if err := saved.Whole(filepath.Join(folder, name), input); err != nil {
 		e.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
 	} else {
 		e.WarnOnce(fmt.Sprintf("an input %s: such inputs are saved in %s", why.Clause, folder))
+		return name
 	}
+	return ""
 }
 
 func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {

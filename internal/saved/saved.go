@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -57,25 +58,28 @@ func Whole(path string, content []byte) error {
 // MaxInputs is how many a folder takes for one reason.
 const MaxInputs = 2000
 
-// Count is how many inputs a folder holds for a reason.
-func Count(folder, reason string) (count int) {
-	entries, _ := os.ReadDir(folder) // there is none at first
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), ","+reason) {
-			count++
-		}
-	}
-	return count
+func nameOf(reason string, content []byte) string {
+	return fmt.Sprintf("%016x,%s", xxh3.Hash(content), reason)
 }
 
 // Input writes one under a name made of its hash and the reason.
 func Input(folder, reason string, input []byte) error {
-	return Report(folder, reason, input, string(input))
+	return Whole(filepath.Join(folder, nameOf(reason, input)), input)
 }
 
-// Report writes a text under the name that Input gives.
-func Report(folder, reason string, input []byte, text string) error {
-	return Whole(filepath.Join(folder, fmt.Sprintf("%016x,%s", xxh3.Hash(input), reason)), []byte(text))
+// Room gives the name that Input would, while the folder has room. A full one has a
+// place left for each signature of a crash, so that no crash crowds out another. Else there is no name.
+func Room(folder, reason, signature string, input []byte) string {
+	entries, _ := os.ReadDir(folder) // there is none at first
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.HasSuffix(e.Name(), ","+reason) })
+	if len(entries) < MaxInputs {
+		return nameOf(reason, input)
+	}
+	name := nameOf(reason, []byte(signature))
+	if signature == "" || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name }) {
+		return ""
+	}
+	return name
 }
 
 // SequenceName is the same for the same inputs.

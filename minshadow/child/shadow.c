@@ -100,7 +100,7 @@ void store_forget(uptr begin, uptr end) {
     return;
   }
   clear_sparse((u8 *)first, (u8 *)round_up(first, PAGE));
-  HOST_SYS(madvise, (void *)round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
+  HOST_SYS(madvise, (u8 *)round_up(first, PAGE), round_down(last, PAGE) - round_up(first, PAGE), MADV_DONTNEED);
   clear_sparse((u8 *)round_down(last, PAGE), (u8 *)last);
 }
 
