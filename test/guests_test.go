@@ -69,6 +69,17 @@ func TestLeaksAndStallsAreFoundOnARM(t *testing.T) {
 	})
 }
 
+func TestACancelledThreadIsNoCrash(t *testing.T) {
+	forEach(t, allGuests, func(t *testing.T, g guest) {
+		s := serve(t, forksrv.Options{Bundle: g.binary(t, "cancels", "gcc -O1 -s -pthread cancels.c"), Env: []string{withLeaks}})
+		s.want("once", forksrv.OK)
+		s.want("once", forksrv.OK)
+		if r := s.want("twice", forksrv.Crash).Report(); r.Bug != "double-free" {
+			t.Error(r.Text)
+		}
+	})
+}
+
 func TestASysrootGivesTheLibraries(t *testing.T) {
 	forEach(t, foreignGuests, func(t *testing.T, g guest) {
 		dir := t.TempDir()
