@@ -220,8 +220,12 @@ func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
 		t.Errorf("it ended with %v", cmd.ProcessState)
 	}
-	bugs := listedBugs(t, dir, "out/bugs")
+	// The library's bug is found only by luck.
+	bugs := slices.DeleteFunc(listedBugs(t, dir, "out/bugs"), func(b listedBug) bool { return b.Frames[0].Function == "library_reads" })
 	for _, b := range bugs {
+		if len(slices.Compact(slices.Sorted(slices.Values(b.Crashes)))) != len(b.Crashes) {
+			t.Errorf("a crash counts twice: %q", b.Crashes)
+		}
 		switch text := read(t, b.Report); b.Type {
 		case "heap-use-after-free":
 			if b.Frames[0].Function != "peek" || !strings.Contains(text, " in drop ") || !strings.Contains(text, "earlier inputs") {

@@ -97,7 +97,10 @@ func (t *Triage) take(crash engine.Result, file corpus.File, e bugs.Evidence, to
 			b = t.remember(&Bug{Record: r})
 		}
 		if found = append(found, b); file.Path != "" {
-			b.Crashes = append(b.Crashes, file.Path)
+			// libFuzzer writes one file again whenever it meets that input.
+			if !slices.Contains(b.Crashes, file.Path) {
+				b.Crashes = append(b.Crashes, file.Path)
+			}
 			if hash := hashOf(file.Path); !slices.Contains(b.Hashes, hash) {
 				b.Hashes = append(b.Hashes[max(0, len(b.Hashes)+1-maxHashes):], hash)
 			}

@@ -135,7 +135,7 @@ func (t *Triage) Discard(path string, of []*Bug) {
 	_, _ = os.Remove(ReportOf(path)), os.Remove(path+".txt") // it may have neither
 	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool { return c.path == path })
 	for _, b := range of {
-		b.Crashes = b.Crashes[:len(b.Crashes)-1]
+		b.Crashes = slices.DeleteFunc(b.Crashes, func(crash string) bool { return crash == path })
 		b.Hashes = slices.DeleteFunc(b.Hashes, func(h string) bool { return h == hash })
 	}
 }
