@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +27,7 @@ type Server struct {
 	Client                   *minio.Client
 	program, folder, address string
 	process                  *exec.Cmd
+	ended                    chan struct{}
 }
 
 // FreeAddress is one on loopback at which nobody listens now.
@@ -74,7 +76,17 @@ func (s *Server) Start() error {
 	// It would otherwise ask its makers for updates, and serve a console on every interface.
 	s.process.Env = []string{"HOME=" + s.folder, "MINIO_ROOT_USER=" + user, "MINIO_ROOT_PASSWORD=" + secret, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off"}
 	s.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	err := s.process.Start()
+	started, ended := make(chan error), make(chan struct{})
+	s.ended = ended
+	go func(process *exec.Cmd) {
+		// That signal comes at the end of the thread that started it, and Go ends threads that others have locked.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(ended)
+		started <- process.Start()
+		_ = process.Wait() // it is always killed
+	}(s.process)
+	err := <-started
 	if err != nil {
 		return err
 	}
@@ -88,4 +100,7 @@ func (s *Server) Start() error {
 }
 
 // Stop kills it.
-func (s *Server) Stop() { _, _ = s.process.Process.Kill(), s.process.Wait() } // it may have been stopped already
+func (s *Server) Stop() {
+	_ = s.process.Process.Kill() // it may have been stopped already
+	<-s.ended
+}
