@@ -102,7 +102,8 @@ func TestTheInputsPathMayStandWithinAnArgument(t *testing.T) {
 func TestAPointerCutTo32BitsFaults(t *testing.T) {
 	t.Parallel()
 	inputs := []string{"cut_small", "cut_signed", "cut_huge", "cut_stack"}
-	for _, settings := range []string{"store=asan", "store=minshadow", "store=rbtree", "store=token", "heap_gib=4", "heap_gib=16", "gate=pattern"} {
+	// Stock ASan is left out: its huge blocks lie at random, so a cut pointer may land in the program.
+	for _, settings := range []string{"store=minshadow", "store=rbtree", "store=token", "heap_gib=4", "heap_gib=16", "gate=pattern"} {
 		s := serve(t, withFile(silence(t)), settings)
 		for _, input := range inputs {
 			s.want(input, forksrv.Crash)
