@@ -69,10 +69,9 @@ func TestAFamiliarCrashIsNotConfirmedAgain(t *testing.T) {
 func TestFuzzBeginsBeforeALargeBundleIsWhole(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	write(t, dir, "seeds/1", "exit 0")
+	write(t, dir, "seeds/1", "a seed")
 	write(t, dir, "large.c", fmt.Sprintf("char large[] = %q;", strings.Repeat(time.Now().String(), 20_000)))
-	workload := filepath.Join(testdata, "workload.c")
-	succeed(t, dir, "sanshift-cc", "-O1", workload, "large.c", "-o", "prog")
+	succeed(t, dir, "sanshift-cc", "-O1", filepath.Join(testdata, "counts.c"), "large.c", "-o", "prog")
 	o := succeed(t, dir, fuzzLine("prog", "--time", "3")...)
 	if !strings.Contains(o.stderr, "fuzzing begins now") {
 		t.Error(o)
@@ -83,9 +82,8 @@ func TestFuzzBeginsBeforeALargeBundleIsWhole(t *testing.T) {
 func TestAStaleBundleIsRebuiltWithItsOptions(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	write(t, dir, "seeds/1", "exit 0")
-	workload := filepath.Join(testdata, "workload.c")
-	shell(t, dir, "sanshift-cc -O1 -g "+workload+" -o prog; sanshift build -q prog --stores rbtree --plugin-edges 9000; touch -d tomorrow prog")
+	write(t, dir, "seeds/1", "a seed")
+	shell(t, dir, "sanshift-cc -O1 -g "+filepath.Join(testdata, "counts.c")+" -o prog; sanshift build -q prog --stores rbtree --plugin-edges 9000; touch -d tomorrow prog")
 	if o := succeed(t, dir, fuzzLine("prog.fuzz", "-E", "50")...); !strings.Contains(o.stderr, "prog has changed since prog.fuzz was built") {
 		t.Error(o)
 	}
