@@ -102,7 +102,10 @@ func TestTheInputsPathMayStandWithinAnArgument(t *testing.T) {
 func TestAPointerCutTo32BitsFaults(t *testing.T) {
 	t.Parallel()
 	inputs := []string{"cut_small", "cut_signed", "cut_huge", "cut_stack"}
-	// Stock ASan is left out: its huge blocks lie at random, so a cut pointer may land in the program.
+	// Stock ASan's huge blocks and stack lie at random, so a pointer cut from those may land in the program.
+	stock := serve(t, withFile(silence(t)), "store=asan")
+	stock.want("cut_small", forksrv.Crash)
+	stock.want("cut_signed", forksrv.Crash)
 	for _, settings := range []string{"store=minshadow", "store=rbtree", "store=token", "heap_gib=4", "heap_gib=16", "gate=pattern"} {
 		s := serve(t, withFile(silence(t)), settings)
 		for _, input := range inputs {
