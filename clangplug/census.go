@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
 )
 
 // countParts takes the census of a program or library that was linked for the inspecting variant.

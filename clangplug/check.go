@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 // defaultsOfProgram are the functions whose results a variant prints when it is asked, in this order.

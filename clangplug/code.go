@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // code is what an object, a program or a library carries.

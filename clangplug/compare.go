@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 )
 
 type nameSet map[string]bool

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/control"
-	"github.com/sanshift/sanshift/internal/traits"
 )
 
 // clang runs the wrapper again as its linker, and these variables say so.
@@ -66,7 +66,7 @@ func Compile(driver string, args []string) int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "sanshift:", err)
-		return control.ExitFailureStatus
+		return abi.ExitFailureStatus
 	}
 	return 0
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/sanshift/sanshift/internal/scratch"
+	"github.com/sanshift/sanshift/internal/toolchain/scratch"
 )
 
 type fileKind int

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/notes"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 // completeInspection links each shared library again for the inspecting variant,

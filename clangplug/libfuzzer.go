@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 const driverSymbol = "LLVMFuzzerRunDriver"

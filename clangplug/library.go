@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/sanshift/sanshift/internal/traits"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 )
 
 // instrumentLibrary links a shared library again, from its own bitcode. Its

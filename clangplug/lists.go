@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/textfile"
+	"github.com/sanshift/sanshift/internal/text/textfile"
 )
 
 // readCoverageList reads one of AFL++'s allow or deny lists, and gives it as the

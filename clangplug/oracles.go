@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 func (c *command) addOracles(list string) error {

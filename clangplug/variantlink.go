@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // entrySymbol is the runtime's function that the start files call in the place of main.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // chooseVariants lists those that a program's bundle is to hold. With no stores named, it holds all.

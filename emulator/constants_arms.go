@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
 )
 
 // loaded follows the constants that code puts together in registers, since ARM's comparisons have room for only small ones.

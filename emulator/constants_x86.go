@@ -3,7 +3,7 @@ package emulator
 import (
 	"golang.org/x/arch/x86/x86asm"
 
-	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
 )
 
 // comparedOnX86 also takes each constant of 64 bits, since no comparison has room for one.

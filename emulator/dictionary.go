@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sanshift/sanshift/internal/notes"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
 )
 
 // maxStrings leaves most of a dictionary to the numbers, which are known to be compared.

@@ -13,11 +13,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
-	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
@@ -58,7 +58,7 @@ func Build(ctx context.Context, o Options) (err error) {
 		o.Warn = func(string) {}
 	}
 	b := &build{Options: o, contents: bundle.Contents{Parent: o.Parent, Libraries: map[string]string{}}, manifest: bundle.Manifest{
-		Edges: mapSize, MapSize: mapSize, PluginInterface: toolchain.NewestPluginInterface, Inspection: &bundle.Inspection{MapSize: control.BlockMapSize},
+		Edges: mapSize, MapSize: mapSize, PluginInterface: toolchain.NewestPluginInterface, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
 	}}
 	if err := b.examine(); err != nil {
 		return err

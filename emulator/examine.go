@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/control"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
@@ -94,7 +94,7 @@ func (b *build) examineStatic(file *elf.File) error {
 		m.Guest.Static.Main = main[0].Address
 	}
 	if file.Type == elf.ET_DYN {
-		m.Guest.Static.Bias = control.StaticBias
+		m.Guest.Static.Bias = abi.StaticBias
 	}
 	b.hold(m.Program, m.Source.Path)
 	return b.chooseRoot(b.guest.Loader, true)

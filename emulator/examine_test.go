@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/control"
 )
 
 func TestOnlyAConstantThatIsComparedIsAWord(t *testing.T) {
@@ -56,7 +56,7 @@ func TestOnlyLibcMayReadAhead(t *testing.T) {
 	for i, name := range strings.Fields("strlen __strlen_avx2 strlen_of_mine string __memchr_neon strtol") {
 		all = append(all, function{name: name, address: 0x101 + 16*uint64(i), size: 16})
 	}
-	if got := readingAhead(all); !slices.Equal(got, []control.Span{{Begin: 0x100, End: 0x120}, {Begin: 0x140, End: 0x150}}) {
+	if got := readingAhead(all); !slices.Equal(got, []abi.Span{{Begin: 0x100, End: 0x120}, {Begin: 0x140, End: 0x150}}) {
 		t.Errorf("got %#v", got)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/control"
 )
 
 // The runtime takes the place of these. Of two names for one function, the one that allows more comes first.
@@ -83,17 +83,17 @@ func names(own []bundle.OwnFunction, name string) bool {
 var scanner = regexp.MustCompile(`^(__(GI_+|aeabi_)?)?((raw|w)?mem(r?chr|cmp(eq)?|mem|c?cpy|pcpy|move)|(st[rp]|wc[sp])(n?(len|cpy|cat|cmp|casecmp)|r?chr(nul)?|c?spn|pbrk|(case)?str|lcpy))(_\w+)?$`)
 
 // readingAhead gives the code of those in a static program.
-func readingAhead(all []function) (spans []control.Span) {
+func readingAhead(all []function) (spans []abi.Span) {
 	for _, f := range all {
 		match := scanner.FindStringSubmatch(f.name)
 		// A name that goes on is libc's only if it is reserved.
 		if match == nil || (match[1] == "" && match[len(match)-1] != "") {
 			continue
 		}
-		span := control.Span{Begin: f.address &^ 1, End: f.address&^1 + max(f.size, f.room)}
+		span := abi.Span{Begin: f.address &^ 1, End: f.address&^1 + max(f.size, f.room)}
 		if last := len(spans) - 1; last >= 0 && span.Begin <= spans[last].End {
 			spans[last].End = max(spans[last].End, span.End)
-		} else if span.End > span.Begin && len(spans) < control.MaxLibcSpans-1 {
+		} else if span.End > span.Begin && len(spans) < abi.MaxLibcSpans-1 {
 			spans = append(spans, span)
 		}
 	}

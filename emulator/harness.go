@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // examineLibrary describes the program that a harness will make of it.

@@ -14,9 +14,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/report"
 )

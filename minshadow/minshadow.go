@@ -5,8 +5,8 @@ package minshadow
 import (
 	"embed"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/traits"
 )
 
 //go:embed child

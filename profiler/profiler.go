@@ -5,7 +5,7 @@ package profiler
 import (
 	"github.com/shirou/gopsutil/v3/process"
 
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/metadata"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/emirpasic/gods/trees/redblacktree"
 	"github.com/emirpasic/gods/utils"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/traits"
 	"github.com/sanshift/sanshift/metadata"
 	"github.com/sanshift/sanshift/minshadow"
 )

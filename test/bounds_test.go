@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/sanshift/sanshift/forksrv"
-	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // crashUnrepeatably runs distinct inputs until so many have crashed once. The program reads only the name.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // filesBelow gives each file's content by its path, hidden ones too.

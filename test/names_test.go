@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/run/engine"
 )
 
 // The release's list was made with llvm-symbolizer. It has C++, a shared library and an oracle's finding.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/explain"
-	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/report"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/metadata"
 	"github.com/sanshift/sanshift/rbtree"
 )
@@ -21,7 +21,7 @@ const (
 	slot  = 32
 	slots = 200
 	// A page begins in the middle of a slot, where tokens need special care.
-	firstSlot = control.SmallHeap + 4096 - 100*slot - slot/2
+	firstSlot = abi.SmallHeap + 4096 - 100*slot - slot/2
 )
 
 // experiment does the same to a naive model and to the Go tree, and writes it down for a C store.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/sanshift/sanshift/internal/tune"
+	"github.com/sanshift/sanshift/internal/tools/tune"
 )
 
 func TestProfileShowsEachVariant(t *testing.T) {

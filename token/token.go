@@ -6,8 +6,8 @@ package token
 import (
 	"embed"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/traits"
 )
 
 //go:embed child

@@ -8,5 +8,5 @@ u32 gate_answer(const u8 *map, uptr size);
 // For a map that comes in pieces of any size: the pattern with one more, and whether a whole one has yet to be seen.
 u64 gate_extend(u64 pattern, const u8 *map, uptr size);
 bool gate_is_new(u64 pattern);
-// Whether a crash is familiar: see Crashes in internal/control.
+// Whether a crash is familiar: see Crashes in internal/abi.
 bool gate_knows_crash(u64 place, const u8 *map, uptr size);

@@ -1,4 +1,4 @@
-// Tells the parent where a worker spends its time and its memory. The other half is internal/runner/stall.go.
+// Tells the parent where a worker spends its time and its memory. The other half is internal/run/runner/stall.go.
 #include "child/heap/heap.h"
 
 // glibc reaches all threads by 33, and lets no program block it or handle it. An emulator renumbers that one.

@@ -1,4 +1,4 @@
-// The child's half of a lease on the fuzzer's requests. The other is internal/runner/lease.go.
+// The child's half of a lease on the fuzzer's requests. The other is internal/run/runner/lease.go.
 //
 // On the pipes, the fuzzer's clock starts when it reads a pid, so the pid is written
 // with the status. For an input that takes long, the parent announces it instead.

@@ -1,5 +1,5 @@
 // Counts the functions that get checks, for the inspecting variant. The lines
-// are read by internal/notes.
+// are read by internal/bundle/notes.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/IR/InstIterator.h"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/bucket"
-	"github.com/sanshift/sanshift/internal/distil"
-	"github.com/sanshift/sanshift/internal/shell"
+	"github.com/sanshift/sanshift/internal/campaign/corpuscmd"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/text/shell"
 )
 
 func corpusCommand() *cobra.Command {
@@ -46,15 +46,15 @@ func bundleAndFolders(cmd *cobra.Command, args []string) error {
 	return files(max(2, ownArguments(cmd, args)))(cmd, args)
 }
 
-func corpusOptions(cmd *cobra.Command, args []string) distil.Options {
+func corpusOptions(cmd *cobra.Command, args []string) corpuscmd.Options {
 	own := ownArguments(cmd, args)
-	return distil.Options{
+	return corpuscmd.Options{
 		Job: jobOf(cmd, slices.Concat(args[:1], args[own:])), Sources: args[1:own], Progress: progress("running inputs"), Failed: printFailure,
 	}
 }
 
 // withSources runs a command on the inputs at its sources, of which some may have to be fetched.
-func withSources(run func(*cobra.Command, distil.Options) error) func(*cobra.Command, []string) error {
+func withSources(run func(*cobra.Command, corpuscmd.Options) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		o := corpusOptions(cmd, args)
 		for i, address := range o.Sources {
@@ -69,9 +69,9 @@ func withSources(run func(*cobra.Command, distil.Options) error) func(*cobra.Com
 	}
 }
 
-func printFailure(f distil.Failure) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
+func printFailure(f corpuscmd.Failure) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
 
-func printKept(s distil.Summary) {
+func printKept(s corpuscmd.Summary) {
 	fmt.Printf("# inputs: %d (%d bytes); failing: %d; kept: %d (%d bytes); edges: %d\n", s.Inputs, s.Bytes, s.Failed, s.Kept, s.KeptBytes, s.Edges)
 }
 
@@ -81,12 +81,12 @@ func mergeCommand() *cobra.Command {
 		Use:     "merge BUNDLE DIR|URL... -o OUT [flags] [-- ARGS]",
 		Short:   "Copy few small inputs that keep all edges and classes of hit counts",
 		Example: "  sanshift corpus merge prog.fuzz out seeds -o corpus -- @@",
-		RunE: withSources(func(cmd *cobra.Command, o distil.Options) error {
+		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
 			if apart == "" {
 				apart, _ = filepath.Abs(output)
 				apart += "-apart"
 			}
-			s, err := distil.Merge(cmd.Context(), o, output, apart)
+			s, err := corpuscmd.Merge(cmd.Context(), o, output, apart)
 			if err != nil {
 				return err
 			}
@@ -112,7 +112,7 @@ func shrinkCommand() *cobra.Command {
 			if at := slices.IndexFunc(o.Sources, bucket.IsShared); at >= 0 {
 				return fmt.Errorf("%s is a shared campaign, whose objects never change: copy what it needs with `sanshift corpus merge`", o.Sources[at])
 			}
-			s, err := distil.Shrink(cmd.Context(), o)
+			s, err := corpuscmd.Shrink(cmd.Context(), o)
 			if err == nil {
 				printKept(s)
 			}
@@ -127,9 +127,9 @@ func replayCommand() *cobra.Command {
 		Use:     "replay BUNDLE DIR|URL... [flags] [-- ARGS]",
 		Short:   "Run every input with every check, and exit with 3 if one crashes, hangs or runs out of memory",
 		Example: "  sanshift corpus replay prog.fuzz corpus regressions -- @@",
-		RunE: withSources(func(cmd *cobra.Command, o distil.Options) error {
+		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
 			shown := map[string]bool{}
-			o.Failed = func(f distil.Failure) {
+			o.Failed = func(f corpuscmd.Failure) {
 				if printFailure(f); !shown[f.What] {
 					shown[f.What] = true
 					for line := range strings.Lines(f.Report) {
@@ -137,7 +137,7 @@ func replayCommand() *cobra.Command {
 					}
 				}
 			}
-			s, list, err := distil.Replay(cmd.Context(), o, output, known)
+			s, list, err := corpuscmd.Replay(cmd.Context(), o, output, known)
 			if err != nil {
 				return err
 			}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/cover"
+	"github.com/sanshift/sanshift/internal/tools/cover"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 func printCoverage(s cover.Summary, of string) {

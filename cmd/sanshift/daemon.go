@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/daemon"
+	"github.com/sanshift/sanshift/internal/web/daemon"
 )
 
 func daemonCommand() *cobra.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/debugger"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/tools/debugger"
 )
 
 var variantHelp = "a store, or the oracle " + strings.Join(variants.Names(variants.Oracles()), " or ")

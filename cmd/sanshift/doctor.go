@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/doctor"
+	"github.com/sanshift/sanshift/internal/tools/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/parent"
+	"github.com/sanshift/sanshift/internal/frontend/parent"
 )
 
 func main() {

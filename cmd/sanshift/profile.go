@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/shell"
-	"github.com/sanshift/sanshift/internal/tune"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/tools/tune"
 )
 
 func profileCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sanshift/sanshift/forksrv"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/run/engine"
 )
 
 func flagFor(key string) string { return strings.ReplaceAll(key, "_", "-") }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/sanshift/sanshift/internal/bucket"
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/scratch"
-	"github.com/sanshift/sanshift/internal/shared"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/shared"
+	"github.com/sanshift/sanshift/internal/toolchain/scratch"
 )
 
 // inputsAt gives the folder of inputs at an address. A shared campaign's are fetched into one that lasts until it is released.

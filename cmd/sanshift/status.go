@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sanshift/sanshift/internal/monitor"
-	"github.com/sanshift/sanshift/internal/status"
+	"github.com/sanshift/sanshift/internal/web/monitor"
+	"github.com/sanshift/sanshift/internal/web/status"
 )
 
 // statusEvery is how often a served status reads its campaign.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/bugs/triage"
 )
 
 const knownHelp = "a file of known bugs: lines of bugs.txt"

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/shell"
-	"github.com/sanshift/sanshift/internal/tune"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/tools/tune"
 )
 
 // measuring holds the flags that profile and tune share.

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/shell"
+	"github.com/sanshift/sanshift/internal/text/shell"
 	"github.com/sanshift/sanshift/report"
 )
 

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 // Version is the format that this release writes.

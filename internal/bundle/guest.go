@@ -1,6 +1,6 @@
 package bundle
 
-import "github.com/sanshift/sanshift/internal/control"
+import "github.com/sanshift/sanshift/internal/abi"
 
 // Launcher is the name, among the libraries, of the empty program that QEMU runs in the place of a static one.
 const Launcher = "sanshift-launcher"
@@ -27,7 +27,7 @@ type Recipe struct {
 	Folder  string   `json:"folder,omitempty"`
 }
 
-// OwnFunction is as control.OwnFunction.
+// OwnFunction is as abi.OwnFunction.
 type OwnFunction struct {
 	Name    string `json:"name"`
 	Address uint64 `json:"address"`
@@ -41,9 +41,9 @@ type Static struct {
 	Bias uint64 `json:"bias,omitempty"`
 	Main uint64 `json:"main,omitempty"`
 	// Libc is its code that reads ahead, in order.
-	Libc []control.Span `json:"libc,omitempty"`
+	Libc []abi.Span `json:"libc,omitempty"`
 }
 
 func (g *Guest) fits() bool {
-	return len(g.Own) <= control.MaxDiversions && (g.Static == nil || len(g.Static.Libc) < control.MaxLibcSpans)
+	return len(g.Own) <= abi.MaxDiversions && (g.Static == nil || len(g.Static.Libc) < abi.MaxLibcSpans)
 }

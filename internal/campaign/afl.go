@@ -13,10 +13,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/shell"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/bugs/triage"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // aflFuzzer runs AFL++'s main instance and its secondaries, each in a folder of its name.

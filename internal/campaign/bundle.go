@@ -11,8 +11,8 @@ import (
 
 	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 // Order asks for a bundle.

@@ -13,13 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/bugs/triage"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/tally"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // Options describes a campaign. The job's Bundle may also be a program to make one of.

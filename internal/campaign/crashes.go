@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/triage"
+	"github.com/sanshift/sanshift/internal/bugs/triage"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 const (

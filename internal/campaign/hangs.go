@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // seedLimit is how long the fuzzer lets a seed run: what -t says, or else afl-fuzz's second.

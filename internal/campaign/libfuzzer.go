@@ -16,11 +16,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/triage"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bugs/triage"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // libFuzzer runs instances of the bundle itself, which share one folder. Each ends at its first finding, and is started again.

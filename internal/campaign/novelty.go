@@ -3,7 +3,7 @@ package campaign
 import (
 	"slices"
 
-	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/abi"
 )
 
 // feature is an edge, with the bit of the class of its count. The classes are those of both fuzzers.
@@ -23,7 +23,7 @@ func (f *features) add(coverage []byte) (added []feature) {
 	if f.classes == nil {
 		f.classes = make([]byte, len(coverage))
 	}
-	for edge, class := range control.Hits(coverage) {
+	for edge, class := range abi.Hits(coverage) {
 		if f.classes[edge] == 0 {
 			f.edges++
 		}

@@ -14,12 +14,12 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/shell"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/judge"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // maxSeed is the size of the largest input that afl-fuzz takes, and libFuzzer by default.

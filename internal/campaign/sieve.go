@@ -12,10 +12,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/saved"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // sieve runs each input that the fuzzer queues, and each that another worker has published. That counts this

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/saved"
-	"github.com/sanshift/sanshift/internal/tally"
+	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // tallyEvery is how often `sanshift status` is told of a campaign on this machine.

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/bucket"
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/shared"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/shared"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/gate"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/profiler"
 )
 

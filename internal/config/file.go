@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/viper"
 
-	"github.com/sanshift/sanshift/internal/textfile"
+	"github.com/sanshift/sanshift/internal/text/textfile"
 )
 
 // FormatOf is the format that a config file's name says it has.

@@ -1,20 +1,20 @@
 package config
 
-import "github.com/sanshift/sanshift/internal/control"
+import "github.com/sanshift/sanshift/internal/abi"
 
 // LSan is what LSAN_OPTIONS makes of the search for leaks.
 type LSan struct {
 	On, AtExit         bool
-	Roots              control.Roots
+	Roots              abi.Roots
 	ExitCode, MaxLeaks int
 	// Suppressions is the path of a file.
 	Suppressions string
 }
 
-var rootOptions = map[string]control.Roots{
-	"use_globals": control.RootsGlobals, "use_stacks": control.RootsStacks, "use_registers": control.RootsRegisters,
-	"use_tls": control.RootsThreadLocal, "use_root_regions": control.RootsRegions,
-	"use_unaligned": control.RootsUnaligned, "use_poisoned": control.RootsPoisoned,
+var rootOptions = map[string]abi.Roots{
+	"use_globals": abi.RootsGlobals, "use_stacks": abi.RootsStacks, "use_registers": abi.RootsRegisters,
+	"use_tls": abi.RootsThreadLocal, "use_root_regions": abi.RootsRegions,
+	"use_unaligned": abi.RootsUnaligned, "use_poisoned": abi.RootsPoisoned,
 }
 
 // ParseLSan reads lists of options over ASan's. They can turn the search off, but not on: afl-fuzz asks for it there by default.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 

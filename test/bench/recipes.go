@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // recipesIn lists a folder of recipes. Each is named for one of Debian's source packages, and runs in its tree as an

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/tune"
+	"github.com/sanshift/sanshift/internal/tools/tune"
 )
 
 // results holds every round's measurement of some targets on some sides.

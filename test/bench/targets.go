@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sanshift/sanshift/internal/corpus"
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // target is a program to measure.

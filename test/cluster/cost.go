@@ -15,9 +15,9 @@ import (
 
 	"github.com/shirou/gopsutil/v3/process"
 
-	"github.com/sanshift/sanshift/internal/bucket"
-	"github.com/sanshift/sanshift/internal/corpus"
-	"github.com/sanshift/sanshift/internal/shared"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/shared"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 	"github.com/sanshift/sanshift/test/s3server"
 )
 

@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sanshift/sanshift/internal/bucket"
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/shared"
-	"github.com/sanshift/sanshift/internal/tally"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/shared"
+	"github.com/sanshift/sanshift/internal/share/tally"
 	"github.com/sanshift/sanshift/test/s3server"
 )
 

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/status"
+	"github.com/sanshift/sanshift/internal/web/status"
 	"github.com/sanshift/sanshift/test/s3server"
 )
 

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/toolchain"
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
 )
 
 const (

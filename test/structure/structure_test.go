@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/variants"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -68,17 +68,17 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/control internal/traits internal/toolchain internal/textfile internal/scratch internal/pages internal/shell internal/corpus internal/saved internal/bucket internal/tally internal/notes internal/symbols report gate metadata",
-	"child minshadow internal/explain internal/bugs internal/ledger",
-	"rbtree token internal/shared",
-	"internal/variants internal/leaks",
+	"internal/abi internal/bundle/traits internal/toolchain internal/text/textfile internal/toolchain/scratch internal/web/pages internal/text/shell internal/workdir/corpus internal/workdir/saved internal/share/bucket internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
+	"child minshadow internal/diagnose/explain internal/bugs internal/share/ledger",
+	"rbtree token internal/share/shared",
+	"internal/bundle/variants internal/diagnose/leaks",
 	"profiler internal/bundle",
-	"internal/config internal/judge",
-	"internal/runner internal/sampler internal/monitor",
-	"internal/engine",
-	"internal/frontend/* forksrv",
-	"internal/parent clangplug emulator internal/triage internal/cover internal/debugger internal/daemon internal/tune",
-	"internal/campaign internal/status internal/distil internal/doctor",
+	"internal/config internal/run/judge",
+	"internal/run/runner internal/run/sampler internal/web/monitor",
+	"internal/run/engine",
+	"internal/frontend/afl internal/frontend/byhand internal/frontend/libfuzzer forksrv",
+	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/cover internal/tools/debugger internal/web/daemon internal/tools/tune",
+	"internal/campaign internal/web/status internal/campaign/corpuscmd internal/tools/doctor",
 	"cmd/*",
 }
 
@@ -90,7 +90,7 @@ func TestImportsPointOneWay(t *testing.T) {
 			if ours, found := strings.CutPrefix(imported, module); found && layerOf(t, goLayers, ours) >= layerOf(t, goLayers, folder) {
 				t.Errorf("%s imports %s", name, ours)
 			}
-			if slices.Contains(strings.Fields("judge sampler leaks bugs tally"), strings.TrimPrefix(folder, "internal/")) && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
+			if slices.Contains(strings.Fields("judge sampler leaks bugs tally"), path.Base(folder)) && slices.Contains([]string{"os", "os/exec", "syscall", "context"}, imported) {
 				t.Errorf("%s needs no process, but imports %s", name, imported)
 			}
 		}

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/control"
 )
 
 // frontVariable holds the fuzzer's pid, in a parent that runs behind a front.
@@ -37,7 +37,7 @@ func RunBehindFront() (status unix.WaitStatus, err error) {
 	if err != nil {
 		return 0, fmt.Errorf("cannot start the parent: %w: raise ulimit -u", err)
 	}
-	if err := errors.Join(unix.Close(control.FDFuzzerIn), unix.Close(control.FDFuzzerOut)); err != nil {
+	if err := errors.Join(unix.Close(abi.FDFuzzerIn), unix.Close(abi.FDFuzzerOut)); err != nil {
 		return 0, err
 	}
 	for {

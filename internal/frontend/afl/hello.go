@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/abi"
 )
 
 // hello is what a target tells the fuzzer first.
@@ -126,6 +126,6 @@ func (h hello) sendDictionary() error {
 	if err := writeWords(uint32(len(h.dictionary))); err != nil {
 		return err
 	}
-	_, err := unix.Write(control.FDFuzzerOut, h.dictionary)
+	_, err := unix.Write(abi.FDFuzzerOut, h.dictionary)
 	return err
 }

@@ -11,18 +11,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sanshift/sanshift/internal/control"
-	"github.com/sanshift/sanshift/internal/engine"
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/run/engine"
 )
 
 // inputName matches the names of the files that AFL++'s tools and LibAFL put inputs in.
 var inputName = regexp.MustCompile(`(?:^|/)\.(cur_input(_\d+)*|afl-(showmap|tmin|analyze)-temp-\d+)`)
 
 // findInput works out where the fuzzer puts each input, and how to read it from there.
-func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, error)) {
+func findInput() (delivery abi.Delivery, path string, fetch func() ([]byte, error)) {
 	if start := inputArgument(); start != "" {
 		path, _ = filepath.Abs(start + engine.NameRest(os.Args[1:], start))
-		return control.DeliveryFile, path, func() ([]byte, error) {
+		return abi.DeliveryFile, path, func() ([]byte, error) {
 			// The rest of the name is the user's, or else from afl-fuzz -e.
 			if input, err := os.ReadFile(start); err == nil {
 				return input, nil
@@ -33,12 +33,12 @@ func findInput() (delivery control.Delivery, path string, fetch func() ([]byte, 
 	// A tool's -f names a file of the user's choice.
 	if named := theTool().option('f'); named != "" {
 		path, _ = filepath.Abs(named)
-		return control.DeliveryFile, path, func() ([]byte, error) { return os.ReadFile(path) }
+		return abi.DeliveryFile, path, func() ([]byte, error) { return os.ReadFile(path) }
 	}
 	if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
-		return control.DeliveryStdin, "", func() ([]byte, error) { return io.ReadAll(io.NewSectionReader(os.Stdin, 0, math.MaxInt64)) }
+		return abi.DeliveryStdin, "", func() ([]byte, error) { return io.ReadAll(io.NewSectionReader(os.Stdin, 0, math.MaxInt64)) }
 	}
-	return control.DeliveryNone, "", nil
+	return abi.DeliveryNone, "", nil
 }
 
 // fileOrSegment keeps to the file if the first input is there. Later it may hold what a run has been given.

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/control"
+	"github.com/sanshift/sanshift/internal/abi"
 )
 
 // Present reports whether this process has a fuzzer's two pipes.
 func Present() bool {
-	flags, err := unix.FcntlInt(control.FDFuzzerOut, unix.F_GETFL, 0)
-	_, otherErr := unix.FcntlInt(control.FDFuzzerIn, unix.F_GETFL, 0)
+	flags, err := unix.FcntlInt(abi.FDFuzzerOut, unix.F_GETFL, 0)
+	_, otherErr := unix.FcntlInt(abi.FDFuzzerIn, unix.F_GETFL, 0)
 	return err == nil && otherErr == nil && flags&unix.O_ACCMODE != unix.O_RDONLY
 }
 
@@ -23,14 +23,14 @@ type pipes struct{}
 
 func (pipes) AsksWithin(timeout time.Duration) bool {
 	for deadline := time.Now().Add(timeout); ; timeout = max(0, time.Until(deadline)) {
-		if ready, err := unix.Poll([]unix.PollFd{{Fd: control.FDFuzzerIn, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
+		if ready, err := unix.Poll([]unix.PollFd{{Fd: abi.FDFuzzerIn, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
 			return ready > 0
 		}
 	}
 }
 
 func (pipes) HasUnread() bool {
-	unread, _ := unix.IoctlGetInt(control.FDFuzzerOut, unix.TIOCINQ)
+	unread, _ := unix.IoctlGetInt(abi.FDFuzzerOut, unix.TIOCINQ)
 	return unread > 0
 }
 
@@ -38,7 +38,7 @@ func (pipes) HasUnread() bool {
 func readWord() (uint32, error) {
 	var word [4]byte
 	for {
-		n, err := unix.Read(control.FDFuzzerIn, word[:])
+		n, err := unix.Read(abi.FDFuzzerIn, word[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
@@ -55,6 +55,6 @@ func writeWords(words ...uint32) error {
 	for _, word := range words {
 		data = binary.NativeEndian.AppendUint32(data, word)
 	}
-	_, err := unix.Write(control.FDFuzzerOut, data)
+	_, err := unix.Write(abi.FDFuzzerOut, data)
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // sentinel is a process that does nothing but be killed by a fuzzer whose

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/monitor"
-	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/web/monitor"
 	"github.com/sanshift/sanshift/report"
 )
 

@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/engine"
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/traits"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/profiler"
 )
 

@@ -3,9 +3,9 @@ package byhand
 import (
 	"errors"
 
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
-	"github.com/sanshift/sanshift/internal/variants"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // Debug runs a variant with the debugger that the function sets up. A finding is logged as by hand, and then aborts the variant.

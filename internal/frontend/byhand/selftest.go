@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sanshift/sanshift/internal/judge"
-	"github.com/sanshift/sanshift/internal/runner"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // SelfTest runs the pinned store's variant twice, on the last byte of a block

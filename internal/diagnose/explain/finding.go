@@ -1,0 +1,267 @@
+// Package explain turns what a variant recorded into a report in ASan's format,
+// and gives the frames of a report their names.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/metadata"
+	"github.com/sanshift/sanshift/report"
+)
+
+// writer builds one report.
+type writer struct {
+	strings.Builder
+	*abi.Finding
+	program string
+}
+
+func (w *writer) linef(format string, args ...any) { fmt.Fprintf(w, format+"\n", args...) }
+
+func address(value uint64) string { return fmt.Sprintf("0x%012x", value) }
+
+// Finding writes the report as an unsymbolized ASan would. Frames in the
+// program itself are given the program's name as their module.
+func Finding(f *abi.Finding, program string) string {
+	w := &writer{Finding: f, program: program}
+	if f.PC == 0 {
+		f.PC = f.Trace.PCs[0]
+	}
+	name, headline := w.headline()
+	w.linef("=================================================================")
+	w.linef("==%d==ERROR: AddressSanitizer: %s", f.Pid, headline)
+	w.details()
+	w.stack(&f.Trace)
+	switch f.Object.Place {
+	case abi.PlaceHeap:
+		w.heapObject()
+	case abi.PlaceGlobal:
+		o := &f.Object
+		w.linef("%s is located %s global variable '%s' defined in '%s' (%s) of size %d", address(f.Address), w.relation(),
+			unix.ByteSliceToString(o.Name[:]), unix.ByteSliceToString(o.Source[:]), address(o.Begin), o.Size)
+	case abi.PlaceStack:
+		w.stackObject()
+	case abi.PlaceUnknown:
+	}
+	w.linef("SUMMARY: AddressSanitizer: %s %s", name, summaryOf(w.frame(f.Trace.PCs[0])))
+	w.shadow()
+	return w.String()
+}
+
+var (
+	allocators   = map[abi.Origin]string{abi.OriginMalloc: "malloc", abi.OriginNew: "operator new", abi.OriginNewArray: "operator new []"}
+	deallocators = map[abi.Origin]string{abi.OriginMalloc: "free", abi.OriginNew: "operator delete", abi.OriginNewArray: "operator delete []"}
+)
+
+// headline gives the bug's name for the summary, and the first line's account of it.
+func (w *writer) headline() (name, text string) {
+	at, thread := address(w.Address), fmt.Sprintf("T%d", w.Trace.Thread)
+	registers := fmt.Sprintf("pc %s bp %s sp %s", address(w.PC), address(w.BP), address(w.SP))
+	switch w.Bug {
+	case abi.BugAccess:
+		name = metadata.Kind(w.Kind).Bug()
+		return name, fmt.Sprintf("%s on address %s at %s", name, at, registers)
+	case abi.BugSignal:
+		name = strings.TrimPrefix(unix.SignalName(syscall.Signal(w.Signal)), "SIG")
+		return name, fmt.Sprintf("%s on unknown address %s (%s %s)", name, at, registers, thread)
+	case abi.BugStackOverflow:
+		return "stack-overflow", fmt.Sprintf("stack-overflow on address %s (%s %s)", at, registers, thread)
+	case abi.BugDoubleFree:
+		return "double-free", fmt.Sprintf("attempting double-free on %s in thread %s:", at, thread)
+	case abi.BugBadFree:
+		return "bad-free", fmt.Sprintf("attempting free on address which was not malloc()-ed: %s in thread %s", at, thread)
+	case abi.BugMismatch:
+		return "alloc-dealloc-mismatch", fmt.Sprintf("alloc-dealloc-mismatch (%s vs %s) on %s",
+			allocators[w.Object.Origin], deallocators[abi.Origin(w.Other)], at)
+	case abi.BugNewDelete:
+		return "new-delete-type-mismatch", fmt.Sprintf("new-delete-type-mismatch on %s in thread %s:", at, thread)
+	case abi.BugOverlap:
+		name = unix.ByteSliceToString(w.Function[:]) + "-param-overlap"
+		return name, fmt.Sprintf("%s: memory ranges [%s,%s) and [%s, %s) overlap", name, at, address(w.Address+w.Size),
+			address(w.Other), address(w.Other+w.Other2))
+	case abi.BugNegativeSize:
+		return "negative-size-param", fmt.Sprintf("negative-size-param: (size=%d)", int64(w.Size))
+	case abi.BugUsableSize:
+		return "bad-malloc_usable_size", "attempting to call malloc_usable_size() for pointer which is not owned: " + at
+	case abi.BugAlignment:
+		return "invalid-allocation-alignment", fmt.Sprintf("invalid allocation alignment: %d, alignment must be a power of two (thread %s)", w.Other, thread)
+	case abi.BugAlignedAlloc:
+		return "invalid-aligned-alloc-alignment", fmt.Sprintf("invalid alignment requested in aligned_alloc: %d, alignment must be a power "+
+			"of two and the requested size %#x must be a multiple of alignment (thread %s)", w.Other, w.Size, thread)
+	case abi.BugPosixAlign:
+		return "invalid-posix-memalign-alignment", fmt.Sprintf("invalid alignment requested in posix_memalign: %d, alignment must be a "+
+			"power of two and a multiple of sizeof(void*) == 8 (thread %s)", w.Other, thread)
+	case abi.BugSizeOverflow:
+		name = unix.ByteSliceToString(w.Function[:])
+		return name + "-overflow", fmt.Sprintf("%s parameters overflow: count * size (%d * %d) cannot be represented in type size_t (thread %s)",
+			name, w.Size, w.Other, thread)
+	case abi.BugTooBig:
+		return "allocation-size-too-big", fmt.Sprintf("requested allocation size %#x exceeds maximum supported size of %#x (thread %s)", w.Size, w.Other, thread)
+	case abi.BugOutOfMemory:
+		return "out-of-memory", fmt.Sprintf("out of memory: allocator is trying to allocate %#x bytes", w.Size)
+	case abi.BugODR:
+		return "odr-violation", fmt.Sprintf("odr-violation (%s):", at)
+	case abi.BugContainer:
+		return "bad-__sanitizer_annotate_contiguous_container", "bad parameters to __sanitizer_annotate_contiguous_container:"
+	case abi.BugLeak, abi.BugQuestion: // other functions write those
+	}
+	return "unknown-crash", "unknown-crash on address " + at
+}
+
+func (w *writer) details() {
+	access := map[abi.Access]string{abi.AccessRead: "READ", abi.AccessWrite: "WRITE"}[w.Access]
+	switch {
+	case w.Bug == abi.BugAccess:
+		// An access that faulted has no known width.
+		w.linef("%s of size %d at %s thread T%d", access, max(w.Size, 1), address(w.Address), w.Trace.Thread)
+	case w.Bug == abi.BugSignal && access != "":
+		w.linef("==%d==The signal is caused by a %s memory access.", w.Pid, access)
+		if w.Address < 4096 {
+			w.linef("==%d==Hint: address points to the zero page.", w.Pid)
+		}
+	case w.Bug == abi.BugNewDelete:
+		w.linef("  object passed to delete has wrong type:")
+		w.linef("  size of the allocated type:   %d bytes;\n  size of the deallocated type: %d bytes.", w.Object.Size, w.Size)
+		if w.Other != uint64(w.Object.Alignment) {
+			w.linef("  alignment of the allocated type:   %d bytes;\n  alignment of the deallocated type: %d bytes.", w.Object.Alignment, w.Other)
+		}
+	}
+}
+
+func (w *writer) frame(pc uint64) report.Frame {
+	for i := range w.Modules {
+		if m := &w.Modules[i]; m.Begin <= pc && pc < m.End {
+			return report.Frame{PC: pc, Module: cmp.Or(unix.ByteSliceToString(m.Path[:]), w.program), Offset: pc - m.Bias}
+		}
+	}
+	return report.Frame{PC: pc}
+}
+
+func (w *writer) framesOf(t *abi.Trace) (frames []report.Frame) {
+	for _, pc := range t.PCs[:min(t.Depth, abi.MaxFrames)] {
+		frames = append(frames, w.frame(pc))
+	}
+	return frames
+}
+
+func (w *writer) stack(t *abi.Trace) { w.frames(w.framesOf(t)) }
+
+func (w *writer) frames(stack []report.Frame) {
+	for i, f := range stack {
+		w.linef("%s", lineOf(i, f))
+	}
+	if len(stack) == 0 {
+		w.linef("    <empty stack>")
+	}
+	w.linef("")
+}
+
+func (w *writer) relation() string {
+	switch o := &w.Object; {
+	case w.Address < o.Begin:
+		return fmt.Sprintf("%d bytes before", o.Begin-w.Address)
+	case w.Address >= o.Begin+o.Size:
+		return fmt.Sprintf("%d bytes after", w.Address-o.Begin-o.Size)
+	default:
+		return fmt.Sprintf("%d bytes inside of", w.Address-o.Begin)
+	}
+}
+
+func (w *writer) heapObject() {
+	o := &w.Object
+	w.linef("%s is located %s %d-byte region [%s,%s)", address(w.Address), w.relation(), o.Size, address(o.Begin), address(o.Begin+o.Size))
+	if o.Freed != 0 {
+		w.linef("freed by thread T%d here:", o.Released.Thread)
+		w.stack(&o.Released)
+		w.WriteString("previously ")
+	}
+	w.linef("allocated by thread T%d here:", o.Allocated.Thread)
+	w.stack(&o.Allocated)
+}
+
+func (w *writer) stackObject() {
+	o := &w.Object
+	if o.Begin == 0 {
+		w.linef("Address %s is located in stack of thread T%d", address(w.Address), w.Trace.Thread)
+		return
+	}
+	offset := w.Address - o.Begin
+	w.linef("Address %s is located in stack of thread T%d at offset %d in frame", address(w.Address), w.Trace.Thread, offset)
+	w.stack(&abi.Trace{Depth: 1, PCs: [abi.MaxFrames]uint64{o.FramePC}})
+	variables := parseFrame(unix.ByteSliceToString(o.Name[:]))
+	w.linef("  This frame has %d object(s):", len(variables))
+	for i, v := range variables {
+		// The redzone between two variables is split between them.
+		from, to := uint64(0), ^uint64(0)
+		if i > 0 {
+			from = (variables[i-1].end + v.begin + 1) / 2
+		}
+		if i+1 < len(variables) {
+			to = (v.end + variables[i+1].begin + 1) / 2
+		}
+		note := ""
+		if from <= offset && offset < to {
+			verb := "is inside"
+			if offset < v.begin {
+				verb = "underflows"
+			} else if offset >= v.end {
+				verb = "overflows"
+			}
+			note = fmt.Sprintf(" <== Memory access at offset %d %s this variable", offset, verb)
+		}
+		w.linef("    [%d, %d) %s%s", v.begin, v.end, v.name, note)
+	}
+}
+
+type variable struct {
+	begin, end uint64
+	name       string
+}
+
+// parseFrame reads ASan's description of a frame: a count, and then each
+// variable's offset, size, length of name, and name with an optional :line.
+func parseFrame(description string) (variables []variable) {
+	_, rest, _ := strings.Cut(description, " ")
+	for {
+		words := strings.SplitN(strings.TrimPrefix(rest, " "), " ", 4)
+		if len(words) < 4 {
+			return variables
+		}
+		begin, _ := strconv.ParseUint(words[0], 10, 64)
+		size, _ := strconv.ParseUint(words[1], 10, 64)
+		length, err := strconv.Atoi(words[2])
+		if err != nil || length < 0 || length > len(words[3]) {
+			return variables
+		}
+		name, line, hasLine := strings.Cut(words[3][:length], ":")
+		if name = "'" + name + "'"; hasLine {
+			name += " (line " + line + ")"
+		}
+		variables, rest = append(variables, variable{begin, begin + size, name}), words[3][length:]
+	}
+}
+
+func (w *writer) shadow() {
+	if w.Shadow == [len(w.Shadow)]byte{} {
+		return
+	}
+	const row = 16 * metadata.Granule
+	w.linef("Shadow bytes around the buggy address:")
+	first := w.Address/row*row - 5*row
+	for r := range uint64(len(w.Shadow) / 16) {
+		text := []byte(fmt.Sprintf("  %s: % x ", address(first+r*row), w.Shadow[r*16:r*16+16]))
+		if r == 5 {
+			at := len(text) - 3*16 - 1 + 3*int(w.Address%row/metadata.Granule)
+			copy(text, "=>")
+			text[at], text[at+3] = '[', ']'
+		}
+		w.linef("%s", strings.TrimRight(string(text), " "))
+	}
+}

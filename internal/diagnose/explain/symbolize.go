@@ -1,0 +1,198 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
+	"github.com/sanshift/sanshift/report"
+)
+
+// Symbolizer names the frames of reports, and remembers the names.
+type Symbolizer struct {
+	mutex sync.Mutex
+	// program is what reports call the variant, and variant a path at which it can be read.
+	program, variant string
+	known            map[site][]source
+	modules          map[string]*symbols.Module
+	lookUp           func(site) []source
+	// These serve Former.
+	toolPath string
+	former   []*Symbolizer
+	tool     *tool
+}
+
+// NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
+func NewSymbolizer(program, path, tool string) *Symbolizer {
+	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, toolPath: tool}
+	s.lookUp = func(at site) []source { return s.module(at.module).At(at.offset) }
+	return s
+}
+
+// Close says that the path is about to mean something else.
+func (s *Symbolizer) Close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, former := range s.former {
+		former.Close()
+	}
+	s.tool.stop()
+	clear(s.modules)
+	s.variant, s.toolPath, s.tool = "", "", nil
+}
+
+type source = symbols.Source
+
+// Place is a frame with all that is known of it. StartLine is its function's first.
+type Place struct {
+	report.Frame
+	StartLine int
+}
+
+// String is the function and where it lies, as in a stack.
+func (p Place) String() string {
+	return strings.TrimSpace(inFunction(p.Frame) + " " + whereIs(p.Frame))
+}
+
+// A fault in one of these, or in generated code, is its caller's.
+var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
+
+// IsSystem reports whether the place is none of the program's own.
+func (p Place) IsSystem() bool {
+	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
+		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
+		p.Function == "__libc_start_main" // the runtime has its own
+}
+
+// TopFrames is how many of the program's own places tell bugs apart.
+const TopFrames = 3
+
+// Places names the frames of a report's first stack.
+func (s *Symbolizer) Places(text string) []Place {
+	r, err := report.Parse(text)
+	if err != nil {
+		return nil
+	}
+	return slices.Concat(s.PlacesOf(r.Stack)...)
+}
+
+// PlacesOf gives each frame's places, of which inlining makes several.
+func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	places := make([][]Place, len(frames))
+	for i, frame := range frames {
+		if frame.Function != "" && frame.Module == "" { // a saved report has its names already
+			places[i] = []Place{{Frame: frame}}
+			continue
+		}
+		places[i] = s.placesOf(frame)
+	}
+	return places
+}
+
+// placesOf leaves our own functions out.
+func (s *Symbolizer) placesOf(frame report.Frame) (places []Place) {
+	at := site{frame.Module, frame.Offset}
+	if _, known := s.known[at]; !known && at.module != "" {
+		s.known[at] = s.lookUp(at)
+	}
+	sources := s.known[at]
+	if len(sources) == 0 {
+		sources = []source{{}}
+	}
+	for _, src := range sources {
+		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
+			places = append(places, Place{frame, src.StartLine})
+		}
+	}
+	return places
+}
+
+type site struct {
+	module string
+	offset uint64
+}
+
+var (
+	summaryPlace = regexp.MustCompile(`^(SUMMARY: \w+: [A-Za-z]\S*) \(.*\+0x[0-9a-f]+\).*`)
+	// A stock sanitizer knows the variant only as a file in memory.
+	memoryFile = regexp.MustCompile(`/memfd:[^()+]* \(deleted\)`)
+)
+
+// Rename gives the variant the program's name in a stock sanitizer's report.
+func (s *Symbolizer) Rename(text string) string {
+	return memoryFile.ReplaceAllLiteralString(text, s.program)
+}
+
+// Symbolize replaces module and offset by function, file and line, where it can.
+func (s *Symbolizer) Symbolize(text string) string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+
+	var out strings.Builder
+	var top string
+	depth := 0
+	for line := range strings.Lines(text) {
+		frame, ok := report.ParseFrame(line)
+		if !ok || frame.Module == "" {
+			if _, rest, _ := strings.Cut(line, " 0x"); ok {
+				line, depth = fmt.Sprintf("    #%d 0x%s", depth, rest), depth+1
+			} else {
+				depth = 0
+			}
+			if match := summaryPlace.FindStringSubmatch(line); match != nil && top != "" {
+				line = match[1] + " " + top + "\n"
+			}
+			out.WriteString(line)
+			continue
+		}
+		for _, p := range s.placesOf(frame) {
+			out.WriteString(lineOf(depth, p.Frame) + "\n")
+			depth, top = depth+1, cmp.Or(top, summaryOf(p.Frame))
+		}
+	}
+	return out.String()
+}
+
+// isOurs knows the few functions of ours that lie outside the runtime.
+func isOurs(function string) bool {
+	return strings.HasPrefix(function, "__sanshift_") || strings.HasPrefix(function, "__asan_") || function == "__wrap_main" || function == "enter_main"
+}
+
+// whereIs gives a frame's file and line, or else its module and offset.
+func whereIs(f report.Frame) string {
+	switch {
+	case f.Line == 0 && !strings.Contains(f.File, "/"), f.File == "":
+		if f.Module == "" {
+			return "(<unknown module>)"
+		}
+		return fmt.Sprintf("(%s+%#x)", f.Module, f.Offset)
+	case f.Line == 0:
+		return f.File
+	case f.Column == 0:
+		return fmt.Sprintf("%s:%d", f.File, f.Line)
+	default:
+		return fmt.Sprintf("%s:%d:%d", f.File, f.Line, f.Column)
+	}
+}
+
+// lineOf writes a frame of a stack.
+func lineOf(depth int, f report.Frame) string {
+	return fmt.Sprintf("    #%d %s %s %s", depth, address(f.PC), inFunction(f), whereIs(f))
+}
+
+// summaryOf writes the frame with which a report's summary ends.
+func summaryOf(f report.Frame) string { return strings.TrimSpace(whereIs(f) + " " + inFunction(f)) }
+
+func inFunction(f report.Frame) string {
+	if f.Function == "" {
+		return ""
+	}
+	return "in " + f.Function
+}

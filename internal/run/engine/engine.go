@@ -1,0 +1,341 @@
+// Package engine takes an input from its first run to its verdict: it has the
+// runner take each step that the judge asks for, and tells the sampler. Every front end but
+// the one by hand drives an Engine.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/gate"
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/run/sampler"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Config says how a program is wired, and what is wanted of its runs.
+type Config struct {
+	runner.Wiring
+	// Log writes reports where ASAN_OPTIONS says.
+	Log bool
+	// Thorough has the oracles run every input, and not only those with a new pattern.
+	Thorough bool
+	// SkipsFamiliar spares a crash its confirmation if the fuzzer would not save it, unless reports are wanted.
+	SkipsFamiliar bool
+	// Policy overrides the one that the settings name.
+	Policy profiler.Policy
+	// Observe, if set, gets each line of the trace.
+	Observe func(profiler.Stats)
+	// Crashed, if set, hears of each crash that is not familiar, with its report.
+	Crashed func(Result)
+	// FuzzerFolder, if known, is where the fuzzer keeps its findings.
+	FuzzerFolder string
+	// LibFuzzerFlags are those of the libFuzzer that has found the inputs. Stall heeds its limits of memory.
+	LibFuzzerFlags []string
+}
+
+// Result is the outcome of an input, after any second runs.
+type Result struct {
+	Outcome judge.Outcome
+	// Status is the program's wait status. A finding is a death by SIGABRT.
+	Status  unix.WaitStatus
+	Finding *runner.Finding
+	// Took is the time of the first run.
+	Took time.Duration
+	// Unsteady is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
+	Unsteady bool
+}
+
+// Engine runs inputs. It is not safe for concurrent use.
+type Engine struct {
+	*runner.Pool
+	Sampler *sampler.Sampler
+	Folders saved.Folders
+
+	config   Config
+	trace    *Trace
+	next     judge.Case
+	runs     []judge.Run
+	savedMap []byte
+	// timeout is the caller's, and secondRuns the clock of all runs but the first.
+	timeout, secondRuns runner.Deadline
+	notRewound          string // as of the last sample
+	lastSpent           string
+	toldOfFall          bool
+	restarts            int
+	// kept counts the inputs that the judge has had saved, by their crashes.
+	kept map[string]int
+}
+
+// inputsBeforeWarning keeps a few odd seeds from passing for the rule.
+const inputsBeforeWarning = 500
+
+const maxRestarts = 2
+
+var gates = map[gate.Mode]abi.Gate{gate.Pattern: abi.GatePattern, gate.Counts: abi.GateCounts, gate.Coverage: abi.GateCoverage}
+
+// Start gives an engine whose first template is running.
+func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
+	h, err := runner.OpenHost(p, runner.FuzzingOptions)
+	if err != nil {
+		return nil, err
+	}
+	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
+	c.Explain, c.Log, c.SkipsFamiliar = explains || c.Crashed != nil, c.Log && explains, c.SkipsFamiliar && !explains
+	e := &Engine{config: c, kept: map[string]int{}, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
+	if err := e.start(ctx, h); err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return e, nil
+}
+
+func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
+	if e.trace, err = OpenTrace(h); err != nil {
+		return err
+	}
+	if e.Pool, err = runner.NewPool(h, e.config.Wiring); err != nil {
+		return err
+	}
+	e.savedMap = make([]byte, len(e.Coverage))
+	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
+	e.next.Fills, e.next.PastLeaks = h.Bundle.Fills, e.config.Thorough
+	e.next.LacksCounter = !h.Has(variants.Counter)
+	if e.config.SkipsFamiliar {
+		e.WatchCrashes()
+	}
+	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
+	e.Sampler = sampler.New(sampler.Terms{
+		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.LSan.On, RunsOnce: h.Inspecting(),
+	})
+	e.SetLookups(e.Sampler.Lookups())
+	return e.Warm(ctx, e.FirstSetup())
+}
+
+// Close ends every child, and writes the trace's last line.
+func (e *Engine) Close() error {
+	e.writeTrace("")
+	return e.Host.Close()
+}
+
+// DefaultTimeout is the one that the settings give an input.
+func (e *Engine) DefaultTimeout() time.Duration {
+	return time.Duration(e.Settings.TimeoutMs) * time.Millisecond
+}
+
+// FirstSetup is where the next input runs first.
+func (e *Engine) FirstSetup() judge.Setup {
+	e.plan()
+	return e.next.First()
+}
+
+// plan settles how the next input runs, and whether its first run has to tell a new pattern.
+func (e *Engine) plan() {
+	e.Sampler.Plan(&e.next)
+	switch kind, oracles := gates[e.Settings.Gate], len(e.next.Oracles) > 0; {
+	case e.next.Gated:
+		e.SetGate(kind, e.Settings.GateAudit/100)
+	case oracles && e.config.Thorough:
+		e.SetGate(abi.GatePattern, 1)
+	case oracles || (kind != abi.GateOff && e.Sampler.LearnsPatterns()):
+		e.SetGate(cmp.Or(kind, abi.GatePattern), 0)
+	default:
+		e.SetGate(abi.GateOff, 0)
+	}
+}
+
+// Pin fixes the store from now on. "auto" gives the choice back to the policy.
+func (e *Engine) Pin(name string) error {
+	store, err := config.ParseStore(name)
+	if err != nil {
+		return err
+	}
+	if needed := e.StoreForOptions(store); needed != store {
+		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", e.ASan.Lifetimes(), needed)
+	}
+	if err := e.RequireStore(store); err != nil {
+		return err
+	}
+	e.Sampler.Pin(store)
+	e.SetLookups(e.Sampler.Lookups())
+	e.writeTrace("the store was set to " + string(store))
+	return nil
+}
+
+// Run runs one input. An error is sanshift's own, or the context's.
+func (e *Engine) Run(ctx context.Context, input []byte, timeout time.Duration) (Result, error) {
+	if err := e.begin(ctx, input, timeout); err != nil {
+		return Result{}, err
+	}
+	return e.Decide(ctx, &e.timeout, nil)
+}
+
+// Replay runs inputs one after the other in one worker, as a harness's loop does. The timeout is for each.
+func (e *Engine) Replay(ctx context.Context, inputs [][]byte, timeout time.Duration) (Result, error) {
+	last := len(inputs) - 1
+	if err := e.begin(ctx, inputs[last], timeout); err != nil {
+		return Result{}, err
+	}
+	e.Sampler.Plan(&e.next)
+	v := e.hear(ctx, &judge.Case{Store: e.next.Store, After: inputs[:last]}, &e.timeout, nil)
+	return e.resultOf(&v), v.Err
+}
+
+func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration) error {
+	if err := e.SetInput(input); err != nil {
+		return fmt.Errorf("%w: raise the limit", err)
+	}
+	e.timeout, e.secondRuns = runner.Deadline(timeout), runner.Deadline(max(runner.SecondRunDeadline, 10*timeout))
+	e.BringChildHere()
+	return ctx.Err()
+}
+
+// Decide takes the current input from its first run, which may have happened already, to its result.
+func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Run) (Result, error) {
+	e.TakeInUsage()
+	if e.plan(); first != nil { // the gate may have moved since
+		e.next.Gated = first.Variant == variants.Plain
+	}
+	v := e.hear(ctx, &e.next, clock, first)
+	for _, k := range v.Kept {
+		e.keep(k)
+	}
+	if v.Err != nil {
+		return Result{}, v.Err
+	}
+	if v.Cleared {
+		e.MarkSeen(v.Pattern)
+	}
+	if v.Confirmed != nil && v.Outcome == judge.Crash {
+		e.LearnCrash(v.Confirmed)
+	}
+	result := e.resultOf(&v)
+	if v.Outcome == judge.Crash && !v.Evidence.Familiar && e.config.Crashed != nil {
+		e.config.Crashed(result)
+	}
+	return result, e.account(&v)
+}
+
+// hear takes the judge's steps. Whatever else runs, the map ends as one run leaves it.
+func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
+	clear(e.runs)
+	if e.runs = e.runs[:0]; first != nil {
+		e.record(c, e.pastSparedLeaks(ctx, *first, clock))
+	}
+	for aside := false; ; {
+		step, v, done := judge.Next(c, e.runs)
+		if done {
+			if v.Outcome == judge.Crash { // it has yet to be symbolized
+				clock.Stop()
+			}
+			if aside {
+				copy(e.Coverage, e.savedMap)
+			}
+			return v
+		}
+		if !aside && step.Purpose.Aside() {
+			aside = true
+			copy(e.savedMap, e.Coverage)
+		}
+		if step.Purpose != judge.First {
+			clock.Stop()
+			clock = &e.secondRuns
+		}
+		e.record(c, e.pastSparedLeaks(ctx, e.Pool.Run(ctx, step, clock), clock))
+	}
+}
+
+func (e *Engine) record(c *judge.Case, r judge.Run) {
+	if c.Prove {
+		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.TakeThreaded()
+	}
+	e.runs = append(e.runs, r)
+}
+
+func (e *Engine) resultOf(v *judge.Verdict) Result {
+	result := Result{Outcome: v.Outcome, Status: v.Status, Finding: e.FindingOf(v.Evidence), Took: e.runs[0].Took}
+	for _, k := range v.Kept {
+		result.Unsteady = result.Unsteady || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
+	}
+	if result.Finding != nil && e.config.Log {
+		e.Log(result.Finding)
+	}
+	return result
+}
+
+// TakeInUsage tells the sampler of the first runs so far, also of those under a lease.
+func (e *Engine) TakeInUsage() {
+	u := e.TakeUsage()
+	if u.Answered > 0 {
+		e.next.Recent = nil
+	}
+	e.Sampler.CountAnswered(u.Answered, u.Crashes, u.Busy)
+	e.Sampler.CountWork(u.Rewound, u.Faults)
+}
+
+// account tells the sampler of a verdict, and acts on what it decides.
+func (e *Engine) account(v *judge.Verdict) error {
+	if e.Crowded() {
+		e.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
+	}
+	e.TakeInUsage()
+	e.Sampler.Count(v, e.runs[0].Took)
+	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof, e.retreat) {
+		const reason = "a rewound run differed from a fresh fork"
+		e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
+		e.writeTrace(reason)
+	}
+	e.rememberInput()
+	if !e.Sampler.SampleDue(v) {
+		return nil
+	}
+	peaks := e.TakePeaks(e.next.First())
+	e.notRewound, e.lastSpent = peaks.NotRewound, cmp.Or(peaks.NotRewound, e.lastSpent)
+	reason, err := e.Sampler.Sample(v, peaks.HeapBytes, peaks.RSSBytes)
+	if err == nil {
+		e.writeTrace(reason)
+	}
+	if r := e.Rewinding(); r.Fallen() && r.Unasked && r.Inputs >= inputsBeforeWarning && !e.toldOfFall && !e.Inspecting() {
+		e.toldOfFall = true
+		e.Warn("inputs are only " + r.String())
+	}
+	return err
+}
+
+func (e *Engine) retreat() bool {
+	// If paths depend on addresses, a template may just have had unusual ones.
+	if e.restarts < maxRestarts {
+		e.restarts++
+		e.StartAnew(e.next.First())
+		return true
+	}
+	dropped := e.DropLateSnapshots()
+	if dropped {
+		e.Warn("a rewound run differed from a fresh fork, so every input now runs the program's start-up, which may depend on something that changes")
+	}
+	return dropped
+}
+
+// Rewinding tells how the inputs so far have fared.
+func (e *Engine) Rewinding() sampler.Rewinding {
+	return e.Sampler.Rewinding(cmp.Or(e.Peaks().NotRewound, e.lastSpent), e.ForkCost())
+}
+
+// rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.
+func (e *Engine) rememberInput() {
+	recent := e.next.Recent
+	if e.next.Recent = nil; e.Sampler.NearProof() && e.runs[0].Clean() && e.Input() != nil {
+		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.Input()))
+	}
+}

@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
+)
+
+// Reason is why an input is saved: a word for its file's name, and what completes "an input ...".
+type Reason struct{ Word, Clause string }
+
+var reasons = map[judge.Reason]Reason{
+	judge.Unrepeated:  {"unrepeated", "crashed, but not again in a fresh process"},
+	judge.BehindGate:  {"behind-gate", "has a bug that the gate let through"},
+	judge.BeyondStore: {"beyond-store", "has a bug that the chosen store cannot see"},
+	judge.OracleDied:  {"oracle-died", "killed an oracle, which made no report of its own"},
+	judge.Undecided:   {"unconfirmed", "crashed, and could not be run again"},
+}
+
+// maxAlike is how many inputs of one crash a process saves.
+const maxAlike = 100
+
+func (e *Engine) keep(k judge.Keep) {
+	inputs := k.Inputs(e.Input())
+	if k.Reason == judge.NeedsEarlier {
+		e.saveSequence(k.Run, inputs)
+		return
+	}
+	// A crash that has had its share of the disk leaves the rest to others.
+	signature := fmt.Sprint(k.Reason, k.Run.Signature())
+	e.Sampler.CountSaved()
+	if e.kept[signature]++; e.kept[signature] > maxAlike {
+		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", reasons[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
+		return
+	}
+	name := e.save(e.Folders.Unrepeated, reasons[k.Reason], signature, inputs[0])
+	// With threads, the run that saw it may be the only one that ever will.
+	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && name != "" {
+		if err := saved.Whole(filepath.Join(e.Folders.Reports, name), []byte(f.Symbolized())); err != nil {
+			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
+		}
+	}
+}
+
+// SaveApart keeps an input that may crash, and that the caller will not hear of as a crash.
+func (e *Engine) SaveApart(why Reason, input []byte) {
+	e.Sampler.CountSaved()
+	e.Save(e.Folders.Unrepeated, why, input)
+}
+
+// Save writes an input to a folder, and says so once for each reason.
+func (e *Engine) Save(folder string, why Reason, input []byte) { e.save(folder, why, "", input) }
+
+// save gives the file's name, if it has written one.
+func (e *Engine) save(folder string, why Reason, signature string, input []byte) string {
+	if e.Input() == nil {
+		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
+	} else if name := saved.Room(folder, why.Word, signature, input); name == "" {
+		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, saved.MaxInputs))
+	} else if err := saved.Whole(filepath.Join(folder, name), input); err != nil {
+		e.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
+	} else {
+		e.WarnOnce(fmt.Sprintf("an input %s: such inputs are saved in %s", why.Clause, folder))
+		return name
+	}
+	return ""
+}
+
+func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
+	folder, _ := filepath.Abs(filepath.Join(e.Folders.Sequences, saved.SequenceName(inputs)))
+	command, text := e.ReplayCommand(folder), "The program died of a signal, with no report.\n"
+	if f := e.FindingOf(r); f != nil {
+		text = f.Symbolized()
+	}
+	err := saved.Sequence(folder, inputs)
+	if err == nil {
+		err = os.WriteFile(folder+".txt", []byte(text+"\nTo repeat it:\n"+command+"\n"), 0o644)
+	}
+	if err != nil {
+		e.WarnOnce(fmt.Sprintf("a crash takes several inputs, which cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Sequences))
+		return
+	}
+	e.next.Explained[r.Signature()] = true
+	if r.Leak && e.Settings.LeaksOnce && e.SpareListed(r) {
+		e.LearnRules(r.Variant)
+	}
+	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s.txt, and this repeats it: %s", len(inputs), folder, command))
+}
+
+// ReplayCommand repeats a saved sequence by hand.
+func (e *Engine) ReplayCommand(folder string) string {
+	words := []string{config.ReplayVariable + "=" + shell.Word(folder)}
+	if options := e.Getenv("ASAN_OPTIONS"); options != "" {
+		words = append(words, "ASAN_OPTIONS="+shell.Word(options+":symbolize=1:log_path=stderr"))
+	}
+	words = append(words, e.LeakOptions()...)
+	program, _ := filepath.Abs(e.Argv[0])
+	words = append(words, shell.Word(program))
+	for _, arg := range e.Argv[1:] {
+		if e.InputPath != "" {
+			arg = strings.ReplaceAll(arg, e.InputPath, "@@"+filepath.Ext(filepath.Base(e.InputPath)[1:]))
+		}
+		words = append(words, shell.Word(arg))
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,125 @@
+package judge
+
+import (
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// Proof is what holding a rewound run against forks has shown.
+type Proof int
+
+// The results.
+const (
+	// Unproved is the result if there was nothing to compare.
+	Unproved Proof = iota
+	// Agreed says that a fork did the same.
+	Agreed
+	// Random says that forks differ among themselves.
+	Random
+	// Doubtful says that the rewound run differed from forks that agree, but not again.
+	Doubtful
+	// Differed says that it did so every time.
+	Differed
+)
+
+const (
+	proofRounds = 4
+	// The best of three runs is free of a cold start and of most noise.
+	trialRuns = 3
+)
+
+// runAsides makes the runs that serve the campaign and not the input. They can crash like any other.
+func (h *hearing) runAsides(first *Run) {
+	from := h.heard
+	if h.Prove {
+		h.Proof = h.prove(first)
+	}
+	if h.Count && !h.LacksCounter {
+		h.count(first)
+	}
+	if h.Count && h.Case.Challenger != nil {
+		h.Incumbent, h.Verdict.Challenger = h.time(h.Store), h.time(*h.Case.Challenger)
+	}
+	// Behind a gate or beyond the store, the input would not crash when the fuzzer repeats it, so there it is only kept.
+	for i, end := from, h.heard; i < end && !h.Unchecked; i++ {
+		if r := &h.runs[i]; r.ending() == crashed && r.ofThisInput() && !h.beyondStore(r) {
+			if again := h.run(Step{Purpose: Confirm, Setup: h.confirmer(r.Setup)}); again.ending() == crashed {
+				h.conclude(again)
+			}
+			return
+		}
+	}
+}
+
+// beyondStore is true of a run that sees more than the chosen store can.
+func (h *hearing) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
+
+func alike(a, b *Run) bool {
+	return a.ending() == b.ending() && a.Status == b.Status && (a.Map == b.Map || a.Threaded || b.Threaded) && a.ofThisInput() && b.ofThisInput()
+}
+
+func (h *hearing) prove(rewound *Run) Proof {
+	// A harness's own loop is meant to keep its state.
+	if rewound.Workers != Reused || rewound.Variant.Stock != nil || rewound.Looped || !rewound.Clean() {
+		return Unproved
+	}
+	proof := h.compare(rewound)
+	// An unchecked overflow reads whatever earlier inputs left, which is no fault of rewinding.
+	if proof >= Doubtful && h.Gated && !h.run(Step{Purpose: Prove, Setup: SetupOf(variants.Default, rewound.HeapGiB, Fresh)}).Clean() {
+		return Unproved
+	}
+	return proof
+}
+
+// compare blames rewinding only if forks agree, and it differs from them. What a
+// rewind fails to undo comes from earlier inputs, so each round repeats those: under
+// fork too, since what they do to files is no fault of rewinding.
+func (h *hearing) compare(rewound *Run) Proof {
+	alone := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh)})
+	if !alone.Clean() {
+		return Unproved
+	}
+	if alike(alone, rewound) {
+		return Agreed
+	}
+	for round := range proofRounds {
+		// A program that hashes addresses takes other paths in another template.
+		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Anew: round > 0})
+		if !fork.Clean() {
+			return Unproved
+		}
+		if !alike(fork, alone) {
+			return Random
+		}
+		again := h.run(Step{Purpose: Prove, Setup: rewound.Setup, After: h.Recent})
+		if end := again.ending(); end != exited && end != crashed {
+			return Unproved
+		}
+		if alike(again, fork) {
+			return Doubtful
+		}
+	}
+	return Differed
+}
+
+// count runs the input in the one variant that counts, so that the others need not.
+func (h *hearing) count(first *Run) {
+	workers := h.Store.Workers
+	if first.Looped {
+		workers = Fresh
+	}
+	h.Counters = h.run(Step{Purpose: Count, Setup: SetupOf(variants.Counter, h.Store.HeapGiB, workers)}).Counters
+}
+
+func (h *hearing) time(s Setup) time.Duration {
+	best := time.Hour
+	for range trialRuns {
+		r := h.run(Step{Purpose: Trial, Setup: s})
+		if h.TrialCost += r.Cost; !r.Clean() {
+			break
+		}
+		best = min(best, r.Took)
+	}
+	return best
+}

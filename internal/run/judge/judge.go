@@ -1,0 +1,266 @@
+// Package judge decides what the runs of one input mean. It is pure, and the
+// only code that reads an outcome.
+//
+// Its invariant: a crash seen in any run is the verdict, or is kept with the
+// reason why it is not.
+package judge
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/metadata"
+)
+
+// maxLosses is how often a run may be killed by someone else before we take
+// SIGKILL for the program's own doing.
+const maxLosses = 3
+
+// Case is what is known of an input before it runs.
+type Case struct {
+	// Store is the present choice.
+	Store Setup
+	// Gated has the input run unchecked first.
+	Gated   bool
+	Oracles []*traits.Variant
+	// Fills is set if the oracle that needs a fill has one, and PastLeaks if a leak is not to keep the oracles from running.
+	Fills, PastLeaks bool
+	// HasReference is set if the bundle has the store that takes what fills our largest heap.
+	HasReference bool
+	// LacksCounter is set while the variant that counts is still being built.
+	LacksCounter bool
+	// Final has the first run stand as it is, since the program has acted on the user's streams.
+	Final bool
+	// After are inputs to run before it in one harness's loop. With them, the first run is final too.
+	After [][]byte
+
+	// These are done only if the input ends well. Recent are the inputs just before it.
+	Prove, Count bool
+	Recent       [][]byte
+	Challenger   *Setup
+
+	// Explained has the signatures of the sequences that are kept already.
+	Explained map[string]bool
+}
+
+// First is where the input runs first.
+func (c *Case) First() Setup {
+	if c.Gated {
+		return SetupOf(variants.Plain, c.Store.HeapGiB, c.Store.Workers)
+	}
+	return c.Store
+}
+
+// Outcome is what became of an input.
+type Outcome int
+
+// The outcomes.
+const (
+	OK Outcome = iota
+	Crash
+	Timeout
+	OutOfMemory
+)
+
+// Verdict is all that the runs of an input have shown.
+type Verdict struct {
+	// Err is our own failure. Only Kept goes with it.
+	Err     error
+	Outcome Outcome
+	// Status is the program's wait status. A finding is a death by SIGABRT.
+	Status unix.WaitStatus
+	// Evidence is the run that shows a Crash.
+	Evidence *Run
+	// Kept are the crashes that the outcome does not tell of.
+	Kept []Keep
+
+	// Confirmed is the reused worker's run that a fresh process has borne out, if there is one.
+	Confirmed *Run
+
+	// Unchecked is set if a gate let the input through, and Audited if it was checked all the same.
+	Unchecked, Audited bool
+	Checking           Checking
+	// Cleared is set if the gate may let the input's Pattern through from now on.
+	Cleared bool
+	Pattern uint64
+
+	// OverBudget counts the runs that were too heavy for their store, and HeapGiB is the largest class that had to be tried.
+	OverBudget, HeapGiB int
+	Proof               Proof
+	Counters            metadata.Counters
+	// Incumbent and Challenger are the times of a trial, and TrialCost is what it took.
+	Incumbent, Challenger, TrialCost time.Duration
+}
+
+// Checking is the time of the runs that a gate has asked for.
+type Checking struct {
+	// Cost includes a confirmation. Clean is the store's run, if that has ended well.
+	Cost, Clean time.Duration
+}
+
+// Next gives the step that is to follow the runs so far or, if done, the verdict.
+func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
+	h := hearing{Case: c, runs: runs}
+	h.decide()
+	if h.waiting {
+		return h.next, Verdict{}, false
+	}
+	h.keepTheRest()
+	return Step{}, h.Verdict, true
+}
+
+// hearing lets the rules be written as if they could run an input. They are
+// followed from the start each time, and each run that they ask for is taken from the record.
+type hearing struct {
+	*Case
+	Verdict
+	runs  []Run
+	heard int
+	// waiting is set once the record has run out. From then on, as after an error, nothing that the rules do counts.
+	waiting bool
+	next    Step
+}
+
+// notRun is what the rules are told once the hearing is over.
+var notRun = Run{Step: Step{Setup: Setup{Variant: variants.Default}}, Cause: abi.CauseFailure}
+
+func (h *hearing) over() bool { return h.waiting || h.Err != nil }
+
+func (h *hearing) run(s Step) *Run {
+	if h.over() {
+		return &notRun
+	}
+	if h.heard == len(h.runs) {
+		h.waiting, h.next = true, s
+		return &notRun
+	}
+	r := &h.runs[h.heard]
+	h.heard, h.Err = h.heard+1, r.Err
+	return r
+}
+
+func (h *hearing) decide() {
+	if h.After != nil {
+		h.decideSequence()
+		return
+	}
+	first := h.complete(First, h.First())
+	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
+	h.conclude(h.confirmed(h.checked(first)))
+	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.PastLeaks && h.Outcome == Crash && h.Evidence.Leak) {
+		h.consultOracles()
+	}
+	if h.Outcome == OK {
+		h.explainByEarlierInputs()
+		h.runAsides(first)
+	}
+	h.Cleared = h.Outcome == OK && first.Answer == abi.AnswerNew && !h.sawCrash()
+}
+
+// complete runs the input again for as long as a run ends for a reason that is
+// not the program's: too small a heap, too slow a store, or a kill from outside.
+//
+// A first run stays one, under the caller's clock: an input that fills a gigabyte
+// is often a hang, and must cost no more than any other.
+func (h *hearing) complete(p Purpose, s Setup) *Run {
+	for losses := 0; ; {
+		r := h.run(Step{Purpose: p, Setup: s})
+		end := r.ending()
+		switch {
+		case h.over():
+			return &notRun
+		case end == failed:
+			h.Err = r.Failure
+			return &notRun
+		case h.Final:
+			return r
+		case end == overBudget && s.Variant.Lookups != 0:
+			h.OverBudget++
+			s = SetupOf(variants.Default, s.HeapGiB, s.Workers)
+		case end == heapFull && s.Variant.LargerHeap(s.HeapGiB) != 0:
+			s.HeapGiB = s.Variant.LargerHeap(s.HeapGiB)
+			h.HeapGiB = max(h.HeapGiB, s.HeapGiB)
+		case end == heapFull && h.HasReference && s.Variant.Stock == nil:
+			s = Setup{Variant: variants.Reference}
+		case end == lost && losses < maxLosses:
+			losses++
+		default:
+			return r
+		}
+	}
+}
+
+// checked gives a store's run of the input, unless a gate lets it through.
+func (h *hearing) checked(first *Run) *Run {
+	if !h.Gated || !first.Variant.Unchecked {
+		return first
+	}
+	store := h.Store
+	switch first.ending() {
+	case timedOut:
+		h.Unchecked = true
+	case exited:
+		h.Unchecked = first.Answer == abi.AnswerSeen
+	case crashed, lost: // it would end a rewinding worker, and need a fresh fork after all
+		store.Workers = Fresh
+	default:
+	}
+	if h.Unchecked {
+		return first
+	}
+	r := h.complete(Check, store)
+	if h.Checking.Cost += r.Took; r.Clean() {
+		h.Checking.Clean = r.Took
+	}
+	return r
+}
+
+// confirmed gives the run that stands. State left by other inputs, or a token matched by chance, must not make a finding.
+func (h *hearing) confirmed(r *Run) *Run {
+	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Familiar) || (r.Workers == Fresh && !r.Variant.OnlySuspects) {
+		return r
+	}
+	again := h.complete(Confirm, h.confirmer(r.Setup))
+	// The default store may have no room for a program that another can run.
+	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.heard-1].Err == nil {
+		h.Err = nil
+		return h.complete(Confirm, r.with(Fresh))
+	}
+	if h.Gated {
+		h.Checking.Cost += again.Took
+	}
+	if r.Purpose == First && r.ending() == crashed && again.ending() == crashed && again.Variant == r.Variant {
+		h.Confirmed = r
+	}
+	return again
+}
+
+// confirmer is whose word counts of a crash under the setup.
+func (h *hearing) confirmer(s Setup) Setup {
+	if s.Variant.Unchecked {
+		s.Variant = h.Store.Variant
+	}
+	if s.Variant.OnlySuspects || (s.Variant.Role != traits.Store && s.Variant != h.Store.Variant) {
+		s.Variant = variants.Default
+	}
+	return SetupOf(s.Variant, max(s.HeapGiB, h.Store.HeapGiB), Fresh)
+}
+
+func (h *hearing) conclude(r *Run) {
+	h.Status = r.Status
+	switch r.ending() {
+	case crashed, lost:
+		if h.Outcome, h.Evidence = Crash, r; r.Cause == abi.CauseFinding {
+			h.Status = unix.WaitStatus(unix.SIGABRT)
+		}
+	case timedOut:
+		h.Outcome = Timeout
+	case outOfMemory, heapFull, overBudget:
+		h.Outcome, h.Status = OutOfMemory, 1<<8
+	case exited, failed:
+	}
+}

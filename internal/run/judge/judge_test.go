@@ -1,0 +1,269 @@
+package judge
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+var errOurs = errors.New("our own failure")
+
+func reportOf(bug string) string {
+	return fmt.Sprintf("==1==ERROR: AddressSanitizer: %s on address 0x10\n    #0 0x10 (/prog+0x10)\nSUMMARY: AddressSanitizer: %[1]s (/prog+0x10)\n", bug)
+}
+
+const killed = unix.WaitStatus(unix.SIGKILL)
+
+// seen names what a run can show.
+var seen = map[string]Run{
+	"clean":        {},
+	"other":        {Map: 1},
+	"new":          {Answer: abi.AnswerNew},
+	"audit":        {Answer: abi.AnswerAudit},
+	"bug":          {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
+	"familiar":     {Status: unix.WaitStatus(unix.SIGABRT), Place: 1, Familiar: true},
+	"bug+timeout":  {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
+	"bug+big":      {Cause: abi.CauseFinding, Status: killed, TooBig: true},
+	"bug+cancel":   {Cause: abi.CauseFinding, Status: killed, Err: errOurs},
+	"warning+bug":  {Cause: abi.CauseFinding, Report: "==1==WARNING: AddressSanitizer failed to allocate 0x4 bytes\n" + reportOf("SEGV") + "in out-of-memory.c"},
+	"undefined":    {Cause: abi.CauseFinding, Report: "a.c:1:1: runtime error: overflow"},
+	"uninit":       {Cause: abi.CauseFinding, Report: reportOf("use-of-uninitialized-value")},
+	"leak":         {Cause: abi.CauseFinding, Leak: true},
+	"spared":       {Spared: true},
+	"signal":       {Status: unix.WaitStatus(unix.SIGSEGV)},
+	"signal+big":   {Status: unix.WaitStatus(unix.SIGSEGV), Cause: abi.CauseOutOfMemory},
+	"refused":      {Cause: abi.CauseFinding, Report: reportOf("allocation-size-too-big")},
+	"timeout":      {Status: killed, TimedOut: true},
+	"lost":         {Status: killed},
+	"big":          {Status: killed, TooBig: true},
+	"full":         {Cause: abi.CauseHeapFull},
+	"heavy":        {Cause: abi.CauseOverBudget},
+	"failure":      {Cause: abi.CauseFailure, Failure: errOurs},
+	"cannot start": {Err: errOurs},
+}
+
+func store(name string, workers Workers) Setup { return SetupOf(variants.Named(name), 1, workers) }
+
+func (s Step) String() string {
+	purpose := []string{"first", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
+	purpose += []string{"", " survey", " review", " again"}[s.Opinion]
+	return fmt.Sprintf("%s %s/%d/%s", purpose, s.Variant.Name, s.HeapGiB, []string{"fresh", "reused", "replaying"}[s.Workers])
+}
+
+// hear gives the verdict, with each step taken by the function.
+func hear(c *Case, take func(Step) Run) (Verdict, []Run) {
+	var runs []Run
+	for {
+		step, v, done := Next(c, runs)
+		if done {
+			return v, runs
+		}
+		r := take(step)
+		r.Step = step
+		runs = append(runs, r)
+	}
+}
+
+func TestTheRules(t *testing.T) {
+	shadow, rewound := store("minshadow", Fresh), store("minshadow", Reused)
+	oracles := variants.Oracles()[:1]
+	filled := Case{Store: shadow, Oracles: variants.Oracles()[1:], Fills: true}
+	suspicion := func(review string) []string {
+		return []string{"first minshadow/1/fresh: new", "consult memory/0/fresh: uninit", "consult survey memory/0/fresh: clean", "consult review memory/0/fresh: " + review}
+	}
+	differs := slices.Repeat([]string{"prove minshadow/1/fresh: other", "prove minshadow/1/reused: clean"}, proofRounds)
+	for name, c := range map[string]struct {
+		Case
+		// story has each step that is expected, and what it shows.
+		story   []string
+		outcome Outcome
+		kept    []Reason
+		proof   Proof
+		fails   bool
+	}{
+		"a clean input runs once":    {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: clean"}},
+		"a fork's finding stands":    {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug"}, outcome: Crash},
+		"so does a familiar crash":   {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: familiar"}, outcome: Crash},
+		"a finding beats the clock":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+timeout"}, outcome: Crash},
+		"a finding beats the limit":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+big"}, outcome: Crash},
+		"a signal beats the limit":   {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: signal+big"}, outcome: Crash},
+		"a hang is not confirmed":    {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: timeout"}, outcome: Timeout},
+		"a refused request":          {Case: Case{Store: store("asan", Fresh)}, story: []string{"first asan/0/fresh: refused"}, outcome: OutOfMemory},
+		"a bug after one":            {Case: Case{Store: store("asan", Fresh)}, story: []string{"first asan/0/fresh: warning+bug"}, outcome: Crash},
+		"our failure is no crash":    {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: failure"}, fails: true},
+		"by hand nothing runs again": {Case: Case{Store: store("token", Fresh), Final: true}, story: []string{"first token/0/fresh: bug"}, outcome: Crash},
+		"a rewound crash is confirmed": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: bug"}, outcome: Crash,
+		},
+		"or else kept": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: timeout"}, outcome: Timeout, kept: []Reason{Unrepeated},
+		},
+		"also after an error": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: cannot start"}, kept: []Reason{Undecided}, fails: true,
+		},
+		"a token needs the shadow's word": {
+			Case: Case{Store: store("token", Fresh)}, story: []string{"first token/0/fresh: bug", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
+		},
+		"unless the shadow has no room": {
+			Case: Case{Store: store("token", Fresh)}, story: []string{"first token/0/fresh: bug", "confirm minshadow/1/fresh: failure", "confirm token/0/fresh: bug"}, outcome: Crash,
+		},
+		"a heavy input leaves the tree": {
+			Case: Case{Store: store("rbtree", Reused)}, story: []string{"first rbtree/1/reused: heavy", "first minshadow/1/reused: clean"},
+		},
+		"a spared leak is not kept": {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: spared"}},
+		"but another crash is": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: spared"}, kept: []Reason{Unrepeated},
+		},
+		"and so is a leak that does not repeat": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
+		},
+		"a leak hides no oracle's finding from triage": {
+			Case: Case{Store: shadow, Oracles: oracles, PastLeaks: true}, story: []string{"first minshadow/1/fresh: leak", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+		},
+		"a refuted suspicion is dropped": {Case: filled, story: suspicion("clean")},
+		"two reviews make a finding":     {Case: filled, story: append(suspicion("uninit"), "consult again memory/0/fresh: uninit"), outcome: Crash},
+		"one is kept":                    {Case: filled, story: append(suspicion("uninit"), "consult again memory/0/fresh: clean"), kept: []Reason{Unrepeated}},
+		"a slow review refutes nothing":  {Case: filled, story: suspicion("timeout"), kept: []Reason{Unrepeated}},
+		"a full heap grows": {
+			Case: Case{Store: shadow, HasReference: true}, outcome: Crash,
+			story: []string{"first minshadow/1/fresh: full", "first minshadow/4/fresh: full", "first minshadow/8/fresh: full", "first minshadow/16/fresh: full", "first asan/0/fresh: bug"},
+		},
+		"as far as it can":                   {Case: Case{Store: SetupOf(variants.Default, 16, Fresh)}, story: []string{"first minshadow/16/fresh: full"}, outcome: OutOfMemory},
+		"a kill from outside":                {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: lost", "first minshadow/1/fresh: clean"}},
+		"a program that kills itself":        {Case: Case{Store: shadow}, story: slices.Repeat([]string{"first minshadow/1/fresh: lost"}, 1+maxLosses), outcome: Crash},
+		"a gate lets a seen pattern through": {Case: Case{Store: rewound, Gated: true}, story: []string{"first plain/1/reused: clean"}},
+		"and passes on a new one": {
+			Case: Case{Store: rewound, Gated: true}, outcome: Crash,
+			story: []string{"first plain/1/reused: new", "check minshadow/1/reused: bug", "confirm minshadow/1/fresh: bug"},
+		},
+		"and a crash to a fork": {
+			Case: Case{Store: rewound, Gated: true}, story: []string{"first plain/1/reused: signal", "check minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
+		},
+		"an oracle reports": {
+			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: new", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+		},
+		"an oracle hangs": {Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: new", "consult undefined/0/fresh: timeout"}},
+		"an oracle dies": {
+			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: audit", "consult undefined/0/fresh: bug"}, kept: []Reason{OracleDied},
+		},
+		"counting finds a bug": {
+			Case: Case{Store: shadow, Count: true}, outcome: Crash,
+			story: []string{"first minshadow/1/fresh: clean", "count counter/1/fresh: bug", "confirm minshadow/1/fresh: bug"},
+		},
+		"that the store cannot see": {
+			Case: Case{Store: store("token-lite", Fresh), Count: true}, kept: []Reason{BeyondStore},
+			story: []string{"first token-lite/0/fresh: clean", "count counter/1/fresh: bug"},
+		},
+		"an inspection confirms itself": {
+			Case: Case{Store: store("inspect", Reused)}, story: []string{"first inspect/1/reused: signal", "confirm inspect/1/fresh: signal"}, outcome: Crash,
+		},
+		"behind a gate": {
+			Case: Case{Store: shadow, Gated: true, Count: true}, story: []string{"first plain/1/fresh: clean", "count counter/1/fresh: bug"}, kept: []Reason{BehindGate},
+		},
+		"a trial finds a bug": {
+			Case: Case{Store: shadow, Count: true, Challenger: new(store("rbtree", Fresh))}, kept: []Reason{Unrepeated},
+			story: []string{
+				"first minshadow/1/fresh: clean", "count counter/1/fresh: failure", "trial minshadow/1/fresh: timeout", "trial rbtree/1/fresh: bug", "confirm rbtree/1/fresh: clean",
+			},
+		},
+		"a proof agrees": {Case: Case{Store: rewound, Prove: true}, story: []string{"first minshadow/1/reused: clean", "prove minshadow/1/fresh: clean"}, proof: Agreed},
+		"its fork finds a bug": {
+			Case: Case{Store: rewound, Prove: true}, outcome: Crash,
+			story: []string{"first minshadow/1/reused: clean", "prove minshadow/1/fresh: bug", "confirm minshadow/1/fresh: bug"},
+		},
+		"forks disagree": {
+			Case: Case{Store: rewound, Prove: true}, proof: Random,
+			story: []string{"first minshadow/1/reused: clean", "prove minshadow/1/fresh: other", "prove minshadow/1/fresh: clean"},
+		},
+		"a mismatch does not repeat": {
+			Case: Case{Store: rewound, Prove: true}, proof: Doubtful,
+			story: []string{"first minshadow/1/reused: clean", "prove minshadow/1/fresh: other", "prove minshadow/1/fresh: other", "prove minshadow/1/reused: other"},
+		},
+		"it does": {
+			Case: Case{Store: rewound, Prove: true}, proof: Differed,
+			story: append([]string{"first minshadow/1/reused: clean", "prove minshadow/1/fresh: other"}, differs...),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			story := c.story
+			v, _ := hear(&c.Case, func(s Step) Run {
+				if len(story) == 0 || !strings.HasPrefix(story[0], s.String()+": ") {
+					t.Fatalf("got the step %v, with %q to come", s, story)
+				}
+				r, known := seen[strings.TrimPrefix(story[0], s.String()+": ")]
+				if story = story[1:]; !known {
+					t.Fatal("no such run")
+				}
+				return r
+			})
+			var kept []Reason
+			for _, k := range v.Kept {
+				kept = append(kept, k.Reason)
+			}
+			if len(story) > 0 || v.Outcome != c.outcome || !slices.Equal(kept, c.kept) || v.Proof != c.proof || (v.Err != nil) != c.fails {
+				t.Errorf("got %+v, with %q to come", v, story)
+			}
+		})
+	}
+}
+
+func TestAProofRepeatsTheInputsBeforeItsOwn(t *testing.T) {
+	c := Case{Store: store("minshadow", Reused), Prove: true, Recent: [][]byte{[]byte("spoil")}}
+	v, _ := hear(&c, func(s Step) Run {
+		r := Run{Survived: len(s.After)}
+		if s.Workers == Reused && (s.Purpose == First || len(s.After) > 0) {
+			r.Map = 1
+		}
+		return r
+	})
+	if v.Proof != Differed {
+		t.Errorf("got %+v", v)
+	}
+}
+
+func TestASequenceIsShortened(t *testing.T) {
+	earlier := make([][]byte, 999)
+	for i := range earlier {
+		earlier[i] = fmt.Append(nil, i)
+	}
+	c := Case{Store: store("token", Reused), Explained: map[string]bool{}}
+	take := func(s Step) Run {
+		has := func(input string) bool {
+			return slices.ContainsFunc(s.After, func(other []byte) bool { return string(other) == input })
+		}
+		var r Run
+		if s.Purpose == First || (has("17") && has("700")) {
+			r = seen["bug"]
+		}
+		if r.Survived = len(s.After); s.Purpose == First {
+			r.Earlier = earlier
+		}
+		return r
+	}
+	v, runs := hear(&c, take)
+	if len(v.Kept) != 2 || v.Kept[0].Reason != Unrepeated || fmt.Sprintf("%s", v.Kept[1].Inputs([]byte("last"))) != "[17 700 last]" || len(runs) > 60 {
+		t.Fatalf("got %+v after %d runs", v, len(runs))
+	}
+	if last := runs[len(runs)-1].String(); last != "replay minshadow/1/replaying" {
+		t.Errorf("got %s", last)
+	}
+	c.Explained[v.Kept[1].Run.Signature()] = true
+	if v, runs = hear(&c, take); len(v.Kept) != 1 || len(runs) != 3 {
+		t.Errorf("a known crash gave %+v after %d runs", v, len(runs))
+	}
+}
+
+func TestACleanInputAllocatesNothing(t *testing.T) {
+	c := &Case{Store: store("minshadow", Reused)}
+	runs := []Run{{Step: Step{Setup: c.Store}}}
+	if average := testing.AllocsPerRun(100, func() { Next(c, runs) }); average != 0 {
+		t.Errorf("%v allocations", average)
+	}
+}

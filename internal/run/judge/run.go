@@ -1,0 +1,203 @@
+package judge
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/metadata"
+)
+
+// Workers is how a template's workers are used.
+type Workers uint8
+
+// The uses.
+const (
+	// Fresh workers run one input each.
+	Fresh Workers = iota
+	// Reused workers run many, by rewinding or in a harness's loop. They record no stacks.
+	Reused
+	// Replaying workers each run one step's inputs, and record stacks.
+	Replaying
+)
+
+// Setup is what distinguishes templates.
+type Setup struct {
+	Variant *traits.Variant
+	HeapGiB int // 0 if the variant has no heap classes
+	Workers Workers
+	Opinion Opinion
+}
+
+// Opinion is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
+type Opinion uint8
+
+// The parts. A written byte may equal one fill by chance, but not that and its complement.
+const (
+	FirstOpinion Opinion = iota
+	// Survey has the complement, reports nothing, and notes which reads are of written bytes.
+	Survey
+	// Review is the first again, with those notes.
+	Review
+	// SecondReview has a third fill, in case the program does not do the same each time.
+	SecondReview
+)
+
+// SetupOf leaves out what makes no difference to the variant, so that equal setups share a template.
+func SetupOf(v *traits.Variant, heapGiB int, workers Workers) Setup {
+	if v.HeapClasses == nil {
+		return Setup{Variant: v, Workers: workers}
+	}
+	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Workers: workers}
+}
+
+func (s Setup) with(workers Workers) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Opinion} }
+
+// Purpose is why an input is run.
+type Purpose uint8
+
+// The purposes.
+const (
+	// First is the run that the caller asked for. It alone is under the caller's clock, and asks the gate.
+	First Purpose = iota
+	// Check is a store's run of what a gate has passed on.
+	Check
+	// Confirm repeats a crash in a fresh process.
+	Confirm
+	// Consult is an oracle's run.
+	Consult
+	// Prove holds a rewound run against a fork.
+	Prove
+	// Count is the counting variant's run.
+	Count
+	// Trial times a choice.
+	Trial
+	// Replay runs a harness's earlier inputs too.
+	Replay
+)
+
+// Aside reports whether the caller is not to see the coverage of such a run, nor of any after it.
+func (p Purpose) Aside() bool { return p > Confirm }
+
+// Step is a run that the judge asks for.
+type Step struct {
+	Purpose Purpose
+	Setup
+	// After are inputs that the template is to run first.
+	After [][]byte
+	// Anew has the template started again first, and so its libraries at other addresses.
+	Anew bool
+}
+
+// Run is what was seen of a step. It holds facts, and no conclusions.
+type Run struct {
+	Step
+	// Err is set if the run could not be made, or was interrupted.
+	Err error
+	// Survived counts the inputs of After that ended well. If that is not all, the rest tells of the next one.
+	Survived int
+
+	Status unix.WaitStatus
+	Cause  abi.Cause
+	// TimedOut and TooBig say what we killed it for.
+	TimedOut, TooBig bool
+	// Report has no symbols yet. Pid is the process that it tells of.
+	Report string
+	Pid    int
+	// Leak is set if the finding is one. Spared is set if an earlier try of the step had leaks, and all were suppressed or saved.
+	Leak, Spared bool
+	// Failure goes with abi.CauseFailure.
+	Failure error
+
+	// Place, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
+	Place    uint64
+	Familiar bool
+
+	Answer  abi.Answer
+	Pattern uint64
+	// Map is a hash of the coverage, if the case asks for a proof.
+	Map uint64
+	// Threaded says that this run, or one shortly before it, had threads. The map then depends on the scheduler.
+	Threaded bool
+	Counters metadata.Counters
+	// Took is the input's time. Cost includes starting a template, and the inputs of After.
+	Took, Cost time.Duration
+	// Looped is set if the program has a loop of its own. If the run did not exit
+	// cleanly, Earlier are the inputs that the loop had run before.
+	Looped  bool
+	Earlier [][]byte
+}
+
+// Clean reports whether the program exited, with nothing to tell.
+func (r *Run) Clean() bool { return r.ending() == exited }
+
+type ending int
+
+const (
+	exited  ending = iota
+	crashed        // a finding, or a death by signal
+	timedOut
+	lost // somebody else killed it
+	outOfMemory
+	heapFull
+	overBudget
+	failed
+)
+
+// ending reads a run. What the program did stands, even if a limit was reached at the same moment.
+func (r *Run) ending() ending {
+	killed := r.Status.Signal() == unix.SIGKILL
+	switch {
+	case r.Cause == abi.CauseFinding && r.Variant.Stock != nil && refusesMemory(r.Report):
+		return outOfMemory
+	case r.Cause == abi.CauseFinding:
+		return crashed
+	case r.Cause == abi.CauseFailure:
+		return failed
+	case r.Cause == abi.CauseHeapFull:
+		return heapFull
+	case r.Cause == abi.CauseOverBudget:
+		return overBudget
+	// By hand, a report of too little memory may itself end in abort.
+	case r.Status.Signaled() && !killed && (r.Cause == abi.CauseNone || r.Report == ""):
+		return crashed
+	case r.Err != nil:
+		return failed
+	case r.Cause == abi.CauseOutOfMemory || r.TooBig:
+		return outOfMemory
+	case killed && r.TimedOut:
+		return timedOut
+	case killed:
+		return lost
+	default:
+		return exited
+	}
+}
+
+var (
+	summaryLine   = regexp.MustCompile(`(?m)^SUMMARY: \w+Sanitizer: (\S+)`)
+	failedMapping = regexp.MustCompile(`ERROR: \w+Sanitizer:? (failed to allocate|out of memory)`)
+	refusals      = []string{"out-of-memory", "allocation-size-too-big", "calloc-overflow", "reallocarray-overflow", "pvalloc-overflow", "rss-limit-exceeded"}
+)
+
+// refusesMemory reports whether a stock sanitizer ended the program for want of memory.
+// Only its last word counts: it may have warned of a refused request, and then found a bug.
+func refusesMemory(report string) bool {
+	if summary := summaryLine.FindStringSubmatch(report); summary != nil {
+		return slices.Contains(refusals, summary[1])
+	}
+	return failedMapping.MatchString(report)
+}
+
+// reports tells the bugs that an oracle is for from its own troubles.
+func (r *Run) reports() bool {
+	return r.Cause == abi.CauseFinding && r.ending() == crashed && strings.Contains(r.Report, r.Variant.Stock.Sign)
+}
+
+// ofThisInput is false if an input of After ended the run.
+func (r *Run) ofThisInput() bool { return r.Survived >= len(r.After) }

@@ -1,0 +1,176 @@
+package runner
+
+import (
+	"errors"
+	"math"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Alone says how to run a variant as the program itself, with no template.
+type Alone struct {
+	// Files are its descriptors, by number. The standard ones that are missing go nowhere.
+	Files map[int]uintptr
+	// Seen has its findings logged as they happen. Otherwise it gets a deadline.
+	Seen bool
+	// CoverageID is a System V segment for its edges, or NoSegment.
+	CoverageID int
+	// Debugger, if set, is the start of the command line.
+	Debugger []string
+	// Stub, if set, is the path of a socket at which the emulator is to wait for a debugger, in a folder of its own.
+	// Attach then runs that. The pid stays the emulator's until it returns, and the emulator ends then.
+	Stub   string
+	Attach func(pid int) error
+	// SelfTest, if not 0, has it write to that byte of a 16-byte block in place of running main.
+	SelfTest uint32
+	// Oracles, if set, runs an input of libFuzzer's whose pattern is new, and reports whether it has logged a finding.
+	Oracles func(input []byte) (found bool, err error)
+	// Leaked, if set, gets the first input of libFuzzer's with each leak, which is then no finding.
+	Leaked func(input []byte)
+
+	input []byte // the segment from which those two are served
+}
+
+// InheritedFiles are the descriptors that this process was given.
+func InheritedFiles() map[int]uintptr {
+	files := map[int]uintptr{}
+	for fd := range abi.FDFuzzerIn {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+			files[fd] = uintptr(fd)
+		}
+	}
+	return files
+}
+
+// RunAlone takes a step in a process of its own, to which it passes signals on.
+func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
+	r.Step = step
+	h.clearCause()
+	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
+	h.block.Mailboxes[0] = abi.Mailbox{Explain: 1, HeapGiB: uint32(step.HeapGiB)}
+	h.describeSetup(0, step.Setup)
+	h.beginOpinion(step.Opinion)
+	if r.Err = h.shareInput(&a); r.Err != nil {
+		return r
+	}
+	for fd := range 3 {
+		if _, given := a.Files[fd]; !given && !a.Seen {
+			a.Files[fd] = h.null.Fd()
+		}
+	}
+	signals := make(chan os.Signal, 8)
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	defer signal.Stop(signals)
+	started := time.Now()
+	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Seen})
+	if r.Err = err; err != nil {
+		return r
+	}
+	h.supervise(pid, &r, &a, signals)
+	h.readCause(&r)
+	// No gate stands before a run of its own.
+	r.Took, r.Answer = time.Since(started), abi.AnswerNew
+	return r
+}
+
+// supervise passes signals on, logs findings and watches memory until the child ends.
+func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Signal) {
+	// It stays unreaped until the end, so the pid is ours whenever we signal it.
+	ended := make(chan struct{})
+	var attachErr error
+	go func() {
+		defer close(ended)
+		if a.Attach != nil {
+			attachErr = a.Attach(pid)
+			_ = unix.Kill(pid, unix.SIGKILL)
+		}
+		for errors.Is(unix.Waitid(unix.P_PID, pid, &unix.Siginfo{}, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
+		}
+	}()
+	rung, stopListening := h.listenForBell()
+	defer stopListening()
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	for started := time.Now(); ; {
+		select {
+		case s := <-signals:
+			// The terminal has sent these to the child as well.
+			if (s != unix.SIGINT && s != unix.SIGQUIT) || !inForeground() {
+				_ = unix.Kill(pid, s.(syscall.Signal))
+			}
+		case <-rung:
+			h.takeRecorded(r, a)
+		case <-ticker.C:
+			h.takeRecorded(r, a)
+			r.TooBig = r.TooBig || (h.RSSLimit() > 0 && profiler.RSS(pid) > h.RSSLimit())
+			if r.TimedOut = !a.Seen && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
+				_ = unix.Kill(pid, unix.SIGKILL)
+			}
+		case <-ended:
+			// A child that has died will not complete its last finding.
+			h.block.Findings[(h.block.Recorded-1)%abi.MaxFindings].Complete = 1
+			h.takeRecorded(r, a)
+			h.block.Findings[(h.block.Recorded-1)%abi.MaxFindings].Complete = 0
+			r.Status, r.Err = Reap(pid), errors.Join(r.Err, attachErr)
+			return
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// takeRecorded takes findings out of the ring.
+func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
+	b := h.block
+	for range abi.MaxFindings {
+		complete := &b.Findings[b.Printed%abi.MaxFindings].Complete
+		if b.Printed == atomic.LoadUint32(&b.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
+			return
+		}
+		if b.Findings[b.Printed%abi.MaxFindings].Bug != abi.BugQuestion {
+			h.takeFinding(r, a)
+		} else if r.Err = h.answer(r.Variant, a); r.Err != nil {
+			return
+		}
+		atomic.AddUint32(&b.Printed, 1)
+		futex(&b.Printed, futexWake, math.MaxInt32)
+	}
+}
+
+func (h *Host) takeFinding(r *judge.Run, a *Alone) {
+	latest := *r
+	h.readRecorded(&latest, h.block.Printed)
+	// With new rules, the child looks for leaks again.
+	if added, _ := h.Suppress(&latest); added {
+		return
+	}
+	if a.Seen {
+		h.Log(h.FindingOf(&latest))
+	}
+	if a.Leaked != nil && h.SpareListed(&latest) {
+		a.Leaked(inputIn(a.input))
+		return
+	}
+	*r = latest
+}

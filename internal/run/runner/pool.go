@@ -1,0 +1,196 @@
+package runner
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/run/judge"
+)
+
+// NoSegment in place of a segment's id has the pool make its own.
+const NoSegment = -1
+
+// Wiring says how inputs reach a program, and where its coverage and output go.
+type Wiring struct {
+	Delivery abi.Delivery
+	// InputPath is absolute, and goes with abi.DeliveryFile.
+	InputPath  string
+	InputLimit int
+	// CoverageID and InputID are System V segments, laid out as AFL's are.
+	CoverageID, InputID int
+	Stdout, Stderr      *os.File // nil discards
+	// Comparisons is where the inspecting variant logs for CmpLog.
+	Comparisons abi.Comparisons
+	Occurrences abi.Occurrences
+	// Explain has crashes come with a report.
+	Explain bool
+	// Fuzzer, if set, is on AFL's pipes, which can then be lent to a child.
+	Fuzzer Fuzzer
+}
+
+// Pool keeps a template for each setup that has been asked for. It is not safe for concurrent use.
+type Pool struct {
+	*Host
+	Wiring
+	// Coverage is the map of the last run.
+	Coverage []byte
+
+	input     []byte // a length word, then the bytes
+	stdin     *os.File
+	gate      abi.Gate
+	templates map[judge.Setup]*template
+	usage     Usage
+	byBaton   bool
+	underWay  underWay
+}
+
+// NewPool has the host serve many inputs. Closing the host ends the pool's processes.
+func NewPool(h *Host, w Wiring) (p *Pool, err error) {
+	p = &Pool{Host: h, Wiring: w, templates: map[judge.Setup]*template{}}
+	if err := p.openStreams(); err != nil {
+		return nil, err
+	}
+	o := &h.block.Options
+	if p.Coverage, o.CoverageID, err = p.attach(p.CoverageID, h.Bundle.MapSize); err != nil {
+		return nil, err
+	}
+	if p.Delivery != abi.DeliveryNone {
+		if p.input, o.InputID, err = p.attach(p.InputID, 4+p.InputLimit); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.InputPath) >= len(o.InputPath) {
+		return nil, fmt.Errorf("the path %s is too long: use a folder nearer the root", p.InputPath)
+	}
+	copy(o.InputPath[:], p.InputPath)
+	o.Serve, o.Delivery, o.InputLimit, h.block.Comparisons = 1, p.Delivery, uint32(p.InputLimit), p.Comparisons
+	h.block.Occurrences = p.Occurrences
+	h.OnClose(func() error {
+		for _, t := range p.templates {
+			t.stop()
+		}
+		return nil
+	})
+	return p, nil
+}
+
+func (p *Pool) openStreams() (err error) {
+	for _, stream := range []**os.File{&p.Stdout, &p.Stderr} {
+		if *stream == nil {
+			*stream = p.null
+		}
+	}
+	switch p.Delivery {
+	case abi.DeliveryStdin:
+		p.stdin, err = p.MemoryFile("sanshift-input")
+	case abi.DeliveryFile:
+		p.stdin = p.null
+	case abi.DeliveryNone:
+		p.stdin = os.Stdin
+	}
+	return err
+}
+
+// attach maps the start of a segment. One of our own is marked for removal at
+// once, so it goes with its last user, however that ends.
+func (h *Host) attach(id, size int) (memory []byte, attached int32, err error) {
+	if id == NoSegment {
+		if id, err = unix.SysvShmGet(unix.IPC_PRIVATE, size, unix.IPC_CREAT|0o600); err != nil {
+			return nil, 0, fmt.Errorf("cannot make shared memory: %w: allow System V shared memory, or raise kernel.shmmni", err)
+		}
+		defer func() { _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) }()
+	}
+	whole, err := unix.SysvShmAttach(id, 0, 0)
+	if err != nil {
+		return nil, 0, fmt.Errorf("cannot attach shared memory %d: %w: check __AFL_SHM_ID", id, err)
+	}
+	h.OnClose(func() error { return unix.SysvShmDetach(whole) })
+	return whole[:min(size, len(whole))], int32(id), nil
+}
+
+// SetInput makes an input the current one.
+func (p *Pool) SetInput(data []byte) error {
+	if len(data) > p.InputLimit {
+		return fmt.Errorf("an input of %d bytes is over the limit of %d", len(data), p.InputLimit)
+	}
+	if p.input == nil {
+		return errors.New("the input cannot be replaced: pass it by @@ or stdin")
+	}
+	binary.NativeEndian.PutUint32(p.input, uint32(copy(p.input[4:], data)))
+	return nil
+}
+
+// Input is the current one. It is nil if the fuzzer delivers inputs in a way that we cannot see.
+func (p *Pool) Input() []byte { return inputIn(p.input) }
+
+func inputIn(segment []byte) []byte {
+	if segment == nil {
+		return nil
+	}
+	return segment[4:][:min(int(binary.NativeEndian.Uint32(segment)), len(segment)-4)]
+}
+
+// SetGate has first runs answer whether their pattern is new. A share of those that are not is passed on all the same.
+func (p *Pool) SetGate(gate abi.Gate, share float64) {
+	p.gate, p.block.Run.Audit = gate, uint32(math.Round(share*math.MaxUint32))
+}
+
+// MarkSeen has the gate let a pattern through from now on. It takes the coverage to be that pattern's.
+func (p *Pool) MarkSeen(pattern uint64) { p.block.MarkSeen(p.gate, pattern, p.Coverage) }
+
+// WatchCrashes has rewinding workers tell where they crash, and go on if LearnCrash has made that familiar.
+func (p *Pool) WatchCrashes() { p.block.Crashes.Wanted = 1 }
+
+// LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
+func (p *Pool) LearnCrash(r *judge.Run) {
+	if r.Place != 0 {
+		p.block.Crashes.Learn(r.Place, p.Coverage)
+	} else if signal := r.Status.Signal(); signal > 0 {
+		p.block.Crashes.Signals |= 1 << (signal - 1)
+	}
+}
+
+// SetLookups is how many a store that pays for each access may make for an input. 0 is no limit.
+func (p *Pool) SetLookups(limit uint64) { p.block.Options.TreeBudget = limit }
+
+// BringChildHere has the next run take place on the caller's core: waking a child on another takes longer than many an input.
+func (p *Pool) BringChildHere() {
+	var cpu uint32
+	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0); errno == 0 {
+		p.block.Run.CPU = cpu + 1
+	}
+}
+
+// Crowded reports whether a library has found no room in the coverage map.
+func (p *Pool) Crowded() bool { return p.block.Plugins.Crowded != 0 }
+
+// TakeThreaded reports whether a rewinding worker has had threads since the last call.
+func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Threaded, 0) != 0 }
+
+// DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
+func (p *Pool) DropLateSnapshots() bool {
+	late := &p.block.Late
+	if late.Taken == 0 {
+		return false
+	}
+	late.Taken, late.Refused = 0, 1
+	for _, t := range p.templates {
+		t.retireWorker()
+	}
+	return true
+}
+
+// StartAnew has the next run of a setup take place in a new template.
+func (p *Pool) StartAnew(s judge.Setup) {
+	if t := p.templates[s]; t != nil {
+		t.stop()
+	}
+}

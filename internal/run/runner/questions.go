@@ -1,0 +1,91 @@
+package runner
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+)
+
+// The other half of this file is child/libfuzzer/questions.c.
+
+// SharedInputLimit is the size of the largest input that libFuzzer's variant can show us.
+const SharedInputLimit = 128 << 20
+
+const (
+	futexWait = iota
+	futexWake
+)
+
+func futex(word *uint32, operation int, value uint32) {
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), uintptr(operation), uintptr(value), 0, 0, 0) // the caller looks again
+}
+
+// listenForBell tells at once of each finding or question, for which a child that runs alone waits.
+func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
+	bell, rings, stopping, stopped := &h.block.Questions.Bell, make(chan struct{}), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for {
+			heard := atomic.LoadUint32(bell)
+			select {
+			case rings <- struct{}{}:
+				futex(bell, futexWait, heard)
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	return rings, func() {
+		close(stopping)
+		atomic.AddUint32(bell, 1)
+		futex(bell, futexWake, 1)
+		<-stopped
+	}
+}
+
+// shareInput has the child show us each input, if anyone wants to see one.
+func (h *Host) shareInput(a *Alone) (err error) {
+	if a.Oracles != nil || a.Leaked != nil {
+		h.block.Options.InputLimit, h.block.Questions.Consults = SharedInputLimit, flag(a.Oracles != nil)
+		a.input, h.block.Options.InputID, err = h.attach(NoSegment, 4+SharedInputLimit)
+	}
+	return err
+}
+
+// answer takes the question that is next in the ring.
+func (h *Host) answer(v *traits.Variant, a *Alone) error {
+	q, slot := &h.block.Questions, h.block.Printed%abi.MaxFindings
+	recorded := &h.block.Findings[slot]
+	said := &Finding{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
+	switch q.Question {
+	case abi.AskStack:
+		said.Text = explain.Stack(recorded, h.Bundle.Program)
+		h.print(said, "")
+	case abi.AskProfile:
+		said.Text = explain.Profile(recorded, &h.block.Leaks.Lists[slot], h.Bundle.Program)
+		h.print(said, "")
+	case abi.AskPlace:
+		frame := explain.FrameOf(recorded, h.Bundle.Program)
+		if h.ASan.On("symbolize") {
+			frame = said.symbolizer.Name(frame)
+		}
+		text := h.styleOf(v).Describe(unix.ByteSliceToString(q.Text[:]), frame)
+		q.Text[copy(q.Text[:len(q.Text)-1], text)] = 0
+	case abi.AskOracles:
+		if a.Oracles == nil { // the target has scribbled on the block
+			return nil
+		}
+		found, err := a.Oracles(inputIn(a.input))
+		if q.Found = flag(found); err != nil {
+			return err
+		}
+		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)
+	case abi.AskReturns: // only the parent asks that
+	}
+	return nil
+}

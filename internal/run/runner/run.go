@@ -1,0 +1,179 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/metadata"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+const (
+	// SecondRunDeadline is the least time that a run gets which the caller did not ask for.
+	SecondRunDeadline = 10 * time.Second
+	// rssAfter is how long a run may go before its memory is watched.
+	rssAfter = 10 * time.Millisecond
+)
+
+// Clock says when a run has had its time.
+type Clock interface {
+	Expired(running time.Duration) bool
+	// Pause is how long to wait before asking again.
+	Pause() time.Duration
+	// Stop says that the time from here to the verdict is not the input's own.
+	Stop()
+}
+
+// Deadline is the clock of a fixed timeout.
+type Deadline time.Duration
+
+// Expired is true past the timeout.
+func (d *Deadline) Expired(running time.Duration) bool { return running > time.Duration(*d) }
+
+// Pause is a tick.
+func (d *Deadline) Pause() time.Duration { return Tick }
+
+// Stop has nothing to do, since each run is timed from its start.
+func (d *Deadline) Stop() {}
+
+// Run takes a step with the current input. The coverage map is then that run's.
+func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.Run) {
+	started := time.Now()
+	r.Step = step
+	p.underWay.second.Store(step.Purpose != judge.First)
+	defer p.underWay.second.Store(false)
+	if step.Purpose == judge.Consult {
+		p.beginOpinion(step.Opinion)
+	}
+	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
+		t.retireWorker()
+	} else if step.Anew {
+		p.StartAnew(step.Setup)
+	}
+	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
+		p.runOnce(ctx, &r, clock)
+	}
+	r.Cost = time.Since(started)
+	return r
+}
+
+// runEarlier reports whether all inputs of After have ended well.
+func (p *Pool) runEarlier(ctx context.Context, r *judge.Run, clock Clock) bool {
+	current := slices.Clone(p.Input())
+	defer func() { r.Err = errors.Join(r.Err, p.SetInput(current)) }()
+	for _, input := range r.After {
+		if r.Err = p.SetInput(input); r.Err != nil {
+			return false
+		}
+		if p.runOnce(ctx, r, clock); !r.Clean() {
+			return false
+		}
+		r.Survived++
+	}
+	return true
+}
+
+func (p *Pool) runOnce(ctx context.Context, r *judge.Run, clock Clock) {
+	for range maxStarts {
+		t, err := p.template(ctx, r.Setup)
+		if r.Err = err; err != nil || p.runIn(ctx, t, r, clock) {
+			return
+		}
+	}
+	r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", r.Variant.Name, grace)
+}
+
+// runIn reports whether the template took the input. One that does not, as when it is stopped, is ended.
+func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock) (taken bool) {
+	run, before, gate := &p.block.Run, p.totals(), abi.GateOff
+	if r.Purpose == judge.First {
+		gate = p.gate
+		p.underWay.pid.Store(int32(t.pid))
+		p.underWay.first.Store(t)
+	}
+	// Starting the template has counted too.
+	run.Accesses, run.Inserts, run.Deletes = 0, 0, 0
+	heap, rss, spent, spentBy := run.HeapPeak, run.PeakRSS, run.Spent, run.SpentBy
+	clear(p.Coverage)
+	started := time.Now()
+	p.open(t, 0, gate)
+	t.yield()
+	if !p.awaitTaking(ctx, t, started) {
+		t.stop()
+		return false
+	}
+	p.watch(ctx, t, r, clock, started)
+	if r.Purpose == judge.First {
+		p.usage.add(p.totals(), before)
+	} else if r.Purpose.Aside() {
+		run.HeapPeak, run.PeakRSS, run.Spent, run.SpentBy = heap, rss, spent, spentBy
+	}
+	return true
+}
+
+// awaitTaking keeps the clock from starting on an input that has not begun to run.
+func (p *Pool) awaitTaking(ctx context.Context, t *template, asked time.Time) bool {
+	for p.phase() == abi.PhaseWaiting && ctx.Err() == nil {
+		if time.Since(asked) > grace {
+			return false
+		}
+		if done, err := t.await(time.Millisecond); done || err != nil {
+			break
+		}
+	}
+	return true
+}
+
+func (p *Pool) phase() abi.Phase {
+	return abi.Phase(atomic.LoadUint32((*uint32)(&p.block.Run.Phase)))
+}
+
+// open asks a template to run the current input or, with a lease, to take so many from the fuzzer.
+func (p *Pool) open(t *template, lease uint32, gate abi.Gate) {
+	run := &p.block.Run
+	p.clearCause()
+	run.Lease, run.Recall, run.Word, run.Phase, run.Gate = lease, 0, abi.NoWord, abi.PhaseWaiting, gate
+	t.ask()
+}
+
+// watch waits for a run to end, and ends one that takes too much time or memory.
+func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock, started time.Time) {
+	var cancelled time.Time
+	r.TimedOut, r.TooBig = false, false
+	for {
+		done, err := t.await(clock.Pause())
+		if done {
+			break
+		}
+		if err != nil || (!cancelled.IsZero() && time.Since(cancelled) > grace) {
+			t.stop()
+			t.mailbox.Status = int32(unix.SIGKILL)
+			break
+		}
+		if running := time.Since(started); cancelled.IsZero() {
+			r.TooBig = running > rssAfter && p.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.RSSLimit()
+			r.TimedOut = !r.TooBig && clock.Expired(p.ownTime(running))
+		}
+		if r.TimedOut || r.TooBig || ctx.Err() != nil {
+			if t.cancel(); cancelled.IsZero() {
+				cancelled = time.Now()
+			}
+		}
+	}
+	run := &p.block.Run
+	r.Took, r.Status, r.Err = time.Since(started), unix.WaitStatus(t.mailbox.Status), ctx.Err()
+	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
+	r.Place, r.Familiar = p.block.Crashes.Place, p.block.Crashes.Familiar != 0
+	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
+	if p.readCause(r); r.Workers == judge.Reused && !r.Clean() {
+		r.Earlier = t.loop.inputs()
+	}
+}

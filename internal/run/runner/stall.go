@@ -1,0 +1,195 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// The other half of this file is child/heap/stall.c.
+
+const (
+	stallSignal, stallSignalEmulated = 33, unix.SIGSTKFLT
+	// Samples are spread over a quarter of the limit, within these bounds. A busy machine gets longer, for the least of them.
+	shortestWindow, longestWindow = 200 * time.Millisecond, 2 * time.Second
+	leastSamples, mostSamples     = 16, 512
+	// profileDeadline is for a walk over the whole heap.
+	profileDeadline = 20 * time.Second
+	roomToAnswer    = 512 << 20
+)
+
+// Limits are those of a run that is expected to pass one.
+type Limits struct {
+	Time time.Duration
+	// Resident is in bytes. Request, if not 0, is the size from which one allocation is too big.
+	Resident, Request uint64
+}
+
+// LimitMemory takes the place of the settings' limit, until restore is called.
+func (h *Host) LimitMemory(mib int) (restore func()) {
+	before := h.Settings.RSSLimitMB
+	h.Settings.RSSLimitMB = mib
+	h.block.Options.RSSLimit = h.RSSLimit()
+	return func() { h.LimitMemory(before) }
+}
+
+// Stalled is such a run, with what its worker has told.
+type Stalled struct {
+	judge.Run
+	explain.Stall
+}
+
+// RunStalling runs the current input in a fresh worker, undisturbed until it passes a limit. Only then is
+// it asked where it is, since a signal cuts a sleep short. The setup's runtime has to be ours.
+func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s Stalled) {
+	options, explains := p.block.Options, p.Explain
+	p.StartAnew(setup)
+	defer func() {
+		p.StartAnew(setup)
+		o := &p.block.Options
+		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Stalls = options.MaxAllocation, options.MayReturnNull, explains, 0
+	}()
+	p.Explain, p.block.Stalls, p.block.Run.CPU = true, 1, 0
+	s.Setup, s.Program = setup, p.Bundle.Program
+	t, err := p.template(ctx, setup)
+	if s.Err = err; err != nil {
+		return s
+	}
+	if l.Request != 0 && l.Request <= options.MaxAllocation {
+		p.block.Options.MaxAllocation, p.block.Options.MayReturnNull = l.Request-1, 0
+	}
+	started := time.Now()
+	p.open(t, 0, abi.GateOff)
+	if !p.awaitTaking(ctx, t, started) {
+		s.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
+		return s
+	}
+	w := watched{p, t, ctx, l.Resident}
+	var tooBig, timedOut bool
+	for !tooBig && !timedOut && w.runs(Tick) {
+		s.Resident = w.resident()
+		tooBig, timedOut = s.Resident > w.room, p.ownTime(time.Since(started)) > l.Time
+	}
+	// What the program takes meanwhile must not be the machine's end.
+	w.room = max(w.room, s.Resident) + roomToAnswer
+	if tooBig {
+		// Memory that is not the heap's is taken where the program runs.
+		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, &s.Stall) && !s.LiesInHeap() {
+			w.sample(&s.Stall, thread, shortestWindow/4)
+		}
+	} else if timedOut {
+		var thread int
+		thread, s.Asleep = w.culprit(looksAtHang)
+		w.sample(&s.Stall, thread, min(max(l.Time/4, shortestWindow), longestWindow))
+	}
+	p.watch(ctx, t, &s.Run, new(Deadline), started)
+	if tooBig || timedOut { // how it has ended since may be our doing
+		s.Run = judge.Run{Step: s.Step, Err: s.Err, Took: s.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
+	} else if p.block.Findings[0].Complete != 0 {
+		s.Take(&p.block.Findings[0], &p.block.Leaks.Lists[0])
+	}
+	return s
+}
+
+// watched is a template whose worker may be asked questions.
+type watched struct {
+	*Pool
+	*template
+	ctx  context.Context
+	room uint64
+}
+
+// runs waits so long for the worker to end.
+func (w *watched) runs(wait time.Duration) bool {
+	done, err := w.await(wait)
+	return !done && err == nil && w.ctx.Err() == nil
+}
+
+// worker is 0 if there is none. The target can write to the mailbox, so the kernel has to confirm whose child that is.
+func (w *watched) worker() int {
+	worker := int(atomic.LoadInt32(&w.mailbox.Worker))
+	if _, parent := stateOf(worker); worker <= 0 || parent != w.pid {
+		return 0
+	}
+	return worker
+}
+
+func (w *watched) resident() uint64 { return profiler.RSS(int(atomic.LoadInt32(&w.mailbox.Worker))) }
+
+func (w *watched) signalOfStall() unix.Signal {
+	if w.Bundle.Emulated() {
+		return stallSignalEmulated
+	}
+	return stallSignal
+}
+
+func (w *watched) culprit(looks int) (thread int, asleep bool) {
+	return culprit(survey(w.worker(), w.signalOfStall(), looks))
+}
+
+// ask has one thread answer. An older variant does not, and may die of the signal.
+func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *explain.Stall) (answered bool) {
+	slot := atomic.LoadUint32(&w.block.Recorded) % abi.MaxFindings
+	answer := &w.block.Findings[slot]
+	answer.Complete, w.block.Questions.Question = 0, q
+	if worker := w.worker(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
+		return false
+	}
+	for deadline := time.Now().Add(patience); atomic.LoadUint32(&answer.Complete) == 0; time.Sleep(100 * time.Microsecond) {
+		if !w.runs(0) || time.Now().After(deadline) || w.resident() > w.room {
+			return false
+		}
+	}
+	if q == abi.AskProfile {
+		s.Take(answer, &w.block.Leaks.Lists[slot])
+	} else {
+		s.Take(answer, nil)
+	}
+	return answer.Bug == abi.BugQuestion
+}
+
+// sample spends half of the window on samples, and half on waiting for the calls of the last one to return.
+func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
+	most := mostSamples
+	if s.Asleep { // each ends a sleep
+		most = leastSamples
+	}
+	for started := time.Now(); len(s.Samples) < most; time.Sleep(window / 2 / time.Duration(most)) {
+		if !w.ask(thread, abi.AskStack, grace, s) {
+			return
+		}
+		if spent := time.Since(started); spent > window+grace || (spent > window/2 && len(s.Samples) >= leastSamples) {
+			break
+		}
+	}
+	if !w.ask(thread, abi.AskReturns, grace, s) {
+		return
+	}
+	for started := time.Now(); time.Since(started) < window/2 && w.runs(Tick) && w.resident() <= w.room; {
+	}
+	// The last is the outermost. The one after it may be half written.
+	for newest, back := atomic.LoadUint32(&w.block.Recorded), uint32(1); back <= 2; back++ {
+		if answer := &w.block.Findings[(newest-back)%abi.MaxFindings]; atomic.LoadUint32(&answer.Complete) != 0 && answer.Bug == abi.BugQuestion {
+			s.Take(answer, nil)
+		}
+	}
+}
+
+// FindingOfStall gives the report of a run that has passed a limit.
+func (h *Host) FindingOfStall(s *Stalled, outcome judge.Outcome, l Limits) *Finding {
+	f := &Finding{Pid: s.Process, variant: s.Variant, symbolizer: h.symbolizer(s.Variant)}
+	if outcome == judge.Timeout {
+		f.Text = f.symbolizer.Timeout(&s.Stall, l.Time)
+	} else {
+		f.Text = f.symbolizer.OutOfMemory(&s.Stall, h.RSSLimit())
+	}
+	return f
+}

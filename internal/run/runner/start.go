@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/report"
+)
+
+const (
+	// startDeadline covers the program's constructors and deferred initialisation.
+	startDeadline = time.Minute
+	// maxStarts is how often a template is tried that somebody kills.
+	maxStarts = 4
+)
+
+var (
+	errEndedEarly = errors.New("cannot start")
+	errKilled     = errors.New("is killed whenever it starts")
+)
+
+// Warm starts a setup's template, unless it is running.
+func (p *Pool) Warm(ctx context.Context, s judge.Setup) error {
+	_, err := p.template(ctx, s)
+	return err
+}
+
+// IsWarm reports whether a setup's template has been started.
+func (p *Pool) IsWarm(s judge.Setup) bool { return p.templates[s] != nil && p.templates[s].pid != 0 }
+
+func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err error) {
+	if t = p.templates[s]; t == nil {
+		if t, err = p.newTemplate(s); err != nil {
+			return nil, err
+		}
+		p.templates[s] = t
+	}
+	if t.pid != 0 {
+		return t, nil
+	}
+	defer p.lendInputFile()()
+	err = p.start(ctx, t, s)
+	for starts := 1; errors.Is(err, errKilled) && starts < maxStarts; starts++ {
+		err = p.start(ctx, t, s)
+	}
+	if errors.Is(err, errEndedEarly) && p.block.Options.Deferred != 0 {
+		p.Warn("the program ended before __AFL_INIT, so its template begins at main: check its arguments")
+		p.block.Options.Deferred = 0
+		err = p.start(ctx, t, s)
+	}
+	return t, err
+}
+
+func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
+	index := len(p.templates)
+	if index == abi.MaxMailboxes {
+		return nil, fmt.Errorf("more than %d templates are needed: pin the store or the heap class", index)
+	}
+	t = &template{index: index, mailbox: &p.block.Mailboxes[index], cancelSignal: abi.SignalCancel}
+	if p.Bundle.Emulated() {
+		t.cancelSignal = abi.SignalCancelEmulated
+	}
+	if s.Workers != judge.Fresh && p.input != nil {
+		t.loop, err = p.newLoopRecord(index)
+	}
+	return t, err
+}
+
+// lendInputFile has the input file exist while a template starts, since the program may open it
+// before its snapshot. A fuzzer that has not made the file yet expects to find none.
+func (p *Pool) lendInputFile() (takeBack func()) {
+	if p.Delivery == abi.DeliveryFile {
+		if file, err := os.OpenFile(p.InputPath, os.O_CREATE|os.O_EXCL, 0o600); err == nil && file.Close() == nil && p.Fuzzer != nil {
+			return func() { _ = os.Remove(p.InputPath) } // the program may have
+		}
+	}
+	return func() {}
+}
+
+func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
+	var doorbell, reply [2]int
+	if err := errors.Join(unix.Pipe2(doorbell[:], unix.O_CLOEXEC), unix.Pipe2(reply[:], unix.O_CLOEXEC)); err != nil {
+		return fmt.Errorf("cannot make a pipe: %w: raise ulimit -n", err)
+	}
+	files := p.filesFor(s)
+	files[abi.FDDoorbell], files[abi.FDReply] = uintptr(doorbell[0]), uintptr(reply[1])
+	p.clearCause()
+	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
+	explains := s.Workers == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Workers == judge.Fresh)
+	p.describeSetup(t.index, s)
+	*t.mailbox = abi.Mailbox{Request: 1, Reuse: flag(s.Workers != judge.Fresh), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB)}
+	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
+	closeAll(doorbell[0], reply[1])
+	if err != nil {
+		closeAll(t.doorbell, t.reply)
+		return err
+	}
+	t.pid, t.mark = pid, markProcess(pid)
+
+	for deadline := time.Now().Add(startDeadline); ; {
+		done, err := t.await(Tick)
+		switch {
+		case done:
+			return nil
+		case err != nil:
+			return p.startFailure(s, t.stop())
+		case ctx.Err() != nil:
+			t.stop()
+			return ctx.Err()
+		case time.Now().After(deadline):
+			t.stop()
+			return fmt.Errorf("the %s variant did not reach main within %v: run the bundle by hand to see what it waits for", s.Variant.Name, startDeadline)
+		}
+	}
+}
+
+func (p *Pool) filesFor(s judge.Setup) map[int]uintptr {
+	files := map[int]uintptr{0: p.stdin.Fd(), 1: p.Stdout.Fd(), 2: p.Stderr.Fd()}
+	if s.Variant.Role == traits.Oracle {
+		files[1], files[2] = p.null.Fd(), p.null.Fd()
+	}
+	if p.Delivery == abi.DeliveryStdin {
+		files[abi.FDStdin] = p.stdin.Fd()
+	}
+	if p.Fuzzer != nil {
+		files[abi.FDFuzzerIn], files[abi.FDFuzzerOut] = abi.FDFuzzerIn, abi.FDFuzzerOut
+	}
+	return files
+}
+
+func (p *Pool) startFailure(s judge.Setup, status unix.WaitStatus) error {
+	r, name := judge.Run{Step: judge.Step{Setup: s}}, s.Variant.Name
+	switch p.readCause(&r); r.Cause {
+	case abi.CauseFailure:
+		return r.Failure
+	case abi.CauseNone:
+		if status.Signal() == unix.SIGKILL {
+			return fmt.Errorf("the %s variant %w: check the memory left on this machine", name, errKilled)
+		}
+		how := fmt.Sprint("exit status ", status.ExitStatus())
+		if status.Signaled() {
+			how = status.Signal().String()
+		}
+		if status.ExitStatus() == 127 {
+			how += ", as when a shared library is missing"
+		}
+		return fmt.Errorf("the %s variant %w (%s): run the bundle by hand to see why", name, errEndedEarly, how)
+	default:
+		bug := "a memory error"
+		if parsed, err := report.Parse(r.Report); err == nil {
+			bug = strings.ReplaceAll(parsed.Bug, "-", " ")
+		}
+		return fmt.Errorf("the %s variant finds %s before the program reads any input: run the bundle by hand for the report", name, bug)
+	}
+}

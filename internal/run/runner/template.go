@@ -1,0 +1,135 @@
+package runner
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sanshift/sanshift/internal/abi"
+)
+
+const (
+	// Tick is how often the parent looks at a child that has not answered.
+	Tick = 4 * time.Millisecond
+	// grace is how long a template may take to obey, before it is killed.
+	grace = 2 * time.Second
+)
+
+// template is a warm process, and the means to talk to it.
+type template struct {
+	index           int
+	mailbox         *abi.Mailbox
+	loop            loopRecord
+	pid             int // ours and unreaped, or 0
+	mark            mark
+	doorbell, reply int
+	request         uint32
+	cancelSignal    syscall.Signal
+	polled          [1]unix.PollFd
+	buffer          [64]byte
+}
+
+func closeAll(fds ...int) {
+	for _, fd := range fds {
+		_ = unix.Close(fd) // a pipe has nothing to lose
+	}
+}
+
+// ask opens a request. If the template is dead, await will say so.
+func (t *template) ask() {
+	t.request++
+	atomic.StoreUint32(&t.mailbox.Request, t.request)
+	_, _ = unix.Write(t.doorbell, t.buffer[:1])
+}
+
+func (t *template) done() bool { return atomic.LoadUint32(&t.mailbox.Done) == t.request }
+
+// yield lends our core to the child. A short input is then done without our
+// having slept, and so without our being woken on another core.
+func (t *template) yield() {
+	for i := 0; i < 3 && !t.done(); i++ {
+		_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+// await waits up to the timeout for the request to be done. It fails if the template has died.
+func (t *template) await(timeout time.Duration) (done bool, err error) {
+	atomic.StoreUint32(&t.mailbox.Waiting, 1)
+	defer atomic.StoreUint32(&t.mailbox.Waiting, 0)
+	if t.done() {
+		return true, nil
+	}
+	t.polled[0] = unix.PollFd{Fd: int32(t.reply), Events: unix.POLLIN}
+	if ready, _ := unix.Poll(t.polled[:], int(timeout.Milliseconds())); ready > 0 {
+		if n, _ := unix.Read(t.reply, t.buffer[:]); n == 0 && !t.done() {
+			return false, io.EOF
+		}
+	} else if Ended(t.pid) && !t.done() { // what its worker has forked may hold the pipe open
+		return false, io.EOF
+	}
+	return t.done(), nil
+}
+
+// cancel has the template kill its worker. Only the template knows that pid for certain.
+func (t *template) cancel() {
+	atomic.StoreUint32(&t.mailbox.Cancel, t.request)
+	t.signal(t.cancelSignal)
+}
+
+func (t *template) signal(signal syscall.Signal) {
+	if t.pid > 0 {
+		_ = unix.Kill(t.pid, signal) // it is our unreaped child, so this cannot fail
+	}
+}
+
+// retireWorker has the next input begin in a new worker.
+func (t *template) retireWorker() {
+	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Worker) != 0; time.Sleep(50 * time.Microsecond) {
+		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {
+			t.stop()
+			return
+		}
+	}
+}
+
+// stop ends the template and all that descends from it, and says how the template ended.
+func (t *template) stop() (status unix.WaitStatus) {
+	if t.pid <= 0 {
+		return 0
+	}
+	closeAll(t.doorbell)
+	// It may be mid-way through an input, or through a lease.
+	atomic.StoreUint32(&t.mailbox.Done, t.request)
+	for deadline := time.Now().Add(grace / 4); time.Now().Before(deadline); {
+		t.cancel()
+		t.polled[0] = unix.PollFd{Fd: int32(t.reply)}
+		if ready, _ := unix.Poll(t.polled[:], 10); ready > 0 || Ended(t.pid) {
+			break
+		}
+	}
+	t.signal(unix.SIGKILL)
+	status = Reap(t.pid)
+	t.mark.killBearers()
+	closeAll(t.reply)
+	t.pid = 0
+	return status
+}
+
+// Ended reports whether a child has ended. It stays unreaped, so that its pid stays ours.
+func Ended(pid int) bool {
+	var info unix.Siginfo
+	return pid > 0 && unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo != 0
+}
+
+// Reap waits for a child.
+func Reap(pid int) (status unix.WaitStatus) {
+	for {
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package sampler
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/profiler"
+)
+
+// Below this share of rewound inputs, forks are most of a short program's time.
+const enoughRewound = 0.9
+
+// Rewinding is how far inputs are spared a new process.
+type Rewinding struct {
+	// Inputs are those that could have been, since they ended well.
+	Inputs, Rewound uint64
+	// Cause says why the others were not, and Unasked whether that would be news to the user.
+	Cause   string
+	Unasked bool
+	// Fork is the least cost of a new process, or 0 if it is not known. Input is the time of a whole input.
+	Fork, Input time.Duration
+}
+
+// Rewinding takes why a worker last had to end, if any had, and the cost of a fork.
+func (s *Sampler) Rewinding(spent string, fork time.Duration) Rewinding {
+	t := &s.totals
+	r := Rewinding{Inputs: t.Executions - t.Crashes - t.Timeouts - t.OutOfMemory, Rewound: t.Rewound, Fork: fork, Input: s.usual}
+	switch store := variants.Named(s.choice.Store); {
+	case s.proofs.failed:
+		r.Cause = "a rewound run differed from a fresh fork"
+	case s.terms.Settings.Reset == profiler.Fork:
+		r.Cause = "the reset is set to fork"
+	case store.Stock != nil:
+		r.Cause = "the " + store.Name + " store cannot be rewound"
+	case spent != "":
+		r.Cause, r.Unasked = spent, true
+	case !s.rewinds():
+		r.Cause = "the policy chose to fork"
+	}
+	return r
+}
+
+// Fallen reports whether so many inputs get a new process that the user should know.
+func (r Rewinding) Fallen() bool {
+	return r.Cause != "" && float64(r.Rewound) < enoughRewound*float64(r.Inputs)
+}
+
+func (r Rewinding) String() string {
+	text := fmt.Sprintf("%d%% rewound", min(100, 100*r.Rewound/max(r.Inputs, 1)))
+	if r.Fallen() {
+		text += ", because " + r.Cause
+	}
+	if r.Fallen() && r.Fork > 0 {
+		text += fmt.Sprintf(": a new process costs at least %d µs, and a whole input takes %d µs", r.Fork.Microseconds(), r.Input.Microseconds())
+	}
+	return text
+}

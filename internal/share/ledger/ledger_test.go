@@ -1,0 +1,220 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/sanshift/sanshift/internal/share/bucket"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") } // rapid has defined the flag by now
+
+// memory is a bucket with a clock that the test moves.
+type memory struct {
+	sync.Mutex
+	objects map[string][]byte
+	now     time.Time
+	// failIn, if positive, counts down to a request that fails. duringPut runs once, before an object is there.
+	failIn       int
+	duringPut    func()
+	gets, listed int
+}
+
+var errAway = errors.New("away")
+
+func newMemory() *memory {
+	return &memory{objects: map[string][]byte{}, now: time.Unix(1_800_000_000, 0)}
+}
+
+func (m *memory) String() string { return "memory" }
+func (m *memory) Now() time.Time { return m.now }
+
+func (m *memory) fails() bool {
+	m.failIn--
+	return m.failIn == 0
+}
+
+func (m *memory) Put(_ context.Context, key string, content []byte) error {
+	if during := m.duringPut; during != nil {
+		m.duringPut = nil
+		during()
+	}
+	if m.fails() {
+		return errAway
+	}
+	m.objects[key] = content
+	return nil
+}
+
+func (m *memory) Get(_ context.Context, key string) ([]byte, error) {
+	m.Lock()
+	defer m.Unlock()
+	if m.gets++; m.fails() {
+		return nil, errAway
+	} else if m.objects[key] == nil {
+		return nil, fs.ErrNotExist
+	}
+	return m.objects[key], nil
+}
+
+func (m *memory) List(_ context.Context, folder, after string) iter.Seq2[bucket.Object, error] {
+	return func(yield func(bucket.Object, error) bool) {
+		for _, key := range slices.Sorted(maps.Keys(m.objects)) {
+			if !strings.HasPrefix(key, folder+"/") || key <= after {
+				continue
+			}
+			if m.listed++; m.fails() {
+				yield(bucket.Object{}, errAway)
+				return
+			} else if !yield(bucket.Object{Key: key, Size: int64(len(m.objects[key]))}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (m *memory) Delete(_ context.Context, key string) error {
+	delete(m.objects, key)
+	return nil
+}
+
+func (m *memory) keys(part string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.objects)), func(key string) bool { return !strings.Contains(key, part) })
+}
+
+type follower struct {
+	*Reader
+	got map[string]int
+}
+
+func follow(l *Ledger) follower { return follower{l.Follow(), map[string]int{}} }
+
+func (f follower) read() error {
+	return f.Read(context.Background(), func(entry []byte) error {
+		f.got[string(entry)]++
+		return nil
+	})
+}
+
+func add(l *Ledger, entry string) error {
+	_, err := l.Append(context.Background(), [][]byte{[]byte(entry)})
+	return err
+}
+
+func TestNoReaderMissesAnEntry(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := newMemory()
+		l := &Ledger{Bucket: m, Folder: "x", Warn: func(string) {}}
+		readers, added := []follower{follow(l), follow(l)}, []string{}
+		wait := func(t *rapid.T) {
+			m.now = m.now.Add(rapid.SampledFrom([]time.Duration{time.Second, 29 * time.Second, 3 * time.Minute, time.Hour}).Draw(t, "wait"))
+		}
+		read := func(t *rapid.T) { _ = rapid.SampledFrom(readers).Draw(t, "reader").read() }
+		write := func(*rapid.T) {
+			if entry := fmt.Sprint(len(added)); add(l, entry) == nil {
+				added = append(added, entry)
+			}
+		}
+		pack := func(*rapid.T) { _ = l.Pack(context.Background()) }
+		t.Repeat(map[string]func(*rapid.T){
+			"wait": wait, "read": read, "write": write, "pack": pack,
+			"write slowly": func(t *rapid.T) {
+				m.duringPut = func() { wait(t); read(t); pack(t) }
+				write(t)
+			},
+			"fail soon": func(t *rapid.T) { m.failIn = rapid.IntRange(1, 6).Draw(t, "requests") },
+			"damage a pack": func(t *rapid.T) {
+				if packs := m.keys("/packs/"); len(packs) > 0 {
+					m.objects[rapid.SampledFrom(packs).Draw(t, "pack")] = []byte("half")
+				}
+			},
+		})
+		m.failIn = 0
+		for i, r := range append(readers, follow(l)) {
+			if err := r.read(); err != nil || slices.ContainsFunc(added, func(entry string) bool { return r.got[entry] == 0 }) {
+				t.Fatalf("reader %d has %v of %v: %v", i, r.got, added, err)
+			}
+		}
+	})
+}
+
+func TestNeitherARoundNorJoiningCostsMoreWithAge(t *testing.T) {
+	m := newMemory()
+	l := &Ledger{Bucket: m, Folder: "x"}
+	r, costs := follow(l), map[[2]int]int{}
+	for round := range 1500 {
+		due, err := l.Append(t.Context(), [][]byte{fmt.Append(nil, round)})
+		if due {
+			err = errors.Join(err, l.Pack(t.Context()))
+		}
+		m.now, m.gets, m.listed = m.now.Add(30*time.Second), 0, 0
+		if err := errors.Join(err, r.read()); err != nil {
+			t.Fatal(err)
+		}
+		costs[[2]int{m.gets, min(m.listed, 6)}]++
+	}
+	if costs[[2]int{1, 5}] < 1490 || len(r.got) != 1500 || slices.Max(slices.Collect(maps.Values(r.got))) != 1 {
+		t.Errorf("rounds by their gets and listed objects: %v", costs)
+	}
+	newcomer := follow(l)
+	if m.gets = 0; newcomer.read() != nil || len(newcomer.got) != 1500 || m.gets > 750 || len(m.keys("/packs/")) < 2 {
+		t.Errorf("a newcomer got %d in %d requests, from %d packs", len(newcomer.got), m.gets, len(m.keys("/packs/")))
+	}
+}
+
+func TestWhatIsDamagedIsNamedOnceAndSkipped(t *testing.T) {
+	m, warnings := newMemory(), make(chan string, 10)
+	l := &Ledger{Bucket: m, Folder: "x", Warn: func(message string) { warnings <- message }}
+	_ = add(l, "cut")
+	key := m.keys("")[0]
+	whole := m.objects[key]
+	m.objects[key], m.objects["x/batches/notes.txt"] = whole[:len(whole)-1], []byte("hello")
+	_ = add(l, "sound")
+	r := follow(l)
+	if err := errors.Join(r.read(), r.read()); err != nil || len(r.got) != 1 || len(warnings) != 2 {
+		t.Fatalf("got %v and %d warnings: %v", r.got, len(warnings), err)
+	}
+	if all := <-warnings + <-warnings; !strings.Contains(all, key) || !strings.Contains(all, "notes.txt") {
+		t.Error(all)
+	}
+	if m.objects[key] = whole; r.read() != nil || r.got["cut"] != 1 {
+		t.Errorf("once it was whole, got %v", r.got)
+	}
+}
+
+func TestAFoldedLedgerStaysSmall(t *testing.T) {
+	m := newMemory()
+	l := &Ledger{Bucket: m, Folder: "x", Fold: func(entries [][]byte) []byte {
+		sum := 0
+		for _, entry := range entries {
+			n, _ := strconv.Atoi(string(entry))
+			sum += n
+		}
+		return fmt.Append(nil, sum)
+	}}
+	for i := 1; i <= 100; i++ {
+		err := add(l, fmt.Sprint(i))
+		if m.now = m.now.Add(time.Hour); i%10 == 0 {
+			err = errors.Join(err, l.Pack(t.Context()))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if r := follow(l); r.read() != nil || !maps.Equal(r.got, map[string]int{"5050": 1}) || len(m.objects) != 12 {
+		t.Errorf("got %v from %d objects", r.got, len(m.objects))
+	}
+}

@@ -1,0 +1,145 @@
+// Package shared is a campaign on many machines: its ledgers, and what one worker adds to them and takes from them.
+package shared
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/ledger"
+	"github.com/sanshift/sanshift/internal/share/tally"
+)
+
+// formatVersion is that of the ledgers and of their entries.
+const formatVersion = 1
+
+// Campaign has a ledger for each kind of entry, so that nobody reads what is of no use to them.
+type Campaign struct {
+	Bucket bucket.Bucket
+	// Unrepeated has the inputs that have crashed once, and belong to no bug.
+	Inputs, Bugs, Unrepeated, Beats *ledger.Ledger
+	warn                            func(message string)
+}
+
+// In makes no request.
+func In(b bucket.Bucket, warn func(message string)) *Campaign {
+	named := func(folder string) *ledger.Ledger { return &ledger.Ledger{Bucket: b, Folder: folder, Warn: warn} }
+	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), warn}
+	c.Beats.Fold = tally.Fold
+	return c
+}
+
+// Visit opens a campaign that exists, to read it.
+func Visit(ctx context.Context, address string, warn func(message string)) (*Campaign, error) {
+	b, err := bucket.Open(address)
+	if err != nil {
+		return nil, err
+	}
+	c := In(b, warn)
+	if err := c.checkMark(ctx); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no campaign in %s: give the URL of its `sanshift fuzz --sync`", b)
+	} else if err != nil {
+		return nil, c.failure(err)
+	}
+	return c, nil
+}
+
+func (c *Campaign) failure(err error) error {
+	if err == nil {
+		return nil
+	} else if errors.Is(err, bucket.ErrRefused) {
+		return fmt.Errorf("%s is %w", c.Bucket, err)
+	}
+	return fmt.Errorf("%s cannot be reached: %w", c.Bucket, err)
+}
+
+func (c *Campaign) checkMark(ctx context.Context) error {
+	text, err := c.Bucket.Get(ctx, bucket.Mark)
+	var mark struct{ Version int }
+	if err != nil {
+		return err
+	} else if json.Unmarshal(text, &mark) != nil {
+		c.warn(fmt.Sprintf("%q in %s is skipped: it is damaged", bucket.Mark, c.Bucket))
+	} else if mark.Version > formatVersion {
+		return fmt.Errorf("%w (it has format version %d, and this sanshift reads version %d): update sanshift", bucket.ErrRefused, mark.Version, formatVersion)
+	}
+	return nil
+}
+
+// Follower keeps a campaign's bugs up to date.
+type Follower struct {
+	*ledger.Reader
+	List bugs.List
+}
+
+// FollowBugs gives a follower that has yet to read.
+func (c *Campaign) FollowBugs() *Follower { return &Follower{c.Bugs.Follow(), bugs.List{}} }
+
+// Update gives the ids of which it has learned something, even if it fails.
+func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
+	err = f.Read(ctx, func(entry []byte) error {
+		if finding, err := bugs.Decode(entry); err != nil {
+			f.Warn(fmt.Sprintf("a bug in %s is skipped: %v", f.Bucket, err))
+		} else if f.List.Add(finding) {
+			changed = append(changed, finding.ID)
+		}
+		return nil
+	})
+	return changed, err
+}
+
+// Findings gives all bugs, the oldest first.
+func (c *Campaign) Findings(ctx context.Context) ([]bugs.Finding, error) {
+	f, sum := c.FollowBugs(), tally.Tally{}
+	_, err := f.Update(ctx)
+	if err == nil {
+		err = c.UpdateTally(ctx, c.Beats.Follow(), &sum)
+	}
+	findings := slices.AppendSeq([]bugs.Finding{}, maps.Values(f.List))
+	for i := range findings {
+		findings[i].Seen(sum.Met[findings[i].ID])
+	}
+	slices.SortFunc(findings, func(a, b bugs.Finding) int { return bugs.Older(&a.Record, &b.Record) })
+	return findings, c.failure(err)
+}
+
+// UpdateTally adds the beats that a reader of them has not had.
+func (c *Campaign) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.Tally) error {
+	return r.Read(ctx, func(entry []byte) error {
+		if err := t.Take(entry); err != nil {
+			c.warn(fmt.Sprintf("a worker's statistics in %s are skipped: %v", c.Bucket, err))
+		}
+		return nil
+	})
+}
+
+var errEnough = errors.New("enough")
+
+// Download writes a ledger's first inputs into a folder, named by their content. A limit of 0 is none.
+func (c *Campaign) Download(ctx context.Context, l *ledger.Ledger, folder string, limit int) error {
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	var unwritten error
+	err := l.Follow().Read(ctx, func(input []byte) error {
+		unwritten = os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x", xxh3.Hash(input))), input, 0o644)
+		if limit--; unwritten != nil || limit == 0 {
+			return errEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return unwritten
+	}
+	return c.failure(err)
+}

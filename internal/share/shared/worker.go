@@ -1,0 +1,198 @@
+package shared
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/share/ledger"
+	"github.com/sanshift/sanshift/internal/share/tally"
+)
+
+// Worker is one machine's part in a campaign. What it is offered stays with it until it has been published.
+// Offers and TakeBugs may come at any time. Join and the methods that send need one goroutine, and Fetch may have another.
+type Worker struct {
+	*Campaign
+	inputs   *ledger.Reader
+	follower *Follower
+
+	// mutex guards what waits, and is never held across a request.
+	mutex      sync.Mutex
+	findings   bugs.List
+	unrepeated [][]byte
+	beat       *tally.Beat
+	met        map[string]time.Time
+	arrived    bugs.List
+	packs      map[*ledger.Ledger]bool
+}
+
+// NewWorker makes no request.
+func (c *Campaign) NewWorker() *Worker {
+	return &Worker{
+		Campaign: c, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
+		findings: bugs.List{}, arrived: bugs.List{}, met: map[string]time.Time{}, packs: map[*ledger.Ledger]bool{},
+	}
+}
+
+// Join begins the campaign if there is none, and has to succeed before any other request.
+// Writing the mark also shows that this machine may write, and what time the bucket has.
+func (w *Worker) Join(ctx context.Context) error {
+	err := w.checkMark(ctx)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = w.Bucket.Put(ctx, bucket.Mark, fmt.Appendf(nil, "{\"version\": %d}\n", formatVersion))
+	}
+	return w.failure(err)
+}
+
+func (w *Worker) locked(do func()) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	do()
+}
+
+// OfferBugs takes any that may be news.
+func (w *Worker) OfferBugs(findings ...bugs.Finding) {
+	w.locked(func() {
+		for _, f := range findings {
+			w.findings.Add(f)
+		}
+	})
+}
+
+// OfferUnrepeated takes an input that has crashed, and belongs to no bug.
+func (w *Worker) OfferUnrepeated(input []byte) {
+	w.locked(func() { w.unrepeated = append(w.unrepeated, input) })
+}
+
+// OfferBeat replaces the last one, but for the bugs that it has met.
+func (w *Worker) OfferBeat(b tally.Beat) {
+	w.locked(func() {
+		w.beat = &b
+		maps.Copy(w.met, b.Met)
+	})
+}
+
+// HasFindings reports whether bugs or crashes wait to be published.
+func (w *Worker) HasFindings() (has bool) {
+	w.locked(func() { has = len(w.findings)+len(w.unrepeated) > 0 })
+	return has
+}
+
+// TakeBugs gives those of which others have had news.
+func (w *Worker) TakeBugs() (arrived []bugs.Finding) {
+	w.locked(func() { arrived, w.arrived = slices.Collect(maps.Values(w.arrived)), bugs.List{} })
+	return arrived
+}
+
+func (w *Worker) append(ctx context.Context, l *ledger.Ledger, entries [][]byte) error {
+	due, err := l.Append(ctx, entries)
+	if due {
+		w.locked(func() { w.packs[l] = true })
+	}
+	return w.failure(err)
+}
+
+// SendInputs publishes them.
+func (w *Worker) SendInputs(ctx context.Context, inputs [][]byte) error {
+	return w.append(ctx, w.Inputs, inputs)
+}
+
+// SendBeat publishes the last one that was offered, if it has not been yet.
+func (w *Worker) SendBeat(ctx context.Context) error {
+	var beat *tally.Beat
+	var met map[string]time.Time
+	if w.locked(func() { beat, met = w.beat, maps.Clone(w.met) }); beat == nil {
+		return nil
+	}
+	sent, skew := *beat, time.Until(w.Bucket.Now())
+	if sent.Time, sent.Met = sent.Time.Add(skew).UTC(), met; !sent.LastPath.IsZero() {
+		sent.LastPath = sent.LastPath.Add(skew).UTC()
+	}
+	if err := w.append(ctx, w.Beats, [][]byte{tally.Entry{Beat: &sent}.Encode()}); err != nil {
+		return err
+	}
+	w.locked(func() {
+		maps.DeleteFunc(w.met, func(id string, at time.Time) bool { return at.Equal(met[id]) })
+		if w.beat == beat {
+			w.beat = nil
+		}
+	})
+	return nil
+}
+
+// ExchangeBugs reads the others' first, so that of a bug which many find only the news are published.
+func (w *Worker) ExchangeBugs(ctx context.Context) (err error) {
+	changed, err := w.follower.Update(ctx)
+	var waiting bugs.List
+	var unrepeated [][]byte
+	w.locked(func() {
+		for _, id := range changed {
+			w.arrived[id] = w.follower.List[id]
+		}
+		waiting, unrepeated = maps.Clone(w.findings), w.unrepeated
+	})
+	if err != nil {
+		return w.failure(err)
+	}
+	var news [][]byte
+	for _, f := range waiting {
+		if _, isNews := w.follower.List.With(f); isNews {
+			news = append(news, w.encode(f))
+		}
+	}
+	if err := errors.Join(w.append(ctx, w.Bugs, news), w.append(ctx, w.Unrepeated, unrepeated)); err != nil {
+		return err
+	}
+	for _, f := range waiting {
+		w.follower.List.Add(f)
+	}
+	w.locked(func() {
+		w.unrepeated = w.unrepeated[len(unrepeated):]
+		maps.DeleteFunc(w.findings, func(_ string, f bugs.Finding) bool {
+			_, isNews := waiting.With(f)
+			return !isNews
+		})
+	})
+	return nil
+}
+
+// encode leaves the earlier inputs out of a sequence that no reader would take.
+func (w *Worker) encode(f bugs.Finding) []byte {
+	if f.IsSequence && f.Bytes() > ledger.MaxEntry/2 {
+		w.warn(fmt.Sprintf("the inputs of bug %s are too large to be shared, so only its report and the last of them are: copy its folder by hand", f.ID))
+		f.Inputs, f.IsSequence, f.IsUnrepeated = f.Inputs[len(f.Inputs)-1:], false, true
+	}
+	text, _ := json.Marshal(f) // it is made of numbers, strings and times
+	return text
+}
+
+// Fetch gives the inputs that are new, this worker's own among them. An error of take's is returned as it is.
+func (w *Worker) Fetch(ctx context.Context, take func(input []byte) error) (failure error) {
+	err := w.inputs.Read(ctx, func(input []byte) error {
+		failure = take(input)
+		return failure
+	})
+	if failure != nil {
+		return failure
+	}
+	return w.failure(err)
+}
+
+// Pack takes this worker's turn at packing, if it has drawn one. If that fails, the next to draw one makes up for it.
+func (w *Worker) Pack(ctx context.Context) {
+	var due map[*ledger.Ledger]bool
+	w.locked(func() { due, w.packs = w.packs, map[*ledger.Ledger]bool{} })
+	for l := range due {
+		if err := l.Pack(ctx); errors.Is(err, bucket.ErrRefused) {
+			w.warn(fmt.Sprintf("old statistics pile up in %s: let the workers delete objects there", w.Bucket))
+		}
+	}
+}

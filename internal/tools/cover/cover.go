@@ -1,0 +1,222 @@
+// Package cover finds the source lines that a corpus reaches and, of a program without source, the blocks.
+package cover
+
+import (
+	"bytes"
+	"context"
+	"crypto/md5"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
+)
+
+// File is a source file. Its counts are of the inputs that reach a line or a function.
+type File struct {
+	Path      string
+	Lines     map[int]*count
+	Functions map[notes.Function]*count
+	Ways      map[way]*count
+	notes.Source
+	// Changed is set if the file on disk is not the one that was compiled.
+	Changed bool
+}
+
+// way is one way out of one of a line's branches.
+type way struct{ line, turn, way int }
+
+// Share is so many of a whole.
+type Share struct{ Reached, Of int }
+
+// Percent is 0 of nothing.
+func (s Share) Percent() float64 { return 100 * float64(s.Reached) / float64(max(s.Of, 1)) }
+
+func (s Share) plus(other Share) Share { return Share{s.Reached + other.Reached, s.Of + other.Of} }
+
+// Summary is how much of some files any input reaches.
+type Summary struct{ Lines, Branches, Functions Share }
+
+// Sum adds up files.
+func Sum(files ...*File) (s Summary) {
+	for _, f := range files {
+		s = Summary{s.Lines.plus(shareOf(f.Lines)), s.Branches.plus(shareOf(f.Ways)), s.Functions.plus(shareOf(f.Functions))}
+	}
+	return s
+}
+
+// count counts each input once, however many flags stand for the line.
+type count struct{ Inputs, last int }
+
+func shareOf[K comparable](counts map[K]*count) (s Share) {
+	for _, c := range counts {
+		s = s.plus(Share{min(c.Inputs, 1), 1})
+	}
+	return s
+}
+
+func countFor[K comparable](counts map[K]*count, key K) *count {
+	if counts[key] == nil {
+		counts[key] = &count{}
+	}
+	return counts[key]
+}
+
+// The C and C++ libraries' own headers are not the user's code. Any other header is.
+var systemHeader = regexp.MustCompile(`/include/c\+\+/|/lib/clang/|-linux-gnu/(bits|sys|gnu|c\+\+)/|/usr/include/(bits/|sys/|` +
+	`(argp|argz|byteswap|ctype|inttypes|math|pthread|stdio|stdlib|string|strings|threads|unistd|wchar|wctype)\.h$)`)
+
+// hasChanged goes by checksums or, where the compiler has left none, by the time of the build.
+func (f *File) hasChanged(built int64) bool {
+	text, err := os.ReadFile(f.Path)
+	if err != nil || f.Checksums == nil {
+		return err == nil && bundle.SourceOf(f.Path).Modified > built
+	}
+	sum := fmt.Sprintf("%x", md5.Sum(text))
+	return slices.ContainsFunc(f.Checksums, func(compiled string) bool { return len(compiled) == len(sum) && compiled != sum })
+}
+
+// table says what each byte of the coverage map counts for.
+type table struct {
+	files map[string]*File
+	flags [][]*count
+}
+
+func readTable(b *bundle.Bundle) (*table, error) {
+	t := &table{files: map[string]*File{}, flags: make([][]*count, b.MapSize)}
+	var module bytes.Buffer
+	err := b.CopyVariant(&module, variants.Inspector.Name)
+	err = errors.Join(err, t.add(module.Bytes(), 0))
+	for name, offset := range b.Inspection.Offsets {
+		module.Reset()
+		err = errors.Join(err, b.CopyLibrary(&module, name, variants.Inspector.Name), t.add(module.Bytes(), offset))
+	}
+	maps.DeleteFunc(t.files, func(_ string, f *File) bool { return f == nil })
+	for _, f := range t.files {
+		f.Changed = f.hasChanged(b.Source.Modified)
+	}
+	if err == nil && len(t.files) == 0 {
+		err = fmt.Errorf("%s has no line tables: compile it without -g0", b.Program)
+	}
+	return t, err
+}
+
+func (t *table) add(module []byte, offset int) error {
+	n, err := notes.Read(bytes.NewReader(module))
+	if err != nil {
+		return err
+	}
+	if offset < 0 || offset+notes.FirstFlag+len(n.Flags) > len(t.flags) {
+		return errors.New("the bundle's lines do not fit its map: build it again")
+	}
+	for i, lines := range n.Flags {
+		counts := &t.flags[offset+notes.FirstFlag+i]
+		if w, isWay := n.Ways[i]; isWay {
+			if f := t.file(w.Path); f != nil {
+				*counts = append(*counts, countFor(f.Ways, way{w.Number, w.Turn, w.Way}))
+			}
+		}
+		for _, line := range lines {
+			f := t.file(line.Path)
+			if f == nil {
+				continue
+			}
+			*counts = append(*counts, countFor(f.Lines, line.Number), countFor(f.Functions, *line.Function))
+			// A function's first line is reached with the function, as for gcov, though it may have no code.
+			if line.Line > 0 {
+				*counts = append(*counts, countFor(f.Lines, line.Line))
+			}
+		}
+	}
+	for path, source := range n.Sources {
+		if f := t.files[path]; f != nil {
+			f.Checksums, f.Optimised = append(f.Checksums, source.Checksums...), f.Optimised || source.Optimised
+		}
+	}
+	return nil
+}
+
+// file is nil for a header of the system's.
+func (t *table) file(path string) *File {
+	f, known := t.files[path]
+	if !known && !systemHeader.MatchString(path) {
+		f = newFile(path)
+	}
+	t.files[path] = f
+	return f
+}
+
+func newFile(path string) *File {
+	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.Function]*count{}, Ways: map[way]*count{}}
+}
+
+// Result is what a corpus reaches.
+type Result struct {
+	// Files may be none for a program without source, which alone has Modules.
+	Files   []*File
+	Modules []*Module
+}
+
+// tally counts what each input's map shows.
+type tally interface {
+	note(coverage []byte, input int)
+	result() Result
+}
+
+func (c *count) note(input int) {
+	if c.last <= input {
+		c.Inputs, c.last = c.Inputs+1, input+1
+	}
+}
+
+func (t *table) note(coverage []byte, input int) {
+	for at, flag := range coverage {
+		for _, c := range t.flags[at] {
+			if flag != 0 {
+				c.note(input)
+			}
+		}
+	}
+}
+
+func (t *table) result() Result {
+	files := slices.DeleteFunc(slices.Collect(maps.Values(t.files)), func(f *File) bool { return f == nil })
+	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+	return Result{Files: files}
+}
+
+// Measure runs every input of a folder. One that crashes or hangs counts as far as it gets.
+func Measure(ctx context.Context, job engine.Job, folder string, progress func(done, total int)) (r Result, err error) {
+	job.Inspect = true
+	e, err := engine.Open(ctx, job, engine.Config{})
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	var t tally = newBlockTally(e.CoveredFiles)
+	if !e.Bundle.Emulated() {
+		if t, err = readTable(e.Bundle); err != nil {
+			return r, err
+		}
+	}
+	inputs, err := corpus.Load(folder, e.InputLimit)
+	if err != nil {
+		return r, err
+	}
+	for i, input := range inputs {
+		if _, err := e.Run(ctx, input, e.DefaultTimeout()); err != nil {
+			return r, err
+		}
+		t.note(e.Coverage, i)
+		progress(i+1, len(inputs))
+	}
+	return t.result(), nil
+}

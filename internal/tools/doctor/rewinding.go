@@ -1,0 +1,61 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+)
+
+const (
+	trialRuns = 20
+	trialTime = 3 * time.Second
+)
+
+// rewound runs one input a few times, and tells whether its worker is used again.
+func rewound(ctx context.Context, job engine.Job, input []byte) Check {
+	apart, err := os.MkdirTemp("", "sanshift-")
+	if err != nil {
+		return Check{Problem, "rewinding", fmt.Sprintf("%v: set TMPDIR to a writable folder", err)}
+	}
+	settings := map[string]string{"trace": "", "unrepeated": apart}
+	maps.Copy(settings, job.Settings)
+	// The other checks have said what there is to warn of.
+	job.Settings, job.Warn = settings, func(string) {}
+	defer os.Remove(apart) // unless an input has been saved there
+	check, err := tryRewinding(ctx, job, input)
+	if err != nil {
+		return Check{Note, "rewinding", "cannot be tried: " + err.Error()}
+	}
+	if len(job.Args) == 0 && len(input) == 0 {
+		check.Text += " (with no arguments and an empty input: add --input FILE and -- ARGUMENTS to try your own)"
+	}
+	return check
+}
+
+func tryRewinding(ctx context.Context, job engine.Job, input []byte) (c Check, err error) {
+	e, err := engine.Open(ctx, job, engine.Config{})
+	if err != nil {
+		return c, err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	for i, started := 0, time.Now(); i < trialRuns && time.Since(started) < trialTime; i++ {
+		r, err := e.Run(ctx, input, e.DefaultTimeout())
+		if err != nil {
+			return c, err
+		}
+		if r.Outcome != judge.OK {
+			return Check{Note, "rewinding", "cannot be tried, because the program crashes, hangs or runs out of memory"}, nil
+		}
+	}
+	r := e.Rewinding()
+	if r.Fallen() {
+		return Check{Note, "rewinding", r.String()}, nil
+	}
+	return Check{OK, "rewinding", r.String()}, nil
+}

@@ -1,0 +1,159 @@
+package tune
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/run/runner"
+)
+
+// The causes of an execution's time.
+const (
+	causeStartUp   = "start-up"
+	causeProgram   = "program"
+	causeChecks    = "checks"
+	causeAllocator = "allocator"
+	causeReset     = "reset"
+	causeCalls     = "system calls"
+	causeSecond    = "second runs"
+	causeHandOver  = "hand-over"
+)
+
+var allCauses = []string{causeStartUp, causeProgram, causeChecks, causeAllocator, causeReset, causeCalls, causeSecond, causeHandOver}
+
+// Cause is a part of an execution's time.
+type Cause struct {
+	Name  string  `json:"name"`
+	Ns    float64 `json:"ns"`
+	Share float64 `json:"share"`
+	// Functions are those of the program in which, or on whose behalf, most of it was spent.
+	Functions []Function `json:"functions,omitempty"`
+	Advice    string     `json:"advice,omitempty"`
+}
+
+// Function has a share of the whole execution.
+type Function struct {
+	Name  string  `json:"name"`
+	Share float64 `json:"share"`
+}
+
+const (
+	shownFunctions = 5
+	// A new process takes up to so many page faults just to get going. Fewer than fewFaults cost nothing.
+	forkFaults, fewFaults = 500, 10
+)
+
+// The runtime's functions that tell what it is doing.
+var (
+	waits     = regexp.MustCompile(`^(await_|answer|finish_request|read_through_signals|lease_)`)
+	resets    = regexp.MustCompile(`^(call_on_stack|finish_input|run_next_input|begin_service|rewind_at_|become_worker|leaks_|input_begin)`)
+	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|take_up|put_aside)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
+	calls     = regexp.MustCompile(`^(enter_call|handle_call|on_trap)`)
+)
+
+// circumstances are what a glimpse cannot show.
+type circumstances struct {
+	measurement
+	// repeatsStartUp is set if no late snapshot spares the inputs that.
+	repeatsStartUp bool
+}
+
+// caller is the innermost function of the program, and ours are the runtime's functions within it.
+func (m moment) caller() (function string, ours []string) {
+	for _, f := range m.frames {
+		if f.owner == inProgram {
+			return f.function, ours
+		}
+		if f.owner == inRuntime {
+			ours = append(ours, f.function)
+		}
+	}
+	return "", ours
+}
+
+func (c circumstances) causeOf(m moment) string {
+	_, ours := m.caller()
+	within := func(functions *regexp.Regexp) bool { return slices.ContainsFunc(ours, functions.MatchString) }
+	faulted := m.Faulted && m.Call == runner.NoCall && c.pageFaults > fewFaults
+	switch {
+	case m.Second:
+		return causeSecond
+	case !m.Running, within(waits):
+		return causeHandOver
+	case m.Stack == nil, within(resets), faulted && c.rewound < 0.5 && c.pageFaults < forkFaults:
+		return causeReset
+	case m.InStartUp && c.repeatsStartUp:
+		return causeStartUp
+	case within(allocates), faulted:
+		return causeAllocator
+	case m.Call != runner.NoCall, within(calls):
+		return causeCalls
+	case len(m.frames) > 0 && m.frames[0].owner == inRuntime:
+		return causeChecks
+	default:
+		return causeProgram
+	}
+}
+
+// weigh gives each moment's share. On a busy machine the watcher gets a core mostly between inputs, so
+// those moments count for no more than the child's own clock leaves.
+func (c circumstances) weigh(moments []moment) (shares []float64) {
+	weights := map[bool]float64{}
+	for _, m := range moments {
+		weights[c.causeOf(m) == causeHandOver] += float64(m.weight)
+	}
+	between := weights[true] / (weights[true] + weights[false])
+	if weights[false] > 0 {
+		between = min(between, max(0, 1-c.inChild))
+	}
+	for _, m := range moments {
+		if c.causeOf(m) == causeHandOver {
+			shares = append(shares, between*float64(m.weight)/weights[true])
+		} else {
+			shares = append(shares, (1-between)*float64(m.weight)/weights[false])
+		}
+	}
+	return shares
+}
+
+// apportion divides an execution's time by the moments, the largest part first. Inline checks look like
+// the program, so the checks get at least what an unchecked run saves.
+func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes []Cause) {
+	shares, functions := map[string]float64{}, map[string]map[string]float64{}
+	for i, share := range c.weigh(moments) {
+		m := moments[i]
+		cause := c.causeOf(m)
+		if shares[cause] += share; functions[cause] == nil {
+			functions[cause] = map[string]float64{}
+		}
+		if caller, _ := m.caller(); caller != "" && cause != causeReset && cause != causeHandOver {
+			functions[cause][caller] += share
+		}
+	}
+	if inline := min(1-uncheckedNs/c.execNs()-shares[causeChecks], maxInlineShare*shares[causeProgram]); inline > 0 && uncheckedNs > 0 {
+		for name, share := range functions[causeProgram] {
+			functions[causeProgram][name] = share * (1 - inline/shares[causeProgram])
+		}
+		shares[causeChecks], shares[causeProgram] = shares[causeChecks]+inline, shares[causeProgram]-inline
+	}
+	for _, name := range allCauses {
+		causes = append(causes, Cause{Name: name, Ns: shares[name] * c.execNs(), Share: shares[name], Functions: hottest(functions[name])})
+	}
+	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Share, a.Share) })
+	return causes
+}
+
+// maxInlineShare keeps a noisy baseline from blaming all of the program's time on its checks.
+const maxInlineShare = 0.7
+
+func hottest(shares map[string]float64) (functions []Function) {
+	for _, name := range slices.Sorted(maps.Keys(shares)) {
+		if shares[name] >= 0.01 {
+			functions = append(functions, Function{name, shares[name]})
+		}
+	}
+	slices.SortStableFunc(functions, func(a, b Function) int { return cmp.Compare(b.Share, a.Share) })
+	return functions[:min(len(functions), shownFunctions)]
+}

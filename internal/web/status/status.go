@@ -1,0 +1,158 @@
+// Package status shows a campaign, on one machine or on many, as text, as JSON, as metrics and on a live page.
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/text/shell"
+)
+
+const formatVersion = 1
+
+// The states of a worker.
+const (
+	running = "running"
+	ended   = "ended"
+	lost    = "lost"
+)
+
+// Status is a campaign at a moment.
+type Status struct {
+	Version    int       `json:"version"`
+	Time       time.Time `json:"time"`
+	Program    string    `json:"program"`
+	Running    int       `json:"running"`
+	Executions uint64    `json:"executions"`
+	PerSecond  float64   `json:"per_second"`
+	LastPath   time.Time `json:"last_path,omitzero"`
+	// Builds have the most recently started first.
+	Builds  []Build  `json:"builds"`
+	Workers []Worker `json:"workers"`
+	// Bugs has an entry for each fault, and Stalls likewise for hangs and wants of memory. Fixed has each id.
+	Bugs   []Bug `json:"bugs"`
+	Stalls []Bug `json:"stalls"`
+	Fixed  []Bug `json:"fixed"`
+
+	points []tally.Point
+}
+
+// Build has the coverage of the workers that run one, or have lately.
+type Build struct {
+	ID      string `json:"build"`
+	Running int    `json:"running"`
+	Edges   int    `json:"edges"`
+}
+
+// Worker is the last that was heard of one.
+type Worker struct {
+	tally.Worker
+	State string `json:"state"`
+}
+
+// Bug is a record with its state.
+type Bug struct {
+	bugs.Record
+	State    bugs.State `json:"state"`
+	Since    string     `json:"since,omitempty"`
+	Place    string     `json:"place"`
+	Variants []Bug      `json:"variants,omitempty"`
+}
+
+func summarise(t *tally.Tally, records []bugs.Record, isNew func(*bugs.Record) bool, now time.Time) Status {
+	present := t.At(now)
+	s := Status{
+		Version: formatVersion, Time: now.UTC(), Running: present.Running, Executions: t.Executions, PerSecond: present.PerSecond, LastPath: t.LastPath,
+		Builds: []Build{}, Workers: []Worker{}, Bugs: []Bug{}, Stalls: []Bug{}, Fixed: []Bug{}, points: append(slices.Clone(t.Points), present),
+	}
+	s.addWorkers(t)
+	var live []Bug
+	for _, r := range records {
+		r.Seen(t.Met[r.ID])
+		state, since := r.State(isNew(&r))
+		if b := (Bug{Record: r, State: state, Since: since.ID, Place: r.Where()}); state == bugs.Fixed {
+			s.Fixed = append(s.Fixed, b)
+		} else {
+			live = append(live, b)
+		}
+	}
+	slices.SortFunc(s.Fixed, func(a, b Bug) int { return bugs.Older(&a.Record, &b.Record) })
+	for _, fault := range bugs.Faults(live, func(b Bug) *bugs.Record { return &b.Record }) {
+		first := fault[0]
+		if first.Variants = fault[1:]; first.IsStall() {
+			s.Stalls = append(s.Stalls, first)
+		} else {
+			s.Bugs = append(s.Bugs, first)
+		}
+	}
+	return s
+}
+
+// addWorkers leaves out a run that has stopped, if a later one has its name.
+func (s *Status) addWorkers(t *tally.Tally) {
+	began := func(w *tally.Worker) float64 { return float64(w.Time.UnixMilli())/1000 - w.Seconds }
+	named := map[string]bool{}
+	for _, w := range slices.SortedFunc(maps.Values(t.Workers), func(a, b *tally.Worker) int { return cmp.Compare(began(b), began(a)) }) {
+		at := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == w.Build })
+		if at < 0 {
+			at, s.Builds = len(s.Builds), append(s.Builds, Build{ID: w.Build})
+		}
+		s.Program, s.Builds[at].Edges = cmp.Or(s.Program, w.Program), max(s.Builds[at].Edges, w.Edges)
+		shown := Worker{*w, running}
+		switch {
+		case w.IsRunning(s.Time):
+			s.Builds[at].Running++
+		case named[w.Worker]:
+			continue
+		case w.HasEnded:
+			shown.State, shown.PerSecond = ended, 0
+		default:
+			shown.State, shown.PerSecond = lost, 0
+		}
+		s.Workers, named[w.Worker] = append(s.Workers, shown), true
+	}
+	slices.SortStableFunc(s.Workers, func(a, b Worker) int { return cmp.Compare(a.Worker.Worker, b.Worker.Worker) })
+}
+
+func (s *Status) ago(at time.Time) string {
+	if at.IsZero() {
+		return "never"
+	}
+	return max(s.Time.Sub(at), 0).Round(time.Second).String() + " ago"
+}
+
+// Print writes it for people. Names come from other machines, and from the program under test.
+func (s *Status) Print(to io.Writer) error {
+	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	line := func(format string, values ...any) {
+		for i, value := range values {
+			if text, ok := value.(string); ok {
+				values[i] = shell.Printable(text)
+			}
+		}
+		_, _ = fmt.Fprintf(table, format+"\n", values...) // flushing will tell
+	}
+	line("%s: %d of %d workers running, %.0f execs/s, %d in all; last new path %s", cmp.Or(s.Program, "campaign"), s.Running, len(s.Workers), s.PerSecond, s.Executions, s.ago(s.LastPath))
+	for _, b := range s.Builds {
+		line("build %s: %d edges, %d running", b.ID, b.Edges, b.Running)
+	}
+	line("\nworker\tstate\tbuild\texecs/s\tedges\tcorpus\tlast new path\tlast heard")
+	for _, w := range s.Workers {
+		line("%s\t%s\t%s\t%.0f\t%d\t%d\t%s\t%s", w.Worker.Worker, w.State, w.Build, w.PerSecond, w.Edges, w.Corpus, s.ago(w.LastPath), s.ago(w.Time))
+	}
+	line("\nbugs: %d; hangs and out of memory: %d; fixed: %d", len(s.Bugs), len(s.Stalls), len(s.Fixed))
+	for _, b := range slices.Concat(s.Bugs, s.Stalls, s.Fixed) {
+		line("%s\n    # %s", b.String(), b.Story(b.State == bugs.New))
+		for _, variant := range b.Variants {
+			line("    %s  # variant; %s", variant.String(), variant.Story(variant.State == bugs.New))
+		}
+	}
+	return table.Flush()
+}
