@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
@@ -88,13 +89,15 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 		return err
 	}
 	defer remove()
-	linked, differences, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
+	built, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err
 	}
+	linked, differences := built.executables, built.differences
 
 	manifest := bundle.Manifest{
 		Program:     filepath.Base(p.path),
+		Identity:    built.identity,
 		Variants:    slices.Sorted(maps.Keys(linked)),
 		Pending:     variants.Names(pending),
 		PluginEdges: max(o.PluginEdges, 0),
@@ -146,8 +149,14 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	return bundle.Write(o.Output, manifest, bundle.Contents{Parent: o.Parent, Variants: linked, Libraries: p.libraries})
 }
 
-// buildVariants returns the path of each variant's executable, and how those are not the program.
-func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (map[string]string, []string, error) {
+type builtVariants struct {
+	// executables has each variant's path, and differences say how those are not the program.
+	executables map[string]string
+	differences []string
+	identity    target.Program
+}
+
+func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (builtVariants, error) {
 	var pipelines []traits.Pipeline
 	for _, v := range chosen {
 		if !slices.Contains(pipelines, v.Pipeline) {
@@ -156,7 +165,7 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	selfTest, err := b.selfTest(ctx)
 	if err != nil {
-		return nil, nil, err
+		return builtVariants{}, err
 	}
 	modules := append(slices.Clone(p.modules), selfTest)
 	var done atomic.Int64
@@ -167,7 +176,7 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	compiled, err := b.compileModules(ctx, modules, pipelines, step)
 	if err != nil {
-		return nil, nil, err
+		return builtVariants{}, err
 	}
 
 	linked, found := map[string]string{}, make([][]string, len(chosen))
@@ -185,5 +194,5 @@ func (b builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 		})
 	}
 	err = group.Wait()
-	return linked, listDifferences(p, chosen, found), err
+	return builtVariants{linked, listDifferences(p, chosen, found), identify(p, compiled[variants.Default.Pipeline])}, err
 }

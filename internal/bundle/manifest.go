@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
@@ -23,9 +24,11 @@ const DifferenceCure = "the bundle may behave otherwise than the program: compil
 
 // Manifest describes a bundle's content.
 type Manifest struct {
-	Version  int      `json:"version"`
-	Program  string   `json:"program"`
-	Variants []string `json:"variants"`
+	Version int    `json:"version"`
+	Program string `json:"program"`
+	// Identity tells a rebuild of the program from another program.
+	Identity target.Program `json:"identity"`
+	Variants []string       `json:"variants"`
 	// Pending are the variants that a hurried build has left for the next. Such a bundle has no dictionary and no census.
 	Pending []string `json:"pending,omitempty"`
 	// PluginEdges is the room that the user has asked for.

@@ -25,3 +25,25 @@ func Printable(text string) string {
 	}
 	return text
 }
+
+// Line joins words into a command.
+func Line(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Word(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+var (
+	writtenWord = regexp.MustCompile(`(?:'[^']*'|\\'|[^ '])+`)
+	quoting     = regexp.MustCompile(`'([^']*)'|\\(')`)
+)
+
+// Split gives the words of a command that Line has written.
+func Split(line string) (words []string) {
+	for _, word := range writtenWord.FindAllString(line, -1) {
+		words = append(words, quoting.ReplaceAllString(word, "$1$2"))
+	}
+	return words
+}
