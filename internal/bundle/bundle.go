@@ -32,6 +32,8 @@ type Bundle struct {
 	name    string
 	file    *os.File
 	archive *zip.Reader
+	// locks are those in the cache. A view shares them with its bundle.
+	locks *[]io.Closer
 }
 
 // ErrNotBundle is the cause when a file has no bundle's mark.
@@ -43,7 +45,7 @@ func Open(path, name string) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: name a bundle that `sanshift build` wrote", err)
 	}
-	b := &Bundle{name: name, file: file}
+	b := &Bundle{name: name, file: file, locks: new([]io.Closer)}
 	if err := b.read(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -86,7 +88,12 @@ func (b *Bundle) damaged(cause error) error {
 }
 
 // Close releases the file.
-func (b *Bundle) Close() error { return b.file.Close() }
+func (b *Bundle) Close() error {
+	for _, lock := range *b.locks {
+		_ = lock.Close() // it was only read
+	}
+	return b.file.Close()
+}
 
 // CopyVariant writes out a variant, which is an ordinary ELF file.
 func (b *Bundle) CopyVariant(to io.Writer, variant string) error {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain/cache"
 )
 
 // The releases of LLVM that the pass plugin can be compiled for. First is the only one that sanshift's first release knew.
@@ -98,13 +100,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (t *Toolchain) withCache() (*Toolchain, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, fmt.Errorf("no cache folder: %w: set XDG_CACHE_HOME", err)
-	}
-	t.cache = filepath.Join(cache, "sanshift")
-	return t, nil
+func (t *Toolchain) withCache() (_ *Toolchain, err error) {
+	t.Cache, err = cache.Open()
+	return t, err
 }
 
 // Symbolizer is the path of llvm-symbolizer, or empty on a machine without one.

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain/cache"
 )
 
 // Toolchain is an installation of LLVM, and the cache of what was built with it.
@@ -15,7 +17,7 @@ type Toolchain struct {
 	Release int
 	bin     string
 	version string
-	cache   string
+	cache.Cache
 }
 
 // Tool is the path of one of LLVM's programs.

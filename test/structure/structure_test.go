@@ -68,8 +68,8 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/abi internal/bundle/traits internal/toolchain internal/text/textfile internal/toolchain/scratch internal/web/pages internal/text/shell internal/workdir/corpus internal/workdir/saved internal/share/bucket internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
-	"internal/bundle/target",
+	"internal/abi internal/bundle/traits internal/toolchain/cache internal/text/textfile internal/toolchain/scratch internal/web/pages internal/text/shell internal/workdir/corpus internal/workdir/saved internal/share/bucket internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
+	"internal/bundle/target internal/toolchain",
 	"child minshadow internal/diagnose/explain internal/bugs internal/share/ledger",
 	"rbtree token internal/share/shared",
 	"internal/bundle/variants internal/diagnose/leaks",
