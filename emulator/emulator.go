@@ -106,6 +106,6 @@ func selfTest(path string) error {
 		return err
 	}
 	p := runner.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
-	p.Env = append(os.Environ(), "ASAN_OPTIONS=")
+	p.Env = append(config.ChildEnvironment(), "ASAN_OPTIONS=")
 	return errors.Join(byhand.SelfTest(p), b.Close())
 }

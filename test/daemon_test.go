@@ -25,22 +25,26 @@ import (
 
 // endpoint is a daemon, or a bundle's views.
 type endpoint struct {
-	t      *testing.T
-	url    string
-	client *http.Client
+	t          *testing.T
+	url, token string
+	client     *http.Client
 }
 
 func reach(t *testing.T, address string) endpoint {
 	if strings.HasPrefix(address, "http://") {
-		return endpoint{t, strings.TrimSuffix(address, "/"), &http.Client{}}
+		url, token, _ := strings.Cut(address, "?token=")
+		return endpoint{t, strings.TrimSuffix(url, "/"), token, &http.Client{}}
 	}
 	dial := func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", address) }
-	return endpoint{t, "http://sanshift", &http.Client{Transport: &http.Transport{DialContext: dial}}}
+	return endpoint{t, "http://sanshift", "", &http.Client{Transport: &http.Transport{DialContext: dial}}}
 }
 
 // call makes a request. Headers are names and values in turn.
 func (e endpoint) call(method, path, body string, headers ...string) (int, string) {
 	request, err := http.NewRequest(method, e.url+path, strings.NewReader(body))
+	if e.token != "" {
+		headers = append([]string{"Authorization", "Bearer " + e.token}, headers...)
+	}
 	for i := 0; err == nil && i < len(headers); i += 2 {
 		if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
 			request.Host = headers[i+1]
@@ -58,6 +62,9 @@ func (e endpoint) call(method, path, body string, headers ...string) (int, strin
 	return response.StatusCode, string(text)
 }
 
+// page is the address that the server has printed.
+func (e endpoint) page() string { return e.url + "/?token=" + e.token }
+
 func (e endpoint) status() (stats profiler.Stats) {
 	_, text := e.call("GET", "/v1/status", "")
 	check(e.t, json.Unmarshal([]byte(text), &stats))
@@ -65,11 +72,11 @@ func (e endpoint) status() (stats profiler.Stats) {
 }
 
 func startDaemon(t *testing.T, dir string, args ...string) (endpoint, *exec.Cmd) {
-	return startServer(t, dir, "listening address=", append([]string{"daemon"}, args...)...)
+	return startServer(t, dir, append([]string{"daemon"}, args...)...)
 }
 
-// startServer runs a command of sanshift that prints its address after a phrase.
-func startServer(t *testing.T, dir, phrase string, args ...string) (endpoint, *exec.Cmd) {
+// startServer runs a command of sanshift that prints its address.
+func startServer(t *testing.T, dir string, args ...string) (endpoint, *exec.Cmd) {
 	cmd := command{dir: dir, argv: append([]string{"sanshift"}, args...)}.prepare(t.Context())
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	stderr, err := cmd.StderrPipe()
@@ -77,7 +84,7 @@ func startServer(t *testing.T, dir, phrase string, args ...string) (endpoint, *e
 	check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it was signalled
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if _, address, found := strings.Cut(lines.Text(), phrase); found {
+		if _, address, found := strings.Cut(lines.Text(), "listening on "); found {
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			if strings.HasPrefix(address, "./") {
 				address = filepath.Join(dir, address)
@@ -164,7 +171,6 @@ func TestTheStoreCanBePinnedAndReleased(t *testing.T) {
 
 func TestTheDaemonRefusesStrangers(t *testing.T) {
 	t.Parallel()
-	wantRefusal(t, run(t, t.TempDir(), "sanshift", "daemon", workload(t), "--listen", ":0"), "SANSHIFT_TOKEN")
 	e, _ := startDaemon(t, t.TempDir(), workload(t), "--listen", "127.0.0.1:0", "--token", "secret")
 	const bearer = "Bearer secret"
 	for _, c := range []struct {
@@ -222,7 +228,7 @@ func TestTheDaemonAnswersOrdinaryClients(t *testing.T) {
 	for body, want := range map[string]int{"sleep 100": 200, strings.Repeat("x", 40<<20): 413} {
 		connection, err := net.Dial("tcp", strings.TrimPrefix(e.url, "http://"))
 		check(t, err)
-		_, err = fmt.Fprintf(connection, "POST /v1/run HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		_, err = fmt.Fprintf(connection, "POST /v1/run HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", e.token, len(body), body)
 		check(t, errors.Join(err, connection.(*net.TCPConn).CloseWrite()))
 		response, err := http.ReadResponse(bufio.NewReader(connection), nil)
 		if check(t, err); response.StatusCode != want {

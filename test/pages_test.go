@@ -31,7 +31,7 @@ func TestTheLivePageTellsTheTruth(t *testing.T) {
 	e.call("PUT", "/v1/store", `{"store": "minshadow"}`)
 
 	b := openBrowser(t)
-	b.onEachScreen(e.url, "daemon", func() {
+	b.onEachScreen(e.page(), "daemon", func() {
 		b.awaitText("Idle, in minshadow (pinned)", "Executions per second: 0 now", "accesses per execution is under 1000", "<script>f", "<script>.c:3", "<script>alert(1)")
 		b.await("['executions', 'crashes', 'out_of_memory'].map(id => $('#' + id).innerText).join() === '302,1,1'")
 		b.await("document.scripts.length === 2 && document.querySelectorAll('canvas').length === 3 && $('canvas').clientWidth > innerWidth / 2")

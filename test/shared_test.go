@@ -267,7 +267,7 @@ func TestTheStatusPageShowsNamesAsText(t *testing.T) {
 		})
 	}
 
-	e, _ := startServer(t, s.dir, "listening on ", "status", s.url, "--listen", "127.0.0.1:0")
+	e, _ := startServer(t, s.dir, "status", s.url, "--listen", "127.0.0.1:0")
 	_, metrics := e.call("GET", "/metrics", "")
 	for _, want := range []string{`sanshift_campaign_bugs{state="new"} 1`, `sanshift_campaign_workers{state="running"} 1`, `sanshift_campaign_edges{build="`, `worker="<img src=x onerror=alert(1)>\"`} {
 		if !strings.Contains(metrics, want) {
@@ -275,7 +275,7 @@ func TestTheStatusPageShowsNamesAsText(t *testing.T) {
 		}
 	}
 	b := openBrowser(t)
-	b.onEachScreen(e.url, "status", func() {
+	b.onEachScreen(e.page(), "status", func() {
 		b.awaitText("<b>p", "1 of 1 workers are running", "<img src=x onerror=alert(1)>", "global-buffer-overflow in <script>f", "<i>.c:2", "Edges in build ")
 		b.await("document.scripts.length === 2 && !$('img, b, i') && [...document.querySelectorAll('canvas')].filter(c => c.clientWidth > innerWidth / 2).length === 3")
 		b.await("/^[1-9]/.test($('#speed-value').innerText) && $('#bug-count').innerText === '1'")

@@ -39,7 +39,7 @@ func statusCommand() *cobra.Command {
 			case listen == "":
 				return s.Print(os.Stdout)
 			}
-			server, err := monitor.Serve(listen, os.Getenv("SANSHIFT_TOKEN"), status.Watch(ctx, source, s, statusEvery))
+			server, err := monitor.Serve(listen, monitor.NewToken(os.Getenv("SANSHIFT_TOKEN")), status.Watch(ctx, source, s, statusEvery))
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func statusCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print it as JSON")
-	cmd.Flags().StringVar(&listen, "listen", "", "serve a live page and /metrics at HOST:PORT, or on a Unix socket; beyond loopback, set SANSHIFT_TOKEN")
+	cmd.Flags().StringVar(&listen, "listen", "", "serve a live page and /metrics at HOST:PORT, or on a Unix socket; SANSHIFT_TOKEN is its secret, or one is made")
 	cmd.MarkFlagsMutuallyExclusive("json", "listen")
 	return cmd
 }

@@ -120,7 +120,7 @@ var Keys = []Key{
 		s.Listen = v
 		return nil
 	}},
-	{"token", "", "the secret that clients must send; required beyond loopback", func(s *Settings, v string) error {
+	{"token", "", "the secret that clients at a port must send (default a new one, which is printed)", func(s *Settings, v string) error {
 		s.Token = v
 		return nil
 	}},
@@ -184,11 +184,8 @@ func Load(given map[string]string) (Settings, error) {
 			return s, fmt.Errorf("%q is no setting: choose from %s", name, keyNames(", "))
 		}
 	}
-	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
-		if key, ours := strings.CutPrefix(name, prefix); ours && name != ReplayVariable && (key != strings.ToUpper(key) || !isKnown(strings.ToLower(key))) {
-			return s, fmt.Errorf("%s is no setting: unset it, or choose from %s", name, strings.ToUpper(prefix+keyNames(", "+prefix)))
-		}
+	if err := checkVariables(os.Environ()); err != nil {
+		return s, err
 	}
 	v, warning, err := gather(given)
 	if s.Warning = warning; err != nil {
@@ -198,7 +195,7 @@ func Load(given map[string]string) (Settings, error) {
 		v.SetDefault(key.Name, key.Default)
 		value := strings.TrimSpace(fmt.Sprint(v.Get(key.Name)))
 		if err := key.set(&s, value); err != nil {
-			where := prefix + strings.ToUpper(key.Name)
+			where := VariableOf(key.Name)
 			if _, ok := given[key.Name]; ok {
 				where = key.Name
 			} else if os.Getenv(where) == "" {
@@ -208,6 +205,12 @@ func Load(given map[string]string) (Settings, error) {
 		}
 	}
 	return s, nil
+}
+
+// IsSet tells the user's choice of a setting from its default.
+func IsSet(given map[string]string, key string) bool {
+	v, _, err := gather(given)
+	return err == nil && v.IsSet(key)
 }
 
 func gather(given map[string]string) (v *viper.Viper, warning string, err error) {

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/viper"
 	"unicode/utf16"
+
+	"github.com/spf13/viper"
 )
 
 func loadFile(t *testing.T, name, content string) (Settings, error) {

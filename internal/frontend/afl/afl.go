@@ -147,7 +147,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	var m *monitor.Monitor
 	if program.Settings.Listen != "" {
 		m = monitor.New(b.Program)
-		views, err := monitor.Serve(program.Settings.Listen, program.Settings.Token, m.Views())
+		views, err := serveViews(program.Settings, m)
 		if err != nil {
 			// Of several fuzzers with one environment, only the first gets the address.
 			program.Warn(err.Error())

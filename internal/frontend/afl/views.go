@@ -3,13 +3,28 @@ package afl
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/web/monitor"
 	"github.com/sanshift/sanshift/report"
 )
+
+// serveViews tells the user the address if it has had to make a token.
+func serveViews(settings config.Settings, m *monitor.Monitor) (*monitor.Server, error) {
+	token := monitor.NewToken(settings.Token)
+	if hash := os.Getenv(config.TokenHashVariable); hash != "" {
+		token = monitor.Token{Hash: hash}
+	}
+	server, err := monitor.Serve(settings.Listen, token, m.Views())
+	if err == nil && token.IsMade() && monitor.IsPort(settings.Listen) {
+		Tell("warning: SANSHIFT_TOKEN is not set, so the live page has a token of its own: " + server.Address)
+	}
+	return server, err
+}
 
 // tellProgress takes what the present lease has done so far. It only feeds views, so a failure stops nothing.
 func (c *conversation) tellProgress(leased runner.Usage) {

@@ -63,7 +63,7 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	program := runner.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: os.Environ(), Warn: func(message string) { afl.Tell("warning: " + message) }}
+	program := runner.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: config.WithoutToken(os.Environ()), Warn: func(message string) { afl.Tell("warning: " + message) }}
 	program.ReportFile = os.Getenv(afl.ReportVariable)
 	sequence := os.Getenv(config.ReplayVariable)
 	switch {

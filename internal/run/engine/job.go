@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -93,7 +92,7 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 			err = errors.Join(err, release())
 		}
 	}()
-	p := runner.Program{Bundle: b, Settings: settings, Env: runner.WithVariables(os.Environ(), j.Env...), Warn: j.Warn}
+	p := runner.Program{Bundle: b, Settings: settings, Env: runner.WithVariables(config.ChildEnvironment(), j.Env...), Warn: j.Warn}
 	if j.Inspect {
 		if p.Bundle, err = b.Inspecting(); err != nil {
 			return nil, err

@@ -77,7 +77,7 @@ func Run(o Options) error {
 	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}
-	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: os.Environ(), Warn: o.Warn}, s.setUpNative
+	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: config.ChildEnvironment(), Warn: o.Warn}, s.setUpNative
 	if b.Emulated() {
 		setUp = s.setUpEmulated
 	}

@@ -165,7 +165,7 @@ func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
 		if err != nil || ctx.Err() != nil {
 			continue // the variant is no store
 		}
-		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: os.Environ(), Warn: func(string) {}}
+		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: config.ChildEnvironment(), Warn: func(string) {}}
 		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
 	if !slices.ContainsFunc(checks[firstStore:], func(c Check) bool { return c.Level == Problem }) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -56,11 +57,11 @@ func Run(ctx context.Context, o forksrv.Options, watched string) (err error) {
 	if settings.Listen == "" {
 		settings.Listen = "./sanshift.sock"
 	}
-	listening, err := monitor.Serve(settings.Listen, settings.Token, routes)
+	listening, err := monitor.Serve(settings.Listen, monitor.NewToken(settings.Token), routes)
 	if err != nil {
 		return err
 	}
-	slog.Info("listening", "address", listening.Address)
+	fmt.Fprintln(os.Stderr, "listening on", listening.Address)
 	if watched != "" {
 		err = d.watch(ctx, watched)
 		cancel()

@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +16,14 @@ import (
 
 // Server is a listening HTTP server.
 type Server struct {
-	// Address is a URL, or the path of a Unix socket.
+	// Address is a URL, which holds the token if that was made for it, or the path of a Unix socket.
 	Address string
 	server  *http.Server
 }
 
-// Serve listens at HOST:PORT, or on a Unix socket that only this user can reach.
-// The routes feed a buggy program, so beyond loopback it insists on a token.
-func Serve(address, token string, routes *http.ServeMux) (*Server, error) {
+// Serve listens at HOST:PORT, or on a Unix socket that only this user can reach. Every user of the machine
+// can reach a port, and the routes feed a buggy program, so there all but /metrics need the token.
+func Serve(address string, token Token, routes *http.ServeMux) (*Server, error) {
 	g := guard{routes: routes, token: token}
 	listener, err := g.listen(address)
 	if err != nil {
@@ -32,7 +31,7 @@ func Serve(address, token string, routes *http.ServeMux) (*Server, error) {
 	}
 	s := &Server{Address: listener.Addr().String(), server: &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}}
 	if g.overTCP {
-		s.Address = "http://" + s.Address + "/"
+		s.Address = token.URL(s.Address)
 	}
 	go func() { _ = s.server.Serve(listener) }() // it ends at Close
 	return s, nil
@@ -51,23 +50,26 @@ func (s *Server) Close() error {
 // guard refuses requests that a web page on another site could have made.
 type guard struct {
 	routes            *http.ServeMux
-	token, host       string
+	token             Token
+	host              string
 	overTCP, loopback bool
 }
 
+// IsPort tells HOST:PORT from the path of a Unix socket.
+func IsPort(address string) bool {
+	return strings.Contains(address, ":") && !strings.HasPrefix(address, "unix:") && !strings.Contains(address, "/")
+}
+
 func (g *guard) listen(address string) (net.Listener, error) {
-	path, isSocket := strings.CutPrefix(address, "unix:")
-	if isSocket || strings.Contains(address, "/") || !strings.Contains(address, ":") {
-		return listenOnSocket(strings.TrimPrefix(path, "//"))
+	if !IsPort(address) {
+		return listenOnSocket(strings.TrimPrefix(strings.TrimPrefix(address, "unix:"), "//"))
 	}
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen: %w: give HOST:PORT, or the path of a socket", err)
 	}
 	g.host, _, _ = net.SplitHostPort(address)
-	if g.overTCP, g.loopback = true, resolved.IP.IsLoopback(); !g.loopback && g.token == "" {
-		return nil, fmt.Errorf("%s can be reached from other machines: set SANSHIFT_TOKEN, or listen on 127.0.0.1", address)
-	}
+	g.overTCP, g.loopback = true, resolved.IP.IsLoopback()
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen: %w: choose another address", err)
@@ -142,18 +144,17 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	given, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !isBearer {
-		_, given, _ = r.BasicAuth()
-	}
+	w.Header().Set("Referrer-Policy", "same-origin")
+	// A socket's mode guards it, unless the user has given a token too.
+	needsToken := r.URL.Path != "/metrics" && (g.overTCP || !g.token.IsMade())
 	switch origin := r.Header.Get("Origin"); {
 	case !g.isOurs(r.Host):
 		Refuse(w, http.StatusForbidden, "the Host is not this server's: use the address that it listens on")
 	case origin != "" && origin != "http://"+r.Host:
 		Refuse(w, http.StatusForbidden, "requests from other sites are refused: send no Origin")
-	case g.token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(g.token)) != 1:
+	case needsToken && !g.token.admits(w, r):
 		w.Header().Set("WWW-Authenticate", `Basic realm="sanshift"`)
-		Refuse(w, http.StatusUnauthorized, "the token is missing or wrong: send it as a bearer token, or as the password")
+		Refuse(w, http.StatusUnauthorized, "the token is missing or wrong: open the address that sanshift has printed, or send it as a bearer token or as the password")
 	default:
 		g.route(w, r)
 	}

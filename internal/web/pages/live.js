@@ -62,7 +62,7 @@ async function load(show) {
   try {
     // An address that holds the token as its password may not be fetched relative to.
     const answer = await fetch(location.origin + "/v1/history", {signal: AbortSignal.timeout(PATIENCE_MS)});
-    if (answer.status === 401) return "The server wants another token: load the page again, and give it as the password.";
+    if (answer.status === 401) return "The server wants another token: open the address that it has printed, or load the page again and give the token as the password.";
     if (!answer.ok) return `The server refuses: ${(await answer.json()).error}.`;
     show(await answer.json());
     return "";
