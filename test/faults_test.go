@@ -46,7 +46,7 @@ func variantsOf(parent int) (templates, workers []int) {
 func withoutKeepers(pids []int) []int {
 	return slices.DeleteFunc(pids, func(pid int) bool {
 		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
-		return string(name) == "sanshift-keeper\n"
+		return string(name) == "sanshift-holder\n"
 	})
 }
 

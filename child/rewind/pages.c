@@ -177,7 +177,7 @@ static bool start_keeper(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
-    SYS(prctl, PR_SET_NAME, "sanshift-keeper");
+    SYS(prctl, PR_SET_NAME, "sanshift-holder");
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     close_descriptors(0, ~0u);
     SYS(madvise, heap.floor, heap.huge_top - heap.floor, MADV_DONTNEED);

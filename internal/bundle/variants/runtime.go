@@ -22,7 +22,7 @@ func Runtime(v *traits.Variant) (sources, defines []string) {
 	if v.Stock != nil {
 		return append(sources, "child/stock/*.c"), append(defines, "-DSTOCK")
 	}
-	sources = append(sources, "child/heap/*.c", "child/libc/*.c", "child/rewind/*.c", "child/leaks/*.c")
+	sources = append(sources, "child/stacks/*.c", "child/heap/*.c", "child/libc/*.c", "child/rewind/*.c", "child/leaks/*.c", "child/start/*.c")
 	if !v.Unchecked {
 		sources = append(sources, "child/libc/stdio/*.c")
 	}
