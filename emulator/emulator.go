@@ -58,7 +58,7 @@ func Build(ctx context.Context, o Options) (err error) {
 		o.Warn = func(string) {}
 	}
 	b := &build{Options: o, contents: bundle.Contents{Parent: o.Parent, Libraries: map[string]string{}}, manifest: bundle.Manifest{
-		Edges: mapSize, MapSize: mapSize, PluginInterface: toolchain.NewestPluginInterface, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
+		Edges: mapSize, MapSize: mapSize, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
 	}}
 	if err := b.examine(); err != nil {
 		return err

@@ -40,7 +40,7 @@ func (b *build) examine() error {
 	path, _ = filepath.Abs(path)
 	m.Program, m.Source, m.Architecture = filepath.Base(path), bundle.SourceOf(path), b.guest.Name
 	m.LibraryPath, m.Dictionary = libraryPath(file, path), dictionary(file)
-	m.SetsLocale, m.Lifetimes, m.Sockets = imports(file, "setlocale"), true, true
+	m.SetsLocale = imports(file, "setlocale")
 	switch loader := loaderOf(file); {
 	case b.Harness != nil:
 		return b.examineLibrary(file)
@@ -89,7 +89,7 @@ func (b *build) examineStatic(file *elf.File) error {
 	if !names(m.Guest.Own, "malloc") {
 		return fmt.Errorf("%s is statically linked, and no symbol of it is malloc, so its heap cannot be checked: use a build with a C library's allocator", b.Program)
 	}
-	m.Guest.Static, m.Lifetimes, m.Sockets = &bundle.Static{Libc: readingAhead(functions)}, false, false
+	m.Guest.Static = &bundle.Static{Libc: readingAhead(functions)}
 	if main := ownFunctions(functions, []string{"main"}); main != nil {
 		m.Guest.Static.Main = main[0].Address
 	}

@@ -218,13 +218,3 @@ func TestACampaignGoesOnPastALeakOfEveryInput(t *testing.T) {
 		t.Error(repeat, err)
 	}
 }
-
-func TestAReleasedBundleLooksForLeaksInStockASan(t *testing.T) {
-	t.Parallel()
-	o := withFile(released("prog.fuzz"))
-	o.Env = []string{withBoth}
-	s := serve(t, o)
-	if s.wantFindingOf("h", releasedBugs["h"]); s.Stats().Store != "asan" || !strings.Contains(s.warnings.String(), "build the bundle again") {
-		t.Errorf("%+v: %s", s.Stats(), s.warnings)
-	}
-}

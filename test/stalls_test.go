@@ -2,10 +2,8 @@ package test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -107,19 +105,6 @@ func TestAStallHasTheStackWhereItsTimeOrMemoryWent(t *testing.T) {
 	bundle := stallingHarness(t)
 	wantStalls(t, openEngine(t, bundle, engine.Config{}), slices.Concat(stalls, moreStalls)...)
 	wantStalls(t, openEngine(t, bundle, engine.Config{LibFuzzerFlags: []string{"-malloc_limit_mb=4000"}}), stall{"request", judge.OK, ""})
-}
-
-// An older variant answers no question, and dies of it.
-func TestAStallInAReleasedBundleHasNoStack(t *testing.T) {
-	t.Parallel()
-	fifo := filepath.Join(t.TempDir(), "fifo")
-	check(t, syscall.Mkfifo(fifo, 0o600))
-	for _, bundle := range []string{"prog.fuzz", "binary.fuzz"} {
-		e := openEngine(t, released(bundle), engine.Config{}, fifo)
-		if top, text := (stall{"", judge.Timeout, ""}).run(t, e); len(top) > 0 || !strings.Contains(text, "There is no stack") {
-			t.Errorf("%s: got\n%s", bundle, text)
-		}
-	}
 }
 
 func TestAStallHasItsStackWithoutSource(t *testing.T) {

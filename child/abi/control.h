@@ -5,6 +5,98 @@
 #include <assert.h>
 #include <stdint.h>
 
+#define MAGIC 0x66687373ul
+#define MAX_MAILBOXES 64
+#define MAX_FINDINGS 16
+#define MAX_FRAMES 64
+#define MAX_MODULES 64
+#define MAX_LIBRARIES 256
+#define MAX_EXTRA_ENV 8
+#define SEEN_SLOTS 0x100000ul
+#define SEEN_WAYS 4
+#define COMPARISON_SITES 0x10000ul
+#define COMPARISON_SLOTS 32
+#define NO_WORD 0xfffffffful
+#define AFL_FUTEX_IDLE 0
+#define AFL_FUTEX_RUN 1
+#define AFL_FUTEX_DONE 2
+#define AFL_FUTEX_ENDED 3
+#define PHASE_WAITING 0
+#define PHASE_RUNNING 1
+#define PHASE_ANNOUNCED 2
+#define PHASE_REPLYING 3
+#define CAUSE_NONE 0
+#define CAUSE_FINDING 1
+#define CAUSE_HEAP_FULL 2
+#define CAUSE_OVER_BUDGET 3
+#define CAUSE_OUT_OF_MEMORY 4
+#define CAUSE_FAILURE 5
+#define GATE_OFF 0
+#define GATE_PATTERN 1
+#define GATE_COUNTS 2
+#define GATE_COVERAGE 3
+#define ANSWER_SEEN 0
+#define ANSWER_NEW 1
+#define ANSWER_AUDIT 2
+#define GIVE_UP_NONE 0
+#define GIVE_UP_UNSUPPORTED 1
+#define GIVE_UP_THREADS 2
+#define GIVE_UP_FORK 3
+#define GIVE_UP_DLOPEN 4
+#define GIVE_UP_LIMITS 5
+#define GIVE_UP_MAPPING 6
+#define GIVE_UP_DESCRIPTORS 7
+#define GIVE_UP_SIGNALS 8
+#define GIVE_UP_SYSTEM_CALL 9
+#define STOP_READY 0
+#define STOP_RAN 1
+#define STOP_LEASE_OVER 2
+#define STOP_FUZZER_GONE 3
+#define MAX_CRASH_SITES 4096
+#define IN_SOME_CRASH 1
+#define IN_EVERY_CRASH 2
+#define WRITTEN_READ_BITS 0x2000000ul
+#define FILL_SUSPECT 0
+#define FILL_SURVEY 1
+#define FILL_REVIEW 2
+#define BUG_ACCESS 0
+#define BUG_SIGNAL 1
+#define BUG_STACK_OVERFLOW 2
+#define BUG_DOUBLE_FREE 3
+#define BUG_BAD_FREE 4
+#define BUG_MISMATCH 5
+#define BUG_NEW_DELETE 6
+#define BUG_OVERLAP 7
+#define BUG_NEGATIVE_SIZE 8
+#define BUG_USABLE_SIZE 9
+#define BUG_ALIGNMENT 10
+#define BUG_ALIGNED_ALLOC 11
+#define BUG_POSIX_ALIGN 12
+#define BUG_SIZE_OVERFLOW 13
+#define BUG_TOO_BIG 14
+#define BUG_OUT_OF_MEMORY 15
+#define BUG_ODR 16
+#define BUG_CONTAINER 17
+#define BUG_LEAK 18
+#define BUG_QUESTION 19
+#define ACCESS_UNKNOWN 0
+#define ACCESS_READ 1
+#define ACCESS_WRITE 2
+#define PLACE_UNKNOWN 0
+#define PLACE_HEAP 1
+#define PLACE_STACK 2
+#define PLACE_GLOBAL 3
+#define ORIGIN_MALLOC 0
+#define ORIGIN_NEW 1
+#define ORIGIN_NEW_ARRAY 2
+#define MAX_OWN_FUNCTIONS 64
+#define MAX_LIBC_SPANS 1024
+#define MAX_COVERED_FILES 256
+#define STATIC_BIAS 0x8000000ul
+#define BLOCK_MAP_SIZE 0x400000ul
+#define BLOCK_SIZE_SHIFT 36
+#define BLOCK_FILE_SHIFT 52
+#define MAX_CHANGING 32
 #define SHADOW_OFFSET 0x7fff8000ul
 #define STACK_TOP 0x197ff0000ul
 #define STACK_SPACE 0x3ff00000ul
@@ -40,90 +132,6 @@
 #define SIGNAL_CANCEL_EMULATED 30
 #define EXIT_FAILURE_STATUS 125
 #define ANCHOR_REACH 16384
-#define MAGIC 0x66687373ul
-#define REVISION 1
-#define MAX_MAILBOXES 64
-#define MAX_FINDINGS 16
-#define MAX_FRAMES 64
-#define MAX_MODULES 64
-#define MAX_PLUGINS 256
-#define MAX_EXTRA_ENV 8
-#define SEEN_SLOTS 0x100000ul
-#define SEEN_WAYS 4
-#define COMPARISON_PLACES 0x10000ul
-#define COMPARISON_SLOTS 32
-#define BATON_IDLE 0
-#define BATON_RUN 1
-#define BATON_DONE 2
-#define BATON_ENDED 3
-#define HARNESS_UNTOLD 0
-#define HARNESS_UNUSED 1
-#define HARNESS_USED 2
-#define DELIVERY_NONE 0
-#define DELIVERY_FILE 1
-#define DELIVERY_STDIN 2
-#define NO_WORD 0xfffffffful
-#define PHASE_WAITING 0
-#define PHASE_RUNNING 1
-#define PHASE_ANNOUNCED 2
-#define PHASE_REPLYING 3
-#define CAUSE_NONE 0
-#define CAUSE_FINDING 1
-#define CAUSE_HEAP_FULL 2
-#define CAUSE_OVER_BUDGET 3
-#define CAUSE_OUT_OF_MEMORY 4
-#define CAUSE_FAILURE 5
-#define GATE_OFF 0
-#define GATE_PATTERN 1
-#define GATE_COUNTS 2
-#define GATE_COVERAGE 3
-#define ANSWER_SEEN 0
-#define ANSWER_NEW 1
-#define ANSWER_AUDIT 2
-#define SPENT_NOT 0
-#define SPENT_UNSUPPORTED 1
-#define SPENT_THREADS 2
-#define SPENT_FORK 3
-#define SPENT_DLOPEN 4
-#define SPENT_LIMITS 5
-#define SPENT_MAPPING 6
-#define SPENT_DESCRIPTORS 7
-#define SPENT_SIGNALS 8
-#define SPENT_SYSTEM_CALL 9
-#define STOP_READY 0
-#define STOP_RAN 1
-#define STOP_LEASE_OVER 2
-#define STOP_FUZZER_GONE 3
-#define BUG_ACCESS 0
-#define BUG_SIGNAL 1
-#define BUG_STACK_OVERFLOW 2
-#define BUG_DOUBLE_FREE 3
-#define BUG_BAD_FREE 4
-#define BUG_MISMATCH 5
-#define BUG_NEW_DELETE 6
-#define BUG_OVERLAP 7
-#define BUG_NEGATIVE_SIZE 8
-#define BUG_USABLE_SIZE 9
-#define BUG_ALIGNMENT 10
-#define BUG_ALIGNED_ALLOC 11
-#define BUG_POSIX_ALIGN 12
-#define BUG_SIZE_OVERFLOW 13
-#define BUG_TOO_BIG 14
-#define BUG_OUT_OF_MEMORY 15
-#define BUG_ODR 16
-#define BUG_CONTAINER 17
-#define BUG_LEAK 18
-#define BUG_QUESTION 19
-#define ACCESS_UNKNOWN 0
-#define ACCESS_READ 1
-#define ACCESS_WRITE 2
-#define PLACE_UNKNOWN 0
-#define PLACE_HEAP 1
-#define PLACE_STACK 2
-#define PLACE_GLOBAL 3
-#define ORIGIN_MALLOC 0
-#define ORIGIN_NEW 1
-#define ORIGIN_NEW_ARRAY 2
 #define MAX_LEAKS 128
 #define RULE_SLOTS 0x10000ul
 #define ROOTS_GLOBALS 1
@@ -139,27 +147,15 @@
 #define RULE_FACTOR 0x9e3779b97f4a7c15ul
 #define RULE_ANYWHERE 1
 #define RULE_BOTTOM 2
-#define INNOCENT_BITS 0x2000000ul
-#define STAGE_SUSPECT 0
-#define STAGE_SURVEY 1
-#define STAGE_REVIEW 2
+#define DELIVERY_NONE 0
+#define DELIVERY_FILE 1
+#define DELIVERY_STDIN 2
 #define RECENT_PAIRS 32
 #define ASK_STACK 0
-#define ASK_PLACE 1
+#define ASK_SYMBOL 1
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
 #define ASK_RETURNS 4
-#define MAX_CHANGING 32
-#define MAX_CRASH_PLACES 4096
-#define IN_SOME_CRASH 1
-#define IN_EVERY_CRASH 2
-#define MAX_DIVERSIONS 64
-#define MAX_LIBC_SPANS 1024
-#define MAX_COVERED_FILES 256
-#define STATIC_BIAS 0x8000000ul
-#define BLOCK_MAP_SIZE 0x400000ul
-#define BLOCK_SIZE_SHIFT 36
-#define BLOCK_FILE_SHIFT 52
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -176,79 +172,219 @@
 #define KIND_FREED 253
 #define GRANULE 8
 
-struct run {
+struct lease_state {
+  int32_t sentinel;
+  uint32_t recall;
+  uint32_t futex_offset;
+  uint32_t left;
+  uint32_t word;
+  uint32_t timed_out;
+};
+static_assert(offsetof(struct lease_state, sentinel) == 0, "layout");
+static_assert(offsetof(struct lease_state, recall) == 4, "layout");
+static_assert(offsetof(struct lease_state, futex_offset) == 8, "layout");
+static_assert(offsetof(struct lease_state, left) == 12, "layout");
+static_assert(offsetof(struct lease_state, word) == 16, "layout");
+static_assert(offsetof(struct lease_state, timed_out) == 20, "layout");
+
+struct late_snapshot {
+  uint32_t taken;
+  uint32_t refused;
+  uint32_t no_channels;
+  uint64_t changing_count;
+  uint64_t changing[32];
+};
+static_assert(offsetof(struct late_snapshot, taken) == 0, "layout");
+static_assert(offsetof(struct late_snapshot, refused) == 4, "layout");
+static_assert(offsetof(struct late_snapshot, no_channels) == 8, "layout");
+static_assert(offsetof(struct late_snapshot, changing_count) == 16, "layout");
+static_assert(offsetof(struct late_snapshot, changing) == 24, "layout");
+
+struct loop_record {
+  int32_t id;
+  uint32_t size;
+  uint32_t used;
+};
+static_assert(offsetof(struct loop_record, id) == 0, "layout");
+static_assert(offsetof(struct loop_record, size) == 4, "layout");
+static_assert(offsetof(struct loop_record, used) == 8, "layout");
+
+struct rewind_history {
+  uint64_t start_up_ns;
+  uint64_t failures;
+  uint64_t streak;
+};
+static_assert(offsetof(struct rewind_history, start_up_ns) == 0, "layout");
+static_assert(offsetof(struct rewind_history, failures) == 8, "layout");
+static_assert(offsetof(struct rewind_history, streak) == 16, "layout");
+
+struct mailbox {
+  uint64_t leak_salt;
+  uint32_t reuse;
+  uint32_t explain;
+  uint32_t heap_gib;
+  uint32_t extra_env;
+  uint32_t fill;
+  uint32_t request;
+  uint32_t waiting;
+  uint32_t cancel;
+  uint32_t done;
+  uint32_t stop;
+  int32_t status;
+  int32_t worker;
+  uint32_t cpu;
+  uint64_t faults;
+  struct loop_record loop;
+  struct rewind_history history;
+};
+static_assert(offsetof(struct mailbox, leak_salt) == 0, "layout");
+static_assert(offsetof(struct mailbox, reuse) == 8, "layout");
+static_assert(offsetof(struct mailbox, explain) == 12, "layout");
+static_assert(offsetof(struct mailbox, heap_gib) == 16, "layout");
+static_assert(offsetof(struct mailbox, extra_env) == 20, "layout");
+static_assert(offsetof(struct mailbox, fill) == 24, "layout");
+static_assert(offsetof(struct mailbox, request) == 28, "layout");
+static_assert(offsetof(struct mailbox, waiting) == 32, "layout");
+static_assert(offsetof(struct mailbox, cancel) == 36, "layout");
+static_assert(offsetof(struct mailbox, done) == 40, "layout");
+static_assert(offsetof(struct mailbox, stop) == 44, "layout");
+static_assert(offsetof(struct mailbox, status) == 48, "layout");
+static_assert(offsetof(struct mailbox, worker) == 52, "layout");
+static_assert(offsetof(struct mailbox, cpu) == 56, "layout");
+static_assert(offsetof(struct mailbox, faults) == 64, "layout");
+static_assert(offsetof(struct mailbox, loop) == 72, "layout");
+static_assert(offsetof(struct mailbox, history) == 88, "layout");
+
+struct run_state {
   uint64_t started_at;
   uint64_t last_ns;
-  uint64_t answered;
-  uint64_t busy_ns;
-  uint64_t rewound;
-  uint64_t faults;
   uint64_t pattern;
-  uint64_t heap_peak;
-  uint64_t peak_rss;
+  uint64_t crash_site;
   uint64_t accesses;
   uint64_t inserts;
   uint64_t deletes;
-  uint64_t random;
-  uint32_t lease;
-  uint32_t cpu;
-  uint32_t recall;
-  uint32_t phase;
-  uint32_t word;
-  uint32_t killed;
-  int32_t sentinel;
+  uint64_t translated_at;
+  uint64_t snapshot_done_at;
   uint32_t cause;
+  uint32_t answer;
+  uint32_t duplicate;
+  uint32_t leaked;
+  uint32_t leak_search_skipped;
+  uint32_t looped;
+  uint32_t input_from_memory;
+  uint32_t threaded;
+  uint32_t give_up;
+  uint32_t give_up_call;
+  uint64_t heap_peak;
+  uint64_t peak_rss;
+  uint64_t answered;
+  uint64_t duplicates;
+  uint64_t busy_ns;
+  uint64_t rewound;
+  uint64_t faults;
+  uint64_t fork_ns;
+  uint64_t random;
+};
+static_assert(offsetof(struct run_state, started_at) == 0, "layout");
+static_assert(offsetof(struct run_state, last_ns) == 8, "layout");
+static_assert(offsetof(struct run_state, pattern) == 16, "layout");
+static_assert(offsetof(struct run_state, crash_site) == 24, "layout");
+static_assert(offsetof(struct run_state, accesses) == 32, "layout");
+static_assert(offsetof(struct run_state, inserts) == 40, "layout");
+static_assert(offsetof(struct run_state, deletes) == 48, "layout");
+static_assert(offsetof(struct run_state, translated_at) == 56, "layout");
+static_assert(offsetof(struct run_state, snapshot_done_at) == 64, "layout");
+static_assert(offsetof(struct run_state, cause) == 72, "layout");
+static_assert(offsetof(struct run_state, answer) == 76, "layout");
+static_assert(offsetof(struct run_state, duplicate) == 80, "layout");
+static_assert(offsetof(struct run_state, leaked) == 84, "layout");
+static_assert(offsetof(struct run_state, leak_search_skipped) == 88, "layout");
+static_assert(offsetof(struct run_state, looped) == 92, "layout");
+static_assert(offsetof(struct run_state, input_from_memory) == 96, "layout");
+static_assert(offsetof(struct run_state, threaded) == 100, "layout");
+static_assert(offsetof(struct run_state, give_up) == 104, "layout");
+static_assert(offsetof(struct run_state, give_up_call) == 108, "layout");
+static_assert(offsetof(struct run_state, heap_peak) == 112, "layout");
+static_assert(offsetof(struct run_state, peak_rss) == 120, "layout");
+static_assert(offsetof(struct run_state, answered) == 128, "layout");
+static_assert(offsetof(struct run_state, duplicates) == 136, "layout");
+static_assert(offsetof(struct run_state, busy_ns) == 144, "layout");
+static_assert(offsetof(struct run_state, rewound) == 152, "layout");
+static_assert(offsetof(struct run_state, faults) == 160, "layout");
+static_assert(offsetof(struct run_state, fork_ns) == 168, "layout");
+static_assert(offsetof(struct run_state, random) == 176, "layout");
+
+struct request {
   uint32_t gate;
   uint32_t audit;
-  uint32_t answer;
-  uint32_t spent;
-  uint32_t spent_by;
-  uint32_t looped;
+  uint32_t cpu;
+  uint32_t fill_stage;
+  uint32_t watches_stalls;
+  uint32_t stall_question;
 };
-static_assert(offsetof(struct run, started_at) == 0, "layout");
-static_assert(offsetof(struct run, last_ns) == 8, "layout");
-static_assert(offsetof(struct run, answered) == 16, "layout");
-static_assert(offsetof(struct run, busy_ns) == 24, "layout");
-static_assert(offsetof(struct run, rewound) == 32, "layout");
-static_assert(offsetof(struct run, faults) == 40, "layout");
-static_assert(offsetof(struct run, pattern) == 48, "layout");
-static_assert(offsetof(struct run, heap_peak) == 56, "layout");
-static_assert(offsetof(struct run, peak_rss) == 64, "layout");
-static_assert(offsetof(struct run, accesses) == 72, "layout");
-static_assert(offsetof(struct run, inserts) == 80, "layout");
-static_assert(offsetof(struct run, deletes) == 88, "layout");
-static_assert(offsetof(struct run, random) == 96, "layout");
-static_assert(offsetof(struct run, lease) == 104, "layout");
-static_assert(offsetof(struct run, cpu) == 108, "layout");
-static_assert(offsetof(struct run, recall) == 112, "layout");
-static_assert(offsetof(struct run, phase) == 116, "layout");
-static_assert(offsetof(struct run, word) == 120, "layout");
-static_assert(offsetof(struct run, killed) == 124, "layout");
-static_assert(offsetof(struct run, sentinel) == 128, "layout");
-static_assert(offsetof(struct run, cause) == 132, "layout");
-static_assert(offsetof(struct run, gate) == 136, "layout");
-static_assert(offsetof(struct run, audit) == 140, "layout");
-static_assert(offsetof(struct run, answer) == 144, "layout");
-static_assert(offsetof(struct run, spent) == 148, "layout");
-static_assert(offsetof(struct run, spent_by) == 152, "layout");
-static_assert(offsetof(struct run, looped) == 156, "layout");
+static_assert(offsetof(struct request, gate) == 0, "layout");
+static_assert(offsetof(struct request, audit) == 4, "layout");
+static_assert(offsetof(struct request, cpu) == 8, "layout");
+static_assert(offsetof(struct request, fill_stage) == 12, "layout");
+static_assert(offsetof(struct request, watches_stalls) == 16, "layout");
+static_assert(offsetof(struct request, stall_question) == 20, "layout");
+
+struct socket {
+  uint64_t separator;
+  uint8_t name[120];
+};
+static_assert(offsetof(struct socket, separator) == 0, "layout");
+static_assert(offsetof(struct socket, name) == 8, "layout");
+
+struct paths {
+  uint8_t program[32];
+  uint8_t bundle[32];
+  uint8_t block[32];
+};
+static_assert(offsetof(struct paths, program) == 0, "layout");
+static_assert(offsetof(struct paths, bundle) == 32, "layout");
+static_assert(offsetof(struct paths, block) == 64, "layout");
+
+struct comparisons {
+  int32_t id;
+  uint32_t header_size;
+  uint32_t numbers_size;
+  uint32_t second_number;
+  uint32_t bytes_size;
+  uint32_t second_bytes;
+  uint32_t first_length;
+  uint32_t second_length;
+  uint32_t numbers_occurrence;
+  uint32_t bytes_occurrence;
+};
+static_assert(offsetof(struct comparisons, id) == 0, "layout");
+static_assert(offsetof(struct comparisons, header_size) == 4, "layout");
+static_assert(offsetof(struct comparisons, numbers_size) == 8, "layout");
+static_assert(offsetof(struct comparisons, second_number) == 12, "layout");
+static_assert(offsetof(struct comparisons, bytes_size) == 16, "layout");
+static_assert(offsetof(struct comparisons, second_bytes) == 20, "layout");
+static_assert(offsetof(struct comparisons, first_length) == 24, "layout");
+static_assert(offsetof(struct comparisons, second_length) == 28, "layout");
+static_assert(offsetof(struct comparisons, numbers_occurrence) == 32, "layout");
+static_assert(offsetof(struct comparisons, bytes_occurrence) == 36, "layout");
+
+struct leak_options {
+  uint32_t on;
+  uint32_t at_exit;
+  uint32_t roots;
+  uint32_t exit_code;
+};
+static_assert(offsetof(struct leak_options, on) == 0, "layout");
+static_assert(offsetof(struct leak_options, at_exit) == 4, "layout");
+static_assert(offsetof(struct leak_options, roots) == 8, "layout");
+static_assert(offsetof(struct leak_options, exit_code) == 12, "layout");
 
 struct options {
   uint64_t max_allocation;
   uint64_t quarantine;
   uint64_t rss_limit;
-  uint64_t tree_budget;
   uint64_t handle_signals;
-  uint32_t serve;
-  int32_t parent;
-  int32_t coverage_id;
-  int32_t input_id;
-  uint32_t input_limit;
-  uint32_t map_size;
-  uint32_t delivery;
-  uint32_t deferred;
-  uint32_t self_test;
-  uint32_t warm_locale;
+  uint64_t kept_signals;
   uint32_t may_return_null;
   uint32_t halt_on_error;
   uint32_t abort_on_error;
@@ -257,77 +393,115 @@ struct options {
   uint32_t check_new_size;
   uint32_t check_odr;
   uint32_t check_vectors;
+  uint32_t least_redzone;
+  uint32_t loose_memcmp;
+  uint32_t loose_usable_size;
+  uint32_t after_return;
+  uint32_t fake_ring_log;
+  struct leak_options leaks;
+  uint64_t tree_budget;
+  uint32_t serve;
+  int32_t parent;
+  uint32_t deferred;
+  uint32_t self_test;
+  uint32_t warm_locale;
+  uint32_t watch_crashes;
+  uint32_t ask_oracles;
+  int32_t coverage_id;
+  int32_t input_id;
+  uint32_t input_limit;
+  uint32_t map_size;
+  uint32_t delivery;
   uint8_t input_path[4096];
 };
 static_assert(offsetof(struct options, max_allocation) == 0, "layout");
 static_assert(offsetof(struct options, quarantine) == 8, "layout");
 static_assert(offsetof(struct options, rss_limit) == 16, "layout");
-static_assert(offsetof(struct options, tree_budget) == 24, "layout");
-static_assert(offsetof(struct options, handle_signals) == 32, "layout");
-static_assert(offsetof(struct options, serve) == 40, "layout");
-static_assert(offsetof(struct options, parent) == 44, "layout");
-static_assert(offsetof(struct options, coverage_id) == 48, "layout");
-static_assert(offsetof(struct options, input_id) == 52, "layout");
-static_assert(offsetof(struct options, input_limit) == 56, "layout");
-static_assert(offsetof(struct options, map_size) == 60, "layout");
-static_assert(offsetof(struct options, delivery) == 64, "layout");
-static_assert(offsetof(struct options, deferred) == 68, "layout");
-static_assert(offsetof(struct options, self_test) == 72, "layout");
-static_assert(offsetof(struct options, warm_locale) == 76, "layout");
-static_assert(offsetof(struct options, may_return_null) == 80, "layout");
-static_assert(offsetof(struct options, halt_on_error) == 84, "layout");
-static_assert(offsetof(struct options, abort_on_error) == 88, "layout");
-static_assert(offsetof(struct options, exit_code) == 92, "layout");
-static_assert(offsetof(struct options, check_mismatch) == 96, "layout");
-static_assert(offsetof(struct options, check_new_size) == 100, "layout");
-static_assert(offsetof(struct options, check_odr) == 104, "layout");
-static_assert(offsetof(struct options, check_vectors) == 108, "layout");
-static_assert(offsetof(struct options, input_path) == 112, "layout");
+static_assert(offsetof(struct options, handle_signals) == 24, "layout");
+static_assert(offsetof(struct options, kept_signals) == 32, "layout");
+static_assert(offsetof(struct options, may_return_null) == 40, "layout");
+static_assert(offsetof(struct options, halt_on_error) == 44, "layout");
+static_assert(offsetof(struct options, abort_on_error) == 48, "layout");
+static_assert(offsetof(struct options, exit_code) == 52, "layout");
+static_assert(offsetof(struct options, check_mismatch) == 56, "layout");
+static_assert(offsetof(struct options, check_new_size) == 60, "layout");
+static_assert(offsetof(struct options, check_odr) == 64, "layout");
+static_assert(offsetof(struct options, check_vectors) == 68, "layout");
+static_assert(offsetof(struct options, least_redzone) == 72, "layout");
+static_assert(offsetof(struct options, loose_memcmp) == 76, "layout");
+static_assert(offsetof(struct options, loose_usable_size) == 80, "layout");
+static_assert(offsetof(struct options, after_return) == 84, "layout");
+static_assert(offsetof(struct options, fake_ring_log) == 88, "layout");
+static_assert(offsetof(struct options, leaks) == 92, "layout");
+static_assert(offsetof(struct options, tree_budget) == 112, "layout");
+static_assert(offsetof(struct options, serve) == 120, "layout");
+static_assert(offsetof(struct options, parent) == 124, "layout");
+static_assert(offsetof(struct options, deferred) == 128, "layout");
+static_assert(offsetof(struct options, self_test) == 132, "layout");
+static_assert(offsetof(struct options, warm_locale) == 136, "layout");
+static_assert(offsetof(struct options, watch_crashes) == 140, "layout");
+static_assert(offsetof(struct options, ask_oracles) == 144, "layout");
+static_assert(offsetof(struct options, coverage_id) == 148, "layout");
+static_assert(offsetof(struct options, input_id) == 152, "layout");
+static_assert(offsetof(struct options, input_limit) == 156, "layout");
+static_assert(offsetof(struct options, map_size) == 160, "layout");
+static_assert(offsetof(struct options, delivery) == 164, "layout");
+static_assert(offsetof(struct options, input_path) == 168, "layout");
 
-struct mailbox {
-  uint64_t faults;
-  uint32_t request;
-  uint32_t done;
-  uint32_t waiting;
-  uint32_t cancel;
-  uint32_t stop;
-  int32_t status;
-  int32_t worker;
-  uint32_t reuse;
-  uint32_t explain;
-  uint32_t cpu;
-  uint32_t heap_gib;
-  uint32_t extra_env;
+struct own_function {
+  uint64_t address;
+  uint32_t room;
+  uint32_t chooses;
+  uint8_t name[32];
 };
-static_assert(offsetof(struct mailbox, faults) == 0, "layout");
-static_assert(offsetof(struct mailbox, request) == 8, "layout");
-static_assert(offsetof(struct mailbox, done) == 12, "layout");
-static_assert(offsetof(struct mailbox, waiting) == 16, "layout");
-static_assert(offsetof(struct mailbox, cancel) == 20, "layout");
-static_assert(offsetof(struct mailbox, stop) == 24, "layout");
-static_assert(offsetof(struct mailbox, status) == 28, "layout");
-static_assert(offsetof(struct mailbox, worker) == 32, "layout");
-static_assert(offsetof(struct mailbox, reuse) == 36, "layout");
-static_assert(offsetof(struct mailbox, explain) == 40, "layout");
-static_assert(offsetof(struct mailbox, cpu) == 44, "layout");
-static_assert(offsetof(struct mailbox, heap_gib) == 48, "layout");
-static_assert(offsetof(struct mailbox, extra_env) == 52, "layout");
+static_assert(offsetof(struct own_function, address) == 0, "layout");
+static_assert(offsetof(struct own_function, room) == 8, "layout");
+static_assert(offsetof(struct own_function, chooses) == 12, "layout");
+static_assert(offsetof(struct own_function, name) == 16, "layout");
 
-struct plugin {
-  uint64_t id;
-  uint64_t offset;
+struct span {
+  uint64_t begin;
+  uint64_t end;
 };
-static_assert(offsetof(struct plugin, id) == 0, "layout");
-static_assert(offsetof(struct plugin, offset) == 8, "layout");
+static_assert(offsetof(struct span, begin) == 0, "layout");
+static_assert(offsetof(struct span, end) == 8, "layout");
 
-struct plugins {
-  uint32_t next;
-  uint32_t crowded;
-  struct plugin ranges[256];
+struct guest {
+  uint32_t plugin_interface;
+  uint32_t inspected;
+  uint32_t debugged;
+  struct own_function own_functions[64];
+  uint8_t path[4096];
+  uint64_t main;
+  struct span libc[1024];
 };
-static_assert(offsetof(struct plugins, next) == 0, "layout");
-static_assert(offsetof(struct plugins, crowded) == 4, "layout");
-static_assert(offsetof(struct plugins, ranges) == 8, "layout");
+static_assert(offsetof(struct guest, plugin_interface) == 0, "layout");
+static_assert(offsetof(struct guest, inspected) == 4, "layout");
+static_assert(offsetof(struct guest, debugged) == 8, "layout");
+static_assert(offsetof(struct guest, own_functions) == 16, "layout");
+static_assert(offsetof(struct guest, path) == 3088, "layout");
+static_assert(offsetof(struct guest, main) == 7184, "layout");
+static_assert(offsetof(struct guest, libc) == 7192, "layout");
+
+struct leak_rules {
+  uint32_t count;
+  uint64_t slots[65536];
+};
+static_assert(offsetof(struct leak_rules, count) == 0, "layout");
+static_assert(offsetof(struct leak_rules, slots) == 8, "layout");
+
+struct known_crashes {
+  uint64_t signals;
+  uint32_t confirmed;
+  uint32_t common;
+  uint64_t sites[4096];
+  uint8_t edges[8388608];
+};
+static_assert(offsetof(struct known_crashes, signals) == 0, "layout");
+static_assert(offsetof(struct known_crashes, confirmed) == 8, "layout");
+static_assert(offsetof(struct known_crashes, common) == 12, "layout");
+static_assert(offsetof(struct known_crashes, sites) == 16, "layout");
+static_assert(offsetof(struct known_crashes, edges) == 32784, "layout");
 
 struct trace {
   uint32_t thread;
@@ -413,66 +587,6 @@ static_assert(offsetof(struct finding, object) == 632, "layout");
 static_assert(offsetof(struct finding, shadow) == 4016, "layout");
 static_assert(offsetof(struct finding, modules) == 4192, "layout");
 
-struct comparisons {
-  int32_t id;
-  uint32_t header_size;
-  uint32_t numbers_size;
-  uint32_t second_number;
-  uint32_t bytes_size;
-  uint32_t second_bytes;
-  uint32_t first_length;
-  uint32_t second_length;
-};
-static_assert(offsetof(struct comparisons, id) == 0, "layout");
-static_assert(offsetof(struct comparisons, header_size) == 4, "layout");
-static_assert(offsetof(struct comparisons, numbers_size) == 8, "layout");
-static_assert(offsetof(struct comparisons, second_number) == 12, "layout");
-static_assert(offsetof(struct comparisons, bytes_size) == 16, "layout");
-static_assert(offsetof(struct comparisons, second_bytes) == 20, "layout");
-static_assert(offsetof(struct comparisons, first_length) == 24, "layout");
-static_assert(offsetof(struct comparisons, second_length) == 28, "layout");
-
-struct loop {
-  int32_t id;
-  uint32_t size;
-  uint32_t used;
-};
-static_assert(offsetof(struct loop, id) == 0, "layout");
-static_assert(offsetof(struct loop, size) == 4, "layout");
-static_assert(offsetof(struct loop, used) == 8, "layout");
-
-struct links {
-  uint8_t program[32];
-  uint8_t bundle[32];
-  uint8_t block[32];
-};
-static_assert(offsetof(struct links, program) == 0, "layout");
-static_assert(offsetof(struct links, bundle) == 32, "layout");
-static_assert(offsetof(struct links, block) == 64, "layout");
-
-struct baton {
-  uint32_t known;
-  uint32_t offset;
-};
-static_assert(offsetof(struct baton, known) == 0, "layout");
-static_assert(offsetof(struct baton, offset) == 4, "layout");
-
-struct occurrences {
-  uint32_t in_numbers;
-  uint32_t in_bytes;
-};
-static_assert(offsetof(struct occurrences, in_numbers) == 0, "layout");
-static_assert(offsetof(struct occurrences, in_bytes) == 4, "layout");
-
-struct fills {
-  uint8_t bytes[64];
-  uint32_t stage;
-  uint8_t innocent[4194304];
-};
-static_assert(offsetof(struct fills, bytes) == 0, "layout");
-static_assert(offsetof(struct fills, stage) == 64, "layout");
-static_assert(offsetof(struct fills, innocent) == 68, "layout");
-
 struct leak {
   uint32_t loss;
   uint64_t blocks;
@@ -495,122 +609,49 @@ static_assert(offsetof(struct leak_list, blocks) == 8, "layout");
 static_assert(offsetof(struct leak_list, bytes) == 16, "layout");
 static_assert(offsetof(struct leak_list, leaks) == 24, "layout");
 
-struct leaks {
-  uint32_t on;
-  uint32_t at_exit;
-  uint32_t roots;
-  uint32_t exit_code;
-  uint32_t found;
-  uint32_t skipped;
-  uint32_t rule_count;
-  uint64_t salts[64];
-  uint64_t rules[65536];
-  struct leak_list lists[16];
+struct reports {
+  uint32_t recorded;
+  uint32_t taken;
+  uint32_t bell;
+  uint8_t message[256];
+  uint32_t text_size;
+  uint8_t text[65536];
+  struct finding findings[16];
+  struct leak_list leak_lists[16];
 };
-static_assert(offsetof(struct leaks, on) == 0, "layout");
-static_assert(offsetof(struct leaks, at_exit) == 4, "layout");
-static_assert(offsetof(struct leaks, roots) == 8, "layout");
-static_assert(offsetof(struct leaks, exit_code) == 12, "layout");
-static_assert(offsetof(struct leaks, found) == 16, "layout");
-static_assert(offsetof(struct leaks, skipped) == 20, "layout");
-static_assert(offsetof(struct leaks, rule_count) == 24, "layout");
-static_assert(offsetof(struct leaks, salts) == 32, "layout");
-static_assert(offsetof(struct leaks, rules) == 544, "layout");
-static_assert(offsetof(struct leaks, lists) == 524832, "layout");
-
-struct more_options {
-  uint64_t kept_signals;
-  uint32_t least_redzone;
-  uint32_t fake_ring_log;
-  uint32_t loose_memcmp;
-  uint32_t loose_usable_size;
-};
-static_assert(offsetof(struct more_options, kept_signals) == 0, "layout");
-static_assert(offsetof(struct more_options, least_redzone) == 8, "layout");
-static_assert(offsetof(struct more_options, fake_ring_log) == 12, "layout");
-static_assert(offsetof(struct more_options, loose_memcmp) == 16, "layout");
-static_assert(offsetof(struct more_options, loose_usable_size) == 20, "layout");
+static_assert(offsetof(struct reports, recorded) == 0, "layout");
+static_assert(offsetof(struct reports, taken) == 4, "layout");
+static_assert(offsetof(struct reports, bell) == 8, "layout");
+static_assert(offsetof(struct reports, message) == 12, "layout");
+static_assert(offsetof(struct reports, text_size) == 268, "layout");
+static_assert(offsetof(struct reports, text) == 272, "layout");
+static_assert(offsetof(struct reports, findings) == 65808, "layout");
+static_assert(offsetof(struct reports, leak_lists) == 681744, "layout");
 
 struct questions {
-  uint32_t bell;
   uint32_t question;
-  uint32_t consults;
-  uint32_t found;
+  uint32_t oracles_found;
   uint8_t text[4096];
 };
-static_assert(offsetof(struct questions, bell) == 0, "layout");
-static_assert(offsetof(struct questions, question) == 4, "layout");
-static_assert(offsetof(struct questions, consults) == 8, "layout");
-static_assert(offsetof(struct questions, found) == 12, "layout");
-static_assert(offsetof(struct questions, text) == 16, "layout");
+static_assert(offsetof(struct questions, question) == 0, "layout");
+static_assert(offsetof(struct questions, oracles_found) == 4, "layout");
+static_assert(offsetof(struct questions, text) == 8, "layout");
 
-struct history {
-  uint64_t start_up_ns;
-  uint64_t failures;
-  uint64_t streak;
+struct library_range {
+  uint64_t id;
+  uint64_t offset;
 };
-static_assert(offsetof(struct history, start_up_ns) == 0, "layout");
-static_assert(offsetof(struct history, failures) == 8, "layout");
-static_assert(offsetof(struct history, streak) == 16, "layout");
+static_assert(offsetof(struct library_range, id) == 0, "layout");
+static_assert(offsetof(struct library_range, offset) == 8, "layout");
 
-struct late {
-  uint32_t taken;
-  uint32_t refused;
-  uint64_t changing_count;
-  uint64_t changing[32];
-  struct history histories[64];
+struct library_edges {
+  uint32_t next;
+  uint32_t crowded;
+  struct library_range ranges[256];
 };
-static_assert(offsetof(struct late, taken) == 0, "layout");
-static_assert(offsetof(struct late, refused) == 4, "layout");
-static_assert(offsetof(struct late, changing_count) == 8, "layout");
-static_assert(offsetof(struct late, changing) == 16, "layout");
-static_assert(offsetof(struct late, histories) == 272, "layout");
-
-struct socket {
-  uint64_t separator;
-  uint8_t name[120];
-};
-static_assert(offsetof(struct socket, separator) == 0, "layout");
-static_assert(offsetof(struct socket, name) == 8, "layout");
-
-struct crashes {
-  uint64_t signals;
-  uint64_t place;
-  uint32_t familiar;
-  uint32_t wanted;
-  uint64_t answered;
-  uint32_t confirmed;
-  uint32_t common;
-  uint64_t places[4096];
-  uint8_t edges[8388608];
-};
-static_assert(offsetof(struct crashes, signals) == 0, "layout");
-static_assert(offsetof(struct crashes, place) == 8, "layout");
-static_assert(offsetof(struct crashes, familiar) == 16, "layout");
-static_assert(offsetof(struct crashes, wanted) == 20, "layout");
-static_assert(offsetof(struct crashes, answered) == 24, "layout");
-static_assert(offsetof(struct crashes, confirmed) == 32, "layout");
-static_assert(offsetof(struct crashes, common) == 36, "layout");
-static_assert(offsetof(struct crashes, places) == 40, "layout");
-static_assert(offsetof(struct crashes, edges) == 32808, "layout");
-
-struct own_function {
-  uint64_t address;
-  uint32_t room;
-  uint32_t chooses;
-  uint8_t name[32];
-};
-static_assert(offsetof(struct own_function, address) == 0, "layout");
-static_assert(offsetof(struct own_function, room) == 8, "layout");
-static_assert(offsetof(struct own_function, chooses) == 12, "layout");
-static_assert(offsetof(struct own_function, name) == 16, "layout");
-
-struct span {
-  uint64_t begin;
-  uint64_t end;
-};
-static_assert(offsetof(struct span, begin) == 0, "layout");
-static_assert(offsetof(struct span, end) == 8, "layout");
+static_assert(offsetof(struct library_edges, next) == 0, "layout");
+static_assert(offsetof(struct library_edges, crowded) == 4, "layout");
+static_assert(offsetof(struct library_edges, ranges) == 8, "layout");
 
 struct covered_file {
   uint64_t key;
@@ -619,94 +660,53 @@ struct covered_file {
 static_assert(offsetof(struct covered_file, key) == 0, "layout");
 static_assert(offsetof(struct covered_file, path) == 8, "layout");
 
-struct guest {
-  uint32_t inspected;
-  uint32_t debugged;
-  struct own_function diversions[64];
-  uint8_t path[4096];
-  uint64_t main;
-  struct span libc[1024];
-  struct covered_file covered[256];
-};
-static_assert(offsetof(struct guest, inspected) == 0, "layout");
-static_assert(offsetof(struct guest, debugged) == 4, "layout");
-static_assert(offsetof(struct guest, diversions) == 8, "layout");
-static_assert(offsetof(struct guest, path) == 3080, "layout");
-static_assert(offsetof(struct guest, main) == 7176, "layout");
-static_assert(offsetof(struct guest, libc) == 7184, "layout");
-static_assert(offsetof(struct guest, covered) == 23568, "layout");
-
 struct block {
   uint32_t magic;
   uint32_t revision;
-  uint32_t starting;
-  uint32_t recorded;
-  struct run run;
-  struct options options;
+  uint32_t phase;
+  struct lease_state lease;
+  struct late_snapshot late;
   struct mailbox mailboxes[64];
-  struct plugins plugins;
-  uint8_t message[256];
-  uint32_t text_size;
-  uint8_t text[65536];
-  uint32_t printed;
-  struct finding findings[16];
-  uint64_t seen[1048576];
-  uint8_t virgin[8388608];
-  struct comparisons comparisons;
-  uint64_t translated;
-  struct loop loops[64];
-  uint32_t harness;
-  struct links links;
-  uint64_t fork_ns;
-  uint32_t plugin_interface;
-  struct baton baton;
-  struct occurrences occurrences;
-  uint32_t after_return;
-  struct fills fills;
-  struct leaks leaks;
-  struct more_options more;
-  struct questions questions;
-  struct late late;
+  struct run_state run;
+  uint32_t starting;
+  struct request request;
   struct socket socket;
-  uint32_t threaded;
-  uint32_t no_channels;
-  struct crashes crashes;
-  uint32_t stalls;
+  struct paths paths;
+  struct comparisons comparisons;
+  struct options options;
   struct guest guest;
+  struct leak_rules leak_rules;
+  struct known_crashes crashes;
+  uint64_t seen_patterns[1048576];
+  uint8_t seen_hits[8388608];
+  struct reports reports;
+  struct questions questions;
+  struct library_edges library_edges;
+  struct covered_file covered_files[256];
+  uint8_t written_reads[4194304];
 };
 static_assert(offsetof(struct block, magic) == 0, "layout");
 static_assert(offsetof(struct block, revision) == 4, "layout");
-static_assert(offsetof(struct block, starting) == 8, "layout");
-static_assert(offsetof(struct block, recorded) == 12, "layout");
-static_assert(offsetof(struct block, run) == 16, "layout");
-static_assert(offsetof(struct block, options) == 176, "layout");
-static_assert(offsetof(struct block, mailboxes) == 4384, "layout");
-static_assert(offsetof(struct block, plugins) == 7968, "layout");
-static_assert(offsetof(struct block, message) == 12072, "layout");
-static_assert(offsetof(struct block, text_size) == 12328, "layout");
-static_assert(offsetof(struct block, text) == 12332, "layout");
-static_assert(offsetof(struct block, printed) == 77868, "layout");
-static_assert(offsetof(struct block, findings) == 77872, "layout");
-static_assert(offsetof(struct block, seen) == 693808, "layout");
-static_assert(offsetof(struct block, virgin) == 9082416, "layout");
-static_assert(offsetof(struct block, comparisons) == 17471024, "layout");
-static_assert(offsetof(struct block, translated) == 17471056, "layout");
-static_assert(offsetof(struct block, loops) == 17471064, "layout");
-static_assert(offsetof(struct block, harness) == 17471832, "layout");
-static_assert(offsetof(struct block, links) == 17471836, "layout");
-static_assert(offsetof(struct block, fork_ns) == 17471936, "layout");
-static_assert(offsetof(struct block, plugin_interface) == 17471944, "layout");
-static_assert(offsetof(struct block, baton) == 17471948, "layout");
-static_assert(offsetof(struct block, occurrences) == 17471956, "layout");
-static_assert(offsetof(struct block, after_return) == 17471964, "layout");
-static_assert(offsetof(struct block, fills) == 17471968, "layout");
-static_assert(offsetof(struct block, leaks) == 21666344, "layout");
-static_assert(offsetof(struct block, more) == 23305672, "layout");
-static_assert(offsetof(struct block, questions) == 23305696, "layout");
-static_assert(offsetof(struct block, late) == 23309808, "layout");
-static_assert(offsetof(struct block, socket) == 23311616, "layout");
-static_assert(offsetof(struct block, threaded) == 23311744, "layout");
-static_assert(offsetof(struct block, no_channels) == 23311748, "layout");
-static_assert(offsetof(struct block, crashes) == 23311752, "layout");
-static_assert(offsetof(struct block, stalls) == 31733168, "layout");
-static_assert(offsetof(struct block, guest) == 31733176, "layout");
+static_assert(offsetof(struct block, phase) == 8, "layout");
+static_assert(offsetof(struct block, lease) == 12, "layout");
+static_assert(offsetof(struct block, late) == 40, "layout");
+static_assert(offsetof(struct block, mailboxes) == 320, "layout");
+static_assert(offsetof(struct block, run) == 7488, "layout");
+static_assert(offsetof(struct block, starting) == 7672, "layout");
+static_assert(offsetof(struct block, request) == 7676, "layout");
+static_assert(offsetof(struct block, socket) == 7704, "layout");
+static_assert(offsetof(struct block, paths) == 7832, "layout");
+static_assert(offsetof(struct block, comparisons) == 7928, "layout");
+static_assert(offsetof(struct block, options) == 7968, "layout");
+static_assert(offsetof(struct block, guest) == 12232, "layout");
+static_assert(offsetof(struct block, leak_rules) == 35808, "layout");
+static_assert(offsetof(struct block, crashes) == 560104, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 8981496, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17370104, "layout");
+static_assert(offsetof(struct block, reports) == 25758712, "layout");
+static_assert(offsetof(struct block, questions) == 27554952, "layout");
+static_assert(offsetof(struct block, library_edges) == 27559056, "layout");
+static_assert(offsetof(struct block, covered_files) == 27563160, "layout");
+static_assert(offsetof(struct block, written_reads) == 27827352, "layout");
+
+#define REVISION 0xebdcacbdu

@@ -134,7 +134,7 @@ void conclude(u32 cause) {
 
 void fail(const char *message) {
   if (block && has_parent) {
-    copy_text(block->message, sizeof block->message, message);
+    copy_text(block->reports.message, sizeof block->reports.message, message);
     conclude(CAUSE_FAILURE);
   }
   print_text("sanshift: this variant ");
@@ -234,5 +234,5 @@ void block_attach(void) {
   mailbox = &block->mailboxes[offset > 0 ? (offset / 2 - 1) % MAX_MAILBOXES : block->starting];
   template_to_be = offset == 0 || offset % 2 ? SYS(getpid, 0) : 0;
   explaining = mailbox->explain;
-  records_stacks = explaining || block->leaks.rule_count;
+  records_stacks = explaining || block->leak_rules.count;
 }

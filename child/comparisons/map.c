@@ -24,7 +24,7 @@ struct __attribute__((packed)) narrow_header {
 // Counts a hit of the place, and returns the slot for its operands.
 static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
   const struct comparisons *layout = &block->comparisons;
-  uptr place = ((uptr)caller * 0x9e3779b97f4a7c15 >> 32) % COMPARISON_PLACES, hits;
+  uptr place = ((uptr)caller * 0x9e3779b97f4a7c15 >> 32) % COMPARISON_SITES, hits;
   void *header = comparison_map + place * layout->header_size;
   if (layout->header_size == sizeof(struct narrow_header)) {
     struct narrow_header *h = header;
@@ -36,13 +36,12 @@ static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
     hits = h->type == 1 + of_bytes ? h->hits : 0;
     *h = (struct wide_header){hits + 1, 0, larger(hits ? h->shape : 0, size - 1), 1 + of_bytes, relation};
   }
-  u8 *slots =
-      comparison_map + COMPARISON_PLACES * layout->header_size + place * COMPARISON_SLOTS * layout->numbers_size;
+  u8 *slots = comparison_map + COMPARISON_SITES * layout->header_size + place * COMPARISON_SLOTS * layout->numbers_size;
   u8 *slot =
       slots + (of_bytes ? hits % BYTES_SLOTS * layout->bytes_size : hits % COMPARISON_SLOTS * layout->numbers_size);
   if (of_bytes)
     set_bytes(slot, 0, layout->bytes_size);
-  u32 occurrence = hits, at = of_bytes ? block->occurrences.in_bytes : block->occurrences.in_numbers;
+  u32 occurrence = hits, at = of_bytes ? layout->bytes_occurrence : layout->numbers_occurrence;
   if (at)
     __builtin_memcpy(slot + at, &occurrence, sizeof occurrence);
   return slot;

@@ -43,9 +43,9 @@ INLINE struct frame_head *frame_at(struct fake_stack *s, uptr class, uptr index)
 }
 
 void fake_frames_start(void) {
-  __asan_option_detect_stack_use_after_return = (int)block->after_return;
-  if (block->more.fake_ring_log)
-    ring_frames = 1ul << (block->more.fake_ring_log - LEAST_FRAME_LOG);
+  __asan_option_detect_stack_use_after_return = (int)block->options.after_return;
+  if (block->options.fake_ring_log)
+    ring_frames = 1ul << (block->options.fake_ring_log - LEAST_FRAME_LOG);
 }
 
 COLD static struct fake_stack *take_fake_stack(void) {

@@ -24,7 +24,7 @@ INLINE u64 hits_in(const u8 *map) {
 }
 
 static bool seen_before(u64 pattern) {
-  const u64 *ways = &block->seen[pattern % (SEEN_SLOTS / SEEN_WAYS) * SEEN_WAYS];
+  const u64 *ways = &block->seen_patterns[pattern % (SEEN_SLOTS / SEEN_WAYS) * SEEN_WAYS];
   for (int i = 0; i < SEEN_WAYS; i++)
     if (ways[i] == pattern)
       return true;
@@ -48,8 +48,8 @@ bool gate_is_new(u64 pattern) {
 }
 
 u32 gate_answer(const u8 *map, uptr size) {
-  struct run *run = &block->run;
-  u32 gate = run->gate;
+  struct run_state *run = &block->run;
+  u32 gate = block->request.gate;
   u64 pattern = 1;
   bool new_coverage = false;
   for (uptr at = 0; at < size; at += 64) {
@@ -62,19 +62,20 @@ u32 gate_answer(const u8 *map, uptr size) {
       if (gate == GATE_COUNTS)
         pattern = mix(pattern, bucket_of(map[edge]));
       else
-        new_coverage |= bucket_of(map[edge]) & ~block->virgin[edge];
+        new_coverage |= bucket_of(map[edge]) & ~block->seen_hits[edge];
     }
   }
   bool new_pattern = gate_is_new(pattern);
   if (gate == GATE_COVERAGE ? new_coverage : new_pattern)
     return ANSWER_NEW;
   run->random += 0xa0761d6478bd642f;
-  return (u32)mix(run->random, run->random >> 29) < run->audit || run->audit == ~0u ? ANSWER_AUDIT : ANSWER_SEEN;
+  return (u32)mix(run->random, run->random >> 29) < block->request.audit || block->request.audit == ~0u ? ANSWER_AUDIT
+                                                                                                        : ANSWER_SEEN;
 }
 
 bool gate_knows_crash(u64 place, const u8 *map, uptr size) {
-  const struct crashes *known = &block->crashes;
-  if (known->places[place % MAX_CRASH_PLACES] != place)
+  const struct known_crashes *known = &block->crashes;
+  if (known->sites[place % MAX_CRASH_SITES] != place)
     return false;
   uptr common = 0;
   for (uptr at = 0; at < size; at += 64) {

@@ -157,12 +157,12 @@ static void print_short_report(void) {
 
 // A process that the program has forked may outlive the parent.
 static void await_printing(u32 ticket) {
-  for (u32 printed; (int)(ticket - (printed = __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE))) > 0;) {
+  for (u32 printed; (int)(ticket - (printed = __atomic_load_n(&block->reports.taken, __ATOMIC_ACQUIRE))) > 0;) {
     if (SYS(kill, block->options.parent, 0) == -ESRCH) {
       print_short_report();
       return;
     }
-    SYS(futex, &block->printed, FUTEX_WAIT, printed, (&(struct timespec){0, 10000000}));
+    SYS(futex, &block->reports.taken, FUTEX_WAIT, printed, (&(struct timespec){0, 10000000}));
   }
 }
 
@@ -175,10 +175,10 @@ _Noreturn static void die(u32 exit_code) {
 
 // Takes the next place in the ring.
 static struct finding *open_finding(u32 bug) {
-  own_ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
+  own_ticket = __atomic_fetch_add(&block->reports.recorded, 1, __ATOMIC_ACQ_REL);
   if (!block->options.serve)
     await_printing(own_ticket + 1 - MAX_FINDINGS);
-  struct finding *f = being_recorded = &block->findings[own_ticket % MAX_FINDINGS];
+  struct finding *f = being_recorded = &block->reports.findings[own_ticket % MAX_FINDINGS];
   set_bytes(f, 0, sizeof *f);
   f->bug = bug;
   f->pid = (int)SYS(getpid, 0);
@@ -190,8 +190,8 @@ static void close_finding(void) {
   if (block->options.serve)
     return;
   // By hand, the report must precede whatever the program prints next.
-  __atomic_add_fetch(&block->questions.bell, 1, __ATOMIC_RELEASE);
-  SYS(futex, &block->questions.bell, FUTEX_WAKE, 1);
+  __atomic_add_fetch(&block->reports.bell, 1, __ATOMIC_RELEASE);
+  SYS(futex, &block->reports.bell, FUTEX_WAKE, 1);
   await_printing(own_ticket + 1);
 }
 
@@ -264,20 +264,20 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
   lock(&report_lock);
   // A process that the program has forked may have found worse.
   if (block->options.serve && block->run.cause != CAUSE_FINDING) {
-    block->leaks.found = true;
+    block->run.leaked = true;
     note_cause(CAUSE_FINDING);
   }
   if (!explaining)
     die(block->options.exit_code);
-  u32 rules = block->leaks.rule_count;
+  u32 rules = block->leak_rules.count;
   struct finding *f = open_finding(BUG_LEAK);
   dl_iterate_phdr(add_module, f->modules);
-  copy_bytes(&block->leaks.lists[own_ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
+  copy_bytes(&block->reports.leak_lists[own_ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
   close_finding();
-  bool stands = block->options.serve || rules == block->leaks.rule_count;
+  bool stands = block->options.serve || rules == block->leak_rules.count;
   if (stands)
     note_cause(CAUSE_FINDING);
-  u32 code = block->leaks.exit_code;
+  u32 code = block->options.leaks.exit_code;
   carry_on_or_die(!block->options.serve && (!stands || recoverable || !code), code);
   return stands;
 }

@@ -145,7 +145,7 @@ void heap_start(struct range space) {
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
   heap.age = AGE_IGNORED + 1;
-  heap.least_redzone = block->more.least_redzone;
+  heap.least_redzone = block->options.least_redzone;
   heap.watched_from = ~0ul;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)

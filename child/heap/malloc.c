@@ -151,7 +151,7 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
   struct allocation a;
   if (find_live(pointer, &a))
     return a.size;
-  if (pointer && !block->more.loose_usable_size)
+  if (pointer && !block->options.loose_usable_size)
     report((struct suspicion){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
   return 0;
 }

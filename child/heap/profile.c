@@ -18,7 +18,7 @@ static void count_use(const struct allocation *a) {
 }
 
 void heap_profile(struct finding *f, uptr percent, uptr most) {
-  profile = &block->leaks.lists[f - block->findings];
+  profile = &block->reports.leak_lists[f - block->reports.findings];
   profile->count = profile->blocks = profile->bytes = 0;
   uses = reserve(0, MAX_TRACE_IDS * sizeof *uses, PROT_READ | PROT_WRITE);
   heap_each_live(count_use);

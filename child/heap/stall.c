@@ -72,18 +72,18 @@ HANDLER static void on_stall_signal(int signal, siginfo_t *info, void *context) 
   if (info->si_code != SI_TKILL || info->si_pid != block->options.parent) {
     if (others.handler >= PAGE)
       ((void (*)(int, siginfo_t *, void *))others.handler)(signal, info, context);
-  } else if (block->questions.question == ASK_RETURNS) {
+  } else if (block->request.stall_question == ASK_RETURNS) {
     bait = (uptr)reserve(0, PAGE, PROT_NONE);
     install_handler(SIGSEGV, on_bait, HANDLER_FLAGS, 0);
     tell_and_lay_bait(context);
   } else {
     host_note_interruption(context);
-    tell(block->questions.question, context_pc(context), context_sp(context), 0);
+    tell(block->request.stall_question, context_pc(context), context_sp(context), 0);
   }
 }
 
 void stall_listen(void) {
-  if (!explaining || !(listening = block->stalls))
+  if (!explaining || !(listening = block->request.watches_stalls))
     return;
   struct kernel_action before;
   install_handler(STALL_SIGNAL, on_stall_signal, HANDLER_FLAGS, &before);

@@ -27,7 +27,7 @@ static void leaks_ignore(const void *pointer) {
 void leaks_note_birth(uptr pointer, uptr caller) {
   if (disabled_depth || holds(loader_range, caller))
     ignore_around(pointer, false);
-  else if (records_stacks && block->leaks.rule_count)
+  else if (records_stacks && block->leak_rules.count)
     ignore_around(pointer, true);
 }
 

@@ -5,7 +5,7 @@
 
 #include "child/rewind/rewind.h"
 
-INLINE bool roots_include(u32 places) { return block->leaks.roots & places; }
+INLINE bool roots_include(u32 places) { return block->options.leaks.roots & places; }
 
 // modules.c: the loaded files, as of the last refresh.
 struct loaded {

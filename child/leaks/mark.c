@@ -236,7 +236,7 @@ const struct leak_list *find_lost(const struct thread_roots *own, bool keep) {
   mark_from(variables(), ROOTS_GLOBALS, GROUND_UNSURE);
   for (const struct range *r = (void *)region_arena.begin; (uptr)r < region_arena.next; r++)
     mark_from(*r, ROOTS_REGIONS, GROUND_UNSURE);
-  if (block->leaks.rule_count) {
+  if (block->leak_rules.count) {
     heap_each_live(mark_if_spared);
     drain();
   }

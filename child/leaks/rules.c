@@ -7,19 +7,19 @@ u64 rule_step(u64 chain, u64 next) {
 }
 
 static bool has_rule(u64 rule) {
-  for (u64 i = 0, found; i < RULE_SLOTS && (found = block->leaks.rules[(rule + i) % RULE_SLOTS]); i++)
+  for (u64 i = 0, found; i < RULE_SLOTS && (found = block->leak_rules.slots[(rule + i) % RULE_SLOTS]); i++)
     if (found == rule)
       return true;
   return false;
 }
 
 bool is_spared(u32 id) {
-  if (!block->leaks.rule_count)
+  if (!block->leak_rules.count)
     return false;
   struct trace trace;
   trace.depth = 0;
   trace_load(id, &trace);
-  u64 salt = block->leaks.salts[mailbox - block->mailboxes], chain = salt;
+  u64 salt = mailbox->leak_salt, chain = salt;
   for (u32 i = 0; i < trace.depth; i++) {
     const struct loaded *m = module_around(trace.pcs[i]);
     u64 site = m ? rule_step(m->name, trace.pcs[i] - m->bias) : 0;

@@ -45,7 +45,7 @@ static int search_once(struct dl_phdr_info *info, size_t size, void *argument) {
   unlock(&store_lock);
   s->lost = 0;
   if (!stopped) {
-    block->leaks.skipped = true;
+    block->run.leak_search_skipped = true;
   } else if (modules_refresh() || !quick_search_suffices(s)) {
     witnesses_forget();
     s->lost = find_lost(&s->own, s->keep);
@@ -133,7 +133,7 @@ void leaks_seal(void) {
 }
 
 void leaks_start(void) {
-  if (!(finding_leaks = block->leaks.on))
+  if (!(finding_leaks = block->options.leaks.on))
     return;
   marks_start();
   witnesses_start();
@@ -145,6 +145,6 @@ void leaks_start_with_libc(void) {
   modules_refresh();
   world_start();
   // Being the first to register, it runs after all destructors.
-  if (block->leaks.at_exit)
+  if (block->options.leaks.at_exit)
     __cxa_atexit(on_exit_handlers_done, 0, 0);
 }

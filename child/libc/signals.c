@@ -53,7 +53,7 @@ void signal_stack_stop(uptr stack) {
 void signals_start(void) {
   if (!signal_stack_start())
     return;
-  kept_signals = block->more.kept_signals;
+  kept_signals = block->options.kept_signals;
   for (int signal = 1; signal < 32; signal++)
     if ((block->options.handle_signals & signal_bit(signal)) && !(signal == host.trap_signal && traps_functions))
       install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);

@@ -59,7 +59,7 @@ static int run_input(const u8 *data, uptr size) {
   trace_settle(0);
   if ((long)(allocations_count() - before) > 0)
     allocations_tell_growth();
-  if (UNLIKELY(input) && block->questions.consults)
+  if (UNLIKELY(input) && block->options.ask_oracles)
     consult_oracles();
   return result;
 }

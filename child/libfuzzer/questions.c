@@ -13,7 +13,7 @@ EXPORT void FOR_LIBFUZZER(__sanitizer_print_stack_trace)(void) {
 
 // The pc is a return address.
 EXPORT void __sanitizer_symbolize_pc(uptr pc, const char *format, u8 *out, uptr room) {
-  open_question(ASK_PLACE)->pc = pc - 1;
+  open_question(ASK_SYMBOL)->pc = pc - 1;
   copy_text(block->questions.text, sizeof block->questions.text, format);
   ask_parent();
   if (room)
@@ -49,7 +49,7 @@ void consult_oracles(void) {
   consulting = true;
   open_question(ASK_ORACLES);
   ask_parent();
-  if (block->questions.found)
+  if (block->questions.oracles_found)
     die_of_finding(block->options.exit_code);
   close_question();
   consulting = false;

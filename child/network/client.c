@@ -96,7 +96,7 @@ bool client_go_on(void) {
   else if (!has_input)
     read_stdin();
   has_input = true;
-  block->harness = HARNESS_USED;
+  block->run.input_from_memory = true;
   if (target->type == SOCK_DGRAM)
     return (client.heard || client.stage == CLIENT_AWAY) && send_next(target);
   if (client.stage == CLIENT_AWAY && target->listens) {

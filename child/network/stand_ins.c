@@ -117,7 +117,7 @@ static int network_bind(int fd, const union address *address, socklen_t size) {
 }
 
 void fail_unbound(const char *what_it_does) {
-  u8 text[sizeof block->message], *at = text;
+  u8 text[sizeof block->reports.message], *at = text;
   const char *const parts[] = {what_it_does,
                                ", and has bound ",
                                *bound_list ? (char *)bound_list : "nothing",

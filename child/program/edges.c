@@ -11,7 +11,7 @@ extern u8 __sanshift_edges_begin[], __sanshift_edges_end[];
 
 static struct edges {
   uptr begin, size, offset;
-} modules[MAX_PLUGINS + 1];
+} modules[MAX_LIBRARIES + 1];
 static uptr module_count = 1;
 static bool attached;
 
@@ -64,12 +64,12 @@ static u64 library_id(uptr address, uptr size) {
 }
 
 static uptr offset_for(u64 id, uptr size) {
-  struct plugins *all = &block->plugins;
-  struct plugin *p = all->ranges;
-  while (p < all->ranges + MAX_PLUGINS - 1 && p->id && p->id != id)
+  struct library_edges *all = &block->library_edges;
+  struct library_range *p = all->ranges;
+  while (p < all->ranges + MAX_LIBRARIES - 1 && p->id && p->id != id)
     p++;
   if (p->id != id) {
-    *p = (struct plugin){id, all->next};
+    *p = (struct library_range){id, all->next};
     all->crowded |= all->next + size > block->options.map_size;
     all->next += round_up(size, PAGE);
   }

@@ -47,7 +47,7 @@ EXPORT u8 *__sanshift_testcase(void) {
 
 EXPORT u32 __sanshift_testcase_size(void) {
   u8 *buffer = __sanshift_testcase();
-  block->harness = HARNESS_USED;
+  block->run.input_from_memory = true;
   block->late.refused = true;
   if (testcase_is_current)
     return testcase_size;
@@ -65,7 +65,7 @@ EXPORT u32 __sanshift_testcase_size(void) {
 EXPORT const u8 *__sanshift_input(uptr *size) {
   if (!input)
     return 0;
-  block->harness = HARNESS_USED;
+  block->run.input_from_memory = true;
   block->late.refused = true;
   *size = input_size();
   return input->bytes;

@@ -131,7 +131,7 @@ static long dispatch(const struct call *c) {
     return result;
   enum effect effect = effect_of(c);
   if (!channels_can_undo(c, effect))
-    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   switch (effect) {
   case HARMLESS:
     result = perform_waiting(c);
@@ -151,7 +151,7 @@ static long dispatch(const struct call *c) {
   }
   case OPENS:
     memory_file_materialise();
-    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
+    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
   case DESCRIPTORS:
     return descriptors_call(c);
   case MEMORY:
@@ -161,26 +161,26 @@ static long dispatch(const struct call *c) {
   case LIMITS:
     return limits_call(c);
   case SPAWNS:
-    return CANNOT_UNDO(asks_for_thread(c) ? SPENT_THREADS : SPENT_FORK);
+    return CANNOT_UNDO(asks_for_thread(c) ? GIVE_UP_THREADS : GIVE_UP_FORK);
   case UNKNOWN:
     break;
   }
-  return CANNOT_UNDO(SPENT_SYSTEM_CALL);
+  return CANNOT_UNDO(GIVE_UP_SYSTEM_CALL);
 }
 
 void stop_rewinding(u32 reason) {
-  block->run.spent = reason;
+  block->run.give_up = reason;
   memory_file_materialise();
   limits_make_real();
   descriptors_make_real();
   journal_make_real();
   start_up_end(reason);
   // Under an emulator, a thread cannot be cancelled in a stub.
-  trap_disarm(reason == SPENT_THREADS && !host.follows_spawns);
+  trap_disarm(reason == GIVE_UP_THREADS && !host.follows_spawns);
 }
 
 void stop_rewinding_for(const struct call *c, long result) {
-  block->run.spent_by = c->number;
+  block->run.give_up_call = c->number;
   stop_rewinding(CANNOT_UNDO(0) - result);
 }
 
@@ -191,7 +191,7 @@ static long end_input_or_thread(const struct call *c) {
   if (c->number == SYS_exit)
     return thread_exit((int)c->arguments[0]);
   threads_end((int)c->arguments[0]);
-  return CANNOT_UNDO(SPENT_THREADS);
+  return CANNOT_UNDO(GIVE_UP_THREADS);
 }
 
 // A call that waits in a stub could not be unwound, as the cancelling of a thread needs. So we still make those.
@@ -211,7 +211,7 @@ __attribute__((used)) bool handle_call(struct call *c) {
   bool taken = calls_lock();
   if (trap_is_armed() && start_up_ends_at(c))
     taken = calls_lock();
-  long result = CANNOT_UNDO(SPENT_NOT);
+  long result = CANNOT_UNDO(GIVE_UP_NONE);
   if (trap_is_armed()) {
     result = c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : dispatch(c);
     if (cannot_undo(result))

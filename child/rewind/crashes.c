@@ -11,7 +11,7 @@ static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
       block->run.cause != CAUSE_NONE)
     return;
   u64 place = (pc << 16 ^ kind << 8 ^ (mailbox - block->mailboxes)) * 0x9e3779b97f4a7c15;
-  block->crashes.place = place = place >> 32 | place << 32 | 1ull << 63;
+  block->run.crash_site = place = place >> 32 | place << 32 | 1ull << 63;
   if (gate_knows_crash(place, edge_map, block->options.map_size))
     rewind_at_crash(signal, is_finding);
 }
@@ -33,7 +33,7 @@ HANDLER static void on_crash(int signal, siginfo_t *info, void *context) {
 }
 
 void crashes_adopt(void) {
-  if (!block->crashes.wanted || !host.follows_spawns)
+  if (!block->options.watch_crashes || !host.follows_spawns)
     return;
   finding_watcher = on_finding;
   for (u64 left = block->crashes.signals & (FAULTS | signal_bit(SIGABRT)); left; left &= left - 1) {

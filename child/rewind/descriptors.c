@@ -76,7 +76,7 @@ static long close_descriptor(int fd) {
   if (!descriptor_is_open(fd))
     return -EBADF;
   if (!remember(fd))
-    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   descriptors->all[fd].open = false;
   return SYS(close, fd);
 }
@@ -92,13 +92,13 @@ static long control_descriptor(const struct call *c) {
     return perform(c);
   case F_DUPFD:
   case F_DUPFD_CLOEXEC:
-    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS)
+    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS)
                                                             : descriptor_opened(perform(c));
   case F_SETFD:
   case F_SETFL:
-    return remember(fd) ? perform(c) : CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return remember(fd) ? perform(c) : CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   default:
-    return descriptor_is_inherited(fd) ? CANNOT_UNDO(SPENT_DESCRIPTORS) : perform(c);
+    return descriptor_is_inherited(fd) ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS) : perform(c);
   }
 }
 
@@ -153,7 +153,7 @@ long descriptors_call(const struct call *c) {
       break;
     for (u32 fd = a[0]; fd <= (u32)a[1] && fd < FD_FUZZER_IN; fd++)
       if (cannot_undo(close_descriptor((int)fd)))
-        return CANNOT_UNDO(SPENT_DESCRIPTORS);
+        return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
     return 0;
   case SYS_dup2:
   case SYS_dup3:
@@ -179,7 +179,7 @@ long descriptors_call(const struct call *c) {
     return result;
   }
   }
-  return CANNOT_UNDO(SPENT_DESCRIPTORS);
+  return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
 }
 
 void descriptors_make_real(void) {

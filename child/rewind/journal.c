@@ -38,7 +38,7 @@ static void record_reserved(uptr begin, uptr size) {
     return;
   bool taken = calls_lock();
   if (trap_is_armed() && is_full())
-    stop_rewinding(SPENT_MAPPING);
+    stop_rewinding(GIVE_UP_MAPPING);
   if (trap_is_armed())
     record_made((long)begin, (long)size);
   calls_unlock(taken);
@@ -151,7 +151,7 @@ long journal_call(const struct call *c) {
   const long *a = c->arguments;
   struct range r = pages_at(a[0], a[1]);
   if (is_full())
-    return CANNOT_UNDO(SPENT_MAPPING);
+    return CANNOT_UNDO(GIVE_UP_MAPPING);
   if (c->number == SYS_madvise && a[2] == MADV_DONTNEED && is_dead_stack(r))
     return 0;
   long spared = spares_call(c, r);
@@ -160,7 +160,7 @@ long journal_call(const struct call *c) {
   switch (c->number) {
   case SYS_mmap:
     if (!host.follows_spawns && !(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
-      return CANNOT_UNDO(SPENT_DLOPEN);
+      return CANNOT_UNDO(GIVE_UP_DLOPEN);
     if (a[3] & MAP_FIXED ? mapping_at_snapshot(r) != 0 : a[0] && overlaps_hidden(r))
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
@@ -201,7 +201,7 @@ long journal_call(const struct call *c) {
   default:
     break;
   }
-  return CANNOT_UNDO(SPENT_MAPPING);
+  return CANNOT_UNDO(GIVE_UP_MAPPING);
 }
 
 void journal_undo(void) {

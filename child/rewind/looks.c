@@ -37,7 +37,7 @@ static void note_changed(long path) {
   u64 name = hash_of_name((const char *)path);
   if (!is_listed(name, looks->names, looks->count))
     return;
-  struct late *late = &block->late;
+  struct late_snapshot *late = &block->late;
   looks->stale = true;
   if (late->changing_count < MAX_CHANGING)
     late->changing[late->changing_count++] = name;
@@ -108,7 +108,7 @@ static bool may_read(int fd) {
 }
 
 // A server has its log, and its file with a pid. No fresh run of it could tell that those were written only once.
-static bool may_keep_records(void) { return *block->socket.name && !block->no_channels; }
+static bool may_keep_records(void) { return *block->socket.name && !block->late.no_channels; }
 
 static bool may_write(int fd) {
   return descriptor_is_null(fd) || (may_keep_records() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
@@ -157,7 +157,7 @@ static bool may_limit(struct limit_call l) {
 bool may_precede_snapshot(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
-  if (!block->no_channels && channels_may_precede(c))
+  if (!block->late.no_channels && channels_may_precede(c))
     return true;
   switch (c->number) {
   case SYS_open:

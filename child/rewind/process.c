@@ -122,7 +122,7 @@ long process_call(const struct call *c) {
   switch (c->number) {
   case SYS_rt_sigaction:
     if ((int)a[0] == host.trap_signal || (host.follows_spawns && (int)a[0] == ORDER_SIGNAL && a[1]))
-      return CANNOT_UNDO(SPENT_SIGNALS);
+      return CANNOT_UNDO(GIVE_UP_SIGNALS);
     if (a[1] && (int)a[0] >= 1 && (int)a[0] <= SIGNALS) {
       changed->signals = true;
       changed->actions |= signal_bit((int)a[0]);
@@ -146,7 +146,7 @@ long process_call(const struct call *c) {
     break;
   case SYS_timer_create: {
     if (changed->timer_count == COUNT_OF(changed->timers))
-      return CANNOT_UNDO(SPENT_SIGNALS);
+      return CANNOT_UNDO(GIVE_UP_SIGNALS);
     long result = perform(c);
     if (result == 0)
       changed->timers[changed->timer_count++] = *(const int *)a[2];
@@ -156,7 +156,7 @@ long process_call(const struct call *c) {
   case SYS_chdir:
   case SYS_fchdir:
     if (!remember_directory())
-      return CANNOT_UNDO(SPENT_DESCRIPTORS);
+      return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
     break;
   case SYS_umask:
     // The input file must not be made under the program's umask.

@@ -45,9 +45,9 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   process_adopt();
   threads_adopt();
   if (early.has_high_descriptors)
-    block->run.spent = SPENT_DESCRIPTORS;
+    block->run.give_up = GIVE_UP_DESCRIPTORS;
   else if (!possible || !pages_adopt() || !trap_arm())
-    block->run.spent = SPENT_UNSUPPORTED;
+    block->run.give_up = GIVE_UP_UNSUPPORTED;
   run_next_input();
 }
 
@@ -60,8 +60,8 @@ __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
 
 _Noreturn static void snapshot_again(void) {
   if (!channels_hold()) {
-    block->no_channels = true;
-    stop_rewinding(SPENT_DESCRIPTORS);
+    block->late.no_channels = true;
+    stop_rewinding(GIVE_UP_DESCRIPTORS);
     run_program();
   }
   descriptors_snapshot();
@@ -72,7 +72,7 @@ _Noreturn static void snapshot_again(void) {
   journal_snapshot();
   start_up_save();
   if (!possible)
-    stop_rewinding(SPENT_MAPPING);
+    stop_rewinding(GIVE_UP_MAPPING);
   run_program();
 }
 
@@ -108,7 +108,7 @@ _Noreturn static void finish_input(int status) {
   note_usage(&usage);
   limits_undo();
   if (!children_are_gone()) {
-    stop_rewinding(SPENT_FORK);
+    stop_rewinding(GIVE_UP_FORK);
     end_with(status);
   }
   start_up_end(0);
@@ -116,7 +116,7 @@ _Noreturn static void finish_input(int status) {
   memory_file_undo();
   descriptors_undo(!is_single_threaded());
   bool drained = channels_undo();
-  block->no_channels |= !drained;
+  block->late.no_channels |= !drained;
   spares_undo(usage.ru_minflt + usage.ru_majflt);
   journal_undo();
   patch_waiting_sites();
@@ -126,7 +126,7 @@ _Noreturn static void finish_input(int status) {
     end_with(status);
   heap_restored();
   block->run.rewound++;
-  block->crashes.familiar = WIFSIGNALED(status);
+  block->run.duplicate = WIFSIGNALED(status);
   answer(status);
   run_next_input();
 }

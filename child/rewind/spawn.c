@@ -48,7 +48,7 @@ static long start_process(const struct call *c, const ucontext_t *context) {
   // The child of vfork itself would overwrite this handler's frame.
   bool borrows = asked.stack && (asked.flags & ~FORK_FLAGS) == BORROWS_MEMORY;
   if (c->number == SYS_vfork || (!borrows && (asked.flags & ~FORK_FLAGS)))
-    return CANNOT_UNDO(asked.flags & CLONE_THREAD ? SPENT_THREADS : SPENT_FORK);
+    return CANNOT_UNDO(asked.flags & CLONE_THREAD ? GIVE_UP_THREADS : GIVE_UP_FORK);
   memory_file_materialise();
   process_expect_signals();
   if (!has_forked)

@@ -26,8 +26,6 @@ static struct start_up {
   } *words;
 } *start_up;
 
-static struct history *own_history(void) { return &block->late.histories[mailbox - block->mailboxes]; }
-
 void start_up_snapshot(void) {
   start_up = reserve_kept(sizeof *start_up);
   start_up->words = reserve_kept(2ul * block->options.map_size + PAGE);
@@ -35,7 +33,7 @@ void start_up_snapshot(void) {
 }
 
 bool start_up_adopt(void) {
-  struct history *h = own_history();
+  struct rewind_history *h = &mailbox->history;
   h->streak += h->streak >= LONG_STREAK;
   if (h->streak > LONG_STREAK && h->streak % LONG_STREAK)
     return false;
@@ -66,39 +64,39 @@ void start_up_begin(void) {
   if (!host.follows_spawns || !trap_is_armed() || block->late.refused || block->options.deferred ||
       block->options.delivery == DELIVERY_NONE || early.holds_input)
     return;
-  const struct history *h = own_history();
+  const struct rewind_history *h = &mailbox->history;
   bool pays = start_up->spent + (h->failures < HOPELESS ? h->start_up_ns : 0) >= SNAPSHOT_NS;
   start_up->stage = pays ? START_UP_LAST : START_UP_TIMED;
   start_up->output_size = 0;
   start_up->began = block->run.started_at;
   looks_forget();
   if (pays)
-    block->translated = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
+    block->run.snapshot_done_at = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
 }
 
 // The input's clock starts now.
 static void leave_start_up(u32 stage) {
   if (start_up->stage == START_UP_LAST)
-    block->translated = block->run.started_at = now();
+    block->run.snapshot_done_at = block->run.started_at = now();
   start_up->stage = stage;
 }
 
 void start_up_end(u32 spent) {
-  struct history *h = own_history();
+  struct rewind_history *h = &mailbox->history;
   h->failures = spent ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
   h->streak = spent ? h->streak + (h->streak < LONG_STREAK) : 0;
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
   // From the first snapshot, what the start-up has made would have been the input's own.
-  else if (spent == SPENT_DESCRIPTORS && channels_are_held())
-    block->no_channels = true;
-  else if (spent == SPENT_MAPPING || spent == SPENT_DESCRIPTORS)
+  else if (spent == GIVE_UP_DESCRIPTORS && channels_are_held())
+    block->late.no_channels = true;
+  else if (spent == GIVE_UP_MAPPING || spent == GIVE_UP_DESCRIPTORS)
     block->late.refused = true;
 }
 
 bool start_up_stands(void) {
   return !start_up_is_saved() ||
-         !(block->late.refused || looks_are_stale() || (block->no_channels && channels_are_held()));
+         !(block->late.refused || looks_are_stale() || (block->late.no_channels && channels_are_held()));
 }
 
 static bool note_output(const struct call *c) {
@@ -134,7 +132,7 @@ bool start_up_ends_at(const struct call *c) {
     leave_start_up(START_UP_OVER);
     return false;
   }
-  start_up->spent += own_history()->start_up_ns = now() - start_up->began;
+  start_up->spent += mailbox->history.start_up_ns = now() - start_up->began;
   // What a new thread has yet to do would be done for each input. One of them may take the snapshot meanwhile.
   if (start_up->stage == START_UP_LAST && threads_exist()) {
     threads_settle();

@@ -127,7 +127,7 @@ long thread_start(const struct call *c, const ucontext_t *context) {
     install_handler(ORDER_SIGNAL, on_order, SA_NODEFER, 0);
   }
   struct other *o = free_place();
-  long id = CANNOT_UNDO(SPENT_THREADS);
+  long id = CANNOT_UNDO(GIVE_UP_THREADS);
   if (o) {
     struct clone_call asked = clone_call_of(c->arguments);
     ucontext_t *copy = context_for_child(context, stack_of(o - crew->others).end, asked.stack);
@@ -190,7 +190,7 @@ static bool holds_robust_lock(void) {
 long thread_exit(int code) {
   struct other *o = own_place();
   if (!o || (o->kept && holds_robust_lock()))
-    return CANNOT_UNDO(SPENT_THREADS);
+    return CANNOT_UNDO(GIVE_UP_THREADS);
   if (o->kept) {
     block_all();
     on_own_stack(o, feign_exit);
@@ -295,7 +295,7 @@ bool threads_freeze(void) { return give_order(ORDER_FREEZE); }
 
 void threads_end(int code) {
   crew->exit_code = code;
-  block->threaded = true;
+  block->run.threaded = true;
   give_order(ORDER_END);
 }
 

@@ -30,7 +30,7 @@ void finish_request(u32 stop) {
 
 // Waking a process on another core takes longer than many an input.
 static void follow_parent(void) {
-  u32 cpu = block->run.cpu;
+  u32 cpu = block->request.cpu;
   if (!cpu || cpu == mailbox->cpu || cpu > CPU_SETSIZE)
     return;
   u64 only[CPU_SETSIZE / 64] = {0};
@@ -40,19 +40,19 @@ static void follow_parent(void) {
 }
 
 void await_input(void) {
-  struct run *run = &block->run;
+  struct run_state *run = &block->run;
   do
     await_request();
-  while (run->lease && !lease_take_request());
+  while (block->lease.left && !lease_take_request());
   follow_parent();
   run->started_at = now();
-  __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
+  __atomic_store_n(&block->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
 
-bool input_is_open(void) { return request_is_open() && (block->run.phase != PHASE_WAITING || lease_has_request()); }
+bool input_is_open(void) { return request_is_open() && (block->phase != PHASE_WAITING || lease_has_request()); }
 
 void note_usage(const struct rusage *usage) {
-  struct run *run = &block->run;
+  struct run_state *run = &block->run;
   uptr kib = usage->ru_maxrss, faults = usage->ru_minflt + usage->ru_majflt;
   run->faults += faults - mailbox->faults;
   mailbox->faults = faults;
@@ -62,13 +62,14 @@ void note_usage(const struct rusage *usage) {
 }
 
 void answer(int status) {
-  struct run *run = &block->run;
+  struct run_state *run = &block->run;
   bool exited = !(status & 0x7f) && run->cause == CAUSE_NONE;
-  run->answer = exited && run->gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
+  run->answer =
+      exited && block->request.gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
   run->last_ns = now() - run->started_at;
   // Only ordinary answers go straight back: all else is the parent's to decide. A baton cannot tell of a crash.
-  bool ordinary = exited || (block->crashes.familiar && !block->baton.offset);
-  if (!run->lease || !ordinary || run->answer || !lease_answer(status)) {
+  bool ordinary = exited || (block->run.duplicate && !block->lease.futex_offset);
+  if (!block->lease.left || !ordinary || run->answer || !lease_answer(status)) {
     mailbox->status = status;
     finish_request(STOP_RAN);
   }

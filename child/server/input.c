@@ -8,7 +8,6 @@
 const struct input *input;
 
 void input_start(void) {
-  block->harness = larger(block->harness, HARNESS_UNUSED);
   if (block->options.input_id < 0)
     return;
   input = (void *)SYS(shmat, block->options.input_id, 0, 0);

@@ -9,65 +9,63 @@
 
 #include <linux/futex.h>
 
-void lease_start(void) { block->baton.known = 1; }
-
-static u32 *baton(void) { return (u32 *)(edge_map + block->baton.offset); }
+static u32 *baton(void) { return (u32 *)(edge_map + block->lease.futex_offset); }
 
 static bool take_by_baton(void) {
   u32 state;
-  while ((state = __atomic_load_n(baton(), __ATOMIC_ACQUIRE)) == BATON_DONE)
-    SYS(futex, baton(), FUTEX_WAIT, BATON_DONE, 0);
-  if (state != BATON_RUN) {
+  while ((state = __atomic_load_n(baton(), __ATOMIC_ACQUIRE)) == AFL_FUTEX_DONE)
+    SYS(futex, baton(), FUTEX_WAIT, AFL_FUTEX_DONE, 0);
+  if (state != AFL_FUTEX_RUN) {
     finish_request(STOP_LEASE_OVER);
     return false;
   }
-  block->run.word = 0;
+  block->lease.word = 0;
   return true;
 }
 
 bool lease_take_request(void) {
-  if (block->baton.offset)
+  if (block->lease.futex_offset)
     return take_by_baton();
-  struct run *run = &block->run;
   // Read into shared memory, so that a worker killed here has not lost the request.
-  if (read_through_signals(FD_FUZZER_IN, &run->word, sizeof run->word) != sizeof run->word) {
+  if (read_through_signals(FD_FUZZER_IN, &block->lease.word, sizeof block->lease.word) != sizeof block->lease.word) {
     finish_request(STOP_FUZZER_GONE);
     return false;
   }
-  run->killed |= run->word;
+  block->lease.timed_out |= block->lease.word;
   return true;
 }
 
-bool lease_has_request(void) { return block->run.word != NO_WORD; }
+bool lease_has_request(void) { return block->lease.word != NO_WORD; }
 
 static bool swap(u32 *word, u32 from, u32 to) { // NOLINT(readability-non-const-parameter)
   return __atomic_compare_exchange_n(word, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
 bool lease_answer(int status) {
-  struct run *run = &block->run;
-  bool by_baton = block->baton.offset;
-  if ((by_baton && (run->lease == 1 || run->recall)) || !swap(&run->phase, PHASE_RUNNING, PHASE_REPLYING))
+  struct run_state *run = &block->run;
+  bool by_baton = block->lease.futex_offset;
+  if ((by_baton && (block->lease.left == 1 || block->lease.recall)) ||
+      !swap(&block->phase, PHASE_RUNNING, PHASE_REPLYING))
     return false;
-  if (by_baton && !swap(baton(), BATON_RUN, BATON_DONE)) { // the fuzzer's clock has run out
-    __atomic_store_n(&run->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
+  if (by_baton && !swap(baton(), AFL_FUTEX_RUN, AFL_FUTEX_DONE)) { // the fuzzer's clock has run out
+    __atomic_store_n(&block->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
     return false;
   }
   run->busy_ns += run->last_ns;
   run->answered++;
-  if (block->crashes.familiar) {
-    block->crashes.answered++;
-    block->crashes.place = block->crashes.familiar = 0;
+  if (block->run.duplicate) {
+    run->duplicates++;
+    block->run.crash_site = block->run.duplicate = 0;
   }
   if (by_baton) {
     SYS(futex, baton(), FUTEX_WAKE, 1);
   } else {
-    int reply[] = {run->sentinel, status};
+    int reply[] = {block->lease.sentinel, status};
     SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
   }
-  run->word = NO_WORD;
-  __atomic_store_n(&run->phase, PHASE_WAITING, __ATOMIC_RELEASE);
-  if (--run->lease == 0 || (run->recall && !by_baton))
+  block->lease.word = NO_WORD;
+  __atomic_store_n(&block->phase, PHASE_WAITING, __ATOMIC_RELEASE);
+  if (--block->lease.left == 0 || (block->lease.recall && !by_baton))
     finish_request(STOP_LEASE_OVER);
   return true;
 }

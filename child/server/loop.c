@@ -2,11 +2,11 @@
 // several. The parent repeats and shortens them from this record.
 #include "child/server/server.h"
 
-static struct loop *loop;
+static struct loop_record *loop;
 static u8 *record;
 
 void loop_record_attach(void) {
-  struct loop *ours = &block->loops[mailbox - block->mailboxes];
+  struct loop_record *ours = &mailbox->loop;
   if (!ours->size)
     return;
   record = (u8 *)SYS(shmat, ours->id, 0, 0);

@@ -30,7 +30,6 @@ void finish_request(u32 stop);
 void note_usage(const struct rusage *usage);
 
 // lease.c: inputs that come straight from the fuzzer.
-void lease_start(void);
 // False if the lease has ended instead, as when the fuzzer has gone.
 bool lease_take_request(void);
 bool lease_has_request(void);

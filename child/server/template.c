@@ -76,8 +76,8 @@ static int reap_worker(void) {
   worker_pid = mailbox->worker = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
-  if (block->translated > now())
-    block->translated = now();
+  if (block->run.snapshot_done_at > now())
+    block->run.snapshot_done_at = now();
   strays_end(false);
   if (input_is_open())
     note_usage(&usage);
@@ -94,8 +94,8 @@ static void time_a_fork(void) {
     while (pid > 0 && SYS(wait4, pid, 0, 0, 0) == -EINTR) {
     }
     u64 took = now() - started;
-    if (!i || took < block->fork_ns)
-      block->fork_ns = took;
+    if (!i || took < block->run.fork_ns)
+      block->run.fork_ns = took;
   }
 }
 
@@ -124,7 +124,7 @@ static void become_worker(void) {
       fail("cannot fork: raise ulimit -u, or free some memory");
     worker_pid = mailbox->worker = pid;
     int status = reap_worker();
-    if (reuse && block->run.spent && !block->fork_ns)
+    if (reuse && block->run.give_up && !block->run.fork_ns)
       time_a_fork();
     if (input_is_open())
       answer(status);
@@ -144,7 +144,6 @@ void serve(void) {
   if (serving) {
     early_survey(strays_adopt());
     input_start();
-    lease_start();
     loop_record_attach();
     if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
       fork_worker = fork;

@@ -20,10 +20,10 @@ EXPORT void __sanitizer_on_print(const char *text) {
   // The program may have taken over the death callback.
   if (starts_with(text, "SUMMARY: "))
     on_death();
-  u32 size = smaller(block->text_size, sizeof block->text);
-  while (*text && size < sizeof block->text)
-    block->text[size++] = *text++;
-  block->text_size = size;
+  u32 size = smaller(block->reports.text_size, sizeof block->reports.text);
+  while (*text && size < sizeof block->reports.text)
+    block->reports.text[size++] = *text++;
+  block->reports.text_size = size;
 }
 
 void runtime_start_with_libc(void) {

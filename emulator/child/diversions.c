@@ -8,19 +8,20 @@
 static struct trapped {
   u8 *function;
   uptr ours;
-} trapped[MAX_DIVERSIONS];
+} trapped[MAX_OWN_FUNCTIONS];
 static uptr trapped_count;
 
 // The program's own comes first in any search by the plain name.
 static void *our_function(const u8 *name) {
   u8 alias[64];
-  copy_text(copy_text(alias, sizeof alias, "__interceptor_"), sizeof block->guest.diversions->name, (const char *)name);
+  copy_text(copy_text(alias, sizeof alias, "__interceptor_"), sizeof block->guest.own_functions->name,
+            (const char *)name);
   return dlsym(RTLD_DEFAULT, (char *)alias);
 }
 
 void divert_functions(uptr bias) {
-  const struct own_function *all = block->guest.diversions;
-  for (const struct own_function *d = all; d < all + MAX_DIVERSIONS && d->address; d++) {
+  const struct own_function *all = block->guest.own_functions;
+  for (const struct own_function *d = all; d < all + MAX_OWN_FUNCTIONS && d->address; d++) {
     u8 *function = (u8 *)(bias + (uptr)d->address), *ours = our_function(d->name);
     struct patch p = d->chooses ? far_return(function, ours) : far_jump(function, ours);
     if (p.size > d->room && d->chooses) // what it chooses is checked like the rest of libc

@@ -46,7 +46,7 @@ HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
   struct patch *trap = find_trap(trapped_call(context));
   if (info->si_code == SI_TKILL && HYPER(SERVICE_HAS_SITES, 0)) {
     if (!plant_traps())
-      stop_rewinding(SPENT_MAPPING);
+      stop_rewinding(GIVE_UP_MAPPING);
   } else if (info->si_code <= 0 || !trap) { // the program's own
     die_of(signal);
   } else if (divert_call(context)) {

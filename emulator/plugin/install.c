@@ -15,8 +15,8 @@ __attribute__((constructor)) static void declare_version(void) {
   block_attach();
   SYS(dup2, spare, FD_BLOCK);
   SYS(close, spare);
-  if (block->plugin_interface)
-    qemu_plugin_version = (int)block->plugin_interface;
+  if (block->guest.plugin_interface)
+    qemu_plugin_version = (int)block->guest.plugin_interface;
 }
 
 static void on_translation_with_id(u64 plugin, struct qemu_block *code) {

@@ -24,7 +24,7 @@ static u32 list_as_covered(const char *path) {
   for (const char *at = path; *at; at++)
     key = (key + *at) * 0x100000001b3 | 1;
   for (u32 i = 0; i < MAX_COVERED_FILES; i++) {
-    struct covered_file *file = &block->guest.covered[i];
+    struct covered_file *file = &block->covered_files[i];
     u64 found = 0;
     if (__atomic_compare_exchange_n(&file->key, &found, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
         found == key) {

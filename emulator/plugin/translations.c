@@ -51,7 +51,7 @@ void note_translation(uptr pc, bool in_second_set, struct place place) {
     tell((struct told){pc | in_second_set, place.id}, slot);
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  block->translated = now.tv_sec * 1000000000ul + now.tv_nsec;
+  block->run.translated_at = now.tv_sec * 1000000000ul + now.tv_nsec;
 }
 
 bool has_news(void) { return heard < smaller(news->count, COUNT_OF(news->blocks)); }

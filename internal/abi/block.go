@@ -1,18 +1,15 @@
-// Package abi defines the memory that a parent shares with its templates
-// and workers. It is a stored format: a later parent must drive today's
-// variants, so fields may be added at the end of Block, and any other change of
-// layout or meaning needs a new Revision.
+// Package abi defines the control block: the memory that a parent shares with its templates and workers.
+// "Child" means any of those.
 //
-// The C view of everything here is generated; see child/abi/control.h.
+// go generate writes the C view of everything here to child/abi/control.h, and a hash of that to Revision.
+// A parent drives only variants of its own revision, so the layout is free to change. To change only what
+// a field means, rename it.
 package abi
 
 //go:generate go test -run TestHeaderIsCurrent -update
 
-// Magic and Revision begin every block.
-const (
-	Magic    = 0x66687373
-	Revision = 1
-)
+// Magic begins every block.
+const Magic = 0x66687373
 
 // Capacities.
 const (
@@ -20,200 +17,132 @@ const (
 	MaxFindings  = 16
 	MaxFrames    = 64
 	MaxModules   = 64
-	MaxPlugins   = 256
+	MaxLibraries = 256
 	MaxExtraEnv  = 8
 	SeenSlots    = 1 << 20
 	SeenWays     = 4
-	// AFL++'s CmpLog map has so many places, with so many slots for numbers each.
-	ComparisonPlaces = 1 << 16
-	ComparisonSlots  = 32
+	// AFL++'s CmpLog map has so many sites, with so many slots for numbers each.
+	ComparisonSites = 1 << 16
+	ComparisonSlots = 32
 )
 
 // Block is the whole shared memory. The target can scribble on it, so the
 // parent takes no pid to signal and no unchecked length from it.
+//
+// A forked worker pays a fault for each page that it touches, so what every execution needs comes first.
 type Block struct {
-	Magic    uint32
-	Revision uint32
-	Starting uint32 // the mailbox of the template that is being started
-	Recorded uint32 // findings written so far, into a ring
+	// The parent writes these first, and a variant checks them before it maps the rest.
+	Magic, Revision uint32
 
-	Run       Run
-	Options   Options
+	// Both sides write these. Each type says who sets which field.
+	Phase     Phase
+	Lease     LeaseState
+	Late      LateSnapshot
 	Mailboxes [MaxMailboxes]Mailbox
-	Plugins   Plugins
-	Message   [256]byte // what goes with CauseFailure
-	TextSize  uint32    // what a stock sanitizer printed
-	Text      [1 << 16]byte
 
-	Printed  uint32 // findings that the parent has taken out
-	Findings [MaxFindings]Finding
+	// Children write this, and the parent resets what it has read.
+	Run RunState
 
-	Seen   [SeenSlots]uint64 // the gate's patterns, SeenWays to a bucket
-	Virgin [1 << 23]byte     // hit-count buckets that the coverage gate has seen
+	// Only the parent writes these.
+	Starting     uint32 // the mailbox of the template that is being started
+	Request      Request
+	Socket       Socket
+	Paths        Paths
+	Comparisons  Comparisons
+	Options      Options
+	Guest        Guest
+	LeakRules    LeakRules
+	Crashes      KnownCrashes
+	SeenPatterns [SeenSlots]uint64 // those that the gate lets through, SeenWays to a bucket
+	SeenHits     [1 << 23]byte     // for each edge, the classes of hit counts that the coverage gate lets through
 
-	// A variant that does not know a field at the end is not harmed by it.
-	Comparisons Comparisons
-	// Translated is when an input's own time begins, in monotonic nanoseconds: an emulator has last met new code then, or a late snapshot is done.
-	Translated uint64
-	// Loops go with Mailboxes.
-	Loops   [MaxMailboxes]Loop
-	Harness Harness
-	Links   Links
-	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a worker cannot rewind.
-	ForkNs uint64
-	// PluginInterface is the version that QEMU's plugin is to declare, since no one version suits every release.
-	PluginInterface uint32
-	Baton           Baton
-	Occurrences     Occurrences
-	// AfterReturn has functions keep their variables in fake frames.
-	AfterReturn uint32
-	Fills       Fills
-	Leaks       Leaks
-	More        MoreOptions
-	Questions   Questions
-	Late        Late
-	Socket      Socket
-	// Threaded is set by a rewinding worker whose input has had threads.
-	Threaded uint32
-	// NoChannels has start-ups end before they make a pipe or a socket, or write a file: a late snapshot could not hold those.
-	NoChannels uint32
-	Crashes    Crashes
-	// Stalls has the workers of a new template answer Questions at a signal: see child/heap/stall.c.
-	Stalls uint32
-	Guest  Guest
+	// Children write these, and the parent reads them. Any exception is at its field.
+	Reports      Reports
+	Questions    Questions
+	LibraryEdges LibraryEdges
+	CoveredFiles [MaxCoveredFiles]CoveredFile
+	// WrittenReads is a Bloom filter of the reads that FillSurvey has seen to be of written bytes. The parent clears it.
+	WrittenReads [WrittenReadBits / 8]byte
 }
 
-// Baton is the futex by which AFL++ 5 and a child with a lease take turns.
-type Baton struct {
-	Known  uint32 // the variant is new enough to use it
-	Offset uint32 // where it lies in the coverage segment, or 0 if the pipes are used
+// Request is what the parent may change before each execution. It is the same for all templates.
+type Request struct {
+	Gate      Gate   // how RunState.Pattern is computed
+	Audit     uint32 // a pattern that has been seen is checked all the same with the chance Audit/2^32
+	CPU       uint32 // if not 0, one more than the core that the parent waits on
+	FillStage FillStage
+	// WatchesStalls has the workers of a new template answer StallQuestion at a signal: see child/heap/stall.c.
+	WatchesStalls uint32
+	StallQuestion Question
 }
 
-// BatonState is its value, which is AFL++'s to define.
-type BatonState uint32
+// LeaseState is a child's right to take inputs straight from the fuzzer, and to answer them.
+type LeaseState struct {
+	// Set by the parent.
+	Sentinel    int32  // the pid that the fuzzer is told
+	Recall      uint32 // the lease is to end early
+	FutexOffset uint32 // where AFL's futex lies in the coverage segment, or 0 if its pipes are used
 
-// The states.
-const (
-	BatonIdle  BatonState = iota // requests come by the pipe
-	BatonRun                     // the fuzzer asks for a run
-	BatonDone                    // the run was ordinary
-	BatonEnded                   // the fuzzer is owed a status on the pipe
-)
-
-// Occurrences are where a CmpLog slot says which hit of its place it holds, or 0 if it does not.
-type Occurrences struct {
-	InNumbers, InBytes uint32
+	// Reset by the parent, and then kept by the child.
+	Left     uint32 // inputs that the child may still take
+	Word     uint32 // the fuzzer's open request, or NoWord
+	TimedOut uint32 // the fuzzer has reported a timeout
 }
 
-// Links are the paths of descriptors that the parent holds, or empty.
-type Links struct {
-	Program [32]byte // the file that the program is to take for its executable
-	Bundle  [32]byte
-	Block   [32]byte
-}
-
-// Loop is the record of the inputs that a harness's loop has run in one worker. It
-// lies in a System V segment, where each input follows its 32-bit length. There is
-// none if Size is 0.
-type Loop struct {
-	ID         int32
-	Size, Used uint32
-}
-
-// Harness is whether the program has taken an input from memory, and not from a file.
-type Harness uint32
-
-// The states.
-const (
-	HarnessUntold Harness = iota // the variant is too old to say
-	HarnessUnused
-	HarnessUsed
-)
-
-// Comparisons is AFL++'s CmpLog map: its System V segment, and the sizes and
-// offsets that differ between AFL++'s releases. There is none if HeaderSize is 0.
-type Comparisons struct {
-	ID                                                int32
-	HeaderSize                                        uint32
-	NumbersSize, SecondNumber                         uint32
-	BytesSize, SecondBytes, FirstLength, SecondLength uint32
-}
-
-// Options are fixed before the first template starts.
-type Options struct {
-	MaxAllocation uint64
-	Quarantine    uint64
-	RSSLimit      uint64
-	TreeBudget    uint64 // look-ups after which the tree gives up; 0 is no limit
-	HandleSignals uint64 // bit n-1 is signal n
-
-	Serve         uint32 // serve many inputs, and not one run by hand
-	Parent        int32  // its pid
-	CoverageID    int32  // System V segments, or -1
-	InputID       int32
-	InputLimit    uint32
-	MapSize       uint32
-	Delivery      Delivery
-	Deferred      uint32 // the program calls __AFL_INIT
-	SelfTest      uint32 // write to this byte of a 16-byte block, and exit
-	WarmLocale    uint32
-	MayReturnNull uint32
-	HaltOnError   uint32
-	AbortOnError  uint32
-	ExitCode      uint32
-	CheckMismatch uint32
-	CheckNewSize  uint32
-	CheckODR      uint32
-	CheckVectors  uint32
-	InputPath     [4096]byte
-}
-
-// Delivery is how the input segment reaches the program.
-type Delivery uint32
-
-// The deliveries.
-const (
-	DeliveryNone Delivery = iota // the fuzzer has put it in place itself
-	DeliveryFile
-	DeliveryStdin
-)
-
-// Run is the state of the current request.
-type Run struct {
-	StartedAt uint64 // monotonic nanoseconds
-	LastNs    uint64 // how long the last execution took
-	Answered  uint64 // inputs that a child answered itself, in total
-	BusyNs    uint64 // and the time that those took
-	Rewound   uint64 // executions that needed no new process, in total
-	Faults    uint64 // page faults, in total
-	Pattern   uint64
-	HeapPeak  uint64
-	PeakRSS   uint64
-	Accesses  uint64
-	Inserts   uint64
-	Deletes   uint64
-	Random    uint64 // state of the generator that picks audits
-
-	Lease    uint32 // inputs that the child may take straight from the fuzzer
-	CPU      uint32 // if not 0, one more than the core that the parent waits on
-	Recall   uint32 // the lease is to end early
-	Phase    Phase
-	Word     uint32 // the fuzzer's request, or NoWord
-	Killed   uint32 // the fuzzer has reported a timeout
-	Sentinel int32  // the pid that the fuzzer is told
-	Cause    Cause
-	Gate     Gate   // how Pattern is computed
-	Audit    uint32 // seen patterns are passed on with the chance Audit/2^32
-	Answer   Answer
-	Spent    Spent
-	SpentBy  uint32 // the system call that goes with Spent
-	Looped   uint32 // the program ran the input in its own persistent loop
-}
-
-// NoWord is Run.Word while no request of the fuzzer is open.
+// NoWord is LeaseState.Word while no request of the fuzzer is open.
 const NoWord = 0xffffffff
 
-// Phase is how far a lease has got with the fuzzer's request.
+// AFLFutexState is the value of the futex by which AFL++ 5 and its target take turns. AFL++ defines these.
+type AFLFutexState uint32
+
+// The states.
+const (
+	AFLFutexIdle  AFLFutexState = iota // requests come by the pipe
+	AFLFutexRun                        // the fuzzer asks for a run
+	AFLFutexDone                       // the run was ordinary
+	AFLFutexEnded                      // the fuzzer is owed a status on the pipe
+)
+
+// RunState is what children tell of their executions. Times are monotonic nanoseconds.
+type RunState struct {
+	// Of the latest execution.
+	StartedAt uint64
+	LastNs    uint64 // how long it took
+	Pattern   uint64
+	CrashSite uint64 // a hash of where a rewinding worker has crashed, or 0
+	Accesses  uint64 // this and the next two come from the counting variant
+	Inserts   uint64
+	Deletes   uint64
+	// An input's own time begins no earlier than either of these. SnapshotDoneAt lies in the future while a late snapshot is under way.
+	TranslatedAt, SnapshotDoneAt uint64
+
+	Cause             Cause
+	Answer            Answer
+	Duplicate         uint32 // the crash at CrashSite is a duplicate: see KnownCrashes
+	Leaked            uint32 // CauseFinding is for a leak
+	LeakSearchSkipped uint32 // a thread would not stop for the search
+	Looped            uint32 // the program ran the input in its own persistent loop
+	InputFromMemory   uint32 // the program has taken an input as a harness does, and not from a file
+
+	// Since the parent last reset them.
+	Threaded          uint32 // a rewinding worker has had threads
+	GiveUp            GiveUp
+	GiveUpCall        uint32 // the number that goes with GiveUpSystemCall
+	HeapPeak, PeakRSS uint64
+
+	// Totals.
+	Answered   uint64 // inputs that a child answered itself
+	Duplicates uint64 // the duplicate crashes among those
+	BusyNs     uint64 // the time that they all took
+	Rewound    uint64 // executions that needed no new process
+	Faults     uint64 // page faults
+
+	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a worker cannot rewind.
+	ForkNs uint64
+	Random uint64 // state of the generator that picks audits
+}
+
+// Phase is how far the current input has got. The parent resets it, and the child advances it.
 type Phase uint32
 
 // The phases. Parent and child race to leave PhaseRunning: the winner is the
@@ -259,39 +188,50 @@ const (
 	AnswerAudit // it has been seen, and is to be checked all the same
 )
 
-// Spent is why a worker could not be rewound.
-type Spent uint32
+// GiveUp is why a worker could not be rewound.
+type GiveUp uint32
 
 // The reasons.
 const (
-	SpentNot Spent = iota
-	SpentUnsupported
-	SpentThreads
-	SpentFork
-	SpentDlopen
-	SpentLimits
-	SpentMapping
-	SpentDescriptors
-	SpentSignals
-	SpentSystemCall
+	GiveUpNone GiveUp = iota
+	GiveUpUnsupported
+	GiveUpThreads
+	GiveUpFork
+	GiveUpDlopen
+	GiveUpLimits
+	GiveUpMapping
+	GiveUpDescriptors
+	GiveUpSignals
+	GiveUpSystemCall
 )
 
-// Mailbox is how the parent talks to one template. A request is open while Request differs
+// Mailbox holds all that concerns one template and its workers. A request is open while Request differs
 // from Done; the pipes only wake the other side.
 type Mailbox struct {
-	Faults   uint64 // the worker's page faults, as far as they have been counted
-	Request  uint32
-	Done     uint32
-	Waiting  uint32 // the parent sleeps, and needs a byte on the reply pipe
-	Cancel   uint32 // the request that SignalCancel is meant for
-	Stop     Stop
-	Status   int32 // wait status
-	Worker   int32
+	// Set by the parent before the template starts.
+	LeakSalt uint64 // keeps the leak rules of different variants apart
 	Reuse    uint32 // a worker may serve more than one input
 	Explain  uint32 // record stacks, and describe findings
-	CPU      uint32 // what the child has made of Run.CPU
 	HeapGiB  uint32
 	ExtraEnv uint32 // trailing variables that are meant for the loader only
+	Fill     uint32 // the byte that uninitialised memory holds in the memory oracle, which with 0 goes by its shadow alone
+
+	// Set by the parent for each request.
+	Request uint32
+	Waiting uint32 // the parent sleeps, and needs a byte on the reply pipe
+	Cancel  uint32 // the request that SignalCancel is meant for
+
+	// Set by the template or its worker.
+	Done   uint32
+	Stop   Stop
+	Status int32 // wait status
+	Worker int32
+	CPU    uint32 // the last Request.CPU that the child has moved to
+	Faults uint64 // the worker's page faults, as far as they have been counted
+
+	// These stay when the template is started anew.
+	Loop    LoopRecord
+	History RewindHistory
 }
 
 // Stop is why a request is done.
@@ -305,16 +245,23 @@ const (
 	StopFuzzerGone
 )
 
-// Plugins hands out the coverage map to shared libraries, so that each keeps
-// its range in every worker, whatever the order of loading.
-type Plugins struct {
-	Next    uint32
-	Crowded uint32 // a library found no room, and shares edges with others
-	Ranges  [MaxPlugins]Plugin
+// LoopRecord holds the inputs that a harness's loop has run in one worker. It lies in a System V segment, where each
+// input follows its 32-bit length. The parent sets ID and Size, which is 0 if there is none. The worker sets Used.
+type LoopRecord struct {
+	ID         int32
+	Size, Used uint32
 }
 
-// Plugin is one library's range of the map.
-type Plugin struct {
+// LibraryEdges hands out the coverage map to shared libraries, so that each keeps
+// its range in every worker, whatever the order of loading.
+type LibraryEdges struct {
+	Next    uint32 // the parent starts it after the program's own edges
+	Crowded uint32 // a library found no room, and shares edges with others
+	Ranges  [MaxLibraries]LibraryRange
+}
+
+// LibraryRange is one library's part of the map.
+type LibraryRange struct {
 	ID     uint64
 	Offset uint64
 }

@@ -1,5 +1,18 @@
 package abi
 
+// Reports is what children have to say of a run that did not end well. The parent resets the counts before each request.
+type Reports struct {
+	Recorded uint32    // findings written so far, into a ring
+	Taken    uint32    // those that the parent has read; it sets this
+	Bell     uint32    // a futex that changes with each complete finding
+	Message  [256]byte // what goes with CauseFailure
+	TextSize uint32
+	Text     [1 << 16]byte // what a stock sanitizer printed
+	Findings [MaxFindings]Finding
+	// LeakLists go with the findings of leaks and profiles. They lie apart, so that no other finding has to clear or copy one.
+	LeakLists [MaxFindings]LeakList
+}
+
 // Finding is a bug as the runtime records it, for the parent to explain.
 type Finding struct {
 	Complete uint32 // set last

@@ -2,7 +2,7 @@ package abi
 
 // Capacities for a program without source.
 const (
-	MaxDiversions   = 64
+	MaxOwnFunctions = 64
 	MaxLibcSpans    = 1024
 	MaxCoveredFiles = 256
 )
@@ -11,7 +11,7 @@ const (
 const StaticBias = 0x8000000
 
 // The inspecting variant of a program without source makes its map a set of the blocks that have run. Each is a word
-// with the block's offset in its file, and above that its size, and one more than the file's place among Guest.Covered.
+// with the block's offset in its file, and above that its size, and one more than the file's place among Block.CoveredFiles.
 const (
 	BlockMapSize   = 1 << 22
 	BlockSizeShift = 36
@@ -20,18 +20,18 @@ const (
 
 // Guest is what the plugin and the preloaded library are told of a program without source. Addresses are as in its file.
 type Guest struct {
+	// PluginInterface is the version that QEMU's plugin is to declare, since no one version suits every release.
+	PluginInterface uint32
 	// Inspected has the plugin log comparisons if there is a map for those, and otherwise blocks.
 	Inspected uint32
 	// Debugged has a finding stop gdb, which is attached to QEMU.
 	Debugged uint32
-	// Diversions end with one that has no address.
-	Diversions [MaxDiversions]OwnFunction
+	// OwnFunctions end with one that has no address.
+	OwnFunctions [MaxOwnFunctions]OwnFunction
 	// The next three are for a static program. Libc is its code that reads ahead, where that is loaded, in order, up to an empty span.
 	Path [4096]byte
 	Main uint64
 	Libc [MaxLibcSpans]Span
-	// Covered is filled in by the plugin.
-	Covered [MaxCoveredFiles]CoveredFile
 }
 
 // OwnFunction is a function of the program's whose place the runtime's own of that name takes.
@@ -45,7 +45,7 @@ type OwnFunction struct {
 // Span is a range of addresses.
 type Span struct{ Begin, End uint64 }
 
-// CoveredFile is a file whose code has been translated. The place is free while its Key is 0.
+// CoveredFile is a file whose code has been translated, as the plugin notes it. The slot is free while its Key is 0.
 type CoveredFile struct {
 	Key  uint64
 	Path [1024]byte

@@ -3,19 +3,20 @@ package abi
 // MaxChanging is how many files may be both looked at by a start-up and changed by inputs.
 const MaxChanging = 32
 
-// Late is what workers have learnt about taking a second snapshot, at the end of the program's start-up.
-type Late struct {
+// LateSnapshot is what workers have learnt about taking a second snapshot, at the end of the program's start-up.
+// They set every field. The parent may clear Taken and set Refused.
+type LateSnapshot struct {
 	// Taken is set once a worker has one. With Refused, none takes or keeps one.
 	Taken, Refused uint32
-	ChangingCount  uint64
+	// NoChannels has start-ups end before they make a pipe or a socket, or write a file, since a snapshot could not hold one of those.
+	NoChannels    uint32
+	ChangingCount uint64
 	// Changing are the hashes of the names of files that inputs change. A start-up ends before it looks at one.
 	Changing [MaxChanging]uint64
-	// Histories go with Mailboxes.
-	Histories [MaxMailboxes]History
 }
 
-// History is of one template's workers.
-type History struct {
+// RewindHistory is what one template's workers pass on to the next.
+type RewindHistory struct {
 	StartUpNs uint64
 	// Failures rises with each worker that cannot be rewound, and falls with any other.
 	Failures uint64

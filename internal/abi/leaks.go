@@ -6,20 +6,18 @@ const (
 	RuleSlots = 1 << 16
 )
 
-// Leaks is all that the search for them needs, and what it finds.
-type Leaks struct {
+// LeakOptions say when and how leaks are looked for.
+type LeakOptions struct {
 	On, AtExit uint32
 	Roots      Roots
 	// ExitCode follows a leak by hand. With 0 the program carries on.
 	ExitCode uint32
-	// Found is set with CauseFinding, and Skipped by a search that a thread would not stop for.
-	Found, Skipped uint32
-	// Rules are a hash set of the stacks whose blocks are no leak. Salts go with Mailboxes, and keep variants apart.
-	RuleCount uint32
-	Salts     [MaxMailboxes]uint64
-	Rules     [RuleSlots]uint64
-	// Lists go with Findings.
-	Lists [MaxFindings]LeakList
+}
+
+// LeakRules is a hash set of the stacks whose blocks are no leak.
+type LeakRules struct {
+	Count uint32
+	Slots [RuleSlots]uint64
 }
 
 // Roots are the places in which a pointer keeps a block alive.
@@ -74,14 +72,14 @@ func RuleStep(chain, next uint64) uint64 {
 	return chain ^ chain>>32
 }
 
-// AddRule reports whether the rule is new, and there was room for it.
-func (l *Leaks) AddRule(rule uint64) bool {
+// Add reports whether the rule is new, and there was room for it.
+func (l *LeakRules) Add(rule uint64) bool {
 	for i := range uint64(RuleSlots) {
-		if slot := &l.Rules[(rule+i)%RuleSlots]; *slot == rule || l.RuleCount >= RuleSlots/2 {
+		if slot := &l.Slots[(rule+i)%RuleSlots]; *slot == rule || l.Count >= RuleSlots/2 {
 			break
 		} else if *slot == 0 {
 			*slot = rule
-			l.RuleCount++
+			l.Count++
 			return true
 		}
 	}

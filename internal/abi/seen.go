@@ -11,13 +11,13 @@ import (
 // pattern, which then merely gets checked again.
 func (b *Block) MarkSeen(gate Gate, pattern uint64, coverage []byte) {
 	if gate != GateCoverage {
-		ways := b.Seen[pattern%(SeenSlots/SeenWays)*SeenWays:][:SeenWays]
+		ways := b.SeenPatterns[pattern%(SeenSlots/SeenWays)*SeenWays:][:SeenWays]
 		copy(ways[1:], ways)
 		ways[0] = pattern
 		return
 	}
 	for edge, class := range Hits(coverage) {
-		b.Virgin[edge] |= class
+		b.SeenHits[edge] |= class
 	}
 }
 

@@ -37,8 +37,28 @@ type Bundle struct {
 // ErrNotBundle is the cause when a file has no bundle's mark.
 var ErrNotBundle = errors.New("is not a bundle: make one with `sanshift build`")
 
+// ErrOutdated is the cause when a bundle's manifest IsOutdated.
+var ErrOutdated = errors.New("was built by another release of sanshift")
+
 // Open opens the bundle at a path. Errors call it by the name.
 func Open(path, name string) (*Bundle, error) {
+	b, err := openAnyRevision(path, name)
+	if err == nil && b.IsOutdated() {
+		return nil, errors.Join(fmt.Errorf("%s %w: %s", name, ErrOutdated, b.Rebuild()), b.Close())
+	}
+	return b, err
+}
+
+// ReadManifest reads that of any bundle, even an outdated one.
+func ReadManifest(path string) (*Manifest, error) {
+	b, err := openAnyRevision(path, path)
+	if err != nil {
+		return nil, err
+	}
+	return &b.Manifest, b.Close()
+}
+
+func openAnyRevision(path, name string) (*Bundle, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w: name a bundle that `sanshift build` wrote", err)
@@ -107,7 +127,7 @@ func (b *Bundle) Require(variant string) error {
 	case b.Guest.Static != nil:
 		return fmt.Errorf("%s has no %s variant, being of a static program without source: use %s, and do not look for leaks", b.name, variant, variants.Default.Name)
 	case b.Emulated():
-		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s; to look for leaks, build it again", b.name, variant, variants.Default.Name)
+		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s", b.name, variant, variants.Default.Name)
 	default:
 		stores := slices.DeleteFunc(b.Stores(), func(name string) bool { return !b.Has(name) })
 		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(stores, ", "))
@@ -128,9 +148,6 @@ func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
 func (b *Bundle) Inspecting() (*Bundle, error) {
 	if b.Pending != nil {
 		return nil, b.Require(variants.Inspector.Name)
-	}
-	if b.Inspection == nil && b.Emulated() {
-		return nil, fmt.Errorf("%s cannot record lines or comparisons: run `sanshift build --binary` again", b.name)
 	}
 	if b.Inspection == nil {
 		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)

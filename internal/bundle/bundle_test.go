@@ -1,7 +1,10 @@
 package bundle
 
 import (
+	"archive/zip"
 	"bytes"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,4 +73,24 @@ func FuzzDamageIsNeverSilent(f *testing.F) {
 			t.Errorf("got %q", got)
 		}
 	})
+}
+
+// A bundle from before manifests had a revision.
+func TestAnOutdatedBundleIsRefusedButItsManifestCanBeRead(t *testing.T) {
+	for engine, cure := range map[string]string{"": "run `sanshift build` again", "afl": "link it again"} {
+		content := bytes.NewBufferString(strings.Repeat(" ", markOffset) + mark)
+		archive := zip.NewWriter(content)
+		entry, _ := archive.Create("manifest.json")
+		_, _ = fmt.Fprintf(entry, `{"version": 1, "program": "prog", "edges": 8, "map_size": 64, "lifetimes": true, "engine": %q}`, engine)
+		path := filepath.Join(t.TempDir(), "bundle")
+		if err := errors.Join(archive.Close(), os.WriteFile(path, content.Bytes(), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(path, "bundle"); !errors.Is(err, ErrOutdated) || !strings.HasSuffix(err.Error(), cure) {
+			t.Errorf("got %v, want the cure %q", err, cure)
+		}
+		if m, err := ReadManifest(path); err != nil || !m.IsOutdated() || m.Program != "prog" {
+			t.Errorf("got %+v, %v", m, err)
+		}
+	}
 }

@@ -45,5 +45,5 @@ type Static struct {
 }
 
 func (g *Guest) fits() bool {
-	return len(g.Own) <= abi.MaxDiversions && (g.Static == nil || len(g.Static.Libc) < abi.MaxLibcSpans)
+	return len(g.Own) <= abi.MaxOwnFunctions && (g.Static == nil || len(g.Static.Libc) < abi.MaxLibcSpans)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
@@ -24,8 +25,10 @@ const DifferenceCure = "the bundle may behave otherwise than the program: compil
 
 // Manifest describes a bundle's content.
 type Manifest struct {
-	Version int    `json:"version"`
-	Program string `json:"program"`
+	Version int `json:"version"`
+	// Revision is that of the control block which the variants were compiled for.
+	Revision uint32 `json:"revision"`
+	Program  string `json:"program"`
 	// Identity tells a rebuild of the program from another program.
 	Identity target.Program `json:"identity"`
 	Variants []string       `json:"variants"`
@@ -52,12 +55,6 @@ type Manifest struct {
 	// LSanOptions and Suppressions are what its __lsan_default_options and __lsan_default_suppressions do.
 	LSanOptions  string `json:"lsan_options,omitempty"`
 	Suppressions string `json:"suppressions,omitempty"`
-	// Lifetimes is set if our own stores are new enough to look for leaks and use after return.
-	Lifetimes bool `json:"lifetimes,omitempty"`
-	// Sockets is set if the variants can take an input at one.
-	Sockets bool `json:"sockets,omitempty"`
-	// Fills is set if all objects of the oracle that needs a fill keep one.
-	Fills bool `json:"fills,omitempty"`
 	// OracleLibraries are, for each oracle and for libFuzzer's variant, the libraries that were linked for it. They lie in a folder of its name.
 	OracleLibraries map[string][]string `json:"oracle_libraries,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.
@@ -67,13 +64,11 @@ type Manifest struct {
 	// variants are then libraries to preload, and the first Library is the program.
 	Architecture string `json:"architecture,omitempty"`
 	Guest        Guest  `json:"guest,omitzero"`
-	// PluginInterface is the newest version of QEMU's interface that the plugin speaks. The first release's speaks 1, and has no such field.
-	PluginInterface uint32 `json:"plugin_interface,omitempty"`
 	// Dictionary holds the program's compared constants, as AFL++ takes them.
 	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
-	// Census is nil for a program without source, and in the bundles of the first release.
+	// Census is nil for a program without source, and while variants are pending.
 	Census *Census `json:"census,omitempty"`
 	// Engine is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
 	Engine string `json:"engine,omitempty"`
@@ -137,6 +132,10 @@ func (m *Manifest) Stale() string {
 	}
 	return ""
 }
+
+// IsOutdated reports whether the variants speak another revision of the control block than this sanshift.
+// Such a bundle still runs by itself, since it holds its own parent, but Open refuses it.
+func (m *Manifest) IsOutdated() bool { return m.Revision != abi.Revision }
 
 // Rebuild says how to bring the bundle up to date.
 func (m *Manifest) Rebuild() string {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/abi"
 )
 
 // Contents names the files that go into a bundle.
@@ -69,7 +71,7 @@ func writeEntries(archive *zip.Writer, manifest Manifest, contents Contents) err
 		}
 		return nil
 	}
-	manifest.Version = Version
+	manifest.Version, manifest.Revision = Version, abi.Revision
 	entry, err := create("manifest.json")
 	if err != nil {
 		return err

@@ -213,8 +213,8 @@ func (c *campaign) chooseFuzzer() error {
 	if err != nil {
 		return err
 	}
-	// Each leak counts once, unless the user has said otherwise or the bundle is too old to know the setting.
-	c.manifest, c.leaksOnce = *b, b.Lifetimes && !settings.LeaksCrash
+	// Each leak counts once, unless the user has said otherwise.
+	c.manifest, c.leaksOnce = *b, b.Guest.Static == nil && !settings.LeaksCrash
 	if c.Engine = cmp.Or(c.Engine, config.Engine(b.Engine), config.AFL); c.Engine == config.LibFuzzer {
 		c.fuzzer, err = newLibFuzzer(c)
 	} else {

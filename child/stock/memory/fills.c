@@ -47,20 +47,20 @@ __attribute__((constructor(101))) static void learn_fill(void) {
     return;
   fill_known = true;
   block_attach();
-  fill_byte = block->fills.bytes[mailbox - block->mailboxes];
+  fill_byte = mailbox->fill;
   __sanitizer_install_malloc_and_free_hooks(refill, on_free);
 }
 
 // Before the snapshot no second opinion can be had, so nothing is suspected.
 INLINE bool is_starting(void) { return block->options.serve && !stock_sealed; }
-INLINE bool suspects_nothing(void) { return is_starting() || block->fills.stage == STAGE_SURVEY; }
+INLINE bool suspects_nothing(void) { return is_starting() || block->request.fill_stage == FILL_SURVEY; }
 
 // Looks a byte's read up among the innocent ones, or adds it.
 static bool innocent(u64 read, bool add) {
   bool found = true;
   for (int i = 0; i < 2; i++) {
     read = (read ^ read >> 31) * RULE_FACTOR;
-    u8 *at = &block->fills.innocent[(read >> 32) % INNOCENT_BITS / 8], bit = 1 << (read >> 32) % 8;
+    u8 *at = &block->written_reads[(read >> 32) % WRITTEN_READ_BITS / 8], bit = 1 << (read >> 32) % 8;
     found &= (*at & bit) != 0;
     if (add)
       __atomic_or_fetch(at, bit, __ATOMIC_RELAXED);
@@ -77,16 +77,16 @@ static bool settle(const u8 *bytes, uptr size, uptr pc) {
   if (!fill_byte)
     return false;
   u8 *poison = poison_of(bytes);
-  u32 stage = is_starting() ? STAGE_SUSPECT : block->fills.stage;
+  u32 stage = is_starting() ? FILL_SUSPECT : block->request.fill_stage;
   bool remains = false;
   for (uptr i = 0; i < size; i++) {
     if (!poison[i])
       continue;
     u64 key = read * RULE_FACTOR + i;
     bool written = (bytes[i] ^ fill_byte) & poison[i];
-    if (written && stage == STAGE_SURVEY)
+    if (written && stage == FILL_SURVEY)
       innocent(key, true);
-    if (written || (stage == STAGE_REVIEW && innocent(key, false)))
+    if (written || (stage == FILL_REVIEW && innocent(key, false)))
       poison[i] = 0;
     else
       remains = true;

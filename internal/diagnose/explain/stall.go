@@ -118,7 +118,7 @@ func stallReport(stall *Stall, bug, headline, heading string, stack []report.Fra
 	w.linef("=================================================================")
 	w.linef("==%d==ERROR: AddressSanitizer: %s", stall.Process, headline)
 	if len(stack) == 0 {
-		w.linef("There is no stack: the program gave none. If an older release built the bundle, build it again.\n")
+		w.linef("There is no stack: the program gave none.\n")
 		w.linef("SUMMARY: AddressSanitizer: %s", bug)
 		return w.String()
 	}

@@ -122,7 +122,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		if err != nil {
 			return err
 		}
-		c.Comparisons, c.Occurrences = layout.Comparisons, layout.Occurrences
+		c.Comparisons = layout.Comparisons
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
@@ -162,7 +162,8 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	if h.newDialect && c.CoverageID != runner.NoSegment && !b.Emulated() {
-		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil && e.UseBaton(offered.offset) {
+		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil {
+			e.UseAFLFutex(offered.offset)
 			l.baton, h.baton = offered, true
 		}
 	}

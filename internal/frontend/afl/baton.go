@@ -54,16 +54,16 @@ func offeredBaton(segment, mapSize, segmentSize int) *baton {
 
 func (b *baton) playing() bool { return b != nil && b.inPlay.Load() }
 
-func (b *baton) state() abi.BatonState { return abi.BatonState(atomic.LoadUint32(b.word)) }
+func (b *baton) state() abi.AFLFutexState { return abi.AFLFutexState(atomic.LoadUint32(b.word)) }
 
 // ended is true also of a value that has no meaning, so that nobody waits on one.
-func (b *baton) ended() bool { return b.state() >= abi.BatonEnded }
+func (b *baton) ended() bool { return b.state() >= abi.AFLFutexEnded }
 
 // set leaves the baton alone if it has ended, and reports whether it had not.
-func (b *baton) set(to abi.BatonState) bool {
+func (b *baton) set(to abi.AFLFutexState) bool {
 	for {
 		from := b.state()
-		if from == abi.BatonEnded {
+		if from == abi.AFLFutexEnded {
 			return false
 		}
 		if atomic.CompareAndSwapUint32(b.word, uint32(from), uint32(to)) {
@@ -80,17 +80,17 @@ func (b *baton) wake() {
 
 // asksWithin may return early, and then says no.
 func (b *baton) asksWithin(timeout time.Duration) bool {
-	if timeout > 0 && b.state() == abi.BatonDone {
+	if timeout > 0 && b.state() == abi.AFLFutexDone {
 		limit := unix.NsecToTimespec(int64(timeout))
-		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(abi.BatonDone), uintptr(unsafe.Pointer(&limit)), 0, 0)
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(abi.AFLFutexDone), uintptr(unsafe.Pointer(&limit)), 0, 0)
 	}
-	return b.state() != abi.BatonDone
+	return b.state() != abi.AFLFutexDone
 }
 
 // drop frees whoever waits for the baton, since no closed pipe would. Any goroutine may call it.
 func (b *baton) drop() {
 	if b.playing() {
-		b.set(abi.BatonEnded)
+		b.set(abi.AFLFutexEnded)
 		b.wake()
 	}
 }

@@ -45,7 +45,7 @@ func (c *clock) Pause() time.Duration {
 
 // Stop can do nothing once a fuzzer without a baton has read the pid.
 func (c *clock) Stop() {
-	if c.baton != nil && c.announced && c.baton.set(abi.BatonEnded) {
+	if c.baton != nil && c.announced && c.baton.set(abi.AFLFutexEnded) {
 		c.stopped = true
 		c.baton.wake()
 	}
@@ -93,7 +93,7 @@ func (c *clock) answer(status unix.WaitStatus) error {
 	if c.baton != nil {
 		c.Stop()
 		c.baton.inPlay.Store(false)
-		c.baton.set(abi.BatonEnded)
+		c.baton.set(abi.AFLFutexEnded)
 	}
 	if c.announced {
 		c.announced, c.stopped = false, false
@@ -107,7 +107,7 @@ func (c *clock) answer(status unix.WaitStatus) error {
 
 // pass answers an ordinary run by the baton, and so has the next request come by it. If the baton has ended, it gives the status.
 func (c *clock) pass(status unix.WaitStatus) error {
-	if !c.baton.set(abi.BatonDone) {
+	if !c.baton.set(abi.AFLFutexDone) {
 		return c.answer(status)
 	}
 	c.baton.inPlay.Store(true)

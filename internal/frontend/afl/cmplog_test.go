@@ -19,7 +19,7 @@ func TestACmpLogMapIsKnownByItsSize(t *testing.T) {
 		88_211_456 + 128: {},
 	} {
 		layout, warning, err := layoutOf(size)
-		if layout.NumbersSize != want.slot || layout.InNumbers != want.occurrence || (warning != "") != want.warned || (err != nil) != (want.slot == 0) {
+		if layout.NumbersSize != want.slot || layout.NumbersOccurrence != want.occurrence || (warning != "") != want.warned || (err != nil) != (want.slot == 0) {
 			t.Errorf("%d: got %+v, %q, %v", size, layout, warning, err)
 		}
 	}

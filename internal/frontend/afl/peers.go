@@ -29,10 +29,7 @@ func foreignPeers(t tool) (peers []peer) {
 
 func isBundle(name string) bool {
 	path := resolve(name)
-	b, err := bundle.Open(path, path)
-	if err == nil {
-		_ = b.Close() // it was only read
-	}
+	_, err := bundle.ReadManifest(path)
 	return err == nil || isSelf(path)
 }
 

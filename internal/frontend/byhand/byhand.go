@@ -39,7 +39,7 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	c := judge.Case{Store: setupOf(storeOf(h)), Final: true}
 	offset, replayable := stdinOffset(p.Argv)
 	if replayable {
-		c.Oracles, c.Fills = h.Oracles(), h.Bundle.Fills
+		c.Oracles = h.Oracles()
 	}
 	v, runs := hear(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {

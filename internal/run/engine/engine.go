@@ -110,7 +110,7 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 	}
 	e.savedMap = make([]byte, len(e.Coverage))
 	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
-	e.next.Fills, e.next.PastLeaks = h.Bundle.Fills, e.config.Thorough
+	e.next.PastLeaks = e.config.Thorough
 	e.next.LacksCounter = !h.Has(variants.Counter)
 	if e.config.SkipsFamiliar {
 		e.WatchCrashes()

@@ -21,7 +21,7 @@ func anyCase(t *rapid.T) *Case {
 	})
 	is := func(name string) bool { return rapid.Bool().Draw(t, name) }
 	return &Case{
-		Store: setup.Draw(t, "setup"), Gated: is("gated"), HasReference: is("reference"), Prove: is("prove"), Count: is("count"), Fills: is("fills"),
+		Store: setup.Draw(t, "setup"), Gated: is("gated"), HasReference: is("reference"), Prove: is("prove"), Count: is("count"),
 		Oracles: variants.Oracles()[:rapid.IntRange(0, 2).Draw(t, "oracles")], Challenger: rapid.Ptr(setup, true).Draw(t, "challenger"),
 		Recent: [][]byte{[]byte("a"), []byte("b")}[:rapid.IntRange(0, 2).Draw(t, "recent")],
 	}

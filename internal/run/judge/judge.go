@@ -27,8 +27,8 @@ type Case struct {
 	// Gated has the input run unchecked first.
 	Gated   bool
 	Oracles []*traits.Variant
-	// Fills is set if the oracle that needs a fill has one, and PastLeaks if a leak is not to keep the oracles from running.
-	Fills, PastLeaks bool
+	// PastLeaks is set if a leak is not to keep the oracles from running.
+	PastLeaks bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
 	HasReference bool
 	// LacksCounter is set while the variant that counts is still being built.

@@ -74,7 +74,7 @@ func hear(c *Case, take func(Step) Run) (Verdict, []Run) {
 func TestTheRules(t *testing.T) {
 	shadow, rewound := store("minshadow", Fresh), store("minshadow", Reused)
 	oracles := variants.Oracles()[:1]
-	filled := Case{Store: shadow, Oracles: variants.Oracles()[1:], Fills: true}
+	filled := Case{Store: shadow, Oracles: variants.Oracles()[1:]}
 	suspicion := func(review string) []string {
 		return []string{"first minshadow/1/fresh: new", "consult memory/0/fresh: uninit", "consult survey memory/0/fresh: clean", "consult review memory/0/fresh: " + review}
 	}

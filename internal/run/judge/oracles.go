@@ -7,7 +7,7 @@ import "slices"
 func (h *hearing) consultOracles() {
 	for _, oracle := range h.Oracles {
 		r := h.complete(Consult, Setup{Variant: oracle})
-		if r.ending() == crashed && oracle.Stock.Fills && h.Fills {
+		if r.ending() == crashed && oracle.Stock.Fills {
 			h.complete(Consult, Setup{Variant: oracle, Opinion: Survey})
 			r = h.complete(Consult, Setup{Variant: oracle, Opinion: Review})
 			if r.reports() && !h.complete(Consult, Setup{Variant: oracle, Opinion: SecondReview}).reports() {

@@ -56,8 +56,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	r.Step = step
 	h.clearCause()
 	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
-	h.block.Mailboxes[0] = abi.Mailbox{Explain: 1, HeapGiB: uint32(step.HeapGiB)}
-	h.describeSetup(0, step.Setup)
+	h.resetMailbox(&h.block.Mailboxes[0], step.Setup, true)
 	h.beginOpinion(step.Opinion)
 	if r.Err = h.shareInput(&a); r.Err != nil {
 		return r
@@ -121,9 +120,9 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Sign
 			}
 		case <-ended:
 			// A child that has died will not complete its last finding.
-			h.block.Findings[(h.block.Recorded-1)%abi.MaxFindings].Complete = 1
+			h.block.Reports.Findings[(h.block.Reports.Recorded-1)%abi.MaxFindings].Complete = 1
 			h.takeRecorded(r, a)
-			h.block.Findings[(h.block.Recorded-1)%abi.MaxFindings].Complete = 0
+			h.block.Reports.Findings[(h.block.Reports.Recorded-1)%abi.MaxFindings].Complete = 0
 			r.Status, r.Err = Reap(pid), errors.Join(r.Err, attachErr)
 			return
 		}
@@ -144,23 +143,23 @@ func inForeground() bool {
 func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
 	b := h.block
 	for range abi.MaxFindings {
-		complete := &b.Findings[b.Printed%abi.MaxFindings].Complete
-		if b.Printed == atomic.LoadUint32(&b.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
+		complete := &b.Reports.Findings[b.Reports.Taken%abi.MaxFindings].Complete
+		if b.Reports.Taken == atomic.LoadUint32(&b.Reports.Recorded) || atomic.SwapUint32(complete, 0) == 0 {
 			return
 		}
-		if b.Findings[b.Printed%abi.MaxFindings].Bug != abi.BugQuestion {
+		if b.Reports.Findings[b.Reports.Taken%abi.MaxFindings].Bug != abi.BugQuestion {
 			h.takeFinding(r, a)
 		} else if r.Err = h.answer(r.Variant, a); r.Err != nil {
 			return
 		}
-		atomic.AddUint32(&b.Printed, 1)
-		futex(&b.Printed, futexWake, math.MaxInt32)
+		atomic.AddUint32(&b.Reports.Taken, 1)
+		futex(&b.Reports.Taken, futexWake, math.MaxInt32)
 	}
 }
 
 func (h *Host) takeFinding(r *judge.Run, a *Alone) {
 	latest := *r
-	h.readRecorded(&latest, h.block.Printed)
+	h.readRecorded(&latest, h.block.Reports.Taken)
 	// With new rules, the child looks for leaks again.
 	if added, _ := h.Suppress(&latest); added {
 		return

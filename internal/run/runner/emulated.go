@@ -31,14 +31,11 @@ func (h *Host) underEmulator(l launch) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if qemu.PluginInterface() > max(h.Bundle.PluginInterface, 1) {
-		return nil, fmt.Errorf("%s, is too new for this bundle's plugin: run `sanshift build --binary` again", qemu)
-	}
 	plugin, err := h.executable(bundle.Plugin)
 	if err != nil {
 		return nil, err
 	}
-	l.files[abi.FDPlugin], h.block.PluginInterface = plugin.Fd(), qemu.PluginInterface()
+	l.files[abi.FDPlugin], h.block.Guest.PluginInterface = plugin.Fd(), qemu.PluginInterface()
 	h.describeGuest(guest, l)
 	argv := []string{qemu.Path, "-0", h.Bundle.Source.Path, "-plugin", descriptorPath(abi.FDPlugin)}
 	if h.Getenv("QEMU_CPU") == "" {
@@ -85,8 +82,8 @@ func (h *Host) describeGuest(guest *toolchain.Guest, l launch) {
 	g := &h.block.Guest
 	g.Inspected, g.Debugged = flag(h.Inspecting()), flag(l.stub != "")
 	for i, f := range h.Bundle.Guest.Own {
-		g.Diversions[i] = abi.OwnFunction{Address: f.Address, Room: uint32(min(f.Room, 64)), Chooses: flag(f.Chooses)}
-		copy(g.Diversions[i].Name[:len(g.Diversions[i].Name)-1], f.Name)
+		g.OwnFunctions[i] = abi.OwnFunction{Address: f.Address, Room: uint32(min(f.Room, 64)), Chooses: flag(f.Chooses)}
+		copy(g.OwnFunctions[i].Name[:len(g.OwnFunctions[i].Name)-1], f.Name)
 	}
 	if static := h.Bundle.Guest.Static; static != nil {
 		g.Main = static.Main
@@ -135,8 +132,8 @@ func (h *Host) GuestFolders() []string {
 
 // CoveredFiles are those in which the inspecting variant of such a program has found blocks so far.
 func (h *Host) CoveredFiles() (paths []string) {
-	for i := range h.block.Guest.Covered {
-		paths = append(paths, unix.ByteSliceToString(h.block.Guest.Covered[i].Path[:]))
+	for i := range h.block.CoveredFiles {
+		paths = append(paths, unix.ByteSliceToString(h.block.CoveredFiles[i].Path[:]))
 	}
 	return paths
 }
@@ -147,5 +144,5 @@ func (h *Host) ownTime(running time.Duration) time.Duration {
 	if running > SecondRunDeadline {
 		return running
 	}
-	return min(running, sinceMonotonic(h.block.Translated))
+	return min(running, sinceMonotonic(max(h.block.Run.TranslatedAt, h.block.Run.SnapshotDoneAt)))
 }

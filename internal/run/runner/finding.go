@@ -74,8 +74,8 @@ func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
 
 func (h *Host) clearCause() {
 	h.block.Run.Cause, h.block.Run.Answer = abi.CauseNone, abi.AnswerSeen
-	h.block.Recorded, h.block.Printed, h.block.TextSize, h.block.Findings[0].Complete = 0, 0, 0, 0
-	h.block.Leaks.Found, h.block.Crashes.Place, h.block.Crashes.Familiar = 0, 0, 0
+	h.block.Reports.Recorded, h.block.Reports.Taken, h.block.Reports.TextSize, h.block.Reports.Findings[0].Complete = 0, 0, 0, 0
+	h.block.Run.Leaked, h.block.Run.CrashSite, h.block.Run.Duplicate = 0, 0, 0
 }
 
 // readCause notes why the runtime ended a run, and what it has to say.
@@ -83,24 +83,24 @@ func (h *Host) readCause(r *judge.Run) {
 	switch r.Cause = h.block.Run.Cause; {
 	case r.Cause == abi.CauseNone:
 	case r.Cause == abi.CauseFailure:
-		r.Failure = fmt.Errorf("the %s variant %s", r.Variant.Name, unix.ByteSliceToString(h.block.Message[:]))
+		r.Failure = fmt.Errorf("the %s variant %s", r.Variant.Name, unix.ByteSliceToString(h.block.Reports.Message[:]))
 	case r.Variant.Stock != nil:
-		printed := h.block.Text[:min(int(h.block.TextSize), len(h.block.Text))]
+		printed := h.block.Reports.Text[:min(int(h.block.Reports.TextSize), len(h.block.Reports.Text))]
 		r.Report, r.Pid = h.symbolizer(r.Variant).Rename(string(printed)), os.Getpid()
-	case h.block.Recorded > 0 && (r.Report == "" || h.block.Options.Serve != 0): // by hand they have been read as they came
+	case h.block.Reports.Recorded > 0 && (r.Report == "" || h.block.Options.Serve != 0): // by hand they have been read as they came
 		h.readRecorded(r, 0)
 	}
-	r.Leak = r.Cause == abi.CauseFinding && (leaks.AreIn(r.Report) || (r.Report == "" && h.block.Leaks.Found != 0))
-	if h.block.Leaks.Skipped != 0 {
+	r.Leak = r.Cause == abi.CauseFinding && (leaks.AreIn(r.Report) || (r.Report == "" && h.block.Run.Leaked != 0))
+	if h.block.Run.LeakSearchSkipped != 0 {
 		h.WarnOnce("a search for leaks was left out, because a thread would not stop: have the program end its threads, or unblock their signals")
 	}
 }
 
 // readRecorded explains what one of our own runtimes recorded.
 func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
-	recorded := h.block.Findings[ticket%abi.MaxFindings]
+	recorded := h.block.Reports.Findings[ticket%abi.MaxFindings]
 	if r.Pid = int(recorded.Pid); recorded.Bug == abi.BugLeak {
-		r.Report = explain.Leaks(&recorded, &h.block.Leaks.Lists[ticket%abi.MaxFindings], h.Bundle.Program, h.LSan.MaxLeaks)
+		r.Report = explain.Leaks(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings], h.Bundle.Program, h.LSan.MaxLeaks)
 	} else {
 		r.Report = explain.Finding(&recorded, h.Bundle.Program)
 	}

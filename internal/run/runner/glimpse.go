@@ -55,7 +55,7 @@ func (p *Pool) Glimpse() (g Glimpse, err error) {
 		return g, nil
 	}
 	g.Running = true
-	g.InStartUp = sinceMonotonic(atomic.LoadUint64(&p.block.Run.StartedAt)) < time.Duration(atomic.LoadUint64(&p.block.Late.Histories[t.index].StartUpNs))
+	g.InStartUp = sinceMonotonic(atomic.LoadUint64(&p.block.Run.StartedAt)) < time.Duration(atomic.LoadUint64(&t.mailbox.History.StartUpNs))
 	// The target can write to the mailbox, so the kernel has to confirm whose child that is.
 	worker := int(atomic.LoadInt32(&t.mailbox.Worker))
 	if state, parent := stateOf(worker); worker <= 0 || parent != int(p.underWay.pid.Load()) || state == "Z" {
@@ -187,7 +187,7 @@ func (h *Host) Places(v *traits.Variant, frames []report.Frame) [][]explain.Plac
 // StartUp is how long the program last took to get to its input, and whether a late snapshot has been taken there.
 func (p *Pool) StartUp() (took time.Duration, skipped bool) {
 	if t := p.underWay.first.Load(); t != nil {
-		took = time.Duration(p.block.Late.Histories[t.index].StartUpNs)
+		took = time.Duration(t.mailbox.History.StartUpNs)
 	}
 	return took, p.block.Late.Taken != 0
 }

@@ -98,7 +98,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if h.Inspecting() {
 		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = profiler.Store(variants.Inspector.Name), gate.Off, ""
 	} else if store := h.StoreForOptions(h.Settings.Store); store != h.Settings.Store {
-		h.Warn(fmt.Sprintf("%s selects the %s store here: %s", h.ASan.Lifetimes(), store, h.cureForOptions()))
+		h.Warn(fmt.Sprintf("%s selects the %s store here: the one that is set cannot look for that", h.ASan.Lifetimes(), store))
 		h.Settings.Store = store
 	}
 	if h.Bundle.Emulated() && h.ASan.On(config.DetectAfterReturn) {
@@ -109,9 +109,6 @@ func (h *Host) open(asanDefaults string) (err error) {
 	}
 	if h.Settings.Socket != "" && h.Bundle.Guest.Static != nil {
 		return errors.New("a static program cannot take its input at a socket: use a dynamically linked build")
-	}
-	if h.Settings.Socket != "" && !h.Bundle.Sockets {
-		return errors.New("the bundle is too old to take its input at a socket: " + h.Bundle.Rebuild())
 	}
 	if changed := h.Bundle.Stale(); changed != "" {
 		h.Warn(changed + " has changed since this bundle was built: " + h.Bundle.Rebuild())
@@ -196,7 +193,7 @@ func (h *Host) makeBlock() (err error) {
 	h.OnClose(func() error { return unix.Munmap(h.blockMemory) })
 	h.block = (*abi.Block)(unsafe.Pointer(&h.blockMemory[0]))
 	h.block.Magic, h.block.Revision = abi.Magic, abi.Revision
-	h.block.Plugins.Next = uint32(h.Bundle.Edges+4095) &^ 4095
+	h.block.LibraryEdges.Next = uint32(h.Bundle.Edges+4095) &^ 4095
 	return nil
 }
 

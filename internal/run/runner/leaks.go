@@ -43,20 +43,13 @@ func (h *Host) StoreForOptions(store profiler.Store) profiler.Store {
 	switch v := variants.Named(store); {
 	case h.ASan.Lifetimes() == "":
 		return store
-	case !h.Bundle.Lifetimes:
+	case h.Bundle.Guest.Static != nil: // no store of it can, which RequireStore then says
 		return profiler.Store(variants.Reference.Name)
 	case v != nil && !v.Lifetimes:
 		return profiler.Store(variants.Default.Name)
 	default:
 		return store
 	}
-}
-
-func (h *Host) cureForOptions() string {
-	if h.Bundle.Lifetimes {
-		return "the one that is set cannot look for that"
-	}
-	return "for full speed, build the bundle again"
 }
 
 // MaySpare reports whether some leaks may turn out not to count. Telling which takes their stacks.
@@ -89,7 +82,7 @@ func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 	all = true
 	for _, l := range h.leaksOf(r) {
 		if frame, ok := h.suppressions.Match(l); ok {
-			added = h.block.Leaks.AddRule(h.rulesFor(r.Variant).Through(frame)) || added
+			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).Through(frame)) || added
 		} else if l.IsCause {
 			all = false
 		}
@@ -101,7 +94,7 @@ func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 func (h *Host) SpareListed(r *judge.Run) (added bool) {
 	for _, l := range h.leaksOf(r) {
 		if _, suppressed := h.suppressions.Match(l); l.IsCause && !suppressed {
-			added = h.block.Leaks.AddRule(h.rulesFor(r.Variant).Like(l)) || added
+			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).Like(l)) || added
 		}
 	}
 	return added

@@ -82,14 +82,9 @@ func (s leaseSigns) state() LeaseState {
 	}
 }
 
-// UseBaton has leases go by the baton at an offset of the coverage segment, and not by the pipes. The caller puts it
-// in play before each. It reports whether the variants know how, which a template that has started has told.
-func (p *Pool) UseBaton(offset uint32) bool {
-	if p.byBaton = p.block.Baton.Known != 0; p.byBaton {
-		p.block.Baton.Offset = offset
-	}
-	return p.byBaton
-}
+// UseAFLFutex has leases go by AFL's futex, at an offset of the coverage segment, and not by the pipes.
+// The caller must have answered a request by that futex before each.
+func (p *Pool) UseAFLFutex(offset uint32) { p.byFutex, p.block.Lease.FutexOffset = true, offset }
 
 // Lend gives out a lease for so many inputs. The child names the sentinel as the pid of each.
 func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel int) (Lease, error) {
@@ -98,7 +93,7 @@ func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel 
 		return Lease{}, err
 	}
 	l := Lease{pool: p, template: t, setup: s, before: p.totals(), answered: p.block.Run.Answered, moved: time.Now()}
-	p.block.Run.Sentinel = int32(sentinel)
+	p.block.Lease.Sentinel = int32(sentinel)
 	p.open(t, inputs, p.gate)
 	return l, nil
 }
@@ -113,7 +108,7 @@ func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseSt
 	}.state()
 	switch state {
 	case overdue: // whoever leaves PhaseRunning first is the one who writes to the fuzzer
-		if state = Held; atomic.CompareAndSwapUint32((*uint32)(&run.Phase), uint32(abi.PhaseRunning), uint32(abi.PhaseAnnounced)) {
+		if state = Held; atomic.CompareAndSwapUint32((*uint32)(&p.block.Phase), uint32(abi.PhaseRunning), uint32(abi.PhaseAnnounced)) {
 			state = HandedBack
 		}
 	case failed:
@@ -156,28 +151,28 @@ func (l *Lease) SoFar() (u Usage) {
 }
 
 // Recall ends the lease after the next answer.
-func (l *Lease) Recall() { atomic.StoreUint32(&l.pool.block.Run.Recall, 1) }
+func (l *Lease) Recall() { atomic.StoreUint32(&l.pool.block.Lease.Recall, 1) }
 
 // TakeTimeout reports whether a request that a child has read since the last call told of a timeout.
-func (p *Pool) TakeTimeout() bool { return atomic.SwapUint32(&p.block.Run.Killed, 0) != 0 }
+func (p *Pool) TakeTimeout() bool { return atomic.SwapUint32(&p.block.Lease.TimedOut, 0) != 0 }
 
 // stalled notices a child that holds the lease but takes no request, as a stopped one does.
 func (l *Lease) stalled() bool {
-	run := &l.pool.block.Run
-	idle := run.Phase == abi.PhaseWaiting && run.Word == abi.NoWord
-	if run.Answered != l.answered || run.Phase == abi.PhaseRunning || (idle && !l.pool.Fuzzer.AsksWithin(0)) {
-		l.answered, l.moved = run.Answered, time.Now()
+	b := l.pool.block
+	idle := b.Phase == abi.PhaseWaiting && b.Lease.Word == abi.NoWord
+	if b.Run.Answered != l.answered || b.Phase == abi.PhaseRunning || (idle && !l.pool.Fuzzer.AsksWithin(0)) {
+		l.answered, l.moved = b.Run.Answered, time.Now()
 	}
 	return time.Since(l.moved) > grace
 }
 
 // requestSurvives tells whether a child that died under a lease left a request unanswered.
 func (l *Lease) requestSurvives() bool {
-	if l.pool.byBaton { // it shows a request until that is answered
+	if l.pool.byFutex { // it shows a request until that is answered
 		return l.pool.Fuzzer.AsksWithin(0)
 	}
-	if run := &l.pool.block.Run; run.Phase != abi.PhaseReplying {
-		return run.Word != abi.NoWord
+	if b := l.pool.block; b.Phase != abi.PhaseReplying {
+		return b.Lease.Word != abi.NoWord
 	}
 	// It died at its write. If that got through, the fuzzer will soon ask again.
 	return !l.pool.Fuzzer.HasUnread() && !l.pool.Fuzzer.AsksWithin(grace)

@@ -14,7 +14,7 @@ import (
 // symbolizes reports whether frames get their names now. Those who ask for none look them up later in
 // each frame's module, so a bundle that was made for them gives names wherever that would fail.
 func (h *Host) symbolizes(v *traits.Variant) bool {
-	othersWill := h.Bundle.Engine != "" || h.block.Questions.Consults != 0 || v == variants.LibFuzzer
+	othersWill := h.Bundle.Engine != "" || h.block.Options.AskOracles != 0 || v == variants.LibFuzzer
 	return h.ASan.On("symbolize") || (othersWill && (v.Name != h.Bundle.Face || h.place.temporary))
 }
 

@@ -12,12 +12,12 @@ const loopRecordSize = 8 << 20
 
 // loopRecord is where a harness's loop notes the inputs that it has run.
 type loopRecord struct {
-	*abi.Loop
+	*abi.LoopRecord
 	memory []byte
 }
 
 func (p *Pool) newLoopRecord(mailbox int) (r loopRecord, err error) {
-	r.Loop = &p.block.Loops[mailbox]
+	r.LoopRecord = &p.block.Mailboxes[mailbox].Loop
 	if r.memory, r.ID, err = p.attach(NoSegment, loopRecordSize); err == nil {
 		r.Size = loopRecordSize
 	}
@@ -25,7 +25,7 @@ func (p *Pool) newLoopRecord(mailbox int) (r loopRecord, err error) {
 }
 
 func (r loopRecord) inputs() (inputs [][]byte) {
-	if r.Loop == nil {
+	if r.LoopRecord == nil {
 		return nil
 	}
 	for rest := slices.Clone(r.memory[:min(int(r.Used), len(r.memory))]); len(rest) >= 4; {

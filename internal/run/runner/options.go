@@ -44,37 +44,36 @@ func (h *Host) setOptions() {
 	on := func(name string) uint32 { return flag(h.ASan.On(name)) }
 	o := &h.block.Options
 	*o = abi.Options{
-		MaxAllocation: uint64(h.ASan.Int("max_allocation_size_mb")) << 20,
-		Quarantine:    uint64(h.ASan.Int("quarantine_size_mb")) << 20,
-		RSSLimit:      h.RSSLimit(),
-		Parent:        int32(os.Getpid()),
-		CoverageID:    -1,
-		InputID:       -1,
-		MapSize:       uint32(h.Bundle.MapSize),
-		Deferred:      flag(h.Bundle.Deferred),
-		WarmLocale:    flag(h.Bundle.SetsLocale),
-		MayReturnNull: on("allocator_may_return_null"),
-		HaltOnError:   on("halt_on_error"),
-		AbortOnError:  on("abort_on_error"),
-		ExitCode:      uint32(h.ASan.Int("exitcode")),
-		CheckMismatch: on("alloc_dealloc_mismatch"),
-		CheckNewSize:  on("new_delete_type_mismatch"),
-		CheckODR:      on("detect_odr_violation"),
-		CheckVectors:  on("detect_container_overflow"),
-	}
-	l := &h.block.Leaks
-	l.On, l.AtExit, l.Roots, l.ExitCode = flag(h.LSan.On), flag(h.LSan.AtExit), h.LSan.Roots, uint32(h.LSan.ExitCode)
-	h.block.AfterReturn = on(config.DetectAfterReturn)
-	h.block.More = abi.MoreOptions{
-		LeastRedzone: uint32(h.ASan.Int("redzone")), FakeRingLog: uint32(min(max(h.ASan.Int("max_uar_stack_size_log"), 16), 20)),
-		LooseMemcmp: 1 - on("strict_memcmp"), LooseUsableSize: 1 - on("check_malloc_usable_size"),
+		MaxAllocation:   uint64(h.ASan.Int("max_allocation_size_mb")) << 20,
+		Quarantine:      uint64(h.ASan.Int("quarantine_size_mb")) << 20,
+		RSSLimit:        h.RSSLimit(),
+		Parent:          int32(os.Getpid()),
+		CoverageID:      -1,
+		InputID:         -1,
+		MapSize:         uint32(h.Bundle.MapSize),
+		Deferred:        flag(h.Bundle.Deferred),
+		WarmLocale:      flag(h.Bundle.SetsLocale),
+		MayReturnNull:   on("allocator_may_return_null"),
+		HaltOnError:     on("halt_on_error"),
+		AbortOnError:    on("abort_on_error"),
+		ExitCode:        uint32(h.ASan.Int("exitcode")),
+		CheckMismatch:   on("alloc_dealloc_mismatch"),
+		CheckNewSize:    on("new_delete_type_mismatch"),
+		CheckODR:        on("detect_odr_violation"),
+		CheckVectors:    on("detect_container_overflow"),
+		LeastRedzone:    uint32(h.ASan.Int("redzone")),
+		LooseMemcmp:     1 - on("strict_memcmp"),
+		LooseUsableSize: 1 - on("check_malloc_usable_size"),
+		AfterReturn:     on(config.DetectAfterReturn),
+		FakeRingLog:     uint32(min(max(h.ASan.Int("max_uar_stack_size_log"), 16), 20)),
+		Leaks:           abi.LeakOptions{On: flag(h.LSan.On), AtExit: flag(h.LSan.AtExit), Roots: h.LSan.Roots, ExitCode: uint32(h.LSan.ExitCode)},
 	}
 	h.block.Socket = abi.Socket{Separator: binary.NativeEndian.Uint64([]byte(config.MessageSeparator))}
 	copy(h.block.Socket.Name[:], h.Settings.Socket)
 	for name, signal := range signalOptions {
 		o.HandleSignals |= uint64(on(name)) << (signal - 1)
 		if h.ASan.Int(name) == 2 || (h.ASan.On(name) && !h.ASan.On("allow_user_segv_handler")) {
-			h.block.More.KeptSignals |= 1 << (signal - 1)
+			o.KeptSignals |= 1 << (signal - 1)
 		}
 	}
 }
@@ -82,23 +81,23 @@ func (h *Host) setOptions() {
 // opinions are the fill and the stage of each. A survey's fill is the complement of the first, so that each bit is tried both ways.
 var opinions = map[judge.Opinion]struct {
 	fill  uint8
-	stage abi.Stage
+	stage abi.FillStage
 }{
-	judge.FirstOpinion: {0xa6, abi.StageSuspect}, judge.Survey: {0x59, abi.StageSurvey},
-	judge.Review: {0xa6, abi.StageReview}, judge.SecondReview: {0xd3, abi.StageReview},
+	judge.FirstOpinion: {0xa6, abi.FillSuspect}, judge.Survey: {0x59, abi.FillSurvey},
+	judge.Review: {0xa6, abi.FillReview}, judge.SecondReview: {0xd3, abi.FillReview},
 }
 
-// describeSetup tells the process that is about to take the mailbox what does not fit in there.
-func (h *Host) describeSetup(mailbox int, s judge.Setup) {
-	h.block.Leaks.Salts[mailbox] = h.rulesFor(s.Variant).Salt()
-	if h.Bundle.Fills {
-		h.block.Fills.Bytes[mailbox] = opinions[s.Opinion].fill
+// resetMailbox prepares one for the process that is about to take it.
+func (h *Host) resetMailbox(m *abi.Mailbox, s judge.Setup, explains bool) {
+	*m = abi.Mailbox{
+		LeakSalt: h.rulesFor(s.Variant).Salt(), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB), Fill: uint32(opinions[s.Opinion].fill),
+		Loop: m.Loop, History: m.History,
 	}
 }
 
 // beginOpinion comes before each run.
 func (h *Host) beginOpinion(o judge.Opinion) {
-	if h.block.Fills.Stage = opinions[o].stage; o == judge.Survey {
-		clear(h.block.Fills.Innocent[:])
+	if h.block.Request.FillStage = opinions[o].stage; o == judge.Survey {
+		clear(h.block.WrittenReads[:])
 	}
 }

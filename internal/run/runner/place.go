@@ -43,7 +43,7 @@ func (h *Host) openPlace() error {
 	if err != nil {
 		return fmt.Errorf("cannot find the bundle's path: %w: mount /proc", err)
 	}
-	own, links := h.Bundle.OwnPath(path), &h.block.Links
+	own, links := h.Bundle.OwnPath(path), &h.block.Paths
 	h.holdOpen(&links.Program, own)
 	h.holdOpen(&links.Bundle, path)
 	copy(links.Block[:], linkTo(int(h.blockFile.Fd())))

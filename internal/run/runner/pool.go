@@ -29,7 +29,6 @@ type Wiring struct {
 	Stdout, Stderr      *os.File // nil discards
 	// Comparisons is where the inspecting variant logs for CmpLog.
 	Comparisons abi.Comparisons
-	Occurrences abi.Occurrences
 	// Explain has crashes come with a report.
 	Explain bool
 	// Fuzzer, if set, is on AFL's pipes, which can then be lent to a child.
@@ -48,7 +47,7 @@ type Pool struct {
 	gate      abi.Gate
 	templates map[judge.Setup]*template
 	usage     Usage
-	byBaton   bool
+	byFutex   bool
 	underWay  underWay
 }
 
@@ -72,7 +71,6 @@ func NewPool(h *Host, w Wiring) (p *Pool, err error) {
 	}
 	copy(o.InputPath[:], p.InputPath)
 	o.Serve, o.Delivery, o.InputLimit, h.block.Comparisons = 1, p.Delivery, uint32(p.InputLimit), p.Comparisons
-	h.block.Occurrences = p.Occurrences
 	h.OnClose(func() error {
 		for _, t := range p.templates {
 			t.stop()
@@ -140,14 +138,14 @@ func inputIn(segment []byte) []byte {
 
 // SetGate has first runs answer whether their pattern is new. A share of those that are not is passed on all the same.
 func (p *Pool) SetGate(gate abi.Gate, share float64) {
-	p.gate, p.block.Run.Audit = gate, uint32(math.Round(share*math.MaxUint32))
+	p.gate, p.block.Request.Audit = gate, uint32(math.Round(share*math.MaxUint32))
 }
 
 // MarkSeen has the gate let a pattern through from now on. It takes the coverage to be that pattern's.
 func (p *Pool) MarkSeen(pattern uint64) { p.block.MarkSeen(p.gate, pattern, p.Coverage) }
 
 // WatchCrashes has rewinding workers tell where they crash, and go on if LearnCrash has made that familiar.
-func (p *Pool) WatchCrashes() { p.block.Crashes.Wanted = 1 }
+func (p *Pool) WatchCrashes() { p.block.Options.WatchCrashes = 1 }
 
 // LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
 func (p *Pool) LearnCrash(r *judge.Run) {
@@ -165,15 +163,15 @@ func (p *Pool) SetLookups(limit uint64) { p.block.Options.TreeBudget = limit }
 func (p *Pool) BringChildHere() {
 	var cpu uint32
 	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0); errno == 0 {
-		p.block.Run.CPU = cpu + 1
+		p.block.Request.CPU = cpu + 1
 	}
 }
 
 // Crowded reports whether a library has found no room in the coverage map.
-func (p *Pool) Crowded() bool { return p.block.Plugins.Crowded != 0 }
+func (p *Pool) Crowded() bool { return p.block.LibraryEdges.Crowded != 0 }
 
 // TakeThreaded reports whether a rewinding worker has had threads since the last call.
-func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Threaded, 0) != 0 }
+func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Run.Threaded, 0) != 0 }
 
 // DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
 func (p *Pool) DropLateSnapshots() bool {

@@ -27,7 +27,7 @@ func futex(word *uint32, operation int, value uint32) {
 
 // listenForBell tells at once of each finding or question, for which a child that runs alone waits.
 func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
-	bell, rings, stopping, stopped := &h.block.Questions.Bell, make(chan struct{}), make(chan struct{}), make(chan struct{})
+	bell, rings, stopping, stopped := &h.block.Reports.Bell, make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for {
@@ -51,7 +51,7 @@ func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
 // shareInput has the child show us each input, if anyone wants to see one.
 func (h *Host) shareInput(a *Alone) (err error) {
 	if a.Oracles != nil || a.Leaked != nil {
-		h.block.Options.InputLimit, h.block.Questions.Consults = SharedInputLimit, flag(a.Oracles != nil)
+		h.block.Options.InputLimit, h.block.Options.AskOracles = SharedInputLimit, flag(a.Oracles != nil)
 		a.input, h.block.Options.InputID, err = h.attach(NoSegment, 4+SharedInputLimit)
 	}
 	return err
@@ -59,17 +59,17 @@ func (h *Host) shareInput(a *Alone) (err error) {
 
 // answer takes the question that is next in the ring.
 func (h *Host) answer(v *traits.Variant, a *Alone) error {
-	q, slot := &h.block.Questions, h.block.Printed%abi.MaxFindings
-	recorded := &h.block.Findings[slot]
+	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
+	recorded := &h.block.Reports.Findings[slot]
 	said := &Finding{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
 	switch q.Question {
 	case abi.AskStack:
 		said.Text = explain.Stack(recorded, h.Bundle.Program)
 		h.print(said, "")
 	case abi.AskProfile:
-		said.Text = explain.Profile(recorded, &h.block.Leaks.Lists[slot], h.Bundle.Program)
+		said.Text = explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Bundle.Program)
 		h.print(said, "")
-	case abi.AskPlace:
+	case abi.AskSymbol:
 		frame := explain.FrameOf(recorded, h.Bundle.Program)
 		if h.ASan.On("symbolize") {
 			frame = said.symbolizer.Name(frame)
@@ -81,7 +81,7 @@ func (h *Host) answer(v *traits.Variant, a *Alone) error {
 			return nil
 		}
 		found, err := a.Oracles(inputIn(a.input))
-		if q.Found = flag(found); err != nil {
+		if q.OraclesFound = flag(found); err != nil {
 			return err
 		}
 		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)

@@ -25,8 +25,5 @@ func (p *Pool) WatchReading() (mayHaveRead func() bool) {
 	works := os.WriteFile(path, []byte{0}, 0o600) == nil && forget()
 	_, err := os.ReadFile(path)
 	works = works && err == nil && !untouched() && forget()
-	return func() bool {
-		harness := p.block.Harness
-		return !works || !untouched() || harness == abi.HarnessUsed || (harness == abi.HarnessUntold && (p.Bundle.Deferred || p.Bundle.Loops))
-	}
+	return func() bool { return !works || !untouched() || p.block.Run.InputFromMemory != 0 }
 }

@@ -101,7 +101,7 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	}
 	// Starting the template has counted too.
 	run.Accesses, run.Inserts, run.Deletes = 0, 0, 0
-	heap, rss, spent, spentBy := run.HeapPeak, run.PeakRSS, run.Spent, run.SpentBy
+	heap, rss, spent, spentBy := run.HeapPeak, run.PeakRSS, run.GiveUp, run.GiveUpCall
 	clear(p.Coverage)
 	started := time.Now()
 	p.open(t, 0, gate)
@@ -114,7 +114,7 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	if r.Purpose == judge.First {
 		p.usage.add(p.totals(), before)
 	} else if r.Purpose.Aside() {
-		run.HeapPeak, run.PeakRSS, run.Spent, run.SpentBy = heap, rss, spent, spentBy
+		run.HeapPeak, run.PeakRSS, run.GiveUp, run.GiveUpCall = heap, rss, spent, spentBy
 	}
 	return true
 }
@@ -133,14 +133,14 @@ func (p *Pool) awaitTaking(ctx context.Context, t *template, asked time.Time) bo
 }
 
 func (p *Pool) phase() abi.Phase {
-	return abi.Phase(atomic.LoadUint32((*uint32)(&p.block.Run.Phase)))
+	return abi.Phase(atomic.LoadUint32((*uint32)(&p.block.Phase)))
 }
 
 // open asks a template to run the current input or, with a lease, to take so many from the fuzzer.
 func (p *Pool) open(t *template, lease uint32, gate abi.Gate) {
-	run := &p.block.Run
+	b := p.block
 	p.clearCause()
-	run.Lease, run.Recall, run.Word, run.Phase, run.Gate = lease, 0, abi.NoWord, abi.PhaseWaiting, gate
+	b.Lease.Left, b.Lease.Recall, b.Lease.Word, b.Phase, b.Request.Gate = lease, 0, abi.NoWord, abi.PhaseWaiting, gate
 	t.ask()
 }
 
@@ -171,7 +171,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	run := &p.block.Run
 	r.Took, r.Status, r.Err = time.Since(started), unix.WaitStatus(t.mailbox.Status), ctx.Err()
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
-	r.Place, r.Familiar = p.block.Crashes.Place, p.block.Crashes.Familiar != 0
+	r.Place, r.Familiar = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
 	if p.readCause(r); r.Workers == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()

@@ -55,9 +55,9 @@ func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s 
 	defer func() {
 		p.StartAnew(setup)
 		o := &p.block.Options
-		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Stalls = options.MaxAllocation, options.MayReturnNull, explains, 0
+		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request.WatchesStalls = options.MaxAllocation, options.MayReturnNull, explains, 0
 	}()
-	p.Explain, p.block.Stalls, p.block.Run.CPU = true, 1, 0
+	p.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
 	s.Setup, s.Program = setup, p.Bundle.Program
 	t, err := p.template(ctx, setup)
 	if s.Err = err; err != nil {
@@ -93,8 +93,8 @@ func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s 
 	p.watch(ctx, t, &s.Run, new(Deadline), started)
 	if tooBig || timedOut { // how it has ended since may be our doing
 		s.Run = judge.Run{Step: s.Step, Err: s.Err, Took: s.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
-	} else if p.block.Findings[0].Complete != 0 {
-		s.Take(&p.block.Findings[0], &p.block.Leaks.Lists[0])
+	} else if p.block.Reports.Findings[0].Complete != 0 {
+		s.Take(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
 	}
 	return s
 }
@@ -135,11 +135,11 @@ func (w *watched) culprit(looks int) (thread int, asleep bool) {
 	return culprit(survey(w.worker(), w.signalOfStall(), looks))
 }
 
-// ask has one thread answer. An older variant does not, and may die of the signal.
+// ask has one thread answer.
 func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *explain.Stall) (answered bool) {
-	slot := atomic.LoadUint32(&w.block.Recorded) % abi.MaxFindings
-	answer := &w.block.Findings[slot]
-	answer.Complete, w.block.Questions.Question = 0, q
+	slot := atomic.LoadUint32(&w.block.Reports.Recorded) % abi.MaxFindings
+	answer := &w.block.Reports.Findings[slot]
+	answer.Complete, w.block.Request.StallQuestion = 0, q
 	if worker := w.worker(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
 		return false
 	}
@@ -149,7 +149,7 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 		}
 	}
 	if q == abi.AskProfile {
-		s.Take(answer, &w.block.Leaks.Lists[slot])
+		s.Take(answer, &w.block.Reports.LeakLists[slot])
 	} else {
 		s.Take(answer, nil)
 	}
@@ -176,8 +176,8 @@ func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
 	for started := time.Now(); time.Since(started) < window/2 && w.runs(Tick) && w.resident() <= w.room; {
 	}
 	// The last is the outermost. The one after it may be half written.
-	for newest, back := atomic.LoadUint32(&w.block.Recorded), uint32(1); back <= 2; back++ {
-		if answer := &w.block.Findings[(newest-back)%abi.MaxFindings]; atomic.LoadUint32(&answer.Complete) != 0 && answer.Bug == abi.BugQuestion {
+	for newest, back := atomic.LoadUint32(&w.block.Reports.Recorded), uint32(1); back <= 2; back++ {
+		if answer := &w.block.Reports.Findings[(newest-back)%abi.MaxFindings]; atomic.LoadUint32(&answer.Complete) != 0 && answer.Bug == abi.BugQuestion {
 			s.Take(answer, nil)
 		}
 	}

@@ -96,8 +96,8 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	p.clearCause()
 	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
 	explains := s.Workers == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Workers == judge.Fresh)
-	p.describeSetup(t.index, s)
-	*t.mailbox = abi.Mailbox{Request: 1, Reuse: flag(s.Workers != judge.Fresh), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB)}
+	p.resetMailbox(t.mailbox, s, explains)
+	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Workers != judge.Fresh)
 	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
 	closeAll(doorbell[0], reply[1])
 	if err != nil {

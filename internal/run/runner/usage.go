@@ -19,7 +19,7 @@ type Usage struct {
 
 func (p *Pool) totals() Usage {
 	run := &p.block.Run
-	return Usage{run.Answered, p.block.Crashes.Answered, time.Duration(run.BusyNs), run.Rewound, run.Faults}
+	return Usage{run.Answered, run.Duplicates, time.Duration(run.BusyNs), run.Rewound, run.Faults}
 }
 
 func (u *Usage) add(now, before Usage) {
@@ -54,27 +54,27 @@ func (p *Pool) TakePeaks(s judge.Setup) Peaks {
 			peaks.RSSBytes = rss
 		}
 	}
-	run.HeapPeak, run.PeakRSS, run.Spent = 0, 0, abi.SpentNot
+	run.HeapPeak, run.PeakRSS, run.GiveUp = 0, 0, abi.GiveUpNone
 	return peaks
 }
 
 // ForkCost is the least time that a new worker takes. It is known once one has failed to rewind.
-func (p *Pool) ForkCost() time.Duration { return time.Duration(p.block.ForkNs) }
+func (p *Pool) ForkCost() time.Duration { return time.Duration(p.block.Run.ForkNs) }
 
-var spentReasons = map[abi.Spent]string{
-	abi.SpentUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
-	abi.SpentThreads:     "the program used threads in a way that cannot be undone",
-	abi.SpentFork:        "the program called exec or vfork, forked under an emulator, or left a child running",
-	abi.SpentDlopen:      "the program called dlopen under an emulator",
-	abi.SpentLimits:      "the program raised a hard limit that it had lowered",
-	abi.SpentMapping:     "the program moved or replaced a mapping from before the input",
-	abi.SpentDescriptors: "the program used descriptors in a way that cannot be undone",
-	abi.SpentSignals:     "the program took over SIGSYS (SIGTRAP under an emulator) or signal 61, or made too many timers",
+var giveUpReasons = map[abi.GiveUp]string{
+	abi.GiveUpUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",
+	abi.GiveUpThreads:     "the program used threads in a way that cannot be undone",
+	abi.GiveUpFork:        "the program called exec or vfork, forked under an emulator, or left a child running",
+	abi.GiveUpDlopen:      "the program called dlopen under an emulator",
+	abi.GiveUpLimits:      "the program raised a hard limit that it had lowered",
+	abi.GiveUpMapping:     "the program moved or replaced a mapping from before the input",
+	abi.GiveUpDescriptors: "the program used descriptors in a way that cannot be undone",
+	abi.GiveUpSignals:     "the program took over SIGSYS (SIGTRAP under an emulator) or signal 61, or made too many timers",
 }
 
-func whyNotRewound(run *abi.Run) string {
-	if run.Spent == abi.SpentSystemCall {
-		return fmt.Sprintf("system call %d cannot be undone", run.SpentBy)
+func whyNotRewound(run *abi.RunState) string {
+	if run.GiveUp == abi.GiveUpSystemCall {
+		return fmt.Sprintf("system call %d cannot be undone", run.GiveUpCall)
 	}
-	return spentReasons[run.Spent]
+	return giveUpReasons[run.GiveUp]
 }

@@ -17,9 +17,6 @@ import (
 
 // setUpEmulated has gdb join QEMU's stub.
 func (s session) setUpEmulated(h *runner.Host, a *runner.Alone) error {
-	if h.Bundle.Inspection == nil {
-		return errors.New("the bundle is too old for a debugger: run `sanshift build --binary` again")
-	}
 	if a.Stub = filepath.Join(s.folder, "stub"); len(a.Stub) >= len(unix.RawSockaddrUnix{}.Path) {
 		return fmt.Errorf("%s is too long for a socket: set TMPDIR to a shorter path", a.Stub)
 	}
