@@ -14,7 +14,7 @@ func readCoverageList(variable, path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	content, err := textfile.Read(path)
+	content, err := textfile.Read(path, textfile.Small)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w: name a file of sources and functions", variable, err)
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/campaign"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/test/aflclient"
 )
 
@@ -153,8 +154,8 @@ func TestTryingManySeedsShowsProgress(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	var shown []string
-	o := campaign.Options{Seeds: filepath.Join(dir, "seeds"), Output: filepath.Join(dir, "out"), Instances: 1, Tell: func(string) {}}
-	o.Bundle, o.Warn, o.Status = workload(t), o.Tell, func(line string) {
+	o := campaign.Options{Seeds: filepath.Join(dir, "seeds"), Output: workdir.Campaign(filepath.Join(dir, "out")), Instances: 1, Tell: func(string) {}}
+	o.Job.Bundle, o.Job.Warn, o.Status = workload(t), o.Tell, func(line string) {
 		if shown = append(shown, line); len(shown) == 30 {
 			stop()
 		}

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"golang.org/x/sys/unix"
 )
 
 // filesBelow gives each file's content by its path, hidden ones too.
@@ -67,7 +67,7 @@ func TestMergeKeepsAllCoverageInFewInputs(t *testing.T) {
 	})
 	writeTexts(t, dir, func(i int) string { return fmt.Sprint("all/", i) })
 	write(t, dir, "in/afl/default/plot_data", "is no input")
-	write(t, dir, "in/ours/libfuzzer/"+corpus.LibFuzzerMark, "")
+	write(t, dir, "in/ours/libfuzzer/"+".campaign", "")
 	write(t, dir, "in/plain/fatal", "a fatal word")
 	before := filesBelow(t, dir, "in")
 	merge := []string{"sanshift", "corpus", "merge", counts(t), "in/plain", "in/afl", "in/ours", "-o", "merged", "--", "@@"}
@@ -160,8 +160,9 @@ func TestAShrunkCampaignResumesAndSyncs(t *testing.T) {
 	write(t, queue, fmt.Sprintf("id:%06d,fatal", len(before)), "a fatal word")
 
 	for _, held := range []string{"out", "out/secondary1"} {
-		lock, err := corpus.TryLock(filepath.Join(dir, held))
+		lock, err := os.Open(filepath.Join(dir, held))
 		check(t, err)
+		check(t, unix.Flock(int(lock.Fd()), unix.LOCK_EX))
 		wantRefusal(t, run(t, dir, shrink...), "in use")
 		wantRefusal(t, run(t, dir, "sanshift", "corpus", "shrink", counts(t), "out/main", "--", "@@"), "in use")
 		check(t, lock.Close())

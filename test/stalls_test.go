@@ -55,9 +55,14 @@ func stallingHarness(t *testing.T) string {
 
 func openEngine(t *testing.T, bundle string, c engine.Config, args ...string) *engine.Engine {
 	t.Helper()
-	c.Explain = true
-	settings := map[string]string{"rss_limit_mb": "300", "unrepeated": t.TempDir()}
-	e, err := engine.Open(t.Context(), engine.Job{Bundle: bundle, Args: args, Settings: settings, Warn: func(string) {}}, c)
+	return openJob(t, engine.Job{Bundle: bundle, Args: args}, c)
+}
+
+func openJob(t *testing.T, job engine.Job, c engine.Config) *engine.Engine {
+	t.Helper()
+	c.Explain, job.Warn = true, func(string) {}
+	job.Settings = map[string]string{"rss_limit_mb": "300", "unrepeated": t.TempDir()}
+	e, err := engine.Open(t.Context(), job, c)
 	check(t, err)
 	t.Cleanup(func() { check(t, e.Close()) })
 	return e
@@ -104,7 +109,7 @@ func TestAStallHasTheStackWhereItsTimeOrMemoryWent(t *testing.T) {
 	t.Parallel()
 	bundle := stallingHarness(t)
 	wantStalls(t, openEngine(t, bundle, engine.Config{}), slices.Concat(stalls, moreStalls)...)
-	wantStalls(t, openEngine(t, bundle, engine.Config{LibFuzzerFlags: []string{"-malloc_limit_mb=4000"}}), stall{"request", judge.OK, ""})
+	wantStalls(t, openJob(t, engine.Job{Bundle: bundle, LibFuzzerFlags: []string{"-malloc_limit_mb=4000"}}, engine.Config{}), stall{"request", judge.OK, ""})
 }
 
 func TestAStallHasItsStackWithoutSource(t *testing.T) {

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/clangplug"
 	"github.com/sanshift/sanshift/emulator"
 	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/campaign"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 const (
@@ -57,6 +58,13 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 	return err
 }
 
+// buildOrder makes the bundle that a campaign asks for.
+func buildOrder(ctx context.Context, order campaign.Order) error {
+	b := building{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
+	b.Stores, b.PluginEdges, b.Hurried = order.Stores, order.PluginEdges, order.Hurried
+	return b.run(ctx, order.Program, order.Bundle)
+}
+
 // tellCensus says how much of the new bundle's program is checked. If nothing is, it says so even when quiet.
 func (b building) tellCensus() error {
 	built, err := bundle.Open(b.Output, b.Output)
@@ -92,7 +100,10 @@ func buildCommand() *cobra.Command {
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.Output == "" {
-				b.Output = filepath.Base(args[0]) + ".fuzz"
+				b.Output = workdir.BundleName(args[0])
+				if _, err := bundle.ReadManifest(b.Output); errors.Is(err, bundle.ErrNotBundle) {
+					return workdir.ErrNotOurs(b.Output)
+				}
 			}
 			if len(args) > 1 {
 				b.recipe.Flags = args[1:]

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,9 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sanshift/sanshift/internal/bugs/triage"
 	"github.com/sanshift/sanshift/internal/campaign/corpuscmd"
 	"github.com/sanshift/sanshift/internal/share/bucket"
 	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 func corpusCommand() *cobra.Command {
@@ -26,37 +29,31 @@ func corpusCommand() *cobra.Command {
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
 	for _, sub := range []*cobra.Command{mergeCommand(), shrinkCommand(), replayCommand()} {
-		sub.Args = bundleAndFolders
-		addLifetimeFlags(sub)
-		addSettings(sub, configHelp, append(onlyForCampaigns, "gate_use")...)
+		sub.Args = files(1, math.MaxInt)
+		addAcceptance(sub)
+		addSettings(sub, configHelp)
 		cmd.AddCommand(sub)
 	}
 	return cmd
 }
 
-// ownArguments counts those before the program's.
-func ownArguments(cmd *cobra.Command, args []string) int {
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		return dash
+// corpusOptions holds the job against afl-fuzz's own folders too if it is strict.
+func corpusOptions(cmd *cobra.Command, s subject, isStrict bool) (o corpuscmd.Options, err error) {
+	if len(s.folders) == 0 {
+		return o, wrongArguments(cmd)
 	}
-	return len(args)
-}
-
-func bundleAndFolders(cmd *cobra.Command, args []string) error {
-	return files(max(2, ownArguments(cmd, args)))(cmd, args)
-}
-
-func corpusOptions(cmd *cobra.Command, args []string) corpuscmd.Options {
-	own := ownArguments(cmd, args)
-	return corpuscmd.Options{
-		Job: jobOf(cmd, slices.Concat(args[:1], args[own:])), Sources: args[1:own], Progress: progress("running inputs"), Failed: printFailure,
-	}
+	o = corpuscmd.Options{Sources: s.folders, Progress: progress("running inputs"), Failed: printFailure}
+	o.Job, err = s.checkedJob(cmd, isStrict)
+	return o, err
 }
 
 // withSources runs a command on the inputs at its sources, of which some may have to be fetched.
 func withSources(run func(*cobra.Command, corpuscmd.Options) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		o := corpusOptions(cmd, args)
+		o, err := corpusOptions(cmd, subjectOf(cmd, args), false)
+		if err != nil {
+			return err
+		}
 		for i, address := range o.Sources {
 			folder, release, err := inputsAt(cmd.Context(), address)
 			if err != nil {
@@ -78,7 +75,7 @@ func printKept(s corpuscmd.Summary) {
 func mergeCommand() *cobra.Command {
 	var output, apart string
 	cmd := &cobra.Command{
-		Use:     "merge BUNDLE DIR|URL... -o OUT [flags] [-- ARGS]",
+		Use:     "merge [BUNDLE] DIR|URL... -o OUT [flags] [-- ARGS]",
 		Short:   "Copy few small inputs that keep all edges and classes of hit counts",
 		Example: "  sanshift corpus merge prog.fuzz out seeds -o corpus -- @@",
 		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
@@ -93,7 +90,7 @@ func mergeCommand() *cobra.Command {
 			if printKept(s); s.Failed > 0 {
 				warn("the inputs that fail are left out, and lie in " + apart + ": see `sanshift triage`")
 			}
-			return nil
+			return errLeftOut(s.LeftOut)
 		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "the folder to add the inputs to")
@@ -103,28 +100,45 @@ func mergeCommand() *cobra.Command {
 }
 
 func shrinkCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "shrink BUNDLE CAMPAIGN... [flags] [-- ARGS]",
-		Short:   "Delete what a stopped campaign's queues do not need",
-		Example: "  sanshift corpus shrink out/prog.fuzz out -- @@",
+	var undoes bool
+	cmd := &cobra.Command{
+		Use:     "shrink [BUNDLE] CAMPAIGN... [flags] [-- ARGS]",
+		Short:   "Set aside what a stopped campaign's queues do not need",
+		Example: "  sanshift corpus shrink out\n  sanshift corpus shrink out --undo",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o := corpusOptions(cmd, args)
-			if at := slices.IndexFunc(o.Sources, bucket.IsShared); at >= 0 {
-				return fmt.Errorf("%s is a shared campaign, whose objects never change: copy what it needs with `sanshift corpus merge`", o.Sources[at])
+			s := subjectOf(cmd, args)
+			if at := slices.IndexFunc(s.folders, bucket.IsShared); at >= 0 {
+				return fmt.Errorf("%s is a shared campaign, whose objects never change: copy what it needs with `sanshift corpus merge`", s.folders[at])
 			}
-			s, err := corpuscmd.Shrink(cmd.Context(), o)
-			if err == nil {
-				printKept(s)
+			if undoes && len(s.folders) > 0 {
+				count, err := corpuscmd.Unshrink(s.folders)
+				if err == nil {
+					fmt.Println("# inputs put back:", count)
+				}
+				return err
 			}
-			return err
+			o, err := corpusOptions(cmd, s, true)
+			if err != nil {
+				return err
+			}
+			sum, err := corpuscmd.Shrink(cmd.Context(), o)
+			if err != nil {
+				return err
+			}
+			if printKept(sum); sum.Kept < sum.Inputs {
+				tell("the others lie in a folder named shrunk beside each queue, from which --undo puts them back")
+			}
+			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&undoes, "undo", false, "put back all that has been set aside")
+	return cmd
 }
 
 func replayCommand() *cobra.Command {
 	var output, known string
 	cmd := &cobra.Command{
-		Use:     "replay BUNDLE DIR|URL... [flags] [-- ARGS]",
+		Use:     "replay [BUNDLE] DIR|URL... [flags] [-- ARGS]",
 		Short:   "Run every input with every check, and exit with 3 if one crashes, hangs or runs out of memory",
 		Example: "  sanshift corpus replay prog.fuzz corpus regressions -- @@",
 		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
@@ -137,7 +151,7 @@ func replayCommand() *cobra.Command {
 					}
 				}
 			}
-			s, list, err := corpuscmd.Replay(cmd.Context(), o, output, known)
+			s, list, err := corpuscmd.Replay(cmd.Context(), o, triage.Options{Folder: workdir.List(output), Known: known, Warn: warn}, acceptsChange(cmd))
 			if err != nil {
 				return err
 			}
@@ -147,10 +161,10 @@ func replayCommand() *cobra.Command {
 			if fmt.Printf("# inputs: %d; distinct: %d; failing: %d; of those known: %d\n", s.Inputs, s.Distinct, s.Failed, s.Known); s.Failed > s.Known {
 				return errUnknownBugs
 			}
-			return nil
+			return errLeftOut(s.LeftOut)
 		}),
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-bugs", "the folder for the results")
+	cmd.Flags().StringVarP(&output, "output", "o", defaultList, "the folder for the results")
 	cmd.Flags().StringVar(&known, "known", "", knownHelp+", which do not fail the test")
 	return cmd
 }

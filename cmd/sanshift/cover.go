@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/tools/cover"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
@@ -18,20 +19,29 @@ func printCoverage(s cover.Summary, of string) {
 func coverCommand() *cobra.Command {
 	var inputs, output string
 	cmd := &cobra.Command{
-		Use:     "cover BUNDLE -i CORPUS [flags] [-- ARGS]",
+		Use:     "cover OUT|BUNDLE [-i CORPUS] [flags] [-- ARGS]",
 		Short:   "Write the source lines that a corpus reaches, as lcov and HTML, and a binary's blocks as drcov",
-		Example: "  sanshift cover prog.fuzz -i out -o coverage -- @@",
-		Args:    oneFile,
+		Example: "  sanshift cover out\n  sanshift cover prog.fuzz -i corpus -o coverage -- @@",
+		Args:    files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			inputs, release, err := inputsAt(cmd.Context(), inputs)
+			s := subjectOf(cmd, args)
+			address, err := s.withInputs(cmd, inputs)
+			if err != nil {
+				return err
+			}
+			if corpus.Contains(address, output) && len(workdir.Campaign(address).Homes()) == 0 {
+				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
+			}
+			job, err := s.job(cmd)
+			if err != nil {
+				return err
+			}
+			files, release, err := filesAt(cmd.Context(), address)
 			if err != nil {
 				return err
 			}
 			defer func() { _ = release() }() // the next scratch folder sweeps it
-			if corpus.Contains(inputs, output) && len(corpus.Instances(inputs)) == 0 {
-				return fmt.Errorf("%s lies in the corpus: choose another folder with -o", output)
-			}
-			r, err := cover.Measure(cmd.Context(), jobOf(cmd, args), inputs, progress("running inputs"))
+			r, err := cover.Measure(cmd.Context(), job, files, progress("running inputs"))
 			if err != nil {
 				return err
 			}
@@ -57,7 +67,7 @@ func coverCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&inputs, "inputs", "i", "", "a folder of inputs, a campaign's, or the URL of a shared one")
 	cmd.Flags().StringVarP(&output, "output", "o", "sanshift-coverage", "the folder for the results")
-	require(cmd, "inputs")
-	addSettings(cmd, configHelp, append(onlyForCampaigns, "store")...)
+	addAcceptance(cmd)
+	addSettings(cmd, configHelp)
 	return cmd
 }

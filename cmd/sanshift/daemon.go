@@ -3,7 +3,10 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/sanshift/sanshift/forksrv"
+	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/web/daemon"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 func daemonCommand() *cobra.Command {
@@ -15,7 +18,12 @@ func daemonCommand() *cobra.Command {
   curl --data-binary @input http://127.0.0.1:8080/v1/run`,
 		Args: oneFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return daemon.Run(cmd.Context(), serverOptions(cmd, args), watched)
+			job := jobOf(cmd, args[0], args[1:])
+			samples, _ := corpus.List(watched) // there may be none, or none yet
+			if _, err := replay.Probe(cmd.Context(), job, samples); err != nil {
+				return err
+			}
+			return daemon.Run(cmd.Context(), forksrv.Options{Bundle: job.Bundle, Args: job.Args, Settings: job.Settings}, watched)
 		},
 	}
 	cmd.Flags().StringVar(&watched, "watch", "", "a folder whose inputs are profiled as they appear")

@@ -1,11 +1,12 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/campaign"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // afl-fuzz's options that are passed on: those with a value, and those without.
@@ -24,7 +26,7 @@ const (
 
 func fuzzCommand() *cobra.Command {
 	var o campaign.Options
-	var duration, engine, round string
+	var output, duration, engine, round string
 	cmd := &cobra.Command{
 		Use:   "fuzz PROG -i SEEDS -o OUT [flags] [-- ARGS]",
 		Short: "Fuzz a program or bundle with AFL++ or libFuzzer, and list its distinct bugs",
@@ -32,7 +34,7 @@ func fuzzCommand() *cobra.Command {
 
 afl-fuzz's own options, such as -x DICTIONARY and -t MILLISECONDS, and its AFL_* variables are passed on.
 libFuzzer's flags, such as -max_len=4096, follow the --.
-The exit status is 3 if there is a bug that --known does not list.`,
+The exit status is 3 if there is a bug that --known does not list, and otherwise 143 after SIGTERM.`,
 		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
 		Args:    oneFile,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -54,45 +56,37 @@ The exit status is 3 if there is a bug that --known does not list.`,
 				return errors.New("there are no seeds: give -i a folder of sample inputs")
 			}
 			if engine != "" {
-				if o.Engine, err = config.ParseEngine(engine); err != nil {
+				if o.Fuzzer, err = config.ParseEngine(engine); err != nil {
 					return err
 				}
 			}
 			if o.Instances < 1 || o.Instances > 1024 {
 				return fmt.Errorf("-j is %d: give a number from 1 to 1024", o.Instances)
 			}
-			if o.Recipe.Sysroot != "" {
-				o.Recipe.Sysroot, _ = filepath.Abs(o.Recipe.Sysroot)
+			if o.Building.Recipe.Sysroot != "" {
+				o.Building.Recipe.Sysroot, _ = filepath.Abs(o.Building.Recipe.Sysroot)
 			}
-			if o.Recipe.Harness != nil {
-				o.Recipe.Folder, _ = os.Getwd()
+			if o.Building.Recipe.Harness != nil {
+				o.Building.Recipe.Folder, _ = os.Getwd()
 			}
 			line := newStatusLine()
-			o.Job, o.Flags, o.Status, o.Tell = jobOf(cmd, args), fuzzerFlags(cmd), line.show, line.tell
-			o.Warn = func(message string) { line.tell("sanshift: warning: " + message) }
-			if extension, _ := cmd.Flags().GetStringArray("afl-e"); len(extension) > 0 {
-				o.Suffix = "." + extension[0]
-			}
-			o.Build = func(ctx context.Context, order campaign.Order) error {
-				b := building{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
-				b.Stores, b.PluginEdges, b.Hurried = order.Stores, order.PluginEdges, order.Hurried
-				return b.run(ctx, order.Program, order.Bundle)
-			}
-			bugs, err := campaign.Run(cmd.Context(), o)
+			o.Job, o.FuzzerOptions, o.Status, o.Tell = jobOf(cmd, args[0], args[1:]), fuzzerFlags(cmd), line.show, line.tell
+			o.Job.Warn = func(message string) { line.tell("sanshift: warning: " + message) }
+			o.Output, o.AcceptsChange, o.Building.Build = workdir.Campaign(output), acceptsChange(cmd), buildOrder
+			list, err := campaign.Run(cmd.Context(), o)
 			line.clear()
-			if bugs == nil {
-				return err
+			if list != nil {
+				list.Print(os.Stdout)
 			}
-			list := bugs.List()
-			if list.Print(os.Stdout); err == nil && list.Unknown > 0 {
-				err = errUnknownBugs
+			if err == nil && list != nil && list.Unknown > 0 {
+				return errUnknownBugs
 			}
-			return err
+			return cmp.Or(err, ifTerminated(cmd.Context()))
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Seeds, "inputs", "i", "", "the folder of seeds; with --sync, the shared inputs will do")
-	flags.StringVarP(&o.Output, "output", "o", "", "the campaign's folder")
+	flags.StringVarP(&output, "output", "o", "", "the campaign's folder")
 	flags.IntVarP(&o.Instances, "jobs", "j", 1, "instances of the fuzzer")
 	flags.StringVar(&engine, "engine", "", "afl or libfuzzer (default the one that the bundle was linked for, or else afl)")
 	flags.StringVar(&duration, "time", "", "how long to fuzz, such as 90s or 8h (default until Ctrl-C)")
@@ -100,10 +94,10 @@ The exit status is 3 if there is a bug that --known does not list.`,
 	flags.StringVar(&o.Sync, "sync", "", "join the campaign in a shared folder, or at s3://BUCKET/PREFIX")
 	flags.StringVar(&round, "sync-every", "30s", "the length of a round, and so the most that a kill loses")
 	flags.StringVar(&o.Name, "worker", "", "this worker's name in the status (default HOST:OUT)")
-	flags.BoolVar(&o.Binary, "binary", false, binaryHelp)
-	flags.StringVar(&o.Recipe.Sysroot, "sysroot", "", sysrootHelp)
-	flags.StringArrayVar(&o.Recipe.Harness, "harness", nil, harnessHelp)
-	flags.StringArrayVar(&o.Recipe.Flags, "harness-flag", nil, "a flag for the compiler of --harness, such as -Iinclude")
+	flags.BoolVar(&o.Building.Binary, "binary", false, binaryHelp)
+	flags.StringVar(&o.Building.Recipe.Sysroot, "sysroot", "", sysrootHelp)
+	flags.StringArrayVar(&o.Building.Recipe.Harness, "harness", nil, harnessHelp)
+	flags.StringArrayVar(&o.Building.Recipe.Flags, "harness-flag", nil, "a flag for the compiler of --harness, such as -Iinclude")
 	for _, letter := range strings.Split(fuzzerOptions+fuzzerSwitches, "") {
 		if strings.Contains(fuzzerOptions, letter) {
 			flags.StringArrayP("afl-"+letter, letter, nil, "")
@@ -117,8 +111,8 @@ The exit status is 3 if there is a bug that --known does not list.`,
 	})
 	require(cmd, "output")
 	addFailOn(cmd)
-	addLifetimeFlags(cmd)
-	addSettings(cmd, configHelp, "timeout_ms", "max_input_bytes")
+	addAcceptance(cmd)
+	addSettings(cmd, configHelp)
 	return cmd
 }
 
@@ -131,6 +125,12 @@ func fuzzerFlags(cmd *cobra.Command) (words []string) {
 		}
 		if on, _ := cmd.Flags().GetBool("afl-" + letter); on {
 			words = append(words, "-"+letter)
+		}
+	}
+	// Two settings are the fuzzer's business, and so stand for its options.
+	for _, pair := range [][2]string{{"timeout-ms", "-t"}, {"max-input-bytes", "-G"}} {
+		if flag := cmd.Flags().Lookup(pair[0]); flag.Changed && !slices.Contains(words, pair[1]) {
+			words = append(words, pair[1], flag.Value.String())
 		}
 	}
 	return words

@@ -3,11 +3,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"syscall"
 
@@ -32,18 +32,29 @@ func main() {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(buildCommand(), fuzzCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait
+	ctx := untilSignal()
 	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(ifTerminated(ctx), err)
 	}
-	fmt.Fprintln(os.Stderr, "sanshift:", err)
-	if errors.Is(err, errUnknownBugs) {
-		os.Exit(3) // 2 is that of a Go panic
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "sanshift:", err)
+		os.Exit(statusOf(err))
 	}
-	os.Exit(1)
 }
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errUnknownBugs):
+		return 3 // 2 is that of a Go panic
+	case errors.Is(err, errTerminated):
+		return 128 + int(syscall.SIGTERM)
+	default:
+		return 1
+	}
+}
+
+func tell(line string) { fmt.Fprintln(os.Stderr, line) }
 
 func warn(message string) { fmt.Fprintln(os.Stderr, "sanshift: warning:", message) }
 
@@ -60,17 +71,25 @@ func version() string {
 	return "(unknown)"
 }
 
-// files accepts so many arguments, which may be followed by "--" and the program's.
-func files(count int) cobra.PositionalArgs {
+func wrongArguments(cmd *cobra.Command) error {
+	return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
+}
+
+// files accepts from so many arguments to so many, which may be followed by "--" and the program's.
+func files(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if dash := cmd.ArgsLenAtDash(); dash == count || (dash < 0 && len(args) == count) {
-			return nil
+		count := cmd.ArgsLenAtDash()
+		if count < 0 {
+			count = len(args)
 		}
-		return fmt.Errorf("wrong number of arguments: run `%s`", cmd.UseLine())
+		if count < least || count > most {
+			return wrongArguments(cmd)
+		}
+		return nil
 	}
 }
 
-var oneFile = files(1)
+var oneFile = files(1, 1)
 
 func require(cmd *cobra.Command, flags ...string) {
 	for _, name := range flags {

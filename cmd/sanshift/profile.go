@@ -19,13 +19,19 @@ func profileCommand() *cobra.Command {
 	var m measuring
 	var output string
 	cmd := &cobra.Command{
-		Use:   "profile BUNDLE -i CORPUS [flags] [-- ARGS]",
+		Use:   "profile OUT|BUNDLE [-i CORPUS] [flags] [-- ARGS]",
 		Short: "Say where an execution's time goes, and what can be done about it",
-		Example: `  sanshift profile prog.fuzz -i out/default/queue -- @@
+		Example: `  sanshift profile out
+  sanshift profile prog.fuzz -i corpus -- @@
   go tool pprof -http localhost:8080 prog.fuzz.pprof`,
-		Args: oneFile,
+		Args: files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := tune.RunProfile(cmd.Context(), m.subject(cmd, args))
+			subject, release, err := m.subject(cmd, args)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = release() }() // the next scratch folder sweeps it
+			p, err := tune.RunProfile(cmd.Context(), subject)
 			if err != nil {
 				return err
 			}
@@ -33,7 +39,7 @@ func profileCommand() *cobra.Command {
 				return err
 			}
 			var stacks bytes.Buffer
-			path := cmp.Or(output, filepath.Base(args[0])+".pprof")
+			path := cmp.Or(output, filepath.Base(subject.Bundle)+".pprof")
 			switch err := errors.Join(p.WritePprof(&stacks), os.WriteFile(path, stacks.Bytes(), 0o644)); {
 			case err == nil:
 				cmd.PrintErrln("wrote", path)

@@ -4,22 +4,20 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/bugs/triage"
+	"github.com/sanshift/sanshift/internal/share/bucket"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 const knownHelp = "a file of known bugs: lines of bugs.txt"
 
 // errUnknownBugs has an exit status of its own, so that a CI job can tell it from a failure.
 var errUnknownBugs = errors.New("there are bugs that are not known: fix them, or copy their lines into the file that --known names")
-
-// onlyForCampaigns are the settings that mean nothing when chosen inputs are run once each.
-var onlyForCampaigns = []string{"gate", "gate_audit", "policy", "sample_every", "trace", "unrepeated", "leaks", "listen", "token"}
 
 func addFailOn(cmd *cobra.Command) {
 	cmd.Flags().StringSlice("fail-on", nil, "hangs, out-of-memory, or both with a comma: they then give exit status 3, as crashes do")
@@ -40,40 +38,95 @@ func failOn(cmd *cobra.Command) (types []string, err error) {
 	return types, nil
 }
 
+// errLeftOut keeps a command from passing that has not run all of its inputs.
+func errLeftOut(count int) error {
+	if count == 0 {
+		return nil
+	}
+	return fmt.Errorf("inputs that could not be run: %d: see the warnings above", count)
+}
+
 func triageCommand() *cobra.Command {
-	var o triage.Options
+	var output, known string
 	cmd := &cobra.Command{
-		Use:     "triage BUNDLE DIR|URL [flags] [-- ARGS]",
-		Short:   "Group crashes into bugs, each with a report and a small input",
-		Example: "  sanshift triage prog.fuzz out/default/crashes -o bugs -- @@",
-		Args:    files(2),
+		Use:   "triage [BUNDLE] DIR|URL [flags] [-- ARGS]",
+		Short: "Group crashes into bugs, each with a report and a small input",
+		Example: `  sanshift triage out
+  sanshift triage prog.fuzz crashes -o bugs -- @@`,
+		Args: files(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			o.Job = jobOf(cmd, slices.Concat(args[:1], args[2:]))
+			s := subjectOf(cmd, args)
+			if len(s.folders) != 1 {
+				return wrongArguments(cmd)
+			}
+			o := triage.Options{Folder: listFor(s, output), Known: known, Warn: warn}
 			if o.FailOn, err = failOn(cmd); err != nil {
 				return err
 			}
-			crashes, findings, err := crashesAt(cmd.Context(), args[1], o.Output)
+			list, leftOut, err := runTriage(cmd, s, o)
 			if err != nil {
 				return err
 			}
-			sorted, err := triage.Folder(cmd.Context(), o, crashes, findings, progress("replaying crashes"))
-			if err != nil {
-				return err
+			list.Print(os.Stdout)
+			if len(list.Bugs)+len(list.Stalls) == 0 && len(list.Unrepeated) > 0 {
+				warn("no input crashes: if the bugs are not fixed, give the program the arguments and the checks that found them")
 			}
-			list := sorted.List()
-			if list.Print(os.Stdout); len(list.Bugs)+len(list.Stalls) == 0 && len(list.Unrepeated)+len(list.All()) > 0 {
-				warn("no input crashes: if the bugs are not fixed, give the program the campaign's arguments, such as -- @@")
-			}
-			if (o.Known != "" || len(o.FailOn) > 0) && list.Unknown > 0 {
+			switch {
+			case o.Known == "" && len(o.FailOn) == 0:
+				return nil
+			case list.Unknown > 0:
 				return errUnknownBugs
+			default:
+				return errLeftOut(leftOut)
 			}
-			return nil
 		},
 	}
 	addFailOn(cmd)
-	cmd.Flags().StringVarP(&o.Output, "output", "o", "sanshift-bugs", "the folder for the results")
-	cmd.Flags().StringVar(&o.Known, "known", "", knownHelp+"; any other then gives exit status 3")
-	addLifetimeFlags(cmd)
-	addSettings(cmd, configHelp, append(onlyForCampaigns, "reset")...)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "the folder for the results (default "+defaultList+", or with no BUNDLE the folder's own list)")
+	cmd.Flags().StringVar(&known, "known", "", knownHelp+"; any other then gives exit status 3")
+	addAcceptance(cmd)
+	addSettings(cmd, configHelp)
 	return cmd
+}
+
+const defaultList = "sanshift-bugs"
+
+func listFor(s subject, output string) workdir.List {
+	switch {
+	case output != "":
+		return workdir.List(output)
+	case s.bundle != "":
+		return defaultList
+	default:
+		return workdir.ListIn(s.folders[0])
+	}
+}
+
+func runTriage(cmd *cobra.Command, s subject, o triage.Options) (list triage.List, leftOut int, err error) {
+	ctx, source := cmd.Context(), s.folders[0]
+	job, err := s.job(cmd)
+	if err != nil {
+		return list, 0, err
+	}
+	var batch triage.Batch
+	if !bucket.IsShared(source) && (s.bundle != "" || workdir.ListIn(source) != workdir.List(source)) {
+		if batch, err = triage.BatchIn(source, o.Folder); err != nil {
+			return list, 0, err
+		}
+	}
+	t, err := triage.Open(o)
+	if err != nil {
+		return list, 0, err
+	}
+	defer func() { err = errors.Join(err, t.Close()) }()
+	if bucket.IsShared(source) {
+		batch, err = sharedBatch(ctx, source, o.Folder)
+	}
+	if err == nil {
+		err = t.Begin(ctx, job, batch.Files(), acceptsChange(cmd))
+	}
+	if err == nil {
+		err = t.AddAll(ctx, batch, progress("replaying crashes"))
+	}
+	return t.List(), t.LeftOut, err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/text/shell"
 	"github.com/sanshift/sanshift/internal/tools/tune"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // measuring holds the flags that profile and tune share.
@@ -27,14 +28,24 @@ type measuring struct {
 }
 
 func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
-	cmd.Flags().StringVarP(&m.corpus, "inputs", "i", "", "the folder of inputs")
+	cmd.Flags().StringVarP(&m.corpus, "inputs", "i", "", "a folder of inputs, a campaign's, or the URL of a shared one")
 	cmd.Flags().BoolVar(&m.asJSON, "json", false, "print JSON")
-	require(cmd, "inputs")
-	addSettings(cmd, configHelp, "listen", "token")
+	addAcceptance(cmd)
+	addSettings(cmd, configHelp)
 }
 
-func (m *measuring) subject(cmd *cobra.Command, args []string) tune.Subject {
-	return tune.Subject{Job: jobOf(cmd, args), Corpus: m.corpus, Progress: progress("measuring")}
+// subject gives inputs that last until they are released.
+func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Subject, release func() error, err error) {
+	s := subjectOf(cmd, args)
+	if t.Corpus, err = s.withInputs(cmd, m.corpus); err != nil {
+		return t, nil, err
+	}
+	if t.Job, err = s.job(cmd); err != nil {
+		return t, nil, err
+	}
+	t.Progress = progress("measuring")
+	t.Files, release, err = filesAt(cmd.Context(), t.Corpus)
+	return t, release, err
 }
 
 // print writes the result as JSON, or else the table's lines, whose cells are separated by tabs.
@@ -54,29 +65,34 @@ func tuneCommand() *cobra.Command {
 	var best string
 	var mayFindLess bool
 	cmd := &cobra.Command{
-		Use:   "tune BUNDLE -i CORPUS -o BEST.yaml [flags] [-- ARGS]",
+		Use:   "tune OUT|BUNDLE [-i CORPUS] -o BEST.yaml [flags] [-- ARGS]",
 		Short: "Say which settings beat the defaults, and write them as a config file",
 		Example: `  sanshift tune prog.fuzz -i out/default/queue -o best.yaml -- @@
   SANSHIFT_CONFIG=best.yaml afl-fuzz -i seeds -o out -- ./prog.fuzz @@`,
-		Args: oneFile,
+		Args: files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			subject := m.subject(cmd, args)
-			plan := subject.Settings["config"]
-			delete(subject.Settings, "config")
-			if err := checkOutput(best, plan); err != nil {
+			// Here that file is no config of the bundle's.
+			plan := cmd.Flags().Lookup("config")
+			plan.Changed = false
+			pagePath := strings.TrimSuffix(best, filepath.Ext(best)) + ".html"
+			if err := checkOutput(best, pagePath, plan.Value.String()); err != nil {
 				return err
 			}
-			t, err := tune.Run(cmd.Context(), subject, plan, mayFindLess)
+			subject, release, err := m.subject(cmd, args)
 			if err != nil {
 				return err
 			}
-			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o out --"}, command(args)), " ")
+			defer func() { _ = release() }() // the next scratch folder sweeps it
+			t, err := tune.Run(cmd.Context(), subject, plan.Value.String(), mayFindLess)
+			if err != nil {
+				return err
+			}
+			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o out --"}, command(append([]string{subject.Bundle}, subject.Args...))), " ")
 			file := maps.Clone(t.Best)
 			if t.FindsLess != "" {
 				file[config.NoteKey] = t.Caution()
 			}
 			var page bytes.Buffer
-			pagePath := strings.TrimSuffix(best, filepath.Ext(best)) + ".html"
 			err = errors.Join(m.print(t, tuningLines(t, usage)), config.WriteFile(best, file), t.WritePage(&page, usage), os.WriteFile(pagePath, page.Bytes(), 0o644))
 			if err != nil {
 				return err
@@ -113,7 +129,10 @@ func tuningLines(t *tune.Tuning, usage string) []string {
 }
 
 // checkOutput fails now, and not after minutes of measuring.
-func checkOutput(best, plan string) error {
+func checkOutput(best, page, plan string) error {
+	if earlier, err := os.ReadFile(page); err == nil && !bytes.Contains(earlier, []byte("<title>sanshift tune")) {
+		return workdir.ErrNotOurs(page)
+	}
 	if err := unix.Access(filepath.Dir(best), unix.W_OK); err != nil {
 		return fmt.Errorf("cannot write %s: %w: choose a folder that exists", best, err)
 	}

@@ -40,8 +40,7 @@ type Description struct {
 	// Lines and Allocation are what it may have in common with other bugs of the same fault.
 	Lines      []string `json:"lines,omitempty"`
 	Allocation string   `json:"allocation,omitempty"`
-	// Needs are the checks without which a build could not show it.
-	Needs []string `json:"needs,omitempty"`
+	Conditions
 	// Made is the time of the build that has given the report.
 	Made time.Time `json:"build_made,omitzero"`
 }

@@ -40,6 +40,11 @@ func (e *Evidence) Bytes() (size int) {
 	return size
 }
 
+// Equal reports whether both have the same inputs.
+func (e *Evidence) Equal(other *Evidence) bool {
+	return e.IsSequence == other.IsSequence && slices.EqualFunc(e.Inputs, other.Inputs, slices.Equal)
+}
+
 func falseFirst(a, b bool) int {
 	if a == b {
 		return 0

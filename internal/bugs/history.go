@@ -18,7 +18,7 @@ type Build struct {
 type Trial struct {
 	Build
 	Shows bool `json:"shows"`
-	// Became is the bug that its input shows instead, if any.
+	// Became is a leak that its input shows instead, if any.
 	Became string `json:"became,omitempty"`
 }
 

@@ -96,7 +96,7 @@ func (b *Bundle) read() error {
 	if b.Version != Version {
 		return fmt.Errorf("%s has format version %d, and this sanshift reads version %d: update sanshift", b.name, b.Version, Version)
 	}
-	b.Identity.Name = b.Program
+	b.Identity.Name, b.Identity.IsHarness = b.Program, b.Harness
 	if !b.valid() {
 		return b.damaged(errors.New("bad manifest"))
 	}

@@ -1,224 +1,240 @@
-// Package campaign runs instances of AFL++ or of libFuzzer on a bundle, and
-// triages their crashes as they come. It may be one worker of a shared campaign.
+// Package campaign runs instances of a fuzzer on a bundle, and triages their crashes as they come. It may be one worker of a shared campaign.
+//
+// Run puts these parts together, each of which has its own file:
+//
+//	builder      makes the bundle, if the user has given a program or a stale one
+//	collector    has each new crash triaged, and bounds how many are kept
+//	filter       runs each queued input once, to count edges and to choose what is shared
+//	syncer       talks to the shared campaign
+//	statistics   feeds the line of status, and `sanshift status`
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bugs/triage"
-	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/target"
+	"github.com/sanshift/sanshift/internal/campaign/fuzzers"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
-	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
-	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
-// Options describes a campaign. The job's Bundle may also be a program to make one of.
+// Options describes a campaign.
 type Options struct {
-	engine.Job
-	Seeds, Output, Known string
-	Instances            int
+	// The job's Bundle may also be a program, which Building then makes one of.
+	Job      engine.Job
+	Building Building
+	// Seeds may be empty in a shared campaign.
+	Seeds     string
+	Output    workdir.Campaign
+	Instances int
 	// Time is how long to fuzz; 0 is until the context ends.
 	Time time.Duration
-	// Engine is the fuzzer. Without one, it is the one that the bundle was linked for, or else AFL++.
-	Engine config.Engine
-	// Flags are afl-fuzz's options.
-	Flags []string
-	// FailOn is as in triage.
+	// Fuzzer may be empty. FuzzerOptions are afl-fuzz's.
+	Fuzzer        config.Engine
+	FuzzerOptions []string
+	// Known and FailOn are as in triage.
+	Known  string
 	FailOn []string
-	// Sync, if set, is the address of a shared campaign, which has a round in each SyncEvery. Seeds may then be empty.
+	// Sync, if set, is the address of a shared campaign, which has a round in each SyncEvery.
 	Sync      string
 	SyncEvery time.Duration
 	// Name is what `sanshift status` calls this worker.
 	Name string
-	// Build makes a bundle of a program, which may be one without source.
-	Build  func(context.Context, Order) error
-	Binary bool
-	// Recipe has absolute folders, as a bundle's has.
-	Recipe bundle.Recipe
+	// AcceptsChange lets the campaign go on with another command than it has recorded.
+	AcceptsChange bool
 	// Status is called every second with a line that replaces the last, and Tell with one that stays.
 	Status, Tell func(line string)
 }
 
-// fuzzer is all that differs between the engines.
-type fuzzer interface {
-	fmt.Stringer
-	// homes are the folders with its queues, crashes and hangs. The main instance's comes first.
-	homes() []string
-	stage(seed []byte) error
-	seedLimit() time.Duration
-	// prepare has triage judge as the fuzzer does.
-	prepare(*triage.Options)
-	seesMoreThanEdges() bool
-	// run has an instance fuzz until the context ends, or it is done.
-	run(ctx context.Context, name string) error
-	hasFuzzed(name string, since time.Time) bool
-	// check fails if it is seen to test nothing.
-	check(since time.Time) error
-	progress() progress
-	hasNewPath() bool
-}
-
+// campaign is one call of Run.
 type campaign struct {
-	Options
-	began, fuzzingSince time.Time
-	// warnAgain does not leave repeats out, as Warn does.
-	warnAgain  func(message string)
-	manifest   bundle.Manifest
-	fuzzer     fuzzer
-	probe      probe
-	emptySeeds []corpus.File
-	toldFlat   bool
-	leaksOnce  bool
-	// completion, if set, has yet to be taken up. earlier counts the executions before it was.
-	completion *completion
-	earlier    int
-
-	triage *triage.Triage
-	// triaged has the path of each crash so far. afl-fuzz renames folders, so the key has only the file's name.
-	triaged map[corpus.File]string
-	// fruitless counts, by their folders, those that have shown no bug.
-	fruitless   map[string]int
-	isListStale bool
-
-	sieve     *sieve
-	queues    []*queue
-	following sync.WaitGroup
-	corpus    atomic.Int64
-	// worker is nil unless the campaign is shared.
-	worker *worker
-
-	beat    tally.Beat
-	met     map[string]time.Time
-	tally   tally.Tally
-	tallied time.Time
+	options Options
+	folder  *workdir.Owner
+	// job runs inputs as the fuzzer does, and warns only once of each thing.
+	job     engine.Job
+	command target.Command
+	fuzzer  fuzzers.Fuzzer
+	triage  *triage.Triage
+	builder *builder
+	// syncer is nil unless the campaign is shared.
+	syncer *syncer
+	// leaksOnce is set if a leak ends no input.
+	leaksOnce bool
 }
 
-// Run fuzzes until the time is up, the context ends or the main instance does.
+// Run fuzzes until the time is up, the context ends or the main instance does. It gives no list if it fails before it has one.
 // The bugs include those of earlier runs in the folder, and of other workers, that this build has.
-func Run(ctx context.Context, o Options) (bugs *triage.Triage, err error) {
-	c := &campaign{Options: o, began: time.Now(), warnAgain: o.Warn, triaged: map[corpus.File]string{}, fruitless: map[string]int{}, met: map[string]time.Time{}}
-	// Every instance has the same things to say.
-	var warned sync.Map
-	c.Warn = func(message string) {
-		if _, again := warned.LoadOrStore(message, true); !again {
-			o.Warn(message)
-		}
-	}
-	var seeds []corpus.File
-	if c.Seeds != "" {
-		if seeds, err = c.listSeeds(); err != nil {
-			return nil, err
-		}
-	}
-	lock, err := lockOutput(c.Output)
+func Run(ctx context.Context, o Options) (list *triage.List, err error) {
+	c := &campaign{options: o, job: o.Job}
+	c.job.Warn = once(o.Job.Warn)
+	seeds, err := listSeeds(o.Seeds, o.Output)
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
-	// What a killed campaign leaves there, the next one removes.
-	c.Scratch = filepath.Join(c.Output, ".scratch")
-	if err := errors.Join(os.RemoveAll(c.Scratch), os.Mkdir(c.Scratch, 0o755)); err != nil {
+	if c.folder, err = o.Output.Own(); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(c.Scratch)
-	if c.Sync != "" {
-		if err = c.join(ctx); err == nil && seeds == nil {
-			seeds, err = c.fetchSeeds(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	rest, err := c.readyBundle(ctx)
-	if err != nil {
+	defer c.folder.Release()
+	c.job.Scratch = c.folder.Scratch()
+	if c.triage, err = triage.Open(triage.Options{Folder: o.Output.List(), Known: o.Known, FailOn: o.FailOn, Warn: c.job.Warn}); err != nil {
 		return nil, err
 	}
-	if err := c.chooseFuzzer(); err != nil {
-		return nil, err
+	seeds, behaviour, err := c.prepare(ctx, seeds)
+	if err != nil || ctx.Err() != nil {
+		return nil, errors.Join(unlessEnded(ctx, err), c.triage.Close())
 	}
-	if err := c.probeProgram(ctx, seeds); err != nil || ctx.Err() != nil {
-		return nil, err
-	}
-	sorting := triage.Options{Job: c.Job, Output: c.bugsFolder(), Known: c.Known, FailOn: c.FailOn}
-	c.fuzzer.prepare(&sorting)
-	if c.triage, err = triage.Open(ctx, sorting); err != nil {
-		return nil, err
-	}
-	return c.triage, errors.Join(c.run(ctx, seeds, rest), c.triage.Close())
+	err = c.run(ctx, seeds, behaviour)
+	found := c.triage.List()
+	return &found, errors.Join(err, c.triage.Close())
 }
 
-func (c *campaign) run(ctx context.Context, seeds []corpus.File, rest *Order) (err error) {
-	if c.sieve, err = c.openSieve(ctx); err != nil {
+// once leaves out repeats, since every instance has the same things to say.
+func once(warn func(string)) func(string) {
+	var warned sync.Map
+	return func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			warn(message)
+		}
+	}
+}
+
+// prepare does all that may refuse the command. Until the command is recorded, nothing of an earlier run changes.
+func (c *campaign) prepare(ctx context.Context, given []corpus.File) (seeds []corpus.File, b replay.Behaviour, err error) {
+	o := c.options
+	if o.Sync != "" {
+		if c.syncer, err = newSyncer(o); err != nil {
+			return nil, b, err
+		}
+	}
+	c.builder = &builder{Building: o.Building, folder: c.folder, tell: o.Tell, mayHurry: c.mayHurry()}
+	if c.job.Bundle, err = c.builder.ready(ctx, o.Job.Bundle); err != nil {
+		return nil, b, err
+	}
+	if err := c.settleCommand(ctx); err != nil {
+		return nil, b, errors.Join(err, c.builder.undo())
+	}
+	if seeds = given; o.Seeds == "" {
+		if seeds, err = c.sharedSeeds(ctx); err != nil {
+			return nil, b, err
+		}
+	}
+	if b, err = replay.Probe(ctx, c.job, seeds); err != nil {
+		return nil, b, err
+	}
+	if err := errors.Join(c.folder.Claim(o.Output.Status()), c.fuzzer.Prepare()); err != nil {
+		return nil, b, err
+	}
+	c.warnOfLostChecks()
+	c.folder.Record.Command = &c.command
+	if err := c.folder.Save(); err != nil {
+		return nil, b, err
+	}
+	return seeds, b, c.triage.Start(ctx, c.job, c.fuzzer.Terms().HangsAfter)
+}
+
+// settleCommand chooses the fuzzer, and fails if the folder or the shared campaign belongs to another command.
+func (c *campaign) settleCommand(ctx context.Context) (err error) {
+	o := c.options
+	setup := fuzzers.Setup{Job: c.job, Folder: c.folder, Instances: o.Instances, Options: o.FuzzerOptions, IsShared: o.Sync != ""}
+	if setup.Job.Env, err = c.bundleVariables(); err != nil {
+		return err
+	}
+	if c.fuzzer, err = fuzzers.New(o.Fuzzer, setup); err != nil {
+		return err
+	}
+	terms := c.fuzzer.Terms()
+	c.job.Args, c.job.Suffix, c.job.LibFuzzerFlags = terms.Args, terms.Suffix, terms.LibFuzzerFlags
+	if terms.ASanOptions != "" {
+		c.job.Env = runner.WithVariables(slices.Clone(c.job.Env), "ASAN_OPTIONS="+strings.TrimSuffix(terms.ASanOptions+":"+c.job.Getenv("ASAN_OPTIONS"), ":"))
+	}
+	// The fuzzer's limits count, and not those for the library and the other commands.
+	c.job = c.job.With(map[string]string{"timeout_ms": fmt.Sprint(terms.HangsAfter.Milliseconds()), "max_input_bytes": fmt.Sprint(replay.LargestInput(c.job))})
+	if c.command, err = replay.CommandOf(c.job); err != nil {
+		return err
+	}
+	if recorded := c.folder.Record.Command; !o.AcceptsChange {
+		if recorded != nil && c.folder.HasResults() {
+			err = c.command.Check(string(o.Output), &recorded.Target)
+		}
+		if err == nil {
+			err = c.triage.CheckTarget(c.command.Target, string(o.Output.List()))
+		}
+	}
+	if err != nil || c.syncer == nil {
+		return err
+	}
+	return c.syncer.join(ctx, c.folder, c.command)
+}
+
+// warnOfLostChecks keeps a forgotten flag from making a campaign look for less in silence.
+func (c *campaign) warnOfLostChecks() {
+	if recorded := c.folder.Record.Command; recorded != nil {
+		was, _ := config.ParseASan(recorded.ASanOptions)
+		now, _ := config.ParseASan(c.command.ASanOptions)
+		for _, check := range []string{config.DetectLeaks, config.DetectAfterReturn} {
+			if was.On(check) && !now.On(check) {
+				c.job.Warn(fmt.Sprintf("the last run in %s had %s on, and this one has not: see `sanshift fuzz --help` if that is a mistake", c.options.Output, check))
+			}
+		}
+	}
+}
+
+// run takes in what earlier runs have left, gives the fuzzer its seeds, and fuzzes.
+func (c *campaign) run(ctx context.Context, seeds []corpus.File, behaviour replay.Behaviour) (err error) {
+	session, err := replay.Open(ctx, c.job, replay.Options{IgnoresLeaks: true, Home: c.fuzzer.Homes()[0]})
+	if err != nil {
 		return unlessEnded(ctx, err)
 	}
-	defer func() { err = errors.Join(err, c.sieve.close()) }()
-	if c.worker != nil {
-		defer c.leave(ctx)
+	filter := newFilter(sessionRunner{session}, c.fuzzer, c.syncer != nil)
+	defer func() { err = errors.Join(err, filter.close()) }()
+	collector := newCollector(c.options.Output, c.triage, c.options.Tell, c.job.Warn)
+	if c.syncer != nil {
+		c.syncer.filter, collector.peers = filter, c.syncer.worker
+		defer func() {
+			collector.offer()
+			err = errors.Join(err, c.syncer.leave(ctx))
+		}()
 	}
-	if _, err := c.takeCrashes(ctx, 0, 0); err != nil {
+	if err := collector.takeEarlier(ctx); err != nil {
 		return err
 	}
-	if err := c.triage.Recheck(ctx, true); err != nil {
-		return err
-	}
-	if err := c.stageSeeds(ctx, seeds); err != nil || ctx.Err() != nil {
+	sower := sower{fuzzer: c.fuzzer, triage: c.triage, filter: filter, collector: collector, keepsLeaks: c.leaksOnce, status: c.options.Status, warn: c.job.Warn}
+	if err := sower.sow(ctx, seeds); err != nil || ctx.Err() != nil {
 		return errors.Join(err, c.triage.Minimise(ctx))
 	}
-	c.note(nil)
-	if rest != nil {
-		c.completion = c.complete(ctx, *rest)
+	l := &loop{
+		options: c.options, fuzzer: c.fuzzer, collector: collector, filter: filter, syncer: c.syncer, builder: c.builder, behaviour: behaviour,
+		statistics: newStatistics(c.options, c.command.Program.Name, c.triage.Build.ID, c.fuzzer.Terms().Name), warn: c.job.Warn,
 	}
-	err = errors.Join(c.fuzz(ctx), c.triageRest(ctx))
-	return errors.Join(err, c.awaitCompletion(ctx, err != nil))
+	c.builder.beginCompletion(ctx)
+	err = errors.Join(l.fuzz(ctx), collector.takeRest(ctx))
+	return errors.Join(err, c.builder.awaitCompletion(ctx, err != nil))
 }
 
-func (c *campaign) bugsFolder() string { return filepath.Join(c.Output, saved.BugsName) }
-
-// lockOutput also minds the locks of an afl-fuzz that was started by hand.
-func lockOutput(folder string) (*os.File, error) {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return nil, fmt.Errorf("%w: choose another folder with -o", err)
-	}
-	lock, err := corpus.TryLock(folder)
-	for _, instance := range corpus.Instances(folder) {
-		var theirs *os.File
-		if err == nil {
-			theirs, err = corpus.TryLock(instance)
-			_ = theirs.Close() // it was only read
-		}
-	}
-	if err != nil {
-		_ = lock.Close() // likewise
-		return nil, fmt.Errorf("%w: stop that one, or choose another folder with -o", err)
-	}
-	return lock, nil
-}
-
-func (c *campaign) chooseFuzzer() error {
-	b, err := manifestOf(c.Bundle)
-	if err != nil {
-		return err
-	}
-	settings, err := config.Load(c.Settings)
-	if err != nil {
-		return err
-	}
-	// Each leak counts once, unless the user has said otherwise.
-	c.manifest, c.leaksOnce = *b, b.Guest.Static == nil && !settings.LeaksCrash
-	if c.Engine = cmp.Or(c.Engine, config.Engine(b.Engine), config.AFL); c.Engine == config.LibFuzzer {
-		c.fuzzer, err = newLibFuzzer(c)
-	} else {
-		c.fuzzer, err = newAFL(c)
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // that is its cause
 	}
 	return err
+}
+
+// pause reports whether the context is still going after so long.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
 }

@@ -42,15 +42,15 @@ func parseOptions(variable string, defaults ASan, lists []string) (ASan, error) 
 	return options, nil
 }
 
-// WithOption gives a list in which the option is on. Its other values go, since afl-fuzz looks for them by their text.
-func WithOption(list, name string) string {
+// WithOption gives a list in which the option is on or off. Its other values go, since afl-fuzz looks for them by their text.
+func WithOption(list, name string, isOn bool) string {
 	list = asanOption.ReplaceAllStringFunc(list, func(option string) string {
 		if strings.HasPrefix(option, name+"=") {
 			return ""
 		}
 		return option
 	})
-	return strings.TrimLeft(list+":"+name+"=1", ":")
+	return strings.TrimLeft(list+":"+name+map[bool]string{false: "=0", true: "=1"}[isOn], ":")
 }
 
 // ParseASan reads lists of options over the defaults. Later lists win.

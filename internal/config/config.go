@@ -21,6 +21,9 @@ const Auto = "auto"
 // Version is the format of config files. A file may state it under "version".
 const Version = 1
 
+// DefaultRSSLimitMB is that of the setting.
+const DefaultRSSLimitMB = 2560
+
 const prefix = "SANSHIFT_"
 
 // Settings are the user's choices.
@@ -90,7 +93,7 @@ var Keys = []Key{
 	{"sample_every", "1000", "executions between samples", func(s *Settings, v string) error {
 		return wholeNumber(&s.SampleEvery, v, 1)
 	}},
-	{"rss_limit_mb", "2560", "resident memory past which an input is out of memory", func(s *Settings, v string) error {
+	{"rss_limit_mb", fmt.Sprint(DefaultRSSLimitMB), "resident memory past which an input is out of memory", func(s *Settings, v string) error {
 		return wholeNumber(&s.RSSLimitMB, v, 0)
 	}},
 	{"trace", "", "a file that gains a JSON line for each sample", func(s *Settings, v string) error {

@@ -154,7 +154,7 @@ func TestTheReferenceListsEverySetting(t *testing.T) {
 
 func TestLSanOptionsCannotTurnTheSearchOn(t *testing.T) {
 	off, _ := ParseASan()
-	on, _ := ParseASan(WithOption("detect_leaks=0:exitcode=3", DetectLeaks))
+	on, _ := ParseASan(WithOption("detect_leaks=0:exitcode=3", DetectLeaks, true))
 	if l, err := ParseLSan(off, "detect_leaks=1:max_leaks=many"); err != nil || l.On {
 		t.Errorf("%+v, %v", l, err)
 	}

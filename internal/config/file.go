@@ -34,7 +34,7 @@ func ReadFile(path string, extra ...string) (values map[string]Value, warning st
 	if err != nil {
 		return nil, "", err
 	}
-	text, err := textfile.Read(path)
+	text, err := textfile.Read(path, textfile.Small)
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
 	}

@@ -17,7 +17,12 @@ func TestAnArtifactIsMadeAgainWhenAnIncludedHeaderChanges(t *testing.T) {
 	allSources = func() map[string][]byte { return sources }
 	t.Cleanup(func() { allSources = embedded })
 
-	llvm, made := &Toolchain{cache: t.TempDir()}, 0
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	llvm, err := new(Toolchain).withCache()
+	if err != nil {
+		t.Fatal(err)
+	}
+	made := 0
 	want := func(content string, times int) {
 		t.Helper()
 		path, err := llvm.Build(Artifact{Name: "plugin", Sources: []string{"pass/*.cpp"}, Make: func(root, out string) error {

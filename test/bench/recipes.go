@@ -58,7 +58,7 @@ func (b *bench) described(t target) (target, error) {
 	}
 	socket, _ := os.ReadFile(filepath.Join(folder, "socket")) // only a server has one
 	t.socket = strings.TrimSpace(string(socket))
-	t.seeds = func() ([][]byte, error) { return corpus.Load(filepath.Join(folder, "seeds"), 1<<20) }
+	t.seeds = func() ([][]byte, error) { return corpus.Sequence(filepath.Join(folder, "seeds")) }
 	return t, err
 }
 

@@ -85,7 +85,7 @@ func crowd(l *lab) {
 	now.Store(time.Now().Add(-time.Hour).Unix())
 	metered := func() *meter { return &meter{Bucket: got(bucket.Open(address)), now: now} }
 	newWorker := func(m *meter) *shared.Worker {
-		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker()
+		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker(shared.Terms{})
 	}
 	sending, fetching := metered(), metered()
 	var all []*shared.Worker

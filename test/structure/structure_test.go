@@ -68,18 +68,20 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/abi internal/bundle/traits internal/toolchain/cache internal/text/textfile internal/toolchain/scratch internal/web/pages internal/text/shell internal/workdir/corpus internal/workdir/saved internal/share/bucket internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
-	"internal/bundle/target internal/toolchain",
+	"internal/abi internal/bundle/traits internal/toolchain/* internal/text/* internal/web/pages internal/workdir/corpus internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
+	"internal/bundle/target internal/toolchain internal/workdir/saved internal/share/bucket",
 	"child minshadow internal/diagnose/explain internal/bugs internal/share/ledger",
 	"rbtree token internal/share/shared",
 	"internal/bundle/variants internal/diagnose/leaks",
 	"profiler internal/bundle",
 	"internal/config internal/run/judge",
-	"internal/run/runner internal/run/sampler internal/web/monitor",
+	"internal/run/runner internal/run/sampler internal/web/monitor internal/workdir",
 	"internal/run/engine",
+	"internal/run/replay",
 	"internal/frontend/afl internal/frontend/byhand internal/frontend/libfuzzer forksrv",
-	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/cover internal/tools/debugger internal/web/daemon internal/tools/tune",
-	"internal/campaign internal/web/status internal/campaign/corpuscmd internal/tools/doctor",
+	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/* internal/web/daemon",
+	"internal/campaign/* internal/web/status",
+	"internal/campaign",
 	"cmd/*",
 }
 

@@ -1,27 +1,24 @@
 package triage
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 const (
-	// minimiseFor bounds the shrinking of one input.
-	minimiseFor = 10 * time.Second
 	// maxHashes bounds what is remembered of a bug's crashes.
 	maxHashes = 5000
+	// MaxReport is how many bytes are kept of what libFuzzer's process said of a crash.
+	MaxReport = 1 << 20
 )
 
 type crashFile struct{ path, hash string }
@@ -32,149 +29,176 @@ func hashOf(path string) string {
 	if err != nil {
 		return filepath.Base(path)
 	}
-	return fmt.Sprintf("%016x", xxh3.Hash(content))
+	return saved.Hash(content)
 }
 
-// AddCrash runs an input, or the folder of a sequence, that is said to crash, and returns its bugs.
-func (t *Triage) AddCrash(ctx context.Context, file corpus.File) (found []*Bug, err error) {
-	if info, statErr := os.Stat(file.Path); statErr == nil && info.IsDir() {
-		found, err = t.addSequence(ctx, file)
+func single(input []byte) bugs.Evidence { return bugs.Evidence{Inputs: [][]byte{input}} }
+
+// Add runs a file that was saved as being of a kind, and returns its bugs. One that cannot be read is named and left out.
+// The error wraps os.ErrNotExist if it has been moved since it was listed.
+func (t *Triage) Add(file corpus.File, kind workdir.Kind) (found []*Bug, err error) {
+	if kind == workdir.Crash {
+		found, err = t.addCrash(workdir.Artifact{File: file})
 	} else {
-		var r engine.Result
-		if found, r, err = t.Try(ctx, file, t.Patience()); err == nil && (r.Outcome == judge.Timeout || r.Outcome == judge.OutOfMemory) {
-			found, err = t.AddStall(ctx, file, r.Outcome)
+		found, err = t.addStall(file, kind == workdir.OutOfMemory)
+	}
+	if errors.Is(err, corpus.ErrBadFile) && !errors.Is(err, os.ErrNotExist) {
+		t.LeftOut++
+		t.warn(err.Error())
+		return nil, nil
+	}
+	return found, err
+}
+
+func (t *Triage) addCrash(crash workdir.Artifact) (found []*Bug, err error) {
+	if info, statErr := os.Stat(crash.Path); statErr == nil && info.IsDir() {
+		found, err = t.addSequence(crash.File)
+	} else {
+		var seen Observation
+		if found, seen, err = t.Try(crash.File, t.Patience); err == nil && (seen.Outcome == judge.Timeout || seen.Outcome == judge.OutOfMemory) {
+			found, err = t.addStall(crash.File, seen.Outcome == judge.OutOfMemory)
 		}
 	}
 	if found == nil && err == nil {
-		found, err = t.addReported(file)
+		found, err = t.addReported(crash)
 	}
 	if found == nil && err == nil {
-		t.unrepeated = append(t.unrepeated, crashFile{file.Path, hashOf(file.Path)})
+		t.unrepeated = append(t.unrepeated, crashFile{crash.Path, hashOf(crash.Path)})
 	}
 	return found, err
 }
 
 // Try runs an input, and returns its bugs if it crashes.
-func (t *Triage) Try(ctx context.Context, file corpus.File, timeout time.Duration) (found []*Bug, r engine.Result, err error) {
-	input, err := file.Read(t.engine.InputLimit)
+func (t *Triage) Try(file corpus.File, timeout time.Duration) (found []*Bug, seen Observation, err error) {
+	input, err := t.program.Read(file)
 	if err != nil {
-		return nil, r, err
+		return nil, seen, err
 	}
 	started := time.Now()
-	if r, err = t.engine.Run(context.WithoutCancel(ctx), input, timeout); err != nil || r.Outcome != judge.Crash {
-		return nil, r, err
+	if seen, err = t.program.Run(single(input), timeout); err != nil || seen.Outcome != judge.Crash {
+		return nil, seen, err
 	}
-	found, err = t.take(r, file, bugs.Evidence{Inputs: [][]byte{input}}, time.Since(started))
-	return found, r, err
+	seen.Took = time.Since(started) // an oracle's run may be the one that shows it
+	found, err = t.take(seen, file, single(input))
+	return found, seen, err
 }
 
-// AddStall runs an input that is said to hang, or to run out of memory. It may crash instead, or do neither.
-func (t *Triage) AddStall(ctx context.Context, file corpus.File, said judge.Outcome) ([]*Bug, error) {
-	input, err := file.Read(t.engine.InputLimit)
+// addStall runs an input that is said to hang, or to run out of memory. It may crash instead, or do neither.
+func (t *Triage) addStall(file corpus.File, isOutOfMemory bool) ([]*Bug, error) {
+	input, err := t.program.Read(file)
 	if err != nil {
 		return nil, err
 	}
-	r, err := t.engine.Stall(context.WithoutCancel(ctx), input, t.limitFor(said == judge.OutOfMemory))
-	if err != nil || r.Outcome == judge.OK {
+	seen, err := t.program.Stall(input, t.limitFor(isOutOfMemory))
+	if err != nil {
 		return nil, err
 	}
-	return t.take(r, file, bugs.Evidence{Inputs: [][]byte{input}}, r.Took)
+	return t.take(seen, file, single(input))
 }
 
 // limitFor leaves time to fill the memory.
 func (t *Triage) limitFor(isOutOfMemory bool) time.Duration {
 	if isOutOfMemory {
-		return max(t.HangsAfter, t.Patience())
+		return max(t.Checks.HangsAfter, t.Patience)
 	}
-	return t.HangsAfter
+	return t.Checks.HangsAfter
 }
 
-// take adds a crash to its bugs, which may be new. The file is none for the replay of an input that is saved already.
-func (t *Triage) take(crash engine.Result, file corpus.File, e bugs.Evidence, took time.Duration) (found []*Bug, err error) {
-	for _, r := range identify(crash) {
+// addSequence replays a crash that takes several inputs. The bundle has shortened it already.
+func (t *Triage) addSequence(folder corpus.File) ([]*Bug, error) {
+	inputs, err := corpus.Sequence(folder.Path)
+	if err != nil {
+		return nil, err
+	}
+	e := bugs.Evidence{Inputs: inputs, IsSequence: true}
+	seen, err := t.program.Run(e, t.Patience)
+	if errors.Is(err, errTooLarge) {
+		return nil, corpus.BadFile(folder.Path, err)
+	} else if err != nil {
+		return nil, err
+	}
+	return t.take(seen, folder, e)
+}
+
+// addReported lists a crash that does not repeat by the report of the run that saw it. That holds only for the same bundle.
+func (t *Triage) addReported(crash workdir.Artifact) ([]*Bug, error) {
+	bundle, bundleErr := os.Stat(t.Command.Bundle)
+	written, err := os.Stat(crash.Report())
+	if errors.Join(bundleErr, err) != nil || written.Size() == 0 || written.Size() > 2*MaxReport || written.ModTime().Before(bundle.ModTime()) {
+		return nil, nil //nolint:nilerr // it has no report that is of use
+	}
+	text, err := corpus.File{Path: crash.Report()}.Read(2 * MaxReport)
+	input, inputErr := t.program.Read(crash.File)
+	if err := errors.Join(err, inputErr); err != nil {
+		return nil, err
+	}
+	return t.take(t.program.Reported(string(text)), crash.File, bugs.Evidence{Inputs: [][]byte{input}, IsUnrepeated: true})
+}
+
+// take adds a run to its bugs, which may be new. The file is none for the replay of an input that is saved already.
+func (t *Triage) take(seen Observation, file corpus.File, e bugs.Evidence) (found []*Bug, err error) {
+	for _, r := range seen.Bugs {
 		b := t.byID[r.ID]
 		if b == nil {
 			b = t.remember(&Bug{Record: r})
 		}
-		if found = append(found, b); file.Path != "" {
-			// libFuzzer writes one file again whenever it meets that input.
-			if !slices.Contains(b.Crashes, file.Path) {
-				b.Crashes = append(b.Crashes, file.Path)
-			}
-			if hash := hashOf(file.Path); !slices.Contains(b.Hashes, hash) {
-				b.Hashes = append(b.Hashes[max(0, len(b.Hashes)+1-maxHashes):], hash)
-			}
-			b.Seen(time.Unix(0, file.Modified))
+		if file.Path != "" {
+			b.addCrash(file)
 		} else if b.FirstSeen.IsZero() {
 			b.Seen(time.Now())
 		}
-		if !b.isLive || b.isBettered(&e) {
-			err = errors.Join(err, t.keep(b, crash, e, took))
+		if !b.isLive || b.isBetteredBy(&e) {
+			err = errors.Join(err, t.keep(b, seen, e))
 		}
+		found = append(found, b)
 	}
 	return found, err
 }
 
-func (t *Triage) remember(b *Bug) *Bug {
-	b.Crashes, t.all, t.byID[b.ID] = []string{}, append(t.all, b), b
-	return b
+func (b *Bug) addCrash(file corpus.File) {
+	// libFuzzer writes one file again whenever it meets that input.
+	if !slices.Contains(b.Crashes, file.Path) {
+		b.Crashes = append(b.Crashes, file.Path)
+	}
+	if hash := hashOf(file.Path); !slices.Contains(b.Hashes, hash) {
+		b.Hashes = append(b.Hashes[max(0, len(b.Hashes)+1-maxHashes):], hash)
+	}
+	b.Seen(time.Unix(0, file.Modified))
 }
 
-func (b *Bug) isBettered(by *bugs.Evidence) bool {
+func (b *Bug) isBetteredBy(e *bugs.Evidence) bool {
 	switch {
-	case b.IsUnrepeated != by.IsUnrepeated:
+	case b.IsUnrepeated != e.IsUnrepeated:
 		return b.IsUnrepeated
-	case b.isSequence() != by.IsSequence:
+	case b.isSequence() != e.IsSequence:
 		return b.isSequence()
 	default:
-		return !by.IsUnrepeated && by.Bytes() < b.InputBytes
+		return !e.IsUnrepeated && e.Bytes() < b.InputBytes
 	}
 }
 
-// keep saves what shows a bug at once, and leaves the minimising for later.
-func (t *Triage) keep(b *Bug, crash engine.Result, e bugs.Evidence, took time.Duration) (err error) {
-	b.shrink = nil
-	if e.IsSequence || e.IsUnrepeated || b.IsStall() {
-		return t.save(b, crash, e)
-	}
-	shows := func(candidate []byte) bool {
-		var r engine.Result
-		if r, err = t.engine.Run(context.Background(), candidate, 50*time.Millisecond+5*took); err != nil || r.Outcome != judge.Crash || withID(identify(r), b.ID) == nil {
-			return false
-		}
-		crash, e.Inputs = r, [][]byte{candidate}
-		return true
-	}
-	// An earlier triage may have done the work.
-	if earlier, readErr := os.ReadFile(b.Input); readErr == nil && !b.isLive && len(earlier) <= e.Bytes() && shows(earlier) {
-		e.IsMinimised = b.IsMinimised
-	}
-	if !e.IsMinimised {
-		b.shrink = func(more func() bool) error {
-			deadline := time.Now().Add(minimiseFor)
-			minimise(e.Inputs[0], shows, func() bool { return err == nil && more() && time.Now().Before(deadline) })
-			e.IsMinimised = more()
-			return errors.Join(err, t.save(b, crash, e))
+// keep saves what shows a bug at once, and leaves the minimising for later. An earlier input that is as good and still works stays.
+func (t *Triage) keep(b *Bug, seen Observation, e bugs.Evidence) error {
+	b.minimise = nil
+	earlier, readErr := t.evidence(b)
+	hasWorked := readErr == nil && !b.isLive && !earlier.IsUnrepeated
+	// Running a hang again takes as long as finding it did.
+	if hasWorked && !earlier.Equal(&e) && (e.IsUnrepeated || (!b.IsStall() && !b.isBetteredBy(&e))) {
+		again, err := t.replay(&b.Record, earlier)
+		switch {
+		case err != nil && !errors.Is(err, errTooLarge):
+			return err
+		case again.bug(b.ID) != nil:
+			seen, e = again, earlier
+		case e.IsUnrepeated: // the report is all that is new, and the old input has at least worked once
+			e.Inputs, e.IsSequence = earlier.Inputs, earlier.IsSequence
 		}
 	}
-	return errors.Join(err, t.save(b, crash, e))
-}
-
-// MinimiseOne shrinks the input of a bug that waits for that, and reports whether there was one. The end of the context cuts it short.
-func (t *Triage) MinimiseOne(ctx context.Context) (bool, error) {
-	at := slices.IndexFunc(t.all, func(b *Bug) bool { return b.shrink != nil })
-	if at < 0 || ctx.Err() != nil {
-		return false, nil //nolint:nilerr // its input is saved as it is
+	if hasWorked && earlier.Equal(&e) {
+		e.IsMinimised = earlier.IsMinimised
 	}
-	shrink := t.all[at].shrink
-	t.all[at].shrink = nil
-	return true, shrink(func() bool { return ctx.Err() == nil })
-}
-
-// Minimise shrinks all that wait.
-func (t *Triage) Minimise(ctx context.Context) (err error) {
-	for more := true; more && err == nil; {
-		more, err = t.MinimiseOne(ctx)
+	if !e.IsMinimised && !e.IsSequence && !e.IsUnrepeated && !b.IsStall() {
+		b.minimise = func(more func() bool) error { return t.minimise(b, seen, e, more) }
 	}
-	return err
+	return t.save(b, seen, e)
 }

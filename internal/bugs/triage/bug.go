@@ -2,6 +2,7 @@ package triage
 
 import (
 	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // Bug is a group of crashes, as bugs.json has it.
@@ -24,13 +25,18 @@ type Bug struct {
 	// IsUnrepeated is set if the bug is known only by the report of a run with many inputs, of which Input was the last.
 	IsUnrepeated bool `json:"unrepeated,omitempty"`
 	IsMinimised  bool `json:"minimised,omitempty"`
+	// Doubt says why a bug that this run has not shown does not count as fixed.
+	Doubt string `json:"not_fixed_because,omitempty"`
 
+	folder *workdir.BugFolder
 	// isLive is set once this build has shown it, and isEarlier if it has come from an earlier list, or from another machine.
 	isLive, isEarlier bool
+	// isRechecked is set once its saved input has been run in this build.
+	isRechecked bool
 	// isUnshared is set while TakeChanges has yet to give it.
 	isUnshared bool
-	// shrink, if set, has yet to minimise the input.
-	shrink func(more func() bool) error
+	// minimise, if set, has yet to shrink the input.
+	minimise func(more func() bool) error
 }
 
 // IsLeak reports whether the bug is one.

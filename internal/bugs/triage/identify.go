@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/report"
@@ -26,7 +25,7 @@ func identify(crash engine.Result) (found []bugs.Record) {
 		kind = r.Bug
 	}
 	for _, leak := range crash.Finding.Leaks() {
-		if r := newRecord(kind, slices.Concat(leak.Places...)); leak.IsCause && withID(found, r.ID) == nil {
+		if r := newRecord(kind, slices.Concat(leak.Places...)); leak.IsCause && !slices.ContainsFunc(found, func(other bugs.Record) bool { return other.ID == r.ID }) {
 			found = append(found, r)
 		}
 	}
@@ -34,29 +33,6 @@ func identify(crash engine.Result) (found []bugs.Record) {
 		return []bugs.Record{newRecord(kind, crash.Finding.Places())}
 	}
 	return found
-}
-
-// formerIDs gives today's id for each that the first release may have given a crash. It had others without LLVM.
-func formerIDs(crash engine.Result) map[string]string {
-	now, ids := identify(crash), map[string]string{}
-	if crash.Finding == nil {
-		return nil
-	}
-	for _, crash.Finding = range crash.Finding.Formerly() {
-		if then := identify(crash); len(then) == len(now) {
-			for i := range then {
-				ids[then[i].ID] = now[i].ID
-			}
-		}
-	}
-	return ids
-}
-
-func withID(records []bugs.Record, id string) *bugs.Record {
-	if at := slices.IndexFunc(records, func(r bugs.Record) bool { return r.ID == id }); at >= 0 {
-		return &records[at]
-	}
-	return nil
 }
 
 func newRecord(kind string, places []explain.Place) bugs.Record {
@@ -116,35 +92,13 @@ var foundByOracle = regexp.MustCompile(`^sanshift: found by the (\S+) oracle`)
 
 // describe adds to a bug what only its whole report says.
 func (t *Triage) describe(r *bugs.Record, text string) {
-	r.Made, r.Needs = t.Build.Made, []string{t.origin()}
-	if oracle := foundByOracle.FindStringSubmatch(text); oracle != nil {
-		r.Needs = append(r.Needs, oracle[1])
+	oracle := ""
+	if found := foundByOracle.FindStringSubmatch(text); found != nil {
+		oracle = found[1]
 	}
-	switch r.Type {
-	case bugs.Leak:
-		r.Needs = append(r.Needs, config.DetectLeaks)
-	case "stack-use-after-return":
-		r.Needs = append(r.Needs, config.DetectAfterReturn)
-	}
+	r.Made, r.Conditions = t.Build.Made, t.Checks.Shown(r, oracle)
 	if parsed, err := report.Parse(text); err == nil && r.Type != bugs.Leak && !r.IsStall() {
 		r.Access, r.Size = parsed.Access, parsed.Size
 		r.Allocation = bugs.AllocationOf(slices.DeleteFunc(parsed.Allocated, func(f report.Frame) bool { return explain.Place{Frame: f}.IsSystem() }))
 	}
-}
-
-// origin counts as a check, since a bug has other frames without source, or cannot be seen at all.
-func (t *Triage) origin() string {
-	if t.engine.Bundle.Emulated() {
-		return "binary"
-	}
-	return "source"
-}
-
-// canShow reports whether this triage has all the checks that a bug needs.
-func (t *Triage) canShow(r *bugs.Record) bool {
-	has := map[string]bool{t.origin(): true, config.DetectLeaks: t.engine.LSan.On, config.DetectAfterReturn: t.engine.ASan.On(config.DetectAfterReturn)}
-	for _, oracle := range t.engine.Oracles() {
-		has[oracle.Name] = true
-	}
-	return !slices.ContainsFunc(r.Needs, func(check string) bool { return !has[check] }) && (r.Type != bugs.Leak || t.engine.LSan.On)
 }

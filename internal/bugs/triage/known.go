@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/text/textfile"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // readKnown reads the ids that begin the lines of a file. The rest of a line is for people.
@@ -15,12 +15,12 @@ func readKnown(path string) (map[string]bool, error) {
 	if path == "" {
 		return known, nil
 	}
-	text, err := textfile.Read(path)
+	text, err := textfile.Read(path, textfile.Small)
 	if err != nil {
 		return nil, fmt.Errorf("%w: give --known a copy of bugs.txt, or an empty file", err)
 	}
 	for i, line := range strings.Split(string(text), "\n") {
-		if version, found := strings.CutPrefix(strings.TrimSpace(line), versionLine); found && version != fmt.Sprint(formatVersion) {
+		if version, found := strings.CutPrefix(strings.TrimSpace(line), workdir.ListHeading); found && version != fmt.Sprint(formatVersion) {
 			return nil, fmt.Errorf("%s has format version %s, and this sanshift reads version %d: update sanshift", path, version, formatVersion)
 		}
 		line, _, _ = strings.Cut(line, "#")
@@ -34,14 +34,4 @@ func readKnown(path string) (map[string]bool, error) {
 		known[words[0]] = true
 	}
 	return known, nil
-}
-
-// knowFormerIDs keeps a bug known that the first release has named otherwise.
-func (t *Triage) knowFormerIDs(b *Bug, crash engine.Result) {
-	if len(t.known) == 0 || t.known[b.ID] {
-		return
-	}
-	for former, id := range formerIDs(crash) {
-		t.known[id] = t.known[id] || t.known[former]
-	}
 }

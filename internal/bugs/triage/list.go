@@ -1,26 +1,24 @@
 package triage
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // formatVersion is that of bugs.json, of bugs.txt, and of the ids in them.
-const (
-	formatVersion = 1
-	versionLine   = "# sanshift bugs, version "
-	listName      = "bugs.json"
-)
+const formatVersion = 1
 
 // Fault is an entry of the list: a bug, and then its variants.
 type Fault []*Bug
@@ -31,6 +29,8 @@ func (f Fault) isKnown() bool { return !slices.ContainsFunc(f, func(b *Bug) bool
 type List struct {
 	Version int `json:"version"`
 	bugs.Build
+	// Command is the one that has written the list.
+	Command *target.Command `json:"command,omitempty"`
 	// Bugs are the crashes of this build, and Stalls its hangs and its wants of memory. Variants follow their first.
 	Bugs   []*Bug `json:"bugs"`
 	Stalls []*Bug `json:"stalls"`
@@ -51,11 +51,13 @@ func (l *List) All() []*Bug { return slices.Concat(l.Bugs, l.Stalls, l.Fixed, l.
 var errDamaged = errors.New("is damaged")
 
 // ReadList reads that of a folder of results. It is empty if there is none.
-func ReadList(folder string) (list List, err error) {
-	path := filepath.Join(folder, listName)
+func ReadList(folder workdir.List) (list List, err error) {
+	path := folder.JSON()
 	text, err := os.ReadFile(path)
-	if err != nil {
-		return list, nil //nolint:nilerr // writing it will tell
+	if errors.Is(err, os.ErrNotExist) {
+		return list, nil
+	} else if err != nil {
+		return list, err
 	}
 	err = json.Unmarshal(text, &list)
 	switch {
@@ -69,7 +71,7 @@ func ReadList(folder string) (list List, err error) {
 
 // List gives the bugs so far.
 func (t *Triage) List() List {
-	l := List{Version: formatVersion, Build: t.Build, Bugs: []*Bug{}, Stalls: []*Bug{}, Fixed: []*Bug{}, Earlier: []*Bug{}, Unrepeated: []string{}}
+	l := List{Version: formatVersion, Build: t.Build, Command: &t.Command, Bugs: []*Bug{}, Stalls: []*Bug{}, Fixed: []*Bug{}, Earlier: []*Bug{}, Unrepeated: []string{}}
 	var live []*Bug
 	for _, b := range t.all {
 		b.Trim()
@@ -77,9 +79,9 @@ func (t *Triage) List() List {
 		b.State, b.Since, b.VariantOf, b.Known = state, since.ID, "", t.known[b.ID]
 		switch {
 		case b.isLive:
-			live = append(live, b)
+			b.Doubt, live = "", append(live, b)
 		case state == bugs.Fixed:
-			l.Fixed = append(l.Fixed, b)
+			b.Doubt, l.Fixed = "", append(l.Fixed, b)
 		default:
 			l.Earlier = append(l.Earlier, b)
 		}
@@ -91,7 +93,7 @@ func (t *Triage) List() List {
 		}
 	}
 	for _, fault := range bugs.Faults(live, recordOf) {
-		l.add(fault, t.FailOn)
+		l.add(fault, t.failOn)
 	}
 	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool {
 		at := slices.IndexFunc(l.Fixed, func(b *Bug) bool { return slices.Contains(b.Hashes, c.hash) })
@@ -150,22 +152,28 @@ func (l *List) Print(to io.Writer) {
 		line("# fixed: %s; %s", b, b.Story(false))
 	}
 	for _, b := range l.Earlier {
-		line("# not shown this time: %s; %s", b, b.Story(false))
+		line("# not shown this time: %s; %s", b, strings.TrimSuffix(b.Story(false)+"; "+b.Doubt, "; "))
 	}
 	line("# bugs: %d; not known: %d; saved inputs that do not crash: %d; hangs and out of memory: %d; fixed: %d",
 		len(l.Faults), l.Unknown, len(l.Unrepeated), len(l.StallFaults), len(l.Fixed))
 }
 
-// WriteLists writes the bugs so far as text, JSON and SARIF.
+// WriteLists writes the bugs so far. The JSON comes first, since the next run goes on from that.
 func (t *Triage) WriteLists() error {
 	l := t.List()
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s%d\n", versionLine, formatVersion)
-	l.Print(&text)
-	err := saved.Whole(filepath.Join(t.Output, "bugs.txt"), []byte(text.String()))
-	for name, value := range map[string]any{listName: l, "bugs.sarif": workingFolder().sarif(slices.Concat(l.Faults, l.StallFaults))} {
-		content, marshalErr := json.MarshalIndent(value, "", "  ")
-		err = errors.Join(err, marshalErr, saved.Whole(filepath.Join(t.Output, name), append(content, '\n')))
+	text := bytes.NewBufferString(fmt.Sprintln(workdir.ListHeading + fmt.Sprint(formatVersion)))
+	l.Print(text)
+	err := writeJSON(t.folder.JSON(), l)
+	if err == nil {
+		err = errors.Join(writeJSON(t.folder.SARIF(), workingFolder().sarif(slices.Concat(l.Faults, l.StallFaults))), saved.Whole(t.folder.Text(), text.Bytes()))
 	}
 	return cannotWrite(err)
+}
+
+func writeJSON(path string, value any) error {
+	content, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return saved.Whole(path, append(content, '\n'))
 }

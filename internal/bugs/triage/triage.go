@@ -3,119 +3,157 @@
 package triage
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bugs"
-	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/run/engine"
-	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/bundle/target"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// A crash gets far longer than a fuzzer gave it: the machine may be busier now.
-const minTimeout = 10 * time.Second
-
-// Options says what to triage with.
+// Options says where the list lies, and how its bugs count.
 type Options struct {
-	engine.Job
-	// Output is the folder for the results, and Known a file of known bugs, if any.
-	Output, Known string
+	Folder workdir.List
+	// Known is a file of known bugs, if any.
+	Known string
 	// FailOn has those of the types bugs.Hang and bugs.OutOfMemory that count as crashes do.
 	FailOn []string
-	// HangsAfter is how long an input has to run to be a hang. Without it, the settings say.
-	HangsAfter time.Duration
-	// LibFuzzer has the checks that are on under that fuzzer. So has a bundle that was linked for it.
-	LibFuzzer      bool
-	LibFuzzerFlags []string
+	Warn   func(message string)
 }
 
-// Triage is a list of bugs in the making.
-type Triage struct {
-	Options
-	Build bugs.Build
+// Subject describes the program that is triaged.
+type Subject struct {
+	Command target.Command
+	Build   bugs.Build
+	Checks  bugs.Checks
+	// Patience is how long a crash may take.
+	Patience time.Duration
+	// InputName and BundleName are those of the files in a bug's folder.
+	InputName, BundleName string
+}
 
+// Triage is a list of bugs in the making. It is not safe for concurrent use.
+type Triage struct {
+	Subject
+	// LeftOut counts the files that could not be run.
+	LeftOut int
+
+	folder  workdir.List
+	lock    workdir.Lock
+	failOn  []string
+	warn    func(message string)
+	known   map[string]bool
+	earlier List
+
+	program      Program
+	closeProgram func() error
 	// all has earlier bugs too, in the order in which they came.
 	all  []*Bug
 	byID map[string]*Bug
 	// unrepeated are the inputs that were given as crashes, and are none now.
 	unrepeated []crashFile
-	engine     *engine.Engine
-	known      map[string]bool
-	needsFile  bool
-	// copied is the file to which the bugs' copies of the bundle are linked.
-	copied string
+	// linked is the last copy of the bundle in a bug's folder.
+	linked string
 }
 
-// Open starts the bundle, and reads the list that an earlier triage has left in the folder.
-func Open(ctx context.Context, o Options) (t *Triage, err error) {
-	t = &Triage{Options: o, byID: map[string]*Bug{}}
+// Open locks a list and reads it. Nothing of it changes until Start or Attach has given it a program.
+func Open(o Options) (t *Triage, err error) {
+	folder, _ := filepath.Abs(string(o.Folder))
+	t = &Triage{folder: workdir.List(folder), failOn: o.FailOn, warn: o.Warn, byID: map[string]*Bug{}, closeProgram: func() error { return nil }}
+	if t.folder.Rewrites(o.Known) {
+		return nil, fmt.Errorf("%s is written anew by this run, so each bug would be known from its second run on: give --known a copy of it", o.Known)
+	}
 	if t.known, err = readKnown(o.Known); err != nil {
 		return nil, err
 	}
-	b, err := bundle.Open(o.Bundle, o.Bundle)
+	if t.lock, err = o.Folder.Own(); err != nil {
+		return nil, err
+	}
+	if t.earlier, err = ReadList(t.folder); errors.Is(err, errDamaged) {
+		cause := err
+		var kept string
+		if kept, err = t.folder.KeepDamaged(); err == nil {
+			t.earlier = List{}
+			t.warn(fmt.Sprintf("%v: it is kept as %s, and the bugs are listed again from their folders", cause, kept))
+		}
+	}
 	if err != nil {
+		t.lock.Release()
 		return nil, err
 	}
-	defer b.Close()
-	t.Bundle, _ = filepath.Abs(o.Bundle)
-	t.Output, _ = filepath.Abs(o.Output)
-	t.Build = bugs.Build{ID: b.ID(), Made: madeAt(&b.Manifest)}
-	if err := t.recall(); err != nil {
-		return nil, err
-	}
-	// Such a bundle would start to fuzz if it were given no file.
-	t.needsFile = b.Engine == string(config.LibFuzzer)
-	if t.needsFile || o.LibFuzzer {
-		options := []string{runner.LibFuzzerOptions, b.ASanOptions, os.Getenv("ASAN_OPTIONS")}
-		t.Env = append(slices.Clone(t.Env), "ASAN_OPTIONS="+strings.Join(slices.DeleteFunc(options, func(o string) bool { return o == "" }), ":"))
-	}
-	t.Job = t.With(map[string]string{"gate": "off", "leaks": "crash", "trace": "", "sample_every": fmt.Sprint(1 << 30), "unrepeated": filepath.Join(t.Output, "unrepeated")})
-	// Most runs here crash, and would have to be confirmed by a fork anyway. An emulator's forks are too slow for the rest.
-	if !b.Emulated() {
-		t.Settings["reset"] = "fork"
-	}
-	if t.engine, err = engine.Open(ctx, t.Job, engine.Config{Wiring: runner.Wiring{Explain: true}, Thorough: true, LibFuzzerFlags: o.LibFuzzerFlags}); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(t.Output, 0o755); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w: choose another folder with -o", err), t.engine.Close())
-	}
-	if t.HangsAfter == 0 {
-		t.HangsAfter = t.engine.DefaultTimeout()
+	if len(t.earlier.All()) > 0 {
+		t.earlier.Command = t.folder.Command()
 	}
 	return t, nil
 }
 
-// madeAt is when the last of the program and its libraries was linked.
-func madeAt(m *bundle.Manifest) time.Time {
-	last := m.Source.Modified
-	for _, library := range m.LibrarySources {
-		last = max(last, library.Modified)
+// CheckTarget fails if the list has bugs of another.
+func (t *Triage) CheckTarget(now target.Target, place string) error {
+	if len(t.earlier.All()) == 0 || t.earlier.Command == nil {
+		return nil
 	}
-	return time.Unix(0, last).UTC()
+	return now.Check(place, &t.earlier.Command.Target)
 }
 
-// Close writes the lists, and ends the bundle's processes.
-func (t *Triage) Close() error { return errors.Join(t.WriteLists(), t.engine.Close()) }
+// Attach gives the list its program, and takes in the earlier bugs.
+func (t *Triage) Attach(p Program, s Subject) {
+	t.program, t.Subject = p, s
+	// Whoever goes back to an older build has made it the newest.
+	if t.earlier.ID == t.Build.ID {
+		t.Build = t.earlier.Build
+	} else if !t.Build.Made.After(t.earlier.Made) {
+		t.Build.Made = slices.MaxFunc([]time.Time{time.Now().UTC(), t.earlier.Made.Add(time.Second)}, time.Time.Compare)
+	}
+	for _, b := range t.earlier.All() {
+		b.upgrade(t.earlier.Command)
+		b.isEarlier, b.isUnshared, b.Doubt = true, true, ""
+		t.remember(b)
+		t.locate(b)
+	}
+}
 
-// Patience is how long a crash may take.
-func (t *Triage) Patience() time.Duration { return max(minTimeout, t.engine.DefaultTimeout()) }
+// upgrade fills in what the lists of earlier formats did not keep.
+func (b *Bug) upgrade(listed *target.Command) {
+	if listed != nil {
+		b.Target = cmp.Or(b.Target, &listed.Target)
+	}
+	if b.Trials != nil {
+		return
+	}
+	b.Trials = []bugs.Trial{{Shows: true}}
+	for _, path := range b.Crashes {
+		if info, err := os.Stat(path); err == nil {
+			b.Seen(info.ModTime())
+			b.Hashes = append(b.Hashes, hashOf(path))
+		}
+	}
+}
+
+func (t *Triage) remember(b *Bug) *Bug {
+	b.Crashes, b.folder = []string{}, t.folder.Bug(b.ID)
+	t.all, t.byID[b.ID] = append(t.all, b), b
+	return b
+}
+
+// Close writes the lists if there has been a program, ends that, and gives up the folder.
+func (t *Triage) Close() (err error) {
+	defer t.lock.Release()
+	if t.program != nil {
+		err = t.WriteLists()
+	}
+	return errors.Join(err, t.closeProgram())
+}
 
 // IsKnown reports whether the file of known bugs has its own id.
 func (t *Triage) IsKnown(b *Bug) bool { return t.known[b.ID] }
 
 // Moved keeps the lists true of a file that has another path now.
 func (t *Triage) Moved(from, to string) {
-	if from == to {
-		return
-	}
 	for _, b := range t.all {
 		if at := slices.Index(b.Crashes, from); at >= 0 {
 			b.Crashes[at] = to
@@ -126,16 +164,16 @@ func (t *Triage) Moved(from, to string) {
 	}
 }
 
-// Discard deletes the crash that was added last, where there are enough like it.
-func (t *Triage) Discard(path string, of []*Bug) {
-	hash := hashOf(path)
-	if os.RemoveAll(path) != nil {
-		return
+// Discard deletes the crash that was added last, where there are enough like it. It reports whether it has.
+func (t *Triage) Discard(crash workdir.Artifact, of []*Bug) bool {
+	hash := hashOf(crash.Path)
+	if !crash.Discard() {
+		return false
 	}
-	_, _ = os.Remove(ReportOf(path)), os.Remove(path+".txt") // it may have neither
-	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool { return c.path == path })
+	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool { return c.path == crash.Path })
 	for _, b := range of {
-		b.Crashes = slices.DeleteFunc(b.Crashes, func(crash string) bool { return crash == path })
+		b.Crashes = slices.DeleteFunc(b.Crashes, func(path string) bool { return path == crash.Path })
 		b.Hashes = slices.DeleteFunc(b.Hashes, func(h string) bool { return h == hash })
 	}
+	return true
 }

@@ -19,6 +19,8 @@ type Program struct {
 	Entry string `json:"entry,omitempty"`
 	// Symbols samples the names that this source defines and uses, as sorted hashes with spaces between them.
 	Symbols string `json:"symbols,omitempty"`
+	// IsHarness is set for a LLVMFuzzerTestOneInput, which gets the same input with @@ and without.
+	IsHarness bool `json:"harness,omitempty"`
 }
 
 const (

@@ -29,13 +29,18 @@ func (t Target) Difference(recorded Target) string {
 		return fmt.Sprintf("its program is another %s, with other functions than this one", shell.Printable(t.Program.String()))
 	case !t.Program.IsRebuildOf(recorded.Program):
 		return shell.Printable(fmt.Sprintf("its program is %s, and this one is %s", recorded.Program, t.Program))
-	case t.Args != nil && recorded.Args != nil && !slices.Equal(t.Args, recorded.Args):
+	case t.Args != nil && recorded.Args != nil && !slices.Equal(t.telling(t.Args), t.telling(recorded.Args)):
 		return fmt.Sprintf("its program has %s, and this one has %s", spell(recorded.Args), spell(t.Args))
 	case t.Socket != nil && recorded.Socket != nil && *t.Socket != *recorded.Socket:
 		return shell.Printable(fmt.Sprintf("its socket is %s, and this one's is %s", cmp.Or(*recorded.Socket, "none"), cmp.Or(*t.Socket, "none")))
 	default:
 		return ""
 	}
+}
+
+// telling leaves out an argument that makes no difference to the program.
+func (t Target) telling(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "@@" && t.Program.IsHarness })
 }
 
 func spell(args []string) string {

@@ -3,20 +3,17 @@ package corpuscmd
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/sanshift/sanshift/internal/abi"
-	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
-
-var foldersApart = map[judge.Outcome]string{judge.Crash: "crashes", judge.Timeout: saved.HangsName, judge.OutOfMemory: saved.OutOfMemoryName}
 
 // Merge adds to the output what it needs to have all features of the sources. What is there already stays.
 // Inputs that do not end well are copied to the folder apart.
@@ -25,10 +22,10 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 	if err = cmp.Or(err, keepOutOf(o.Sources, output, apart)); err != nil {
 		return sum, err
 	}
-	if len(corpus.Instances(output)) > 0 {
+	if len(workdir.Campaign(output).Homes()) > 0 {
 		return sum, fmt.Errorf("%s is a campaign's folder: merge into another, and give that to the campaign with -i", output)
 	}
-	if err := os.MkdirAll(output, 0o755); err != nil {
+	if err := saved.Folder(output); err != nil {
 		return sum, fmt.Errorf("%w: choose another folder with -o", err)
 	}
 	if corpus.Contains(output, apart) {
@@ -38,28 +35,23 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 	if err != nil {
 		return sum, err
 	}
-	s, err := open(ctx, o, slices.Concat(present, files), apart, false)
+	p, err := open(ctx, o, slices.Concat(present, files), replay.Options{Home: workdir.Home(apart)})
 	if err != nil {
 		return sum, err
 	}
-	defer func() { err = errors.Join(err, s.engine.Close()) }()
-	s.keep = func(f Failure, content []byte) error {
-		return write(filepath.Join(apart, foldersApart[f.Outcome]), content)
-	}
+	defer func() { err = errors.Join(err, p.session.Close()) }()
+	p.keep = func(f Failure, content []byte) error { return write(workdir.Home(apart).Folder(f.Kind), content) }
 	var c choice[input]
-	err = s.run(ctx, present, func(in input, coverage []byte) { c.offer(in, coverage, true) })
+	err = p.run(ctx, present, func(in input, coverage []byte) { c.offer(in, coverage, true) })
 	if err == nil {
-		err = s.run(ctx, byPreference(files), func(in input, coverage []byte) { c.offer(in, coverage, false) })
+		err = p.run(ctx, byPreference(files), func(in input, coverage []byte) { c.offer(in, coverage, false) })
 	}
 	if err != nil {
-		return sum, err
-	}
-	if err := s.checkReading(ctx); err != nil {
 		return sum, err
 	}
 	for _, in := range c.chosen() {
-		content, err := in.Read(s.engine.InputLimit)
-		if err == nil && sha1.Sum(content) != in.name {
+		content, err := p.session.Read(in.File)
+		if err == nil && workdir.ContentName(content) != in.name {
 			err = fmt.Errorf("%s has changed meanwhile: merge again, or stop its fuzzer first", in.Path)
 		}
 		if err == nil {
@@ -70,26 +62,22 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 		}
 		present = append(present, in.File)
 	}
-	s.count(present)
-	s.cover(c.seen)
-	return s.Summary, nil
+	p.count(present, c.seen)
+	return p.sum, nil
 }
 
-// cover counts the edges that are new.
-func (s *session) cover(coverage []byte) {
-	for edge := range abi.Hits(coverage) {
-		s.edges[edge] = true
-	}
-	s.Edges = len(s.edges)
-}
-
-func (s *Summary) count(kept []corpus.File) {
+// count adds up the inputs that are kept, and the edges that are new.
+func (p *pass) count(kept []corpus.File, coverage []byte) {
 	for _, file := range kept {
-		s.Kept, s.KeptBytes = s.Kept+1, s.KeptBytes+file.Size
+		p.sum.Kept, p.sum.KeptBytes = p.sum.Kept+1, p.sum.KeptBytes+file.Size
 	}
+	for edge := range abi.Hits(coverage) {
+		p.edges[edge] = true
+	}
+	p.sum.Edges = len(p.edges)
 }
 
 // write has an input appear whole, under the name that libFuzzer would give it.
 func write(folder string, content []byte) error {
-	return saved.Whole(filepath.Join(folder, name(sha1.Sum(content)).String()), content)
+	return saved.Whole(filepath.Join(folder, workdir.ContentName(content)), content)
 }

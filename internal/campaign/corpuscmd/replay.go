@@ -8,51 +8,53 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/bugs/triage"
-	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// Replay runs every input with every check. Those that fail are triaged into the output, with a file of known bugs if there is one.
-func Replay(ctx context.Context, o Options, output, known string) (sum Summary, found triage.List, err error) {
+// Replay runs every input with every check. Those that fail are triaged into a list, whose earlier bugs are checked again too.
+func Replay(ctx context.Context, o Options, into triage.Options, acceptsChange bool) (sum Summary, found triage.List, err error) {
 	files, err := list(o.Sources)
-	if err = cmp.Or(err, keepOutOf(o.Sources, output)); err != nil {
+	if err = cmp.Or(err, keepOutOf(o.Sources, string(into.Folder))); err != nil {
 		return sum, found, err
 	}
-	s, err := open(ctx, o, files, output, true)
+	p, err := open(ctx, o, files, replay.Options{EveryOracle: true, Home: workdir.Home(into.Folder)})
 	if err != nil {
 		return sum, found, err
 	}
 	var failures []Failure
-	s.keep = func(f Failure, _ []byte) error {
+	p.keep = func(f Failure, _ []byte) error {
 		failures = append(failures, f)
 		return nil
 	}
-	if err = s.run(ctx, files, func(input, []byte) {}); err == nil {
-		err = s.checkReading(ctx)
+	err = errors.Join(p.run(ctx, files, func(input, []byte) {}), p.session.Close())
+	if err != nil || (failures == nil && into.Known == "") {
+		return p.sum, found, err
 	}
-	if err = errors.Join(err, s.engine.Close()); err != nil || (failures == nil && known == "") {
-		return s.Summary, found, err
+	into.FailOn = []string{bugs.Hang, bugs.OutOfMemory}
+	t, err := triage.Open(into)
+	if err != nil {
+		return p.sum, found, err
 	}
-	found, s.Known, err = sort(ctx, triage.Options{Job: o.Job, Output: output, Known: known, FailOn: []string{bugs.Hang, bugs.OutOfMemory}}, failures)
-	return s.Summary, found, err
+	defer func() { err = errors.Join(err, t.Close()) }()
+	if err := t.Begin(ctx, o.Job, files, acceptsChange); err != nil {
+		return p.sum, found, err
+	}
+	found, p.sum.Known, err = sort(ctx, t, failures)
+	return p.sum, found, err
 }
 
 // sort counts the failures that are known. One that does not repeat is not.
-func sort(ctx context.Context, o triage.Options, failures []Failure) (list triage.List, known int, err error) {
-	t, err := triage.Open(ctx, o)
-	if err != nil {
-		return list, 0, err
-	}
-	defer func() { err = errors.Join(err, t.Close()) }()
+func sort(ctx context.Context, t *triage.Triage, failures []Failure) (list triage.List, known int, err error) {
 	shown := make([][]*triage.Bug, len(failures))
 	for i, f := range failures {
-		if f.Outcome == judge.Crash {
-			shown[i], err = t.AddCrash(ctx, f.File)
-		} else {
-			shown[i], err = t.AddStall(ctx, f.File, f.Outcome)
-		}
+		shown[i], err = t.Add(f.File, f.Kind)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return list, 0, err
 		}
+	}
+	if err := t.Recheck(ctx); err != nil {
+		return list, 0, err
 	}
 	list = t.List()
 	for _, of := range shown {

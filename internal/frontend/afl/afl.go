@@ -72,7 +72,7 @@ func isForUs(variable string) bool {
 // wireInput says how inputs come. It gives the means to fetch one that the fuzzer puts in a file.
 func wireInput(c *engine.Config, warn func(string)) (fetch func() ([]byte, error), err error) {
 	c.Delivery, c.InputPath, fetch = findInput()
-	c.FuzzerFolder, c.InputID, c.InputLimit = fuzzerFolder(c.InputPath), runner.NoSegment, fileInputLimit
+	c.Home, c.InputID, c.InputLimit = fuzzerHome(c.InputPath), runner.NoSegment, fileInputLimit
 	room := 0
 	id, size, err := segment(inputVariable)
 	if err == nil && id != runner.NoSegment {

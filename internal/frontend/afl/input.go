@@ -13,6 +13,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // inputName matches the names of the files that AFL++'s tools and LibAFL put inputs in.
@@ -85,20 +86,20 @@ func inputArgument() string {
 	return ""
 }
 
-// fuzzerFolder is where afl-fuzz keeps its own crashes, if we can tell.
-func fuzzerFolder(inputPath string) string {
+// fuzzerHome is where afl-fuzz keeps its own crashes, if we can tell.
+func fuzzerHome(inputPath string) workdir.Home {
 	if t := theTool(); t.name == aflFuzz {
-		output := t.option('o')
+		output, _ := filepath.Abs(t.option('o'))
 		instance, _, _ := strings.Cut(cmp.Or(t.option('M'), t.option('S'), "default"), ":")
-		if folder, _ := filepath.Abs(filepath.Join(output, instance)); isFolder(filepath.Join(folder, "queue")) {
-			return folder
+		if home := workdir.Campaign(output).Home(instance); isFolder(home.Queue()) {
+			return home
 		}
 	}
 	if inputPath == "" {
 		inputPath, _ = os.Readlink("/proc/self/fd/0")
 	}
 	if strings.HasPrefix(filepath.Base(inputPath), ".cur_input") {
-		return filepath.Dir(inputPath)
+		return workdir.Home(filepath.Dir(inputPath))
 	}
 	return ""
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
@@ -60,7 +62,7 @@ func Run(p runner.Program) (status unix.WaitStatus, err error) {
 }
 
 func saveLeak(h *runner.Host, input []byte) {
-	folder := saved.At(h.Settings.Unrepeated, "").Leaks
+	folder := workdir.ApartIn(h.Settings.Unrepeated, "").Leaks
 	if err := saved.Input(folder, "leak", input); err != nil {
 		h.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
 	} else {
@@ -68,25 +70,23 @@ func saveLeak(h *runner.Host, input []byte) {
 	}
 }
 
-// oraclesOf runs inputs as triage does, through an engine of their own that starts with the first.
+// oraclesOf runs inputs as triage does, in a session of their own that starts with the first.
 func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
-	var e *engine.Engine
+	var session *replay.Session
 	return func(input []byte) (found bool, err error) {
 		ctx := context.Background()
-		if e == nil {
-			job := engine.Job{
-				Args: optionsOf(h.Argv[1:]), Env: []string{"LSAN_OPTIONS=detect_leaks=0"}, Warn: h.WarnOnce,
-				Settings: map[string]string{"store": variants.Default.Name, "reset": "fork", "gate": "off", "trace": "", "sample_every": fmt.Sprint(1 << 30)},
-			}
+		if session == nil {
+			job := engine.Job{Args: optionsOf(h.Argv[1:]), Env: h.Env, Warn: h.WarnOnce}
+			job.Settings = map[string]string{"store": variants.Default.Name, "max_input_bytes": fmt.Sprint(runner.SharedInputLimit)}
 			if job.Bundle, err = h.Bundle.Path(); err != nil {
 				return false, err
 			}
-			if e, err = engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{Explain: true, InputLimit: runner.SharedInputLimit}, Thorough: true}); err != nil {
+			if session, err = replay.Open(ctx, job, replay.Options{Reports: true, EveryOracle: true, Forks: true, IgnoresLeaks: true}); err != nil {
 				return false, err
 			}
-			h.OnClose(e.Close)
+			h.OnClose(session.Close)
 		}
-		r, err := e.Run(ctx, input, runner.SecondRunDeadline)
+		r, err := session.Engine.Run(ctx, input, runner.SecondRunDeadline)
 		if r.Finding != nil && r.Outcome == judge.Crash {
 			h.Log(r.Finding)
 			return true, err

@@ -21,7 +21,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/run/sampler"
-	"github.com/sanshift/sanshift/internal/workdir/saved"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -40,10 +40,14 @@ type Config struct {
 	Observe func(profiler.Stats)
 	// Crashed, if set, hears of each crash that is not familiar, with its report.
 	Crashed func(Result)
-	// FuzzerFolder, if known, is where the fuzzer keeps its findings.
-	FuzzerFolder string
-	// LibFuzzerFlags are those of the libFuzzer that has found the inputs. Stall heeds its limits of memory.
-	LibFuzzerFlags []string
+	// Home, if known, is where the fuzzer keeps its findings.
+	Home workdir.Home
+	// Inspects has Open run the inspecting variant, whose map holds lines in place of edges.
+	Inspects bool
+	// Adjust, if set, may change the settings once Open has read them.
+	Adjust func(*config.Settings)
+
+	libFuzzerFlags []string
 }
 
 // Result is the outcome of an input, after any second runs.
@@ -62,7 +66,7 @@ type Result struct {
 type Engine struct {
 	*runner.Pool
 	Sampler *sampler.Sampler
-	Folders saved.Folders
+	Folders workdir.Apart
 
 	config   Config
 	trace    *Trace
@@ -94,7 +98,7 @@ func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
 	}
 	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
 	c.Explain, c.Log, c.SkipsFamiliar = explains || c.Crashed != nil, c.Log && explains, c.SkipsFamiliar && !explains
-	e := &Engine{config: c, kept: map[string]int{}, Folders: saved.At(h.Settings.Unrepeated, c.FuzzerFolder), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
+	e := &Engine{config: c, kept: map[string]int{}, Folders: workdir.ApartIn(h.Settings.Unrepeated, c.Home), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
 	if err := e.start(ctx, h); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}

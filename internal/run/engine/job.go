@@ -24,11 +24,14 @@ type Job struct {
 	Args []string
 	// Suffix ends the name of that file. Scratch, if set, is where its folder goes.
 	Suffix, Scratch string
-	Env             []string
-	Settings        map[string]string
-	// Inspect runs the inspecting variant, whose map holds lines in place of edges.
-	Inspect bool
-	Warn    func(message string)
+	// Folder, if set, is the program's working folder.
+	Folder string
+	// Env is added to this process's environment.
+	Env      []string
+	Settings map[string]string
+	// LibFuzzerFlags are those of the libFuzzer that has found the inputs, whose limits then hold.
+	LibFuzzerFlags []string
+	Warn           func(message string)
 }
 
 // With gives a copy of the job in which some settings are overridden.
@@ -39,6 +42,12 @@ func (j Job) With(settings map[string]string) Job {
 	maps.Copy(j.Settings, settings)
 	return j
 }
+
+// Environment is the program's.
+func (j Job) Environment() []string { return runner.WithVariables(config.ChildEnvironment(), j.Env...) }
+
+// Getenv gives one of the program's variables.
+func (j Job) Getenv(name string) string { return (&runner.Program{Env: j.Environment()}).Getenv(name) }
 
 // TakesFile reports whether the program is given its input as a file.
 func (j Job) TakesFile() bool {
@@ -81,6 +90,9 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.libFuzzerFlags = j.LibFuzzerFlags; c.Adjust != nil {
+		c.Adjust(&settings)
+	}
 	b, err := bundle.Open(j.Bundle, j.Bundle)
 	if err != nil {
 		return nil, err
@@ -92,8 +104,8 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 			err = errors.Join(err, release())
 		}
 	}()
-	p := runner.Program{Bundle: b, Settings: settings, Env: runner.WithVariables(config.ChildEnvironment(), j.Env...), Warn: j.Warn}
-	if j.Inspect {
+	p := runner.Program{Bundle: b, Settings: settings, Env: j.Environment(), Folder: j.Folder, Warn: j.Warn}
+	if c.Inspects {
 		if p.Bundle, err = b.Inspecting(); err != nil {
 			return nil, err
 		}

@@ -2,13 +2,13 @@ package engine
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
@@ -80,7 +80,7 @@ func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 	}
 	err := saved.Sequence(folder, inputs)
 	if err == nil {
-		err = os.WriteFile(folder+".txt", []byte(text+"\nTo repeat it:\n"+command+"\n"), 0o644)
+		err = saved.Whole(workdir.SequenceReport(folder), []byte(text+"\nTo repeat it:\n"+command+"\n"))
 	}
 	if err != nil {
 		e.WarnOnce(fmt.Sprintf("a crash takes several inputs, which cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Sequences))
@@ -90,7 +90,7 @@ func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 	if r.Leak && e.Settings.LeaksOnce && e.SpareListed(r) {
 		e.LearnRules(r.Variant)
 	}
-	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s.txt, and this repeats it: %s", len(inputs), folder, command))
+	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s, and this repeats it: %s", len(inputs), workdir.SequenceReport(folder), command))
 }
 
 // ReplayCommand repeats a saved sequence by hand.

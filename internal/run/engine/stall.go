@@ -24,7 +24,7 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 	}
 	limits, residentMB := runner.Limits{Time: limit}, e.Settings.RSSLimitMB
 	if e.Has(variants.LibFuzzer) {
-		residentMB, limits.Request = libFuzzerLimits(e.config.LibFuzzerFlags, residentMB)
+		residentMB, limits.Request = libFuzzerLimits(e.config.libFuzzerFlags, residentMB)
 	}
 	defer e.LimitMemory(cmp.Or(residentMB, int(machineMemory()>>20)/2))()
 	limits.Resident = e.RSSLimit()

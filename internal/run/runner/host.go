@@ -30,6 +30,8 @@ type Program struct {
 	Settings config.Settings
 	Argv     []string
 	Env      []string
+	// Folder, if set, is its working folder.
+	Folder string
 	// ReportFile, if set, gets every report too.
 	ReportFile string
 	// Warn is told what the user should know, and what stops nothing.

@@ -26,7 +26,7 @@ func (h *Host) openLeaks() (err error) {
 	if h.LSan.Suppressions == "" {
 		return nil
 	}
-	text, err := textfile.Read(h.LSan.Suppressions)
+	text, err := textfile.Read(h.LSan.Suppressions, textfile.Small)
 	if err != nil {
 		return fmt.Errorf("%w: check suppressions in LSAN_OPTIONS", err)
 	}

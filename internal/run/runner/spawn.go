@@ -102,7 +102,7 @@ func (h *Host) spawn(l launch) (pid int, err error) {
 		extra = append(extra, []string{"__SANSHIFT_PAD="}[:len(extra)%2]...)
 		h.block.Mailboxes[l.mailbox].ExtraEnv = uint32(len(extra))
 	}
-	attributes := &syscall.ProcAttr{Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
+	attributes := &syscall.ProcAttr{Dir: h.Folder, Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
 	withBoundedStack(func() { h.OnSpawningThread(func() { pid, err = syscall.ForkExec(path, argv, attributes) }) })
 	if err != nil {
 		return 0, fmt.Errorf("cannot start the %s variant: %w: it needs /proc, glibc, and ulimit -n of 256 or more", l.variant.Name, err)

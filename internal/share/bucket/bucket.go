@@ -2,9 +2,11 @@
 package bucket
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"net/url"
@@ -31,8 +33,8 @@ type Object struct {
 type Bucket interface {
 	fmt.Stringer
 	Put(ctx context.Context, key string, content []byte) error
-	// Get gives fs.ErrNotExist only if the bucket is there, and the object is not.
-	Get(ctx context.Context, key string) ([]byte, error)
+	// Get gives fs.ErrNotExist only if the bucket is there, and the object is not. It reads no more bytes than the limit.
+	Get(ctx context.Context, key string, limit int64) ([]byte, error)
 	// List gives, in order, the objects below a folder whose keys come after the given one.
 	List(ctx context.Context, folder, after string) iter.Seq2[Object, error]
 	Delete(ctx context.Context, key string) error
@@ -69,7 +71,23 @@ func IsShared(address string) bool {
 }
 
 // IsUnreadable reports whether an error concerns one object, and not the way to the bucket.
-func IsUnreadable(err error) bool { return errors.Is(err, fs.ErrPermission) }
+func IsUnreadable(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, errTooLarge)
+}
+
+var errTooLarge = errors.New("it is larger than any that sanshift writes")
+
+// readAtMost is given the size that the object is said to have, which may be wrong.
+func readAtMost(object io.Reader, size, limit int64) ([]byte, error) {
+	if size > limit {
+		return nil, errTooLarge
+	}
+	content := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
+	if count, err := content.ReadFrom(io.LimitReader(object, limit+1)); err != nil || count <= limit {
+		return content.Bytes(), err
+	}
+	return nil, errTooLarge
+}
 
 // clock follows another machine's, whatever is done to this one's.
 type clock struct{ heard atomic.Pointer[[2]time.Time] }

@@ -79,8 +79,21 @@ func writeDurably(path string, content []byte) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-func (f *folder) Get(_ context.Context, key string) ([]byte, error) {
-	content, err := os.ReadFile(filepath.Join(f.root, key))
+func readFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return readAtMost(file, info.Size(), limit)
+}
+
+func (f *folder) Get(_ context.Context, key string, limit int64) ([]byte, error) {
+	content, err := readFile(filepath.Join(f.root, key), limit)
 	if gone := f.present(); gone != nil {
 		return nil, gone
 	}

@@ -4,30 +4,33 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/sanshift/sanshift/internal/text/shell"
 )
 
 // patience bounds one transfer, since a connection may fall silent in the middle.
 const patience = 10 * time.Minute
 
-const credentialsCure = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
-
 type s3 struct {
 	clock
 	client       minio.Core
-	transport    http.RoundTripper
+	transport    *http.Transport
+	credentials  *credentials.Credentials
 	name, prefix string
 }
 
@@ -38,26 +41,38 @@ func newS3(u *url.URL) (Bucket, error) {
 			return nil, fmt.Errorf("the campaign's URL has the parameter %q: leave it out, since only endpoint, region and use_path_style are known", key)
 		}
 	}
-	endpoint, err := url.Parse(cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
+	settings, err := loadAWS(context.Background(), imds.ClientDisabled)
+	if err != nil {
+		return nil, err
+	}
+	server, region := cmp.Or(query.Get("endpoint"), settings.endpoint()), cmp.Or(query.Get("region"), settings.env.Region)
+	// Amazon tells a bucket's region, which need not be the profile's.
+	if server != "" {
+		region = cmp.Or(region, settings.profile.Region)
+	}
+	endpoint, err := url.Parse(cmp.Or(server, "https://s3.amazonaws.com"))
 	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, fmt.Errorf("the endpoint of s3://%s is no server's address: give one such as https://HOST:PORT", u.Host)
 	}
 	o := &minio.Options{
-		Secure: endpoint.Scheme == "https", Region: cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Secure: endpoint.Scheme == "https", Region: region,
 		MaxRetries: 3, // the next round tries again
 	}
 	if query.Get("use_path_style") == "true" {
 		o.BucketLookup = minio.BucketLookupPath
 	}
-	// The library's other providers would ask a metadata address.
-	o.Creds = credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
-	if value, err := o.Creds.GetWithContext(nil); err != nil || value.SignerType.IsAnonymous() {
-		return nil, fmt.Errorf("there are no credentials for s3://%s: %s", u.Host, credentialsCure)
+	source := &awsCredentials{metadata: imds.ClientDisabled}
+	if settings.asksForMetadata() {
+		source.metadata = imds.ClientEnabled
 	}
-	b := &s3{name: u.Host, prefix: strings.TrimLeft(path.Clean("/"+u.Path)+"/", "/")}
+	o.Creds = credentials.New(source)
+	b := &s3{credentials: o.Creds, name: u.Host, prefix: strings.TrimLeft(path.Clean("/"+u.Path)+"/", "/")}
 	o.Transport = b
 	if b.transport, err = minio.DefaultTransport(o.Secure); err != nil {
 		return nil, err
+	}
+	if authorities := settings.authorities(); authorities != nil && o.Secure {
+		b.transport.TLSClientConfig.RootCAs = authorities
 	}
 	if b.client.Client, err = minio.New(endpoint.Host, o); err != nil {
 		return nil, fmt.Errorf("%w: check the endpoint of %s", err, b)
@@ -79,19 +94,47 @@ func (b *s3) RoundTrip(request *http.Request) (*http.Response, error) {
 	return answer, nil
 }
 
-func explained(err error) error {
-	if err == nil {
-		return nil
+// mayPass reports whether the same request could get another status later. With 0 there was no answer.
+func mayPass(status int) bool {
+	isFinal := (status >= 300 && status < 500) || status == http.StatusNotImplemented
+	return !isFinal || slices.Contains([]int{http.StatusTemporaryRedirect, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}, status)
+}
+
+// cureFor is empty for an answer that may pass. Any other counts as final, also if its code is new to us.
+func cureFor(answer minio.ErrorResponse) string {
+	switch answer.Code {
+	case "RequestTimeout", "IncompleteBody", "BadDigest", "SlowDown": // these have the status 400, and still pass
+		return ""
+	case minio.NoSuchBucket, minio.InvalidBucketName:
+		return "make the bucket, or check its name"
+	case "RequestTimeTooSkewed":
+		return "set this machine's clock"
+	case "PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException", "InvalidRegion":
+		return "set AWS_REGION to the bucket's region, " + cmp.Or(answer.Region, "which its owner can tell")
+	case "ExpiredToken", "InvalidToken", "TokenRefreshRequired":
+		return "renew AWS_SESSION_TOKEN, or use a profile that renews it"
 	}
-	switch answer := minio.ToErrorResponse(err); {
+	switch {
+	case mayPass(answer.StatusCode):
+		return ""
+	case answer.StatusCode == http.StatusForbidden || answer.StatusCode == http.StatusUnauthorized:
+		return credentialsCure + ", for a user who may list, read and write there"
+	default:
+		return "check the endpoint, the region and the bucket's rules"
+	}
+}
+
+func (b *s3) explained(err error) error {
+	answer := minio.ToErrorResponse(err)
+	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch cure := cureFor(answer); {
 	case answer.Code == minio.NoSuchKey:
 		return fs.ErrNotExist
-	case answer.Code == minio.NoSuchBucket || answer.Code == minio.InvalidBucketName:
-		return fmt.Errorf("%w (%w): make the bucket, or check its name", ErrRefused, err)
-	case answer.Code == "RequestTimeTooSkewed":
-		return fmt.Errorf("%w (%w): set this machine's clock", ErrRefused, err)
-	case answer.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%w (%w): %s, for a user who may list, read and write there", ErrRefused, err, credentialsCure)
+	case isUntrusted || errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%w (%w): check the endpoint, or name its authority in AWS_CA_BUNDLE", ErrRefused, err)
+	case cure != "":
+		b.credentials.Expire() // the next try may find new ones
+		return fmt.Errorf("%w (%s): %s", ErrRefused, shell.Printable(answer.Code+": "+err.Error()), cure)
 	default:
 		return err
 	}
@@ -101,18 +144,18 @@ func (b *s3) Put(ctx context.Context, key string, content []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	_, err := b.client.Client.PutObject(ctx, b.name, b.prefix+key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{DisableMultipart: true})
-	return explained(err)
+	return b.explained(err)
 }
 
-func (b *s3) Get(ctx context.Context, key string) ([]byte, error) {
+func (b *s3) Get(ctx context.Context, key string, limit int64) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	body, _, _, err := b.client.GetObject(ctx, b.name, b.prefix+key, minio.GetObjectOptions{})
+	body, info, _, err := b.client.GetObject(ctx, b.name, b.prefix+key, minio.GetObjectOptions{})
 	if err != nil {
-		return nil, explained(err)
+		return nil, b.explained(err)
 	}
 	defer body.Close()
-	return io.ReadAll(body)
+	return readAtMost(body, info.Size, limit)
 }
 
 func (b *s3) List(ctx context.Context, folder, after string) iter.Seq2[Object, error] {
@@ -123,7 +166,7 @@ func (b *s3) List(ctx context.Context, folder, after string) iter.Seq2[Object, e
 		}
 		for listed := range b.client.ListObjectsIter(ctx, b.name, o) {
 			isFolder := strings.HasSuffix(listed.Key, "/")
-			if !isFolder && !yield(Object{strings.TrimPrefix(listed.Key, b.prefix), listed.Size}, explained(listed.Err)) || listed.Err != nil {
+			if !isFolder && !yield(Object{strings.TrimPrefix(listed.Key, b.prefix), listed.Size}, b.explained(listed.Err)) || listed.Err != nil {
 				return
 			}
 		}
@@ -135,5 +178,5 @@ func (b *s3) List(ctx context.Context, folder, after string) iter.Seq2[Object, e
 }
 
 func (b *s3) Delete(ctx context.Context, key string) error {
-	return explained(b.client.RemoveObject(ctx, b.name, b.prefix+key, minio.RemoveObjectOptions{}))
+	return b.explained(b.client.RemoveObject(ctx, b.name, b.prefix+key, minio.RemoveObjectOptions{}))
 }

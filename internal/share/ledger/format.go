@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,13 +16,25 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+// The limits of an object. A reader skips what is past them, and never holds more of it than one entry beside its packed bytes.
 const (
-	// An object is cut off once its entries have so many bytes.
-	fullObject = 16 << 20
-	// MaxEntry is the size of the largest entry, and maxObject that of the largest object that is read, packed or not.
-	MaxEntry  = 64 << 20
-	maxObject = 256 << 20
+	// MaxEntry is the size of the largest entry.
+	MaxEntry = 64 << 20
+	// maxObject is the size of the largest object, packed or not.
+	maxObject  = 160 << 20
+	maxEntries = 1 << 20
+	// maxWindow is twice zstd's window as we write it.
+	maxWindow = 16 << 20
 )
+
+// A writer begins a new object at fullObject, and writes no pack above fullPack. Both are sums of weightOf.
+const (
+	fullObject = 16 << 20
+	fullPack   = 128 << 20
+)
+
+// weightOf counts an entry as so large that an object which is within its size is within maxEntries too.
+func weightOf(entry []byte) int { return len(entry) + fullPack/maxEntries }
 
 // The options are valid. A bundle's parent never pays for these.
 var (
@@ -27,10 +42,10 @@ var (
 		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
 		return e
 	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxObject))
+	decompressors = sync.Pool{New: func() any {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxWindow))
 		return d
-	})
+	}}
 )
 
 // encode puts each entry after its length, and compresses the whole.
@@ -47,19 +62,67 @@ func hashOf(content []byte) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-func decode(content []byte, hash string) (entries [][]byte, err error) {
+// object is one whose entries are all sound, still packed. Nil stands for one that is of no use.
+type object []byte
+
+var errOverLimit = fmt.Errorf("it is past the limits of %d MiB, %d entries, or %d MiB for one", maxObject>>20, maxEntries, MaxEntry>>20)
+
+// check unpacks an object once, and keeps nothing, so that no reader takes a part of a bad one.
+func check(content []byte, hash string) (object, error) {
 	if hashOf(content) != hash {
 		return nil, errors.New("it is damaged, or only half written")
 	}
-	plain, err := decompressor().DecodeAll(content, nil)
-	for err == nil && len(plain) > 0 {
-		size, width := binary.Uvarint(plain)
-		if width <= 0 || size > uint64(len(plain)-width) {
-			return nil, errors.New("its entries are malformed")
-		}
-		entries, plain = append(entries, plain[width:][:size:size]), plain[width:][size:]
+	err := unpack(content, func(from *bufio.Reader, size int) error {
+		_, err := from.Discard(size)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return entries, err
+	return content, nil
+}
+
+// each stops at the first error of take's.
+func (o object) each(take func(entry []byte) error) error {
+	return unpack(o, func(from *bufio.Reader, size int) error {
+		entry := make([]byte, size)
+		if _, err := io.ReadFull(from, entry); err != nil {
+			return err
+		}
+		return take(entry)
+	})
+}
+
+// entries is for objects that are known to be small.
+func (o object) entries() (all [][]byte) {
+	_ = o.each(func(entry []byte) error { // it has been checked
+		all = append(all, entry)
+		return nil
+	})
+	return all
+}
+
+// unpack has read consume each entry in turn.
+func unpack(content []byte, read func(from *bufio.Reader, size int) error) error {
+	decompressor := decompressors.Get().(*zstd.Decoder)
+	defer decompressors.Put(decompressor)
+	if err := decompressor.Reset(bytes.NewReader(content)); err != nil {
+		return err
+	}
+	plain := bufio.NewReader(decompressor)
+	for count, total := 1, uint64(0); ; count++ {
+		size, err := binary.ReadUvarint(plain)
+		if total += size; errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("its entries are malformed: %w", err)
+		} else if size > MaxEntry || total > maxObject || count > maxEntries {
+			return errOverLimit
+		}
+		if err := read(plain, int(size)); err != nil {
+			return err
+		}
+	}
 }
 
 // second counts from 1970, by the bucket's clock.
@@ -74,6 +137,7 @@ const (
 type name struct {
 	key, hash string
 	from, to  second
+	size      int64
 }
 
 func (l *Ledger) batches() string { return l.Folder + "/batches" }
@@ -100,6 +164,6 @@ func (l *Ledger) parsePack(key string) (n name, ok bool) {
 	parts := strings.SplitN(strings.TrimPrefix(key, l.packs()+"/")+"--", "-", 4)
 	left, _ := strconv.ParseInt(parts[0], 10, 64) // the key would differ
 	from, _ := strconv.ParseInt(parts[1], 10, 64)
-	n = name{key, parts[2], second(from), lastSecond - second(left)}
+	n = name{key: key, hash: parts[2], from: second(from), to: lastSecond - second(left)}
 	return n, n.from < n.to && key == l.packKey(n.from, n.to, n.hash)
 }

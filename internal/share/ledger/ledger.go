@@ -34,13 +34,13 @@ type Ledger struct {
 	skipped sync.Map
 }
 
-// Append adds entries, in as few batches as hold them. If it fails, some may have been added.
+// Append adds entries of at most MaxEntry bytes, in as few batches as hold them. If it fails, some may have been added.
 // One caller in many is told that it is its turn to Pack.
 func (l *Ledger) Append(ctx context.Context, entries [][]byte) (packDue bool, err error) {
 	for len(entries) > 0 && err == nil {
 		count := 0
 		for size := 0; count < len(entries) && size < fullObject; count++ {
-			size += len(entries[count])
+			size += weightOf(entries[count])
 		}
 		content := encode(entries[:count])
 		hash := hashOf(content)
@@ -71,12 +71,15 @@ func (l *Ledger) skip(key string, why error) {
 
 // each calls visit with the objects that are ours, until that says no more.
 func (l *Ledger) each(ctx context.Context, folder, after string, parse func(string) (name, bool), visit func(name) bool) error {
-	for object, err := range l.Bucket.List(ctx, folder, after) {
+	for listed, err := range l.Bucket.List(ctx, folder, after) {
 		if err != nil {
 			return err
 		}
-		if n, ok := parse(object.Key); !ok || object.Size > maxObject {
-			l.skip(object.Key, errors.New("sanshift has not written it"))
+		n, ok := parse(listed.Key)
+		if n.size = listed.Size; !ok {
+			l.skip(listed.Key, errors.New("sanshift has not written it"))
+		} else if n.size > maxObject {
+			l.skip(listed.Key, errOverLimit)
 		} else if !visit(n) {
 			break
 		}
@@ -84,19 +87,36 @@ func (l *Ledger) each(ctx context.Context, folder, after string, parse func(stri
 	return nil
 }
 
-// get gives no entries for an object that is of no use. An error means that the bucket cannot be reached.
-func (l *Ledger) get(ctx context.Context, n name) (entries [][]byte, err error) {
-	content, err := l.Bucket.Get(ctx, n.key)
+// fetch gives nothing for an object that is gone or unreadable. An error means that the bucket cannot be reached.
+func (l *Ledger) fetch(ctx context.Context, n name) ([]byte, error) {
+	content, err := l.Bucket.Get(ctx, n.key, maxObject)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // a pack has replaced it
 		return nil, nil
-	case err == nil:
-		entries, err = decode(content, n.hash)
-	case !bucket.IsUnreadable(err):
-		return nil, err
+	case bucket.IsUnreadable(err):
+		l.skip(n.key, err)
+		return nil, nil
+	default:
+		return content, err
 	}
+}
+
+// checked names what has been fetched, and gives nil, if it is not sound.
+func (l *Ledger) checked(n name, content []byte) object {
+	if content == nil {
+		return nil
+	}
+	o, err := check(content, n.hash)
 	if err != nil {
 		l.skip(n.key, err)
 	}
-	return entries, nil
+	return o
+}
+
+func (l *Ledger) get(ctx context.Context, n name) (object, error) {
+	content, err := l.fetch(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	return l.checked(n, content), nil
 }

@@ -1,13 +1,16 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"pgregory.net/rapid"
 
 	"github.com/sanshift/sanshift/internal/share/bucket"
@@ -59,7 +63,7 @@ func (m *memory) Put(_ context.Context, key string, content []byte) error {
 	return nil
 }
 
-func (m *memory) Get(_ context.Context, key string) ([]byte, error) {
+func (m *memory) Get(_ context.Context, key string, _ int64) ([]byte, error) {
 	m.Lock()
 	defer m.Unlock()
 	if m.gets++; m.fails() {
@@ -216,5 +220,50 @@ func TestAFoldedLedgerStaysSmall(t *testing.T) {
 	}
 	if r := follow(l); r.read() != nil || !maps.Equal(r.got, map[string]int{"5050": 1}) || len(m.objects) != 12 {
 		t.Errorf("got %v from %d objects", r.got, len(m.objects))
+	}
+}
+
+func TestAnObjectPastTheLimitsIsSkippedInLittleMemory(t *testing.T) {
+	zeros, ofSize := make([]byte, 1<<20), func(size int) []byte { return binary.AppendUvarint(nil, uint64(size)) }
+	for name, parts := range map[string][][]byte{
+		"many entries":     slices.Repeat([][]byte{zeros}, 200),
+		"one large entry":  append([][]byte{ofSize(100 << 20)}, slices.Repeat([][]byte{zeros}, 100)...),
+		"many large ones":  slices.Repeat([][]byte{ofSize(1 << 20), zeros}, 300),
+		"a length of lies": {ofSize(MaxEntry), zeros},
+	} {
+		m, warnings := newMemory(), 0
+		l := &Ledger{Bucket: m, Folder: "x", Warn: func(string) { warnings++ }}
+		var packed bytes.Buffer
+		packer, _ := zstd.NewWriter(&packed, zstd.WithEncoderLevel(zstd.SpeedFastest))
+		for _, part := range parts {
+			_, _ = packer.Write(part)
+		}
+		if err := errors.Join(packer.Close(), l.putBatch(t.Context(), packed.Bytes(), hashOf(packed.Bytes())), add(l, "sound")); err != nil {
+			t.Fatal(err)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		r := follow(l)
+		err := r.read()
+		runtime.ReadMemStats(&after)
+		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; err != nil || warnings != 1 || len(r.got) != 1 || used > 32 {
+			t.Errorf("%s: got %d entries and %d warnings in %d MiB: %v", name, len(r.got), warnings, used, err)
+		}
+	}
+}
+
+func TestAWriterKeepsWithinTheLimits(t *testing.T) {
+	m := newMemory()
+	l := &Ledger{Bucket: m, Folder: "x", Warn: func(message string) { t.Error(message) }}
+	entries := make([][]byte, maxEntries+1000)
+	for i := range entries {
+		entries[i] = binary.AppendUvarint(nil, uint64(i))
+	}
+	_, err := l.Append(t.Context(), entries)
+	m.now = m.now.Add(time.Hour)
+	count := 0
+	err = errors.Join(err, l.Pack(t.Context()), l.Follow().Read(t.Context(), func([]byte) error { count++; return nil }))
+	if err != nil || count != len(entries) {
+		t.Errorf("got %d: %v", count, err)
 	}
 }

@@ -16,20 +16,21 @@ func (l *Ledger) Pack(ctx context.Context) error {
 	for from, to := newest.to, until; err == nil && from < until; from, to = to, until {
 		var entries [][]byte
 		size, last := 0, from
-		err = l.eachBatch(ctx, from, until, map[string]second{}, func(n name, more [][]byte) (bool, error) {
+		err = l.eachBatch(ctx, from, until, map[string]second{}, func(n name, batch object) (bool, error) {
 			if size >= fullObject && n.from > last {
 				to = n.from
 				return false, nil
 			}
+			more := batch.entries()
 			for _, entry := range more {
-				size += len(entry)
+				size += weightOf(entry)
 			}
 			entries, last = append(entries, more...), n.from
-			return size < maxObject/2, nil
+			return size < fullPack, nil
 		})
 		switch {
 		case err != nil || entries == nil:
-		case size >= maxObject/2: // that second is left to its batches
+		case size >= fullPack: // that second is left to its batches
 			to = last + 1
 		case l.Fold != nil:
 			earlier = [][]byte{l.Fold(append(earlier, entries...))}
@@ -53,9 +54,11 @@ func (l *Ledger) putPack(ctx context.Context, from, to second, entries [][]byte)
 func (l *Ledger) newestPack(ctx context.Context) (newest name, entries [][]byte, failure error) {
 	err := l.each(ctx, l.packs(), "", l.parsePack, func(p name) bool {
 		if l.Fold != nil {
-			if entries, failure = l.get(ctx, p); entries == nil {
+			var pack object
+			if pack, failure = l.get(ctx, p); pack == nil {
 				return failure == nil
 			}
+			entries = pack.entries()
 		}
 		newest = p
 		return false

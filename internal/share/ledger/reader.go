@@ -12,7 +12,7 @@ import (
 const (
 	// A reader that is so far behind looks for packs.
 	farBehind = second(30 * time.Minute / time.Second)
-	// atOnce is how many batches are fetched side by side.
+	// atOnce is how many batches are fetched side by side, while they have less than fullObject bytes together.
 	atOnce = 16
 )
 
@@ -61,20 +61,13 @@ func (r *Reader) readPacks(ctx context.Context, take func([]byte) error) error {
 			err = r.readBatches(ctx, p.from, p.from, take)
 			continue
 		}
-		var entries [][]byte
-		if entries, err = r.get(ctx, p); entries != nil {
-			if err = takeAll(entries, take); err == nil {
+		var pack object
+		if pack, err = r.get(ctx, p); pack != nil {
+			if err = pack.each(take); err == nil {
 				r.advance(p.to)
 			}
 		}
 		packs = slices.Delete(packs, at, at+1)
-	}
-	return err
-}
-
-func takeAll(entries [][]byte, take func([]byte) error) (err error) {
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = take(entries[i])
 	}
 	return err
 }
@@ -86,8 +79,8 @@ func (r *Reader) advance(to second) {
 
 // readBatches reads those before the end. All before the settled second were there when the listing began.
 func (r *Reader) readBatches(ctx context.Context, settled, end second, take func([]byte) error) error {
-	err := r.eachBatch(ctx, r.next, end, r.seen, func(n name, entries [][]byte) (bool, error) {
-		if err := takeAll(entries, take); err != nil {
+	err := r.eachBatch(ctx, r.next, end, r.seen, func(n name, batch object) (bool, error) {
+		if err := batch.each(take); err != nil {
 			return false, err
 		}
 		if min(n.from, settled) > r.next {
@@ -102,34 +95,38 @@ func (r *Reader) readBatches(ctx context.Context, settled, end second, take func
 }
 
 // eachBatch calls visit, in order, with the sound batches of a span that have not been seen, until that says no more.
-func (l *Ledger) eachBatch(ctx context.Context, from, to second, seen map[string]second, visit func(name, [][]byte) (bool, error)) error {
+func (l *Ledger) eachBatch(ctx context.Context, from, to second, seen map[string]second, visit func(name, object) (bool, error)) error {
 	var names []name
+	var size int64
 	var failure error
 	more := true
 	flush := func() {
-		contents := make([][][]byte, len(names))
+		contents := make([][]byte, len(names))
 		var fetches errgroup.Group
 		for i, n := range names {
 			fetches.Go(func() (err error) {
-				contents[i], err = l.get(ctx, n)
+				contents[i], err = l.fetch(ctx, n)
 				return err
 			})
 		}
 		failure = fetches.Wait()
 		for i := 0; i < len(names) && more && failure == nil; i++ {
-			if _, again := seen[names[i].hash]; !again && contents[i] != nil {
-				if more, failure = visit(names[i], contents[i]); failure == nil {
+			if _, again := seen[names[i].hash]; again {
+				continue
+			}
+			if batch := l.checked(names[i], contents[i]); batch != nil {
+				if more, failure = visit(names[i], batch); failure == nil {
 					seen[names[i].hash] = names[i].from
 				}
 			}
 		}
-		names = names[:0]
+		names, size = names[:0], 0
 	}
 	err := l.each(ctx, l.batches(), l.batchesFrom(from), l.parseBatch, func(n name) bool {
 		if at, again := seen[n.hash]; again {
 			seen[n.hash] = max(at, n.from)
 		} else if n.from < to {
-			if names = append(names, n); len(names) == atOnce {
+			if names, size = append(names, n), size+n.size; len(names) == atOnce || size >= fullObject {
 				flush()
 			}
 		}

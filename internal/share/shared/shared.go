@@ -2,22 +2,24 @@
 package shared
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/zeebo/xxh3"
+	"sync"
 
 	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/share/bucket"
 	"github.com/sanshift/sanshift/internal/share/ledger"
 	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 // formatVersion is that of the ledgers and of their entries.
@@ -34,8 +36,15 @@ type Campaign struct {
 // In makes no request.
 func In(b bucket.Bucket, warn func(message string)) *Campaign {
 	named := func(folder string) *ledger.Ledger { return &ledger.Ledger{Bucket: b, Folder: folder, Warn: warn} }
-	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), warn}
-	c.Beats.Fold = tally.Fold
+	// One object may hold a million entries that are all bad in the same way.
+	var warned sync.Map
+	warnOnce := func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			warn(message)
+		}
+	}
+	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), warnOnce}
+	c.Beats.Fold = func(entries [][]byte) []byte { return tally.Fold(slices.DeleteFunc(entries, hasTooManyValues)) }
 	return c
 }
 
@@ -64,7 +73,7 @@ func (c *Campaign) failure(err error) error {
 }
 
 func (c *Campaign) checkMark(ctx context.Context) error {
-	text, err := c.Bucket.Get(ctx, bucket.Mark)
+	text, err := c.Bucket.Get(ctx, bucket.Mark, maxNote)
 	var mark struct{ Version int }
 	if err != nil {
 		return err
@@ -76,20 +85,37 @@ func (c *Campaign) checkMark(ctx context.Context) error {
 	return nil
 }
 
+// maxValues bounds an entry of JSON, in which three bytes can stand for a hundred in memory.
+const maxValues = 1 << 19
+
+var errTooManyValues = fmt.Errorf("it has over %d values", maxValues)
+
+func hasTooManyValues(entry []byte) bool { return bytes.Count(entry, []byte(",")) > maxValues }
+
 // Follower keeps a campaign's bugs up to date.
 type Follower struct {
 	*ledger.Reader
 	List bugs.List
+	warn func(message string)
+	// first is the target of the bugs that name none.
+	first *target.Target
 }
 
 // FollowBugs gives a follower that has yet to read.
-func (c *Campaign) FollowBugs() *Follower { return &Follower{c.Bugs.Follow(), bugs.List{}} }
+func (c *Campaign) FollowBugs() *Follower {
+	return &Follower{Reader: c.Bugs.Follow(), List: bugs.List{}, warn: c.warn}
+}
 
 // Update gives the ids of which it has learned something, even if it fails.
 func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 	err = f.Read(ctx, func(entry []byte) error {
-		if finding, err := bugs.Decode(entry); err != nil {
-			f.Warn(fmt.Sprintf("a bug in %s is skipped: %v", f.Bucket, err))
+		finding, err := bugs.Finding{}, errTooManyValues
+		if !hasTooManyValues(entry) {
+			finding, err = bugs.Decode(entry)
+		}
+		finding.Target = cmp.Or(finding.Target, f.first)
+		if err != nil {
+			f.warn(fmt.Sprintf("a bug in %s is skipped: %v", f.Bucket, err))
 		} else if f.List.Add(finding) {
 			changed = append(changed, finding.ID)
 		}
@@ -101,8 +127,13 @@ func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 // Findings gives all bugs, the oldest first.
 func (c *Campaign) Findings(ctx context.Context) ([]bugs.Finding, error) {
 	f, sum := c.FollowBugs(), tally.Tally{}
-	_, err := f.Update(ctx)
-	if err == nil {
+	record, err := c.ReadRecord(ctx)
+	if f.first = record.First; err != nil {
+		return nil, err
+	} else if f.first == nil && record.Command != nil {
+		f.first = &record.Command.Target
+	}
+	if _, err = f.Update(ctx); err == nil {
 		err = c.UpdateTally(ctx, c.Beats.Follow(), &sum)
 	}
 	findings := slices.AppendSeq([]bugs.Finding{}, maps.Values(f.List))
@@ -116,7 +147,11 @@ func (c *Campaign) Findings(ctx context.Context) ([]bugs.Finding, error) {
 // UpdateTally adds the beats that a reader of them has not had.
 func (c *Campaign) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.Tally) error {
 	return r.Read(ctx, func(entry []byte) error {
-		if err := t.Take(entry); err != nil {
+		err := errTooManyValues
+		if !hasTooManyValues(entry) {
+			err = t.Take(entry)
+		}
+		if err != nil {
 			c.warn(fmt.Sprintf("a worker's statistics in %s are skipped: %v", c.Bucket, err))
 		}
 		return nil
@@ -127,12 +162,12 @@ var errEnough = errors.New("enough")
 
 // Download writes a ledger's first inputs into a folder, named by their content. A limit of 0 is none.
 func (c *Campaign) Download(ctx context.Context, l *ledger.Ledger, folder string, limit int) error {
-	if err := os.MkdirAll(folder, 0o755); err != nil {
+	if err := saved.Folder(folder); err != nil {
 		return err
 	}
 	var unwritten error
 	err := l.Follow().Read(ctx, func(input []byte) error {
-		unwritten = os.WriteFile(filepath.Join(folder, fmt.Sprintf("%016x", xxh3.Hash(input))), input, 0o644)
+		unwritten = saved.Whole(filepath.Join(folder, saved.Hash(input)), input)
 		if limit--; unwritten != nil || limit == 0 {
 			return errEnough
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -21,6 +20,7 @@ import (
 // Offers and TakeBugs may come at any time. Join and the methods that send need one goroutine, and Fetch may have another.
 type Worker struct {
 	*Campaign
+	terms    Terms
 	inputs   *ledger.Reader
 	follower *Follower
 
@@ -35,21 +35,11 @@ type Worker struct {
 }
 
 // NewWorker makes no request.
-func (c *Campaign) NewWorker() *Worker {
+func (c *Campaign) NewWorker(terms Terms) *Worker {
 	return &Worker{
-		Campaign: c, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
+		Campaign: c, terms: terms, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
 		findings: bugs.List{}, arrived: bugs.List{}, met: map[string]time.Time{}, packs: map[*ledger.Ledger]bool{},
 	}
-}
-
-// Join begins the campaign if there is none, and has to succeed before any other request.
-// Writing the mark also shows that this machine may write, and what time the bucket has.
-func (w *Worker) Join(ctx context.Context) error {
-	err := w.checkMark(ctx)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = w.Bucket.Put(ctx, bucket.Mark, fmt.Appendf(nil, "{\"version\": %d}\n", formatVersion))
-	}
-	return w.failure(err)
 }
 
 func (w *Worker) locked(do func()) {
@@ -93,7 +83,12 @@ func (w *Worker) TakeBugs() (arrived []bugs.Finding) {
 }
 
 func (w *Worker) append(ctx context.Context, l *ledger.Ledger, entries [][]byte) error {
-	due, err := l.Append(ctx, entries)
+	due, err := l.Append(ctx, slices.DeleteFunc(slices.Clone(entries), func(entry []byte) bool {
+		if len(entry) > ledger.MaxEntry {
+			w.warn(fmt.Sprintf("an input of over %d MiB is not shared: copy it by hand", ledger.MaxEntry>>20))
+		}
+		return len(entry) > ledger.MaxEntry
+	}))
 	if due {
 		w.locked(func() { w.packs[l] = true })
 	}
@@ -164,11 +159,11 @@ func (w *Worker) ExchangeBugs(ctx context.Context) (err error) {
 	return nil
 }
 
-// encode leaves the earlier inputs out of a sequence that no reader would take.
+// encode leaves out inputs that no reader would take. In JSON they grow by a third.
 func (w *Worker) encode(f bugs.Finding) []byte {
-	if f.IsSequence && f.Bytes() > ledger.MaxEntry/2 {
-		w.warn(fmt.Sprintf("the inputs of bug %s are too large to be shared, so only its report and the last of them are: copy its folder by hand", f.ID))
-		f.Inputs, f.IsSequence, f.IsUnrepeated = f.Inputs[len(f.Inputs)-1:], false, true
+	if f.Bytes() > ledger.MaxEntry/2 || len(f.Inputs) > maxValues/2 {
+		w.warn(fmt.Sprintf("the input of bug %s is too large to be shared, so only its report is: copy its folder by hand", f.ID))
+		f.Inputs, f.IsSequence, f.IsUnrepeated = [][]byte{{}}, false, true
 	}
 	text, _ := json.Marshal(f) // it is made of numbers, strings and times
 	return text

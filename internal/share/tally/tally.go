@@ -142,6 +142,17 @@ func (t *Tally) At(now time.Time) Point {
 	return p
 }
 
+// Program is the name that the latest beat has given it.
+func (t *Tally) Program() string {
+	var latest Beat
+	for _, w := range t.Workers {
+		if w.Time.After(latest.Time) {
+			latest = w.Beat
+		}
+	}
+	return latest.Program
+}
+
 // Entry is a beat, or else the sum of all before.
 type Entry struct {
 	Beat  *Beat  `json:"beat,omitempty"`

@@ -17,6 +17,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
@@ -193,30 +194,32 @@ func (t *table) result() Result {
 	return Result{Files: files}
 }
 
-// Measure runs every input of a folder. One that crashes or hangs counts as far as it gets.
-func Measure(ctx context.Context, job engine.Job, folder string, progress func(done, total int)) (r Result, err error) {
-	job.Inspect = true
-	e, err := engine.Open(ctx, job, engine.Config{})
+// Measure runs every input. One that crashes or hangs counts as far as it gets.
+func Measure(ctx context.Context, job engine.Job, files []corpus.File, progress func(done, total int)) (r Result, err error) {
+	s, err := replay.Open(ctx, job, replay.Options{Lines: true})
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, e.Close()) }()
-	var t tally = newBlockTally(e.CoveredFiles)
-	if !e.Bundle.Emulated() {
-		if t, err = readTable(e.Bundle); err != nil {
+	defer func() { err = errors.Join(err, s.Close()) }()
+	var t tally = newBlockTally(s.Engine.CoveredFiles)
+	if !s.Engine.Bundle.Emulated() {
+		if t, err = readTable(s.Engine.Bundle); err != nil {
 			return r, err
 		}
 	}
-	inputs, err := corpus.Load(folder, e.InputLimit)
-	if err != nil {
+	if _, err := replay.Probe(ctx, job, files); err != nil {
 		return r, err
 	}
-	for i, input := range inputs {
-		if _, err := e.Run(ctx, input, e.DefaultTimeout()); err != nil {
-			return r, err
-		}
-		t.note(e.Coverage, i)
-		progress(i+1, len(inputs))
+	done := 0
+	err = s.Each(files, func(_ corpus.File, input []byte) error {
+		_, err := s.Engine.Run(ctx, input, s.Timeout())
+		t.note(s.Engine.Coverage, done)
+		done++
+		progress(done+s.LeftOut, len(files))
+		return err
+	})
+	if err == nil && done == 0 {
+		err = errors.New("no input could be run: see the warnings above")
 	}
-	return t.result(), nil
+	return t.result(), err
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 	"github.com/sanshift/sanshift/internal/web/pages"
+	"github.com/sanshift/sanshift/internal/workdir"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
 //go:embed pages.html
@@ -45,10 +47,13 @@ func (f *File) waysByLine() map[int][]way {
 
 // Write makes blocks.drcov for modules, and for files lcov.info, index.html and a page for each. It gives the paths that the user is to open.
 func Write(folder string, r Result, warn func(string)) (written []string, err error) {
-	err = errors.Join(os.MkdirAll(folder, 0o755), removeEarlierPages(folder))
+	if err := checkOwn(folder, r); err != nil {
+		return nil, err
+	}
+	err = errors.Join(saved.Folder(folder), removeEarlierPages(folder))
 	if err == nil && r.Modules != nil {
 		written = append(written, filepath.Join(folder, "blocks.drcov"))
-		err = os.WriteFile(written[0], drcov(r.Modules), 0o644)
+		err = saved.Whole(written[0], drcov(r.Modules))
 	}
 	if err == nil && len(r.Files) > 0 {
 		written = append(written, filepath.Join(folder, "lcov.info"), filepath.Join(folder, "index.html"))
@@ -67,9 +72,13 @@ func writeLines(folder string, files []*File, warn func(string)) error {
 	})
 	render := func(name, page string, data any) error {
 		var text bytes.Buffer
-		return errors.Join(templates.ExecuteTemplate(&text, page, data), os.WriteFile(filepath.Join(folder, name), text.Bytes(), 0o644))
+		return errors.Join(templates.ExecuteTemplate(&text, page, data), saved.Whole(filepath.Join(folder, name), text.Bytes()))
 	}
-	err := errors.Join(os.WriteFile(filepath.Join(folder, "lcov.info"), lcov(files, warn), 0o644), render("index.html", "index", files))
+	// The index comes first, since it shows that the lcov.info beside it is ours.
+	err := render("index.html", "index", files)
+	if err == nil {
+		err = saved.Whole(filepath.Join(folder, "lcov.info"), lcov(files, warn))
+	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		err = render(fmt.Sprintf("file%d.html", i), "file", files[i].listing())
 	}
@@ -78,14 +87,46 @@ func writeLines(folder string, files []*File, warn func(string)) error {
 
 var pageName = regexp.MustCompile(`^file\d+\.html$`)
 
-// removeEarlierPages knows ours by their name, and by their link to the index.
+// Each of our files holds one of these.
+const (
+	indexSign = "<title>Coverage</title>"
+	pageSign  = `<a href="index.html">All files</a>`
+	drcovSign = "DRCOV FLAVOR: drcov\nModule Table: version 2"
+)
+
+func holds(path, sign string) bool {
+	text, _ := os.ReadFile(path) // one that cannot be read is not ours
+	return bytes.Contains(text, []byte(sign))
+}
+
+// checkOwn fails if a result would take the place of a file of the user's.
+func checkOwn(folder string, r Result) error {
+	in := func(name string) string { return filepath.Join(folder, name) }
+	isOurs := map[string]bool{}
+	if r.Modules != nil {
+		isOurs[in("blocks.drcov")] = holds(in("blocks.drcov"), drcovSign)
+	}
+	for i := range r.Files {
+		page := in(fmt.Sprintf("file%d.html", i))
+		isOurs[page] = holds(page, pageSign)
+	}
+	if len(r.Files) > 0 {
+		isOurs[in("index.html")] = holds(in("index.html"), indexSign) && holds(in("index.html"), "% of the lines are reached")
+		isOurs[in("lcov.info")] = isOurs[in("index.html")]
+	}
+	for _, path := range slices.Sorted(maps.Keys(isOurs)) {
+		if _, err := os.Lstat(path); err == nil && !isOurs[path] {
+			return workdir.ErrNotOurs(path)
+		}
+	}
+	return nil
+}
+
 func removeEarlierPages(folder string) (err error) {
 	entries, _ := os.ReadDir(folder) // writing to it will tell
 	for _, entry := range entries {
-		if path := filepath.Join(folder, entry.Name()); pageName.MatchString(entry.Name()) {
-			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(`<a href="index.html">All files</a>`)) {
-				err = errors.Join(err, os.Remove(path))
-			}
+		if path := filepath.Join(folder, entry.Name()); pageName.MatchString(entry.Name()) && holds(path, pageSign) {
+			err = errors.Join(err, os.Remove(path))
 		}
 	}
 	return err

@@ -18,6 +18,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 //go:embed stop.py
@@ -41,6 +42,34 @@ type Options struct {
 const DefaultTimeout = 10 * time.Second
 
 var errFailed = errors.New("gdb failed: see what it printed")
+
+// Feed turns a job that takes inputs into one run with the input at a path, which is a folder for a harness's sequence.
+func (o *Options) Feed(path string) error {
+	manifest, err := bundle.ReadManifest(o.Bundle)
+	if err != nil {
+		return err
+	}
+	o.Env = runner.WithVariables(slices.Clone(o.Env), "ASAN_OPTIONS="+runner.FuzzingOptions+":"+o.Getenv("ASAN_OPTIONS"))
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir() && !manifest.Harness:
+		return errors.New("this bug takes several inputs in a row, which a debugger cannot feed to __AFL_LOOP: run the command in its report")
+	case info.IsDir():
+		files, err := corpus.List(path)
+		o.Args = slices.DeleteFunc(slices.Clone(o.Args), func(arg string) bool { return arg == "@@" })
+		for _, file := range files {
+			o.Args = append(o.Args, file.Path)
+		}
+		return err
+	case o.TakesFile():
+		o.Args = o.Argv(path)[1:]
+	default:
+		o.Stdin = path
+	}
+	return nil
+}
 
 // Run runs the program in gdb, up to its first finding.
 func Run(o Options) error {
@@ -77,7 +106,7 @@ func Run(o Options) error {
 	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}
-	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: config.ChildEnvironment(), Warn: o.Warn}, s.setUpNative
+	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: o.Environment(), Folder: o.Folder, Warn: o.Warn}, s.setUpNative
 	if b.Emulated() {
 		setUp = s.setUpEmulated
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 // Level is how much a check's result matters.
@@ -45,10 +46,10 @@ func verdict(subject string, level Level, err error, fine string) Check {
 }
 
 // Machine checks what building and fuzzing need.
-func Machine() []Check {
+func Machine(given map[string]string) []Check {
 	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator()}
 	checks = append(append(checks, foreignGuests()...), optional("gdb", "gdb", "gdb"), rewinding(), addressSpace(), corePattern())
-	settings, err := config.Load(nil)
+	settings, err := config.Load(given)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
 	if settings.Warning != "" {
 		checks = append(checks, Check{Note, "config", settings.Warning})
@@ -143,8 +144,9 @@ func census(m *bundle.Manifest) []Check {
 	return checks
 }
 
-// Bundle says how much of a bundle's program is checked, has each store overflow a block of its own heap, and tries rewinding.
-func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
+// Bundle says how much of a bundle's program is checked, has each store overflow a block of its own heap, and tries rewinding
+// with the sample, which may be nil.
+func Bundle(ctx context.Context, job engine.Job, sample *corpus.File) []Check {
 	path := job.Bundle
 	b, err := bundle.Open(path, path)
 	if err != nil {
@@ -161,15 +163,15 @@ func Bundle(ctx context.Context, job engine.Job, input []byte) []Check {
 	}
 	firstStore := len(checks)
 	for _, store := range b.Variants {
-		settings, err := config.Load(map[string]string{"store": store})
+		settings, err := config.Load(job.With(map[string]string{"store": store, "socket": ""}).Settings)
 		if err != nil || ctx.Err() != nil {
 			continue // the variant is no store
 		}
-		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: config.ChildEnvironment(), Warn: func(string) {}}
+		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: job.Environment(), Folder: job.Folder, Warn: func(string) {}}
 		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
 	if !slices.ContainsFunc(checks[firstStore:], func(c Check) bool { return c.Level == Problem }) {
-		checks = append(checks, rewound(ctx, job, input))
+		checks = append(checks, withInput(ctx, job, sample)...)
 	}
 	return checks
 }

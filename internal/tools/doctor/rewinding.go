@@ -6,16 +6,41 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 const (
 	trialRuns = 20
 	trialTime = 3 * time.Second
 )
+
+// withInput has the checks that run the program itself.
+func withInput(ctx context.Context, job engine.Job, sample *corpus.File) []Check {
+	var input []byte
+	var samples []corpus.File
+	if sample != nil {
+		var err error
+		if input, err = sample.Read(replay.InputLimit(job)); err != nil {
+			return []Check{{Problem, "input", err.Error()}}
+		}
+		samples = append(samples, *sample)
+	}
+	checks := []Check{rewound(ctx, job, input)}
+	// With no arguments and no input, the user has only asked about the bundle.
+	if len(job.Args) > 0 || sample != nil {
+		if _, err := replay.Probe(ctx, job, samples); errors.Is(err, replay.ErrUnread) {
+			checks = append(checks, Check{Problem, "input", strings.ReplaceAll(err.Error(), "\n", "; ")})
+		}
+	}
+	return checks
+}
 
 // rewound runs one input a few times, and tells whether its worker is used again.
 func rewound(ctx context.Context, job engine.Job, input []byte) Check {
@@ -39,7 +64,7 @@ func rewound(ctx context.Context, job engine.Job, input []byte) Check {
 }
 
 func tryRewinding(ctx context.Context, job engine.Job, input []byte) (c Check, err error) {
-	e, err := engine.Open(ctx, job, engine.Config{})
+	e, err := engine.Open(ctx, job, engine.Config{Wiring: runner.Wiring{InputLimit: max(len(input), 1)}})
 	if err != nil {
 		return c, err
 	}

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/run/sampler"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
@@ -17,15 +18,18 @@ import (
 // Subject is what is measured.
 type Subject struct {
 	engine.Job
+	// Corpus is what the results call the Files.
 	Corpus string
+	Files  []corpus.File
 	// Progress is told of each step.
 	Progress func(done, total int)
 
 	inputs [][]byte
+	limit  int
 }
 
 // load also has each warning given only once, however many engines have it to give.
-func (s *Subject) load() error {
+func (s *Subject) load(ctx context.Context) error {
 	warn, given := s.Warn, map[string]bool{}
 	s.Warn = func(message string) {
 		if !given[message] {
@@ -33,11 +37,21 @@ func (s *Subject) load() error {
 			warn(message)
 		}
 	}
-	settings, err := config.Load(s.Settings)
-	if err == nil {
-		s.inputs, err = corpus.Load(s.Corpus, settings.MaxInputBytes)
+	if _, err := replay.Probe(ctx, s.Job, s.Files); err != nil {
+		return err
 	}
-	return err
+	s.limit = replay.InputLimit(s.Job)
+	for _, file := range s.Files {
+		if input, err := file.Read(s.limit); err != nil {
+			s.Warn(err.Error())
+		} else {
+			s.inputs = append(s.inputs, input)
+		}
+	}
+	if s.inputs == nil {
+		return errors.New("no input can be run: see the warnings above")
+	}
+	return nil
 }
 
 // replayer runs the corpus round and round in one engine.
@@ -54,7 +68,7 @@ type replayer struct {
 
 // with runs a function on an engine that has more settings.
 func (s *Subject) with(ctx context.Context, more map[string]string, use func(*replayer) error) error {
-	e, err := engine.Open(ctx, s.With(more), engine.Config{})
+	e, err := engine.Open(ctx, s.With(more), engine.Config{Wiring: runner.Wiring{InputLimit: s.limit}})
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func RunProfile(ctx context.Context, s Subject) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.load(); err != nil {
+	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
 	p := &Profile{Version: formatVersion, Inputs: len(s.inputs)}

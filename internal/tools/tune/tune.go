@@ -107,7 +107,7 @@ func Run(ctx context.Context, s Subject, planPath string, mayFindLess bool) (*Tu
 		s.Warn(p.warning)
 	}
 	p.mayFindLess, s.Settings = mayFindLess, p.defaults()
-	if err := s.load(); err != nil {
+	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
 	r := &race{Subject: s, plan: p, baseline: &Row{Settings: s.Settings}}

@@ -15,8 +15,7 @@ import (
 	"github.com/sanshift/sanshift/internal/share/bucket"
 	"github.com/sanshift/sanshift/internal/share/shared"
 	"github.com/sanshift/sanshift/internal/share/tally"
-	"github.com/sanshift/sanshift/internal/workdir/corpus"
-	"github.com/sanshift/sanshift/internal/workdir/saved"
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // Source gives a campaign's present status. After its first call it reads only what is new. It is not safe for concurrent use.
@@ -51,8 +50,9 @@ func Open(ctx context.Context, address string, warn func(message string)) (Sourc
 
 func ofFolder(folder string) (Status, error) {
 	var sum tally.Tally
-	homes := corpus.Instances(folder)
-	text, err := os.ReadFile(filepath.Join(folder, saved.TallyName))
+	campaign := workdir.Campaign(folder)
+	homes := campaign.Homes()
+	text, err := os.ReadFile(campaign.Status())
 	switch {
 	case err == nil:
 		err = sum.Take(text)
@@ -64,7 +64,7 @@ func ofFolder(folder string) (Status, error) {
 			addAFL(&sum, home)
 		}
 	}
-	list, listErr := triage.ReadList(filepath.Join(folder, saved.BugsName))
+	list, listErr := triage.ReadList(campaign.List())
 	if err := errors.Join(err, listErr); err != nil {
 		return Status{}, fmt.Errorf("%w: resume the campaign, which writes it again", err)
 	}
@@ -76,23 +76,18 @@ func ofFolder(folder string) (Status, error) {
 	return summarise(&sum, records, func(r *bugs.Record) bool { return isNew[r.ID] }, time.Now()), nil
 }
 
-// addAFL takes what an afl-fuzz has written, in a folder that has no tally: one of the first release, or of a run by hand.
-func addAFL(sum *tally.Tally, home string) {
-	text, err := os.ReadFile(filepath.Join(home, "fuzzer_stats"))
-	if err != nil {
+// addAFL takes what an afl-fuzz has written, in a folder that has no tally, as when it was started by hand.
+func addAFL(sum *tally.Tally, home workdir.Home) {
+	stats := home.Stats()
+	if len(stats) == 0 {
 		return
-	}
-	stats := map[string]string{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		stats[strings.TrimSpace(key)] = strings.TrimSpace(value)
 	}
 	number := func(key string) int {
 		n, _ := strconv.Atoi(stats[key]) // releases differ in what they write
 		return n
 	}
 	b := tally.Beat{
-		Run: home, Worker: strings.ToValidUTF8(filepath.Base(home), "?"), Program: filepath.Base(stats["afl_banner"]), Build: "unknown", Engine: "afl", Instances: 1,
+		Run: string(home), Worker: strings.ToValidUTF8(filepath.Base(string(home)), "?"), Program: filepath.Base(stats["afl_banner"]), Build: "unknown", Engine: "afl", Instances: 1,
 		Time: time.Unix(int64(number("last_update")), 0), Round: time.Minute.Seconds(), Edges: number("edges_found"), Corpus: number("corpus_count"),
 	}
 	if found := number("last_find"); found > 0 {

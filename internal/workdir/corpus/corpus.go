@@ -1,108 +1,82 @@
-// Package corpus reads folders of inputs. It never changes them.
+// Package corpus reads plain folders of inputs. It never changes them.
 package corpus
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
-// File is an input on disk.
+// File is an input on disk. Modified is in nanoseconds since 1970.
 type File struct {
 	Path           string
 	Size, Modified int64
 }
 
-// List finds the inputs in and below a folder. Like AFL++, it passes over hidden names.
+// ErrBadFile is the cause of each error that concerns one input, and so need not stop the others.
+var ErrBadFile = errors.New("is left out")
+
+// BadFile makes such an error.
+func BadFile(path string, cause error) error {
+	if inner, ok := errors.AsType[*fs.PathError](cause); ok {
+		cause = inner.Err
+	}
+	return fmt.Errorf("%q %w: %w", path, ErrBadFile, cause)
+}
+
+// List finds the inputs in and below a folder, in the order of their names. Like AFL++, it passes over hidden names.
+// A folder below that cannot be read is listed as a file, so that reading it tells the user.
 func List(folder string) (files []File, err error) {
 	root, err := filepath.EvalSymlinks(folder)
 	if err != nil {
 		return nil, err
 	}
-	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && path != root && strings.HasPrefix(entry.Name(), ".")
-		if hidden && entry.IsDir() {
+	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, walkErr error) error {
+		isHidden := path != root && strings.HasPrefix(entry.Name(), ".")
+		info, statErr := os.Stat(path)
+		switch {
+		case path == root && walkErr != nil:
+			return walkErr
+		case isHidden && entry.IsDir():
 			return filepath.SkipDir
-		}
-		if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() && !hidden {
+		case !isHidden && statErr == nil && (info.Mode().IsRegular() || walkErr != nil):
 			files = append(files, File{path, info.Size(), info.ModTime().UnixNano()})
 		}
-		return err
+		return nil
 	})
 	return files, err
 }
 
 // Read returns the input, unless it has more bytes than the limit.
-func (f File) Read(limit int) ([]byte, error) {
-	if f.Size > int64(limit) {
-		return nil, fmt.Errorf("%s is over %d bytes: raise --max-input-bytes", f.Path, limit)
-	}
-	return os.ReadFile(f.Path)
-}
-
-// LibFuzzerHome is the folder that a campaign's instances of libFuzzer share, and LibFuzzerMark the file by which it is known.
-const (
-	LibFuzzerHome = "libfuzzer"
-	LibFuzzerMark = ".campaign"
-)
-
-// Instances lists the fuzzers' folders in a campaign's folder, which may be one itself.
-func Instances(folder string) []string {
-	entries, _ := os.ReadDir(folder)
-	homes := []string{folder}
-	for _, entry := range entries {
-		homes = append(homes, filepath.Join(folder, entry.Name()))
-	}
-	return slices.DeleteFunc(homes, func(home string) bool {
-		_, err := os.Stat(filepath.Join(home, "plot_data"))
-		_, markErr := os.Stat(filepath.Join(home, LibFuzzerMark))
-		return err != nil && markErr != nil
-	})
-}
-
-// Load reads every input of a folder that must not be empty. Of a campaign's folder it reads the queues.
-func Load(folder string, limit int) (inputs [][]byte, err error) {
-	var folders []string
-	for _, instance := range Instances(folder) {
-		folders = append(folders, filepath.Join(instance, "queue"))
-	}
-	if folders == nil {
-		folders = []string{folder}
-	}
-	var files []File
-	for _, folder := range folders {
-		more, err := List(folder)
-		if files = append(files, more...); err != nil {
-			return nil, fmt.Errorf("%w: give -i a folder of inputs", err)
+func (f File) Read(limit int) (input []byte, err error) {
+	if f.Size <= int64(limit) {
+		if input, err = os.ReadFile(f.Path); err != nil {
+			return nil, BadFile(f.Path, err)
 		}
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("%s holds no inputs: put at least one file there", folder)
+	if f.Size > int64(limit) || len(input) > limit {
+		return nil, BadFile(f.Path, fmt.Errorf("it is over %d bytes: raise --max-input-bytes", limit))
 	}
-	for _, file := range files {
-		input, err := file.Read(limit)
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, input)
-	}
-	return inputs, nil
+	return input, nil
 }
 
 // Sequence reads a folder's inputs in the order of their names.
 func Sequence(folder string) (inputs [][]byte, err error) {
 	files, err := List(folder)
 	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s holds no inputs", folder)
+		err = errors.New("it holds no inputs")
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		inputs = append(inputs, nil)
 		inputs[i], err = os.ReadFile(files[i].Path)
 	}
-	return inputs, err
+	if err != nil {
+		return nil, BadFile(folder, err)
+	}
+	return inputs, nil
 }
 
 // Contains reports whether a path is the folder, or lies in it. The path need not exist yet.
@@ -121,3 +95,6 @@ func Contains(folder, path string) bool {
 	}
 	return false
 }
+
+// Overlap reports whether one of two paths lies in the other.
+func Overlap(a, b string) bool { return Contains(a, b) || Contains(b, a) }

@@ -1,7 +1,9 @@
-// Package saved keeps the inputs that a caller will not hear of as crashes.
+// Package saved writes files so that a kill or a full disk leaves the old content or the new, and never a part.
+// The folders that it makes are private to their user, since inputs may be.
 package saved
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -12,59 +14,42 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// The names of the folders, where they lie beside afl-fuzz's crashes.
-const (
-	UnrepeatedName  = "unrepeated"
-	OutOfMemoryName = "out-of-memory"
-	SequencesName   = "sequences"
-	LeaksName       = "leaks"
-	ReportsName     = "reports"
-	HangsName       = "hangs"
-)
+// Folder makes one that only this user can enter. One that is there already keeps its mode.
+func Folder(path string) error { return os.MkdirAll(path, 0o700) }
 
-// What a campaign keeps in its own folder.
-const (
-	BugsName  = "bugs"
-	TallyName = "status.json"
-)
-
-// Folders are made when they are first needed.
-type Folders struct{ Unrepeated, OutOfMemory, Sequences, Leaks, Reports string }
-
-// At chooses the folders: in the one that the user has set, else in the fuzzer's, else in the working directory.
-func At(set, fuzzers string) Folders {
-	if set != "" {
-		return Folders{set, filepath.Join(set, OutOfMemoryName), filepath.Join(set, SequencesName), filepath.Join(set, LeaksName), filepath.Join(set, ReportsName)}
-	}
-	prefix := "sanshift-"
-	if fuzzers != "" {
-		prefix = fuzzers + "/"
-	}
-	return Folders{prefix + UnrepeatedName, prefix + OutOfMemoryName, prefix + SequencesName, prefix + LeaksName, prefix + ReportsName}
-}
-
-// Whole writes a file, and its folder. A reader, or a kill, finds the old content or the new.
+// Whole writes a file, and its folder.
 func Whole(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := Folder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	partial := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d", filepath.Base(path), os.Getpid()))
-	if err := os.WriteFile(partial, content, 0o644); err != nil {
-		return errors.Join(err, os.Remove(partial))
+	partial, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".sanshift-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
 	}
-	return os.Rename(partial, path)
+	_, err = partial.Write(content)
+	// A machine that loses power could otherwise keep the rename, and neither content.
+	if _, statErr := os.Lstat(path); err == nil && statErr == nil {
+		err = partial.Sync()
+	}
+	if err = errors.Join(err, partial.Close()); err == nil {
+		err = os.Rename(partial.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(partial.Name()) // readers pass over its hidden name
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
 }
 
 // MaxInputs is how many a folder takes for one reason.
 const MaxInputs = 2000
 
-func nameOf(reason string, content []byte) string {
-	return fmt.Sprintf("%016x,%s", xxh3.Hash(content), reason)
-}
+// Hash names a content.
+func Hash(content []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(content)) }
 
 // Input writes one under a name made of its hash and the reason.
 func Input(folder, reason string, input []byte) error {
-	return Whole(filepath.Join(folder, nameOf(reason, input)), input)
+	return Whole(filepath.Join(folder, Hash(input)+","+reason), input)
 }
 
 // Room gives the name that Input would, while the folder has room. A full one has a
@@ -73,29 +58,11 @@ func Room(folder, reason, signature string, input []byte) string {
 	entries, _ := os.ReadDir(folder) // there is none at first
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.HasSuffix(e.Name(), ","+reason) })
 	if len(entries) < MaxInputs {
-		return nameOf(reason, input)
+		return Hash(input) + "," + reason
 	}
-	name := nameOf(reason, []byte(signature))
+	name := Hash([]byte(signature)) + "," + reason
 	if signature == "" || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name }) {
 		return ""
 	}
 	return name
-}
-
-// SequenceName is the same for the same inputs.
-func SequenceName(inputs [][]byte) string {
-	return fmt.Sprintf("%016x", xxh3.Hash(fmt.Appendf(nil, "%x", inputs)))
-}
-
-// Sequence writes inputs as the only files of a folder, in the order of their names. The folder appears whole.
-func Sequence(folder string, inputs [][]byte) error {
-	partial := filepath.Join(filepath.Dir(folder), "."+filepath.Base(folder))
-	err := errors.Join(os.RemoveAll(partial), os.MkdirAll(partial, 0o755))
-	for i := 0; i < len(inputs) && err == nil; i++ {
-		err = os.WriteFile(filepath.Join(partial, fmt.Sprintf("%07d", i+1)), inputs[i], 0o644)
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll(folder), os.Rename(partial, folder))
 }

@@ -1,0 +1,55 @@
+package triage
+
+import (
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/run/engine"
+)
+
+// Users keep ids in their files, so an id that an earlier release gave stays valid. Releases that took their
+// names from llvm-symbolizer, or had none without it, gave some bugs other ids. This file is all that knows of that.
+
+// formerIDs gives today's id for each that such a release may have given a crash.
+func formerIDs(crash engine.Result) map[string]string {
+	if crash.Finding == nil {
+		return nil
+	}
+	now, ids := identify(crash), map[string]string{}
+	for _, crash.Finding = range crash.Finding.Formerly() {
+		if then := identify(crash); len(then) == len(now) {
+			for i := range then {
+				ids[then[i].ID] = now[i].ID
+			}
+		}
+	}
+	return ids
+}
+
+func (o Observation) formerIDs() map[string]string {
+	if o.FormerIDs == nil {
+		return nil
+	}
+	return o.FormerIDs()
+}
+
+// knowFormerIDs keeps a bug known that the user's file has under a former id.
+func (t *Triage) knowFormerIDs(b *Bug, seen Observation) {
+	if len(t.known) == 0 || t.known[b.ID] {
+		return
+	}
+	for former, id := range seen.formerIDs() {
+		t.known[id] = t.known[id] || t.known[former]
+	}
+}
+
+// passOn gives a bug's history to the one that is the same under today's id, and reports whether there is one.
+func (t *Triage) passOn(b *Bug, seen Observation) bool {
+	heir := t.byID[seen.formerIDs()[b.ID]]
+	if heir == nil || heir == b {
+		return false
+	}
+	heir.Merge(b.History)
+	heir.isEarlier, t.all = true, slices.DeleteFunc(slices.Clone(t.all), func(other *Bug) bool { return other == b })
+	delete(t.byID, b.ID)
+	return true
+}

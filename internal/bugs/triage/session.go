@@ -1,0 +1,190 @@
+package triage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/replay"
+	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/text/shell"
+	"github.com/sanshift/sanshift/internal/workdir"
+	"github.com/sanshift/sanshift/internal/workdir/saved"
+)
+
+// Start runs a job's bundle for a list that is open. The caller has made sure that the program reads its input.
+// HangsAfter is how long an input has to run to be a hang; with 0, the settings say.
+func (t *Triage) Start(ctx context.Context, job engine.Job, hangsAfter time.Duration) error {
+	command, err := replay.CommandOf(job)
+	if err != nil {
+		return err
+	}
+	manifest, err := bundle.ReadManifest(job.Bundle)
+	if err != nil {
+		return err
+	}
+	// Most runs here crash, and would have to be confirmed by a fork anyway. An emulator's forks are too slow for the rest.
+	s, err := replay.Open(ctx, job, replay.Options{Reports: true, EveryOracle: true, Forks: !manifest.Emulated(), Unrepeated: t.folder.Unrepeated()})
+	if err != nil {
+		return err
+	}
+	t.closeProgram = s.Close
+	if hangsAfter == 0 {
+		hangsAfter = s.Timeout()
+	}
+	checks := checksOf(s)
+	checks.Target, checks.HangsAfter = command.Target, hangsAfter
+	t.Attach(sessionProgram{s}, Subject{
+		Command: command, Checks: checks, Patience: s.Patience(), InputName: job.FileName(),
+		Build: bugs.Build{ID: s.Engine.Bundle.ID(), Made: madeAt(manifest)}, BundleName: workdir.BundleName(manifest.Program),
+	})
+	return nil
+}
+
+// madeAt is when the last of the program and its libraries was linked.
+func madeAt(m *bundle.Manifest) time.Time {
+	last := m.Source.Modified
+	for _, library := range m.LibrarySources {
+		last = max(last, library.Modified)
+	}
+	return time.Unix(0, last).UTC()
+}
+
+func checksOf(s *replay.Session) bugs.Checks {
+	e := s.Engine
+	c := bugs.Checks{Origin: bugs.NeedsSource, Extras: variants.Names(e.Oracles()), ChecksNothing: e.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
+	if e.Bundle.Emulated() {
+		c.Origin = bugs.NeedsBinary
+	}
+	if e.Bundle.Census != nil {
+		for _, part := range e.Bundle.Census.Parts {
+			c.Unchecked[part.Name] += part.Unchecked
+		}
+	}
+	if e.LSan.On {
+		c.Extras = append(c.Extras, bugs.NeedsLeaks)
+	}
+	if e.ASan.On(config.DetectAfterReturn) {
+		c.Extras = append(c.Extras, bugs.NeedsAfterReturn)
+	}
+	// Those two are needs, which bear on one type of bug each.
+	usual, _ := config.ParseASan(runner.FuzzingOptions) // they are valid
+	usual[config.DetectLeaks], usual[config.DetectAfterReturn] = e.ASan[config.DetectLeaks], e.ASan[config.DetectAfterReturn]
+	c.Options = e.ASan.ChecksBesides(usual)
+	switch store := variants.Named(e.Settings.Store); {
+	case store == nil:
+	case !store.Complete:
+		c.Options = append(c.Options, "store="+store.Name)
+	case store.Stock != nil: // it heeds options that we do not know
+		for _, name := range e.ASan.Ignored() {
+			c.Options = append(c.Options, name+"="+e.ASan[name])
+		}
+	}
+	c.OptionsFor = map[string][]string{bugs.Leak: leakOptions(s), bugs.OutOfMemory: memoryLimits(s)}
+	return c
+}
+
+func leakOptions(s *replay.Session) (options []string) {
+	e := s.Engine
+	usual, _ := config.ParseLSan(e.ASan) // the session has read the same
+	if e.LSan.Roots != usual.Roots || e.LSan.AtExit != usual.AtExit || e.LSan.MaxLeaks != usual.MaxLeaks {
+		options = append(options, fmt.Sprintf("LSAN_OPTIONS=%v,%v,%v", e.LSan.Roots, e.LSan.AtExit, e.LSan.MaxLeaks))
+	}
+	file, _ := os.ReadFile(e.LSan.Suppressions) // there may be none
+	if patterns := strings.Fields(e.Bundle.Suppressions + " " + string(file)); len(patterns) > 0 {
+		options = append(options, "suppressions="+saved.Hash([]byte(strings.Join(patterns, " ")))[:8])
+	}
+	return options
+}
+
+func memoryLimits(s *replay.Session) (limits []string) {
+	if mb := s.Engine.Settings.RSSLimitMB; mb != config.DefaultRSSLimitMB {
+		limits = append(limits, fmt.Sprint("rss_limit_mb=", mb))
+	}
+	return append(limits, slices.DeleteFunc(slices.Clone(s.Job.LibFuzzerFlags), func(flag string) bool { return !strings.Contains(flag, "_limit_mb=") })...)
+}
+
+// sessionProgram is the Program that runs a real bundle.
+type sessionProgram struct{ *replay.Session }
+
+func (p sessionProgram) Run(e bugs.Evidence, timeout time.Duration) (Observation, error) {
+	if e.IsSequence {
+		if slices.ContainsFunc(e.Inputs, func(input []byte) bool { return len(input) > p.Engine.InputLimit }) {
+			return Observation{}, errTooLarge
+		}
+		return observe(p.Engine.Replay(context.Background(), e.Inputs, timeout))
+	}
+	if len(e.Inputs[0]) > p.Engine.InputLimit {
+		return Observation{}, errTooLarge
+	}
+	return observe(p.Engine.Run(context.Background(), e.Inputs[0], timeout))
+}
+
+var errTooLarge = errors.New("its input is over --max-input-bytes")
+
+func (p sessionProgram) Stall(input []byte, limit time.Duration) (Observation, error) {
+	if len(input) > p.Engine.InputLimit {
+		return Observation{}, errTooLarge
+	}
+	return observe(p.Engine.Stall(context.Background(), input, limit))
+}
+
+var libFuzzersOwn = regexp.MustCompile(`ERROR: libFuzzer: ([\w -]+)`)
+
+// Reported gives one of libFuzzer's own reports the first line of a sanitizer's, by which its stack can be read.
+func (p sessionProgram) Reported(text string) Observation {
+	text = libFuzzersOwn.ReplaceAllStringFunc(text, func(head string) string {
+		return "ERROR: AddressSanitizer: " + strings.ReplaceAll(strings.TrimSpace(libFuzzersOwn.FindStringSubmatch(head)[1]), " ", "-")
+	})
+	seen, _ := observe(engine.Result{Outcome: judge.Crash, Finding: p.Engine.FindingIn(text)}, nil)
+	return seen
+}
+
+func observe(r engine.Result, err error) (Observation, error) {
+	seen := Observation{Outcome: r.Outcome, Took: r.Took, IsUnsteady: r.Unsteady}
+	if err != nil || r.Outcome == judge.OK || (r.Outcome != judge.Crash && r.Finding == nil) {
+		return seen, err
+	}
+	seen.Bugs, seen.FormerIDs = identify(r), func() map[string]string { return formerIDs(r) }
+	seen.Report = func() string {
+		if r.Finding == nil {
+			return "The program died of " + seen.Bugs[0].Type + ", with no report.\n"
+		}
+		return r.Finding.Symbolized()
+	}
+	return seen, nil
+}
+
+// Command has the options that the bug was found with.
+func (p sessionProgram) Command(program, input string, isSequence bool) string {
+	e := p.Engine
+	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+e.Getenv("ASAN_OPTIONS"), ":"))}
+	words = append(words, e.LeakOptions()...)
+	if e.Settings.Socket != "" {
+		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Settings.Socket))
+	}
+	args := p.Job.Argv(input)[1:]
+	if isSequence {
+		words, args = append(words, config.ReplayVariable+"="+shell.Word(input)), p.Job.Args
+	}
+	words = append(words, shell.Line(append([]string{program}, args...)...))
+	switch {
+	case isSequence || p.Job.TakesFile():
+	case e.Bundle.Engine == string(config.LibFuzzer): // it would start to fuzz if it were given no file
+		words = append(words, shell.Word(input))
+	default:
+		words = append(words, "<", shell.Word(input))
+	}
+	return strings.Join(words, " ")
+}

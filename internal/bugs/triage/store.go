@@ -1,0 +1,94 @@
+package triage
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/workdir"
+)
+
+// toRepeat comes between a report and its command.
+const toRepeat = "\nTo repeat it"
+
+// inputName is that of the bug's input in its folder, or empty if it has none yet.
+func (b *Bug) inputName() string {
+	if b.Input == "" {
+		return ""
+	}
+	return filepath.Base(b.Input)
+}
+
+func (b *Bug) isSequence() bool { return b.inputName() == workdir.SequenceName }
+
+// locate has the bug's paths and its command lead to its folder, which may have moved.
+func (t *Triage) locate(b *Bug) {
+	b.Report, b.Input = b.folder.Report(), b.folder.Path(cmp.Or(b.inputName(), t.InputName))
+	b.Command = t.program.Command(t.Command.Bundle, b.Input, b.isSequence())
+}
+
+// refile moves a bug's folder to where its state has it.
+func (t *Triage) refile(b *Bug) error {
+	err := b.folder.Refile(b.IsFixed() && !b.isLive, t.BundleName)
+	t.locate(b)
+	return cannotWrite(err)
+}
+
+// save makes a bug's folder show it as this build does.
+func (t *Triage) save(b *Bug, seen Observation, e bugs.Evidence) (err error) {
+	e.Report = seen.Report()
+	b.Description, b.isLive, b.isUnshared = seen.bug(b.ID).Description, true, true
+	t.describe(&b.Record, e.Report)
+	t.knowFormerIDs(b, seen)
+	b.Tried(bugs.Trial{Build: t.Build, Shows: true})
+	if e.IsUnrepeated {
+		e.Report += "\nIts input does not show this alone, so it takes earlier inputs, or chance.\n"
+	}
+	if err := t.writeFolder(b, e); err != nil {
+		return err
+	}
+	t.linked, err = b.folder.LinkBundle(t.BundleName, t.Command.Bundle, t.linked)
+	return cannotWrite(err)
+}
+
+func (t *Triage) writeFolder(b *Bug, e bugs.Evidence) error {
+	name, earlierName := t.InputName, b.inputName()
+	if e.IsSequence {
+		name = workdir.SequenceName
+	}
+	if err := t.refile(b); err != nil {
+		return err
+	}
+	report := e.Report + toRepeat + ", in this folder:\n" + t.program.Command("./"+t.BundleName, name, e.IsSequence) + "\n"
+	if err := b.folder.Write(e.Inputs, name, earlierName, report); err != nil {
+		return cannotWrite(err)
+	}
+	b.Input, b.InputBytes, b.IsUnrepeated, b.IsMinimised = name, e.Bytes(), e.IsUnrepeated, e.IsMinimised
+	t.locate(b)
+	return nil
+}
+
+// evidence reads back what writeFolder has written. After a kill, that may be newer than the list.
+func (t *Triage) evidence(b *Bug) (e bugs.Evidence, err error) {
+	var name string
+	if e.Inputs, name, err = b.folder.ReadInputs(cmp.Or(b.inputName(), t.InputName), t.InputName); err != nil {
+		return e, err
+	}
+	e.IsSequence, e.IsUnrepeated, e.IsMinimised = name == workdir.SequenceName, b.IsUnrepeated, b.IsMinimised
+	b.Input, b.InputBytes = b.folder.Path(name), e.Bytes()
+	text, _ := os.ReadFile(b.folder.Report()) // the input is what counts
+	if report, _, isOurs := strings.Cut(string(text), toRepeat); isOurs {
+		e.Report = report
+	}
+	return e, nil
+}
+
+func cannotWrite(err error) error {
+	if err != nil {
+		return fmt.Errorf("%w: check the folder, and the space left there", err)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/smithy-go/logging"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+const credentialsCure = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+
+// awsSettings are the AWS_* variables and the profile, as AWS's own library reads them.
+type awsSettings struct {
+	aws.Config
+	env     config.EnvConfig
+	profile config.SharedConfig
+}
+
+// loadAWS makes no request.
+func loadAWS(ctx context.Context, metadata imds.ClientEnableState) (s awsSettings, err error) {
+	s.Config, err = config.LoadDefaultConfig(ctx, config.WithEC2IMDSClientEnableState(metadata), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return s, fmt.Errorf("the settings for AWS cannot be used: %w: check AWS_PROFILE and the files in ~/.aws", err)
+	}
+	for _, source := range s.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			s.env = source
+		case config.SharedConfig:
+			s.profile = source
+		}
+	}
+	return s, nil
+}
+
+// asksForMetadata reports whether the user wants the machine's own role. Unasked, no request goes to that service.
+func (s awsSettings) asksForMetadata() bool {
+	for profile := &s.profile; profile != nil; profile = profile.Source {
+		if profile.CredentialSource == "Ec2InstanceMetadata" {
+			return s.env.EC2IMDSClientEnableState != imds.ClientDisabled
+		}
+	}
+	return s.env.EC2IMDSClientEnableState == imds.ClientEnabled
+}
+
+// endpoint is empty for Amazon's own.
+func (s awsSettings) endpoint() string {
+	if ignored, _, _ := config.GetIgnoreConfiguredEndpoints(context.Background(), s.ConfigSources); ignored {
+		return ""
+	}
+	inProfile, _, _ := s.profile.GetServiceBaseEndpoint(context.Background(), "S3") // it only looks in a map
+	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), s.env.BaseEndpoint, inProfile, s.profile.BaseEndpoint)
+}
+
+// authorities are those of AWS_CA_BUNDLE or of the profile, or nil for the system's.
+func (s awsSettings) authorities() *x509.CertPool {
+	if client, ok := s.HTTPClient.(*awshttp.BuildableClient); ok && client.GetTransport().TLSClientConfig != nil {
+		return client.GetTransport().TLSClientConfig.RootCAs
+	}
+	return nil
+}
+
+// awsCredentials lets the S3 client sign with what AWS's library finds. It reads the files anew each time, since other tools renew them.
+type awsCredentials struct {
+	metadata imds.ClientEnableState
+	// renewAt is zero for credentials that do not expire.
+	renewAt time.Time
+}
+
+func (c *awsCredentials) IsExpired() bool { return !c.renewAt.IsZero() && time.Now().After(c.renewAt) }
+
+func (c *awsCredentials) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
+	return c.Retrieve()
+}
+
+func (c *awsCredentials) Retrieve() (credentials.Value, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	s, err := loadAWS(ctx, c.metadata)
+	if err != nil {
+		return credentials.Value{}, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	found, err := s.Credentials.Retrieve(ctx)
+	if err != nil {
+		return credentials.Value{}, c.explained(err)
+	}
+	if c.renewAt = (time.Time{}); found.CanExpire {
+		c.renewAt = time.Now().Add(time.Until(found.Expires) * 4 / 5)
+	}
+	return credentials.Value{AccessKeyID: found.AccessKeyID, SecretAccessKey: found.SecretAccessKey, SessionToken: found.SessionToken, SignerType: credentials.SignatureV4}, nil
+}
+
+// explained takes only a service that does not answer for an outage. A missing file is no missing object, so the cause is kept as text.
+func (c *awsCredentials) explained(err error) error {
+	var answer interface{ HTTPStatusCode() int }
+	_, isCutOff := errors.AsType[*net.OpError](err)
+	switch cause := strings.Join(strings.Fields(err.Error()), " "); {
+	case c.metadata == imds.ClientDisabled && strings.Contains(cause, "ec2imds"):
+		return fmt.Errorf("%w (there are no credentials): %s, or AWS_EC2_METADATA_DISABLED=false for this machine's own role", ErrRefused, credentialsCure)
+	case isCutOff || errors.Is(err, context.DeadlineExceeded) || (errors.As(err, &answer) && mayPass(answer.HTTPStatusCode())):
+		return fmt.Errorf("the service for credentials does not answer: %s", cause)
+	default:
+		return fmt.Errorf("%w (the credentials cannot be had: %s): check the profile, or the variables that name the role", ErrRefused, cause)
+	}
+}
