@@ -82,7 +82,7 @@ INLINE uptr context_pc(const ucontext_t *c) { return c->uc_mcontext.pc; }
 INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.regs[29]; }
 INLINE uptr context_sp(const ucontext_t *c) { return c->uc_mcontext.sp; }
 INLINE uptr *context_link(ucontext_t *c) { return (uptr *)&c->uc_mcontext.regs[30]; }
-#define SECOND_SET 0ul
+#define THUMB_BIT 0ul
 INLINE uptr context_code(const ucontext_t *c) { return context_pc(c); }
 INLINE void context_jump(ucontext_t *c, uptr code) { c->uc_mcontext.pc = code; }
 
@@ -118,11 +118,11 @@ __attribute__((naked, noreturn, unused)) static void enter_program(uptr entry, c
   move " x27, x28, [x0, 64]\n" move " x29, x30, [x0, 80]\n" move " d8, d9, [x0, 96]\n" move " d10, d11, [x0, 112]\n"   \
   move " d12, d13, [x0, 128]\n" move " d14, d15, [x0, 144]\n"
 // clang-format on
-#define PLACE_WORDS 21
-__attribute__((naked, returns_twice, unused)) static int place_save(void **place) {
+#define RESUME_POINT_WORDS 21
+__attribute__((naked, returns_twice, unused)) static int resume_point_save(void **place) {
   __asm__(EACH_KEPT_PAIR("stp") "mov x1, sp\n str x1, [x0, 160]\n mov w0, 0\n ret");
 }
-__attribute__((naked, noreturn, unused)) static void place_resume(void **place) {
+__attribute__((naked, noreturn, unused)) static void resume_point_jump(void **place) {
   __asm__(EACH_KEPT_PAIR("ldp") "ldr x1, [x0, 160]\n mov sp, x1\n mov w0, 1\n ret");
 }
 

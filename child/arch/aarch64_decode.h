@@ -15,8 +15,8 @@ INLINE int votes_for_second_set(const u8 *at, uptr size) {
   return 0;
 }
 
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
-  (void)size, (void)in_second_set;
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb) {
+  (void)size, (void)is_thumb;
   u32 word = *(const u32 *)at;
   bool moves = (word & 0x0a000000) == 0x08000000, is_literal = (word & 0x3b000000) == 0x18000000;
   bool loads_pair = (word & 0x3a400000) == 0x28400000, is_scalable = bits(word, 25, 4) == 2;

@@ -31,7 +31,7 @@ INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.arm_fp; }
 INLINE uptr context_sp(const ucontext_t *c) { return c->uc_mcontext.arm_sp; }
 INLINE bool context_in_thumb(const ucontext_t *c) { return c->uc_mcontext.arm_cpsr & THUMB_STATE; }
 INLINE uptr *context_link(ucontext_t *c) { return (uptr *)&c->uc_mcontext.arm_lr; }
-#define SECOND_SET 1ul
+#define THUMB_BIT 1ul
 INLINE uptr context_code(const ucontext_t *c) { return context_pc(c) + context_in_thumb(c); }
 INLINE void context_jump(ucontext_t *c, uptr code) {
   c->uc_mcontext.arm_pc = code & ~1ul;
@@ -66,11 +66,11 @@ __attribute__((naked, noreturn, unused)) static void enter_program(uptr entry, c
   __asm__("mov sp, r1\n mov r2, r0\n mov r0, #0\n bx r2");
 }
 
-#define PLACE_WORDS 26
-__attribute__((naked, returns_twice, unused)) static int place_save(void **place) {
+#define RESUME_POINT_WORDS 26
+__attribute__((naked, returns_twice, unused)) static int resume_point_save(void **place) {
   __asm__("mov r12, sp\n stm r0!, {r4-r12, lr}\n vstm r0, {d8-d15}\n mov r0, #0\n bx lr");
 }
-__attribute__((naked, noreturn, unused)) static void place_resume(void **place) {
+__attribute__((naked, noreturn, unused)) static void resume_point_jump(void **place) {
   __asm__("ldm r0!, {r4-r12, lr}\n vldm r0, {d8-d15}\n mov sp, r12\n mov r0, #1\n bx lr");
 }
 

@@ -32,19 +32,19 @@ INLINE int votes_for_second_set(const u8 *at, uptr size) {
 INLINE bool is_stack_or_global(u32 base) { return base == STACK_REGISTER || base == PROGRAM_COUNTER; }
 
 // libc reads ahead by ldrd and ldm too.
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb) {
   if (size == 2) {
     u32 kind = half_at(at) >> 12;
     return (struct instruction){.enters_kernel = at[1] == 0xdf ? 2 : 0,
                                 .is_vector = half_at(at) >> 11 == 0x19,
                                 .may_touch_heap = (kind >= 5 && kind <= 8) || kind == 12};
   }
-  u32 word = in_second_set ? wide_thumb_at(at) : arm_at(at);
-  bool is_neon = (word & 0xff100000) == (in_second_set ? 0xf9000000 : 0xf4000000);
-  bool loads_several = in_second_set ? (word & 0xfe100000) == 0xe8100000
-                                     : (word & 0x0e100000) == 0x08100000 || (word & 0x0e1000f0) == 0x000000d0;
+  u32 word = is_thumb ? wide_thumb_at(at) : arm_at(at);
+  bool is_neon = (word & 0xff100000) == (is_thumb ? 0xf9000000 : 0xf4000000);
+  bool loads_several = is_thumb ? (word & 0xfe100000) == 0xe8100000
+                                : (word & 0x0e100000) == 0x08100000 || (word & 0x0e1000f0) == 0x000000d0;
   return (struct instruction){
-      .enters_kernel = !in_second_set && (word & 0x0f000000) == 0x0f000000 && word >> 28 != 15 ? 4 : 0,
+      .enters_kernel = !is_thumb && (word & 0x0f000000) == 0x0f000000 && word >> 28 != 15 ? 4 : 0,
       .is_vector = is_neon || loads_several || (word & 0x0e000e00) == 0x0c000a00,
       .may_touch_heap = !is_stack_or_global(bits(word, 16, 4)),
       .scan_block = is_neon && bits(word, 21, 1) && bits(word, 4, 2) >= 2 ? 4 << bits(word, 4, 2) : 0,

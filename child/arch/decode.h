@@ -24,7 +24,7 @@ struct instruction {
 // A block's instructions are shown to its decoder in turn. If their votes add up to more than 0, they are in the
 // guest's second instruction set.
 INLINE int votes_for_second_set(const u8 *at, uptr size);
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set);
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb);
 
 // An operand in memory. There is none if its size is 0.
 struct operand {

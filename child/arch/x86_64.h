@@ -75,7 +75,7 @@ INLINE uptr *context_link(ucontext_t *c) {
   return 0;
 }
 // The bit of a code address that selects another instruction set.
-#define SECOND_SET 0ul
+#define THUMB_BIT 0ul
 // Where the context goes on, as context_jump takes that.
 INLINE uptr context_code(const ucontext_t *c) { return context_pc(c); }
 INLINE void context_jump(ucontext_t *c, uptr code) { c->uc_mcontext.gregs[REG_RIP] = (greg_t)code; }
@@ -122,9 +122,9 @@ __attribute__((naked, noreturn, unused)) static void enter_program(uptr entry, c
 }
 
 // As setjmp and longjmp, with no help from libc.
-#define PLACE_WORDS 5
-#define place_save(place) __builtin_setjmp(place)
-#define place_resume(place) __builtin_longjmp(place, 1)
+#define RESUME_POINT_WORDS 5
+#define resume_point_save(place) __builtin_setjmp(place)
+#define resume_point_jump(place) __builtin_longjmp(place, 1)
 
 // Leaves the present stack for good.
 __attribute__((naked, noreturn, unused)) static void call_on_stack(uptr argument, void *function, void *stack_top) {

@@ -28,8 +28,8 @@ INLINE bool is_stack_or_global(const u8 *modrm, const u8 *end, bool high_base) {
 INLINE bool scans(u8 opcode) { return opcode == 0x6f || (opcode >= 0x74 && opcode <= 0x76) || opcode == 0xda; }
 
 // It may take an instruction that touches no memory for one that does, which costs nothing.
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
-  (void)in_second_set;
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb) {
+  (void)is_thumb;
   const u8 *end = at + size;
   bool thread_local_operand = false, high_base = false, packed = false;
   for (; at + 1 < end && is_prefix(*at); at++) {

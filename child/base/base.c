@@ -126,7 +126,7 @@ void note_cause(u32 cause) {
     block->run.cause = cause;
 }
 
-void conclude(u32 cause) {
+void end_run(u32 cause) {
   note_cause(cause);
   for (;;)
     SYS(exit_group, EXIT_FAILURE_STATUS);
@@ -135,7 +135,7 @@ void conclude(u32 cause) {
 void fail(const char *message) {
   if (block && has_parent) {
     copy_text(block->reports.message, sizeof block->reports.message, message);
-    conclude(CAUSE_FAILURE);
+    end_run(CAUSE_FAILURE);
   }
   print_text("sanshift: this variant ");
   print_text(message);

@@ -66,7 +66,7 @@ long block_offset(bool may_serve);
 // Tells the parent why the execution ends. Nothing takes the place of a finding, which another process may have made.
 void note_cause(u32 cause);
 // The same, and ends the process.
-_Noreturn void conclude(u32 cause);
+_Noreturn void end_run(u32 cause);
 // Ends the process because sanshift failed. The message completes "the variant ...", and gives cause and cure.
 _Noreturn void fail(const char *message);
 void print_text(const char *text);
@@ -100,4 +100,4 @@ struct arena {
   uptr begin, next, end;
 };
 void arena_start(struct arena *arena, uptr capacity);
-INLINE void arena_seal(const struct arena *arena) { exempt_from_rewind(round_up(arena->next, PAGE), arena->end); }
+INLINE void arena_snapshot(const struct arena *arena) { exempt_from_rewind(round_up(arena->next, PAGE), arena->end); }

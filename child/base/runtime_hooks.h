@@ -7,7 +7,7 @@ void runtime_start_with_libc(void);
 // Calls it on the main stack, which may not be the kernel's.
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp);
 // Called once, when the program is about to see its first input.
-void runtime_seal(void);
+void runtime_snapshot(void);
 void runtime_begin_input(void);
 // A round of a harness's loop is over. The program's registers have been pushed, and its stack is live from there up.
 void runtime_end_round(uptr pushed, bool last);

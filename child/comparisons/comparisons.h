@@ -5,5 +5,5 @@
 
 void comparisons_attach(void);
 // The place is any address that stands for the comparison.
-void log_numbers(void *place, u64 left, u64 right, u32 size, u32 relation);
-void log_bytes(void *place, const u8 *left, const u8 *right, uptr limit, u32 is_text);
+void log_numbers(void *site, u64 left, u64 right, u32 size, u32 relation);
+void log_bytes(void *site, const u8 *left, const u8 *right, uptr limit, u32 is_text);

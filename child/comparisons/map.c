@@ -24,8 +24,8 @@ struct __attribute__((packed)) narrow_header {
 // Counts a hit of the place, and returns the slot for its operands.
 static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
   const struct comparisons *layout = &block->comparisons;
-  uptr place = ((uptr)caller * 0x9e3779b97f4a7c15 >> 32) % COMPARISON_SITES, hits;
-  void *header = comparison_map + place * layout->header_size;
+  uptr site = ((uptr)caller * 0x9e3779b97f4a7c15 >> 32) % COMPARISON_SITES, hits;
+  void *header = comparison_map + site * layout->header_size;
   if (layout->header_size == sizeof(struct narrow_header)) {
     struct narrow_header *h = header;
     hits = h->type == of_bytes ? h->hits : 0;
@@ -36,7 +36,7 @@ static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
     hits = h->type == 1 + of_bytes ? h->hits : 0;
     *h = (struct wide_header){hits + 1, 0, larger(hits ? h->shape : 0, size - 1), 1 + of_bytes, relation};
   }
-  u8 *slots = comparison_map + COMPARISON_SITES * layout->header_size + place * COMPARISON_SLOTS * layout->numbers_size;
+  u8 *slots = comparison_map + COMPARISON_SITES * layout->header_size + site * COMPARISON_SLOTS * layout->numbers_size;
   u8 *slot =
       slots + (of_bytes ? hits % BYTES_SLOTS * layout->bytes_size : hits % COMPARISON_SLOTS * layout->numbers_size);
   if (of_bytes)
@@ -47,10 +47,10 @@ static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
   return slot;
 }
 
-void log_numbers(void *place, u64 left, u64 right, u32 size, u32 relation) {
+void log_numbers(void *site, u64 left, u64 right, u32 size, u32 relation) {
   if (!comparison_map || left == right)
     return;
-  u8 *slot = next_slot(place, false, size, relation);
+  u8 *slot = next_slot(site, false, size, relation);
   __builtin_memcpy(slot, &left, sizeof left);
   __builtin_memcpy(slot + block->comparisons.second_number, &right, sizeof right);
 }
@@ -68,7 +68,7 @@ static uptr loggable(const u8 *bytes, uptr limit, bool is_text) {
   return length;
 }
 
-void log_bytes(void *place, const u8 *left, const u8 *right, uptr limit, u32 is_text) {
+void log_bytes(void *site, const u8 *left, const u8 *right, uptr limit, u32 is_text) {
   if (!comparison_map)
     return;
   limit = smaller(limit, MAX_LOGGED);
@@ -77,7 +77,7 @@ void log_bytes(void *place, const u8 *left, const u8 *right, uptr limit, u32 is_
   if (!left_size || !right_size || size < 2)
     return;
   const struct comparisons *layout = &block->comparisons;
-  u8 *slot = next_slot(place, true, size, 0);
+  u8 *slot = next_slot(site, true, size, 0);
   copy_bytes(slot, left, left_size);
   copy_bytes(slot + layout->second_bytes, right, right_size);
   enum { KNOWN_LENGTH = 0x80 };

@@ -34,7 +34,7 @@ static struct fake_stack *fake_stacks;
 // How many of the least frames a ring uses.
 static uptr ring_frames = MOST_FRAMES;
 static THREAD_LOCAL struct fake_stack *own_fakes;
-static THREAD_LOCAL bool fakes_doubted, thread_has_ended;
+static THREAD_LOCAL bool may_have_stale_frames, thread_has_ended;
 
 INLINE uptr frame_size(uptr class) { return 1ul << (class + LEAST_FRAME_LOG); }
 INLINE u8 *flags_of(struct fake_stack *s, uptr class) { return s->flags + 2 * (MOST_FRAMES - (MOST_FRAMES >> class)); }
@@ -89,12 +89,12 @@ void fake_frames_abandon(struct range dead) {
   }
 }
 
-void fake_frames_doubt(void) { fakes_doubted = true; }
+void fake_frames_mark_stale(void) { may_have_stale_frames = true; }
 
 // Fibres may share a stack by copying it, so only a thread's own stack tells which frames are dead.
 COLD static void abandon_deeper_than(uptr sp) {
   struct range stack = stack_around(sp);
-  fakes_doubted = false;
+  may_have_stale_frames = false;
   if (stack.end && (stack.end == window_stack.end || stack.end == thread_stack.end))
     fake_frames_abandon((struct range){stack.begin, sp + 1});
 }
@@ -124,7 +124,7 @@ INLINE uptr take_frame(uptr class, uptr size, uptr sp) {
       return 0;
     own_fakes = take_fake_stack();
   }
-  if (UNLIKELY(fakes_doubted))
+  if (UNLIKELY(may_have_stale_frames))
     abandon_deeper_than(sp);
   struct fake_stack *s = own_fakes;
   struct ring *r = &s->state[class];
@@ -171,7 +171,7 @@ void fake_frames_leave_thread(void) {
 
 // The frames of the snapshot are restored like any memory. An input's are in a stack of their own, which only needs
 // zeroing.
-void fake_frames_seal(void) {
+void fake_frames_snapshot(void) {
   if (!__asan_option_detect_stack_use_after_return)
     return;
   struct fake_stack *s = take_fake_stack();

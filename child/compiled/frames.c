@@ -72,7 +72,7 @@ EXPORT void __sanshift_clear_below(uptr sp) {
 // cannot tell. Like ASan, it then gives up the redzones of the live frames.
 EXPORT void __asan_handle_no_return(void) {
   clear_stack(STACK_POINTER(), stack_around(STACK_POINTER()).end);
-  fake_frames_doubt();
+  fake_frames_mark_stale();
 }
 
 // Control is about to pass to the frame at `target`. The frames in between die,

@@ -20,7 +20,7 @@ static struct arena global_lists;
   for (struct global_list *list = (void *)global_lists.begin; (uptr)list < global_lists.next; list++)
 
 void globals_start(void) { arena_start(&global_lists, MIB(1)); }
-void globals_seal(void) { arena_seal(&global_lists); }
+void globals_snapshot(void) { arena_snapshot(&global_lists); }
 
 struct unprotecting {
   uptr address;
@@ -85,7 +85,7 @@ EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
   paint_globals(list, true);
   for (const struct global *g = list.begin; block->options.check_odr && g < list.end; g++)
     if (odr_indicator(g) && (*odr_indicator(g))++)
-      report((struct suspicion){BUG_ODR, .address = g->begin, .size = g->size, .recoverable = true});
+      report((struct bug_info){BUG_ODR, .address = g->begin, .size = g->size, .recoverable = true});
 }
 
 EXPORT void __asan_unregister_globals(const struct global *globals, uptr count) {

@@ -52,7 +52,7 @@ EXPORT void __asan_poison_cxx_array_cookie(uptr cookie) {
 // A second delete[] must reach the allocator, and not run destructors first.
 EXPORT uptr __asan_load_cxx_array_cookie(const uptr *cookie) {
   u8 kind = store_shadow_byte((uptr)cookie);
-  return kind == KIND_FREED || kind == KIND_UNTOLD ? 0 : *cookie;
+  return kind == KIND_FREED || kind == KIND_UNKNOWN ? 0 : *cookie;
 }
 
 // A granule that a container's storage shares with what follows stays addressable.
@@ -76,7 +76,7 @@ EXPORT void __sanitizer_annotate_double_ended_contiguous_container(uptr storage,
     return;
   if (storage > old_begin || old_begin > old_end || old_end > storage_end || storage > begin || begin > end ||
       end > storage_end)
-    report((struct suspicion){BUG_CONTAINER, .address = storage});
+    report((struct bug_info){BUG_CONTAINER, .address = storage});
   // What precedes the storage in its first granule keeps its state, as far as it can.
   uptr floor = addressable_prefix(storage) ? storage : round_down(storage, GRANULE), limit = annotated_end(storage_end);
   struct range old = {round_down(old_begin, GRANULE), smaller(old_end, limit)},

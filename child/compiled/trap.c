@@ -15,7 +15,7 @@ void rewind_reserve(void) {
 
 static void on_trap(int signal, siginfo_t *info, void *context) {
   if (info->si_code == USER_DISPATCH_CODE)
-    divert_call(context);
+    redirect_call(context);
   else // sent by someone, and deadly as ever
     die_of(signal);
 }

@@ -24,14 +24,14 @@ uptr trace_walk(uptr *pcs, uptr room) {
 static struct {
   uptr frame;
   u64 digest;
-} settled;
+} pinned;
 
 __attribute__((always_inline)) u64 trace_digest(void) {
   enum { MOST_OF_OURS = 6 };
-  uptr frame = STACK_POINTER(), top = settled.frame ? settled.frame : window_stack.end;
+  uptr frame = STACK_POINTER(), top = pinned.frame ? pinned.frame : window_stack.end;
   if (UNLIKELY(!holds((struct range){window_stack.begin, top}, frame)))
     return 0;
-  u64 digest = settled.digest;
+  u64 digest = pinned.digest;
 #pragma clang loop unroll(disable)
   for (uptr depth = 0; depth < SAVED_DEPTH + MOST_OF_OURS; depth++) {
     uptr outer = ((uptr *)frame)[0];
@@ -43,10 +43,10 @@ __attribute__((always_inline)) u64 trace_digest(void) {
   return digest ^ digest >> 32;
 }
 
-void trace_settle(uptr frame) {
-  settled.frame = settled.digest = 0;
-  if (frame && (settled.digest = trace_digest()))
-    settled.frame = frame;
+void trace_pin(uptr frame) {
+  pinned.frame = pinned.digest = 0;
+  if (frame && (pinned.digest = trace_digest()))
+    pinned.frame = frame;
 }
 
 struct unwinding {

@@ -73,9 +73,9 @@ u32 gate_answer(const u8 *map, uptr size) {
                                                                                                         : ANSWER_SEEN;
 }
 
-bool gate_knows_crash(u64 place, const u8 *map, uptr size) {
+bool gate_knows_crash(u64 site, const u8 *map, uptr size) {
   const struct known_crashes *known = &block->crashes;
-  if (known->sites[place % MAX_CRASH_SITES] != place)
+  if (known->sites[site % MAX_CRASH_SITES] != site)
     return false;
   uptr common = 0;
   for (uptr at = 0; at < size; at += 64) {

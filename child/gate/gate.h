@@ -9,4 +9,4 @@ u32 gate_answer(const u8 *map, uptr size);
 u64 gate_extend(u64 pattern, const u8 *map, uptr size);
 bool gate_is_new(u64 pattern);
 // Whether a crash is familiar: see Crashes in internal/abi.
-bool gate_knows_crash(u64 place, const u8 *map, uptr size);
+bool gate_knows_crash(u64 site, const u8 *map, uptr size);

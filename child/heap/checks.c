@@ -3,8 +3,8 @@
 
 KEEPS_REGISTERS COLD static void report_instruction(uptr address, u32 how) {
   uptr size = how >> CHECK_SIZE_SHIFT, bad = store_first_bad(address, address + size);
-  report((struct suspicion){BUG_ACCESS, how & CHECK_WRITE ? ACCESS_WRITE : ACCESS_READ, bad ? bad : address, size,
-                            .recoverable = how & CHECK_RECOVER});
+  report((struct bug_info){BUG_ACCESS, how & CHECK_WRITE ? ACCESS_WRITE : ACCESS_READ, bad ? bad : address, size,
+                           .recoverable = how & CHECK_RECOVER});
 }
 
 KEEPS_REGISTERS EXPORT void __sanshift_check(uptr address, u32 how) {
@@ -21,7 +21,7 @@ COLD void die_of_instruction(uptr address, u32 how) {
 EXPORT void __sanshift_check_for_library(uptr address, u32 how) { __sanshift_check(address, how); }
 
 void report_access(const char *function, uptr bad, uptr size, u32 access) {
-  report((struct suspicion){BUG_ACCESS, access, bad, size, .function = function, .recoverable = true});
+  report((struct bug_info){BUG_ACCESS, access, bad, size, .function = function, .recoverable = true});
 }
 
 // Most of a freed huge chunk is unmapped and not poisoned. That stops the
@@ -45,7 +45,7 @@ __attribute__((noinline)) static void check_fully(const char *function, const vo
   if (!size || UNLIKELY(!runtime_started))
     return;
   if (UNLIKELY(begin + size < begin || (long)size < 0)) {
-    report((struct suspicion){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
+    report((struct bug_info){BUG_NEGATIVE_SIZE, access, begin, size, .function = function});
     return;
   }
   uptr bad = store_first_bad(begin, begin + size);
@@ -72,8 +72,8 @@ void check_range(const char *function, const void *pointer, uptr size, u32 acces
 
 void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size) {
   if (UNLIKELY((uptr)a < (uptr)b + b_size && (uptr)b < (uptr)a + a_size && a_size && b_size))
-    report((struct suspicion){BUG_OVERLAP, .address = (uptr)a, .size = a_size, .other = (uptr)b, .other2 = b_size,
-                              .function = function, .recoverable = true});
+    report((struct bug_info){BUG_OVERLAP, .address = (uptr)a, .size = a_size, .other = (uptr)b, .other2 = b_size,
+                             .function = function, .recoverable = true});
 }
 
 // Apart from the quick test, so that this needs no frame.

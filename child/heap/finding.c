@@ -108,10 +108,10 @@ static void describe_address(struct finding *f) {
 
   uptr granule = round_down(f->address, GRANULE);
   bool huge_and_freed = in_heap && f->address >= heap.huge_floor && o->freed;
-  f->kind = huge_and_freed ? KIND_UNTOLD : store_shadow_byte(granule);
+  f->kind = huge_and_freed ? KIND_UNKNOWN : store_shadow_byte(granule);
   if (f->kind < GRANULE)
     f->kind = store_shadow_byte(granule + GRANULE);
-  if (f->kind == KIND_UNTOLD)
+  if (f->kind == KIND_UNKNOWN)
     f->kind = in_heap ? heap_kind(o, f->address) : o->place == PLACE_GLOBAL ? KIND_GLOBAL_REDZONE : KIND_STACK_MID;
   uptr first = round_down(granule, SHADOW_ROW * GRANULE) - 5 * SHADOW_ROW * GRANULE;
   for (uptr i = 0; !store_traits.in_band && i < sizeof f->shadow; i++)
@@ -208,7 +208,7 @@ static void carry_on_or_die(bool carry_on, u32 exit_code) {
   unlock(&report_lock);
 }
 
-void report(struct suspicion s) {
+void report(struct bug_info s) {
   if (being_recorded) { // recording has itself gone wrong: keep what there is
     being_recorded->complete = true;
     die(block->options.exit_code);

@@ -2,7 +2,7 @@
 #include "child/heap/heap.h"
 
 #define UNIT KIB(16)
-#define CLASS_COUNT (HEAP_LASTS ? 65 : 57)
+#define CLASS_COUNT (HEAP_PERSISTS ? 65 : 57)
 #define MAX_SPAN_UNITS 16
 // Poisoned memory reaches at least this far past the last span.
 #define MARGIN KIB(64)
@@ -48,7 +48,7 @@ static struct {
 #define FETCHED_AHEAD 12
 static struct {
   uptr in, out;
-  u32 links[HEAP_LASTS ? 1 << 21 : 1];
+  u32 links[HEAP_PERSISTS ? 1 << 21 : 1];
 } turns;
 
 // What outlasts a rewind: memory stays committed, and keeps what was written.
@@ -92,7 +92,7 @@ INLINE void fetch_early(u32 link) {
   uptr chunk = linked(link);
   __builtin_prefetch(header_of(chunk), 1);
   __builtin_prefetch((void *)(chunk + 64), 1);
-  __builtin_prefetch((void *)store_companion((struct range){chunk, chunk}).begin, 1);
+  __builtin_prefetch((void *)store_metadata_of((struct range){chunk, chunk}).begin, 1);
 }
 
 INLINE struct allocation allocation_in(uptr chunk) {
@@ -106,7 +106,7 @@ INLINE struct allocation allocation_in(uptr chunk) {
       .freed = h.state == CHUNK_FREED,
       .allocated_at = h.allocated_at,
       .freed_at = h.freed_at,
-      .age = h.link,
+      .epoch = h.link,
   };
 }
 
@@ -123,16 +123,16 @@ static void ask_for_large_pages(struct range r) {
 }
 
 static bool commit(uptr end) {
-  if (HEAP_LASTS)
+  if (HEAP_PERSISTS)
     end = round_up(end, LARGE_PAGE);
   if (end > heap.huge_floor || end - heap.begin > MAX_SPAN_SPACE ||
       SYS(mprotect, heap.committed, end - heap.committed, PROT_READ | PROT_WRITE) < 0)
     return false;
-  if (HEAP_LASTS) {
+  if (HEAP_PERSISTS) {
     ask_for_large_pages((struct range){heap.committed, end});
-    ask_for_large_pages(store_companion((struct range){heap.committed, end}));
+    ask_for_large_pages(store_metadata_of((struct range){heap.committed, end}));
   }
-  pages_take_up((struct range){heap.committed, end});
+  pages_reuse((struct range){heap.committed, end});
   store_paint(heap.committed, end, KIND_HEAP_REDZONE);
   heap.committed = end;
   heap_note_peak();
@@ -144,7 +144,7 @@ void heap_start(struct range space) {
   reserve(space.begin, size, PROT_NONE);
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
-  heap.age = AGE_IGNORED + 1;
+  heap.epoch = EPOCH_IGNORED + 1;
   heap.least_redzone = block->options.least_redzone;
   heap.watched_from = ~0ul;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
@@ -194,10 +194,10 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   uptr redzone = redzone_for(size);
   uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
   lock(&heap_lock);
-  heap.young++;
+  heap.new_blocks++;
   heap.live++;
-  if (UNLIKELY(size + padding > (HEAP_LASTS && !zeroed ? LASTING_HUGE_SIZE : HUGE_SIZE))) {
-    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.age});
+  if (UNLIKELY(size + padding > (HEAP_PERSISTS && !zeroed ? PERSISTENT_HUGE_SIZE : HUGE_SIZE))) {
+    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.epoch});
     unlock(&heap_lock);
     if (!zeroed)
       fill(begin, smaller(round_down(size, 16), FILL_LIMIT), FILL_BYTE);
@@ -221,7 +221,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
     __builtin_prefetch((void *)(c->next + 256), 1);
   }
   *header_of(chunk) =
-      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.age, trace, 0};
+      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.epoch, trace, 0};
   uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));
   // A search for leaks may stop this thread once the lock is free, and must find the block's address.
   __asm__ volatile("" : "+r"(begin) : : "memory");
@@ -229,7 +229,8 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
 
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
-  if (size > FILL_LIMIT && (zeroed || !HEAP_LASTS) && (store_traits.in_band || recycled || begin < kept_heap->written))
+  if (size > FILL_LIMIT && (zeroed || !HEAP_PERSISTS) &&
+      (store_traits.in_band || recycled || begin < kept_heap->written))
     pages_wipe((struct range){begin + FILL_LIMIT, round_up(begin + size, GRANULE)});
   store_allocated(begin, size);
   return (void *)begin;
@@ -273,18 +274,18 @@ void heap_each_live(void (*visit)(const struct allocation *)) {
 }
 
 void heap_ignore(const struct allocation *live) {
-  heap.young -= live->age == heap.age;
+  heap.new_blocks -= live->epoch == heap.epoch;
   heap.ignored++;
   uptr chunk = chunk_around(live->begin);
   if (chunk)
-    header_of(chunk)->link = AGE_IGNORED;
+    header_of(chunk)->link = EPOCH_IGNORED;
   else
     huge_ignore(live->begin);
 }
 
 static void recycle_down_to(uptr bytes) {
   while (quarantine.bytes > bytes) {
-    if (HEAP_LASTS)
+    if (HEAP_PERSISTS)
       fetch_early(turns.links[(turns.out++ + FETCHED_AHEAD) % COUNT_OF(turns.links)]);
     uptr chunk = linked(quarantine.oldest);
     struct header *h = header_of(chunk);
@@ -339,7 +340,7 @@ void heap_release(uptr pointer, struct release how) {
 
   *(quarantine.oldest ? &header_of(linked(quarantine.newest))->link : &quarantine.oldest) = link_to(chunk);
   quarantine.newest = link_to(chunk);
-  if (HEAP_LASTS)
+  if (HEAP_PERSISTS)
     turns.links[turns.in++ % COUNT_OF(turns.links)] = link_to(chunk);
   quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
   if (UNLIKELY(quarantine.bytes > block->options.quarantine))
@@ -383,9 +384,9 @@ void heap_close_spans(void) {
     classes[class] = (struct size_class){.free_list = classes[class].free_list};
 }
 
-void heap_seal(void) {
+void heap_snapshot(void) {
   heap.floor = heap.frontier;
-  huge_seal();
+  huge_snapshot();
   exempt_from_rewind(heap.floor, heap.huge_top);
   exempt_from_rewind((uptr)units, round_up((uptr)unit_of(smaller(heap.end, heap.begin + MAX_SPAN_SPACE)), PAGE));
   if (store_traits.in_band)

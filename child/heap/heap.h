@@ -8,12 +8,12 @@
 #define HUGE_SIZE KIB(250)
 // Under libFuzzer one heap serves all inputs. They cannot find it fresh in any case, and warm pages are worth keeping.
 #ifdef LIBFUZZER
-#define HEAP_LASTS true
+#define HEAP_PERSISTS true
 #else
-#define HEAP_LASTS false
+#define HEAP_PERSISTS false
 #endif
 // Up to this size, a block of such a heap is small unless it has to be zeroed.
-#define LASTING_HUGE_SIZE KIB(1020)
+#define PERSISTENT_HUGE_SIZE KIB(1020)
 #define MIN_ALIGNMENT 16ul
 
 struct heap {
@@ -24,8 +24,8 @@ struct heap {
   uptr huge_floor; // huge chunks begin here
   uptr huge_top;   // and those above this date from before the snapshot
   // A block is young until the age moves on, which it does when all blocks are known to be no leak.
-  u32 age;
-  uptr young;         // how many of those live
+  u32 epoch;
+  uptr new_blocks;    // how many of those live
   bool disturbed;     // an older block has been freed, or memory poisoned by hand
   bool unmapped;      // an older block's memory may be gone
   uptr live, ignored; // blocks, and those of them that are never a leak
@@ -41,10 +41,10 @@ struct allocation {
   u32 origin;
   bool freed;
   u32 allocated_at, freed_at;
-  u32 age; // while it lives
+  u32 epoch; // while it lives
 };
 // The age of a block that is never a leak, and keeps alive what it points to.
-#define AGE_IGNORED 0
+#define EPOCH_IGNORED 0
 
 // How a release was asked for. A size or alignment of 0 was not given.
 struct release {
@@ -65,15 +65,15 @@ void heap_start(struct range space);
 // After it, all that an input allocates lies above the floor, where no page has to be restored. It changes
 // the addresses of blocks, so only the first snapshot does it.
 void heap_close_spans(void);
-void heap_seal(void);
+void heap_snapshot(void);
 // An alignment of 0 was not asked for. The size is within the limit.
 void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed);
 // The same for any request: one that is too big is refused.
 void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed);
 INLINE void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
   void *pointer = allocate_any(size, alignment, origin, zeroed);
-  if (UNLIKELY(finding_leaks))
-    leaks_note_birth((uptr)pointer, (uptr)__builtin_return_address(0));
+  if (UNLIKELY(detects_leaks))
+    leaks_note_allocation((uptr)pointer, (uptr)__builtin_return_address(0));
   return pointer;
 }
 void heap_release(uptr pointer, struct release how);
@@ -101,16 +101,16 @@ void heap_restored(void);
 #define FILL_BYTE 0xbe
 #define FILL_LIMIT 4096ul
 
-INLINE void count_release(u32 age) {
+INLINE void count_release(u32 epoch) {
   heap.live--;
-  heap.ignored -= age == AGE_IGNORED;
-  heap.young -= age == heap.age;
-  heap.disturbed |= age != heap.age;
+  heap.ignored -= epoch == EPOCH_IGNORED;
+  heap.new_blocks -= epoch == heap.epoch;
+  heap.disturbed |= epoch != heap.epoch;
 }
 
 // huge.c; the caller holds the heap's lock.
 void huge_start(void);
-void huge_seal(void);
+void huge_snapshot(void);
 uptr huge_allocate(struct allocation a);
 bool huge_find(uptr address, struct allocation *out);
 void huge_release(uptr pointer, u32 freed_at);
@@ -130,9 +130,9 @@ void stall_tell_request(uptr size);
 
 // idle_pages.c
 // The first makes memory inaccessible. Once it is accessible again, the second has it read as zero.
-void pages_put_aside(struct range r);
-void pages_take_up(struct range r);
+void pages_hide(struct range r);
+void pages_reuse(struct range r);
 // Sets memory to zero, and leaves pages alone that are so already.
 void pages_wipe(struct range r);
 // Moves the first pages of a huge chunk to another, and gives their size, which may be 0.
-uptr pages_hand_over(uptr to, uptr from, uptr size);
+uptr pages_move(uptr to, uptr from, uptr size);

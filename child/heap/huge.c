@@ -19,26 +19,26 @@ struct huge {
 
 // Sorted by falling address.
 static struct arena huge_arena;
-static uptr huge_sealed, huge_freed;
+static uptr huge_at_snapshot, huge_freed;
 
 #define HUGE_CHUNKS ((struct huge *)huge_arena.begin)
 #define HUGE_COUNT ((huge_arena.next - huge_arena.begin) / sizeof(struct huge))
 
 void huge_start(void) { arena_start(&huge_arena, round_up(MAX_HUGE_CHUNKS * sizeof(struct huge), PAGE)); }
 
-void huge_seal(void) {
-  huge_sealed = HUGE_COUNT;
+void huge_snapshot(void) {
+  huge_at_snapshot = HUGE_COUNT;
   heap.huge_top = heap.huge_floor;
-  arena_seal(&huge_arena);
+  arena_snapshot(&huge_arena);
 }
 
 static void drop_unquarantined(void) {
-  struct huge *kept = HUGE_CHUNKS + huge_sealed;
+  struct huge *kept = HUGE_CHUNKS + huge_at_snapshot;
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
     if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
       store_forget(h->space.begin, h->space.end);
       if (NEEDS_FREED_MEMORY)
-        pages_put_aside(h->space);
+        pages_hide(h->space);
     } else {
       *kept++ = *h;
     }
@@ -51,7 +51,7 @@ uptr huge_allocate(struct allocation a) {
   uptr length = round_up(alignment + a.size + PAGE / 2, HUGE_UNIT);
   drop_unquarantined();
 
-  uptr index = huge_sealed, top = heap.huge_top;
+  uptr index = huge_at_snapshot, top = heap.huge_top;
   for (; index < HUGE_COUNT && top - HUGE_CHUNKS[index].space.end < length + 2 * GAP; index++)
     top = HUGE_CHUNKS[index].space.begin;
   if (top - heap.committed < length + 2 * GAP || HUGE_COUNT == MAX_HUGE_CHUNKS)
@@ -61,7 +61,7 @@ uptr huge_allocate(struct allocation a) {
   uptr first = a.begin - PAGE, last = round_up(a.begin + a.size + PAGE / 2, PAGE);
   if (SYS(mprotect, first, last - first, PROT_READ | PROT_WRITE) < 0)
     heap_exhausted(a.size);
-  pages_take_up((struct range){first, last});
+  pages_reuse((struct range){first, last});
   store_paint(first, a.begin, KIND_HEAP_REDZONE);
   store_paint(a.begin + a.size, last, KIND_HEAP_REDZONE);
 
@@ -99,19 +99,19 @@ bool huge_find(uptr address, struct allocation *out) {
 void huge_release(uptr pointer, u32 freed_at) {
   struct huge *h = huge_around(pointer);
   uptr end = round_up(pointer + h->allocation.size, GRANULE);
-  count_release(h->allocation.age);
-  heap.unmapped |= h->allocation.age != heap.age;
+  count_release(h->allocation.epoch);
+  heap.unmapped |= h->allocation.epoch != heap.epoch;
   h->allocation.freed = true;
   h->allocation.freed_at = freed_at;
   h->freed_before = huge_freed;
   huge_freed += h->allocation.size;
   // A fault is no use where the program would catch it, and memory of the
   // snapshot has to stay. Elsewhere it saves poisoning the whole.
-  bool sealed = pointer >= heap.huge_top, faults = !sealed && !program_handles_faults;
+  bool in_snapshot = pointer >= heap.huge_top, faults = !in_snapshot && !program_handles_faults;
   if (!faults || !store_traits.in_band)
     store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);
-  if (faults || (!sealed && !NEEDS_FREED_MEMORY))
-    pages_put_aside(h->space);
+  if (faults || (!in_snapshot && !NEEDS_FREED_MEMORY))
+    pages_hide(h->space);
 }
 
 void huge_each_live(void (*visit)(const struct allocation *)) {
@@ -120,11 +120,11 @@ void huge_each_live(void (*visit)(const struct allocation *)) {
       visit(&HUGE_CHUNKS[i].allocation);
 }
 
-void huge_ignore(uptr pointer) { huge_around(pointer)->allocation.age = AGE_IGNORED; }
+void huge_ignore(uptr pointer) { huge_around(pointer)->allocation.epoch = EPOCH_IGNORED; }
 
 void huge_undo(void) {
   if (heap.huge_floor == heap.huge_top)
     return;
-  pages_put_aside((struct range){heap.huge_floor, heap.huge_top});
+  pages_hide((struct range){heap.huge_floor, heap.huge_top});
   store_forget(heap.huge_floor, heap.huge_top);
 }

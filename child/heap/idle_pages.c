@@ -7,15 +7,15 @@
 // Pages that have gone unwritten since they were wiped are let go, when there are so many more of them than of the
 // others.
 #define TOLERATED_BLANK 16
-#define LEAST_HANDED_OVER MIB(2)
+#define LEAST_MOVED MIB(2)
 
 // Tokens lie in the memory itself, and an emulator sees no access that faults.
 static uptr kept_from(void) {
-  bool keeps = mailbox->reuse && !HEAP_LASTS && !store_traits.in_band && !host.checks_afterwards;
+  bool keeps = mailbox->reuse && !HEAP_PERSISTS && !store_traits.in_band && !host.checks_afterwards;
   return keeps ? heap.huge_top - KEPT_SPACE : heap.huge_top;
 }
 
-void pages_put_aside(struct range r) {
+void pages_hide(struct range r) {
   uptr kept = smaller(larger(r.begin, kept_from()), r.end);
   if (kept < r.end && SYS(mprotect, kept, r.end - kept, PROT_NONE) < 0)
     kept = r.end;
@@ -47,7 +47,7 @@ static void let_go(uptr begin, uptr end) {
     SYS(madvise, begin, end - begin, MADV_DONTNEED);
 }
 
-void pages_take_up(struct range r) {
+void pages_reuse(struct range r) {
   long spare_blanks = TOLERATED_BLANK;
   uptr at = larger(r.begin, kept_from()), wiped_to = at;
   for (u8 resident[512] = {0}; at < r.end && spare_blanks > 0;) {
@@ -70,11 +70,11 @@ void pages_take_up(struct range r) {
 
 // Copying would touch every page of a chunk that has only been asked for.
 // Only huge chunks lie in the unsealed range, and each of those begins on a page, as mremap needs.
-uptr pages_hand_over(uptr to, uptr from, uptr size) {
-  struct range unsealed = {heap.huge_floor, heap.huge_top};
+uptr pages_move(uptr to, uptr from, uptr size) {
+  struct range since_snapshot = {heap.huge_floor, heap.huge_top};
   size = round_down(size, PAGE);
-  if (size < LEAST_HANDED_OVER || store_traits.in_band || host.checks_afterwards || !holds(unsealed, from) ||
-      !holds(unsealed, to))
+  if (size < LEAST_MOVED || store_traits.in_band || host.checks_afterwards || !holds(since_snapshot, from) ||
+      !holds(since_snapshot, to))
     return 0;
   return SYS(mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == (long)to ? size : 0;
 }

@@ -9,11 +9,11 @@
 void heap_exhausted(uptr size) {
   if (block->options.serve) {
     stall_tell_request(size);
-    conclude(CAUSE_HEAP_FULL);
+    end_run(CAUSE_HEAP_FULL);
   }
   unlock(&heap_lock);
   for (;;)
-    report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});
+    report((struct bug_info){BUG_OUT_OF_MEMORY, .size = size});
 }
 
 // A deeply bound library reaches the C++ library's own new and delete, which pass for malloc and free.
@@ -21,7 +21,7 @@ static bool new_is_bypassed;
 void runtime_allow_deep_binding(void) { new_is_bypassed = true; }
 
 bool release_allowed(uptr pointer, const struct allocation *a, struct release how) {
-  struct suspicion s = {.address = pointer, .recoverable = true};
+  struct bug_info s = {.address = pointer, .recoverable = true};
   bool wrong_origin = a && a->origin != how.origin;
   bool wrong_shape = a && !wrong_origin && how.origin != ORIGIN_MALLOC &&
                      ((how.size && how.size != a->size) || how.alignment != a->alignment);
@@ -49,7 +49,7 @@ bool release_allowed(uptr pointer, const struct allocation *a, struct release ho
 COLD static void *refuse_in(const char *function, u32 bug, uptr size, uptr other, int error) {
   runtime_start();
   if (!block->options.may_return_null)
-    report((struct suspicion){bug, .size = size, .other = other, .function = function});
+    report((struct bug_info){bug, .size = size, .other = other, .function = function});
   errno = error;
   return 0;
 }
@@ -103,7 +103,7 @@ DEFINE(void *, realloc, (void *pointer, size_t size)) {
       return moved;
     struct allocation old;
     if (find_live(pointer, &old)) {
-      uptr kept = smaller(old.size, size), done = pages_hand_over((uptr)moved, (uptr)pointer, kept);
+      uptr kept = smaller(old.size, size), done = pages_move((uptr)moved, (uptr)pointer, kept);
       fast_copy((u8 *)moved + done, (u8 *)pointer + done, kept - done);
     }
   }
@@ -152,7 +152,7 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
   if (find_live(pointer, &a))
     return a.size;
   if (pointer && !block->options.loose_usable_size)
-    report((struct suspicion){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
+    report((struct bug_info){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
   return 0;
 }
 

@@ -6,7 +6,7 @@
 static void *new_or_die(uptr size, uptr alignment, u32 origin, bool nothrow) {
   void *pointer = allocate_checked(size, alignment, origin, false);
   if (!pointer && !nothrow)
-    report((struct suspicion){BUG_OUT_OF_MEMORY, .size = size});
+    report((struct bug_info){BUG_OUT_OF_MEMORY, .size = size});
   return pointer;
 }
 

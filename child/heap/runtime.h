@@ -18,7 +18,7 @@ extern bool runtime_started;
 // Safe before libc is ready, and any number of times.
 void runtime_start(void);
 // For a late snapshot.
-void runtime_seal_again(void);
+void runtime_snapshot_again(void);
 
 // Locks cost nothing until the program starts a thread.
 INLINE void lock(u32 *word) {
@@ -62,7 +62,7 @@ void signal_stack_stop(uptr stack);
 #define MAX_TRACE_IDS (HIDDEN_FROM_EMULATOR / sizeof(uptr))
 #define SAVED_DEPTH 30
 void traces_start(void);
-void traces_seal(void);
+void traces_snapshot(void);
 u32 trace_save(void);
 void trace_load(u32 id, struct trace *out);
 
@@ -73,32 +73,32 @@ void trace_unwind(struct trace *out, uptr pc, uptr sp);
 // Stands for the frames that a walk would find, or is 0 if it cannot.
 u64 trace_digest(void);
 // Until it is called with 0, the frames from this one outwards stay as they are.
-void trace_settle(uptr frame);
+void trace_pin(uptr frame);
 
 // globals.c
 void globals_start(void);
-void globals_seal(void);
+void globals_snapshot(void);
 bool globals_describe(uptr address, struct object *out);
 
 // fake_frames.c: where functions keep their variables while use after return is looked for.
 void fake_frames_start(void);
-void fake_frames_seal(void);
+void fake_frames_snapshot(void);
 void fake_frames_undo(void);
 // Frees this thread's frames whose functions stood in that part of a stack.
 void fake_frames_abandon(struct range dead);
 // Frames are about to be left for a place that we cannot tell.
-void fake_frames_doubt(void);
+void fake_frames_mark_stale(void);
 void fake_frames_leave_thread(void);
 // The frame that holds the address, live or not, or an empty range.
 struct range fake_frame_around(uptr address);
 void fake_frames_each_live(void (*visit)(struct range));
 
 // The folder leaks.
-extern bool finding_leaks;
+extern bool detects_leaks;
 void leaks_start(void);
 void leaks_start_with_libc(void);
-void leaks_seal(void);
-void leaks_note_birth(uptr pointer, uptr caller);
+void leaks_snapshot(void);
+void leaks_note_allocation(uptr pointer, uptr caller);
 EXPORT void __lsan_disable(void);
 EXPORT void __lsan_enable(void);
 bool leaks_are_disabled(void);
@@ -107,7 +107,7 @@ void leaks_keep_result(void *result);
 void leaks_drop_result(uptr thread);
 
 // finding.c
-struct suspicion {
+struct bug_info {
   u32 bug, access;
   uptr address, size, other, other2;
   const char *function;
@@ -116,7 +116,7 @@ struct suspicion {
   bool recoverable;
 };
 // Returns only if the program is to carry on after the finding.
-COLD void report(struct suspicion s);
+COLD void report(struct bug_info s);
 // Returns false if the parent has made new rules of the list, so that the search is to be done again.
 COLD bool report_leaks(const struct leak_list *list, bool recoverable);
 _Noreturn void die_of_instruction(uptr address, u32 how);

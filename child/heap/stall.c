@@ -29,21 +29,21 @@ static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
 
 // Samples may all miss a loop that does little but call. So the innermost call is made to return to a
 // bait, which faults. That gives a sample in its caller, whose own return comes next.
-static uptr bait, baited;
+static uptr return_trap, trapped_return_address;
 static struct trace callers;
 
 // Returns what stood there, which may also name an instruction set.
 static uptr replace_return(ucontext_t *context, uptr old, uptr new) {
   uptr sp = context_sp(context), found = old, *link = context_link(context);
   for (uptr at = round_down(sp, sizeof at), top = stack_around(sp).end; at + sizeof at <= top; at += sizeof at)
-    if ((*(uptr *)at & ~SECOND_SET) == old)
+    if ((*(uptr *)at & ~THUMB_BIT) == old)
       found = *(uptr *)at, *(uptr *)at = new;
-  if (link && (*link & ~SECOND_SET) == old)
+  if (link && (*link & ~THUMB_BIT) == old)
     found = *link, *link = new;
   return found;
 }
 
-static void tell_and_lay_bait(ucontext_t *context) {
+static void tell_and_trap_return(ucontext_t *context) {
   host_note_interruption(context);
   uptr pc = context_pc(context), sp = context_sp(context);
   struct trace trace = tell(ASK_RETURNS, pc, sp, 0);
@@ -51,21 +51,21 @@ static void tell_and_lay_bait(ucontext_t *context) {
   callers.depth = trace.depth - caller;
   copy_bytes(callers.pcs, trace.pcs + caller, callers.depth * sizeof *callers.pcs);
   if (caller < trace.depth)
-    baited = replace_return(context, (uptr)trace.pcs[caller] + 1, bait);
+    trapped_return_address = replace_return(context, (uptr)trace.pcs[caller] + 1, return_trap);
   sigdelset(&context->uc_sigmask, SIGSEGV);
 }
 
-HANDLER static void on_bait(int signal, siginfo_t *info, void *context) {
-  if (context_pc(context) != bait) {
+HANDLER static void on_return_trap(int signal, siginfo_t *info, void *context) {
+  if (context_pc(context) != return_trap) {
     // An exception that leaves the call cannot get past it. The parent has its verdict already.
-    if ((uptr)info->si_addr - bait < PAGE)
+    if ((uptr)info->si_addr - return_trap < PAGE)
       tell_of(ASK_RETURNS, &callers, 0);
     die_of(signal);
     return;
   }
-  replace_return(context, bait, baited);
-  context_jump(context, baited);
-  tell_and_lay_bait(context);
+  replace_return(context, return_trap, trapped_return_address);
+  context_jump(context, trapped_return_address);
+  tell_and_trap_return(context);
 }
 
 HANDLER static void on_stall_signal(int signal, siginfo_t *info, void *context) {
@@ -73,9 +73,9 @@ HANDLER static void on_stall_signal(int signal, siginfo_t *info, void *context) 
     if (others.handler >= PAGE)
       ((void (*)(int, siginfo_t *, void *))others.handler)(signal, info, context);
   } else if (block->request.stall_question == ASK_RETURNS) {
-    bait = (uptr)reserve(0, PAGE, PROT_NONE);
-    install_handler(SIGSEGV, on_bait, HANDLER_FLAGS, 0);
-    tell_and_lay_bait(context);
+    return_trap = (uptr)reserve(0, PAGE, PROT_NONE);
+    install_handler(SIGSEGV, on_return_trap, HANDLER_FLAGS, 0);
+    tell_and_trap_return(context);
   } else {
     host_note_interruption(context);
     tell(block->request.stall_question, context_pc(context), context_sp(context), 0);

@@ -14,7 +14,7 @@ struct store_traits {
 extern const struct store_traits store_traits;
 
 // What an in-band store reports for poison whose kind it does not keep.
-#define KIND_UNTOLD 0xff
+#define KIND_UNKNOWN 0xff
 
 void store_start(struct range heap);
 void store_paint(uptr begin, uptr end, u8 kind);
@@ -37,8 +37,8 @@ bool store_is_plainly_clean(uptr begin, uptr size);
 u8 store_shadow_byte(uptr granule);
 
 // Called before the snapshot, to exempt what need not be restored.
-void store_seal(void);
+void store_snapshot(void);
 // A persistent loop is starting on another input.
 void store_begin_input(void);
 // The memory that holds the metadata of a range, if that has a place of its own.
-struct range store_companion(struct range memory);
+struct range store_metadata_of(struct range memory);

@@ -20,7 +20,7 @@ void traces_start(void) {
   trace_arena.next += BUCKETS * sizeof(u32);
 }
 
-void traces_seal(void) { arena_seal(&trace_arena); }
+void traces_snapshot(void) { arena_snapshot(&trace_arena); }
 
 static struct saved_trace *saved(u32 id) { return (struct saved_trace *)(trace_arena.begin + id * sizeof(uptr)); }
 

@@ -7,7 +7,7 @@
 
 static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
                                  .trap_signal = SIGSYS,
-                                 .deaf_mask = 1ul << 32,
+                                 .stop_signal_mask = 1ul << 32,
                                  .follows_spawns = true,
                                  .pages_per_worker = 40000};
 

@@ -35,9 +35,9 @@ enum {
   SERVICE_HAS_SITES,
   SERVICE_TAKE_SITE, // returns the address of a system call, or 0
   SERVICE_LOG_BYTES, // (place, left, right, limit, whether they are text)
-  SERVICE_HAS_NEWS,
+  SERVICE_HAS_UNTRANSLATED,
   // Returns code that a worker has translated and this process has not, or 0. FAULT_SIGNAL comes before it can run.
-  SERVICE_REHEARSE,
+  SERVICE_PRETRANSLATE,
 };
 
 // A bad access, which the plugin tells by FAULT_SIGNAL. That arrives a few instructions later.

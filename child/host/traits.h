@@ -11,7 +11,7 @@ struct host {
   // If not 0, it tells of a bad access, and so must never be blocked.
   int fault_signal;
   // A thread that blocks all of these cannot be stopped by glibc's own signal. An emulator renumbers that.
-  u64 deaf_mask;
+  u64 stop_signal_mask;
   // An access is checked after it has been made, and only if it did not fault.
   bool checks_afterwards;
   // libc's own accesses are checked too.

@@ -22,9 +22,9 @@ extern struct range loader_range;
 
 // rules.c
 u64 rule_step(u64 chain, u64 next);
-bool is_spared(u32 trace);
+bool is_suppressed(u32 trace);
 // The same, but it may not know the newest rules.
-bool was_spared(u32 trace);
+bool was_suppressed(u32 trace);
 
 // world.c: the threads.
 struct thread_roots {
@@ -41,7 +41,7 @@ void world_resume(void);
 
 // witnesses.c
 void witnesses_start(void);
-void witnesses_seal(void);
+void witnesses_snapshot(void);
 // They count again from witnesses_complete.
 void witnesses_forget(void);
 void witness_add(uptr word, const struct allocation *a, bool on_stack);
@@ -62,6 +62,6 @@ INLINE bool is_poisoned(uptr word) {
   return !roots_include(ROOTS_POISONED) && (signed char)store_shadow_byte(round_down(word, GRANULE)) < 0;
 }
 // Whether the written pages lead to every young block. With `keep`, those get witnesses.
-bool young_are_held(const struct thread_roots *own, bool keep);
+bool new_blocks_are_reachable(const struct thread_roots *own, bool keep);
 // The lost blocks, or null. With `keep`, the others get witnesses.
 const struct leak_list *find_lost(const struct thread_roots *own, bool keep);

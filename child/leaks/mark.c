@@ -6,14 +6,14 @@
 #define MAX_REGIONS (1ul << 16)
 
 // Or else a LOSS_*.
-enum { MARK_NONE, MARK_HELD = 0xff };
+enum { MARK_NONE, MARK_REACHED = 0xff };
 
 // What a scan goes through.
-enum ground {
-  GROUND_DATA,
-  GROUND_STACK,
-  GROUND_UNSURE,   // it may have holes, and may be gone by the next search
-  GROUND_OLD_HEAP, // a page of the heap, of which only old blocks count
+enum area {
+  AREA_DATA,
+  AREA_STACK,
+  AREA_UNSURE,   // it may have holes, and may be gone by the next search
+  AREA_OLD_HEAP, // a page of the heap, of which only old blocks count
 };
 
 // All marks are clear between searches, so rewinding leaves this alone.
@@ -21,7 +21,7 @@ static struct marking {
   u8 *marks;
   struct range *queue;
   uptr queued, scanned;
-  bool young_only, keep;
+  bool new_only, keep;
   uptr cause; // the lost block whose consequences are being marked
   u32 listed_traces[MAX_LEAKS];
   struct leak_list lost;
@@ -77,23 +77,22 @@ static bool points_into(uptr pointer, const struct allocation *a) {
 
 static bool in_old_block(uptr word) {
   struct allocation a;
-  return heap_find(word, &a) && !a.freed && a.age != heap.age && word >= a.begin &&
+  return heap_find(word, &a) && !a.freed && a.epoch != heap.epoch && word >= a.begin &&
          word + sizeof word <= a.begin + a.size;
 }
 
-static void follow(uptr word, uptr pointer, struct range from, enum ground ground) {
+static void follow(uptr word, uptr pointer, struct range from, enum area area) {
   struct allocation a;
-  if (!heap_find(pointer, &a) || a.freed || (marking->young_only && a.age != heap.age) || !points_into(pointer, &a))
+  if (!heap_find(pointer, &a) || a.freed || (marking->new_only && a.epoch != heap.epoch) || !points_into(pointer, &a))
     return;
   u8 *mark = mark_of(a.begin);
-  if (*mark == MARK_HELD || a.begin == from.begin || is_poisoned(word) ||
-      (ground == GROUND_OLD_HEAP && !in_old_block(word)))
+  if (*mark == MARK_REACHED || a.begin == from.begin || is_poisoned(word) ||
+      (area == AREA_OLD_HEAP && !in_old_block(word)))
     return;
   if (!marking->cause) {
-    enqueue(&a, MARK_HELD);
+    enqueue(&a, MARK_REACHED);
     if (marking->keep)
-      witness_add(ground == GROUND_UNSURE || word % sizeof word ? 0 : word, &a,
-                  ground == GROUND_STACK || ground == GROUND_UNSURE);
+      witness_add(area == AREA_UNSURE || word % sizeof word ? 0 : word, &a, area == AREA_STACK || area == AREA_UNSURE);
   } else if (*mark == MARK_NONE) {
     enqueue(&a, LOSS_INDIRECT);
   } else {
@@ -101,19 +100,19 @@ static void follow(uptr word, uptr pointer, struct range from, enum ground groun
   }
 }
 
-INLINE bool search_is_over(void) { return marking->young_only && marking->queued == heap.young; }
+INLINE bool search_is_over(void) { return marking->new_only && marking->queued == heap.new_blocks; }
 
 // A block's pointers to itself do not count, so `from` is its range.
-static void scan(struct range r, struct range from, enum ground ground) {
+static void scan(struct range r, struct range from, enum area area) {
   uptr step = roots_include(ROOTS_UNALIGNED) ? 1 : sizeof(uptr), least = heap.begin, span = heap.end - heap.begin;
   for (uptr at = round_up(r.begin, step); at + sizeof at <= r.end && !search_is_over();) {
     uptr end = smaller(round_down(at, PAGE) + PAGE, r.end - sizeof at + 1);
-    if ((ground == GROUND_UNSURE || program_hides_memory) && !readable(round_down(at, PAGE)))
+    if ((area == AREA_UNSURE || program_hides_memory) && !readable(round_down(at, PAGE)))
       at = round_up(end, step);
     for (uptr pointer; at < end; at += step) {
       __builtin_memcpy(&pointer, (const void *)at, sizeof pointer);
       if (UNLIKELY(pointer - least < span))
-        follow(at, pointer, from, ground);
+        follow(at, pointer, from, area);
     }
   }
 }
@@ -121,31 +120,31 @@ static void scan(struct range r, struct range from, enum ground ground) {
 static void drain(void) {
   while (marking->scanned < marking->queued) {
     struct range r = marking->queue[marking->scanned++];
-    scan(r, r, GROUND_DATA);
+    scan(r, r, AREA_DATA);
   }
 }
 
-static void mark_from(struct range r, u32 place, enum ground ground) {
+static void mark_from(struct range r, u32 place, enum area area) {
   if (roots_include(place)) {
-    scan(r, (struct range){0}, ground);
+    scan(r, (struct range){0}, area);
     drain();
   }
 }
 
-static void mark_from_globals(struct range r) { mark_from(r, ROOTS_GLOBALS, GROUND_DATA); }
-static void mark_from_frame(struct range r) { mark_from(r, ROOTS_STACKS, GROUND_STACK); }
+static void mark_from_globals(struct range r) { mark_from(r, ROOTS_GLOBALS, AREA_DATA); }
+static void mark_from_frame(struct range r) { mark_from(r, ROOTS_STACKS, AREA_STACK); }
 
 static void mark_from_thread(const struct thread_roots *t) {
-  mark_from(t->storage, ROOTS_THREAD_LOCAL, GROUND_DATA);
-  enum ground stack = t->whole_stack.end ? GROUND_UNSURE : GROUND_STACK;
+  mark_from(t->storage, ROOTS_THREAD_LOCAL, AREA_DATA);
+  enum area stack = t->whole_stack.end ? AREA_UNSURE : AREA_STACK;
   mark_from(t->stack, ROOTS_STACKS, stack);
   mark_from(t->registers, ROOTS_REGISTERS, stack);
-  mark_from(t->whole_stack, ROOTS_STACKS, GROUND_UNSURE);
+  mark_from(t->whole_stack, ROOTS_STACKS, AREA_UNSURE);
 }
 
-static void begin_marking(bool young_only, bool keep) {
+static void begin_marking(bool new_only, bool keep) {
   marking->queued = marking->scanned = marking->cause = 0;
-  marking->young_only = young_only;
+  marking->new_only = new_only;
   marking->keep = keep;
 }
 
@@ -154,7 +153,7 @@ static void clear_marks(void) {
     *mark_of(marking->queue[i].begin) = MARK_NONE;
 }
 
-bool young_are_held(const struct thread_roots *own, bool keep) {
+bool new_blocks_are_reachable(const struct thread_roots *own, bool keep) {
   if (!pages_survey())
     return false;
   begin_marking(true, keep);
@@ -164,24 +163,24 @@ bool young_are_held(const struct thread_roots *own, bool keep) {
   fake_frames_each_live(mark_from_frame);
   struct allocation a;
   for (uptr i = 0; i < smaller(ignored_count, COUNT_OF(newly_ignored)); i++)
-    if (heap_find(newly_ignored[i], &a) && !a.freed && a.age == AGE_IGNORED)
-      mark_from((struct range){a.begin, a.begin + a.size}, ~0u, GROUND_DATA);
+    if (heap_find(newly_ignored[i], &a) && !a.freed && a.epoch == EPOCH_IGNORED)
+      mark_from((struct range){a.begin, a.begin + a.size}, ~0u, AREA_DATA);
   for (uptr i = 0, page; !search_is_over() && (page = page_written(i)); i++)
     if (holds((struct range){heap.begin, heap.end}, page))
-      mark_from((struct range){page, page + PAGE}, ~0u, GROUND_OLD_HEAP);
+      mark_from((struct range){page, page + PAGE}, ~0u, AREA_OLD_HEAP);
   clear_marks();
   return search_is_over();
 }
 
 static void mark_if_ignored(const struct allocation *a) {
-  if (a->age == AGE_IGNORED)
-    enqueue(a, MARK_HELD);
+  if (a->epoch == EPOCH_IGNORED)
+    enqueue(a, MARK_REACHED);
 }
 
-static void mark_if_spared(const struct allocation *a) {
-  if (*mark_of(a->begin) == MARK_NONE && is_spared(a->allocated_at)) {
+static void mark_if_suppressed(const struct allocation *a) {
+  if (*mark_of(a->begin) == MARK_NONE && is_suppressed(a->allocated_at)) {
     heap_ignore(a);
-    enqueue(a, MARK_HELD);
+    enqueue(a, MARK_REACHED);
   }
 }
 
@@ -233,11 +232,11 @@ const struct leak_list *find_lost(const struct thread_roots *own, bool keep) {
   mark_from_thread(own);
   world_each_stopped(mark_from_thread);
   fake_frames_each_live(mark_from_frame);
-  mark_from(variables(), ROOTS_GLOBALS, GROUND_UNSURE);
+  mark_from(variables(), ROOTS_GLOBALS, AREA_UNSURE);
   for (const struct range *r = (void *)region_arena.begin; (uptr)r < region_arena.next; r++)
-    mark_from(*r, ROOTS_REGIONS, GROUND_UNSURE);
+    mark_from(*r, ROOTS_REGIONS, AREA_UNSURE);
   if (block->leak_rules.count) {
-    heap_each_live(mark_if_spared);
+    heap_each_live(mark_if_suppressed);
     drain();
   }
 

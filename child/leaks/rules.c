@@ -13,7 +13,7 @@ static bool has_rule(u64 rule) {
   return false;
 }
 
-bool is_spared(u32 id) {
+bool is_suppressed(u32 id) {
   if (!block->leak_rules.count)
     return false;
   struct trace trace;
@@ -30,10 +30,10 @@ bool is_spared(u32 id) {
   return has_rule(rule_step(chain, RULE_BOTTOM));
 }
 
-bool was_spared(u32 id) {
+bool was_suppressed(u32 id) {
   static u32 verdicts[509];
   u32 *slot = &verdicts[id % COUNT_OF(verdicts)], verdict = __atomic_load_n(slot, __ATOMIC_RELAXED);
   if (verdict / 2 != id)
-    __atomic_store_n(slot, verdict = 2 * id + is_spared(id), __ATOMIC_RELAXED);
+    __atomic_store_n(slot, verdict = 2 * id + is_suppressed(id), __ATOMIC_RELAXED);
   return verdict % 2;
 }

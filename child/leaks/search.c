@@ -7,7 +7,7 @@
 int __cxa_atexit(void (*function)(void *), void *argument, void *module);
 __attribute__((weak, visibility("default"))) int __lsan_is_turned_off(void);
 
-bool finding_leaks;
+bool detects_leaks;
 
 // Where the frames begin that were live when this thread began to exit.
 static THREAD_LOCAL struct range exit_registers;
@@ -24,9 +24,9 @@ static bool quick_search_suffices(const struct search *s) {
   struct range dead = {window_stack.begin, s->own.registers.begin};
   if (!is_single_threaded() || s->own.whole_stack.end || !holds(window_stack, dead.end) || !witnesses_stand(dead))
     return false;
-  if (!heap.young)
+  if (!heap.new_blocks)
     return true;
-  if (!young_are_held(&s->own, s->keep))
+  if (!new_blocks_are_reachable(&s->own, s->keep))
     return false;
   if (s->keep)
     witnesses_complete();
@@ -63,7 +63,7 @@ static struct range pushed_at(uptr pushed) { return (struct range){pushed, pushe
 // Returns whether there are leaks.
 static bool search(struct range registers, bool keep, bool recoverable) {
   static u32 search_lock;
-  if (!finding_leaks || (__lsan_is_turned_off && __lsan_is_turned_off()))
+  if (!detects_leaks || (__lsan_is_turned_off && __lsan_is_turned_off()))
     return false;
   struct search s = {roots_of_thread(registers, registers.end), keep};
   lock(&search_lock);
@@ -82,7 +82,7 @@ static void search_finally(struct range registers) {
 // A round that has freed all that it allocated can only have dropped an old pointer. If
 // that is dear to check it waits for a later round, whose finding is then traced back by replays.
 void runtime_end_round(uptr pushed, bool last) {
-  if (finding_leaks && (last || explaining || heap.young || (is_single_threaded() && !witnesses_are_many())))
+  if (detects_leaks && (last || explaining || heap.new_blocks || (is_single_threaded() && !witnesses_are_many())))
     search(pushed_at(pushed), true, false);
 }
 
@@ -124,23 +124,23 @@ static void find_first_witnesses(uptr unused, uptr pushed) {
 }
 __attribute__((naked)) static void prepare_for_inputs(void) { CALL_WITH_REGISTERS(find_first_witnesses); }
 
-void leaks_seal(void) {
-  if (!finding_leaks)
+void leaks_snapshot(void) {
+  if (!detects_leaks)
     return;
   if (serving)
     prepare_for_inputs();
-  witnesses_seal();
+  witnesses_snapshot();
 }
 
 void leaks_start(void) {
-  if (!(finding_leaks = block->options.leaks.on))
+  if (!(detects_leaks = block->options.leaks.on))
     return;
   marks_start();
   witnesses_start();
 }
 
 void leaks_start_with_libc(void) {
-  if (!finding_leaks)
+  if (!detects_leaks)
     return;
   modules_refresh();
   world_start();

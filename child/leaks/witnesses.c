@@ -20,7 +20,7 @@ static bool witnesses_whole, witnesses_overflowed;
 #define WITNESS_COUNT ((witness_arena.next - witness_arena.begin) / sizeof(struct witness))
 
 void witnesses_start(void) { arena_start(&witness_arena, HIDDEN_FROM_EMULATOR - PAGE); }
-void witnesses_seal(void) { arena_seal(&witness_arena); }
+void witnesses_snapshot(void) { arena_snapshot(&witness_arena); }
 
 void witnesses_forget(void) {
   set_bytes(witness_chains, 0, sizeof witness_chains);
@@ -44,8 +44,8 @@ void witness_add(uptr word, const struct allocation *a, bool on_stack) {
 
 void witnesses_complete(void) {
   witnesses_whole = !witnesses_overflowed;
-  heap.age += heap.age + 1 == AGE_IGNORED ? 2 : 1;
-  heap.young = 0;
+  heap.epoch += heap.epoch + 1 == EPOCH_IGNORED ? 2 : 1;
+  heap.new_blocks = 0;
   heap.disturbed = heap.unmapped = false;
 }
 
@@ -58,7 +58,7 @@ static bool stands(const struct witness *w, struct range dead) {
   if (w->word && !holds(dead, w->word) && *(const uptr *)w->word - w->begin < w->size && !is_poisoned(w->word))
     return true;
   struct allocation a;
-  return !heap_find(w->begin, &a) || a.freed || a.age == AGE_IGNORED || a.age == heap.age;
+  return !heap_find(w->begin, &a) || a.freed || a.epoch == EPOCH_IGNORED || a.epoch == heap.epoch;
 }
 
 // With a page of 0, that is the whole chain.

@@ -82,7 +82,7 @@ struct output watch_output(const void *pointer, uptr limit) {
 
 void check_output(const char *function, struct output output, uptr written) {
   if (output.first_bad && output.first_bad - output.begin < written) {
-    store_paint(output.first_bad, round_down(output.first_bad, GRANULE) + GRANULE, KIND_UNTOLD);
+    store_paint(output.first_bad, round_down(output.first_bad, GRANULE) + GRANULE, KIND_UNKNOWN);
     report_access(function, output.first_bad, written, ACCESS_WRITE);
   } else {
     check_range(function, (const void *)output.begin, written, ACCESS_WRITE);

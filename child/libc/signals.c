@@ -10,8 +10,8 @@ bool program_has_handlers, program_handles_faults, traps_functions;
 static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
-  struct suspicion s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
-                        .sp = context_sp(context)};
+  struct bug_info s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
+                       .sp = context_sp(context)};
   bool from_kernel = info->si_code > 0;
   // A child that raises a signal, as in a death test, is talking to its parent.
   if (!from_kernel && in_forked_child) {

@@ -127,7 +127,7 @@ static void after_fork(void) {
 static void in_child(void) {
   in_forked_child = true;
   // What the other threads held is lost to the child, through no fault of its own.
-  finding_leaks &= threads_running == 1;
+  detects_leaks &= threads_running == 1;
   after_fork();
 }
 

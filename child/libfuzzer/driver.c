@@ -54,13 +54,13 @@ static int run_input(const u8 *data, uptr size) {
     show_parent(data, size);
   block->run.answered++; // libFuzzer prints its own count only at powers of two
   uptr before = allocations_count();
-  trace_settle(STACK_POINTER());
+  trace_pin(STACK_POINTER());
   int result = LIKELY(size) ? driven.test(data, size) : run_empty(data);
-  trace_settle(0);
+  trace_pin(0);
   if ((long)(allocations_count() - before) > 0)
     allocations_tell_growth();
   if (UNLIKELY(input) && block->options.ask_oracles)
-    consult_oracles();
+    ask_oracles();
   return result;
 }
 

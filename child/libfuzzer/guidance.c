@@ -54,7 +54,7 @@ u64 guidance_pattern(void) {
 
 // libFuzzer wants a place for each counter, and never lets go of them. They pass for one function, in a library that
 // stays.
-void libfuzzer_add_plugin(uptr begin, uptr end) {
+void libfuzzer_add_library(uptr begin, uptr end) {
   enum { BEGINS_FUNCTION = 1 };
   uptr *places = reserve(0, 2 * sizeof(uptr) * (end - begin), PROT_READ | PROT_WRITE);
   for (uptr i = 0; i < end - begin; i++)

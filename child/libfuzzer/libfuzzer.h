@@ -23,6 +23,6 @@ void guidance_profile_values(void);
 u64 guidance_pattern(void);
 
 // questions.c
-extern volatile bool consulting;
+extern volatile bool oracles_are_running;
 // Ends the process if an oracle has a finding.
-void consult_oracles(void);
+void ask_oracles(void);

@@ -41,16 +41,16 @@ EXPORT void FOR_LIBFUZZER(__sanitizer_print_memory_profile)(uptr percent, uptr m
   close_question();
 }
 
-volatile bool consulting;
+volatile bool oracles_are_running;
 
-void consult_oracles(void) {
+void ask_oracles(void) {
   if (!gate_is_new(guidance_pattern()))
     return;
-  consulting = true;
+  oracles_are_running = true;
   open_question(ASK_ORACLES);
   ask_parent();
   if (block->questions.oracles_found)
     die_of_finding(block->options.exit_code);
   close_question();
-  consulting = false;
+  oracles_are_running = false;
 }

@@ -36,7 +36,7 @@ void client_start(void) {
   replies = SYS(fcntl, 1, F_DUPFD_CLOEXEC, FD_BACKUPS);
 }
 
-void client_hear(const void *bytes, uptr size) {
+void client_print_reply(const void *bytes, uptr size) {
   for (long done; size; size -= done, bytes = (const u8 *)bytes + done) {
     if ((done = CALL(write, replies, bytes, size)) < 0 && errno == EBADF && replies != 1)
       replies = 1, done = 0;
@@ -56,21 +56,21 @@ static uptr find_separator(void) {
 }
 
 // Some replies get past our functions, as by splice.
-static void hear_the_rest(void) {
+static void print_last_replies(void) {
   u8 bytes[PAGE];
   for (long got;
        client.connection && (got = SYS(recvfrom, client.connection->ours, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
-    client_hear(bytes, got);
+    client_print_reply(bytes, got);
 }
 
-bool client_is_dismissed(void) {
+bool client_connection_is_closed(void) {
   return client.connection && SYS(poll, (&(struct pollfd){client.connection->ours, POLLRDHUP}), 1, 0) == 1;
 }
 
-static bool send_next(const struct stand_in *to) {
+static bool send_next(const struct fake_socket *to) {
   bool is_stream = to->type == SOCK_STREAM;
-  for (long sent = 0; !sent && (has_message || unsent.begin < unsent.end || client.stage != CLIENT_TALKS);) {
-    client.stage = CLIENT_TALKS;
+  for (long sent = 0; !sent && (has_message || unsent.begin < unsent.end || client.stage != CLIENT_SENDING);) {
+    client.stage = CLIENT_SENDING;
     if (!has_message)
       message_end = find_separator();
     uptr size = is_stream ? message_end - unsent.begin : smaller(message_end - unsent.begin, MAX_DATAGRAM);
@@ -86,7 +86,7 @@ static bool send_next(const struct stand_in *to) {
 }
 
 bool client_go_on(void) {
-  const struct stand_in *target = client.target;
+  const struct fake_socket *target = client.target;
   if (!target || client.stage == CLIENT_DONE)
     return false;
   if (!has_input)
@@ -98,9 +98,9 @@ bool client_go_on(void) {
   has_input = true;
   block->run.input_from_memory = true;
   if (target->type == SOCK_DGRAM)
-    return (client.heard || client.stage == CLIENT_AWAY) && send_next(target);
-  if (client.stage == CLIENT_AWAY && target->listens) {
-    client.stage = CLIENT_KNOCKS;
+    return (client.was_served || client.stage == CLIENT_NOT_STARTED) && send_next(target);
+  if (client.stage == CLIENT_NOT_STARTED && target->listens) {
+    client.stage = CLIENT_CONNECTING;
     return SYS(sendto, target->ours, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1;
   }
   return client.connection && send_next(client.connection);
@@ -108,7 +108,7 @@ bool client_go_on(void) {
 
 // The program's destructors would run beside its threads, which it never meant them to.
 void client_leave(void) {
-  hear_the_rest();
+  print_last_replies();
   if (client.connection && client.stage != CLIENT_DONE) {
     client.stage = CLIENT_DONE;
     SYS(shutdown, client.connection->ours, SHUT_WR);

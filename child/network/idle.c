@@ -18,19 +18,19 @@ static struct waiter {
   u32 interest, round; // the last in which it has tried
 } waiters[MAX_WAITERS];
 static u32 waiter_count, current_round, successes, calls_after_leaving;
-static bool has_driver, counts_sleepers, is_busy;
-static THREAD_LOCAL u32 tries_in_vain;
+static bool has_prover, counts_sleepers, is_busy;
+static THREAD_LOCAL u32 blocked_tries;
 
 #define EACH_WAITER(w)                                                                                                 \
   for (struct waiter *w = waiters; w < waiters + __atomic_load_n(&waiter_count, __ATOMIC_ACQUIRE); w++)                \
     if (__atomic_load_n(&w->thread, __ATOMIC_ACQUIRE))
 
-u32 interest_in(const struct stand_in *s) {
+u32 interest_in(const struct fake_socket *s) {
   if (!s)
     return 0;
   if (s == client.connection || (s == client.target && !s->listens))
     return WAITS_FOR_MORE;
-  return s == client.target ? WAITS_FOR_CLIENT : s->bound ? WAITS_FOR_BOUND : WAITS_FOR_STRANGER;
+  return s == client.target ? WAITS_FOR_CLIENT : s->bound ? WAITS_FOR_BOUND : WAITS_FOR_UNBOUND;
 }
 
 static void look_at(int task) {
@@ -77,7 +77,7 @@ static bool begin_round(u64 since) {
   u32 interest = 0;
   EACH_WAITER(w) { interest |= w->interest; }
   // Until someone asks for more, a thread that sleeps for a time may be the one that serves the client.
-  counts_sleepers = client.target ? client.connection && !(interest & WAITS_FOR_MORE) && !client_is_dismissed()
+  counts_sleepers = client.target ? client.connection && !(interest & WAITS_FOR_MORE) && !client_connection_is_closed()
                                   : now() - since < BINDING_NS;
   if (!others_sleep())
     return false;
@@ -99,9 +99,9 @@ static bool let_client_act(u32 interest) {
     fail_unbound("waits");
   if (client_go_on())
     return true;
-  if (client.heard)
+  if (client.was_served)
     client_leave();
-  return client.heard;
+  return client.was_served;
 }
 
 static struct waiter *join_waiters(u32 interest) {
@@ -121,25 +121,25 @@ static void leave_waiters(void *own) {
   __atomic_store_n(&((struct waiter *)own)->thread, 0, __ATOMIC_RELEASE);
 }
 
-static bool is_in_vain(long result) { return result < 0 && errno == EAGAIN; }
+static bool would_block(long result) { return result < 0 && errno == EAGAIN; }
 
 // One of the waiters drives: it makes the proof, and has the client act.
 static long try_until_idle(const struct wait *w, struct waiter *own) {
   for (u64 since = now();; pthread_testcancel()) {
-    bool drives = !__atomic_exchange_n(&has_driver, true, __ATOMIC_ACQUIRE);
+    bool is_prover = !__atomic_exchange_n(&has_prover, true, __ATOMIC_ACQUIRE);
     u32 before = __atomic_load_n(&successes, __ATOMIC_ACQUIRE);
-    bool proving = drives && begin_round(since);
+    bool proving = is_prover && begin_round(since);
     u32 round = __atomic_load_n(&current_round, __ATOMIC_SEQ_CST);
     long result = w->attempt(w);
-    bool in_vain = is_in_vain(result), idle = false, acted = false;
-    if (in_vain) {
+    bool blocked = would_block(result), idle = false, acted = false;
+    if (blocked) {
       __atomic_store_n(&own->round, round, __ATOMIC_RELEASE);
       idle = proving && end_round(own, before);
       acted = idle && let_client_act(w->interest);
     }
-    if (drives)
-      __atomic_store_n(&has_driver, false, __ATOMIC_RELEASE);
-    if (!in_vain)
+    if (is_prover)
+      __atomic_store_n(&has_prover, false, __ATOMIC_RELEASE);
+    if (!blocked)
       return result;
     if (acted && !w->blocks)
       return w->attempt(w);
@@ -156,13 +156,13 @@ long wait_with_client(struct wait *w) {
     client_leave();
   long result = w->attempt(w);
   // The client is quick to connect, and to send its first message.
-  bool is_eager = (client.stage == CLIENT_AWAY && (w->interest & WAITS_FOR_CLIENT)) ||
-                  (client.stage < CLIENT_TALKS && (w->interest & WAITS_FOR_MORE));
-  if (!is_in_vain(result) || (!w->blocks && !is_eager && ++tries_in_vain < IDLE_TRIES)) {
-    tries_in_vain *= is_in_vain(result);
+  bool is_eager = (client.stage == CLIENT_NOT_STARTED && (w->interest & WAITS_FOR_CLIENT)) ||
+                  (client.stage < CLIENT_SENDING && (w->interest & WAITS_FOR_MORE));
+  if (!would_block(result) || (!w->blocks && !is_eager && ++blocked_tries < IDLE_TRIES)) {
+    blocked_tries *= would_block(result);
     return result;
   }
-  tries_in_vain = 0;
+  blocked_tries = 0;
   struct waiter *own = join_waiters(w->interest);
   pthread_cleanup_push(leave_waiters, own);
   result = try_until_idle(w, own);
@@ -173,5 +173,5 @@ long wait_with_client(struct wait *w) {
 // Only the thread that has forked goes on in a child.
 void idle_forget_others(void) {
   set_bytes(waiters, 0, waiter_count * sizeof *waiters);
-  has_driver = false;
+  has_prover = false;
 }

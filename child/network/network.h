@@ -18,7 +18,7 @@ union address {
   struct sockaddr_un local;
 };
 
-struct stand_in {
+struct fake_socket {
   u64 inode;
   int ours; // the other end
   int family, type;
@@ -26,11 +26,11 @@ struct stand_in {
   union address address;
 };
 
-struct diversion {
+struct redirect {
   const char *name;
   void *function;
 };
-#define DIVERT(name) {#name, network_##name}
+#define REDIRECT(name) {#name, network_##name}
 
 // These go through libc, where a rewinding worker hears of them, and fail as it does.
 #define CALL_(name, a, b, c, d, e, f, ...) SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
@@ -42,35 +42,35 @@ INLINE int failing(int error) {
   return -1;
 }
 
-// stand_ins.c
-extern const struct diversion socket_diversions[];
-struct stand_in *stand_in_at(long fd);
+// fake_sockets.c
+extern const struct redirect socket_redirects[];
+struct fake_socket *fake_socket_at(long fd);
 // Gives the program's descriptor, or -1.
-int stand_in_open(int family, int type, struct stand_in **out);
-void tell_client_address(const struct stand_in *s, void *out, socklen_t *room);
-bool is_client_address(const struct stand_in *s, const void *address);
+int fake_socket_open(int family, int type, struct fake_socket **out);
+void tell_client_address(const struct fake_socket *s, void *out, socklen_t *room);
+bool is_client_address(const struct fake_socket *s, const void *address);
 // Ends the run with the list of what the program has bound.
 _Noreturn void fail_unbound(const char *what_it_does);
 
 // client.c: the peer that has the input.
 extern struct client {
-  struct stand_in *target, *connection;
-  enum { CLIENT_AWAY, CLIENT_KNOCKS, CLIENT_TALKS, CLIENT_DONE } stage;
+  struct fake_socket *target, *connection;
+  enum { CLIENT_NOT_STARTED, CLIENT_CONNECTING, CLIENT_SENDING, CLIENT_DONE } stage;
   // The program has accepted the connection, or read a datagram.
-  bool heard;
+  bool was_served;
 } client;
 void client_start(void);
 // Connects or sends the next message. False if there is nothing of the kind left to do.
 bool client_go_on(void);
 // Hangs up, or if it has, ends the input.
 void client_leave(void);
-bool client_is_dismissed(void);
-void client_hear(const void *bytes, uptr size);
+bool client_connection_is_closed(void);
+void client_print_reply(const void *bytes, uptr size);
 
 // idle.c
 // What a thread waits for.
-enum { WAITS_FOR_STRANGER = 1, WAITS_FOR_BOUND = 2, WAITS_FOR_CLIENT = 4, WAITS_FOR_MORE = 8 };
-u32 interest_in(const struct stand_in *s);
+enum { WAITS_FOR_UNBOUND = 1, WAITS_FOR_BOUND = 2, WAITS_FOR_CLIENT = 4, WAITS_FOR_MORE = 8 };
+u32 interest_in(const struct fake_socket *s);
 struct wait {
   // Does not block. It fails with EAGAIN if it would have to.
   long (*attempt)(const struct wait *);
@@ -84,4 +84,4 @@ long wait_with_client(struct wait *w);
 void idle_forget_others(void);
 
 // transfers.c and waits.c
-extern const struct diversion transfer_diversions[], wait_diversions[];
+extern const struct redirect transfer_redirects[], wait_redirects[];

@@ -14,11 +14,11 @@ long call_cancellably(long number, long a, long b, long c, long d, long e, long 
 }
 
 // Before glibc 2.34, its library for threads has some of these functions once more.
-static void divert(const struct diversion *all) {
+static void redirect_all(const struct redirect *all) {
   const char *const libraries[] = {"libc.so.6", "libpthread.so.0"};
   for (uptr i = 0; i < COUNT_OF(libraries); i++) {
     void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
-    for (const struct diversion *d = all; library && d->name; d++) {
+    for (const struct redirect *d = all; library && d->name; d++) {
       void *original = dlsym(library, d->name);
       if (original && !write_patch(far_jump(original, d->function)))
         fail("cannot keep the program off the network: allow it to change its own code");
@@ -43,9 +43,9 @@ void network_start(void) {
   if (!*block->socket.name)
     return;
   client_start();
-  divert(socket_diversions);
-  divert(transfer_diversions);
-  divert(wait_diversions);
+  redirect_all(socket_redirects);
+  redirect_all(transfer_redirects);
+  redirect_all(wait_redirects);
   pthread_atfork(0, 0, note_fork);
   atexit(check_bound);
 }

@@ -14,7 +14,7 @@ static long try_receiving(const struct wait *w) {
   return CALL(recvmsg, r->fd, r->message, r->flags | MSG_DONTWAIT);
 }
 
-static long receive_bytes(const struct stand_in *s, int fd, struct msghdr *message, int flags) {
+static long receive_bytes(const struct fake_socket *s, int fd, struct msghdr *message, int flags) {
   bool blocks = !(flags & MSG_DONTWAIT) && !(SYS(fcntl, fd, F_GETFL) & O_NONBLOCK);
   long result =
       wait_with_client(&(struct wait){try_receiving, &(struct receiving){fd, flags, message}, interest_in(s), blocks});
@@ -22,7 +22,7 @@ static long receive_bytes(const struct stand_in *s, int fd, struct msghdr *messa
 }
 
 static int network_accept4(int fd, void *address, socklen_t *room, int flags) {
-  struct stand_in *s = stand_in_at(fd), *made;
+  struct fake_socket *s = fake_socket_at(fd), *made;
   if (!s)
     return (int)CALL_AND_WAIT(accept4, fd, address, room, flags);
   if (!s->listens)
@@ -31,10 +31,10 @@ static int network_accept4(int fd, void *address, socklen_t *room, int flags) {
   long knocks = receive_bytes(s, fd, &knock, 0);
   if (knocks <= 0)
     return knocks ? -1 : failing(EINVAL);
-  int connection = stand_in_open(s->family, s->type | flags, &made);
+  int connection = fake_socket_open(s->family, s->type | flags, &made);
   if (connection >= 0) {
     made->address = s->address;
-    made->talks_to_client = client.heard = true;
+    made->talks_to_client = client.was_served = true;
     client.connection = made;
     tell_client_address(s, address, room);
   }
@@ -44,7 +44,7 @@ static int network_accept4(int fd, void *address, socklen_t *room, int flags) {
 static int network_accept(int fd, void *address, socklen_t *room) { return network_accept4(fd, address, room, 0); }
 
 // It has come in by the first interface, which is the loopback.
-static uptr tell_destination(const struct stand_in *s, struct cmsghdr *out, uptr room) {
+static uptr tell_destination(const struct fake_socket *s, struct cmsghdr *out, uptr room) {
   struct in_addr loopback = {__builtin_bswap32(INADDR_LOOPBACK)};
   struct in_pktinfo v4 = {1, loopback, loopback};
   struct in6_pktinfo v6 = {IN6ADDR_LOOPBACK_INIT, 1};
@@ -57,7 +57,7 @@ static uptr tell_destination(const struct stand_in *s, struct cmsghdr *out, uptr
   return smaller(CMSG_SPACE(size), room);
 }
 
-static long receive(const struct stand_in *s, int fd, struct msghdr *message, int flags) {
+static long receive(const struct fake_socket *s, int fd, struct msghdr *message, int flags) {
   if (flags & (MSG_ERRQUEUE | MSG_OOB))
     return failing(EAGAIN);
   struct msghdr bare = {.msg_iov = message->msg_iov, .msg_iovlen = message->msg_iovlen};
@@ -72,7 +72,7 @@ static long receive(const struct stand_in *s, int fd, struct msghdr *message, in
       size += more > 0 ? more : 0;
     }
   }
-  client.heard |= s == client.target;
+  client.was_served |= s == client.target;
   message->msg_flags = bare.msg_flags;
   message->msg_controllen = tell_destination(s, message->msg_control, message->msg_controllen);
   if (s->type == SOCK_STREAM)
@@ -83,13 +83,13 @@ static long receive(const struct stand_in *s, int fd, struct msghdr *message, in
 }
 
 static long network_recvmsg(int fd, struct msghdr *message, int flags) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? receive(s, fd, message, flags) : CALL_AND_WAIT(recvmsg, fd, message, flags);
 }
 
 // There is only ever one datagram waiting.
 static int network_recvmmsg(int fd, struct mmsghdr *messages, u32 count, int flags, void *timeout) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s || !count)
     return (int)CALL_AND_WAIT(recvmmsg, fd, messages, count, flags, timeout);
   long size = receive(s, fd, &messages->msg_hdr, flags & ~MSG_WAITFORONE);
@@ -99,7 +99,7 @@ static int network_recvmmsg(int fd, struct mmsghdr *messages, u32 count, int fla
 }
 
 static long network_recvfrom(int fd, void *to, uptr size, int flags, void *address, socklen_t *room) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return CALL_AND_WAIT(recvfrom, fd, to, size, flags, address, room);
   struct msghdr message = {address, address && room ? *room : 0, &(struct iovec){to, size}, 1};
@@ -112,34 +112,34 @@ static long network_recvfrom(int fd, void *to, uptr size, int flags, void *addre
 static long network_recv(int fd, void *to, uptr size, int flags) { return network_recvfrom(fd, to, size, flags, 0, 0); }
 
 static long network_readv(int fd, struct iovec *parts, int count) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? receive(s, fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count}, 0)
            : CALL_AND_WAIT(readv, fd, parts, count);
 }
 
 static long network_read(int fd, void *to, uptr size) {
-  const struct stand_in *s = size ? stand_in_at(fd) : 0;
+  const struct fake_socket *s = size ? fake_socket_at(fd) : 0;
   return s ? receive(s, fd, &(struct msghdr){.msg_iov = &(struct iovec){to, size}, .msg_iovlen = 1}, 0)
            : CALL_AND_WAIT(read, fd, to, size);
 }
 
 // What goes to anyone but the client is dropped.
-static long send_parts(const struct stand_in *s, const void *address, const struct iovec *parts, uptr count) {
+static long send_parts(const struct fake_socket *s, const void *address, const struct iovec *parts, uptr count) {
   long size = 0;
   for (const struct iovec *part = parts; part < parts + count; size += (long)part++->iov_len)
     if (address && s->type == SOCK_DGRAM && s->family != AF_UNIX ? is_client_address(s, address) : s->talks_to_client)
-      client_hear(part->iov_base, part->iov_len);
+      client_print_reply(part->iov_base, part->iov_len);
   return size;
 }
 
 static long network_sendmsg(int fd, const struct msghdr *message, int flags) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? send_parts(s, message->msg_name, message->msg_iov, message->msg_iovlen)
            : CALL_AND_WAIT(sendmsg, fd, message, flags);
 }
 
 static int network_sendmmsg(int fd, struct mmsghdr *messages, u32 count, int flags) {
-  if (!stand_in_at(fd))
+  if (!fake_socket_at(fd))
     return (int)CALL_AND_WAIT(sendmmsg, fd, messages, count, flags);
   for (struct mmsghdr *m = messages; m < messages + count; m++)
     m->msg_len = network_sendmsg(fd, &m->msg_hdr, flags);
@@ -147,7 +147,7 @@ static int network_sendmmsg(int fd, struct mmsghdr *messages, u32 count, int fla
 }
 
 static long network_sendto(int fd, void *from, uptr size, int flags, const void *address, socklen_t length) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? send_parts(s, address, &(struct iovec){from, size}, 1)
            : CALL_AND_WAIT(sendto, fd, from, size, flags, address, length);
 }
@@ -157,17 +157,17 @@ static long network_send(int fd, void *from, uptr size, int flags) {
 }
 
 static long network_writev(int fd, const struct iovec *parts, int count) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? send_parts(s, 0, parts, count) : CALL_AND_WAIT(writev, fd, parts, count);
 }
 
 static long network_write(int fd, void *from, uptr size) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   return s ? send_parts(s, 0, &(struct iovec){from, size}, 1) : CALL_AND_WAIT(write, fd, from, size);
 }
 
 static long network_sendfile(int fd, int file, long *offset, uptr size) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return CALL(sendfile, fd, file, offset, size);
   u8 bytes[KIB(8)];
@@ -184,9 +184,9 @@ static long network_sendfile(int fd, int file, long *offset, uptr size) {
   return sent ? sent : got;
 }
 
-const struct diversion transfer_diversions[] = {
-    DIVERT(accept),   DIVERT(accept4),  DIVERT(recvmsg),  DIVERT(recvmmsg),
-    DIVERT(recvfrom), DIVERT(recv),     DIVERT(readv),    DIVERT(read),
-    DIVERT(sendmsg),  DIVERT(sendmmsg), DIVERT(sendto),   DIVERT(send),
-    DIVERT(writev),   DIVERT(write),    DIVERT(sendfile), {0},
+const struct redirect transfer_redirects[] = {
+    REDIRECT(accept),   REDIRECT(accept4),  REDIRECT(recvmsg),  REDIRECT(recvmmsg),
+    REDIRECT(recvfrom), REDIRECT(recv),     REDIRECT(readv),    REDIRECT(read),
+    REDIRECT(sendmsg),  REDIRECT(sendmmsg), REDIRECT(sendto),   REDIRECT(send),
+    REDIRECT(writev),   REDIRECT(write),    REDIRECT(sendfile), {0},
 };

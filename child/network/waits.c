@@ -33,7 +33,7 @@ static long try_polling(const struct wait *w) {
 static int network_ppoll(struct pollfd *all, uptr count, const struct timespec *timeout, const void *mask) {
   u32 interest = 0;
   for (uptr i = 0; i < count; i++)
-    interest |= interest_in(stand_in_at(all[i].fd));
+    interest |= interest_in(fake_socket_at(all[i].fd));
   long ready = wait_for(try_polling, &(struct polling){all, count, mask}, interest, !is_zero(timeout));
   struct timespec left = timeout ? *timeout : (struct timespec){0};
   return (int)(ready ? ready : CALL_AND_WAIT(ppoll, all, count, timeout ? &left : 0, mask, MASK_SIZE));
@@ -66,7 +66,7 @@ static long try_selecting(const struct wait *w) {
 static int select_until(int count, u8 *reads, u8 *writes, u8 *others, struct timespec *left, const void *mask) {
   u32 interest = 0;
   for (int fd = 0; reads && fd < count; fd++)
-    interest |= reads[fd / 8] >> fd % 8 & 1 ? interest_in(stand_in_at(fd)) : 0;
+    interest |= reads[fd / 8] >> fd % 8 & 1 ? interest_in(fake_socket_at(fd)) : 0;
   struct selecting s = {count, {reads, writes, others}, {(uptr)mask, MASK_SIZE}};
   long ready = wait_for(try_selecting, &s, interest, !is_zero(left));
   return (int)(ready ? ready : CALL_AND_WAIT(pselect6, count, reads, writes, others, left, s.mask));
@@ -89,7 +89,7 @@ static int network_select(int count, u8 *reads, u8 *writes, u8 *others, struct t
 
 static int network_epoll_ctl(int set, int operation, int fd, void *event) {
   if ((uptr)set < sizeof epoll_interests && operation == EPOLL_CTL_ADD)
-    epoll_interests[set] |= interest_in(stand_in_at(fd));
+    epoll_interests[set] |= interest_in(fake_socket_at(fd));
   return (int)CALL(epoll_ctl, set, operation, fd, event);
 }
 
@@ -122,8 +122,8 @@ static int network_epoll_pwait2(int set, void *events, int room, const struct ti
   return network_epoll_pwait(set, events, room, timeout ? (int)ms : -1, mask);
 }
 
-const struct diversion wait_diversions[] = {
-    DIVERT(ppoll),      DIVERT(poll),         DIVERT(pselect),
-    DIVERT(select),     DIVERT(epoll_ctl),    DIVERT(epoll_pwait),
-    DIVERT(epoll_wait), DIVERT(epoll_pwait2), {0},
+const struct redirect wait_redirects[] = {
+    REDIRECT(ppoll),      REDIRECT(poll),         REDIRECT(pselect),
+    REDIRECT(select),     REDIRECT(epoll_ctl),    REDIRECT(epoll_pwait),
+    REDIRECT(epoll_wait), REDIRECT(epoll_pwait2), {0},
 };

@@ -16,7 +16,7 @@ static bool ends_with(const char *text, const char *end) {
   return *text;
 }
 
-static int hand_down(struct dl_phdr_info *module, size_t size, void *unused) {
+static int warm_up(struct dl_phdr_info *module, size_t size, void *unused) {
   (void)size, (void)unused;
   const char *name = module->dlpi_name;
   if (*name && !ends_with(name, "/libc.so.6") && !ends_with(name, "/" LOADER_NAME))
@@ -36,4 +36,4 @@ static int hand_down(struct dl_phdr_info *module, size_t size, void *unused) {
   return 0;
 }
 
-void code_hand_down(void) { dl_iterate_phdr(hand_down, 0); }
+void code_warm_up(void) { dl_iterate_phdr(warm_up, 0); }

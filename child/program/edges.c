@@ -81,7 +81,7 @@ EXPORT void __sanshift_add_edges(uptr begin, uptr end, uptr offset) {
   block_attach();
 #ifdef LIBFUZZER
   if (!offset)
-    libfuzzer_add_plugin(begin, end);
+    libfuzzer_add_library(begin, end);
 #endif
 #ifdef INSPECTING
   // The map has no room for the edges of a library that the bundle does not know.

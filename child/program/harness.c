@@ -115,7 +115,7 @@ static int next_round(unsigned limit, uptr pushed) {
     note_usage(&usage);
   }
   if (block->run.cause != CAUSE_NONE)
-    conclude(block->run.cause);
+    end_run(block->run.cause);
   block->run.looped = true;
   block->run.rewound++;
   answer(0);

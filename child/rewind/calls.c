@@ -116,7 +116,7 @@ static long on_descriptor(const struct call *c) {
   if (c->number == SYS_write && descriptor_is_null(fd) && !host.restarts_libc)
     return c->arguments[2];
   if (memory_file_owns(fd))
-    memory_file_materialise();
+    memory_file_make_real();
   return !descriptor_is_open(fd) ? -EBADF : c->number == SYS_getdents64 ? list_folder(c) : perform_waiting(c);
 }
 
@@ -146,11 +146,11 @@ static long dispatch(const struct call *c) {
     const char *path = (const char *)c->arguments[1];
     if (c->number == SYS_newfstatat && (int)c->arguments[0] >= 0 && path && !*path)
       return on_descriptor(c);
-    memory_file_materialise();
+    memory_file_make_real();
     return process_wait(c);
   }
   case OPENS:
-    memory_file_materialise();
+    memory_file_make_real();
     return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
   case DESCRIPTORS:
     return descriptors_call(c);
@@ -170,7 +170,7 @@ static long dispatch(const struct call *c) {
 
 void stop_rewinding(u32 reason) {
   block->run.give_up = reason;
-  memory_file_materialise();
+  memory_file_make_real();
   limits_make_real();
   descriptors_make_real();
   journal_make_real();
@@ -204,7 +204,7 @@ static bool pass_call(struct call *c) {
 
 __attribute__((used)) bool handle_call(struct call *c) {
   // The stub's own instruction traps, and the handler makes the call.
-  if (host.follows_spawns && (lends_memory || is_spawning(c->number)))
+  if (host.follows_spawns && (child_shares_memory || is_spawning(c->number)))
     return false;
   if (!trap_is_armed())
     return pass_call(c);

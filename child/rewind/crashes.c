@@ -7,12 +7,12 @@
 
 // It returns unless the crash is familiar.
 static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
-  if (!host.follows_spawns || !trap_is_armed() || lends_memory || threads_exist() || !edge_map ||
+  if (!host.follows_spawns || !trap_is_armed() || child_shares_memory || threads_exist() || !edge_map ||
       block->run.cause != CAUSE_NONE)
     return;
-  u64 place = (pc << 16 ^ kind << 8 ^ (mailbox - block->mailboxes)) * 0x9e3779b97f4a7c15;
-  block->run.crash_site = place = place >> 32 | place << 32 | 1ull << 63;
-  if (gate_knows_crash(place, edge_map, block->options.map_size))
+  u64 site = (pc << 16 ^ kind << 8 ^ (mailbox - block->mailboxes)) * 0x9e3779b97f4a7c15;
+  block->run.crash_site = site = site >> 32 | site << 32 | 1ull << 63;
+  if (gate_knows_crash(site, edge_map, block->options.map_size))
     rewind_at_crash(signal, is_finding);
 }
 

@@ -144,7 +144,7 @@ long descriptors_call(const struct call *c) {
   const long *a = c->arguments;
   // Only closing some other file leaves the input's descriptors as they are.
   if (c->number != SYS_close || memory_file_owns((int)a[0]))
-    memory_file_materialise();
+    memory_file_make_real();
   switch (c->number) {
   case SYS_close:
     return close_descriptor((int)a[0]);

@@ -164,7 +164,7 @@ long journal_call(const struct call *c) {
     if (a[3] & MAP_FIXED ? mapping_at_snapshot(r) != 0 : a[0] && overlaps_hidden(r))
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
-      memory_file_materialise();
+      memory_file_make_real();
     return record_made(host.mapping_base && !a[0] ? map_in_turn(*c) : perform(c), a[1]);
   case SYS_mremap: {
     if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))

@@ -25,7 +25,7 @@ static long change_limit(u32 resource, struct rlimit wanted, struct rlimit real,
   if (wanted.rlim_max > seen.rlim_max && seen.rlim_max != real.rlim_max)
     return CANNOT_UNDO(GIVE_UP_LIMITS);
   // The input file must not be made under the program's limits.
-  memory_file_materialise();
+  memory_file_make_real();
   struct rlimit given = {wanted.rlim_cur, wanted.rlim_max > real.rlim_max ? wanted.rlim_max : real.rlim_max};
   if (resource == RLIMIT_CPU && given.rlim_cur < given.rlim_max) { // earlier inputs have used some
     struct timespec used = {0};

@@ -46,7 +46,7 @@ void memory_file_begin(void) {
     memory_file->readers[0].offset = 0;
 }
 
-void memory_file_materialise(void) {
+void memory_file_make_real(void) {
   if (memory_file->real)
     return;
   memory_file->real = true;

@@ -70,7 +70,7 @@ static void track_unless_exempt(struct range r, u32 from) {
   }
   if (r.begin < r.end) {
     track(r);
-    track(store_companion(r));
+    track(store_metadata_of(r));
   }
 }
 
@@ -173,7 +173,7 @@ bool pages_snapshot(void) {
 
 // The keeper only sleeps, and shares the worker's pages as the template did. It is that one's child, and ends with the
 // worker's group.
-static bool start_keeper(void) {
+static bool start_snapshot_holder(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
@@ -192,7 +192,7 @@ bool pages_snapshot_again(void) {
   SYS(munmap, pages->is_hot, pages->page_count);
   pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
   pages->faults = pages->restores = pages->idle_pages = 0;
-  return read_mappings() && copy_pages() && start_keeper();
+  return read_mappings() && copy_pages() && start_snapshot_holder();
 }
 
 // The fork itself has written a little, such as the thread's id. That shows,

@@ -160,7 +160,7 @@ long process_call(const struct call *c) {
     break;
   case SYS_umask:
     // The input file must not be made under the program's umask.
-    memory_file_materialise();
+    memory_file_make_real();
     changed->umask = true;
     break;
   default:

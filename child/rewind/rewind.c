@@ -8,7 +8,7 @@
 
 static struct service {
   u8 stack[SERVICE_STACK_SIZE];
-  void *program[PLACE_WORDS];
+  void *program[RESUME_POINT_WORDS];
   struct float_control float_control;
   bool is_finding; // and not a signal, if the input has crashed
 } *service;
@@ -16,7 +16,7 @@ static struct service {
 _Noreturn static void run_program(void) {
   threads_invite();
   float_control_restore(&service->float_control);
-  place_resume(service->program);
+  resume_point_jump(service->program);
 }
 
 _Noreturn static void run_next_input(void) {
@@ -54,7 +54,7 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
 __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
   service = reserve_kept(sizeof *service);
   float_control_save(&service->float_control);
-  if (!place_save(service->program))
+  if (!resume_point_save(service->program))
     call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);
 }
 
@@ -79,9 +79,9 @@ _Noreturn static void snapshot_again(void) {
 __attribute__((noinline)) void rewind_from_here_again(void) {
   journal_make_real();
   early_note_positions();
-  runtime_seal_again();
+  runtime_snapshot_again();
   float_control_save(&service->float_control);
-  if (!place_save(service->program))
+  if (!resume_point_save(service->program))
     call_on_stack(0, snapshot_again, service->stack + SERVICE_STACK_SIZE);
 }
 
@@ -95,7 +95,7 @@ bool rewind_takes_input(void) {
 // A worker that cannot go on ends as its input has.
 static void end_with(int status) {
   if (WIFSIGNALED(status) && service->is_finding)
-    conclude(CAUSE_FINDING);
+    end_run(CAUSE_FINDING);
   if (WIFSIGNALED(status))
     die_of(WTERMSIG(status));
   SYS(exit_group, WEXITSTATUS(status));

@@ -59,16 +59,16 @@ void start_up_save(void);
 bool start_up_is_saved(void);
 bool start_up_has_printed(void);
 // Takes why the worker cannot be rewound, or 0.
-void start_up_end(u32 spent);
+void start_up_end(u32 reason);
 // False if the next input would not start up as the snapshot has it.
 bool start_up_stands(void);
 
 // looks.c: the files that a start-up has looked at.
-void looks_snapshot(void);
-void looks_forget(void);
+void seen_files_snapshot(void);
+void seen_files_forget(void);
 bool may_precede_snapshot(const struct call *c);
-void looks_note_change(const struct call *c);
-bool looks_are_stale(void);
+void seen_files_note_change(const struct call *c);
+bool seen_files_are_stale(void);
 // Reading one of these takes nothing away.
 INLINE bool is_plain_file(const struct stat *file) {
   return S_ISREG(file->st_mode) || S_ISDIR(file->st_mode) || S_ISCHR(file->st_mode);
@@ -106,13 +106,13 @@ bool calls_lock(void);
 void calls_unlock(bool taken);
 // For a call that may wait, and so must not hold that lock.
 long perform_waiting(const struct call *c);
-struct range spare_stack(void);
+struct range spawn_stack(void);
 long thread_start(const struct call *c, const ucontext_t *context);
 // These two return only if they cannot be done.
 long thread_exit(int code);
 void threads_end(int code);
 // Gives the others a moment to come to a call that waits. Meanwhile the lock on calls is free.
-void threads_settle(void);
+void threads_await_blocking(void);
 // Stops all threads for the late snapshot. It returns for each input, or with false if it cannot.
 bool threads_freeze(void);
 // Those two reach a thread by this signal. The trap's own would be lost if it met a trap that is pending.
@@ -123,7 +123,7 @@ bool threads_keep_storage_in(struct range r);
 
 // spawn.c
 // The thread waits, and a child runs on its memory.
-extern THREAD_LOCAL bool lends_memory;
+extern THREAD_LOCAL bool child_shares_memory;
 bool is_spawning(long number);
 bool starts_thread(const struct call *c);
 void spawn_from(ucontext_t *context);
@@ -147,7 +147,7 @@ void limits_undo(void);
 // sites.c: the places in the program's code that make system calls.
 void sites_reserve(void);
 // Sends a trapped call on to handle_call. Returns whether the site has been patched, and will not trap again.
-bool divert_call(ucontext_t *context);
+bool redirect_call(ucontext_t *context);
 void patch_waiting_sites(void);
 void unpatch_sites(void);
 
@@ -229,7 +229,7 @@ long memory_file_call(const struct call *c);
 bool memory_file_owns(long fd);
 bool names_input(long path);
 // Makes the file, and the descriptors on it, real.
-void memory_file_materialise(void);
+void memory_file_make_real(void);
 void memory_file_undo(void);
 
 // process.c: signals, timers, the working directory and the umask.

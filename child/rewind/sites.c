@@ -58,7 +58,7 @@ void patch_waiting_sites(void) {
   }
 }
 
-bool divert_call(ucontext_t *context) {
+bool redirect_call(ucontext_t *context) {
   if (resume_signal_return(context))
     return false;
   if (host.follows_spawns && is_spawning(trapped_number(context))) {
@@ -84,7 +84,7 @@ void sites_reserve(void) {}
 void patch_waiting_sites(void) {}
 void unpatch_sites(void) {}
 
-bool divert_call(ucontext_t *context) {
+bool redirect_call(ucontext_t *context) {
   if (resume_signal_return(context))
     return false;
   long number = trapped_number(context);

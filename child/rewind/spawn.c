@@ -13,14 +13,14 @@
 
 // Like the rest of memory, these are restored.
 static bool has_forked;
-static long size_of_family;
-THREAD_LOCAL bool lends_memory;
+static long siblings_at_first_fork;
+THREAD_LOCAL bool child_shares_memory;
 
 bool is_spawning(long number) { return number == SYS_clone || number == SYS_fork || number == SYS_vfork; }
 bool starts_thread(const struct call *c) { return c->number == SYS_clone && (u32)c->arguments[0] == THREAD_FLAGS; }
 
 // Orphans come to the template, and lengthen its list of children.
-static long measure_family(void) {
+static long measure_siblings(void) {
   char text[KIB(4)];
   return read_of_task(SYS(getppid, 0), "/children", text, sizeof text);
 }
@@ -31,12 +31,13 @@ bool children_are_gone(void) {
   long reaped = -ECHILD;
   while (has_forked && (reaped = SYS(wait4, -1, 0, WNOHANG | __WALL, 0)) > 0) {
   }
-  return !has_forked || (reaped == -ECHILD && size_of_family > 0 && measure_family() == size_of_family);
+  return !has_forked ||
+         (reaped == -ECHILD && siblings_at_first_fork > 0 && measure_siblings() == siblings_at_first_fork);
 }
 
 _Noreturn static void begin_process(const ucontext_t *context) {
   limits_make_real();
-  if (!lends_memory) {
+  if (!child_shares_memory) {
     trap_disarm(false);
     close_descriptors(FD_FUZZER_IN, ~0u);
   }
@@ -49,14 +50,14 @@ static long start_process(const struct call *c, const ucontext_t *context) {
   bool borrows = asked.stack && (asked.flags & ~FORK_FLAGS) == BORROWS_MEMORY;
   if (c->number == SYS_vfork || (!borrows && (asked.flags & ~FORK_FLAGS)))
     return CANNOT_UNDO(asked.flags & CLONE_THREAD ? GIVE_UP_THREADS : GIVE_UP_FORK);
-  memory_file_materialise();
+  memory_file_make_real();
   process_expect_signals();
   if (!has_forked)
-    size_of_family = measure_family();
+    siblings_at_first_fork = measure_siblings();
   has_forked = true;
-  lends_memory = borrows;
-  long pid = clone_onto(asked, begin_process, context_for_child(context, spare_stack().end, asked.stack));
-  lends_memory = false;
+  child_shares_memory = borrows;
+  long pid = clone_onto(asked, begin_process, context_for_child(context, spawn_stack().end, asked.stack));
+  child_shares_memory = false;
   return pid;
 }
 

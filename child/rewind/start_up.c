@@ -29,7 +29,7 @@ static struct start_up {
 void start_up_snapshot(void) {
   start_up = reserve_kept(sizeof *start_up);
   start_up->words = reserve_kept(2ul * block->options.map_size + PAGE);
-  looks_snapshot();
+  seen_files_snapshot();
 }
 
 bool start_up_adopt(void) {
@@ -69,7 +69,7 @@ void start_up_begin(void) {
   start_up->stage = pays ? START_UP_LAST : START_UP_TIMED;
   start_up->output_size = 0;
   start_up->began = block->run.started_at;
-  looks_forget();
+  seen_files_forget();
   if (pays)
     block->run.snapshot_done_at = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
 }
@@ -81,22 +81,22 @@ static void leave_start_up(u32 stage) {
   start_up->stage = stage;
 }
 
-void start_up_end(u32 spent) {
+void start_up_end(u32 reason) {
   struct rewind_history *h = &mailbox->history;
-  h->failures = spent ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
-  h->streak = spent ? h->streak + (h->streak < LONG_STREAK) : 0;
+  h->failures = reason ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
+  h->streak = reason ? h->streak + (h->streak < LONG_STREAK) : 0;
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
   // From the first snapshot, what the start-up has made would have been the input's own.
-  else if (spent == GIVE_UP_DESCRIPTORS && channels_are_held())
+  else if (reason == GIVE_UP_DESCRIPTORS && channels_are_held())
     block->late.no_channels = true;
-  else if (spent == GIVE_UP_MAPPING || spent == GIVE_UP_DESCRIPTORS)
+  else if (reason == GIVE_UP_MAPPING || reason == GIVE_UP_DESCRIPTORS)
     block->late.refused = true;
 }
 
 bool start_up_stands(void) {
   return !start_up_is_saved() ||
-         !(block->late.refused || looks_are_stale() || (block->late.no_channels && channels_are_held()));
+         !(block->late.refused || seen_files_are_stale() || (block->late.no_channels && channels_are_held()));
 }
 
 static bool note_output(const struct call *c) {
@@ -122,7 +122,7 @@ void start_up_save(void) {
 
 bool start_up_ends_at(const struct call *c) {
   if (start_up_is_saved())
-    looks_note_change(c);
+    seen_files_note_change(c);
   if (LIKELY(start_up->stage != START_UP_TIMED && start_up->stage != START_UP_LAST))
     return false;
   if (may_precede_snapshot(c) || (c->number == SYS_write && note_output(c)))
@@ -135,7 +135,7 @@ bool start_up_ends_at(const struct call *c) {
   start_up->spent += mailbox->history.start_up_ns = now() - start_up->began;
   // What a new thread has yet to do would be done for each input. One of them may take the snapshot meanwhile.
   if (start_up->stage == START_UP_LAST && threads_exist()) {
-    threads_settle();
+    threads_await_blocking();
     if (start_up->stage != START_UP_LAST)
       return start_up_ends_at(c);
   }
@@ -144,7 +144,7 @@ bool start_up_ends_at(const struct call *c) {
   else if (start_up->stage != START_UP_LAST || !threads_freeze())
     leave_start_up(START_UP_OVER);
   if (start_up_is_saved())
-    looks_note_change(c);
+    seen_files_note_change(c);
   return start_up_is_saved();
 }
 

@@ -8,12 +8,12 @@
 #define OWN_STACK_SIZE KIB(64)
 // A thread that holds one of the runtime's locks for longer is not waited for.
 #define LOCK_PATIENCE 200000000ul // nanoseconds
-#define SETTLING_PATIENCE 10000000ul
+#define BLOCKING_PATIENCE 10000000ul
 
 // Only a kept thread is ever anything but out.
 enum { THREAD_OUT, THREAD_PARKED, THREAD_INVITED };
 
-static struct crew {
+static struct threads {
   uptr count, kept_count; // of places, some of which may be free
   uptr waiting;           // threads that are in a call which may wait
   uptr holder;            // of the lock on all that a call changes
@@ -25,40 +25,40 @@ static struct crew {
     bool kept, exiting;
     int *cleared_at_exit;
     uptr storage;
-    void *program[PLACE_WORDS];
+    void *program[RESUME_POINT_WORDS];
   } others[MAX_OTHERS];
   u8 stacks[MAX_OTHERS + 1][OWN_STACK_SIZE] __attribute__((aligned(PAGE)));
-} *crew;
+} *threads;
 
 static THREAD_LOCAL bool was_frozen;
 
 #define EACH_OTHER(o)                                                                                                  \
-  for (struct other *o = crew->others; o < crew->others + crew->count; o++)                                            \
+  for (struct other *o = threads->others; o < threads->others + threads->count; o++)                                   \
     if (o->id > 0)
 
-void threads_snapshot(void) { crew = reserve_kept(sizeof *crew); }
-void threads_adopt(void) { crew->leader = (int)SYS(getpid, 0); }
-bool threads_exist(void) { return crew->count; }
-bool thread_is_leader(void) { return !crew->count || SYS(gettid, 0) == crew->leader; }
+void threads_snapshot(void) { threads = reserve_kept(sizeof *threads); }
+void threads_adopt(void) { threads->leader = (int)SYS(getpid, 0); }
+bool threads_exist(void) { return threads->count; }
+bool thread_is_leader(void) { return !threads->count || SYS(gettid, 0) == threads->leader; }
 
 static struct range stack_of(uptr place) {
-  return (struct range){(uptr)crew->stacks[place], (uptr)crew->stacks[place + 1]};
+  return (struct range){(uptr)threads->stacks[place], (uptr)threads->stacks[place + 1]};
 }
-struct range spare_stack(void) { return stack_of(MAX_OTHERS); }
+struct range spawn_stack(void) { return stack_of(MAX_OTHERS); }
 
 static void take_lock(void) {
-  for (uptr none = 0;
-       !__atomic_compare_exchange_n(&crew->holder, &none, thread_pointer(), false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+  for (uptr none = 0; !__atomic_compare_exchange_n(&threads->holder, &none, thread_pointer(), false, __ATOMIC_ACQUIRE,
+                                                   __ATOMIC_RELAXED);
        none = 0)
     SYS(sched_yield, 0);
 }
 
-static void drop_lock(void) { __atomic_store_n(&crew->holder, 0, __ATOMIC_RELEASE); }
-static bool has_lock(void) { return __atomic_load_n(&crew->holder, __ATOMIC_RELAXED) == thread_pointer(); }
+static void drop_lock(void) { __atomic_store_n(&threads->holder, 0, __ATOMIC_RELEASE); }
+static bool has_lock(void) { return __atomic_load_n(&threads->holder, __ATOMIC_RELAXED) == thread_pointer(); }
 
 // A signal's handler may have interrupted the holder.
 bool calls_lock(void) {
-  if (LIKELY(!crew->count) || has_lock())
+  if (LIKELY(!threads->count) || has_lock())
     return false;
   take_lock();
   return true;
@@ -70,25 +70,25 @@ void calls_unlock(bool taken) {
 }
 
 long perform_waiting(const struct call *c) {
-  if (LIKELY(!crew->count))
+  if (LIKELY(!threads->count))
     return perform_in_true_time(c);
   long result;
-  crew->waiting++;
+  threads->waiting++;
   drop_lock();
   do {
     was_frozen = false;
     result = perform_in_true_time(c);
   } while (result == -EINTR && was_frozen);
   take_lock();
-  crew->waiting--;
+  threads->waiting--;
   return result;
 }
 
-void threads_settle(void) {
-  for (u64 deadline = now() + SETTLING_PATIENCE; now() < deadline;) {
+void threads_await_blocking(void) {
+  for (u64 deadline = now() + BLOCKING_PATIENCE; now() < deadline;) {
     uptr live = 0;
     EACH_OTHER(o) { live += !o->exiting; }
-    if (crew->waiting >= live)
+    if (threads->waiting >= live)
       return;
     drop_lock();
     SYS(sched_yield, 0);
@@ -96,12 +96,12 @@ void threads_settle(void) {
   }
 }
 
-static bool is_gone(const struct other *o) { return SYS(tgkill, crew->leader, o->id, 0) == -ESRCH; }
+static bool is_gone(const struct other *o) { return SYS(tgkill, threads->leader, o->id, 0) == -ESRCH; }
 
-static struct other *free_place(void) {
-  if (crew->count < MAX_OTHERS)
-    return &crew->others[crew->count++];
-  for (struct other *o = crew->others + crew->kept_count; o < crew->others + MAX_OTHERS; o++)
+static struct other *free_slot(void) {
+  if (threads->count < MAX_OTHERS)
+    return &threads->others[threads->count++];
+  for (struct other *o = threads->others + threads->kept_count; o < threads->others + MAX_OTHERS; o++)
     if (o->id <= 0 || (o->exiting && is_gone(o)))
       return o;
   return 0;
@@ -121,16 +121,16 @@ static void on_order(int signal) {
 
 long thread_start(const struct call *c, const ucontext_t *context) {
   // The new thread must find the lock held until it is on the list.
-  bool is_first = !crew->count;
+  bool is_first = !threads->count;
   if (is_first) {
     take_lock();
     install_handler(ORDER_SIGNAL, on_order, SA_NODEFER, 0);
   }
-  struct other *o = free_place();
+  struct other *o = free_slot();
   long id = CANNOT_UNDO(GIVE_UP_THREADS);
   if (o) {
     struct clone_call asked = clone_call_of(c->arguments);
-    ucontext_t *copy = context_for_child(context, stack_of(o - crew->others).end, asked.stack);
+    ucontext_t *copy = context_for_child(context, stack_of(o - threads->others).end, asked.stack);
     copy->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
     id = clone_onto(asked, begin_thread, copy);
     *o = (struct other){(int)id, .cleared_at_exit = asked.child_id, .storage = asked.storage};
@@ -139,7 +139,7 @@ long thread_start(const struct call *c, const ucontext_t *context) {
   return id;
 }
 
-static struct other *own_place(void) {
+static struct other *own_slot(void) {
   long id = SYS(gettid, 0);
   EACH_OTHER(o) {
     if (o->id == id && !o->exiting)
@@ -166,15 +166,15 @@ _Noreturn static void park(struct other *o) {
     if (__atomic_load_n(&o->state, __ATOMIC_ACQUIRE) == THREAD_INVITED)
       SYS(rt_sigtimedwait, &(u64){signal_bit(ORDER_SIGNAL)}, 0, &(struct timespec){0}, 8);
   } while (!change_state(o, THREAD_INVITED, THREAD_OUT));
-  place_resume(o->program);
+  resume_point_jump(o->program);
 }
 
 _Noreturn static void on_own_stack(struct other *o, void (*function)(struct other *)) {
-  call_on_stack((uptr)o, function, (void *)stack_of(o - crew->others).end);
+  call_on_stack((uptr)o, function, (void *)stack_of(o - threads->others).end);
 }
 
 // Does what the kernel would, for whoever joins the thread.
-_Noreturn static void feign_exit(struct other *o) {
+_Noreturn static void fake_exit(struct other *o) {
   __atomic_store_n(o->cleared_at_exit, 0, __ATOMIC_RELEASE);
   drop_lock();
   SYS(futex, o->cleared_at_exit, FUTEX_WAKE, 1);
@@ -188,12 +188,12 @@ static bool holds_robust_lock(void) {
 }
 
 long thread_exit(int code) {
-  struct other *o = own_place();
+  struct other *o = own_slot();
   if (!o || (o->kept && holds_robust_lock()))
     return CANNOT_UNDO(GIVE_UP_THREADS);
   if (o->kept) {
     block_all();
-    on_own_stack(o, feign_exit);
+    on_own_stack(o, fake_exit);
   }
   o->exiting = true;
   drop_lock();
@@ -239,8 +239,8 @@ static void await_others(void) {
       o->id = 0;
   }
   drop_runtime_locks(COUNT_OF(runtime_locks));
-  crew->order = ORDER_NONE;
-  crew->waiting = 0;
+  threads->order = ORDER_NONE;
+  threads->waiting = 0;
   drop_lock();
 }
 
@@ -249,22 +249,22 @@ __attribute__((noinline)) static void freeze_other(struct other *o) {
   u64 mask = block_all();
   struct float_control control;
   float_control_save(&control);
-  if (!place_save(o->program))
+  if (!resume_point_save(o->program))
     on_own_stack(o, park);
   float_control_restore(&control);
   SYS(rt_sigprocmask, SIG_SETMASK, &mask, 0, 8);
 }
 
 static bool threads_obey(void) {
-  u32 order = __atomic_load_n(&crew->order, __ATOMIC_ACQUIRE);
+  u32 order = __atomic_load_n(&threads->order, __ATOMIC_ACQUIRE);
   if (order == ORDER_NONE)
     return false;
-  struct other *o = own_place();
+  struct other *o = own_slot();
   was_frozen = true;
   if (thread_is_leader()) {
     await_others();
-    crew->count = crew->kept_count = order == ORDER_END ? crew->kept_count : crew->count;
-    order == ORDER_END ? rewind_at_exit(crew->exit_code) : rewind_from_here_again();
+    threads->count = threads->kept_count = order == ORDER_END ? threads->kept_count : threads->count;
+    order == ORDER_END ? rewind_at_exit(threads->exit_code) : rewind_from_here_again();
   } else if (o && order == ORDER_FREEZE) {
     freeze_other(o);
   } else if (o && o->kept) {
@@ -279,22 +279,22 @@ static bool threads_obey(void) {
 static bool give_order(u32 order) {
   if (!take_runtime_locks())
     return false;
-  __atomic_store_n(&crew->order, order, __ATOMIC_RELEASE);
+  __atomic_store_n(&threads->order, order, __ATOMIC_RELEASE);
   long own = SYS(gettid, 0);
   // The first thread comes last, since it may be done with the list as soon as it hears.
   EACH_OTHER(o) {
     if (o->id != own && !o->exiting && !change_state(o, THREAD_INVITED, THREAD_PARKED) && o->state == THREAD_OUT)
-      SYS(tgkill, crew->leader, o->id, ORDER_SIGNAL);
+      SYS(tgkill, threads->leader, o->id, ORDER_SIGNAL);
   }
-  if (own != crew->leader)
-    SYS(tgkill, crew->leader, crew->leader, ORDER_SIGNAL);
+  if (own != threads->leader)
+    SYS(tgkill, threads->leader, threads->leader, ORDER_SIGNAL);
   return threads_obey();
 }
 
 bool threads_freeze(void) { return give_order(ORDER_FREEZE); }
 
 void threads_end(int code) {
-  crew->exit_code = code;
+  threads->exit_code = code;
   block->run.threaded = true;
   give_order(ORDER_END);
 }

@@ -9,7 +9,7 @@
 static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
 
 void leave_with_parent(void) {
-  strays_end(true);
+  orphans_kill(true);
   for (;;)
     SYS(exit_group, 0);
 }

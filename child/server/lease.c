@@ -9,12 +9,12 @@
 
 #include <linux/futex.h>
 
-static u32 *baton(void) { return (u32 *)(edge_map + block->lease.futex_offset); }
+static u32 *afl_futex(void) { return (u32 *)(edge_map + block->lease.futex_offset); }
 
-static bool take_by_baton(void) {
+static bool take_by_futex(void) {
   u32 state;
-  while ((state = __atomic_load_n(baton(), __ATOMIC_ACQUIRE)) == AFL_FUTEX_DONE)
-    SYS(futex, baton(), FUTEX_WAIT, AFL_FUTEX_DONE, 0);
+  while ((state = __atomic_load_n(afl_futex(), __ATOMIC_ACQUIRE)) == AFL_FUTEX_DONE)
+    SYS(futex, afl_futex(), FUTEX_WAIT, AFL_FUTEX_DONE, 0);
   if (state != AFL_FUTEX_RUN) {
     finish_request(STOP_LEASE_OVER);
     return false;
@@ -25,7 +25,7 @@ static bool take_by_baton(void) {
 
 bool lease_take_request(void) {
   if (block->lease.futex_offset)
-    return take_by_baton();
+    return take_by_futex();
   // Read into shared memory, so that a worker killed here has not lost the request.
   if (read_through_signals(FD_FUZZER_IN, &block->lease.word, sizeof block->lease.word) != sizeof block->lease.word) {
     finish_request(STOP_FUZZER_GONE);
@@ -43,11 +43,11 @@ static bool swap(u32 *word, u32 from, u32 to) { // NOLINT(readability-non-const-
 
 bool lease_answer(int status) {
   struct run_state *run = &block->run;
-  bool by_baton = block->lease.futex_offset;
-  if ((by_baton && (block->lease.left == 1 || block->lease.recall)) ||
+  bool by_futex = block->lease.futex_offset;
+  if ((by_futex && (block->lease.left == 1 || block->lease.recall)) ||
       !swap(&block->phase, PHASE_RUNNING, PHASE_REPLYING))
     return false;
-  if (by_baton && !swap(baton(), AFL_FUTEX_RUN, AFL_FUTEX_DONE)) { // the fuzzer's clock has run out
+  if (by_futex && !swap(afl_futex(), AFL_FUTEX_RUN, AFL_FUTEX_DONE)) { // the fuzzer's clock has run out
     __atomic_store_n(&block->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
     return false;
   }
@@ -57,15 +57,15 @@ bool lease_answer(int status) {
     run->duplicates++;
     block->run.crash_site = block->run.duplicate = 0;
   }
-  if (by_baton) {
-    SYS(futex, baton(), FUTEX_WAKE, 1);
+  if (by_futex) {
+    SYS(futex, afl_futex(), FUTEX_WAKE, 1);
   } else {
     int reply[] = {block->lease.sentinel, status};
     SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
   }
   block->lease.word = NO_WORD;
   __atomic_store_n(&block->phase, PHASE_WAITING, __ATOMIC_RELEASE);
-  if (--block->lease.left == 0 || (block->lease.recall && !by_baton))
+  if (--block->lease.left == 0 || (block->lease.recall && !by_futex))
     finish_request(STOP_LEASE_OVER);
   return true;
 }

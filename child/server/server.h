@@ -38,9 +38,9 @@ bool lease_answer(int status);
 
 // strays.c: what a worker has forked, and left running.
 // Has them come to the template when their parents end. Returns whether there are helpers.
-bool strays_adopt(void);
+bool orphans_adopt(void);
 // Children from before the snapshot are no strays, but the program's helpers.
-void strays_end(bool helpers_too);
+void orphans_kill(bool helpers_too);
 
 // edges.c
 extern u8 *edge_map;
@@ -50,13 +50,13 @@ void edges_detach(void);
 void edges_resume(void);
 
 // The folder libfuzzer: a library that was not linked for that variant has only our counters.
-void libfuzzer_add_plugin(uptr begin, uptr end);
+void libfuzzer_add_library(uptr begin, uptr end);
 
 // The folder network.
 void network_start(void);
 
 // code.c, or the emulator's rehearsal.c: spares workers the cost of their first use of code.
-void code_hand_down(void);
+void code_warm_up(void);
 
 // early.c
 extern struct early {

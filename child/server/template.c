@@ -78,7 +78,7 @@ static int reap_worker(void) {
   SYS(wait4, pid, &status, 0, &usage);
   if (block->run.snapshot_done_at > now())
     block->run.snapshot_done_at = now();
-  strays_end(false);
+  orphans_kill(false);
   if (input_is_open())
     note_usage(&usage);
   return status;
@@ -105,7 +105,7 @@ static void become_worker(void) {
   bool reuse = mailbox->reuse;
   for (;;) {
     if (host.translates)
-      code_hand_down();
+      code_warm_up();
     if (reuse) {
       await_request();
     } else {
@@ -142,7 +142,7 @@ void serve(void) {
   template_to_be = 0;
   edges_attach();
   if (serving) {
-    early_survey(strays_adopt());
+    early_survey(orphans_adopt());
     input_start();
     loop_record_attach();
     if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
@@ -158,7 +158,7 @@ void serve(void) {
       warm_locale = newlocale(LC_CTYPE_MASK, "", 0);
     errno = error;
   }
-  runtime_seal();
+  runtime_snapshot();
   if (!serving)
     return;
 
@@ -167,7 +167,7 @@ void serve(void) {
   if (mailbox->reuse) {
     rewind_from_here(become_worker);
   } else {
-    code_hand_down();
+    code_warm_up();
     become_worker();
   }
 }

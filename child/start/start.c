@@ -46,25 +46,25 @@ void runtime_start_with_libc(void) {
 }
 
 // The ranges that the last seal has made exempt.
-static struct range exempt_by_seal;
+static struct range exempt_by_snapshot;
 
-void runtime_seal_again(void) {
-  for (uptr i = exempt_by_seal.begin; i < exempt_by_seal.end; i++)
+void runtime_snapshot_again(void) {
+  for (uptr i = exempt_by_snapshot.begin; i < exempt_by_snapshot.end; i++)
     exempt_ranges[i] = (struct range){0};
-  exempt_by_seal.begin = exempt_count;
-  leaks_seal();
-  fake_frames_seal();
-  heap_seal();
-  store_seal();
-  traces_seal();
-  globals_seal();
-  exempt_by_seal.end = exempt_count;
+  exempt_by_snapshot.begin = exempt_count;
+  leaks_snapshot();
+  fake_frames_snapshot();
+  heap_snapshot();
+  store_snapshot();
+  traces_snapshot();
+  globals_snapshot();
+  exempt_by_snapshot.end = exempt_count;
 }
 
-void runtime_seal(void) {
+void runtime_snapshot(void) {
   heap_close_spans();
   stall_listen();
-  runtime_seal_again();
+  runtime_snapshot_again();
 }
 
 void runtime_begin_input(void) { store_begin_input(); }

@@ -33,8 +33,8 @@ void runtime_start_with_libc(void) {
 int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   return main(argc, argv, envp);
 }
-bool stock_sealed;
-void runtime_seal(void) { stock_sealed = true; }
+bool stock_has_snapshot;
+void runtime_snapshot(void) { stock_has_snapshot = true; }
 void runtime_begin_input(void) {}
 void runtime_end_round(uptr pushed, bool last) { (void)pushed, (void)last; }
 void runtime_leave_main(uptr frame) { (void)frame; }

@@ -16,7 +16,7 @@ bool store_owns(struct range memory) { return false; }
 uptr store_first_bad(uptr begin, uptr end) { return 0; }
 bool store_is_plainly_clean(uptr begin, uptr size) { return (long)size > 0 && begin + size > begin; }
 u8 store_shadow_byte(uptr granule) { return KIND_ADDRESSABLE; }
-void store_seal(void) {}
+void store_snapshot(void) {}
 void store_begin_input(void) {}
-struct range store_companion(struct range memory) { return (struct range){0}; }
+struct range store_metadata_of(struct range memory) { return (struct range){0}; }
 #pragma clang diagnostic pop

@@ -6,10 +6,10 @@
 #pragma clang diagnostic ignored "-Wunused-parameter"
 void __sanshift_clear_below(uptr sp) {}
 void globals_start(void) {}
-void globals_seal(void) {}
+void globals_snapshot(void) {}
 bool globals_describe(uptr address, struct object *out) { return false; }
 void fake_frames_start(void) {}
-void fake_frames_seal(void) {}
+void fake_frames_snapshot(void) {}
 void fake_frames_undo(void) {}
 void fake_frames_leave_thread(void) {}
 struct range fake_frame_around(uptr address) { return (struct range){0}; }

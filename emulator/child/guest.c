@@ -40,7 +40,7 @@ static void leave_environment(char **envp) {
 }
 
 // Where to go on in the handler of the fault that is being reported, under a debugger.
-static void *in_handler[PLACE_WORDS];
+static void *in_handler[RESUME_POINT_WORDS];
 static bool is_in_handler;
 
 // gdb hears only of a signal that QEMU delivers. One that is blocked comes when the handler returns.
@@ -49,7 +49,7 @@ static void stop_debugger(void) {
   SYS(rt_sigprocmask, is_in_handler ? SIG_BLOCK : SIG_UNBLOCK, &(u64){signal_bit(SIGABRT)}, 0, 8);
   SYS(tgkill, SYS(getpid, 0), SYS(gettid, 0), SIGABRT);
   if (is_in_handler)
-    place_resume(in_handler);
+    resume_point_jump(in_handler);
 }
 
 HANDLER static void on_fault(int signal, siginfo_t *info, void *context) {
@@ -59,25 +59,25 @@ HANDLER static void on_fault(int signal, siginfo_t *info, void *context) {
     die_of(signal);
     return;
   }
-  if ((is_in_handler = block->guest.debugged) && place_save(in_handler)) {
+  if ((is_in_handler = block->guest.debugged) && resume_point_save(in_handler)) {
     sigdelset(&((ucontext_t *)context)->uc_sigmask, SIGABRT);
     if (f.pc)
       context_jump(context, context_code(context) - context_pc(context) + f.pc);
     return;
   }
-  report((struct suspicion){BUG_ACCESS, f.access, f.address, f.size, .pc = f.pc, .bp = context_bp(context),
-                            .sp = f.stack_pointer ? f.stack_pointer : context_sp(context), .recoverable = true});
+  report((struct bug_info){BUG_ACCESS, f.access, f.address, f.size, .pc = f.pc, .bp = context_bp(context),
+                           .sp = f.stack_pointer ? f.stack_pointer : context_sp(context), .recoverable = true});
   is_in_handler = false;
 }
 
 static uptr program_bias;
 
 // It precedes the runtime's own start, in which libc may allocate.
-static void divert_program(void) {
+static void redirect_program(void) {
   block_attach();
-  divert_functions(program_bias = host.restarts_libc ? static_load() : _r_debug.r_map->l_addr);
+  redirect_functions(program_bias = host.restarts_libc ? static_load() : _r_debug.r_map->l_addr);
 }
-__attribute__((section(".init_array.1"), used)) static void (*divert_entry)(void) = divert_program;
+__attribute__((section(".init_array.1"), used)) static void (*redirect_entry)(void) = redirect_program;
 
 // It follows the runtime's own start.
 static void join_program(int argc, char **argv, char **envp) {

@@ -8,9 +8,9 @@
 
 // diversions.c
 // Puts our functions in the place of the program's, which was loaded so far from the addresses in its file.
-void divert_functions(uptr bias);
+void redirect_functions(uptr bias);
 // False unless the trap is that of a function which had no room for a jump.
-bool resume_diverted(ucontext_t *context);
+bool resume_redirected(ucontext_t *context);
 
 // traps.c
 void traps_install(void);

@@ -41,7 +41,7 @@ static struct patch *find_trap(const u8 *site) {
 }
 
 HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
-  if (info->si_code > 0 && resume_diverted(context))
+  if (info->si_code > 0 && resume_redirected(context))
     return;
   struct patch *trap = find_trap(trapped_call(context));
   if (info->si_code == SI_TKILL && HYPER(SERVICE_HAS_SITES, 0)) {
@@ -49,7 +49,7 @@ HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
       stop_rewinding(GIVE_UP_MAPPING);
   } else if (info->si_code <= 0 || !trap) { // the program's own
     die_of(signal);
-  } else if (divert_call(context)) {
+  } else if (redirect_call(context)) {
     *trap = traps->undoings[--traps->count];
   }
 }

@@ -60,9 +60,9 @@ static access_callback *check_for(struct instruction i, enum owner owner) {
   return owner == OWNER_LIBC ? on_libc_access : on_access;
 }
 
-static void instrument(struct qemu_instruction *handle, enum owner owner, bool in_second_set) {
+static void instrument(struct qemu_instruction *handle, enum owner owner, bool is_thumb) {
   uptr pc = qemu_plugin_insn_vaddr(handle), size = qemu_plugin_insn_size(handle);
-  struct instruction i = decode(in_host(pc), size, in_second_set);
+  struct instruction i = decode(in_host(pc), size, is_thumb);
   if (i.enters_kernel)
     note_site(pc + size - i.enters_kernel);
   access_callback *check = check_for(i, owner);
@@ -135,10 +135,10 @@ static long serve(long service, const long *a) {
   case SERVICE_LOG_BYTES:
     log_bytes((void *)a[0], (const u8 *)a[1], (const u8 *)a[2], (guest_word)a[3], a[4]);
     return 0;
-  case SERVICE_HAS_NEWS:
-    return has_news();
-  case SERVICE_REHEARSE:
-    return (long)next_rehearsal();
+  case SERVICE_HAS_UNTRANSLATED:
+    return has_untranslated();
+  case SERVICE_PRETRANSLATE:
+    return (long)next_to_pretranslate();
   default:
     return (uptr)service < COUNT_OF(host_calls) ? raw_syscall(host_calls[service], a[0], a[1], a[2], a[3], a[4], a[5])
                                                 : -1;

@@ -46,9 +46,9 @@ INLINE u64 scatter(u64 id) { return id * 0x9e3779b97f4a7c15 >> 32; }
 
 // translations.c
 void translations_start(void);
-void note_translation(uptr pc, bool in_second_set, struct place place);
-bool has_news(void);
-uptr next_rehearsal(void);
+void note_translation(uptr pc, bool is_thumb, struct place place);
+bool has_untranslated(void);
+uptr next_to_pretranslate(void);
 
 // inspect.c
 void inspect(struct qemu_block *, struct place place, uptr size);

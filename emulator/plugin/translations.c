@@ -11,36 +11,37 @@
 // By a block's hash, in this process and the one that it was forked from. So a count of 0 is certain.
 static u8 *translations;
 
-static struct news {
+static struct announced {
   u32 count;
   struct told {
     uptr code;
     u64 id;
   } blocks[1 << 18];
   u8 is_told[SLOTS];
-} *news;
+} *announced;
 static u32 heard;
-static uptr rehearsed;
+static uptr pretranslating;
 
 void translations_start(void) {
   translations = reserve(0, SLOTS, PROT_READ | PROT_WRITE);
-  long shared = SYS(mmap, 0, sizeof *news, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  long shared =
+      SYS(mmap, 0, sizeof *announced, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (call_failed(shared))
     fail("cannot reserve its address space: lift ulimit -v (afl-fuzz -m none)");
-  news = (struct news *)shared;
+  announced = (struct announced *)shared;
 }
 
 static void tell(struct told t, uptr slot) {
-  if (!block->options.serve || __atomic_exchange_n(&news->is_told[slot], true, __ATOMIC_RELAXED))
+  if (!block->options.serve || __atomic_exchange_n(&announced->is_told[slot], true, __ATOMIC_RELAXED))
     return;
-  u32 place = __atomic_fetch_add(&news->count, 1, __ATOMIC_RELAXED);
-  if (place < COUNT_OF(news->blocks))
-    news->blocks[place] = t;
+  u32 place = __atomic_fetch_add(&announced->count, 1, __ATOMIC_RELAXED);
+  if (place < COUNT_OF(announced->blocks))
+    announced->blocks[place] = t;
 }
 
-void note_translation(uptr pc, bool in_second_set, struct place place) {
-  if (pc == rehearsed) {
-    rehearsed = 0;
+void note_translation(uptr pc, bool is_thumb, struct place place) {
+  if (pc == pretranslating) {
+    pretranslating = 0;
     signal_guest(FAULT_SIGNAL);
   }
   uptr slot = scatter(place.id) % SLOTS;
@@ -48,26 +49,26 @@ void note_translation(uptr pc, bool in_second_set, struct place place) {
   if (place.is_generated || translations[slot] == FORGIVEN_TRANSLATIONS)
     return;
   if (!translations[slot]++)
-    tell((struct told){pc | in_second_set, place.id}, slot);
+    tell((struct told){pc | is_thumb, place.id}, slot);
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   block->run.translated_at = now.tv_sec * 1000000000ul + now.tv_nsec;
 }
 
-bool has_news(void) { return heard < smaller(news->count, COUNT_OF(news->blocks)); }
+bool has_untranslated(void) { return heard < smaller(announced->count, COUNT_OF(announced->blocks)); }
 
-uptr next_rehearsal(void) {
+uptr next_to_pretranslate(void) {
   // It stands for a library that only a worker has loaded.
   u64 absent = 0;
-  while (has_news()) {
-    struct told t = news->blocks[heard++];
-    rehearsed = LINK_REGISTER == NO_REGISTER ? t.code : t.code & ~1ul;
-    if (!t.id || translations[scatter(t.id) % SLOTS] || t.id - rehearsed == absent)
+  while (has_untranslated()) {
+    struct told t = announced->blocks[heard++];
+    pretranslating = LINK_REGISTER == NO_REGISTER ? t.code : t.code & ~1ul;
+    if (!t.id || translations[scatter(t.id) % SLOTS] || t.id - pretranslating == absent)
       continue;
-    struct place place = place_of(rehearsed);
+    struct place place = place_of(pretranslating);
     if (!place.is_generated && place.id == t.id)
       return t.code;
-    absent = t.id - rehearsed;
+    absent = t.id - pretranslating;
   }
-  return rehearsed = 0;
+  return pretranslating = 0;
 }

@@ -135,14 +135,14 @@ bool store_is_plainly_clean(uptr begin, uptr size) {
 
 u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }
 
-void store_seal(void) {
+void store_snapshot(void) {
   exempt_from_rewind(window_shadow.begin, window_shadow.end);
   exempt_from_rewind(high_shadow.begin, high_shadow.end);
 }
 
 void store_begin_input(void) {}
 
-struct range store_companion(struct range memory) {
+struct range store_metadata_of(struct range memory) {
   if (!has_shadow(memory.begin))
     return (struct range){0};
   return (struct range){(uptr)shadow_of(memory.begin), (uptr)shadow_of(memory.end)};

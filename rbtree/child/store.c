@@ -26,15 +26,15 @@ bool store_owns(struct range memory) {
 // causes a timeout.
 uptr store_first_bad(uptr begin, uptr end) {
   if (UNLIKELY(lookups_left == 1))
-    conclude(CAUSE_OVER_BUDGET);
+    end_run(CAUSE_OVER_BUDGET);
   lookups_left -= lookups_left > 0;
   return tree_first_bad(begin, end);
 }
 
 u8 store_shadow_byte(uptr granule) { return tree_shadow_byte(granule); }
 
-void store_seal(void) {
-  tree_seal();
+void store_snapshot(void) {
+  tree_snapshot();
   store_begin_input();
 }
 
@@ -45,7 +45,7 @@ bool store_is_plainly_clean(uptr begin, uptr size) {
   return false;
 }
 
-struct range store_companion(struct range memory) {
+struct range store_metadata_of(struct range memory) {
   (void)memory;
   return (struct range){0};
 }

@@ -35,7 +35,7 @@ void tree_start(void) {
   node_arena.next += sizeof *nodes;
 }
 
-void tree_seal(void) { arena_seal(&node_arena); }
+void tree_snapshot(void) { arena_snapshot(&node_arena); }
 bool tree_is_empty(void) { return !root; }
 
 static int side_of(u32 n) { return nodes[nodes[n].parent].child[RIGHT] == n; }
@@ -63,7 +63,7 @@ static void insert(struct interval interval) {
     spare_nodes = nodes[n].parent;
   } else {
     if (node_arena.next == node_arena.end)
-      conclude(CAUSE_HEAP_FULL);
+      end_run(CAUSE_HEAP_FULL);
     n = (struct node *)node_arena.next - nodes;
     node_arena.next += sizeof *nodes;
   }

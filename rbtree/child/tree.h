@@ -10,7 +10,7 @@ struct interval {
 };
 
 void tree_start(void);
-void tree_seal(void);
+void tree_snapshot(void);
 bool tree_is_empty(void);
 // Gives every byte of the range the kind; KIND_ADDRESSABLE erases.
 void tree_paint(uptr begin, uptr end, u8 kind);

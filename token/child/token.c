@@ -43,7 +43,7 @@ static void set_boundary(uptr end) {
   uptr next = round_up(end, GRANULE);
   *(u64 *)next = token_for(next) + end % GRANULE;
   if (BYTE_EXACT && next % PAGE == 0)
-    tree_paint(end, next, KIND_UNTOLD);
+    tree_paint(end, next, KIND_UNKNOWN);
 }
 
 void store_paint(uptr begin, uptr end, u8 kind) {
@@ -106,10 +106,10 @@ u8 store_shadow_byte(uptr granule) {
   u8 in_tree = tree_shadow_byte(granule);
   if (in_tree || !readable(granule))
     return in_tree;
-  return decode(granule) < GRANULE ? KIND_UNTOLD : bytes_in_object(granule) % GRANULE;
+  return decode(granule) < GRANULE ? KIND_UNKNOWN : bytes_in_object(granule) % GRANULE;
 }
 
-void store_seal(void) { tree_seal(); }
+void store_snapshot(void) { tree_snapshot(); }
 void store_begin_input(void) {}
 
 bool store_is_plainly_clean(uptr begin, uptr size) {
@@ -117,7 +117,7 @@ bool store_is_plainly_clean(uptr begin, uptr size) {
   return false;
 }
 
-struct range store_companion(struct range memory) {
+struct range store_metadata_of(struct range memory) {
   (void)memory;
   return (struct range){0};
 }

@@ -12,7 +12,7 @@ long __real___msan_test_shadow(const void *begin, uptr size);
 uptr __sanitizer_get_allocated_size(const void *pointer);
 int __sanitizer_get_ownership(const void *pointer);
 int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(void *, uptr), void (*on_free)(void *));
-extern bool stock_sealed;
+extern bool stock_has_snapshot;
 
 static bool fill_known;
 static u8 fill_byte;
@@ -52,11 +52,11 @@ __attribute__((constructor(101))) static void learn_fill(void) {
 }
 
 // Before the snapshot no second opinion can be had, so nothing is suspected.
-INLINE bool is_starting(void) { return block->options.serve && !stock_sealed; }
+INLINE bool is_starting(void) { return block->options.serve && !stock_has_snapshot; }
 INLINE bool suspects_nothing(void) { return is_starting() || block->request.fill_stage == FILL_SURVEY; }
 
 // Looks a byte's read up among the innocent ones, or adds it.
-static bool innocent(u64 read, bool add) {
+static bool is_known_written(u64 read, bool add) {
   bool found = true;
   for (int i = 0; i < 2; i++) {
     read = (read ^ read >> 31) * RULE_FACTOR;
@@ -69,7 +69,7 @@ static bool innocent(u64 read, bool add) {
 }
 
 // Returns whether some of the bytes are still uninitialised.
-static bool settle(const u8 *bytes, uptr size, uptr pc) {
+static bool unpoison_written(const u8 *bytes, uptr size, uptr pc) {
   u64 read = (u64)(pc % SITES) << 32 | ++turns[pc % SITES];
   if (LIKELY(!has_poison(bytes, size)))
     return false;
@@ -85,8 +85,8 @@ static bool settle(const u8 *bytes, uptr size, uptr pc) {
     u64 key = read * RULE_FACTOR + i;
     bool written = (bytes[i] ^ fill_byte) & poison[i];
     if (written && stage == FILL_SURVEY)
-      innocent(key, true);
-    if (written || (stage == FILL_REVIEW && innocent(key, false)))
+      is_known_written(key, true);
+    if (written || (stage == FILL_REVIEW && is_known_written(key, false)))
       poison[i] = 0;
     else
       remains = true;
@@ -98,7 +98,7 @@ static bool settle(const u8 *bytes, uptr size, uptr pc) {
 // copy, since poison that it carried on would have a written byte's consequences overwritten by the fill.
 EXPORT const void *__sanshift_for_load(const void *address, uptr size) {
   static THREAD_LOCAL _Alignas(WIDEST_LOAD) u8 copy[WIDEST_LOAD];
-  if (LIKELY(!settle(address, size, (uptr)__builtin_return_address(0))) || !suspects_nothing())
+  if (LIKELY(!unpoison_written(address, size, (uptr)__builtin_return_address(0))) || !suspects_nothing())
     return address;
   if (size > sizeof copy) {
     __msan_unpoison(address, size);
@@ -117,7 +117,7 @@ EXPORT void __sanshift_for_poison(void *begin, uptr size) {
 
 // MSan's interceptors test their arguments by this.
 EXPORT long __wrap___msan_test_shadow(const void *begin, uptr size) {
-  if (fill_known && settle(begin, size, (uptr)__builtin_return_address(0)) && suspects_nothing())
+  if (fill_known && unpoison_written(begin, size, (uptr)__builtin_return_address(0)) && suspects_nothing())
     return -1;
   return __real___msan_test_shadow(begin, size);
 }

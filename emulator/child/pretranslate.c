@@ -6,22 +6,22 @@
 
 static uptr home;
 
-HANDLER static void on_rehearsed(int signal, siginfo_t *info, void *context) {
+HANDLER static void on_pretranslated(int signal, siginfo_t *info, void *context) {
   (void)signal, (void)info;
-  uptr next = HYPER(SERVICE_REHEARSE, 0);
+  uptr next = HYPER(SERVICE_PRETRANSLATE, 0);
   home = home ? home : context_code(context);
   context_jump(context, next ? next : home);
 }
 
-void code_hand_down(void) {
+void code_warm_up(void) {
   // A worker may have run what is no code here.
   static const int signals[] = {FAULT_SIGNAL, SIGSEGV, SIGBUS};
   struct kernel_action actions[COUNT_OF(signals)];
   u64 mask = 0, others = ~0ull;
-  if (!HYPER(SERVICE_HAS_NEWS, 0))
+  if (!HYPER(SERVICE_HAS_UNTRANSLATED, 0))
     return;
   for (uptr i = 0; i < COUNT_OF(signals); i++) {
-    install_handler(signals[i], on_rehearsed, 0, &actions[i]);
+    install_handler(signals[i], on_pretranslated, 0, &actions[i]);
     others &= ~signal_bit(signals[i]);
   }
   SYS(rt_sigprocmask, SIG_SETMASK, &others, &mask, 8);

@@ -5,14 +5,14 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#define MAX_STAND_INS 48
+#define MAX_FAKE_SOCKETS 48
 // Our ends keep out of the way of the program's descriptors, and below those of the fork server.
-#define FIRST_OWN_END (FD_FUZZER_IN - MAX_STAND_INS)
+#define FIRST_OWN_END (FD_FUZZER_IN - MAX_FAKE_SOCKETS)
 #define CLIENT_PORT 49152
 #define TYPE_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
-static struct stand_in stand_ins[MAX_STAND_INS];
-static u32 stand_in_count, stand_ins_lock;
+static struct fake_socket fake_sockets[MAX_FAKE_SOCKETS];
+static u32 fake_socket_count, fake_sockets_lock;
 // As the user would name them.
 static u8 bound_list[120];
 
@@ -21,18 +21,18 @@ static u64 socket_at(long fd) {
   return SYS(fstat, fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
-struct stand_in *stand_in_at(long fd) {
-  u64 inode = stand_in_count ? socket_at(fd) : 0;
-  for (struct stand_in *s = stand_ins; inode && s < stand_ins + stand_in_count; s++)
+struct fake_socket *fake_socket_at(long fd) {
+  u64 inode = fake_socket_count ? socket_at(fd) : 0;
+  for (struct fake_socket *s = fake_sockets; inode && s < fake_sockets + fake_socket_count; s++)
     if (s->inode == inode)
       return s;
   return 0;
 }
 
-static struct stand_in *free_stand_in(void) {
-  if (stand_in_count < MAX_STAND_INS)
-    return &stand_ins[stand_in_count++];
-  for (struct stand_in *s = stand_ins; s < stand_ins + MAX_STAND_INS; s++)
+static struct fake_socket *free_fake_socket(void) {
+  if (fake_socket_count < MAX_FAKE_SOCKETS)
+    return &fake_sockets[fake_socket_count++];
+  for (struct fake_socket *s = fake_sockets; s < fake_sockets + MAX_FAKE_SOCKETS; s++)
     if (s != client.target && s != client.connection && SYS(poll, (&(struct pollfd){s->ours}), 1, 0) == 1) {
       CALL(close, s->ours);
       return s;
@@ -40,19 +40,19 @@ static struct stand_in *free_stand_in(void) {
   return 0;
 }
 
-int stand_in_open(int family, int type, struct stand_in **out) {
+int fake_socket_open(int family, int type, struct fake_socket **out) {
   int pair[2], kind = type & ~TYPE_FLAGS;
   if (CALL(socketpair, AF_UNIX, (kind == SOCK_STREAM ? kind : SOCK_SEQPACKET) | (type & TYPE_FLAGS), 0, pair) < 0)
     return -1;
-  while (__atomic_exchange_n(&stand_ins_lock, 1, __ATOMIC_ACQUIRE))
+  while (__atomic_exchange_n(&fake_sockets_lock, 1, __ATOMIC_ACQUIRE))
     SYS(sched_yield, 0);
-  if ((*out = free_stand_in())) {
+  if ((*out = free_fake_socket())) {
     int ours = (int)CALL(fcntl, pair[1], F_DUPFD_CLOEXEC, FIRST_OWN_END);
     if (ours >= 0)
       CALL(close, pair[1]);
-    **out = (struct stand_in){socket_at(pair[0]), ours >= 0 ? ours : pair[1], family, kind, .address.any = {family}};
+    **out = (struct fake_socket){socket_at(pair[0]), ours >= 0 ? ours : pair[1], family, kind, .address.any = {family}};
   }
-  __atomic_store_n(&stand_ins_lock, 0, __ATOMIC_RELEASE);
+  __atomic_store_n(&fake_sockets_lock, 0, __ATOMIC_RELEASE);
   if (!*out)
     fail("has more than 48 sockets open at once: configure it with fewer");
   return pair[0];
@@ -61,19 +61,19 @@ int stand_in_open(int family, int type, struct stand_in **out) {
 static int network_socket(int family, int type, int protocol) {
   if (family == AF_UNIX || family == AF_NETLINK)
     return (int)CALL(socket, family, type, protocol);
-  return stand_in_open(family, type, &(struct stand_in *){0});
+  return fake_socket_open(family, type, &(struct fake_socket *){0});
 }
 
-static bool is_internet(const struct stand_in *s) { return s->family == AF_INET || s->family == AF_INET6; }
+static bool is_internet(const struct fake_socket *s) { return s->family == AF_INET || s->family == AF_INET6; }
 static u16 port_in(const union address *a) { return __builtin_bswap16(a->v4.sin_port); }
 
 // A local socket is real until it is bound.
-static struct stand_in *replace_local(int fd) {
+static struct fake_socket *replace_local(int fd) {
   int type = 0, family = 0;
   SYS(getsockopt, fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
   SYS(getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-  struct stand_in *s = 0;
-  int made = family == AF_UNIX ? stand_in_open(family, type | (int)(SYS(fcntl, fd, F_GETFL) & O_NONBLOCK), &s) : -1;
+  struct fake_socket *s = 0;
+  int made = family == AF_UNIX ? fake_socket_open(family, type | (int)(SYS(fcntl, fd, F_GETFL) & O_NONBLOCK), &s) : -1;
   if (made >= 0) {
     CALL(dup3, made, fd, SYS(fcntl, fd, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0);
     CALL(close, made);
@@ -82,7 +82,7 @@ static struct stand_in *replace_local(int fd) {
 }
 
 // An abstract name begins with an @, as in the kernel's own lists.
-static void name_of(const struct stand_in *s, u8 name[sizeof block->socket.name]) {
+static void name_of(const struct fake_socket *s, u8 name[sizeof block->socket.name]) {
   const char *path = s->address.local.sun_path;
   if (is_internet(s))
     copy_number(copy_text(name, 8, s->type == SOCK_STREAM ? "tcp:" : "udp:"), port_in(&s->address));
@@ -91,7 +91,7 @@ static void name_of(const struct stand_in *s, u8 name[sizeof block->socket.name]
 }
 
 static int network_bind(int fd, const union address *address, socklen_t size) {
-  struct stand_in *s = stand_in_at(fd);
+  struct fake_socket *s = fake_socket_at(fd);
   if (!s && !(s = replace_local(fd)))
     return (int)CALL(bind, fd, address, size);
   if (s->bound || !address)
@@ -99,7 +99,7 @@ static int network_bind(int fd, const union address *address, socklen_t size) {
   copy_bytes(&s->address, address, smaller(size, sizeof *address));
   s->bound = true;
   if (is_internet(s) && !s->address.v4.sin_port)
-    s->address.v4.sin_port = __builtin_bswap16(CLIENT_PORT + 1 + (s - stand_ins));
+    s->address.v4.sin_port = __builtin_bswap16(CLIENT_PORT + 1 + (s - fake_sockets));
   if (!is_internet(s) && s->family != AF_UNIX)
     return 0;
   u8 name[sizeof block->socket.name], *end = bound_list + text_size((char *)bound_list);
@@ -107,8 +107,8 @@ static int network_bind(int fd, const union address *address, socklen_t size) {
   end = copy_text(end, bound_list + sizeof bound_list - end, *bound_list ? ", " : "");
   copy_text(end, bound_list + sizeof bound_list - end, (char *)name);
   // A program may bind the address only to see whether it can.
-  bool is_taken =
-      client.target && (client.stage != CLIENT_AWAY || SYS(poll, (&(struct pollfd){client.target->ours}), 1, 0) == 0);
+  bool is_taken = client.target &&
+                  (client.stage != CLIENT_NOT_STARTED || SYS(poll, (&(struct pollfd){client.target->ours}), 1, 0) == 0);
   if (!is_taken && same_text((char *)name, (char *)block->socket.name)) {
     client.target = s;
     s->talks_to_client = s->type == SOCK_DGRAM;
@@ -130,7 +130,7 @@ void fail_unbound(const char *what_it_does) {
 }
 
 static int network_listen(int fd, int backlog) {
-  struct stand_in *s = stand_in_at(fd);
+  struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return (int)CALL(listen, fd, backlog);
   if (s->type == SOCK_DGRAM)
@@ -139,12 +139,12 @@ static int network_listen(int fd, int backlog) {
   return 0;
 }
 
-bool is_client_address(const struct stand_in *s, const void *address) {
+bool is_client_address(const struct fake_socket *s, const void *address) {
   return address && is_internet(s) && port_in(address) == CLIENT_PORT;
 }
 
 static int network_connect(int fd, const union address *address, socklen_t size) {
-  struct stand_in *s = stand_in_at(fd);
+  struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return (int)CALL_AND_WAIT(connect, fd, address, size);
   if (s->type == SOCK_STREAM)
@@ -172,14 +172,14 @@ static union address on_loopback(union address a) {
   return a;
 }
 
-void tell_client_address(const struct stand_in *s, void *out, socklen_t *room) {
+void tell_client_address(const struct fake_socket *s, void *out, socklen_t *room) {
   union address a = {.local = {s->family}};
   a.v4.sin_port = is_internet(s) ? __builtin_bswap16(CLIENT_PORT) : 0;
   tell_address(on_loopback(a), out, room);
 }
 
 static int network_getsockname(int fd, void *out, socklen_t *room) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return (int)CALL(getsockname, fd, out, room);
   tell_address(s == client.connection ? on_loopback(s->address) : s->address, out, room);
@@ -187,7 +187,7 @@ static int network_getsockname(int fd, void *out, socklen_t *room) {
 }
 
 static int network_getpeername(int fd, void *out, socklen_t *room) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return (int)CALL(getpeername, fd, out, room);
   if (s != client.connection)
@@ -197,7 +197,7 @@ static int network_getpeername(int fd, void *out, socklen_t *room) {
 }
 
 static int network_setsockopt(int fd, int level, int name, const int *value, socklen_t size) {
-  struct stand_in *s = stand_in_at(fd);
+  struct fake_socket *s = fake_socket_at(fd);
   if (!s)
     return (int)CALL(setsockopt, fd, level, name, value, size);
   s->tells_destination |=
@@ -206,7 +206,7 @@ static int network_setsockopt(int fd, int level, int name, const int *value, soc
 }
 
 static int network_getsockopt(int fd, int level, int name, void *out, socklen_t *room) {
-  const struct stand_in *s = stand_in_at(fd);
+  const struct fake_socket *s = fake_socket_at(fd);
   if (!s || (level == SOL_SOCKET && name != SO_TYPE && name != SO_DOMAIN && name != SO_ACCEPTCONN))
     return (int)CALL(getsockopt, fd, level, name, out, room);
   if (level == IPPROTO_IP && name == IP_OPTIONS)
@@ -218,31 +218,31 @@ static int network_getsockopt(int fd, int level, int name, void *out, socklen_t 
 }
 
 // A local stand-in has no file.
-static bool names_stand_in(const char *path) {
-  for (const struct stand_in *s = stand_ins; path && s < stand_ins + stand_in_count; s++)
+static bool names_fake_socket(const char *path) {
+  for (const struct fake_socket *s = fake_sockets; path && s < fake_sockets + fake_socket_count; s++)
     if (s->family == AF_UNIX && *path && same_text(path, s->address.local.sun_path))
       return true;
   return false;
 }
 
 static int network_chmod(const char *path, mode_t mode) {
-  return names_stand_in(path) ? 0 : (int)CALL(fchmodat, AT_FDCWD, path, mode);
+  return names_fake_socket(path) ? 0 : (int)CALL(fchmodat, AT_FDCWD, path, mode);
 }
 
 static int network_chown(const char *path, uid_t user, gid_t group) {
-  return names_stand_in(path) ? 0 : (int)CALL(fchownat, AT_FDCWD, path, user, group);
+  return names_fake_socket(path) ? 0 : (int)CALL(fchownat, AT_FDCWD, path, user, group);
 }
 
-const struct diversion socket_diversions[] = {
-    DIVERT(socket),
-    DIVERT(bind),
-    DIVERT(listen),
-    DIVERT(connect),
-    DIVERT(getsockname),
-    DIVERT(getpeername),
-    DIVERT(setsockopt),
-    DIVERT(getsockopt),
-    DIVERT(chmod),
-    DIVERT(chown),
+const struct redirect socket_redirects[] = {
+    REDIRECT(socket),
+    REDIRECT(bind),
+    REDIRECT(listen),
+    REDIRECT(connect),
+    REDIRECT(getsockname),
+    REDIRECT(getpeername),
+    REDIRECT(setsockopt),
+    REDIRECT(getsockopt),
+    REDIRECT(chmod),
+    REDIRECT(chown),
     {0},
 };

@@ -19,7 +19,7 @@ static void *our_function(const u8 *name) {
   return dlsym(RTLD_DEFAULT, (char *)alias);
 }
 
-void divert_functions(uptr bias) {
+void redirect_functions(uptr bias) {
   const struct own_function *all = block->guest.own_functions;
   for (const struct own_function *d = all; d < all + MAX_OWN_FUNCTIONS && d->address; d++) {
     u8 *function = (u8 *)(bias + (uptr)d->address), *ours = our_function(d->name);
@@ -37,7 +37,7 @@ void divert_functions(uptr bias) {
   }
 }
 
-bool resume_diverted(ucontext_t *context) {
+bool resume_redirected(ucontext_t *context) {
   for (const struct trapped *t = trapped; t < trapped + trapped_count; t++) {
     if (t->function == trapped_function(context)) {
       context_jump(context, t->ours);

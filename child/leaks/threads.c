@@ -89,13 +89,13 @@ static const char *text_after(const char *text, const char *label) {
 }
 
 // A thread that is starting or ending blocks all signals, and so does an emulator's own.
-static bool can_hear(int thread) {
+static bool can_be_stopped(int thread) {
   char status[4096];
   u64 blocked;
   if (!read_of_task(thread, "/status", status, sizeof status) || *text_after(status, "State:\t") == 'Z')
     return false;
   parse_wide_hex(text_after(status, "SigBlk:\t"), &blocked);
-  return (blocked & host.deaf_mask) != host.deaf_mask;
+  return (blocked & host.stop_signal_mask) != host.stop_signal_mask;
 }
 
 // The file has the call's number first, and the pc last.
@@ -111,7 +111,7 @@ static void note_call(struct stop *s) {
 
 static void ask_to_stop(int thread) {
   struct stop *s = stop_of(thread);
-  if (thread == SYS(gettid, 0) || (s && __atomic_load_n(&s->stopped, __ATOMIC_ACQUIRE)) || !can_hear(thread))
+  if (thread == SYS(gettid, 0) || (s && __atomic_load_n(&s->stopped, __ATOMIC_ACQUIRE)) || !can_be_stopped(thread))
     return;
   stopping->awaited = true;
   if (s || stopping->count == MAX_THREADS)

@@ -28,14 +28,14 @@ static void note_helper(int pid) {
   helpers[helper_count++] = pid;
 }
 
-bool strays_adopt(void) {
+bool orphans_adopt(void) {
   if (has_child(P_ALL, 0))
     each_number_in(ALL_PROCESSES, note_helper);
   HOST_SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
   return helper_count;
 }
 
-static void end_stray(int pid) {
+static void kill_orphan(int pid) {
   for (uptr i = 0; i < helper_count; i++)
     if (helpers[i] == pid)
       return;
@@ -47,12 +47,12 @@ static void end_stray(int pid) {
   }
 }
 
-void strays_end(bool helpers_too) {
+void orphans_kill(bool helpers_too) {
   if (helpers_too)
     helper_count = 0;
   // The children of each come to us in turn.
   for (found = true; found && has_child(P_ALL, 0);) {
     found = false;
-    each_number_in(ALL_PROCESSES, end_stray);
+    each_number_in(ALL_PROCESSES, kill_orphan);
   }
 }

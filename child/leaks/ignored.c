@@ -6,12 +6,12 @@
 
 static THREAD_LOCAL uptr disabled_depth;
 
-// With `if_spared`, only if a rule says so.
-static void ignore_around(uptr address, bool if_spared) {
+// With `if_suppressed`, only if a rule says so.
+static void ignore_around(uptr address, bool if_suppressed) {
   struct allocation a;
   lock(&heap_lock);
-  if (heap_find(address, &a) && !a.freed && address - a.begin < larger(a.size, 1) && a.age != AGE_IGNORED &&
-      (!if_spared || was_spared(a.allocated_at))) {
+  if (heap_find(address, &a) && !a.freed && address - a.begin < larger(a.size, 1) && a.epoch != EPOCH_IGNORED &&
+      (!if_suppressed || was_suppressed(a.allocated_at))) {
     heap_ignore(&a);
     note_ignored(a.begin);
   }
@@ -19,12 +19,12 @@ static void ignore_around(uptr address, bool if_spared) {
 }
 
 static void leaks_ignore(const void *pointer) {
-  if (finding_leaks)
+  if (detects_leaks)
     ignore_around((uptr)pointer, false);
 }
 
 // The loader keeps its pointers in memory of its own, and in the stacks of threads that have ended.
-void leaks_note_birth(uptr pointer, uptr caller) {
+void leaks_note_allocation(uptr pointer, uptr caller) {
   if (disabled_depth || holds(loader_range, caller))
     ignore_around(pointer, false);
   else if (records_stacks && block->leak_rules.count)
@@ -36,20 +36,20 @@ bool leaks_are_disabled(void) { return disabled_depth; }
 EXPORT void __lsan_disable(void) { disabled_depth++; }
 
 EXPORT void __lsan_enable(void) {
-  if (!disabled_depth-- && finding_leaks)
+  if (!disabled_depth-- && detects_leaks)
     fail("has called __lsan_enable more often than __lsan_disable: pair the calls");
 }
 
 EXPORT void __lsan_register_root_region(uptr begin, uptr size) {
   lock(&heap_lock);
-  if (finding_leaks)
+  if (detects_leaks)
     regions_add((struct range){begin, begin + size});
   unlock(&heap_lock);
 }
 
 EXPORT void __lsan_unregister_root_region(uptr begin, uptr size) {
   lock(&heap_lock);
-  bool known = !finding_leaks || regions_remove((struct range){begin, begin + size});
+  bool known = !detects_leaks || regions_remove((struct range){begin, begin + size});
   unlock(&heap_lock);
   if (!known)
     fail("has unregistered a root region that it never registered: give the same address and size to both calls");
@@ -71,7 +71,7 @@ static u32 unjoined_lock;
 void leaks_keep_result(void *result) {
   pthread_attr_t attributes;
   int state = PTHREAD_CREATE_DETACHED;
-  if (finding_leaks && holds((struct range){heap.begin, heap.end}, (uptr)result) &&
+  if (detects_leaks && holds((struct range){heap.begin, heap.end}, (uptr)result) &&
       pthread_getattr_np(pthread_self(), &attributes) == 0) {
     pthread_attr_getdetachstate(&attributes, &state);
     pthread_attr_destroy(&attributes);

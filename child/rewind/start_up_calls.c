@@ -4,18 +4,18 @@
 
 #include <fcntl.h>
 
-#define MAX_LOOKS 4096
+#define MAX_SEEN_FILES 4096
 #define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 
-static struct looks {
+static struct seen_files {
   bool stale;
   uptr count;
-  u64 names[MAX_LOOKS];
-} *looks;
+  u64 names[MAX_SEEN_FILES];
+} *seen_files;
 
-void looks_snapshot(void) { looks = reserve_kept(sizeof *looks); }
-void looks_forget(void) { looks->count = 0; }
-bool looks_are_stale(void) { return looks->stale; }
+void seen_files_snapshot(void) { seen_files = reserve_kept(sizeof *seen_files); }
+void seen_files_forget(void) { seen_files->count = 0; }
+bool seen_files_are_stale(void) { return seen_files->stale; }
 
 // Of the last part only, since a file has many paths.
 static u64 hash_of_name(const char *path) {
@@ -35,17 +35,17 @@ static void note_changed(long path) {
   if (!readable(round_down(path, sizeof path)) || same_text((const char *)path, "/dev/null"))
     return;
   u64 name = hash_of_name((const char *)path);
-  if (!is_listed(name, looks->names, looks->count))
+  if (!is_listed(name, seen_files->names, seen_files->count))
     return;
   struct late_snapshot *late = &block->late;
-  looks->stale = true;
+  seen_files->stale = true;
   if (late->changing_count < MAX_CHANGING)
     late->changing[late->changing_count++] = name;
   else
     late->refused = true;
 }
 
-void looks_note_change(const struct call *c) {
+void seen_files_note_change(const struct call *c) {
   const long *a = c->arguments;
   switch (c->number) {
   case SYS_open:
@@ -108,16 +108,14 @@ static bool may_read(int fd) {
 }
 
 // A server has its log, and its file with a pid. No fresh run of it could tell that those were written only once.
-static bool may_keep_records(void) { return *block->socket.name && !block->late.no_channels; }
+static bool may_write_logs(void) { return *block->socket.name && !block->late.no_channels; }
 
 static bool may_write(int fd) {
-  return descriptor_is_null(fd) || (may_keep_records() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
+  return descriptor_is_null(fd) || (may_write_logs() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
 }
 
 // What the start-up prints is repeated on the descriptors as it leaves them.
-static bool may_replace(int fd) {
-  return fd > 2 || (may_keep_records() && !input_has_file() && !start_up_has_printed());
-}
+static bool may_replace(int fd) { return fd > 2 || (may_write_logs() && !input_has_file() && !start_up_has_printed()); }
 
 static bool may_look_up(long folder, long path) {
   if (!readable(round_down(path, sizeof path)) || names_input(path))
@@ -127,24 +125,24 @@ static bool may_look_up(long folder, long path) {
   u64 name = hash_of_name((const char *)path);
   if (is_listed(name, block->late.changing, smaller(block->late.changing_count, MAX_CHANGING)))
     return false;
-  if (!is_listed(name, looks->names, looks->count)) {
-    if (looks->count == MAX_LOOKS)
+  if (!is_listed(name, seen_files->names, seen_files->count)) {
+    if (seen_files->count == MAX_SEEN_FILES)
       return false;
-    looks->names[looks->count++] = name;
+    seen_files->names[seen_files->count++] = name;
   }
   // Another path may lead to the input.
-  memory_file_materialise();
+  memory_file_make_real();
   struct stat file = {0};
   return SYS(newfstatat, folder, path, &file, 0) < 0 || (is_plain_file(&file) && !is_the_input(&file));
 }
 
 static bool may_open(long folder, long path, long flags) {
-  uptr known = looks->count;
+  uptr known = seen_files->count;
   if (!may_look_up(folder, path))
     return false;
-  bool is_record = flags & O_APPEND ? (flags & O_ACCMODE) == O_WRONLY : (flags & O_TRUNC) && looks->count > known;
+  bool is_log = flags & O_APPEND ? (flags & O_ACCMODE) == O_WRONLY : (flags & O_TRUNC) && seen_files->count > known;
   return !(flags & WRITING) || same_text((const char *)path, "/dev/null") ||
-         (may_keep_records() && is_record && !(flags & O_EXCL));
+         (may_write_logs() && is_log && !(flags & O_EXCL));
 }
 
 static bool may_limit(struct limit_call l) {
@@ -203,7 +201,7 @@ bool may_precede_snapshot(const struct call *c) {
   case SYS_fchmod:
     return may_write(fd);
   case SYS_unlink: // of what the last run has left
-    return may_keep_records() && may_look_up(AT_FDCWD, a[0]);
+    return may_write_logs() && may_look_up(AT_FDCWD, a[0]);
   case SYS_fcntl:
     return (int)a[1] == F_GETFD || (int)a[1] == F_GETFL || ((int)a[1] == F_SETFD && fd > 2) ||
            ((int)a[1] == F_SETFL && descriptor_is_new(fd));
