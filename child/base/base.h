@@ -72,6 +72,16 @@ _Noreturn void fail(const char *message);
 void print_text(const char *text);
 long read_through_signals(int fd, void *to, uptr size);
 
+// Spin locks, which cost nothing until the program starts a thread.
+INLINE void lock(u32 *word) {
+  if (UNLIKELY(!is_single_threaded()))
+    while (__atomic_exchange_n(word, 1, __ATOMIC_ACQUIRE))
+      SYS(sched_yield, 0);
+}
+INLINE void unlock(u32 *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
+
+#define STACK_POINTER() ((uptr)__builtin_frame_address(0))
+
 // The kernel reads a signal mask before it rejects the operation.
 INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, (u8 *)word, 0, 8) != -EFAULT; }
 

@@ -1,7 +1,7 @@
 // Fake frames. A function that takes its variables' addresses keeps them here, and poisons
 // them as it returns. Each thread has a ring for each size, which is as large as ASan's, so a
 // frame stays poisoned as long. An input begins at the start of each ring, and pays for what it uses.
-#include "child/heap/runtime.h"
+#include "child/compiled/compiled.h"
 
 #define FRAME_CLASSES 11
 #define LEAST_FRAME_LOG 6

@@ -1,8 +1,7 @@
 // Poison on the stack: frames and allocas as ASan's pass lays them out, and
 // the clearing of frames that are left without returning.
-#include "child/heap/heap.h"
-#include "child/heap/runtime.h"
-#include "child/replace/replace.h"
+#include "child/compiled/compiled.h"
+#include "child/libc/hooks.h"
 
 #include <signal.h>
 #include <stdarg.h>

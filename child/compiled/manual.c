@@ -1,5 +1,6 @@
 // The sanitizer interface that programs call themselves.
 #include "child/heap/heap.h"
+#include "child/program/hooks.h"
 
 // How many bytes at the start of the granule around an address may be touched.
 static uptr addressable_prefix(uptr address) {

@@ -1,5 +1,4 @@
 // Metadata must not outlive the memory that it describes.
-#include "child/replace/replace.h"
 #include "child/rewind/rewind.h"
 
 #include <stdarg.h>

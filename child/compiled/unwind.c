@@ -1,5 +1,5 @@
 // Call stacks: quick ones for allocations, and an exact one for a finding.
-#include "child/heap/runtime.h"
+#include "child/compiled/compiled.h"
 
 #include <unwind.h>
 

@@ -20,7 +20,7 @@ static THREAD_LOCAL struct finding *being_recorded;
 static u32 own_ticket;
 
 // The allocation nearest to an address, which may lie in an unused chunk.
-bool heap_describe(uptr address, struct object *out) {
+static bool heap_describe(uptr address, struct object *out) {
   struct allocation nearest = {0}, a;
   uptr distance = ~0ul;
   for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {

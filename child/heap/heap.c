@@ -35,7 +35,8 @@ struct unit {
 };
 
 struct heap heap;
-u32 heap_lock;
+bool runtime_started, detects_leaks, program_handles_faults;
+u32 heap_lock, store_lock;
 static struct size_class classes[CLASS_COUNT];
 static struct unit *units;
 static struct header *headers_apart;

@@ -1,8 +1,6 @@
 // The allocation functions of C, and what counts as their misuse.
 #include "child/heap/heap.h"
-
-#include "child/base/runtime_hooks.h"
-#include "child/replace/replace.h"
+#include "child/identity/hooks.h"
 
 #include <errno.h>
 

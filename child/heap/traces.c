@@ -1,5 +1,5 @@
 // Keeps the call stacks of allocations.
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 
 #define BUCKETS 16384
 

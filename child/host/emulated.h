@@ -2,6 +2,7 @@
 // QEMU, and asks our plugin for what would be slow or wrong if it were emulated.
 #pragma once
 
+#include "child/host/hooks.h"
 #include "child/host/services.h"
 
 #include <errno.h>
@@ -30,8 +31,6 @@ static const struct host host = {
 // A library has no .preinit_array.
 #define START_SECTION ".init_array.2"
 
-// The plugin sets it at the first clone of a thread, whichever libc makes that.
-extern volatile u8 guest_has_threads;
 INLINE bool is_single_threaded(void) { return !guest_has_threads; }
 
 INLINE long hypercall(long service, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {

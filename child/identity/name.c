@@ -1,7 +1,6 @@
 // The program's own path, by which it finds its data and its plugins.
+#include "child/identity/hooks.h"
 #include "child/identity/identity.h"
-
-#include "child/base/runtime_hooks.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,6 +1,5 @@
 // What is no leak although no root leads to it: by the program's word, by a rule, or because libc holds it.
 #include "child/leaks/leaks.h"
-#include "child/replace/replace.h"
 
 #include <pthread.h>
 

@@ -7,6 +7,15 @@
 
 INLINE bool roots_include(u32 places) { return block->options.leaks.roots & places; }
 
+// search.c
+void leaks_start(void);
+void leaks_start_with_libc(void);
+void leaks_snapshot(void);
+
+// ignored.c
+// Whether this thread is between __lsan_disable and __lsan_enable.
+bool leaks_are_disabled(void);
+
 // modules.c: the loaded files, as of the last refresh.
 struct loaded {
   struct range whole;

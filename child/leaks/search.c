@@ -1,13 +1,11 @@
 // When to search, and how much: at exit, after each round of a harness's loop, and when the program asks.
 #include "child/leaks/leaks.h"
-#include "child/replace/replace.h"
+#include "child/network/hooks.h"
 
 #include <link.h>
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *module);
 __attribute__((weak, visibility("default"))) int __lsan_is_turned_off(void);
-
-bool detects_leaks;
 
 // Where the frames begin that were live when this thread began to exit.
 static THREAD_LOCAL struct range exit_registers;

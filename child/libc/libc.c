@@ -2,7 +2,6 @@
 // one touches stands in libc.def.
 #include "child/libc/libc.h"
 
-#include "child/heap/heap.h"
 #include "child/identity/identity.h"
 
 #include <limits.h>
@@ -21,20 +20,6 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-static void *slow_set(void *to, int value, size_t size) {
-  set_bytes(to, value, size);
-  return to;
-}
-
-static void *slow_copy(void *to, const void *from, size_t size) {
-  if ((uptr)to - (uptr)from >= size)
-    copy_bytes(to, from, size);
-  else
-    while (size--)
-      ((volatile u8 *)to)[size] = ((const u8 *)from)[size];
-  return to;
-}
-
 static size_t slow_length(const char *text, size_t limit) {
   size_t length = 0;
   while (length < limit && text[length])
@@ -42,9 +27,7 @@ static size_t slow_length(const char *text, size_t limit) {
   return length;
 }
 
-// The slow ones serve until libc can be asked for its own.
-void *(*fast_set)(void *, int, size_t) = slow_set;
-void *(*fast_copy)(void *, const void *, size_t) = slow_copy;
+// The slow one serves until libc can be asked for its own.
 static size_t (*fast_length)(const char *, size_t) = slow_length;
 
 void libc_start(void) {

@@ -1,11 +1,32 @@
-// The words in which libc.def and the format checks say what a call touches.
+// Replacements of libc's functions: checks of the memory that they touch, signals and threads.
 #pragma once
 
-#include "child/heap/runtime.h"
-#include "child/replace/replace.h"
+#include "child/heap/heap.h"
+#include "child/libc/hooks.h"
 
 #include <stdarg.h>
 #include <wchar.h>
+
+// threads.c
+// Set in a process that the program has forked.
+extern bool in_forked_child;
+// These count the first thread and those of pthread_create, for as long as they run the program's code.
+extern u32 threads_running;
+extern THREAD_LOCAL bool thread_is_running;
+void threads_start(void);
+
+// signals.c
+extern bool program_has_handlers;
+// Under an emulator, some of the program's functions reach ours by a trap, whose handler therefore has to stay.
+extern bool traps_functions;
+void signals_start(void);
+// Makes deadly signals record a finding even in a run that explains nothing else, since a race may never show again.
+void signals_watch_for_races(void);
+uptr signal_stack_start(void);
+void signal_stack_stop(uptr stack);
+
+// libc.c
+void libc_start(void);
 
 // The length of a string of `unit`-byte characters, up to a limit. Checks nothing.
 uptr text_length(const void *text, uptr unit, uptr limit);
@@ -23,26 +44,3 @@ struct output {
 };
 struct output watch_output(const void *begin, uptr limit);
 void check_output(const char *function, struct output output, uptr written);
-
-// A fuzzer makes words for its inputs of what these functions are given. libFuzzer defines them, or the folder guided.
-typedef void text_hook(void *caller, const char *a, const char *b, int result),
-    bounded_hook(void *caller, const void *a, const void *b, size_t n, int result),
-    search_hook(void *caller, const char *text, const char *part, const char *result);
-text_hook __sanitizer_weak_hook_strcmp, __sanitizer_weak_hook_strcasecmp;
-bounded_hook __sanitizer_weak_hook_memcmp, __sanitizer_weak_hook_strncmp, __sanitizer_weak_hook_strncasecmp;
-search_hook __sanitizer_weak_hook_strstr, __sanitizer_weak_hook_strcasestr;
-void __sanitizer_weak_hook_memmem(void *caller, const void *a, size_t n, const void *b, size_t m, void *result);
-
-// Both leave the arguments as they are.
-void check_print_arguments(const char *function, const void *format, uptr unit, va_list arguments);
-
-struct scan {
-  uptr count;
-  struct scan_target {
-    struct output output;
-    uptr size; // of the value, or of one character of a string
-    bool is_text, counts;
-  } targets[32];
-};
-void watch_scan(const char *function, struct scan *scan, const void *format, uptr unit, va_list arguments);
-void check_scan(const char *function, const struct scan *scan, int assigned);

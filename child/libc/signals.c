@@ -1,12 +1,11 @@
 // Turns deadly signals into findings, and notes the program's own handlers.
-#include "child/heap/runtime.h"
-#include "child/replace/replace.h"
+#include "child/libc/libc.h"
 
 #include <signal.h>
 
 #define SIGNAL_STACK_SIZE KIB(128)
 
-bool program_has_handlers, program_handles_faults, traps_functions;
+bool program_has_handlers, traps_functions;
 static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {

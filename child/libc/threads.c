@@ -1,11 +1,9 @@
 // Threads and forks: each thread is counted, knows its stack, and leaves it clean.
-#include "child/heap/heap.h"
-#include "child/replace/replace.h"
+#include "child/libc/libc.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-THREAD_LOCAL u32 thread_number;
 bool in_forked_child;
 
 u32 threads_running;
@@ -18,8 +16,6 @@ struct thread_start {
   void *argument;
   u32 number;
 };
-
-void __sanshift_clear_below(uptr sp);
 
 // A search for leaks holds the lock, and so finds the count and the threads' own word in agreement.
 static void set_running(bool running) {

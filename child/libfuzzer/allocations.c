@@ -1,5 +1,6 @@
 // What libFuzzer wants to know of the heap: of a request over its limit, and whether an input has kept
 // more blocks than it freed, upon which it looks for leaks. It need not hear of each block for that.
+#include "child/leaks/leaks.h"
 #include "child/libfuzzer/libfuzzer.h"
 
 // -malloc_limit_mb can be no lower.

@@ -1,4 +1,5 @@
 // Stands between libFuzzer and each input.
+#include "child/compiled/compiled.h"
 #include "child/libfuzzer/libfuzzer.h"
 
 typedef int target(const u8 *data, uptr size);

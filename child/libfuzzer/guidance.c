@@ -1,7 +1,7 @@
 // Counters and comparisons.
-#include "child/libfuzzer/libfuzzer.h"
-
 #include "child/gate/gate.h"
+#include "child/libfuzzer/libfuzzer.h"
+#include "child/program/hooks.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,6 @@
 // What libFuzzer asks of a sanitizer, and only the parent can tell: all that takes names, and the oracles' word.
-#include "child/libfuzzer/libfuzzer.h"
-
 #include "child/gate/gate.h"
+#include "child/libfuzzer/libfuzzer.h"
 
 #include <dlfcn.h>
 

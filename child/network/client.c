@@ -1,4 +1,5 @@
 // The client. It sends the input's messages one by one, each when the program is ready for it, and prints the replies.
+#include "child/network/hooks.h"
 #include "child/network/network.h"
 
 #include <fcntl.h>
@@ -7,8 +8,6 @@
 
 #define MAX_BY_HAND MIB(128)
 #define MAX_DATAGRAM 65507ul
-
-void __lsan_do_leak_check(void) __attribute__((weak));
 
 struct client client;
 

@@ -3,7 +3,7 @@
 // A fork copies no page tables of a file's mapping, unless it has been written
 // to, and each worker then faults the code in again. One write changes that, and
 // copying the entries is the cheaper.
-#include "child/server/server.h"
+#include "child/server/hooks.h"
 
 #include <link.h>
 

@@ -1,10 +1,9 @@
 // Coverage. Each module counts edges in an array of its own, and the fuzzer's
 // map is laid over those arrays, so a count needs no pointer to the map.
+#include "child/program/hooks.h"
 #include "child/server/server.h"
 
 #include <dlfcn.h>
-
-u8 *edge_map;
 
 // Offset 0 is the program's. The linker puts its array between these.
 extern u8 __sanshift_edges_begin[], __sanshift_edges_end[];

@@ -1,4 +1,5 @@
 // What afl-clang-fast's macros and libFuzzer-style drivers call.
+#include "child/program/hooks.h"
 #include "child/server/server.h"
 
 #include <stdlib.h>
@@ -7,10 +8,6 @@
 // A quick input cannot have taken much memory, so few of those ask the kernel.
 #define QUICK_NS 200000
 #define USAGE_EVERY 32
-
-void __asan_poison_memory_region(uptr begin, uptr size) __attribute__((weak));
-void __asan_unpoison_memory_region(uptr begin, uptr size) __attribute__((weak));
-void __msan_unpoison(const void *begin, uptr size) __attribute__((weak));
 
 // __AFL_FUZZ_INIT() defines this as 1.
 REPLACEABLE int __afl_sharedmem_fuzzing;

@@ -2,6 +2,22 @@
 
 #include <dlfcn.h>
 
+static void *slow_set(void *to, int value, size_t size) {
+  set_bytes(to, value, size);
+  return to;
+}
+
+static void *slow_copy(void *to, const void *from, size_t size) {
+  if ((uptr)to - (uptr)from >= size)
+    copy_bytes(to, from, size);
+  else
+    while (size--)
+      ((volatile u8 *)to)[size] = ((const u8 *)from)[size];
+  return to;
+}
+
+void *(*fast_set)(void *, int, size_t) = slow_set, *(*fast_copy)(void *, const void *, size_t) = slow_copy;
+
 static void *find_original(const char *name) {
 #ifdef STOCK
   u8 interceptor[64] = "__interceptor_";

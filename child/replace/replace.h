@@ -10,6 +10,9 @@ void *next_default(const char *name);
 // Looks all originals up, so that no worker has to.
 void originals_start(void);
 
+// memset and memmove with no checks. They are libc's own once libc_start has run, and simple loops before that.
+extern void *(*fast_set)(void *, int, size_t), *(*fast_copy)(void *, const void *, size_t);
+
 struct original {
   const char *name;
   void *function;

@@ -1,5 +1,8 @@
 // The allow-list of a rewinding worker: what it takes to undo each system call.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,6 +1,7 @@
 // Channels: the pipes, sockets and sets of events that a start-up has made. A late snapshot holds them if nothing
 // waits in them, and what an input leaves there is taken out. If that will not do, start-ups end before the first.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -27,7 +28,7 @@ static struct channels {
 
 void channels_snapshot(void) { channels = reserve_kept(sizeof *channels); }
 bool channels_are_held(void) { return channels->count; }
-bool channel_is_held(long fd) { return (uptr)fd < FD_FUZZER_IN && channels->held[fd]; }
+static bool channel_is_held(long fd) { return (uptr)fd < FD_FUZZER_IN && channels->held[fd]; }
 
 static bool is_channel(int fd) {
   struct stat file = {0};

@@ -1,8 +1,6 @@
 // After a late snapshot, monotonic clocks go on from where the start-up has left them. Otherwise each
 // input would find the program's timers run out. The time of day stays true.
-#include "child/rewind/rewind.h"
-
-#include "child/replace/replace.h"
+#include "child/rewind/process.h"
 
 #include <linux/futex.h>
 #include <time.h>

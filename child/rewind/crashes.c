@@ -1,6 +1,6 @@
 // A familiar crash ends its input as an exit does, and costs neither a new worker nor a confirming fork.
 #include "child/gate/gate.h"
-#include "child/rewind/rewind.h"
+#include "child/rewind/process.h"
 
 #define FAULTS                                                                                                         \
   (signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL) | signal_bit(SIGTRAP))

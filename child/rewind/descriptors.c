@@ -1,6 +1,7 @@
 // The program's descriptors. It sees only those below ours, as a forked worker
 // would, so closing every descriptor does us no harm.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,5 +1,7 @@
 // The mappings that an input has made, and the protections that it has changed.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
 
 #define MAX_MADE 1024
 #define MAX_CHANGES 256

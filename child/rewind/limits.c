@@ -1,5 +1,6 @@
 // Resource limits. A hard one that has been lowered cannot be raised again, so that is only pretended.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <errno.h>
 #include <time.h>

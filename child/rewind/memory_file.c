@@ -1,7 +1,7 @@
 // Serves the input file from memory. Opening, reading and seeking need no kernel,
 // and the file is not even written. At the first call that might tell the
 // difference, the file and its descriptors are made real.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

@@ -4,7 +4,8 @@
 // the kernel's pagemap tells which it has come to own. Such a page is "hot", and
 // is restored after every input. Writing any other page takes a fault, so the
 // pagemap is read again only when the count of faults has moved.
-#include "child/rewind/rewind.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <sched.h>

@@ -1,7 +1,8 @@
 // Signals, timers, the working directory and the umask.
 //
 // The signals of the trap and of orders to threads are kept out of every mask.
-#include "child/rewind/rewind.h"
+#include "child/rewind/process.h"
+#include "child/rewind/files.h"
 
 #include <fcntl.h>
 #include <signal.h>

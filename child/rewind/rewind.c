@@ -1,6 +1,9 @@
 // The life of a rewinding worker. All that is not the program runs on a stack of
 // its own, so the program's stack can be restored like any other memory.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <sys/wait.h>
 

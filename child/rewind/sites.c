@@ -1,6 +1,6 @@
 // A trap is slow, so each place that makes a system call is patched, on its
 // first trap, to jump to handle_call directly.
-#include "child/rewind/rewind.h"
+#include "child/rewind/process.h"
 
 #include ARCH_SITES
 

@@ -3,7 +3,7 @@
 //
 // libc maps a stack inaccessible, and then opens all but its guard. Any other call that
 // concerns one makes it an ordinary mapping again, or unmaps it if this input has no claim on it.
-#include "child/rewind/rewind.h"
+#include "child/rewind/memory.h"
 
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK)
 #define MAX_WIPED KIB(128)

@@ -1,5 +1,7 @@
 // Calls that start a thread or a process. Each is made in the trap's handler, where all registers are known.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,7 +1,9 @@
 // The late snapshot. A program's start-up lasts until its first call that touches the input, or that a
 // later input would have to make again. Once a worker has spent more on start-ups than a snapshot
 // costs, it takes another there. Each later input begins with the start-up's coverage and output.
-#include "child/rewind/rewind.h"
+#include "child/rewind/start_up.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #define SNAPSHOT_NS 3000000ul
 // The snapshot has this long before the input's clock starts, on top of ten start-ups.
@@ -41,7 +43,7 @@ bool start_up_adopt(void) {
   return true;
 }
 
-bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
+static bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
 bool start_up_has_printed(void) { return start_up->output_size; }
 
 static void repeat_start_up(void) {

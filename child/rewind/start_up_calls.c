@@ -1,6 +1,8 @@
 // Which calls may come before a late snapshot: those that only look, at anything but the input,
 // and those whose effects a snapshot holds. A file that inputs change is known by its name, and is not looked at.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <fcntl.h>
 

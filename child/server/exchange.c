@@ -1,10 +1,11 @@
 // Requests and answers. An input comes from the parent or, under a lease,
 // straight from the fuzzer.
+#include "child/gate/gate.h"
 #include "child/server/server.h"
 
-#include "child/gate/gate.h"
-
 #include <sched.h>
+
+u8 *edge_map;
 
 static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
 

@@ -1,8 +1,7 @@
 // The fork server inside a variant: the template, and its workers.
 #pragma once
 
-#include "child/base/base.h"
-#include "child/base/runtime_hooks.h"
+#include "child/server/hooks.h"
 
 #include <sys/resource.h>
 #include <time.h>
@@ -14,12 +13,11 @@ extern bool serving;
 void serve(void);
 
 // start.c
-typedef int main_function(int argc, char **argv, char **envp);
 main_function __sanshift_main;
-// What libc is to call in the place of the function that the start files name.
-main_function *entry_for(main_function *main);
 
 // exchange.c: requests and answers.
+// The fuzzer's coverage map, or null.
+extern u8 *edge_map;
 _Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);
@@ -41,22 +39,6 @@ bool lease_answer(int status);
 bool orphans_adopt(void);
 // Children from before the snapshot are no strays, but the program's helpers.
 void orphans_kill(bool helpers_too);
-
-// edges.c
-extern u8 *edge_map;
-void edges_attach(void);
-// Sends further coverage nowhere, until edges_resume.
-void edges_detach(void);
-void edges_resume(void);
-
-// The folder libfuzzer: a library that was not linked for that variant has only our counters.
-void libfuzzer_add_library(uptr begin, uptr end);
-
-// The folder network.
-void network_start(void);
-
-// code.c, or the emulator's rehearsal.c: spares workers the cost of their first use of code.
-void code_warm_up(void);
 
 // early.c
 extern struct early {
@@ -97,20 +79,5 @@ void loop_record_clear(void);
 bool loop_record_has_room(void);
 void loop_record_input(void);
 
-// harness.c
-void harness_start(void);
-void harness_begin_input(void);
-
 #define SECOND 1000000000ull
 INLINE u64 in_nanoseconds(struct timespec time) { return time.tv_sec * SECOND + time.tv_nsec; }
-
-// The folder rewind, or no_rewind.c in a stock sanitizer's variant.
-// In monotonic nanoseconds.
-u64 now(void);
-void rewind_reserve(void);
-// Takes the snapshot, and calls become_worker. Returns for each input.
-void rewind_from_here(void (*become_worker)(void));
-// The input is about to be used without a system call. A late snapshot may lie here.
-void rewind_end_start_up(void);
-// Whether the input can stay in memory until the program needs a real file.
-bool rewind_takes_input(void);

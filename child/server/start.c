@@ -1,7 +1,6 @@
 // A variant's way in: before the program's constructors, and before its main.
-#include "child/server/server.h"
-
 #include "child/identity/identity.h"
+#include "child/server/server.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -50,11 +49,6 @@ __attribute__((section(".init_array.2")))
 __attribute__((section(START_SECTION)))
 #endif
 __attribute__((used)) static void (*start_entry)(int, char **, char **) = start;
-
-// The start files call __sanshift_main in its place.
-int program_main(int argc, char **argv, char **envp) __asm__("main");
-
-void __sanshift_self_test(unsigned index);
 
 static int enter_main(int argc, char **argv, char **envp) {
   if (block->options.self_test) {
@@ -105,6 +99,3 @@ static int start_libc(int argc, char **argv, char **envp) {
   void **rest = libc_arguments.rest;
   return REAL(__libc_start_main)(libc_arguments.main, argc, argv, rest[0], rest[1], rest[2], rest[3]);
 }
-
-// A fork would lose the thread, so the template must begin before there is one.
-void before_thread(void) { serve(); }

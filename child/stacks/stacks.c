@@ -1,5 +1,5 @@
 // Where the program's stacks are, and the move of the main one into the window.
-#include "child/heap/runtime.h"
+#include "child/stacks/stacks.h"
 #include "child/replace/replace.h"
 
 #include <link.h>
@@ -9,6 +9,7 @@
 #define STACK_GUARD MIB(1)
 
 THREAD_LOCAL struct range thread_stack;
+THREAD_LOCAL u32 thread_number;
 struct range window_stack;
 
 // The most recent ones. A jump within a forgotten fibre is judged by its length.
@@ -70,7 +71,7 @@ static char **end_of_vectors(char **envp) {
 }
 
 // Those move with the stack, because programs measure their depth from them.
-int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
+int call_main_in_window(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   if (holds(window_stack, STACK_POINTER()))
     return main(argc, argv, envp);
   char **top = (char **)(STACK_TOP - 64);

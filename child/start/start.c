@@ -1,6 +1,6 @@
 // Brings the runtime up. There is no option parsing and no logging here: the
 // parent has put everything into the control block.
-#include "child/heap/heap.h"
+#include "child/leaks/leaks.h"
 
 #if defined(UNCHECKED)
 static const enum checks checks = CHECKS_NONE;
@@ -9,9 +9,6 @@ static const enum checks checks = CHECKS_COUNTED;
 #else
 static const enum checks checks = CHECKS_MADE;
 #endif
-
-bool runtime_started;
-u32 store_lock;
 
 void runtime_start(void) {
   if (runtime_started)
@@ -44,6 +41,13 @@ void runtime_start_with_libc(void) {
   signals_start();
   leaks_start_with_libc();
 }
+
+int runtime_call_main(main_function *main, int argc, char **argv, char **envp) {
+  return call_main_in_window(main, argc, argv, envp);
+}
+
+// A fork would lose the thread, so the template must begin before there is one.
+void before_thread(void) { serve(); }
 
 // The ranges that the last seal has made exempt.
 static struct range exempt_by_snapshot;

@@ -1,8 +1,8 @@
-// Joins a stock sanitizer's runtime to the fork server.
+// The fork server's hooks, for a stock sanitizer's runtime.
+#include "child/stock/stock.h"
+#include "child/identity/hooks.h"
 #include "child/replace/replace.h"
-#include "child/server/server.h"
-
-void __sanitizer_set_death_callback(void (*callback)(void));
+#include "child/stock/hooks.h"
 
 static void on_death(void) { block->run.cause = CAUSE_FINDING; }
 
@@ -30,9 +30,7 @@ void runtime_start_with_libc(void) {
   __sanitizer_set_death_callback(on_death);
   originals_start();
 }
-int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
-  return main(argc, argv, envp);
-}
+int runtime_call_main(main_function *main, int argc, char **argv, char **envp) { return main(argc, argv, envp); }
 bool stock_has_snapshot;
 void runtime_snapshot(void) { stock_has_snapshot = true; }
 void runtime_begin_input(void) {}
@@ -48,6 +46,6 @@ void runtime_allow_deep_binding(void) {
 
 REPLACE(int, pthread_create, (void *thread, const void *attributes, void *function, void *argument)) {
   block_attach();
-  before_thread();
+  serve(); // a fork would lose the thread
   return REAL(pthread_create)(thread, attributes, function, argument);
 }

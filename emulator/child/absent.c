@@ -1,6 +1,6 @@
 // What only a compiler can give a program: redzones around frames and globals.
-#include "child/heap/runtime.h"
-#include "child/server/server.h"
+#include "child/heap/hooks.h"
+#include "child/libc/hooks.h"
 
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunused-parameter"

@@ -1,7 +1,5 @@
 // QEMU 7 gives a signal's handler a stack that is not aligned. That of glibc for a cancelled thread passes no sigaction
 // of ours, and would crash in the unwinder.
-#include "emulator/child/guest.h"
-
 #include "child/replace/replace.h"
 
 #include <pthread.h>

@@ -2,7 +2,6 @@
 // and the plugin in the place of compiled checks, coverage and frame pointers.
 #include "emulator/child/guest.h"
 #include "child/gate/gate.h"
-#include "child/replace/replace.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -10,7 +9,6 @@
 volatile u8 guest_has_threads;
 
 static main_function *guest_main;
-main_function program_main __asm__("main");
 
 int program_main(int argc, char **argv, char **envp) { return guest_main(argc, argv, envp); }
 
@@ -124,7 +122,6 @@ void trace_unwind(struct trace *out, uptr pc, uptr sp) {
     out->pcs[out->depth++] = callers[i];
 }
 
-u8 *edge_map;
 void edges_resume(void) { HYPER(SERVICE_COUNT_EDGES, true); }
 void edges_detach(void) { HYPER(SERVICE_COUNT_EDGES, false); }
 

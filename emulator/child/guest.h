@@ -1,7 +1,7 @@
 // What the files of the preloaded library offer one another.
 #pragma once
 
-#include "child/heap/runtime.h"
+#include "child/libc/libc.h"
 #include "child/server/server.h"
 
 #include <signal.h>

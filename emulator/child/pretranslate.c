@@ -1,6 +1,6 @@
 // Has QEMU translate in the template what its workers have run, so that later ones inherit that. The template jumps to
 // each block, and the plugin's signal stops it before the first instruction.
-#include "child/server/server.h"
+#include "child/server/hooks.h"
 
 #include <signal.h>
 

@@ -4,8 +4,7 @@
 //
 // Under an emulator only the heap has a shadow.
 #include "minshadow/child/shadow.h"
-
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 
 // Shadow that is cleared in larger pieces goes back to the kernel.
 #define RELEASE_SIZE KIB(64)

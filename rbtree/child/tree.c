@@ -1,4 +1,5 @@
 #include "rbtree/child/tree.h"
+#include "child/libc/libc.h"
 
 #include <signal.h>
 

@@ -2,7 +2,7 @@
 // It may be used from any thread and from signal handlers.
 #pragma once
 
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 
 struct interval {
   uptr begin, end;

@@ -98,10 +98,15 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// A file includes only from its own folder, and from the layers before that.
+// A module of the runtime is a folder. It includes and calls only itself, and the layers before its own.
 var cLayers = []string{
-	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/comparisons", "child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks",
-	"minshadow/child", "rbtree/child", "child/* child/*/* */child emulator/plugin",
+	"child/abi", "child/arch", "child/host", "child/base",
+	"child/replace child/gate child/comparisons",
+	"child/identity child/stacks",
+	"child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks", "child/start",
+	"child/program child/stock minshadow/child rbtree/child",
+	"child/compiled",
+	"child/* child/*/* */child emulator/plugin",
 }
 
 var include = regexp.MustCompile(`#include "(.*)"`)

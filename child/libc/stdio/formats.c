@@ -1,6 +1,6 @@
 // Walks printf and scanf formats, to find the memory that the arguments name.
 // It stops at what it does not know, such as numbered arguments.
-#include "child/libc/libc.h"
+#include "child/libc/stdio/formats.h"
 
 struct cursor {
   const char *at;

@@ -1,5 +1,5 @@
 // Replacements for the printf and scanf families.
-#include "child/libc/libc.h"
+#include "child/libc/stdio/formats.h"
 
 #include <stdio.h>
 

@@ -2,6 +2,7 @@
 // uninitialised is given the value that it has in the fill. A byte that differs when it
 // is read has therefore been written behind MSan's back, and is unpoisoned.
 #include "child/replace/replace.h"
+#include "child/stock/stock.h"
 
 #define MEMORY_SHADOW 0x500000000000ul
 #define SITES 4096
@@ -12,7 +13,6 @@ long __real___msan_test_shadow(const void *begin, uptr size);
 uptr __sanitizer_get_allocated_size(const void *pointer);
 int __sanitizer_get_ownership(const void *pointer);
 int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(void *, uptr), void (*on_free)(void *));
-extern bool stock_has_snapshot;
 
 static bool fill_known;
 static u8 fill_byte;

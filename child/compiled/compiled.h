@@ -1,0 +1,14 @@
+// What only a program with source has: redzones around frames and globals, frame pointers, and a native trap.
+#pragma once
+
+#include "child/heap/heap.h"
+
+// fake_frames.c
+// Frees this thread's frames whose functions stood in that part of a stack.
+void fake_frames_abandon(struct range dead);
+// Frames are about to be left for a place that we cannot tell. The next call that takes one frees those that are dead.
+void fake_frames_mark_stale(void);
+
+// unwind.c
+// Promises that the frames from this one outwards will not change, so trace_digest need not walk them. 0 ends that.
+void trace_pin(uptr frame);

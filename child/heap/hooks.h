@@ -1,0 +1,34 @@
+// What the heap needs from above, besides a store (store.h).
+#pragma once
+
+#include "child/base/base.h"
+
+// child/start defines this. It is safe before libc is ready, and any number of times.
+void runtime_start(void);
+
+// Call stacks, from child/compiled/unwind.c or from the emulator's shadow call stack.
+// A quick walk of the frame pointers, for an allocation. It returns the depth.
+uptr trace_walk(uptr *pcs, uptr room);
+// An exact one, for a finding. The registers are those at a signal, or 0.
+void trace_unwind(struct trace *out, uptr pc, uptr sp);
+// A hash of the frames that trace_walk would find, or 0 if it cannot tell.
+u64 trace_digest(void);
+
+// Globals and fake frames, from child/compiled. A program without source has none: see emulator/child/absent.c.
+void globals_start(void);
+void globals_snapshot(void);
+bool globals_describe(uptr address, struct object *out);
+void fake_frames_start(void);
+void fake_frames_snapshot(void);
+void fake_frames_undo(void);
+void fake_frames_leave_thread(void);
+// The frame that holds the address, live or not, or an empty range.
+struct range fake_frame_around(uptr address);
+void fake_frames_each_live(void (*visit)(struct range));
+
+// child/leaks defines this. It is called only while detects_leaks is set.
+void leaks_note_allocation(uptr pointer, uptr caller);
+
+// child/libfuzzer defines these: see IS_WATCHED. A request that will be refused has no pointer.
+void watch_request(const void *pointer, uptr size);
+void watch_release(uptr pointer);

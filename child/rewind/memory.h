@@ -1,0 +1,31 @@
+// Saving and restoring memory: its content, and its mappings. rewind.c says when each step comes.
+#pragma once
+
+#include "child/rewind/calls.h"
+
+// pages.c
+void pages_reserve(void);
+bool pages_snapshot(void);
+bool pages_adopt(void);
+// Replaces the first snapshot, in the worker itself.
+bool pages_snapshot_again(void);
+// Takes the worker's count of page faults. False when a fresh worker would be cheaper.
+bool pages_restore(long faults);
+// The first page of the range that has ever been used, or its end.
+uptr first_touched(struct range r);
+
+// journal.c: mappings, protections and the break.
+void journal_snapshot(void);
+long journal_call(const struct call *c);
+void journal_note_mapping(struct range r);
+void journal_make_real(void);
+void journal_undo(void);
+
+// spare_stacks.c: the stacks of threads, which stay mapped for the next input.
+void spares_snapshot(void);
+uptr spares_count(void);
+// Takes a call about memory, and the pages that it names.
+long spares_call(const struct call *c, struct range r);
+// Turns those that overlap the range into ordinary mappings, or unmaps them if this input has not used them.
+void spares_give_up(struct range r);
+void spares_undo(long faults);
