@@ -171,17 +171,6 @@ static long dispatch(const struct call *c) {
   return CANNOT_UNDO(GIVE_UP_SYSTEM_CALL);
 }
 
-void stop_rewinding(u32 reason) {
-  block->run.give_up = reason;
-  memory_file_make_real();
-  limits_make_real();
-  descriptors_make_real();
-  journal_make_real();
-  start_up_end(reason);
-  // Under an emulator, a thread cannot be cancelled in a stub.
-  trap_disarm(reason == GIVE_UP_THREADS && !host.follows_spawns);
-}
-
 void stop_rewinding_for(const struct call *c, long result) {
   block->run.give_up_call = c->number;
   stop_rewinding(CANNOT_UNDO(0) - result);

@@ -4,7 +4,6 @@
 #include "child/rewind/calls.h"
 
 // pages.c
-void pages_reserve(void);
 bool pages_snapshot(void);
 bool pages_adopt(void);
 // Replaces the first snapshot, in the worker itself.

@@ -40,8 +40,6 @@ static struct pages {
   char text[MAX_MAPPINGS * 256];
 } *pages;
 
-void pages_reserve(void) { pages = reserve_kept(sizeof *pages); }
-
 static void track(struct range r) {
   r = (struct range){round_down(r.begin, PAGE), round_up(r.end, PAGE)};
   if (r.begin >= r.end)
@@ -167,6 +165,7 @@ static bool copy_pages(void) {
 }
 
 bool pages_snapshot(void) {
+  pages = reserve_kept(sizeof *pages);
   bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;

@@ -16,6 +16,77 @@ static struct service {
   bool is_finding; // and not a signal, if the input has crashed
 } *service;
 
+enum stage {
+  SAVE = 1,      // in the template, once
+  ADOPT = 2,     // in each new worker
+  SAVE_LATE = 4, // in a worker, at the end of the program's start-up
+  UNDO = 8,      // after each input
+  GIVE_UP = 16,  // in a worker that will not be rewound: what was only pretended has to happen after all
+};
+
+// All that a rewind saves and undoes, in the one order that every stage follows. The stage is a constant, so each
+// caller gets only its own lines. Returns false if the worker cannot be rewound.
+// clang-format off
+#define AT(stages) if (stage & (stages))
+INLINE bool each_part(enum stage stage, long faults) {
+  bool saved = true;
+  // First, because the program's limits on files and memory would hinder the rest.
+  AT(SAVE | SAVE_LATE)  limits_snapshot();
+  AT(UNDO)              limits_undo();
+  AT(GIVE_UP)           limits_make_real();
+  // A live child ends the worker, which is then to leave its descriptors as an ordinary process would.
+  AT(UNDO)              if (!children_are_gone()) return stop_rewinding(GIVE_UP_FORK), false;
+  // Before the process, which saves these signal handlers along with the program's.
+  AT(ADOPT)             crashes_adopt();
+  // Its timers stop before the slow parts. It is saved in the worker, since the template has other signal settings.
+  AT(SAVE)              process_snapshot();
+  AT(ADOPT | SAVE_LATE) process_adopt();
+  AT(UNDO)              process_undo();
+  // Before the descriptors, because making the file real opens some.
+  AT(SAVE)              memory_file_snapshot();
+  AT(UNDO)              memory_file_undo();
+  AT(GIVE_UP)           memory_file_make_real();
+
+  AT(SAVE | SAVE_LATE)  descriptors_snapshot();
+  AT(UNDO)              descriptors_undo(!is_single_threaded());
+  AT(GIVE_UP)           descriptors_make_real();
+  // After the descriptors: those that the input made have to be closed, and so out of every epoll set.
+  AT(SAVE)              channels_snapshot();
+  AT(UNDO)              block->late.no_channels |= !channels_undo();
+  // Before the journal, which takes over the stacks that are not worth keeping.
+  AT(SAVE)              spares_snapshot();
+  AT(UNDO)              spares_undo(faults);
+  // Before the pages, which have to be mapped and writable again.
+  AT(SAVE)              journal_snapshot();
+  AT(UNDO)              journal_undo();
+  AT(GIVE_UP)           journal_make_real();
+  // Anywhere. By the time of UNDO the other threads have been ended or parked, so code can be patched.
+  AT(SAVE)              threads_snapshot();
+  AT(ADOPT)             threads_adopt();
+  AT(UNDO)              patch_waiting_sites();
+  // Before the pages, because these two keep their state in ordinary globals.
+  AT(SAVE_LATE)         clocks_snapshot();
+  AT(UNDO)              edges_resume();
+  // After the channels, whose failure rules a late snapshot out. A run that the runtime has ended is not rewound.
+  AT(SAVE)              start_up_snapshot();
+  AT(UNDO)              start_up_end(GIVE_UP_NONE);
+  AT(UNDO)              if (block->run.cause != CAUSE_NONE || !start_up_stands()) return false;
+  // Before the pages, because the allocator's records tell what to poison again.
+  AT(UNDO)              if (!heap_undo()) return false;
+  // The pages hold every ordinary global, and all of the above must have reserved its kept memory.
+  AT(SAVE)              saved = pages_snapshot();
+  AT(SAVE_LATE)         saved = pages_snapshot_again();
+  AT(UNDO)              if (!pages_restore(faults)) return false;
+  // After the pages. Their copy is a new mapping, which the journal must forget, or it would unmap it.
+  AT(SAVE_LATE)         journal_snapshot();
+  // After the pages, which have brought back the old size of a heap that stays committed.
+  AT(UNDO)              heap_restored();
+  // Last, because the input's clock starts here.
+  AT(SAVE_LATE)         start_up_save();
+  return saved;
+}
+// clang-format on
+
 _Noreturn static void run_program(void) {
   threads_invite();
   float_control_restore(&service->float_control);
@@ -30,23 +101,11 @@ _Noreturn static void run_next_input(void) {
 }
 
 _Noreturn static void begin_service(void (*become_worker)(void)) {
-  pages_reserve();
-  spares_snapshot();
-  journal_snapshot();
-  descriptors_snapshot();
-  channels_snapshot();
-  memory_file_snapshot();
-  process_snapshot();
-  limits_snapshot();
-  threads_snapshot();
-  start_up_snapshot();
-  bool possible = pages_snapshot();
+  bool possible = each_part(SAVE, 0);
   become_worker();
   if (!start_up_adopt())
     run_next_input();
-  crashes_adopt();
-  process_adopt();
-  threads_adopt();
+  each_part(ADOPT, 0);
   if (early.has_high_descriptors)
     block->run.give_up = GIVE_UP_DESCRIPTORS;
   else if (!possible || !pages_adopt() || !trap_arm())
@@ -67,14 +126,7 @@ _Noreturn static void snapshot_again(void) {
     stop_rewinding(GIVE_UP_DESCRIPTORS);
     run_program();
   }
-  descriptors_snapshot();
-  limits_snapshot();
-  clocks_snapshot();
-  process_adopt();
-  bool possible = pages_snapshot_again();
-  journal_snapshot();
-  start_up_save();
-  if (!possible)
+  if (!each_part(SAVE_LATE, 0))
     stop_rewinding(GIVE_UP_MAPPING);
   run_program();
 }
@@ -95,6 +147,14 @@ bool rewind_takes_input(void) {
   return true;
 }
 
+void stop_rewinding(u32 reason) {
+  block->run.give_up = reason;
+  each_part(GIVE_UP, 0);
+  start_up_end(reason);
+  // Under an emulator, a thread cannot be cancelled in a stub.
+  trap_disarm(reason == GIVE_UP_THREADS && !host.follows_spawns);
+}
+
 // A worker that cannot go on ends as its input has.
 static void end_with(int status) {
   if (WIFSIGNALED(status) && service->is_finding)
@@ -109,25 +169,8 @@ _Noreturn static void finish_input(int status) {
   struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
-  limits_undo();
-  if (!children_are_gone()) {
-    stop_rewinding(GIVE_UP_FORK);
+  if (!each_part(UNDO, usage.ru_minflt + usage.ru_majflt))
     end_with(status);
-  }
-  start_up_end(0);
-  process_undo();
-  memory_file_undo();
-  descriptors_undo(!is_single_threaded());
-  bool drained = channels_undo();
-  block->late.no_channels |= !drained;
-  spares_undo(usage.ru_minflt + usage.ru_majflt);
-  journal_undo();
-  patch_waiting_sites();
-  edges_resume();
-  if (block->run.cause != CAUSE_NONE || !start_up_stands() || !heap_undo() ||
-      !pages_restore(usage.ru_minflt + usage.ru_majflt))
-    end_with(status);
-  heap_restored();
   block->run.rewound++;
   block->run.duplicate = WIFSIGNALED(status);
   answer(status);

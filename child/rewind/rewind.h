@@ -8,7 +8,7 @@
 
 #include <signal.h>
 
-// calls.c
+// rewind.c
 // Gives up, for a GIVE_UP_* reason. The worker finishes the input as an ordinary process, and exits.
 void stop_rewinding(u32 reason);
 
