@@ -54,7 +54,7 @@
 #define SYS_getrlimit SYS_ugetrlimit
 #define SET_THREAD_POINTER 0xf0005
 
-// For the allow-list of a rewinding worker.
+// Entries for child/rewind/calls.def.
 // clang-format off
 #define MORE_CALLS                                                                                                     \
   H(clock_gettime64) H(clock_getres_time64) H(clock_nanosleep_time64) H(futex_time64)                    \

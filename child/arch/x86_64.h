@@ -15,7 +15,7 @@
 #define OLD_CONTROL_BLOCK_SIZE 2304
 // The kernel adds this flag of its own to those of open.
 #define KERNEL_LARGEFILE 0100000
-// Entries for the allow-list of a rewinding worker, of calls that only this processor has.
+// Entries for child/rewind/calls.def, of calls that only this processor has.
 #define MORE_CALLS
 #define SET_THREAD_POINTER SYS_arch_prctl
 

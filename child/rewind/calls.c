@@ -1,4 +1,4 @@
-// The allow-list of a rewinding worker: what it takes to undo each system call.
+// Sends each system call of a rewinding worker to the part that can undo it. calls.def says which that is.
 #include "child/rewind/files.h"
 #include "child/rewind/memory.h"
 #include "child/rewind/process.h"
@@ -9,46 +9,16 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
-#define H(name) [SYS_##name] = HARMLESS,
-#define D(name) [SYS_##name] = ON_DESCRIPTOR,
-#define F(name) [SYS_##name] = ON_FILES,
-#define O(name) [SYS_##name] = OPENS,
-#define AS(effect, name) [SYS_##name] = effect,
-// Effects on the file system outlast a forked worker too, so they count as none.
-// clang-format off
-static const u8 effects[] = {
-  H(getpid) H(getppid) H(gettid) H(getuid) H(geteuid) H(getgid) H(getegid) H(getgroups) H(getresuid) H(getresgid)
-  H(getpgrp) H(getpgid) H(getsid) H(getpriority) H(getrusage) H(getitimer) H(getcwd) H(getcpu) H(getrandom)
-  H(uname) H(sysinfo) H(times) H(time) H(gettimeofday) H(clock_gettime) H(clock_getres) H(nanosleep) H(clock_nanosleep)
-  H(pause) H(futex) H(sched_yield) H(sched_getaffinity) H(sched_getparam) H(sched_getscheduler) H(kill) H(tkill) H(tgkill)
-  H(rt_sigpending) H(rt_sigqueueinfo) H(timer_settime) H(timer_gettime) H(timer_getoverrun) H(wait4)
-  H(waitid) H(mincore) H(msync) H(sync) H(restart_syscall) H(capget) H(get_mempolicy) H(sched_get_priority_min)
-  H(sched_get_priority_max) H(sched_getattr) H(membarrier) H(get_robust_list) H(pidfd_send_signal)
-  H(setsid) // it fails, since a worker leads a group
-  D(read) D(write) D(pread64) D(pwrite64) D(readv) D(writev) D(preadv) D(pwritev) D(lseek) D(fstat) D(fstatfs) D(fsync)
-  D(fdatasync) D(ftruncate) D(fallocate) D(fadvise64) D(fchmod) D(fchown) D(getdents64) D(fgetxattr) D(sendto)
-  D(recvfrom) D(sendmsg) D(connect) D(bind) D(listen) D(shutdown) D(getsockname) D(getpeername) D(getsockopt)
-  D(setsockopt) D(epoll_wait) D(timerfd_settime) D(timerfd_gettime) D(preadv2) D(pwritev2) D(readahead) D(sync_file_range)
-  D(flistxattr) D(fsetxattr) D(sendmmsg) D(inotify_add_watch) D(inotify_rm_watch) D(syncfs) D(getdents)
-  F(stat) F(lstat) F(newfstatat) F(statx) F(statfs) F(access) F(faccessat) F(faccessat2) F(readlink) F(readlinkat)
-  F(getxattr) F(lgetxattr) F(unlink) F(unlinkat) F(rename) F(renameat) F(renameat2) F(link) F(linkat) F(symlink)
-  F(symlinkat) F(mkdir) F(mkdirat) F(rmdir) F(chmod) F(fchmodat) F(chown) F(lchown) F(fchownat) F(truncate) F(utime)
-  F(utimes) F(utimensat) F(poll) F(select) F(epoll_ctl) F(sendfile) F(splice) F(copy_file_range) F(listxattr)
-  F(llistxattr) F(setxattr) F(lsetxattr) F(futimesat) F(mknod) F(mknodat) F(fchmodat2)
-  O(open) O(openat) O(openat2) O(creat) O(dup) O(socket) O(accept) O(accept4) O(memfd_create) O(eventfd2) O(epoll_create)
-  O(eventfd) O(inotify_init) O(pidfd_open) O(epoll_create1) O(timerfd_create) O(inotify_init1)
-  AS(DESCRIPTORS, close) AS(DESCRIPTORS, close_range) AS(DESCRIPTORS, dup2) AS(DESCRIPTORS, dup3) AS(DESCRIPTORS, fcntl)
-  AS(DESCRIPTORS, pipe) AS(DESCRIPTORS, pipe2) AS(DESCRIPTORS, socketpair)
-  AS(MEMORY, mmap) AS(MEMORY, munmap) AS(MEMORY, mremap) AS(MEMORY, mprotect) AS(MEMORY, madvise) AS(MEMORY, brk)
-  AS(PROCESS, rt_sigaction) AS(PROCESS, rt_sigprocmask) AS(PROCESS, rt_sigsuspend) AS(PROCESS, sigaltstack)
-  AS(PROCESS, alarm) AS(PROCESS, setitimer) AS(PROCESS, timer_create) AS(PROCESS, timer_delete) AS(PROCESS, chdir)
-  AS(PROCESS, fchdir) AS(PROCESS, umask)
-  AS(PROCESS, rt_sigtimedwait)
-  AS(LIMITS, setrlimit) AS(LIMITS, getrlimit) AS(LIMITS, prlimit64)
-  AS(SPAWNS, clone) AS(SPAWNS, fork) AS(SPAWNS, vfork) AS(SPAWNS, execve) AS(SPAWNS, execveat)
-  MORE_CALLS
+#define AS(effect, name, ...) [SYS_##name] = (effect) | (__VA_ARGS__ + 0),
+#define H(...) AS(HARMLESS, __VA_ARGS__)
+#define D(...) AS(ON_DESCRIPTOR, __VA_ARGS__)
+#define F(...) AS(ON_FILES, __VA_ARGS__)
+#define O(...) AS(OPENS, __VA_ARGS__)
+static const u16 call_traits[] = {
+#include "child/rewind/calls.def"
 };
-// clang-format on
+
+u32 traits_of(const struct call *c) { return (uptr)c->number < COUNT_OF(call_traits) ? call_traits[c->number] : 0; }
 
 bool ioctl_only_asks(u32 request) {
   // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
@@ -97,20 +67,14 @@ enum effect effect_of(const struct call *c) {
   case SYS_sched_setscheduler:
   case SYS_sched_setparam:
     return ((int)a[0] ? (int)a[0] == SYS(getpid, 0) : thread_is_leader()) ? UNKNOWN : HARMLESS;
-  case SYS_ppoll:
-  case SYS_pselect6:
-  case SYS_epoll_pwait:
-    return ON_FILES;
   case SYS_signalfd4:
     return (int)a[0] == -1 ? OPENS : descriptor_is_inherited((int)a[0]) ? UNKNOWN : ON_DESCRIPTOR;
-  case SYS_recvmsg:
-    return DESCRIPTORS;
   case SYS_flock:
     return descriptor_is_inherited((int)a[0]) ? DESCRIPTORS : ON_DESCRIPTOR;
   case SYS_ioctl:
     return ioctl_only_asks(a[1]) || !descriptor_is_inherited((int)a[0]) ? ON_DESCRIPTOR : UNKNOWN;
   default:
-    return (uptr)c->number < sizeof effects ? effects[c->number] : UNKNOWN;
+    return traits_of(c) & EFFECT_BITS;
   }
 }
 

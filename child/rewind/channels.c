@@ -63,42 +63,16 @@ static bool may_select(const long *a) {
   return true;
 }
 
-// These leave nothing behind but bytes.
 static bool only_transfers(const struct call *c) {
-  switch (c->number) {
-  case SYS_read:
-  case SYS_readv:
-  case SYS_recvfrom:
-  case SYS_recvmsg:
-  case SYS_write:
-  case SYS_writev:
-  case SYS_sendto:
-  case SYS_sendmsg:
-  case SYS_getsockname:
-  case SYS_getpeername:
-  case SYS_getsockopt:
-  case SYS_epoll_wait:
-  case SYS_epoll_pwait:
-    return true;
-  default:
-    return c->number == SYS_ioctl && ioctl_only_asks(c->arguments[1]);
-  }
+  return (traits_of(c) & TRANSFERS) || (c->number == SYS_ioctl && ioctl_only_asks(c->arguments[1]));
 }
 
 bool channels_may_precede(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
-  switch (c->number) {
-  case SYS_pipe:
-  case SYS_pipe2:
-  case SYS_socketpair:
-  case SYS_eventfd:
-  case SYS_eventfd2:
-  case SYS_epoll_create:
-  case SYS_epoll_create1:
-  case SYS_inotify_init:
-  case SYS_inotify_init1:
+  if (traits_of(c) & MAKES_CHANNEL)
     return true;
+  switch (c->number) {
   case SYS_signalfd4:
     return fd == -1;
   case SYS_socket:

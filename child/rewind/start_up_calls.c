@@ -49,44 +49,13 @@ static void note_changed(long path) {
 
 void seen_files_note_change(const struct call *c) {
   const long *a = c->arguments;
-  switch (c->number) {
-  case SYS_open:
-  case SYS_openat:
+  if (c->number == SYS_open || c->number == SYS_openat) {
     if (a[c->number == SYS_open ? 1 : 2] & WRITING)
       note_changed(a[c->number == SYS_open ? 0 : 1]);
-    break;
-  case SYS_rename:
-  case SYS_link:
-  case SYS_symlink:
-    note_changed(a[1]);
-    // fallthrough
-  case SYS_creat:
-  case SYS_truncate:
-  case SYS_unlink:
-  case SYS_mkdir:
-  case SYS_rmdir:
-  case SYS_chmod:
-  case SYS_mknod:
-    note_changed(a[0]);
-    break;
-  case SYS_renameat:
-  case SYS_renameat2:
-  case SYS_linkat:
-    note_changed(a[3]);
-    // fallthrough
-  case SYS_unlinkat:
-  case SYS_mkdirat:
-  case SYS_fchmodat:
-  case SYS_mknodat:
-  case SYS_openat2:
-    note_changed(a[1]);
-    break;
-  case SYS_symlinkat:
-    note_changed(a[2]);
-    break;
-  default:
-    break;
+    return;
   }
+  for (u32 paths = traits_of(c) / CHANGES(0); paths; paths &= paths - 1)
+    note_changed(a[__builtin_ctz(paths)]);
 }
 
 static bool is_the_input(const struct stat *file) {
@@ -157,37 +126,20 @@ static bool may_limit(struct limit_call l) {
 bool may_precede_snapshot(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
+  u32 traits = traits_of(c);
   if (!block->late.no_channels && channels_may_precede(c))
     return true;
+  if (traits & (LOOKS_UP | LOOKS_UP_AT))
+    return traits & LOOKS_UP ? may_look_up(AT_FDCWD, a[0]) : may_look_up(a[0], a[1]);
+  if (traits & (READS_FILE | WRITES_FILE | LOOKS_AT_FILE))
+    return traits & READS_FILE ? may_read(fd) : traits & WRITES_FILE ? may_write(fd) : may_look_at(fd);
+  if (traits & ENDS_START_UP)
+    return false;
   switch (c->number) {
   case SYS_open:
     return may_open(AT_FDCWD, a[0], a[1]);
   case SYS_openat:
     return may_open(a[0], a[1], a[2]);
-  case SYS_stat:
-  case SYS_lstat:
-  case SYS_statfs:
-  case SYS_access:
-  case SYS_readlink:
-  case SYS_getxattr:
-  case SYS_lgetxattr:
-    return may_look_up(AT_FDCWD, a[0]);
-  case SYS_newfstatat:
-  case SYS_statx:
-  case SYS_faccessat:
-  case SYS_faccessat2:
-  case SYS_readlinkat:
-    return may_look_up(a[0], a[1]);
-  case SYS_read:
-  case SYS_pread64:
-  case SYS_readv:
-  case SYS_lseek:
-  case SYS_getdents64:
-    return may_read(fd);
-  case SYS_fstat:
-  case SYS_fstatfs:
-  case SYS_fadvise64:
-    return may_look_at(fd);
   case SYS_ioctl:
     return ioctl_only_asks(a[1]) && may_look_at(fd);
   case SYS_close:
@@ -197,11 +149,6 @@ bool may_precede_snapshot(const struct call *c) {
   case SYS_dup2:
   case SYS_dup3:
     return descriptor_is_new(fd) && may_replace((int)a[1]);
-  case SYS_write:
-  case SYS_writev:
-  case SYS_fchown:
-  case SYS_fchmod:
-    return may_write(fd);
   case SYS_unlink: // of what the last run has left
     return may_write_logs() && may_look_up(AT_FDCWD, a[0]);
   case SYS_fcntl:
@@ -214,15 +161,6 @@ bool may_precede_snapshot(const struct call *c) {
     return starts_thread(c);
   case SYS_exit:
     return !thread_is_leader();
-  case SYS_alarm:
-  case SYS_setitimer:
-  case SYS_timer_create:
-  case SYS_timer_settime:
-  case SYS_kill:
-  case SYS_tkill:
-  case SYS_tgkill:
-  case SYS_rt_sigqueueinfo:
-    return false;
   default: {
     enum effect effect = effect_of(c);
     return effect == HARMLESS || effect == MEMORY || effect == PROCESS || effect == ABSENT ||
