@@ -29,6 +29,11 @@ typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #endif
 
+// A rewind restores every global of the runtime, as it does the program's. State that has to outlive one lies behind
+// a pointer with this mark: in shared memory, or in memory that is exempt. The pointer itself is restored, and so has
+// to be set before the snapshot.
+#define NOT_REWOUND
+
 // afl-fuzz changes its ways when it finds a sanitizer's entry point spelled out
 // in a file, and a bundle holds these sources.
 #define ASAN_NAME(name) __asan_##name

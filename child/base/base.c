@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <signal.h>
 
-struct block *block;
-struct mailbox *mailbox;
+NOT_REWOUND struct block *block;
+NOT_REWOUND struct mailbox *mailbox;
 bool has_parent, explaining, records_stacks;
 long template_to_be;
 struct range exempt_ranges[48];
@@ -177,7 +177,7 @@ void exempt_from_rewind(uptr begin, uptr end) {
   exempt_ranges[exempt_count++] = (struct range){begin, end};
 }
 
-void *reserve_kept(uptr size) {
+void *reserve_not_rewound(uptr size) {
   void *memory = reserve(0, round_up(size, PAGE), PROT_READ | PROT_WRITE);
   exempt_from_rewind((uptr)memory, (uptr)memory + round_up(size, PAGE));
   return memory;

@@ -49,8 +49,8 @@ INLINE struct range runtime_code(void) {
   return (struct range){(uptr)__start_sanshift_text, (uptr)__stop_sanshift_text};
 }
 
-extern struct block *block;
-extern struct mailbox *mailbox;
+extern NOT_REWOUND struct block *block;
+extern NOT_REWOUND struct mailbox *mailbox;
 // False for a variant that was started on its own. It then has a private block.
 extern bool has_parent;
 // A private copy of mailbox->explain, which spares forked workers a page fault.
@@ -96,11 +96,10 @@ void *reserve(uptr address, uptr size, int protection);
 // Hears of that, in a worker that has to undo it.
 extern void (*reserve_watcher)(uptr begin, uptr size);
 
-// A rewinding worker restores all private writable memory but these ranges,
-// whose owners restore them or need not.
+// A rewind restores all private writable memory but these ranges, whose owners restore them or need not.
 void exempt_from_rewind(uptr begin, uptr end);
-// Zeroed memory that is exempt.
-void *reserve_kept(uptr size);
+// Zeroed memory that is exempt. The pointer to it must be declared NOT_REWOUND.
+void *reserve_not_rewound(uptr size);
 extern struct range exempt_ranges[48];
 extern u32 exempt_count;
 

@@ -4,7 +4,7 @@
 #define BYTES_SLOTS 16
 #define MAX_LOGGED 31
 
-static u8 *comparison_map;
+static NOT_REWOUND u8 *comparison_map;
 
 void comparisons_attach(void) {
   if (!block->comparisons.header_size)

@@ -33,7 +33,7 @@ EXPORT int __asan_option_detect_stack_use_after_return;
 static struct fake_stack *fake_stacks;
 // How many of the least frames a ring uses.
 static uptr ring_frames = MOST_FRAMES;
-static THREAD_LOCAL struct fake_stack *own_fakes;
+static NOT_REWOUND THREAD_LOCAL struct fake_stack *own_fakes;
 static THREAD_LOCAL bool may_have_stale_frames, thread_has_ended;
 
 INLINE uptr frame_size(uptr class) { return 1ul << (class + LEAST_FRAME_LOG); }

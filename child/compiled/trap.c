@@ -6,11 +6,11 @@
 
 #define USER_DISPATCH_CODE 2
 
-static volatile u8 *selector;
+static NOT_REWOUND volatile u8 *selector;
 
 void rewind_reserve(void) {
   sites_reserve();
-  selector = reserve_kept(sizeof *selector);
+  selector = reserve_not_rewound(sizeof *selector);
 }
 
 static void on_trap(int signal, siginfo_t *info, void *context) {

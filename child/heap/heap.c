@@ -38,8 +38,8 @@ struct heap heap;
 bool runtime_started, detects_leaks, program_handles_faults;
 u32 heap_lock, store_lock;
 static struct size_class classes[CLASS_COUNT];
-static struct unit *units;
-static struct header *headers_apart;
+static NOT_REWOUND struct unit *units;
+static NOT_REWOUND struct header *headers_apart;
 static struct {
   u32 oldest, newest;
   uptr bytes;
@@ -53,9 +53,9 @@ static struct {
 } turns;
 
 // What outlasts a rewind: memory stays committed, and keeps what was written.
-static struct kept_heap {
+static NOT_REWOUND struct heap_extent {
   uptr committed, written;
-} *kept_heap;
+} *heap_extent;
 
 // An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
 #define HEADER_MARGIN (host.checks_afterwards ? 16 : 0)
@@ -151,7 +151,7 @@ void heap_start(struct range space) {
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
-  kept_heap = reserve_kept(sizeof *kept_heap);
+  heap_extent = reserve_not_rewound(sizeof *heap_extent);
   huge_start();
   commit(heap.begin + store_traits.first_commit);
 }
@@ -231,7 +231,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
   if (size > FILL_LIMIT && (zeroed || !HEAP_PERSISTS) &&
-      (store_traits.in_band || recycled || begin < kept_heap->written))
+      (store_traits.in_band || recycled || begin < heap_extent->written))
     pages_wipe((struct range){begin + FILL_LIMIT, round_up(begin + size, GRANULE)});
   store_allocated(begin, size);
   return (void *)begin;
@@ -405,12 +405,12 @@ bool heap_undo(void) {
     span = end;
   }
   huge_undo();
-  *kept_heap = (struct kept_heap){heap.committed, larger(kept_heap->written, heap.frontier)};
+  *heap_extent = (struct heap_extent){heap.committed, larger(heap_extent->written, heap.frontier)};
   return true;
 }
 
 void heap_restored(void) {
-  if (store_traits.in_snapshot && kept_heap->committed > heap.committed)
-    store_paint(heap.committed, kept_heap->committed, KIND_HEAP_REDZONE);
-  heap.committed = kept_heap->committed;
+  if (store_traits.in_snapshot && heap_extent->committed > heap.committed)
+    store_paint(heap.committed, heap_extent->committed, KIND_HEAP_REDZONE);
+  heap.committed = heap_extent->committed;
 }

@@ -1,7 +1,7 @@
 // Adds up the live blocks by the stacks that allocated them.
 #include "child/heap/heap.h"
 
-static struct leak_list *profile;
+static NOT_REWOUND struct leak_list *profile;
 // By the id of a stack.
 static struct use {
   uptr blocks, bytes;

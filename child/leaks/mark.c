@@ -17,7 +17,7 @@ enum area {
 };
 
 // All marks are clear between searches, so rewinding leaves this alone.
-static struct marking {
+static NOT_REWOUND struct marking {
   u8 *marks;
   struct range *queue;
   uptr queued, scanned;
@@ -36,9 +36,9 @@ extern char **environ;
 
 void marks_start(void) {
   uptr most = (heap.end - heap.begin) / MARK_UNIT;
-  marking = reserve_kept(sizeof *marking);
-  marking->marks = reserve_kept(most);
-  marking->queue = reserve_kept(most * sizeof *marking->queue);
+  marking = reserve_not_rewound(sizeof *marking);
+  marking->marks = reserve_not_rewound(most);
+  marking->queue = reserve_not_rewound(most * sizeof *marking->queue);
   arena_start(&region_arena, MAX_REGIONS * sizeof(struct range));
 }
 

@@ -9,7 +9,7 @@
 #define MAX_THREADS (1ul << 16)
 #define STOP_PATIENCE 3000000000ul // nanoseconds
 
-static struct stopping {
+static NOT_REWOUND struct stopping {
   u32 count, standing_still, in_handler;
   bool awaited;
   struct kernel_action libc_action; // ours stays in its place after a rewind
@@ -25,7 +25,7 @@ static struct stopping {
 static uptr static_storage_size, control_block_size;
 
 void world_start(void) {
-  stopping = reserve_kept(sizeof *stopping);
+  stopping = reserve_not_rewound(sizeof *stopping);
   void (*measure)(uptr *size, uptr *alignment) = dlsym(RTLD_NEXT, "_dl_get_tls_static_info");
   const u32 *size = dlsym(RTLD_NEXT, "_thread_db_sizeof_pthread");
   dlerror();

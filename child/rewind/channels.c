@@ -13,7 +13,7 @@
 #define MAX_WATCHES 256
 #define MAX_DRAININGS 256
 
-static struct channels {
+static NOT_REWOUND struct channels {
   uptr count, watch_count, changed_count;
   // A file that is written in place is held too, but no input may use it.
   enum { HELD_NOT, HELD_CHANNEL, HELD_FILE } held[FD_FUZZER_IN];
@@ -26,7 +26,7 @@ static struct channels {
   char text[MAX_WATCHES * 128];
 } *channels;
 
-void channels_snapshot(void) { channels = reserve_kept(sizeof *channels); }
+void channels_snapshot(void) { channels = reserve_not_rewound(sizeof *channels); }
 bool channels_are_held(void) { return channels->count; }
 static bool channel_is_held(long fd) { return (uptr)fd < FD_FUZZER_IN && channels->held[fd]; }
 

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
-static struct descriptors {
+static NOT_REWOUND struct descriptors {
   int changed_end; // none from here on has changed
   struct descriptor {
     bool inherited, open, changed, replaced, null;
@@ -20,7 +20,7 @@ void descriptors_snapshot(void) {
   if (descriptors)
     close_descriptors(FD_DIRECTORY, ~0u);
   else
-    descriptors = reserve_kept(sizeof *descriptors);
+    descriptors = reserve_not_rewound(sizeof *descriptors);
   set_bytes(descriptors, 0, sizeof *descriptors);
   for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
     struct stat file = {0};

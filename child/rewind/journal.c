@@ -6,7 +6,7 @@
 #define MAX_MADE 1024
 #define MAX_CHANGES 256
 
-static struct journal {
+static NOT_REWOUND struct journal {
   uptr made_count, change_count, saved_size;
   uptr first_break, mapped_size;
   bool break_moved;
@@ -48,7 +48,7 @@ static void record_reserved(uptr begin, uptr size) {
 
 void journal_snapshot(void) {
   if (!journal)
-    journal = reserve_kept(sizeof *journal);
+    journal = reserve_not_rewound(sizeof *journal);
   reserve_watcher = record_reserved;
   journal->first_break = SYS(brk, 0);
   journal->made_count = journal->change_count = journal->saved_size = 0;

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <time.h>
 
-static struct limits {
+static NOT_REWOUND struct limits {
   u32 changed;
   struct rlimit before[RLIM_NLIMITS];
 } *limits;
@@ -16,7 +16,7 @@ static struct rlimit pretended[RLIM_NLIMITS];
 
 void limits_snapshot(void) {
   if (!limits)
-    limits = reserve_kept(sizeof *limits);
+    limits = reserve_not_rewound(sizeof *limits);
   limits->changed = 0;
 }
 

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct memory_file {
+static NOT_REWOUND struct memory_file {
   bool real;
   struct stat status;
   uptr count;
@@ -20,7 +20,7 @@ static struct memory_file {
 static const char *input_path(void) { return (const char *)block->options.input_path; }
 
 void memory_file_snapshot(void) {
-  memory_file = reserve_kept(sizeof *memory_file);
+  memory_file = reserve_not_rewound(sizeof *memory_file);
   memory_file_undo();
 }
 

@@ -25,7 +25,7 @@
 #define FILE_PAGE (1ull << 61)
 #define EXCLUSIVE (1ull << 56)
 
-static struct pages {
+static NOT_REWOUND struct pages {
   uptr mapping_count, tracked_count, page_count, hot_count;
   u8 *copy, *is_hot; // indexed by the page's place among all tracked ones
   long faults;
@@ -165,7 +165,7 @@ static bool copy_pages(void) {
 }
 
 bool pages_snapshot(void) {
-  pages = reserve_kept(sizeof *pages);
+  pages = reserve_not_rewound(sizeof *pages);
   bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;

@@ -10,7 +10,7 @@
 
 #define SIGNALS 64
 
-static struct process {
+static NOT_REWOUND struct process {
   struct kernel_action actions[SIGNALS + 1];
   u64 mask;
   u64 self_resetting; // handlers that change by being called
@@ -33,7 +33,7 @@ static u64 own_signals(void) {
   return signal_bit(host.trap_signal) | (host.follows_spawns ? signal_bit(ORDER_SIGNAL) : 0);
 }
 
-void process_snapshot(void) { process = reserve_kept(sizeof *process); }
+void process_snapshot(void) { process = reserve_not_rewound(sizeof *process); }
 
 static long set_action(int signal, struct kernel_action action, long old) {
   // Since 2.41, glibc cancels a thread that waits anywhere but in its own code only if the call fails.

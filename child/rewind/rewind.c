@@ -9,7 +9,7 @@
 
 #define SERVICE_STACK_SIZE KIB(256)
 
-static struct service {
+static NOT_REWOUND struct service {
   u8 stack[SERVICE_STACK_SIZE];
   void *program[RESUME_POINT_WORDS];
   struct float_control float_control;
@@ -73,7 +73,7 @@ INLINE bool each_part(enum stage stage, long faults) {
   AT(UNDO)              if (block->run.cause != CAUSE_NONE || !start_up_stands()) return false;
   // Before the pages, because the allocator's records tell what to poison again.
   AT(UNDO)              if (!heap_undo()) return false;
-  // The pages hold every ordinary global, and all of the above must have reserved its kept memory.
+  // The pages hold every ordinary global, and all of the above must have reserved what is NOT_REWOUND.
   AT(SAVE)              saved = pages_snapshot();
   AT(SAVE_LATE)         saved = pages_snapshot_again();
   AT(UNDO)              if (!pages_restore(faults)) return false;
@@ -114,7 +114,7 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
 }
 
 __attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
-  service = reserve_kept(sizeof *service);
+  service = reserve_not_rewound(sizeof *service);
   float_control_save(&service->float_control);
   if (!resume_point_save(service->program))
     call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);

@@ -7,8 +7,8 @@
 #ifdef HAS_STUBS
 #define MAX_SITES 1024ul
 
-static struct stub *stubs;
-static struct sites {
+static NOT_REWOUND struct stub *stubs;
+static NOT_REWOUND struct sites {
   uptr stub_count, waiting_count;
   // No code is changed while other threads may be running it.
   struct waiting_site {
@@ -20,7 +20,7 @@ static struct sites {
 // Called before anything else is mapped, so that the stubs lie within a jump of libc.
 void sites_reserve(void) {
   stubs = reserve(0, MAX_SITES * sizeof *stubs, PROT_READ | PROT_EXEC);
-  sites = reserve_kept(sizeof *sites);
+  sites = reserve_not_rewound(sizeof *sites);
 }
 
 // Returns where in the new stub to go on, or null.

@@ -8,7 +8,7 @@
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK)
 #define MAX_WIPED KIB(128)
 
-static struct spares {
+static NOT_REWOUND struct spares {
   uptr count;
   long faults;
   struct spare {
@@ -18,7 +18,7 @@ static struct spares {
   } all[16];
 } *spares;
 
-void spares_snapshot(void) { spares = reserve_kept(sizeof *spares); }
+void spares_snapshot(void) { spares = reserve_not_rewound(sizeof *spares); }
 
 static void give_up(struct spare *s) {
   uptr size = s->whole.end - s->whole.begin;

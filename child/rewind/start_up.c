@@ -18,7 +18,7 @@ struct output_piece {
   u32 fd, size;
 };
 
-static struct start_up {
+static NOT_REWOUND struct start_up {
   enum { START_UP_OVER, START_UP_TIMED, START_UP_LAST, START_UP_SAVED } stage;
   u64 began, spent;
   uptr output_size, word_count;
@@ -29,8 +29,8 @@ static struct start_up {
 } *start_up;
 
 void start_up_snapshot(void) {
-  start_up = reserve_kept(sizeof *start_up);
-  start_up->words = reserve_kept(2ul * block->options.map_size + PAGE);
+  start_up = reserve_not_rewound(sizeof *start_up);
+  start_up->words = reserve_not_rewound(2ul * block->options.map_size + PAGE);
   seen_files_snapshot();
 }
 

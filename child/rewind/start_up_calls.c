@@ -9,13 +9,13 @@
 #define MAX_SEEN_FILES 4096
 #define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 
-static struct seen_files {
+static NOT_REWOUND struct seen_files {
   bool stale;
   uptr count;
   u64 names[MAX_SEEN_FILES];
 } *seen_files;
 
-void seen_files_snapshot(void) { seen_files = reserve_kept(sizeof *seen_files); }
+void seen_files_snapshot(void) { seen_files = reserve_not_rewound(sizeof *seen_files); }
 void seen_files_forget(void) { seen_files->count = 0; }
 bool seen_files_are_stale(void) { return seen_files->stale; }
 

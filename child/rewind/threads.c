@@ -13,7 +13,7 @@
 // Only a kept thread is ever anything but out.
 enum { THREAD_OUT, THREAD_PARKED, THREAD_INVITED };
 
-static struct threads {
+static NOT_REWOUND struct threads {
   uptr count, kept_count; // of places, some of which may be free
   uptr waiting;           // threads that are in a call which may wait
   uptr holder;            // of the lock on all that a call changes
@@ -36,7 +36,7 @@ static THREAD_LOCAL bool was_frozen;
   for (struct other *o = threads->others; o < threads->others + threads->count; o++)                                   \
     if (o->id > 0)
 
-void threads_snapshot(void) { threads = reserve_kept(sizeof *threads); }
+void threads_snapshot(void) { threads = reserve_not_rewound(sizeof *threads); }
 void threads_adopt(void) { threads->leader = (int)SYS(getpid, 0); }
 bool threads_exist(void) { return threads->count; }
 bool thread_is_leader(void) { return !threads->count || SYS(gettid, 0) == threads->leader; }

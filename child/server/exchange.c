@@ -5,7 +5,7 @@
 
 #include <sched.h>
 
-u8 *edge_map;
+NOT_REWOUND u8 *edge_map;
 
 static bool request_is_open(void) { return __atomic_load_n(&mailbox->request, __ATOMIC_ACQUIRE) != mailbox->done; }
 

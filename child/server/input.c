@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-const struct input *input;
+NOT_REWOUND const struct input *input;
 
 void input_start(void) {
   if (block->options.input_id < 0)

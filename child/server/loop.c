@@ -2,8 +2,8 @@
 // several. The parent repeats and shortens them from this record.
 #include "child/server/server.h"
 
-static struct loop_record *loop;
-static u8 *record;
+static NOT_REWOUND struct loop_record *loop;
+static NOT_REWOUND u8 *record;
 
 void loop_record_attach(void) {
   struct loop_record *ours = &mailbox->loop;

@@ -17,7 +17,7 @@ main_function __sanshift_main;
 
 // exchange.c: requests and answers.
 // The fuzzer's coverage map, or null.
-extern u8 *edge_map;
+extern NOT_REWOUND u8 *edge_map;
 _Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);
@@ -59,7 +59,7 @@ struct input {
   u32 size;
   u8 bytes[];
 };
-extern const struct input *input;
+extern NOT_REWOUND const struct input *input;
 void input_start(void);
 INLINE uptr input_size(void) { return smaller(input->size, block->options.input_limit); }
 // A server's stdin stays empty.

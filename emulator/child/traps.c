@@ -6,7 +6,7 @@
 
 #include ARCH_SITES
 
-static struct traps {
+static NOT_REWOUND struct traps {
   volatile u8 armed;
   uptr count;
   struct patch undoings[1024];
@@ -14,7 +14,7 @@ static struct traps {
 
 void rewind_reserve(void) {
   sites_reserve();
-  traps = reserve_kept(sizeof *traps);
+  traps = reserve_not_rewound(sizeof *traps);
 }
 
 static bool plant_traps(void) {
