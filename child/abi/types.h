@@ -1,4 +1,4 @@
-// The words that all code inside the target is written in.
+// The types and macros that all code inside the target uses.
 #pragma once
 
 #include "child/abi/control.h"
@@ -29,9 +29,8 @@ typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #endif
 
-// A rewind restores every global of the runtime, as it does the program's. State that has to outlive one lies behind
-// a pointer with this mark: in shared memory, or in memory that is exempt. The pointer itself is restored, and so has
-// to be set before the snapshot.
+// A rewind restores every global of the runtime, as it does the program's. State that has to outlive one lies behind a
+// pointer with this mark: in shared memory, or in memory that is exempt. The pointer itself is restored like any other.
 #define NOT_REWOUND
 
 // afl-fuzz changes its ways when it finds a sanitizer's entry point spelled out
@@ -44,7 +43,7 @@ typedef u8 bytes16 __attribute__((vector_size(16), aligned(1), may_alias));
 #define PAGE 4096ul
 #define KIB(n) ((uptr)(n) << 10)
 #define MIB(n) ((uptr)(n) << 20)
-// 32 bits have room for no more than one of them in a piece.
+// A 32-bit guest has room for no reservation above 1 GiB.
 #define UP_TO_GIB(n) ((uptr)(sizeof(uptr) > 4 ? (n) : 1) << 30)
 
 INLINE uptr round_down(uptr x, uptr unit) { return x & ~(unit - 1); }

@@ -10,7 +10,7 @@ static const char register_names[][4] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5"
                                          "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
                                          "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"};
 
-INLINE int votes_for_second_set(const u8 *at, uptr size) {
+INLINE int votes_for_thumb(const u8 *at, uptr size) {
   (void)at, (void)size;
   return 0;
 }

@@ -1,4 +1,4 @@
-// arm: what the emulator's plugin must know of an instruction. The second instruction set is Thumb.
+// arm: what the emulator's plugin must know of an instruction, in ARM or Thumb code.
 #pragma once
 
 #include "child/arch/decode.h"
@@ -16,7 +16,7 @@ INLINE bool may_be_wide_thumb(const u8 *at) { return half_at(at) >= 0xe800; }
 
 // QEMU does not tell. Most instructions can be of only one set. What both could read has, as ARM's, the link register
 // or the pc where a result would be: that is bx and blx, a load of the pc, a short branch back, and little else.
-INLINE int votes_for_second_set(const u8 *at, uptr size) {
+INLINE int votes_for_thumb(const u8 *at, uptr size) {
   enum { SURE = 1000 };
   if (size == 2 || (uptr)at % 4)
     return SURE;

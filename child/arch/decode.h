@@ -1,4 +1,4 @@
-// The words in which each guest's decoder tells the emulator's plugin of an instruction.
+// The types in which each guest's decoder describes an instruction to the emulator's plugin.
 //
 // A decoder also defines GUEST_MMAP and GUEST_CLONE, the numbers of those calls; receiving_calls and sending_calls,
 // those of read, pread64, recvfrom and their counterparts; register_names, as QEMU has them, and REGISTERS_IN_STATE,
@@ -21,9 +21,9 @@ struct instruction {
   u8 scan_block;
 };
 
-// A block's instructions are shown to its decoder in turn. If their votes add up to more than 0, they are in the
-// guest's second instruction set.
-INLINE int votes_for_second_set(const u8 *at, uptr size);
+// A block's instructions are shown to its decoder in turn. If their votes add up to more than 0, the block is Thumb
+// code.
+INLINE int votes_for_thumb(const u8 *at, uptr size);
 INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb);
 
 // An operand in memory. There is none if its size is 0.

@@ -7,7 +7,7 @@ enum { GUEST_MMAP = 9, GUEST_CLONE = 56 };
 static const short receiving_calls[] = {0, 17, 45}, sending_calls[] = {1, 18, 44};
 enum { REGISTERS_IN_STATE = 0, FIRST_ARGUMENT = 7, STACK_REGISTER = 4, LINK_REGISTER = NO_REGISTER };
 
-INLINE int votes_for_second_set(const u8 *at, uptr size) {
+INLINE int votes_for_thumb(const u8 *at, uptr size) {
   (void)at, (void)size;
   return 0;
 }

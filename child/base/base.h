@@ -53,14 +53,15 @@ extern NOT_REWOUND struct block *block;
 extern NOT_REWOUND struct mailbox *mailbox;
 // False for a variant that was started on its own. It then has a private block.
 extern bool has_parent;
-// A private copy of mailbox->explain, which spares forked workers a page fault.
+// A private copy of mailbox->explain, which saves forked workers a page fault.
 extern bool explaining;
-// Allocations keep their call stacks, for a report or for the rules that spare leaks.
+// Allocations record their stack traces, for a report or for the rules that suppress leaks.
 extern bool records_stacks;
 void block_attach(void);
 // The pid of the process that the parent has started, until it has become a template. Otherwise 0.
 extern long template_to_be;
-// Where FD_BLOCK is to stand for an image that this one starts. The parent leaves it at 0.
+// The file offset of FD_BLOCK tells a restarted program its mailbox, and whether it may become a template. This gives
+// that offset. The parent leaves it at 0.
 long block_offset(bool may_serve);
 
 // Tells the parent why the execution ends. Nothing takes the place of a finding, which another process may have made.
@@ -82,18 +83,19 @@ INLINE void unlock(u32 *word) { __atomic_store_n(word, 0, __ATOMIC_RELEASE); }
 
 #define STACK_POINTER() ((uptr)__builtin_frame_address(0))
 
-// The kernel reads a signal mask before it rejects the operation.
+// Tests an aligned word without faulting: rt_sigprocmask reads its mask before it rejects the invalid operation.
 INLINE bool readable(uptr word) { return HOST_SYS(rt_sigprocmask, -1, (u8 *)word, 0, 8) != -EFAULT; }
 
 // Changes code that is mapped for reading and executing.
 bool write_code(void *to, const void *from, uptr size);
 INLINE bool write_patch(struct patch p) { return write_code(p.at, p.bytes, p.size); }
 
-// QEMU is not told of a reservation of this size, which a rewind therefore leaves alone until it is made accessible.
+// A reservation of this size or more bypasses QEMU, so /proc/self/maps omits it, and a rewind leaves it alone until it
+// is made accessible.
 #define HIDDEN_FROM_EMULATOR MIB(128)
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);
-// Hears of that, in a worker that has to undo it.
+// If set, it is called for each such mapping, so that a rewinding worker can undo it.
 extern void (*reserve_watcher)(uptr begin, uptr size);
 
 // A rewind restores all private writable memory but these ranges, whose owners restore them or need not.

@@ -4,6 +4,6 @@
 #include "child/base/base.h"
 
 void comparisons_attach(void);
-// The place is any address that stands for the comparison.
+// The site is any address that stands for the comparison.
 void log_numbers(void *site, u64 left, u64 right, u32 size, u32 relation);
 void log_bytes(void *site, const u8 *left, const u8 *right, uptr limit, u32 is_text);

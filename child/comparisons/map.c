@@ -21,7 +21,7 @@ struct __attribute__((packed)) narrow_header {
   u16 hits : 6, shape : 5, type : 1, relation : 4;
 };
 
-// Counts a hit of the place, and returns the slot for its operands.
+// Counts a hit of the site, and returns the slot for its operands.
 static u8 *next_slot(void *caller, bool of_bytes, uptr size, u32 relation) {
   const struct comparisons *layout = &block->comparisons;
   uptr site = ((uptr)caller * 0x9e3779b97f4a7c15 >> 32) % COMPARISON_SITES, hits;

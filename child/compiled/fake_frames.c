@@ -31,7 +31,7 @@ struct fake_stack {
 EXPORT int __asan_option_detect_stack_use_after_return;
 
 static struct fake_stack *fake_stacks;
-// How many of the least frames a ring uses.
+// How many frames of the smallest size a ring uses.
 static uptr ring_frames = MOST_FRAMES;
 static NOT_REWOUND THREAD_LOCAL struct fake_stack *own_fakes;
 static THREAD_LOCAL bool may_have_stale_frames, thread_has_ended;

@@ -1,5 +1,4 @@
-// Diverts the program's system calls to handle_call. Syscall User Dispatch traps
-// every call from outside the runtime.
+// Redirects the program's system calls to handle_call. Syscall User Dispatch traps every call from outside the runtime.
 #include "child/rewind/rewind.h"
 
 #include <sys/prctl.h>

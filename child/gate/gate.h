@@ -5,8 +5,9 @@
 // Decides from the coverage map whether an input is to be passed on to the
 // sanitizers, and leaves its pattern in the control block.
 u32 gate_answer(const u8 *map, uptr size);
-// For a map that comes in pieces of any size: the pattern with one more, and whether a whole one has yet to be seen.
+// For a map that comes in pieces of any size. The first adds a piece to a pattern, and the second tells whether a
+// finished pattern has not been seen before.
 u64 gate_extend(u64 pattern, const u8 *map, uptr size);
 bool gate_is_new(u64 pattern);
-// Whether a crash is familiar: see Crashes in internal/abi.
+// Whether a crash is a duplicate: see KnownCrashes in internal/abi.
 bool gate_knows_crash(u64 site, const u8 *map, uptr size);

@@ -76,7 +76,7 @@ void check_overlap(const char *function, const void *a, uptr a_size, const void 
                              .function = function, .recoverable = true});
 }
 
-// Apart from the quick test, so that this needs no frame.
+// This is a function of its own, so that the fast path needs no frame.
 __attribute__((noinline)) static void *copy_after_checks(void *to, const void *from, uptr size, bool may_overlap) {
   const char *function = may_overlap ? "memmove" : "memcpy";
   // Compilers assign a struct to itself with memcpy.

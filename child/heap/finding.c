@@ -89,7 +89,7 @@ static void describe_address(struct finding *f) {
     // Freed huge chunks and the gaps between them are not poisoned but unmapped.
     struct allocation a;
     bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
-    // And tokens hold no terminator, so a search for one runs to the heap's end.
+    // A token contains no zero byte, so a string search that overflows runs on to the end of the committed heap.
     bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
     if (f->signal != SIGSEGV || !(in_huge || past_tokens))
       return;
@@ -137,7 +137,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
   return 0;
 }
 
-// A program that carries on hears of each faulting place once.
+// With halt_on_error=0, each faulting instruction is reported once.
 static bool reported_before(uptr pc) {
   static uptr places[256];
   for (uptr *place = places; place < places + COUNT_OF(places); place++) {
@@ -222,7 +222,8 @@ void report(struct bug_info s) {
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
-  // A race may never show again, in a run that would explain it.
+  // A run that does not explain ends here, and the parent repeats it in one that does. But a race may not repeat, so a
+  // reused worker with threads records it now.
   if (!explaining && !(mailbox->reuse && !is_single_threaded()))
     die(block->options.exit_code);
 
@@ -282,7 +283,7 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
   return stands;
 }
 
-// The callback that follows a finding may have questions too.
+// A death callback may ask questions while its finding is still open.
 static THREAD_LOCAL struct finding *asked_during;
 
 struct finding *open_question(u32 question) {

@@ -18,7 +18,7 @@ struct header {
   u32 state : 2;
   u32 origin : 2;
   u32 alignment_log : 8; // 0 if none was asked for
-  u32 link;              // in the quarantine or a free list, or else the age
+  u32 link;              // in the quarantine or a free list, or else the epoch
   u32 allocated_at, freed_at;
 };
 
@@ -26,7 +26,7 @@ struct size_class {
   uptr next, end; // what is left of the current span
   u32 free_list;
   u32 units;
-  u32 spare_spans; // a list, through their first chunks;
+  u32 spare_spans; // a list, through their first chunks
 };
 
 // One for each UNIT of the heap.
@@ -45,19 +45,21 @@ static struct {
   uptr bytes;
 } quarantine;
 
-// A chunk leaves the quarantine cold. This copy of its order tells which come next, and may be wrong at no harm.
+// A chunk has dropped out of the cache by the time it leaves the quarantine. This ring repeats the quarantine's order,
+// so that the next ones can be prefetched. A wrong entry does no harm.
 #define FETCHED_AHEAD 12
 static struct {
   uptr in, out;
   u32 links[HEAP_PERSISTS ? 1 << 21 : 1];
 } turns;
 
-// What outlasts a rewind: memory stays committed, and keeps what was written.
+// How far the heap has been committed and written. A rewind takes back neither.
 static NOT_REWOUND struct heap_extent {
   uptr committed, written;
 } *heap_extent;
 
-// An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
+// An emulator checks a write only after it has happened, so there the header keeps this far from both neighbours, where
+// a small overflow cannot destroy it.
 #define HEADER_MARGIN (host.checks_afterwards ? 16 : 0)
 
 INLINE uptr usual_redzone(uptr size) {
@@ -118,7 +120,7 @@ void heap_note_peak(void) {
     block->run.heap_peak = used;
 }
 
-// The quarantine sends a lasting heap through more memory than the processor has translations for.
+// The quarantine makes a persistent heap cycle through more pages than the TLB holds.
 static void ask_for_large_pages(struct range r) {
   SYS(madvise, round_down(r.begin, PAGE), round_up(r.end, LARGE_PAGE) - round_down(r.begin, PAGE), MADV_HUGEPAGE);
 }
@@ -349,7 +351,8 @@ void heap_release(uptr pointer, struct release how) {
   unlock(&heap_lock);
 }
 
-// Lists the unused chunks of a span, in the order of their addresses, or else the whole span as a spare.
+// Puts a span's unused chunks on the free list, in the order of their addresses. If all are unused, it gives the span's
+// pages back, and keeps the span for reuse.
 static void list_unused(uptr span, struct unit u) {
   struct size_class *c = &classes[u.class];
   uptr size = class_size(u.class), end = span + u.count * UNIT, used = c->end == end ? c->next : end;

@@ -8,7 +8,8 @@
 #define MAX_HUGE_CHUNKS (1ul << 16)
 // So much of a freed chunk is poisoned. The rest faults, being inaccessible.
 #define POISONED_WHEN_FREED KIB(32)
-// Tokens lie in the memory, and an emulator checks only the accesses that succeed.
+// A freed chunk may have to stay accessible: tokens lie in the memory itself, and an emulator checks only the accesses
+// that succeed.
 #define NEEDS_FREED_MEMORY (store_traits.in_band || host.checks_afterwards)
 
 struct huge {
@@ -105,8 +106,8 @@ void huge_release(uptr pointer, u32 freed_at) {
   h->allocation.freed_at = freed_at;
   h->freed_before = huge_freed;
   huge_freed += h->allocation.size;
-  // A fault is no use where the program would catch it, and memory of the
-  // snapshot has to stay. Elsewhere it saves poisoning the whole.
+  // Making the chunk inaccessible saves poisoning all of it. That will not do if the program catches SIGSEGV, or if the
+  // chunk belongs to the snapshot.
   bool in_snapshot = pointer >= heap.huge_top, faults = !in_snapshot && !program_handles_faults;
   if (!faults || !store_traits.in_band)
     store_paint(pointer, faults ? smaller(end, pointer + POISONED_WHEN_FREED) : end, KIND_FREED);

@@ -4,12 +4,13 @@
 
 // Only those at the top stay, where each input's first chunks lie.
 #define KEPT_SPACE MIB(64)
-// Pages that have gone unwritten since they were wiped are let go, when there are so many more of them than of the
-// others.
+// pages_reuse stops wiping, and returns the rest to the kernel, once it has met this many more blank pages than written
+// ones.
 #define TOLERATED_BLANK 16
 #define LEAST_MOVED MIB(2)
 
-// Tokens lie in the memory itself, and an emulator sees no access that faults.
+// Where the kept pages begin. None is kept with tokens, which lie in the memory itself, or under an emulator, which
+// sees no access that faults.
 static uptr kept_from(void) {
   bool keeps = mailbox->reuse && !HEAP_PERSISTS && !store_traits.in_band && !host.checks_afterwards;
   return keeps ? heap.huge_top - KEPT_SPACE : heap.huge_top;
@@ -30,7 +31,7 @@ static bool is_blank(const u64 *page) {
   return true;
 }
 
-// A page that was never written reads as the kernel's one, which is in the cache.
+// Testing first is cheap: a page that was never written is the kernel's shared zero page, which is in the cache.
 void pages_wipe(struct range r) {
   uptr unwiped = r.begin;
   for (uptr page = round_up(r.begin, PAGE); page + PAGE <= r.end; page += PAGE) {
@@ -68,8 +69,8 @@ void pages_reuse(struct range r) {
   let_go(wiped_to, r.end);
 }
 
-// Copying would touch every page of a chunk that has only been asked for.
-// Only huge chunks lie in the unsealed range, and each of those begins on a page, as mremap needs.
+// Copying would touch every page of a chunk that the program has barely used. Only huge chunks lie in that range, and
+// each begins on a page, as mremap needs.
 uptr pages_move(uptr to, uptr from, uptr size) {
   struct range since_snapshot = {heap.huge_floor, heap.huge_top};
   size = round_down(size, PAGE);

@@ -1,12 +1,14 @@
 // Tells the parent where a worker spends its time and its memory. The other half is internal/run/runner/stall.go.
 #include "child/heap/heap.h"
 
-// glibc reaches all threads by 33, and lets no program block it or handle it. An emulator renumbers that one.
+// glibc uses signal 33 for setuid, and lets no program block or handle it. An emulator renumbers it, so there we use
+// another.
 #define STALL_SIGNAL (host.fault_signal ? host.fault_signal : 33)
 
 static bool listening;
 static struct kernel_action others;
-// A shadow call stack takes a call on a higher stack for the end of all below.
+// No alternate stack under an emulator: if that lay higher, the shadow call stack would take all deeper frames for
+// dead.
 #define HANDLER_FLAGS (SA_RESTART | (host.records_call_stack ? 0 : SA_ONSTACK))
 
 // The thread may hold the heap's lock itself, so the profile does without. It is then wrong by a block at most.
@@ -27,12 +29,12 @@ static struct trace tell(u32 question, uptr pc, uptr sp, uptr request) {
   return trace;
 }
 
-// Samples may all miss a loop that does little but call. So the innermost call is made to return to a
-// bait, which faults. That gives a sample in its caller, whose own return comes next.
+// Samples may all miss a loop that does little but call. So the innermost return address is replaced by an inaccessible
+// one, the return trap. Its fault gives a sample in the caller, whose own return is trapped next.
 static uptr return_trap, trapped_return_address;
 static struct trace callers;
 
-// Returns what stood there, which may also name an instruction set.
+// Replaces a return address on the stack or in the link register. Returns the old one, with its Thumb bit.
 static uptr replace_return(ucontext_t *context, uptr old, uptr new) {
   uptr sp = context_sp(context), found = old, *link = context_link(context);
   for (uptr at = round_down(sp, sizeof at), top = stack_around(sp).end; at + sizeof at <= top; at += sizeof at)
@@ -57,7 +59,8 @@ static void tell_and_trap_return(ucontext_t *context) {
 
 HANDLER static void on_return_trap(int signal, siginfo_t *info, void *context) {
   if (context_pc(context) != return_trap) {
-    // An exception that leaves the call cannot get past it. The parent has its verdict already.
+    // The unwinder of an exception faults on the trap, and cannot go on. That does no harm, since the parent has its
+    // verdict already.
     if ((uptr)info->si_addr - return_trap < PAGE)
       tell_of(ASK_RETURNS, &callers, 0);
     die_of(signal);

@@ -1,6 +1,7 @@
-// The store interface. Each variant is linked with exactly one implementation.
+// The hooks by which the heap reaches its store. Each variant is linked with exactly one implementation.
 //
-// A poisoned range ends on a granule, and an addressable one begins on one.
+// To paint a range is to give all its bytes one kind: KIND_ADDRESSABLE, or a kind of poison. A poisoned range ends on a
+// granule, and an addressable one begins on one.
 #pragma once
 
 #include "child/base/base.h"

@@ -68,9 +68,7 @@ INLINE void set_bytes(void *to, u8 value, uptr size) {
     set_in_place(to, value, size);
 }
 
-// An emulated libc has no vDSO.
-
-// QEMU gives no number of the trap.
+// QEMU does not fill in the trap's number, which is how the native host tells a page fault.
 INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context) {
   (void)context;
   return info->si_code != SI_KERNEL;

@@ -1,14 +1,14 @@
-// In what hosts differ.
+// The ways in which running natively and running under QEMU differ.
 #pragma once
 
 #include "child/arch/arch.h"
 
 struct host {
-  // It asks a template to kill its worker.
+  // The parent sends this to have a template kill its worker.
   int cancel_signal;
-  // It tells of a system call that a rewinding worker has to divert.
+  // This reports a system call that a rewinding worker has to handle.
   int trap_signal;
-  // If not 0, it tells of a bad access, and so must never be blocked.
+  // If not 0, this reports a bad access, and so must never be blocked.
   int fault_signal;
   // A thread that blocks all of these cannot be stopped by glibc's own signal. An emulator renumbers that.
   u64 stop_signal_mask;
@@ -19,7 +19,7 @@ struct host {
   bool checks_heap_only;
   // The call stack is recorded apart, and changes with the runtime's own calls of libc.
   bool records_call_stack;
-  // Code is dear when a process first runs it.
+  // Code has to be translated when a process first runs it, which is slow.
   bool translates;
   // The program has a libc of its own, which starts anew for each input and takes the thread's storage from ours.
   bool restarts_libc;
@@ -36,5 +36,5 @@ struct host {
   uptr pages_per_worker;
 };
 
-// What is done of the program's accesses.
+// What happens at each of the program's accesses.
 enum checks { CHECKS_NONE, CHECKS_MADE, CHECKS_COUNTED };

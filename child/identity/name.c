@@ -47,7 +47,7 @@ bool is_own_link(const char *path) {
 }
 
 const char *own_name(const char *path) {
-  // The link is the parent's, which a daemon outlives.
+  // That link names a descriptor of the parent's, so it breaks when a daemon outlives the parent.
   bool known = *own_path && is_own_link(path) && SYS(access, block->paths.program, F_OK) == 0;
   return known ? (const char *)block->paths.program : path;
 }

@@ -48,7 +48,7 @@ static int start_image(starter *start, const char *path, char *const envp[], voi
   for (uptr i = 0; i < count; i++)
     if (starts_with(longer[i] = envp[i], LIBRARY_PATH))
       own_folders = envp[i] + sizeof LIBRARY_PATH - 1;
-  // A new library path is a common reason to start again, and ours would hide it.
+  // Programs often restart themselves to set LD_LIBRARY_PATH. Ours would hide theirs, so the two are joined.
   u8 joined[KIB(16)], *end = joined + sizeof joined;
   for (uptr i = 0; i < MAX_EXTRA_ENV; i++) {
     char *extra = longer[count + i] = extra_variables[i];
@@ -74,7 +74,7 @@ static int start_image(starter *start, const char *path, char *const envp[], voi
 EXECUTES(execve)
 EXECUTES(execvpe)
 
-// libc's own would pass ours by.
+// libc's execv and execvp would call its execve directly, and bypass ours.
 DEFINE(int, execv, (const char *path, char *const argv[])) {
   return start_image(start_by_execve, path, environ, (void *)argv, true);
 }

@@ -1,4 +1,5 @@
-// What is no leak although no root leads to it: by the program's word, by a rule, or because libc holds it.
+// Blocks that are no leak although no root leads to them: because the program says so, because a rule does, or because
+// libc keeps them.
 #include "child/leaks/leaks.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
-// The search for leaks. A full search marks all that the roots lead to. As it does, it can
-// keep a witness for each block: the word through which that was reached. While the witnesses
-// stand, only young blocks can be lost, and their pointers are on the pages that have been written.
+// The search for leaks. A full search marks all that the roots lead to. As it does, it can keep a witness for each
+// block: the word through which that was reached. While each witness still points into its block, only new blocks can
+// be lost, and any pointer to one is on a page that has been written.
 #pragma once
 
 #include "child/rewind/rewind.h"
@@ -32,10 +32,10 @@ extern struct range loader_range;
 // rules.c
 u64 rule_step(u64 chain, u64 next);
 bool is_suppressed(u32 trace);
-// The same, but it may not know the newest rules.
+// The same from a cache, which may not know the newest rules.
 bool was_suppressed(u32 trace);
 
-// world.c: the threads.
+// threads.c: stopping the world.
 struct thread_roots {
   struct range registers, stack, storage;
   struct range whole_stack; // its own, while it runs on another
@@ -51,13 +51,13 @@ void world_resume(void);
 // witnesses.c
 void witnesses_start(void);
 void witnesses_snapshot(void);
-// They count again from witnesses_complete.
+// Until the next witnesses_complete, no witness is trusted.
 void witnesses_forget(void);
 void witness_add(uptr word, const struct allocation *a, bool on_stack);
 void witnesses_complete(void);
 // Whether checking them is worth putting off.
 bool witnesses_are_many(void);
-// Whether each block that is not young is still held as it was. Below `stack`, the thread's own is dead.
+// Whether every old block is still reached through its witness. A word in the dead part of the stack does not count.
 bool witnesses_stand(struct range dead_stack);
 
 // mark.c; the caller holds the heap's lock, and the world stands still.
@@ -70,7 +70,7 @@ extern bool program_hides_memory;
 INLINE bool is_poisoned(uptr word) {
   return !roots_include(ROOTS_POISONED) && (signed char)store_shadow_byte(round_down(word, GRANULE)) < 0;
 }
-// Whether the written pages lead to every young block. With `keep`, those get witnesses.
+// Whether the written pages lead to every new block. With `keep`, those get witnesses.
 bool new_blocks_are_reachable(const struct thread_roots *own, bool keep);
 // The lost blocks, or null. With `keep`, the others get witnesses.
 const struct leak_list *find_lost(const struct thread_roots *own, bool keep);

@@ -1,4 +1,4 @@
-// Marking: from the roots through the heap, and then through what is lost, to tell causes from consequences.
+// Marking: from the roots through the heap, and then through the lost blocks, to tell direct leaks from indirect ones.
 #include "child/leaks/leaks.h"
 
 // No two blocks begin closer together.
@@ -22,14 +22,14 @@ static NOT_REWOUND struct marking {
   struct range *queue;
   uptr queued, scanned;
   bool new_only, keep;
-  uptr cause; // the lost block whose consequences are being marked
+  uptr cause; // the lost block from which indirect leaks are being marked
   u32 listed_traces[MAX_LEAKS];
   struct leak_list lost;
 } *marking;
 
 static struct arena region_arena;
 bool program_hides_memory;
-// The latest blocks to be ignored. They only spare a full search.
+// The latest blocks to be ignored. A quick search takes them for roots. Forgetting one only costs a full search.
 static uptr newly_ignored[64], ignored_count;
 
 extern char **environ;
@@ -184,7 +184,7 @@ static void mark_if_suppressed(const struct allocation *a) {
   }
 }
 
-// A block that turns out to be another's consequence is marked anew.
+// A block that turns out to be reachable from another lost one is marked again, as indirect.
 static void mark_if_lost(const struct allocation *a) {
   if (*mark_of(a->begin) == MARK_NONE) {
     marking->cause = a->begin;
@@ -215,7 +215,7 @@ static void list_loss(uptr begin, u8 loss) {
   list->leaks[i].bytes += a.size;
 }
 
-// The variables may still lie on the first stack, where putenv keeps its strings.
+// The environment may still lie on the kernel's stack, which is no root, and putenv puts heap pointers there.
 static struct range variables(void) {
   char **end = environ;
   while (end && *end)
@@ -227,7 +227,7 @@ const struct leak_list *find_lost(const struct thread_roots *own, bool keep) {
   begin_marking(false, keep);
   heap_each_live(mark_if_ignored);
   drain();
-  // The steadiest places come first, since their witnesses last.
+  // The roots that change least come first, since their witnesses last longest.
   globals_within((struct range){0, ~0ul}, mark_from_globals);
   mark_from_thread(own);
   world_each_stopped(mark_from_thread);

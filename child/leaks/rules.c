@@ -1,4 +1,5 @@
-// The rules by which the parent spares leaks: those that are suppressed, and those that it has listed.
+// Matches stack traces against the parent's rules, which stand for suppressions and for leaks that have been reported
+// once.
 #include "child/leaks/leaks.h"
 
 u64 rule_step(u64 chain, u64 next) {
@@ -23,7 +24,7 @@ bool is_suppressed(u32 id) {
   for (u32 i = 0; i < trace.depth; i++) {
     const struct loaded *m = module_around(trace.pcs[i]);
     u64 site = m ? rule_step(m->name, trace.pcs[i] - m->bias) : 0;
-    // No chain has a frame outside the modules, which is most often a walk that has gone astray.
+    // No chain has a frame outside the modules: such a frame mostly comes from a bad frame pointer.
     if ((m && has_rule(chain = rule_step(chain, site))) || has_rule(rule_step(rule_step(salt, RULE_ANYWHERE), site)))
       return true;
   }

@@ -77,8 +77,8 @@ static void search_finally(struct range registers) {
     search(registers, false, false);
 }
 
-// A round that has freed all that it allocated can only have dropped an old pointer. If
-// that is dear to check it waits for a later round, whose finding is then traced back by replays.
+// A round that has freed all that it allocated can only have dropped a pointer to an old block. If checking for that is
+// slow, it waits for a later round, and the parent then finds the guilty input by replays.
 void runtime_end_round(uptr pushed, bool last) {
   if (detects_leaks && (last || explaining || heap.new_blocks || (is_single_threaded() && !witnesses_are_many())))
     search(pushed_at(pushed), true, false);

@@ -137,7 +137,7 @@ bool world_stop(void) {
   if (is_single_threaded())
     return true;
   struct kernel_action before;
-  // A thread that has yet to return from the last search's handler must not pass for deaf.
+  // SA_NODEFER, or a thread that is still in the last search's handler would seem to block the signal.
   install_handler(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_NODEFER, &before);
   if (before.handler != (uptr)on_stop_signal)
     stopping->libc_action = before;

@@ -1,8 +1,8 @@
-// Witnesses. Each was found in a root or in a block with an earlier witness, so while all stand, all their blocks are
-// held.
+// Witnesses. Each lies in a root, or in a block that has an earlier witness. So while each still points into its block,
+// all those blocks are reachable.
 #include "child/leaks/leaks.h"
 
-// Up to so many are checked sooner than it is learnt which pages have been written.
+// Checking up to so many is quicker than finding out which pages have been written.
 #define FEW_WITNESSES 256
 #define MANY_WITNESSES 4096
 #define PAGE_CHAINS 1021
@@ -53,7 +53,7 @@ bool witnesses_are_many(void) {
   return !witnesses_whole || (heap.disturbed || !trap_is_armed() ? WITNESS_COUNT : unwatched_count) > MANY_WITNESSES;
 }
 
-// A word of 0 is one that may not be read again.
+// A witness whose word is 0 lay in memory that may be gone, and never stands.
 static bool stands(const struct witness *w, struct range dead) {
   if (w->word && !holds(dead, w->word) && *(const uptr *)w->word - w->begin < w->size && !is_poisoned(w->word))
     return true;

@@ -130,7 +130,8 @@ static bool is_among(char c, const char *set) {
   return *set;
 }
 
-// A delimiter is overwritten, and may by chance be a byte of the very token that marks the end.
+// strtok and its like overwrite a delimiter. After an overflow that may be a byte of a token, so an in-band store has
+// to check before the call.
 static void check_field(const char *function, const char *text, const char *set, bool skips_delimiters) {
   if (!store_traits.in_band || !text)
     return;
@@ -207,7 +208,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   }
 #define AFTER(type, name, parameters, arguments, ...) AROUND(type, name, parameters, arguments, (), (__VA_ARGS__))
 
-// To know what a comparison of narrow strings reads is to know its result.
+// Working out how far strcmp reads gives its result too, so libc is called only for wide strings.
 #define ORDERS(name, parameters, arguments, limit, after)                                                              \
   REPLACE(int, name, parameters) {                                                                                     \
     const char *self = #name;                                                                                          \
@@ -250,7 +251,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
 #define CONVERTS(type, name, ...)                                                                                      \
   DEFINE(type, name, (const char *text)) { return (type)__VA_ARGS__; }
 
-// libc's own would hide the caller from the allocation's stack.
+// libc's strdup keeps no frame pointer, and would hide its caller from the allocation's stack trace.
 #define DUPLICATES(name, character, parameters, limit)                                                                 \
   DEFINE(character *, name, (const character *text UNPACK parameters)) {                                               \
     const char *self = #name;                                                                                          \

@@ -12,7 +12,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
   struct bug_info s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
                        .sp = context_sp(context)};
   bool from_kernel = info->si_code > 0;
-  // A child that raises a signal, as in a death test, is talking to its parent.
+  // A forked child that raises a signal itself, as in a death test, means it for its parent. That is no finding.
   if (!from_kernel && in_forked_child) {
     die_of(signal);
     return;
@@ -85,7 +85,8 @@ INLINE sighandler_t handler_of(int signal) {
 INLINE bool is_kept(int signal) { return signal > 0 && signal < 32 && (kept_signals & signal_bit(signal)); }
 
 REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
-  // Our libc would put its errno into the other one's storage.
+  // In a static guest, our libc would write errno into the other libc's thread-local storage. So a call that must fail
+  // does so here.
   if (host.restarts_libc &&
       (signal < 1 || signal >= NSIG || signal == SIGKILL || signal == SIGSTOP || signal / 2 == 16))
     return -1;

@@ -17,7 +17,7 @@ struct thread_start {
   u32 number;
 };
 
-// A search for leaks holds the lock, and so finds the count and the threads' own word in agreement.
+// A search for leaks holds this lock, so it always finds threads_running and each thread's flag in agreement.
 static void set_running(bool running) {
   lock(&heap_lock);
   threads_running += running - thread_is_running;
@@ -122,7 +122,7 @@ static void after_fork(void) {
 
 static void in_child(void) {
   in_forked_child = true;
-  // What the other threads held is lost to the child, through no fault of its own.
+  // The other threads are gone from the child, so all that only they pointed to would look leaked.
   detects_leaks &= threads_running == 1;
   after_fork();
 }

@@ -1,5 +1,5 @@
-// What libFuzzer wants to know of the heap: of a request over its limit, and whether an input has kept
-// more blocks than it freed, upon which it looks for leaks. It need not hear of each block for that.
+// libFuzzer's malloc hooks. It needs to know of a request over its limit, and whether an input has allocated more
+// blocks than it freed, upon which it looks for leaks. Neither takes a call for each block.
 #include "child/leaks/leaks.h"
 #include "child/libfuzzer/libfuzzer.h"
 
@@ -40,7 +40,7 @@ void watch_request(const void *pointer, uptr size) {
 
 void watch_release(uptr pointer) { release_hook((const void *)pointer); }
 
-// Blocks that are spared from their birth do not count, but in the run that libFuzzer repeats with all spared.
+// Blocks that are ignored from the start do not count, except when libFuzzer repeats an input under __lsan_disable.
 uptr allocations_count(void) { return heap.live - (leaks_are_disabled() ? 0 : heap.ignored); }
 
 void allocations_tell_growth(void) {

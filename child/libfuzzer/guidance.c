@@ -52,8 +52,8 @@ u64 guidance_pattern(void) {
   return pattern;
 }
 
-// libFuzzer wants a place for each counter, and never lets go of them. They pass for one function, in a library that
-// stays.
+// libFuzzer wants a PC for each counter, and never forgets them. So the counters pass for one function, and the library
+// is kept from being unloaded.
 void libfuzzer_add_library(uptr begin, uptr end) {
   enum { BEGINS_FUNCTION = 1 };
   uptr *places = reserve(0, 2 * sizeof(uptr) * (end - begin), PROT_READ | PROT_WRITE);

@@ -1,5 +1,5 @@
-// Joins LLVM's libFuzzer, which runs in the program's own process, to our runtime. The link
-// renames those of its symbols that we stand behind or in front of: see clangplug/libfuzzer.go.
+// Joins LLVM's libFuzzer, which runs in the program's own process, to our runtime. The link renames some of its
+// symbols, so that we can wrap its functions, or give it ours.
 #pragma once
 
 #include "child/heap/heap.h"
@@ -10,7 +10,7 @@
 #define OF_LIBFUZZER(name) __sanshift_libfuzzers_##name
 
 // allocations.c
-// From now on libFuzzer hears of every block, as -trace_malloc needs.
+// From now on libFuzzer's hooks are called for every block, as -trace_malloc needs.
 void allocations_trace(void);
 // The difference between two counts is what the program has kept.
 uptr allocations_count(void);

@@ -1,4 +1,5 @@
-// What libFuzzer asks of a sanitizer, and only the parent can tell: all that takes names, and the oracles' word.
+// What libFuzzer asks of a sanitizer, and only the parent can answer: all that needs symbols, and whether an oracle
+// finds a bug.
 #include "child/gate/gate.h"
 #include "child/libfuzzer/libfuzzer.h"
 

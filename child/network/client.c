@@ -105,7 +105,8 @@ bool client_go_on(void) {
   return client.connection && send_next(client.connection);
 }
 
-// The program's destructors would run beside its threads, which it never meant them to.
+// This ends the process without exit: destructors would run beside the program's live threads, which it never meant
+// them to.
 void client_leave(void) {
   print_last_replies();
   if (client.connection && client.stage != CLIENT_DONE) {

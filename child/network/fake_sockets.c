@@ -1,4 +1,4 @@
-// Making stand-ins, and all that has to do with their addresses and options.
+// Making fake sockets, and all that has to do with their addresses and options.
 #include "child/network/network.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 
 static struct fake_socket fake_sockets[MAX_FAKE_SOCKETS];
 static u32 fake_socket_count, fake_sockets_lock;
-// As the user would name them.
+// The addresses that the program has bound, spelt as in SANSHIFT_SOCKET.
 static u8 bound_list[120];
 
 static u64 socket_at(long fd) {
@@ -217,7 +217,7 @@ static int network_getsockopt(int fd, int level, int name, void *out, socklen_t 
   return 0;
 }
 
-// A local stand-in has no file.
+// A fake Unix socket has no file, so chmod and chown of its path have to be faked too.
 static bool names_fake_socket(const char *path) {
   for (const struct fake_socket *s = fake_sockets; path && s < fake_sockets + fake_socket_count; s++)
     if (s->family == AF_UNIX && *path && same_text(path, s->address.local.sun_path))

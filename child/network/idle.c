@@ -1,14 +1,15 @@
-// Tells when the program has done all that it can. A thread that waits for a stand-in never sleeps, but tries again
-// and again. The program is idle once all of those have tried in vain, and the kernel shows all others asleep.
+// Tells when the program is idle, and so ready for the client's next message. A thread that waits for a fake socket
+// never sleeps: it polls. The program is idle once each of those has polled without success, while /proc shows all
+// other threads and children asleep.
 #include "child/network/network.h"
 
 #include <pthread.h>
 #include <sys/wait.h>
 
 #define MAX_WAITERS 256
-// A program that never blocks is idle after so many tries in vain.
+// A program that never blocks is idle after so many polls without success.
 #define IDLE_TRIES 8
-// One that goes round and round after the client has left is stopped after so many calls.
+// One that keeps polling after the client has left is stopped after so many calls.
 #define CALLS_AFTER_LEAVING 100
 // How long a sleeping thread may take to bind the address while another waits on some other.
 #define BINDING_NS 300000000ul
@@ -72,11 +73,12 @@ static bool others_sleep(void) {
   return !is_busy;
 }
 
-// The first half of the proof. The caller's own attempt comes next.
+// The first half of the proof that the program is idle: all others sleep. Each waiter then has to poll once more.
 static bool begin_round(u64 since) {
   u32 interest = 0;
   EACH_WAITER(w) { interest |= w->interest; }
-  // Until someone asks for more, a thread that sleeps for a time may be the one that serves the client.
+  // A thread in nanosleep counts as busy while the connection is open and no thread waits for it, since that thread may
+  // be the one that serves it. It also does for a while before the address is bound.
   counts_sleepers = client.target ? client.connection && !(interest & WAITS_FOR_MORE) && !client_connection_is_closed()
                                   : now() - since < BINDING_NS;
   if (!others_sleep())
@@ -123,7 +125,7 @@ static void leave_waiters(void *own) {
 
 static bool would_block(long result) { return result < 0 && errno == EAGAIN; }
 
-// One of the waiters drives: it makes the proof, and has the client act.
+// One waiter at a time is the prover: it shows that the program is idle, and has the client act.
 static long try_until_idle(const struct wait *w, struct waiter *own) {
   for (u64 since = now();; pthread_testcancel()) {
     bool is_prover = !__atomic_exchange_n(&has_prover, true, __ATOMIC_ACQUIRE);
@@ -155,7 +157,7 @@ long wait_with_client(struct wait *w) {
       __atomic_add_fetch(&calls_after_leaving, 1, __ATOMIC_RELAXED) > CALLS_AFTER_LEAVING)
     client_leave();
   long result = w->attempt(w);
-  // The client is quick to connect, and to send its first message.
+  // The client connects, and sends its first message, without waiting for IDLE_TRIES polls.
   bool is_eager = (client.stage == CLIENT_NOT_STARTED && (w->interest & WAITS_FOR_CLIENT)) ||
                   (client.stage < CLIENT_SENDING && (w->interest & WAITS_FOR_MORE));
   if (!would_block(result) || (!w->blocks && !is_eager && ++blocked_tries < IDLE_TRIES)) {

@@ -1,6 +1,6 @@
-// A network that is not there. Each socket that could reach one is a stand-in: one end of a local pair, whose other
-// end is ours. So the kernel does the waiting, and tells descriptors apart. libc's functions jump to ours, which
-// therefore get libc's own calls too, and lie behind the checks of every variant.
+// A fake network. Each socket that could reach a real one is a fake socket: one end of a local socket pair, whose other
+// end is ours. So the kernel still does the waiting, and tells descriptors apart. libc's functions are patched to jump
+// to ours, which therefore get libc's inner calls too, and come after the checks of every variant.
 #pragma once
 
 #include "child/server/server.h"
@@ -32,7 +32,7 @@ struct redirect {
 };
 #define REDIRECT(name) {#name, network_##name}
 
-// These go through libc, where a rewinding worker hears of them, and fail as it does.
+// These make system calls through libc, so a rewinding worker sees them, and they set errno.
 #define CALL_(name, a, b, c, d, e, f, ...) SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
 #define CALL(...) syscall(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
 #define CALL_AND_WAIT(...) call_cancellably(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
@@ -78,8 +78,8 @@ struct wait {
   u32 interest;
   bool blocks;
 };
-// Lets the client act whenever the whole program is idle, until the attempt succeeds. With
-// EAGAIN for a wait that blocks, there is nothing that the client can do, and the caller is to wait in earnest.
+// Repeats the attempt until it succeeds, and lets the client act whenever the whole program is idle. If a wait that
+// blocks still ends with EAGAIN, the client has nothing to do, and the caller is to make the real blocking call.
 long wait_with_client(struct wait *w);
 void idle_forget_others(void);
 

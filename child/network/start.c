@@ -1,4 +1,4 @@
-// Puts the stand-ins in the network's place, if the user has named a socket.
+// Patches libc's functions to use fake sockets, if the user has named a socket.
 #include "child/network/network.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-// Waiting for several descriptors. If one is a stand-in, the client acts before any timeout could pass.
+// poll, select and epoll. If one of the descriptors is a fake socket, the client acts before any timeout could pass.
 #include "child/network/network.h"
 
 #include <poll.h>
@@ -7,7 +7,7 @@
 
 #define MASK_SIZE 8
 
-// By the descriptor of the set. An interest that has ended stays, and costs only time.
+// What each epoll set waits for, by its descriptor. A bit is never cleared: a stale one costs only time.
 static u8 epoll_interests[1024];
 
 static long or_in_vain(long ready) { return ready ? ready : failing(EAGAIN); }
@@ -49,7 +49,7 @@ struct selecting {
   uptr mask[2];
 };
 
-// A call in vain would empty the sets.
+// select empties its sets when nothing is ready, so each attempt works on copies.
 static long try_selecting(const struct wait *w) {
   const struct selecting *s = w->argument;
   uptr size = round_up(s->count, 64) / 8;

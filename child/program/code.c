@@ -1,8 +1,7 @@
-// Spares forked workers the page faults of running code.
+// Saves forked workers the page faults of running code.
 //
-// A fork copies no page tables of a file's mapping, unless it has been written
-// to, and each worker then faults the code in again. One write changes that, and
-// copying the entries is the cheaper.
+// A fork copies no page tables of a file's mapping, unless that has been written to, and each worker then faults the
+// code in again. One write changes that, and copying the entries is cheaper.
 #include "child/server/hooks.h"
 
 #include <link.h>

@@ -52,7 +52,7 @@ void edges_resume(void) {
     edges_attach();
 }
 
-// Not by its folder, since the bundle's copy may take the place of the original.
+// The id goes by the file's name alone, since the bundle's copy may take the place of the original.
 static u64 library_id(uptr address, uptr size) {
   Dl_info library = {.dli_fname = ""};
   dladdr((void *)address, &library);

@@ -18,7 +18,7 @@ struct original {
   void *function;
 };
 
-// A program that brings its own function may pass calls on to a sanitizer's, by this name.
+// A program that defines such a function itself may pass calls on to the sanitizer's, as __interceptor_NAME.
 #ifdef STOCK
 #define ALSO_AS_INTERCEPTOR(name)
 #else

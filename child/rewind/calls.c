@@ -28,7 +28,7 @@ bool ioctl_only_asks(u32 request) {
          (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
 }
 
-// Many a program gives up rights that it does not have.
+// Many programs drop privileges that they do not have. Such a setuid changes nothing, and needs no undoing.
 static bool keeps_identity(const struct call *c) {
   long n = c->number;
   u32 own[3] = {0};
@@ -150,7 +150,8 @@ static long end_input_or_thread(const struct call *c) {
   return CANNOT_UNDO(GIVE_UP_THREADS);
 }
 
-// A call that waits in a stub could not be unwound, as the cancelling of a thread needs. So we still make those.
+// Handles a call in a worker that has given up. A patched site has no unwind information, so a thread that blocked
+// there could not be cancelled. We therefore still make the call here.
 static bool pass_call(struct call *c) {
   if (!host.follows_spawns || c->number == SYS_clone3)
     return false;
@@ -159,7 +160,8 @@ static bool pass_call(struct call *c) {
 }
 
 __attribute__((used)) bool handle_call(struct call *c) {
-  // The stub's own instruction traps, and the handler makes the call.
+  // A call that spawns needs all registers. So the stub makes it itself, which traps, and spawn_from takes it from
+  // there.
   if (host.follows_spawns && (child_shares_memory || is_spawning(c->number)))
     return false;
   if (!trap_is_armed())

@@ -1,5 +1,6 @@
-// Channels: the pipes, sockets and sets of events that a start-up has made. A late snapshot holds them if nothing
-// waits in them, and what an input leaves there is taken out. If that will not do, start-ups end before the first.
+// Channels: the pipes, sockets, and epoll and eventfd descriptors that a start-up has made. A late snapshot holds them
+// if no data waits in them, and they are drained after each input. If that fails, later start-ups end before their
+// first channel.
 #include "child/rewind/files.h"
 #include "child/rewind/process.h"
 
@@ -35,7 +36,8 @@ static bool is_channel(int fd) {
   return descriptor_is_new(fd) && SYS(fstat, fd, &file) == 0 && !is_plain_file(&file);
 }
 
-// Only the kernel may be asked, and only the system's log be told: any other peer would remember.
+// A start-up may talk only to the kernel by netlink, to /dev/log, or to a socket that does not exist. Any other peer
+// would keep state that we cannot restore.
 static bool may_talk_to(long address, long size) {
   if (!address)
     return true;
@@ -166,7 +168,7 @@ bool channels_hold(void) {
 }
 
 static bool note_changed_watch(int set, int fd) {
-  // Any other is closed in the end, and so leaves the set.
+  // A descriptor that the input made is closed by the rewind, and so leaves the set by itself.
   if (!descriptor_is_inherited(fd))
     return true;
   for (const struct watch *w = channels->changed; w < channels->changed + channels->changed_count; w++)

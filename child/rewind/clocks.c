@@ -5,7 +5,7 @@
 #include <linux/futex.h>
 #include <time.h>
 
-// An absolute time beyond this is one of day.
+// An absolute time beyond this is on the real-time clock, and not on a monotonic one.
 #define LONGEST_UPTIME 1000000000l
 
 struct readings {

@@ -1,11 +1,11 @@
-// A familiar crash ends its input as an exit does, and costs neither a new worker nor a confirming fork.
+// A duplicate crash ends its input as an exit does, and costs neither a new worker nor a confirming fork.
 #include "child/gate/gate.h"
 #include "child/rewind/process.h"
 
 #define FAULTS                                                                                                         \
   (signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL) | signal_bit(SIGTRAP))
 
-// It returns unless the crash is familiar.
+// Returns unless the crash is a duplicate.
 static void crash_at(uptr pc, u32 kind, int signal, bool is_finding) {
   if (!host.follows_spawns || !trap_is_armed() || child_shares_memory || threads_exist() || !edge_map ||
       block->run.cause != CAUSE_NONE)

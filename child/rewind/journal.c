@@ -32,7 +32,7 @@ static long record_made(long begin, long size) {
 
 void journal_note_mapping(struct range r) { record_made((long)r.begin, (long)(r.end - r.begin)); }
 
-// Each spare stack may yet need a place.
+// Each spare stack may yet be handed over to the journal, and then needs an entry.
 static bool is_full(void) { return journal->made_count + spares_count() >= MAX_MADE; }
 
 static void record_reserved(uptr begin, uptr size) {
@@ -103,7 +103,8 @@ static bool record_protection(struct range r, int wanted) {
 
 bool stays_mapped(struct range r) { return host.follows_spawns && trap_is_armed() && mapping_at_snapshot(r); }
 
-// What the snapshot has is only made inaccessible. The kernel writes to the storage of a thread that we keep.
+// Pretends to unmap memory of the snapshot, by making it inaccessible. The storage of a thread that we keep stays as it
+// is, since the kernel writes to it.
 static bool hide(struct range r) {
   if (!stays_mapped(r) || r.begin % PAGE || (r.begin < heap.end && heap.begin < r.end))
     return false;
@@ -137,7 +138,7 @@ static bool overlaps_hidden(struct range r) {
   return false;
 }
 
-// A thread that ends gives back what lies below its frames.
+// When a thread ends, glibc discards the unused part of its stack. That call can be skipped.
 static bool is_dead_stack(struct range r) {
   return STACK_POINTER() - r.end < KIB(64) && holds(thread_stack, r.end - 1);
 }

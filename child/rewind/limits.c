@@ -10,7 +10,7 @@ static NOT_REWOUND struct limits {
   struct rlimit before[RLIM_NLIMITS];
 } *limits;
 
-// What the program is told. Like the rest of memory, it is restored.
+// The limits that the program believes it has.
 static u32 pretended_set;
 static struct rlimit pretended[RLIM_NLIMITS];
 

@@ -134,7 +134,7 @@ static bool same_page(const u64 *a, const u64 *b) {
   return !difference;
 }
 
-// Zero pages are left out, and all read as the kernel's one.
+// A zero page is not copied, and so takes no memory.
 static bool save_page(void *page, uptr index) {
   if (!same_page(page, (u64 *)(pages->copy + index * PAGE)))
     copy_bytes(pages->copy + index * PAGE, page, PAGE);
@@ -171,8 +171,8 @@ bool pages_snapshot(void) {
   return saved;
 }
 
-// The keeper only sleeps, and shares the worker's pages as the template did. It is that one's child, and ends with the
-// worker's group.
+// The snapshot holder only sleeps. It shares the worker's pages as the template did, so that the pagemap again shows
+// which ones an input writes. It is a child of the template, and ends with the worker's process group.
 static bool start_snapshot_holder(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
@@ -195,8 +195,8 @@ bool pages_snapshot_again(void) {
   return read_mappings() && copy_pages() && start_snapshot_holder();
 }
 
-// The fork itself has written a little, such as the thread's id. That shows,
-// too, whether this kernel's pagemap tells the truth.
+// The fork itself has written a few pages, as for the thread's id, and those are saved again. The write to errno tests
+// whether this kernel's pagemap shows such pages at all.
 bool pages_adopt(void) {
   *(volatile int *)&errno = errno;
   return open_pagemap() && read_entries((uptr)&errno, (uptr)&errno + PAGE) && (pages->entries[0] & EXCLUSIVE) &&

@@ -26,7 +26,7 @@ static NOT_REWOUND struct process {
   bool has_directory;
 } *process;
 
-// As far as the program knows.
+// Those of our signals that the program believes it has blocked.
 static THREAD_LOCAL u64 own_blocked;
 
 static u64 own_signals(void) {

@@ -1,8 +1,8 @@
-// The stacks of an input's threads stay mapped for the next input, and are wiped. That
-// saves their page faults, and with those a reading of the whole pagemap.
+// The stacks of an input's threads stay mapped for the next input, and are wiped. That saves their page faults, and
+// with those a reading of the whole pagemap.
 //
-// libc maps a stack inaccessible, and then opens all but its guard. Any other call that
-// concerns one makes it an ordinary mapping again, or unmaps it if this input has no claim on it.
+// libc maps a stack inaccessible, and then makes all but its guard writable. Any other call that concerns one makes it
+// an ordinary mapping again, or unmaps it if this input has not used it.
 #include "child/rewind/memory.h"
 
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK)

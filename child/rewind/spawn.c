@@ -13,7 +13,6 @@
 #define FORK_FLAGS (CSIGNAL | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | CLONE_PARENT_SETTID)
 #define BORROWS_MEMORY (CLONE_VM | CLONE_VFORK)
 
-// Like the rest of memory, these are restored.
 static bool has_forked;
 static long siblings_at_first_fork;
 THREAD_LOCAL bool child_shares_memory;
@@ -21,7 +20,7 @@ THREAD_LOCAL bool child_shares_memory;
 bool is_spawning(long number) { return number == SYS_clone || number == SYS_fork || number == SYS_vfork; }
 bool starts_thread(const struct call *c) { return c->number == SYS_clone && (u32)c->arguments[0] == THREAD_FLAGS; }
 
-// Orphans come to the template, and lengthen its list of children.
+// The template adopts orphans, so its list of children grows if an input has left one. This gives that list's length.
 static long measure_siblings(void) {
   char text[KIB(4)];
   return read_of_task(SYS(getppid, 0), "/children", text, sizeof text);
@@ -70,7 +69,7 @@ void spawn_from(ucontext_t *context) {
   if (start_up_ends_at(&c))
     taken = calls_lock();
   if (trap_is_armed()) {
-    // The child is to hear no signal until it is on the program's stack. Leaving the handler lifts this.
+    // No signal may reach the child before it is on the program's stack. Leaving the handler unblocks them.
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
     long result = starts_thread(&c) ? thread_start(&c, context) : start_process(&c, context);
     if (cannot_undo(result))

@@ -9,7 +9,8 @@
 // The snapshot has this long before the input's clock starts, on top of ten start-ups.
 #define PATIENCE_NS 2000000000ul
 #define MAX_OUTPUT KIB(64)
-// From so many marks on, new workers are not expected to be rewound.
+// Once RewindHistory.Failures has reached this, a new worker is not expected to live long, and takes a late snapshot
+// only after its own start-ups have paid for one.
 #define HOPELESS 4
 // Arming costs more than the fork itself. After so many workers have given up, only one in so many tries.
 #define LONG_STREAK 32
@@ -89,7 +90,7 @@ void start_up_end(u32 reason) {
   h->streak = reason ? h->streak + (h->streak < LONG_STREAK) : 0;
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
-  // From the first snapshot, what the start-up has made would have been the input's own.
+  // Without a late snapshot, the input would itself have made the channel or mapping that it could not undo.
   else if (reason == GIVE_UP_DESCRIPTORS && channels_are_held())
     block->late.no_channels = true;
   else if (reason == GIVE_UP_MAPPING || reason == GIVE_UP_DESCRIPTORS)
@@ -135,7 +136,8 @@ bool start_up_ends_at(const struct call *c) {
     return false;
   }
   start_up->spent += mailbox->history.start_up_ns = now() - start_up->began;
-  // What a new thread has yet to do would be done for each input. One of them may take the snapshot meanwhile.
+  // A new thread should first get to where it blocks, or that work would be repeated for each input. One of the threads
+  // may take the snapshot meanwhile.
   if (start_up->stage == START_UP_LAST && threads_exist()) {
     threads_await_blocking();
     if (start_up->stage != START_UP_LAST)

@@ -1,5 +1,6 @@
-// Which calls may come before a late snapshot: those that only look, at anything but the input,
-// and those whose effects a snapshot holds. A file that inputs change is known by its name, and is not looked at.
+// Which calls may come before a late snapshot: those that only look, at anything but the input, and those whose effects
+// a snapshot holds. If an input changes a file that the start-up has seen, later start-ups end before they look at any
+// file of that name.
 #include "child/rewind/files.h"
 #include "child/rewind/process.h"
 #include "child/rewind/start_up.h"
@@ -78,14 +79,15 @@ static bool may_read(int fd) {
          (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && is_plain_file(&file) && !is_the_input(&file)));
 }
 
-// A server has its log, and its file with a pid. No fresh run of it could tell that those were written only once.
+// A server may write its log and its pid file: no fresh run of it could tell that those were written only once.
 static bool may_write_logs(void) { return *block->socket.name && !block->late.no_channels; }
 
 static bool may_write(int fd) {
   return descriptor_is_null(fd) || (may_write_logs() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
 }
 
-// What the start-up prints is repeated on the descriptors as it leaves them.
+// The start-up's output is replayed to stdout and stderr as the snapshot has them, so those may be replaced only before
+// anything is printed.
 static bool may_replace(int fd) { return fd > 2 || (may_write_logs() && !input_has_file() && !start_up_has_printed()); }
 
 static bool may_look_up(long folder, long path) {
@@ -117,7 +119,7 @@ static bool may_open(long folder, long path, long flags) {
 }
 
 static bool may_limit(struct limit_call l) {
-  // These would hold for our own work too.
+  // These limits would also bind the snapshot itself, which maps memory and forks.
   bool is_ours = l.resource == RLIMIT_AS || l.resource == RLIMIT_DATA || l.resource == RLIMIT_FSIZE ||
                  l.resource == RLIMIT_CPU || l.resource == RLIMIT_NPROC;
   return !l.wanted || (!l.pid && !is_ours);

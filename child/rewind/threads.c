@@ -10,11 +10,11 @@
 #define LOCK_PATIENCE 200000000ul // nanoseconds
 #define BLOCKING_PATIENCE 10000000ul
 
-// Only a kept thread is ever anything but out.
+// A thread is THREAD_OUT while it runs the program. Only one of the snapshot is ever parked, or invited to go on.
 enum { THREAD_OUT, THREAD_PARKED, THREAD_INVITED };
 
 static NOT_REWOUND struct threads {
-  uptr count, kept_count; // of places, some of which may be free
+  uptr count, kept_count; // of slots, some of which may be free
   uptr waiting;           // threads that are in a call which may wait
   uptr holder;            // of the lock on all that a call changes
   enum { ORDER_NONE, ORDER_FREEZE, ORDER_END } order;
@@ -41,8 +41,8 @@ void threads_adopt(void) { threads->leader = (int)SYS(getpid, 0); }
 bool threads_exist(void) { return threads->count; }
 bool thread_is_leader(void) { return !threads->count || SYS(gettid, 0) == threads->leader; }
 
-static struct range stack_of(uptr place) {
-  return (struct range){(uptr)threads->stacks[place], (uptr)threads->stacks[place + 1]};
+static struct range stack_of(uptr slot) {
+  return (struct range){(uptr)threads->stacks[slot], (uptr)threads->stacks[slot + 1]};
 }
 struct range spawn_stack(void) { return stack_of(MAX_OTHERS); }
 
@@ -281,7 +281,7 @@ static bool give_order(u32 order) {
     return false;
   __atomic_store_n(&threads->order, order, __ATOMIC_RELEASE);
   long own = SYS(gettid, 0);
-  // The first thread comes last, since it may be done with the list as soon as it hears.
+  // The first thread comes last, since it may change the list as soon as it gets the signal.
   EACH_OTHER(o) {
     if (o->id != own && !o->exiting && !change_state(o, THREAD_INVITED, THREAD_PARKED) && o->state == THREAD_OUT)
       SYS(tgkill, threads->leader, o->id, ORDER_SIGNAL);

@@ -68,7 +68,8 @@ void answer(int status) {
   run->answer =
       exited && block->request.gate != GATE_OFF ? gate_answer(edge_map, block->options.map_size) : ANSWER_SEEN;
   run->last_ns = now() - run->started_at;
-  // Only ordinary answers go straight back: all else is the parent's to decide. A baton cannot tell of a crash.
+  // Only ordinary answers go straight to the fuzzer: all else is the parent's to decide. AFL's futex cannot report a
+  // crash.
   bool ordinary = exited || (block->run.duplicate && !block->lease.futex_offset);
   if (!block->lease.left || !ordinary || run->answer || !lease_answer(status)) {
     mailbox->status = status;

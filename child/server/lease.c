@@ -1,10 +1,10 @@
-// The child's half of a lease on the fuzzer's requests. The other is internal/run/runner/lease.go.
+// The child's half of a lease on the fuzzer's requests. The other half is in the parent's runner.
 //
-// On the pipes, the fuzzer's clock starts when it reads a pid, so the pid is written
-// with the status. For an input that takes long, the parent announces it instead.
+// On the pipes, the fuzzer's clock starts when it reads a pid, so the pid is written together with the status. For an
+// input that takes long, the parent announces a pid early.
 //
-// With a baton the child leaves the pipes alone. The parent has put the baton in play,
-// and takes it out again by answering the last input of the lease.
+// With AFL's futex the child leaves the pipes alone. The parent has switched the fuzzer to the futex, and switches it
+// back by answering the last input of the lease itself.
 #include "child/server/server.h"
 
 #include <linux/futex.h>

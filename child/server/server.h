@@ -24,7 +24,7 @@ void await_input(void);
 bool input_is_open(void);
 void answer(int status);
 void finish_request(u32 stop);
-// Notes what a worker has used. Its peak RSS may put the execution out of memory.
+// Notes a worker's page faults and peak RSS. If that is over the limit, the run ends as out of memory.
 void note_usage(const struct rusage *usage);
 
 // lease.c: inputs that come straight from the fuzzer.
@@ -34,10 +34,10 @@ bool lease_has_request(void);
 // Answers the fuzzer, unless the request is the parent's to answer.
 bool lease_answer(int status);
 
-// strays.c: what a worker has forked, and left running.
-// Has them come to the template when their parents end. Returns whether there are helpers.
+// orphans.c: the processes that a worker has forked, and left running. The first function makes the template their
+// subreaper, and returns whether the program has helpers: children from before the snapshot.
 bool orphans_adopt(void);
-// Children from before the snapshot are no strays, but the program's helpers.
+// Helpers live on, unless they are asked for.
 void orphans_kill(bool helpers_too);
 
 // early.c

@@ -93,7 +93,8 @@ static int start_libc(int argc, char **argv, char **envp) {
   (void)envp;
   // Not sooner, since it needs libc to have started.
   network_start();
-  // Whoever stands between us and libc may make the arguments from the input, and so has to run for each.
+  // A preloaded __libc_start_main may build argv from the input, as AFL++'s argv fuzzing does. It then has to run for
+  // each input, so the snapshot comes first.
   if (block->options.serve && !block->options.deferred && !is_in_libc(REAL(__libc_start_main)))
     serve();
   void **rest = libc_arguments.rest;

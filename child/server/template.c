@@ -84,7 +84,7 @@ static int reap_worker(void) {
   return status;
 }
 
-// The least that a new process costs, for the user who is told that inputs are not rewound.
+// Measures the least that a new process costs, so that the parent can tell the user what not rewinding costs.
 static void time_a_fork(void) {
   for (int i = 0; i < 3; i++) {
     u64 started = now();

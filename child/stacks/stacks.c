@@ -1,4 +1,4 @@
-// Where the program's stacks are, and the move of the main one into the window.
+// Keeps track of the program's stacks, and moves the main one into the window.
 #include "child/stacks/stacks.h"
 #include "child/replace/replace.h"
 
@@ -12,8 +12,8 @@ THREAD_LOCAL struct range thread_stack;
 THREAD_LOCAL u32 thread_number;
 struct range window_stack;
 
-// The most recent ones. A jump within a forgotten fibre is judged by its length.
-// Among the program's data they would keep a lost stack alive.
+// The stacks of the most recent fibres. For a longjmp within one that has been forgotten, the distance decides. The
+// list has its own mapping, since among the globals it would keep a leaked stack reachable.
 #define MAX_FIBRES 64
 static struct range *fibres;
 static u32 fibre_count;
@@ -32,7 +32,7 @@ static void grow_to(uptr limit) {
   if (begin >= window_stack.begin)
     return;
   reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
-  // By way of libc, a rewinding worker hears of it.
+  // This goes through libc, so that a rewinding worker sees it.
   syscall(SYS_mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
   window_stack.begin = begin;
 }
@@ -70,7 +70,7 @@ static char **end_of_vectors(char **envp) {
   return (char **)entry;
 }
 
-// Those move with the stack, because programs measure their depth from them.
+// The arguments and the environment move with the stack, because some programs measure its depth from them.
 int call_main_in_window(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   if (holds(window_stack, STACK_POINTER()))
     return main(argc, argv, envp);

@@ -1,5 +1,5 @@
-// Brings the runtime up. There is no option parsing and no logging here: the
-// parent has put everything into the control block.
+// Starts our runtime's modules in their order, and readies them for a snapshot. There is no option parsing and no
+// logging here: the parent has put everything into the control block.
 #include "child/leaks/leaks.h"
 
 #if defined(UNCHECKED)
@@ -49,7 +49,7 @@ int runtime_call_main(main_function *main, int argc, char **argv, char **envp) {
 // A fork would lose the thread, so the template must begin before there is one.
 void before_thread(void) { serve(); }
 
-// The ranges that the last seal has made exempt.
+// The entries of exempt_ranges that the last snapshot has added.
 static struct range exempt_by_snapshot;
 
 void runtime_snapshot_again(void) {

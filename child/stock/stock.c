@@ -37,7 +37,8 @@ void runtime_begin_input(void) {}
 void runtime_end_round(uptr pushed, bool last) { (void)pushed, (void)last; }
 void runtime_leave_main(uptr frame) { (void)frame; }
 
-// Its own refusal would pass for a finding. An oracle's is saved as its death.
+// ASan's own refusal of RTLD_DEEPBIND would pass for a finding. If an oracle refuses, the parent saves the input as one
+// that killed the oracle.
 void runtime_allow_deep_binding(void) {
 #ifdef INLINE_SHADOW
   fail("cannot load a library with RTLD_DEEPBIND: choose another store");

@@ -1,5 +1,5 @@
-// QEMU 7 gives a signal's handler a stack that is not aligned. That of glibc for a cancelled thread passes no sigaction
-// of ours, and would crash in the unwinder.
+// QEMU 7 enters a signal handler with a misaligned stack. glibc installs its handler for pthread_cancel without our
+// sigaction, which would align it, so a cancelled thread would crash in the unwinder.
 #include "child/replace/replace.h"
 
 #include <pthread.h>

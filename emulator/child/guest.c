@@ -41,7 +41,7 @@ static void leave_environment(char **envp) {
 static void *in_handler[RESUME_POINT_WORDS];
 static bool is_in_handler;
 
-// gdb hears only of a signal that QEMU delivers. One that is blocked comes when the handler returns.
+// gdb sees only the signals that QEMU delivers. One that is blocked arrives when the handler returns.
 static void stop_debugger(void) {
   SYS(rt_sigaction, SIGABRT, &(struct kernel_action){0}, 0, 8);
   SYS(rt_sigprocmask, is_in_handler ? SIG_BLOCK : SIG_UNBLOCK, &(u64){signal_bit(SIGABRT)}, 0, 8);
@@ -102,7 +102,7 @@ static void test_in_static_main(void) {
   SYS(exit_group, 0);
 }
 
-// A static program has yet to show that it comes to its main.
+// A static program runs the test in place of its main, which also shows that its libc starts.
 void __sanshift_self_test(unsigned index) {
   if (host.restarts_libc && block->guest.main &&
       write_patch(far_jump((void *)(program_bias + (uptr)block->guest.main), test_in_static_main)))

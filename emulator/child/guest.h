@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-// diversions.c
+// redirect.c
 // Puts our functions in the place of the program's, which was loaded so far from the addresses in its file.
 void redirect_functions(uptr bias);
 // False unless the trap is that of a function which had no room for a jump.

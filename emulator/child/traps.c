@@ -1,6 +1,5 @@
-// Diverts the guest's system calls to handle_call. QEMU has no Syscall User
-// Dispatch, so the plugin names each such instruction before it first runs,
-// and that is replaced by a trap. From the trap on, all is as without an emulator.
+// Redirects the guest's system calls to handle_call. QEMU has no Syscall User Dispatch, so the plugin reports each such
+// instruction before it first runs, and that is replaced by a trap. From the trap on, all is as without an emulator.
 #include "child/rewind/rewind.h"
 #include "emulator/child/guest.h"
 

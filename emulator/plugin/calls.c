@@ -89,7 +89,7 @@ static void on_arrival(unsigned cpu, void *pc_and_size) {
   struct range code = unpack_code(pc_and_size);
   if (pending_fault())
     return;
-  // Registers are dear to read under newer QEMUs. No jump that skips frames is so short.
+  // Registers are slow to read under newer QEMUs, and no jump that skips frames is this short.
   uptr link = read_register(LINK_REGISTER);
   if (code.begin - last_block.begin + NEAR < 2 * NEAR && !was_called(code.begin, link) &&
       !(depth && open_calls[depth - 1].return_address == code.begin))

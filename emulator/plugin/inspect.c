@@ -14,7 +14,7 @@ static u64 value_of(struct side s, u64 loaded) {
   return (s.size ? (low_bytes(value, s.size) ^ sign) - sign : value) << s.left_shift;
 }
 
-// The instruction is decoded again, which spares a record of each.
+// The instruction is decoded again, which saves keeping a record of each.
 static void log_instruction(void *pc_and_size, const void *operand) {
   struct range code = unpack_code(pc_and_size);
   struct comparison c = comparison_at(in_host(code.begin), code.end - code.begin);

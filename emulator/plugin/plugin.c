@@ -38,7 +38,7 @@ static void count_edges(bool wanted) {
 static uptr sites[4096], site_count;
 static const volatile u8 *watching;
 
-// QEMU looks for signals before it runs a block, so the guest hears in time to replace the instruction.
+// QEMU delivers signals before it runs a block, so the guest can still replace the instruction.
 static void note_site(uptr pc) {
   if (!mailbox->reuse || (watching && !*watching))
     return;
@@ -82,7 +82,7 @@ void on_translation(struct qemu_block *code) {
   uptr count = qemu_plugin_tb_n_insns(code), end = pc;
   int votes = 0;
   for (uptr i = 0, size; i < count; i++, end += size)
-    votes += votes_for_second_set(in_host(end), size = qemu_plugin_insn_size(qemu_plugin_tb_get_insn(code, i)));
+    votes += votes_for_thumb(in_host(end), size = qemu_plugin_insn_size(qemu_plugin_tb_get_insn(code, i)));
   note_translation(pc, votes > 0, place);
   if (records_stacks && LINK_REGISTER != NO_REGISTER)
     follow_links(code, (struct range){pc, end}, place.owner == OWNER_RUNTIME);

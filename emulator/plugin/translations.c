@@ -1,11 +1,12 @@
-// Which blocks have been translated. A worker tells its template of each, and that translates it too, so that the next
-// worker is born with it.
+// Which blocks have been translated. A worker announces each in shared memory, and its template translates it too, so
+// that the next worker inherits it.
 #include "emulator/plugin/plugin.h"
 
 #include <time.h>
 
 #define SLOTS (1ul << 22)
-// A trap that is planted has all the code of its page translated again. What comes more often is the program's doing.
+// The input's clock restarts at each translation of a block, up to so many. Planting a trap makes QEMU translate its
+// whole page again, but anything more frequent is the program's own doing.
 #define FORGIVEN_TRANSLATIONS 32
 
 // By a block's hash, in this process and the one that it was forked from. So a count of 0 is certain.
@@ -19,7 +20,7 @@ static struct announced {
   } blocks[1 << 18];
   u8 is_told[SLOTS];
 } *announced;
-static u32 heard;
+static u32 taken_count;
 static uptr pretranslating;
 
 void translations_start(void) {
@@ -55,13 +56,13 @@ void note_translation(uptr pc, bool is_thumb, struct place place) {
   block->run.translated_at = now.tv_sec * 1000000000ul + now.tv_nsec;
 }
 
-bool has_untranslated(void) { return heard < smaller(announced->count, COUNT_OF(announced->blocks)); }
+bool has_untranslated(void) { return taken_count < smaller(announced->count, COUNT_OF(announced->blocks)); }
 
 uptr next_to_pretranslate(void) {
-  // It stands for a library that only a worker has loaded.
+  // The load bias of a library that only a worker has loaded. Its blocks are skipped.
   u64 absent = 0;
   while (has_untranslated()) {
-    struct told t = announced->blocks[heard++];
+    struct told t = announced->blocks[taken_count++];
     pretranslating = LINK_REGISTER == NO_REGISTER ? t.code : t.code & ~1ul;
     if (!t.id || translations[scatter(t.id) % SLOTS] || t.id - pretranslating == absent)
       continue;

@@ -158,8 +158,8 @@ KEEPS_REGISTERS WITHOUT_VECTORS EXPORT void __sanshift_check_or_die(uptr address
     die_of_instruction(address, how);
 }
 
-// For all that a loop will walk over, which is below 2 GiB. The loop may crash before it gets to a range that has no
-// shadow.
+// Tests all that a loop will walk over, which is less than 2 GiB. A range that has no shadow counts as not clean, since
+// the loop may crash before it gets there.
 EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
   uptr end = begin + size;
   bool has_one = begin >= HIGH_MEMORY
@@ -168,7 +168,8 @@ EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
   return has_one && !shadow_first_bad(begin, end);
 }
 
-// Where the anchor of a pointer leads that is not aligned.
+// The pass works out a pointer's shadow index once for all its fields. For a pointer that is not aligned it uses this
+// one, which leads to poison, and so to the exact check.
 static const u8 poison[2 * ANCHOR_REACH / GRANULE] = {[0 ... 2 * ANCHOR_REACH / GRANULE - 1] = KIND_HEAP_REDZONE};
 EXPORT const u8 *const __sanshift_poison_index = poison + ANCHOR_REACH / GRANULE - SHADOW_OFFSET;
 

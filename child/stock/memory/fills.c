@@ -16,7 +16,8 @@ int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(void *, uptr), v
 
 static bool fill_known;
 static u8 fill_byte;
-// A read is known in another run by its site and its turn there. Neither depends on where things are mapped.
+// Another run recognises a read by its site, and by how often that site has run. Neither depends on where things are
+// mapped.
 static THREAD_LOCAL u32 turns[SITES];
 
 INLINE u8 *poison_of(const void *address) { return (u8 *)((uptr)address ^ MEMORY_SHADOW); }
@@ -51,11 +52,11 @@ __attribute__((constructor(101))) static void learn_fill(void) {
   __sanitizer_install_malloc_and_free_hooks(refill, on_free);
 }
 
-// Before the snapshot no second opinion can be had, so nothing is suspected.
+// The code before the snapshot cannot be run again with another fill, so nothing is suspected there.
 INLINE bool is_starting(void) { return block->options.serve && !stock_has_snapshot; }
 INLINE bool suspects_nothing(void) { return is_starting() || block->request.fill_stage == FILL_SURVEY; }
 
-// Looks a byte's read up among the innocent ones, or adds it.
+// Looks a byte's read up among those that the survey has seen to be of written bytes, or adds it.
 static bool is_known_written(u64 read, bool add) {
   bool found = true;
   for (int i = 0; i < 2; i++) {
@@ -109,7 +110,7 @@ EXPORT const void *__sanshift_for_load(const void *address, uptr size) {
   return copy;
 }
 
-// It calls this after whatever may poison memory.
+// The pass inserts a call of this after whatever may poison memory.
 EXPORT void __sanshift_for_poison(void *begin, uptr size) {
   learn_fill();
   refill(begin, size);
