@@ -10,13 +10,13 @@ static const char register_names[][4] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5"
                                          "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
                                          "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"};
 
-INLINE int votes_for_second_set(const u8 *at, uptr size) {
+INLINE int votes_for_thumb(const u8 *at, uptr size) {
   (void)at, (void)size;
   return 0;
 }
 
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
-  (void)size, (void)in_second_set;
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb) {
+  (void)size, (void)is_thumb;
   u32 word = *(const u32 *)at;
   bool moves = (word & 0x0a000000) == 0x08000000, is_literal = (word & 0x3b000000) == 0x18000000;
   bool loads_pair = (word & 0x3a400000) == 0x28400000, is_scalable = bits(word, 25, 4) == 2;

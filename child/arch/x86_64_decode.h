@@ -7,7 +7,7 @@ enum { GUEST_MMAP = 9, GUEST_CLONE = 56 };
 static const short receiving_calls[] = {0, 17, 45}, sending_calls[] = {1, 18, 44};
 enum { REGISTERS_IN_STATE = 0, FIRST_ARGUMENT = 7, STACK_REGISTER = 4, LINK_REGISTER = NO_REGISTER };
 
-INLINE int votes_for_second_set(const u8 *at, uptr size) {
+INLINE int votes_for_thumb(const u8 *at, uptr size) {
   (void)at, (void)size;
   return 0;
 }
@@ -28,8 +28,8 @@ INLINE bool is_stack_or_global(const u8 *modrm, const u8 *end, bool high_base) {
 INLINE bool scans(u8 opcode) { return opcode == 0x6f || (opcode >= 0x74 && opcode <= 0x76) || opcode == 0xda; }
 
 // It may take an instruction that touches no memory for one that does, which costs nothing.
-INLINE struct instruction decode(const u8 *at, uptr size, bool in_second_set) {
-  (void)in_second_set;
+INLINE struct instruction decode(const u8 *at, uptr size, bool is_thumb) {
+  (void)is_thumb;
   const u8 *end = at + size;
   bool thread_local_operand = false, high_base = false, packed = false;
   for (; at + 1 < end && is_prefix(*at); at++) {

@@ -1,8 +1,7 @@
 // Poison on the stack: frames and allocas as ASan's pass lays them out, and
 // the clearing of frames that are left without returning.
-#include "child/heap/heap.h"
-#include "child/heap/runtime.h"
-#include "child/replace/replace.h"
+#include "child/compiled/compiled.h"
+#include "child/libc/hooks.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -72,7 +71,7 @@ EXPORT void __sanshift_clear_below(uptr sp) {
 // cannot tell. Like ASan, it then gives up the redzones of the live frames.
 EXPORT void __asan_handle_no_return(void) {
   clear_stack(STACK_POINTER(), stack_around(STACK_POINTER()).end);
-  fake_frames_doubt();
+  fake_frames_mark_stale();
 }
 
 // Control is about to pass to the frame at `target`. The frames in between die,

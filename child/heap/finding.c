@@ -20,7 +20,7 @@ static THREAD_LOCAL struct finding *being_recorded;
 static u32 own_ticket;
 
 // The allocation nearest to an address, which may lie in an unused chunk.
-bool heap_describe(uptr address, struct object *out) {
+static bool heap_describe(uptr address, struct object *out) {
   struct allocation nearest = {0}, a;
   uptr distance = ~0ul;
   for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {
@@ -89,7 +89,7 @@ static void describe_address(struct finding *f) {
     // Freed huge chunks and the gaps between them are not poisoned but unmapped.
     struct allocation a;
     bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
-    // And tokens hold no terminator, so a search for one runs to the heap's end.
+    // A token contains no zero byte, so a string search that overflows runs on to the end of the committed heap.
     bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
     if (f->signal != SIGSEGV || !(in_huge || past_tokens))
       return;
@@ -108,10 +108,10 @@ static void describe_address(struct finding *f) {
 
   uptr granule = round_down(f->address, GRANULE);
   bool huge_and_freed = in_heap && f->address >= heap.huge_floor && o->freed;
-  f->kind = huge_and_freed ? KIND_UNTOLD : store_shadow_byte(granule);
+  f->kind = huge_and_freed ? KIND_UNKNOWN : store_shadow_byte(granule);
   if (f->kind < GRANULE)
     f->kind = store_shadow_byte(granule + GRANULE);
-  if (f->kind == KIND_UNTOLD)
+  if (f->kind == KIND_UNKNOWN)
     f->kind = in_heap ? heap_kind(o, f->address) : o->place == PLACE_GLOBAL ? KIND_GLOBAL_REDZONE : KIND_STACK_MID;
   uptr first = round_down(granule, SHADOW_ROW * GRANULE) - 5 * SHADOW_ROW * GRANULE;
   for (uptr i = 0; !store_traits.in_band && i < sizeof f->shadow; i++)
@@ -137,7 +137,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
   return 0;
 }
 
-// A program that carries on hears of each faulting place once.
+// With halt_on_error=0, each faulting instruction is reported once.
 static bool reported_before(uptr pc) {
   static uptr places[256];
   for (uptr *place = places; place < places + COUNT_OF(places); place++) {
@@ -208,7 +208,7 @@ static void carry_on_or_die(bool carry_on, u32 exit_code) {
   unlock(&report_lock);
 }
 
-void report(struct suspicion s) {
+void report(struct bug_info s) {
   if (being_recorded) { // recording has itself gone wrong: keep what there is
     being_recorded->complete = true;
     die(block->options.exit_code);
@@ -222,7 +222,8 @@ void report(struct suspicion s) {
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
-  // A race may never show again, in a run that would explain it.
+  // A run that does not explain ends here, and the parent repeats it in one that does. But a race may not repeat, so a
+  // reused worker with threads records it now.
   if (!explaining && !(mailbox->reuse && !is_single_threaded()))
     die(block->options.exit_code);
 
@@ -282,7 +283,7 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
   return stands;
 }
 
-// The callback that follows a finding may have questions too.
+// A death callback may ask questions while its finding is still open.
 static THREAD_LOCAL struct finding *asked_during;
 
 struct finding *open_question(u32 question) {

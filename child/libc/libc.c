@@ -2,7 +2,6 @@
 // one touches stands in libc.def.
 #include "child/libc/libc.h"
 
-#include "child/heap/heap.h"
 #include "child/identity/identity.h"
 
 #include <limits.h>
@@ -21,20 +20,6 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-static void *slow_set(void *to, int value, size_t size) {
-  set_bytes(to, value, size);
-  return to;
-}
-
-static void *slow_copy(void *to, const void *from, size_t size) {
-  if ((uptr)to - (uptr)from >= size)
-    copy_bytes(to, from, size);
-  else
-    while (size--)
-      ((volatile u8 *)to)[size] = ((const u8 *)from)[size];
-  return to;
-}
-
 static size_t slow_length(const char *text, size_t limit) {
   size_t length = 0;
   while (length < limit && text[length])
@@ -42,9 +27,7 @@ static size_t slow_length(const char *text, size_t limit) {
   return length;
 }
 
-// The slow ones serve until libc can be asked for its own.
-void *(*fast_set)(void *, int, size_t) = slow_set;
-void *(*fast_copy)(void *, const void *, size_t) = slow_copy;
+// The slow one serves until libc can be asked for its own.
 static size_t (*fast_length)(const char *, size_t) = slow_length;
 
 void libc_start(void) {
@@ -82,7 +65,7 @@ struct output watch_output(const void *pointer, uptr limit) {
 
 void check_output(const char *function, struct output output, uptr written) {
   if (output.first_bad && output.first_bad - output.begin < written) {
-    store_paint(output.first_bad, round_down(output.first_bad, GRANULE) + GRANULE, KIND_UNTOLD);
+    store_paint(output.first_bad, round_down(output.first_bad, GRANULE) + GRANULE, KIND_UNKNOWN);
     report_access(function, output.first_bad, written, ACCESS_WRITE);
   } else {
     check_range(function, (const void *)output.begin, written, ACCESS_WRITE);
@@ -147,7 +130,8 @@ static bool is_among(char c, const char *set) {
   return *set;
 }
 
-// A delimiter is overwritten, and may by chance be a byte of the very token that marks the end.
+// strtok and its like overwrite a delimiter. After an overflow that may be a byte of a token, so an in-band store has
+// to check before the call.
 static void check_field(const char *function, const char *text, const char *set, bool skips_delimiters) {
   if (!store_traits.in_band || !text)
     return;
@@ -224,7 +208,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   }
 #define AFTER(type, name, parameters, arguments, ...) AROUND(type, name, parameters, arguments, (), (__VA_ARGS__))
 
-// To know what a comparison of narrow strings reads is to know its result.
+// Working out how far strcmp reads gives its result too, so libc is called only for wide strings.
 #define ORDERS(name, parameters, arguments, limit, after)                                                              \
   REPLACE(int, name, parameters) {                                                                                     \
     const char *self = #name;                                                                                          \
@@ -267,7 +251,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
 #define CONVERTS(type, name, ...)                                                                                      \
   DEFINE(type, name, (const char *text)) { return (type)__VA_ARGS__; }
 
-// libc's own would hide the caller from the allocation's stack.
+// libc's strdup keeps no frame pointer, and would hide its caller from the allocation's stack trace.
 #define DUPLICATES(name, character, parameters, limit)                                                                 \
   DEFINE(character *, name, (const character *text UNPACK parameters)) {                                               \
     const char *self = #name;                                                                                          \

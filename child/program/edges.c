@@ -1,10 +1,9 @@
 // Coverage. Each module counts edges in an array of its own, and the fuzzer's
 // map is laid over those arrays, so a count needs no pointer to the map.
+#include "child/program/hooks.h"
 #include "child/server/server.h"
 
 #include <dlfcn.h>
-
-u8 *edge_map;
 
 // Offset 0 is the program's. The linker puts its array between these.
 extern u8 __sanshift_edges_begin[], __sanshift_edges_end[];
@@ -53,7 +52,7 @@ void edges_resume(void) {
     edges_attach();
 }
 
-// Not by its folder, since the bundle's copy may take the place of the original.
+// The id goes by the file's name alone, since the bundle's copy may take the place of the original.
 static u64 library_id(uptr address, uptr size) {
   Dl_info library = {.dli_fname = ""};
   dladdr((void *)address, &library);
@@ -81,7 +80,7 @@ EXPORT void __sanshift_add_edges(uptr begin, uptr end, uptr offset) {
   block_attach();
 #ifdef LIBFUZZER
   if (!offset)
-    libfuzzer_add_plugin(begin, end);
+    libfuzzer_add_library(begin, end);
 #endif
 #ifdef INSPECTING
   // The map has no room for the edges of a library that the bundle does not know.

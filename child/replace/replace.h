@@ -10,12 +10,15 @@ void *next_default(const char *name);
 // Looks all originals up, so that no worker has to.
 void originals_start(void);
 
+// memset and memmove with no checks. They are libc's own once libc_start has run, and simple loops before that.
+extern void *(*fast_set)(void *, int, size_t), *(*fast_copy)(void *, const void *, size_t);
+
 struct original {
   const char *name;
   void *function;
 };
 
-// A program that brings its own function may pass calls on to a sanitizer's, by this name.
+// A program that defines such a function itself may pass calls on to the sanitizer's, as __interceptor_NAME.
 #ifdef STOCK
 #define ALSO_AS_INTERCEPTOR(name)
 #else

@@ -1,12 +1,13 @@
 // The program's descriptors. It sees only those below ours, as a forked worker
 // would, so closing every descriptor does us no harm.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
-static struct descriptors {
+static NOT_REWOUND struct descriptors {
   int changed_end; // none from here on has changed
   struct descriptor {
     bool inherited, open, changed, replaced, null;
@@ -19,7 +20,7 @@ void descriptors_snapshot(void) {
   if (descriptors)
     close_descriptors(FD_DIRECTORY, ~0u);
   else
-    descriptors = reserve_kept(sizeof *descriptors);
+    descriptors = reserve_not_rewound(sizeof *descriptors);
   set_bytes(descriptors, 0, sizeof *descriptors);
   for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
     struct stat file = {0};
@@ -144,7 +145,7 @@ long descriptors_call(const struct call *c) {
   const long *a = c->arguments;
   // Only closing some other file leaves the input's descriptors as they are.
   if (c->number != SYS_close || memory_file_owns((int)a[0]))
-    memory_file_materialise();
+    memory_file_make_real();
   switch (c->number) {
   case SYS_close:
     return close_descriptor((int)a[0]);

@@ -4,7 +4,8 @@
 // the kernel's pagemap tells which it has come to own. Such a page is "hot", and
 // is restored after every input. Writing any other page takes a fault, so the
 // pagemap is read again only when the count of faults has moved.
-#include "child/rewind/rewind.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -24,7 +25,7 @@
 #define FILE_PAGE (1ull << 61)
 #define EXCLUSIVE (1ull << 56)
 
-static struct pages {
+static NOT_REWOUND struct pages {
   uptr mapping_count, tracked_count, page_count, hot_count;
   u8 *copy, *is_hot; // indexed by the page's place among all tracked ones
   long faults;
@@ -38,8 +39,6 @@ static struct pages {
   u64 entries[BATCH];
   char text[MAX_MAPPINGS * 256];
 } *pages;
-
-void pages_reserve(void) { pages = reserve_kept(sizeof *pages); }
 
 static void track(struct range r) {
   r = (struct range){round_down(r.begin, PAGE), round_up(r.end, PAGE)};
@@ -70,7 +69,7 @@ static void track_unless_exempt(struct range r, u32 from) {
   }
   if (r.begin < r.end) {
     track(r);
-    track(store_companion(r));
+    track(store_metadata_of(r));
   }
 }
 
@@ -135,7 +134,7 @@ static bool same_page(const u64 *a, const u64 *b) {
   return !difference;
 }
 
-// Zero pages are left out, and all read as the kernel's one.
+// A zero page is not copied, and so takes no memory.
 static bool save_page(void *page, uptr index) {
   if (!same_page(page, (u64 *)(pages->copy + index * PAGE)))
     copy_bytes(pages->copy + index * PAGE, page, PAGE);
@@ -166,14 +165,15 @@ static bool copy_pages(void) {
 }
 
 bool pages_snapshot(void) {
+  pages = reserve_not_rewound(sizeof *pages);
   bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;
 }
 
-// The keeper only sleeps, and shares the worker's pages as the template did. It is that one's child, and ends with the
-// worker's group.
-static bool start_keeper(void) {
+// The snapshot holder only sleeps. It shares the worker's pages as the template did, so that the pagemap again shows
+// which ones an input writes. It is a child of the template, and ends with the worker's process group.
+static bool start_snapshot_holder(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
@@ -192,11 +192,11 @@ bool pages_snapshot_again(void) {
   SYS(munmap, pages->is_hot, pages->page_count);
   pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
   pages->faults = pages->restores = pages->idle_pages = 0;
-  return read_mappings() && copy_pages() && start_keeper();
+  return read_mappings() && copy_pages() && start_snapshot_holder();
 }
 
-// The fork itself has written a little, such as the thread's id. That shows,
-// too, whether this kernel's pagemap tells the truth.
+// The fork itself has written a few pages, as for the thread's id, and those are saved again. The write to errno tests
+// whether this kernel's pagemap shows such pages at all.
 bool pages_adopt(void) {
   *(volatile int *)&errno = errno;
   return open_pagemap() && read_entries((uptr)&errno, (uptr)&errno + PAGE) && (pages->entries[0] & EXCLUSIVE) &&

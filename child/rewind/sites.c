@@ -1,14 +1,14 @@
 // A trap is slow, so each place that makes a system call is patched, on its
 // first trap, to jump to handle_call directly.
-#include "child/rewind/rewind.h"
+#include "child/rewind/process.h"
 
 #include ARCH_SITES
 
 #ifdef HAS_STUBS
 #define MAX_SITES 1024ul
 
-static struct stub *stubs;
-static struct sites {
+static NOT_REWOUND struct stub *stubs;
+static NOT_REWOUND struct sites {
   uptr stub_count, waiting_count;
   // No code is changed while other threads may be running it.
   struct waiting_site {
@@ -20,7 +20,7 @@ static struct sites {
 // Called before anything else is mapped, so that the stubs lie within a jump of libc.
 void sites_reserve(void) {
   stubs = reserve(0, MAX_SITES * sizeof *stubs, PROT_READ | PROT_EXEC);
-  sites = reserve_kept(sizeof *sites);
+  sites = reserve_not_rewound(sizeof *sites);
 }
 
 // Returns where in the new stub to go on, or null.
@@ -58,7 +58,7 @@ void patch_waiting_sites(void) {
   }
 }
 
-bool divert_call(ucontext_t *context) {
+bool redirect_call(ucontext_t *context) {
   if (resume_signal_return(context))
     return false;
   if (host.follows_spawns && is_spawning(trapped_number(context))) {
@@ -84,7 +84,7 @@ void sites_reserve(void) {}
 void patch_waiting_sites(void) {}
 void unpatch_sites(void) {}
 
-bool divert_call(ucontext_t *context) {
+bool redirect_call(ucontext_t *context) {
   if (resume_signal_return(context))
     return false;
   long number = trapped_number(context);

@@ -1,14 +1,14 @@
-// The stacks of an input's threads stay mapped for the next input, and are wiped. That
-// saves their page faults, and with those a reading of the whole pagemap.
+// The stacks of an input's threads stay mapped for the next input, and are wiped. That saves their page faults, and
+// with those a reading of the whole pagemap.
 //
-// libc maps a stack inaccessible, and then opens all but its guard. Any other call that
-// concerns one makes it an ordinary mapping again, or unmaps it if this input has no claim on it.
-#include "child/rewind/rewind.h"
+// libc maps a stack inaccessible, and then makes all but its guard writable. Any other call that concerns one makes it
+// an ordinary mapping again, or unmaps it if this input has not used it.
+#include "child/rewind/memory.h"
 
 #define STACK_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK)
 #define MAX_WIPED KIB(128)
 
-static struct spares {
+static NOT_REWOUND struct spares {
   uptr count;
   long faults;
   struct spare {
@@ -18,7 +18,7 @@ static struct spares {
   } all[16];
 } *spares;
 
-void spares_snapshot(void) { spares = reserve_kept(sizeof *spares); }
+void spares_snapshot(void) { spares = reserve_not_rewound(sizeof *spares); }
 
 static void give_up(struct spare *s) {
   uptr size = s->whole.end - s->whole.begin;

@@ -1,13 +1,16 @@
 // The late snapshot. A program's start-up lasts until its first call that touches the input, or that a
 // later input would have to make again. Once a worker has spent more on start-ups than a snapshot
 // costs, it takes another there. Each later input begins with the start-up's coverage and output.
-#include "child/rewind/rewind.h"
+#include "child/rewind/start_up.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #define SNAPSHOT_NS 3000000ul
 // The snapshot has this long before the input's clock starts, on top of ten start-ups.
 #define PATIENCE_NS 2000000000ul
 #define MAX_OUTPUT KIB(64)
-// From so many marks on, new workers are not expected to be rewound.
+// Once RewindHistory.Failures has reached this, a new worker is not expected to live long, and takes a late snapshot
+// only after its own start-ups have paid for one.
 #define HOPELESS 4
 // Arming costs more than the fork itself. After so many workers have given up, only one in so many tries.
 #define LONG_STREAK 32
@@ -16,7 +19,7 @@ struct output_piece {
   u32 fd, size;
 };
 
-static struct start_up {
+static NOT_REWOUND struct start_up {
   enum { START_UP_OVER, START_UP_TIMED, START_UP_LAST, START_UP_SAVED } stage;
   u64 began, spent;
   uptr output_size, word_count;
@@ -27,9 +30,9 @@ static struct start_up {
 } *start_up;
 
 void start_up_snapshot(void) {
-  start_up = reserve_kept(sizeof *start_up);
-  start_up->words = reserve_kept(2ul * block->options.map_size + PAGE);
-  looks_snapshot();
+  start_up = reserve_not_rewound(sizeof *start_up);
+  start_up->words = reserve_not_rewound(2ul * block->options.map_size + PAGE);
+  seen_files_snapshot();
 }
 
 bool start_up_adopt(void) {
@@ -41,7 +44,7 @@ bool start_up_adopt(void) {
   return true;
 }
 
-bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
+static bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
 bool start_up_has_printed(void) { return start_up->output_size; }
 
 static void repeat_start_up(void) {
@@ -69,7 +72,7 @@ void start_up_begin(void) {
   start_up->stage = pays ? START_UP_LAST : START_UP_TIMED;
   start_up->output_size = 0;
   start_up->began = block->run.started_at;
-  looks_forget();
+  seen_files_forget();
   if (pays)
     block->run.snapshot_done_at = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
 }
@@ -81,22 +84,22 @@ static void leave_start_up(u32 stage) {
   start_up->stage = stage;
 }
 
-void start_up_end(u32 spent) {
+void start_up_end(u32 reason) {
   struct rewind_history *h = &mailbox->history;
-  h->failures = spent ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
-  h->streak = spent ? h->streak + (h->streak < LONG_STREAK) : 0;
+  h->failures = reason ? smaller(h->failures + 2, 2ul * HOPELESS) : 0;
+  h->streak = reason ? h->streak + (h->streak < LONG_STREAK) : 0;
   if (!start_up_is_saved())
     leave_start_up(START_UP_OVER);
-  // From the first snapshot, what the start-up has made would have been the input's own.
-  else if (spent == GIVE_UP_DESCRIPTORS && channels_are_held())
+  // Without a late snapshot, the input would itself have made the channel or mapping that it could not undo.
+  else if (reason == GIVE_UP_DESCRIPTORS && channels_are_held())
     block->late.no_channels = true;
-  else if (spent == GIVE_UP_MAPPING || spent == GIVE_UP_DESCRIPTORS)
+  else if (reason == GIVE_UP_MAPPING || reason == GIVE_UP_DESCRIPTORS)
     block->late.refused = true;
 }
 
 bool start_up_stands(void) {
   return !start_up_is_saved() ||
-         !(block->late.refused || looks_are_stale() || (block->late.no_channels && channels_are_held()));
+         !(block->late.refused || seen_files_are_stale() || (block->late.no_channels && channels_are_held()));
 }
 
 static bool note_output(const struct call *c) {
@@ -122,7 +125,7 @@ void start_up_save(void) {
 
 bool start_up_ends_at(const struct call *c) {
   if (start_up_is_saved())
-    looks_note_change(c);
+    seen_files_note_change(c);
   if (LIKELY(start_up->stage != START_UP_TIMED && start_up->stage != START_UP_LAST))
     return false;
   if (may_precede_snapshot(c) || (c->number == SYS_write && note_output(c)))
@@ -133,9 +136,10 @@ bool start_up_ends_at(const struct call *c) {
     return false;
   }
   start_up->spent += mailbox->history.start_up_ns = now() - start_up->began;
-  // What a new thread has yet to do would be done for each input. One of them may take the snapshot meanwhile.
+  // A new thread should first get to where it blocks, or that work would be repeated for each input. One of the threads
+  // may take the snapshot meanwhile.
   if (start_up->stage == START_UP_LAST && threads_exist()) {
-    threads_settle();
+    threads_await_blocking();
     if (start_up->stage != START_UP_LAST)
       return start_up_ends_at(c);
   }
@@ -144,7 +148,7 @@ bool start_up_ends_at(const struct call *c) {
   else if (start_up->stage != START_UP_LAST || !threads_freeze())
     leave_start_up(START_UP_OVER);
   if (start_up_is_saved())
-    looks_note_change(c);
+    seen_files_note_change(c);
   return start_up_is_saved();
 }
 

@@ -1,7 +1,6 @@
 // A variant's way in: before the program's constructors, and before its main.
-#include "child/server/server.h"
-
 #include "child/identity/identity.h"
+#include "child/server/server.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -51,11 +50,6 @@ __attribute__((section(START_SECTION)))
 #endif
 __attribute__((used)) static void (*start_entry)(int, char **, char **) = start;
 
-// The start files call __sanshift_main in its place.
-int program_main(int argc, char **argv, char **envp) __asm__("main");
-
-void __sanshift_self_test(unsigned index);
-
 static int enter_main(int argc, char **argv, char **envp) {
   if (block->options.self_test) {
     __sanshift_self_test(block->options.self_test);
@@ -99,12 +93,10 @@ static int start_libc(int argc, char **argv, char **envp) {
   (void)envp;
   // Not sooner, since it needs libc to have started.
   network_start();
-  // Whoever stands between us and libc may make the arguments from the input, and so has to run for each.
+  // A preloaded __libc_start_main may build argv from the input, as AFL++'s argv fuzzing does. It then has to run for
+  // each input, so the snapshot comes first.
   if (block->options.serve && !block->options.deferred && !is_in_libc(REAL(__libc_start_main)))
     serve();
   void **rest = libc_arguments.rest;
   return REAL(__libc_start_main)(libc_arguments.main, argc, argv, rest[0], rest[1], rest[2], rest[3]);
 }
-
-// A fork would lose the thread, so the template must begin before there is one.
-void before_thread(void) { serve(); }

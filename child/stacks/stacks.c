@@ -1,5 +1,5 @@
-// Where the program's stacks are, and the move of the main one into the window.
-#include "child/heap/runtime.h"
+// Keeps track of the program's stacks, and moves the main one into the window.
+#include "child/stacks/stacks.h"
 #include "child/replace/replace.h"
 
 #include <link.h>
@@ -9,10 +9,11 @@
 #define STACK_GUARD MIB(1)
 
 THREAD_LOCAL struct range thread_stack;
+THREAD_LOCAL u32 thread_number;
 struct range window_stack;
 
-// The most recent ones. A jump within a forgotten fibre is judged by its length.
-// Among the program's data they would keep a lost stack alive.
+// The stacks of the most recent fibres. For a longjmp within one that has been forgotten, the distance decides. The
+// list has its own mapping, since among the globals it would keep a leaked stack reachable.
 #define MAX_FIBRES 64
 static struct range *fibres;
 static u32 fibre_count;
@@ -31,7 +32,7 @@ static void grow_to(uptr limit) {
   if (begin >= window_stack.begin)
     return;
   reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
-  // By way of libc, a rewinding worker hears of it.
+  // This goes through libc, so that a rewinding worker sees it.
   syscall(SYS_mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
   window_stack.begin = begin;
 }
@@ -69,8 +70,8 @@ static char **end_of_vectors(char **envp) {
   return (char **)entry;
 }
 
-// Those move with the stack, because programs measure their depth from them.
-int runtime_call_main(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
+// The arguments and the environment move with the stack, because some programs measure its depth from them.
+int call_main_in_window(int (*main)(int, char **, char **), int argc, char **argv, char **envp) {
   if (holds(window_stack, STACK_POINTER()))
     return main(argc, argv, envp);
   char **top = (char **)(STACK_TOP - 64);

@@ -1,6 +1,6 @@
-// Brings the runtime up. There is no option parsing and no logging here: the
-// parent has put everything into the control block.
-#include "child/heap/heap.h"
+// Starts our runtime's modules in their order, and readies them for a snapshot. There is no option parsing and no
+// logging here: the parent has put everything into the control block.
+#include "child/leaks/leaks.h"
 
 #if defined(UNCHECKED)
 static const enum checks checks = CHECKS_NONE;
@@ -9,9 +9,6 @@ static const enum checks checks = CHECKS_COUNTED;
 #else
 static const enum checks checks = CHECKS_MADE;
 #endif
-
-bool runtime_started;
-u32 store_lock;
 
 void runtime_start(void) {
   if (runtime_started)
@@ -45,26 +42,33 @@ void runtime_start_with_libc(void) {
   leaks_start_with_libc();
 }
 
-// The ranges that the last seal has made exempt.
-static struct range exempt_by_seal;
-
-void runtime_seal_again(void) {
-  for (uptr i = exempt_by_seal.begin; i < exempt_by_seal.end; i++)
-    exempt_ranges[i] = (struct range){0};
-  exempt_by_seal.begin = exempt_count;
-  leaks_seal();
-  fake_frames_seal();
-  heap_seal();
-  store_seal();
-  traces_seal();
-  globals_seal();
-  exempt_by_seal.end = exempt_count;
+int runtime_call_main(main_function *main, int argc, char **argv, char **envp) {
+  return call_main_in_window(main, argc, argv, envp);
 }
 
-void runtime_seal(void) {
+// A fork would lose the thread, so the template must begin before there is one.
+void before_thread(void) { serve(); }
+
+// The entries of exempt_ranges that the last snapshot has added.
+static struct range exempt_by_snapshot;
+
+void runtime_snapshot_again(void) {
+  for (uptr i = exempt_by_snapshot.begin; i < exempt_by_snapshot.end; i++)
+    exempt_ranges[i] = (struct range){0};
+  exempt_by_snapshot.begin = exempt_count;
+  leaks_snapshot();
+  fake_frames_snapshot();
+  heap_snapshot();
+  store_snapshot();
+  traces_snapshot();
+  globals_snapshot();
+  exempt_by_snapshot.end = exempt_count;
+}
+
+void runtime_snapshot(void) {
   heap_close_spans();
   stall_listen();
-  runtime_seal_again();
+  runtime_snapshot_again();
 }
 
 void runtime_begin_input(void) { store_begin_input(); }

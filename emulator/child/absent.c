@@ -1,15 +1,15 @@
 // What only a compiler can give a program: redzones around frames and globals.
-#include "child/heap/runtime.h"
-#include "child/server/server.h"
+#include "child/heap/hooks.h"
+#include "child/libc/hooks.h"
 
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunused-parameter"
 void __sanshift_clear_below(uptr sp) {}
 void globals_start(void) {}
-void globals_seal(void) {}
+void globals_snapshot(void) {}
 bool globals_describe(uptr address, struct object *out) { return false; }
 void fake_frames_start(void) {}
-void fake_frames_seal(void) {}
+void fake_frames_snapshot(void) {}
 void fake_frames_undo(void) {}
 void fake_frames_leave_thread(void) {}
 struct range fake_frame_around(uptr address) { return (struct range){0}; }

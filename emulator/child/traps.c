@@ -1,12 +1,11 @@
-// Diverts the guest's system calls to handle_call. QEMU has no Syscall User
-// Dispatch, so the plugin names each such instruction before it first runs,
-// and that is replaced by a trap. From the trap on, all is as without an emulator.
+// Redirects the guest's system calls to handle_call. QEMU has no Syscall User Dispatch, so the plugin reports each such
+// instruction before it first runs, and that is replaced by a trap. From the trap on, all is as without an emulator.
 #include "child/rewind/rewind.h"
 #include "emulator/child/guest.h"
 
 #include ARCH_SITES
 
-static struct traps {
+static NOT_REWOUND struct traps {
   volatile u8 armed;
   uptr count;
   struct patch undoings[1024];
@@ -14,7 +13,7 @@ static struct traps {
 
 void rewind_reserve(void) {
   sites_reserve();
-  traps = reserve_kept(sizeof *traps);
+  traps = reserve_not_rewound(sizeof *traps);
 }
 
 static bool plant_traps(void) {
@@ -41,7 +40,7 @@ static struct patch *find_trap(const u8 *site) {
 }
 
 HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
-  if (info->si_code > 0 && resume_diverted(context))
+  if (info->si_code > 0 && resume_redirected(context))
     return;
   struct patch *trap = find_trap(trapped_call(context));
   if (info->si_code == SI_TKILL && HYPER(SERVICE_HAS_SITES, 0)) {
@@ -49,7 +48,7 @@ HANDLER static void on_trap(int signal, siginfo_t *info, void *context) {
       stop_rewinding(GIVE_UP_MAPPING);
   } else if (info->si_code <= 0 || !trap) { // the program's own
     die_of(signal);
-  } else if (divert_call(context)) {
+  } else if (redirect_call(context)) {
     *trap = traps->undoings[--traps->count];
   }
 }

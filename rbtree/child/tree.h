@@ -2,7 +2,7 @@
 // It may be used from any thread and from signal handlers.
 #pragma once
 
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 
 struct interval {
   uptr begin, end;
@@ -10,7 +10,7 @@ struct interval {
 };
 
 void tree_start(void);
-void tree_seal(void);
+void tree_snapshot(void);
 bool tree_is_empty(void);
 // Gives every byte of the range the kind; KIND_ADDRESSABLE erases.
 void tree_paint(uptr begin, uptr end, u8 kind);

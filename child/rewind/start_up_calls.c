@@ -1,21 +1,24 @@
-// Which calls may come before a late snapshot: those that only look, at anything but the input,
-// and those whose effects a snapshot holds. A file that inputs change is known by its name, and is not looked at.
-#include "child/rewind/rewind.h"
+// Which calls may come before a late snapshot: those that only look, at anything but the input, and those whose effects
+// a snapshot holds. If an input changes a file that the start-up has seen, later start-ups end before they look at any
+// file of that name.
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <fcntl.h>
 
-#define MAX_LOOKS 4096
+#define MAX_SEEN_FILES 4096
 #define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 
-static struct looks {
+static NOT_REWOUND struct seen_files {
   bool stale;
   uptr count;
-  u64 names[MAX_LOOKS];
-} *looks;
+  u64 names[MAX_SEEN_FILES];
+} *seen_files;
 
-void looks_snapshot(void) { looks = reserve_kept(sizeof *looks); }
-void looks_forget(void) { looks->count = 0; }
-bool looks_are_stale(void) { return looks->stale; }
+void seen_files_snapshot(void) { seen_files = reserve_not_rewound(sizeof *seen_files); }
+void seen_files_forget(void) { seen_files->count = 0; }
+bool seen_files_are_stale(void) { return seen_files->stale; }
 
 // Of the last part only, since a file has many paths.
 static u64 hash_of_name(const char *path) {
@@ -35,56 +38,25 @@ static void note_changed(long path) {
   if (!readable(round_down(path, sizeof path)) || same_text((const char *)path, "/dev/null"))
     return;
   u64 name = hash_of_name((const char *)path);
-  if (!is_listed(name, looks->names, looks->count))
+  if (!is_listed(name, seen_files->names, seen_files->count))
     return;
   struct late_snapshot *late = &block->late;
-  looks->stale = true;
+  seen_files->stale = true;
   if (late->changing_count < MAX_CHANGING)
     late->changing[late->changing_count++] = name;
   else
     late->refused = true;
 }
 
-void looks_note_change(const struct call *c) {
+void seen_files_note_change(const struct call *c) {
   const long *a = c->arguments;
-  switch (c->number) {
-  case SYS_open:
-  case SYS_openat:
+  if (c->number == SYS_open || c->number == SYS_openat) {
     if (a[c->number == SYS_open ? 1 : 2] & WRITING)
       note_changed(a[c->number == SYS_open ? 0 : 1]);
-    break;
-  case SYS_rename:
-  case SYS_link:
-  case SYS_symlink:
-    note_changed(a[1]);
-    // fallthrough
-  case SYS_creat:
-  case SYS_truncate:
-  case SYS_unlink:
-  case SYS_mkdir:
-  case SYS_rmdir:
-  case SYS_chmod:
-  case SYS_mknod:
-    note_changed(a[0]);
-    break;
-  case SYS_renameat:
-  case SYS_renameat2:
-  case SYS_linkat:
-    note_changed(a[3]);
-    // fallthrough
-  case SYS_unlinkat:
-  case SYS_mkdirat:
-  case SYS_fchmodat:
-  case SYS_mknodat:
-  case SYS_openat2:
-    note_changed(a[1]);
-    break;
-  case SYS_symlinkat:
-    note_changed(a[2]);
-    break;
-  default:
-    break;
+    return;
   }
+  for (u32 paths = traits_of(c) / CHANGES(0); paths; paths &= paths - 1)
+    note_changed(a[__builtin_ctz(paths)]);
 }
 
 static bool is_the_input(const struct stat *file) {
@@ -107,17 +79,16 @@ static bool may_read(int fd) {
          (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && is_plain_file(&file) && !is_the_input(&file)));
 }
 
-// A server has its log, and its file with a pid. No fresh run of it could tell that those were written only once.
-static bool may_keep_records(void) { return *block->socket.name && !block->late.no_channels; }
+// A server may write its log and its pid file: no fresh run of it could tell that those were written only once.
+static bool may_write_logs(void) { return *block->socket.name && !block->late.no_channels; }
 
 static bool may_write(int fd) {
-  return descriptor_is_null(fd) || (may_keep_records() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
+  return descriptor_is_null(fd) || (may_write_logs() && fd > 2 && descriptor_is_new(fd) && may_read(fd));
 }
 
-// What the start-up prints is repeated on the descriptors as it leaves them.
-static bool may_replace(int fd) {
-  return fd > 2 || (may_keep_records() && !input_has_file() && !start_up_has_printed());
-}
+// The start-up's output is replayed to stdout and stderr as the snapshot has them, so those may be replaced only before
+// anything is printed.
+static bool may_replace(int fd) { return fd > 2 || (may_write_logs() && !input_has_file() && !start_up_has_printed()); }
 
 static bool may_look_up(long folder, long path) {
   if (!readable(round_down(path, sizeof path)) || names_input(path))
@@ -127,28 +98,28 @@ static bool may_look_up(long folder, long path) {
   u64 name = hash_of_name((const char *)path);
   if (is_listed(name, block->late.changing, smaller(block->late.changing_count, MAX_CHANGING)))
     return false;
-  if (!is_listed(name, looks->names, looks->count)) {
-    if (looks->count == MAX_LOOKS)
+  if (!is_listed(name, seen_files->names, seen_files->count)) {
+    if (seen_files->count == MAX_SEEN_FILES)
       return false;
-    looks->names[looks->count++] = name;
+    seen_files->names[seen_files->count++] = name;
   }
   // Another path may lead to the input.
-  memory_file_materialise();
+  memory_file_make_real();
   struct stat file = {0};
   return SYS(newfstatat, folder, path, &file, 0) < 0 || (is_plain_file(&file) && !is_the_input(&file));
 }
 
 static bool may_open(long folder, long path, long flags) {
-  uptr known = looks->count;
+  uptr known = seen_files->count;
   if (!may_look_up(folder, path))
     return false;
-  bool is_record = flags & O_APPEND ? (flags & O_ACCMODE) == O_WRONLY : (flags & O_TRUNC) && looks->count > known;
+  bool is_log = flags & O_APPEND ? (flags & O_ACCMODE) == O_WRONLY : (flags & O_TRUNC) && seen_files->count > known;
   return !(flags & WRITING) || same_text((const char *)path, "/dev/null") ||
-         (may_keep_records() && is_record && !(flags & O_EXCL));
+         (may_write_logs() && is_log && !(flags & O_EXCL));
 }
 
 static bool may_limit(struct limit_call l) {
-  // These would hold for our own work too.
+  // These limits would also bind the snapshot itself, which maps memory and forks.
   bool is_ours = l.resource == RLIMIT_AS || l.resource == RLIMIT_DATA || l.resource == RLIMIT_FSIZE ||
                  l.resource == RLIMIT_CPU || l.resource == RLIMIT_NPROC;
   return !l.wanted || (!l.pid && !is_ours);
@@ -157,37 +128,20 @@ static bool may_limit(struct limit_call l) {
 bool may_precede_snapshot(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
+  u32 traits = traits_of(c);
   if (!block->late.no_channels && channels_may_precede(c))
     return true;
+  if (traits & (LOOKS_UP | LOOKS_UP_AT))
+    return traits & LOOKS_UP ? may_look_up(AT_FDCWD, a[0]) : may_look_up(a[0], a[1]);
+  if (traits & (READS_FILE | WRITES_FILE | LOOKS_AT_FILE))
+    return traits & READS_FILE ? may_read(fd) : traits & WRITES_FILE ? may_write(fd) : may_look_at(fd);
+  if (traits & ENDS_START_UP)
+    return false;
   switch (c->number) {
   case SYS_open:
     return may_open(AT_FDCWD, a[0], a[1]);
   case SYS_openat:
     return may_open(a[0], a[1], a[2]);
-  case SYS_stat:
-  case SYS_lstat:
-  case SYS_statfs:
-  case SYS_access:
-  case SYS_readlink:
-  case SYS_getxattr:
-  case SYS_lgetxattr:
-    return may_look_up(AT_FDCWD, a[0]);
-  case SYS_newfstatat:
-  case SYS_statx:
-  case SYS_faccessat:
-  case SYS_faccessat2:
-  case SYS_readlinkat:
-    return may_look_up(a[0], a[1]);
-  case SYS_read:
-  case SYS_pread64:
-  case SYS_readv:
-  case SYS_lseek:
-  case SYS_getdents64:
-    return may_read(fd);
-  case SYS_fstat:
-  case SYS_fstatfs:
-  case SYS_fadvise64:
-    return may_look_at(fd);
   case SYS_ioctl:
     return ioctl_only_asks(a[1]) && may_look_at(fd);
   case SYS_close:
@@ -197,13 +151,8 @@ bool may_precede_snapshot(const struct call *c) {
   case SYS_dup2:
   case SYS_dup3:
     return descriptor_is_new(fd) && may_replace((int)a[1]);
-  case SYS_write:
-  case SYS_writev:
-  case SYS_fchown:
-  case SYS_fchmod:
-    return may_write(fd);
   case SYS_unlink: // of what the last run has left
-    return may_keep_records() && may_look_up(AT_FDCWD, a[0]);
+    return may_write_logs() && may_look_up(AT_FDCWD, a[0]);
   case SYS_fcntl:
     return (int)a[1] == F_GETFD || (int)a[1] == F_GETFL || ((int)a[1] == F_SETFD && fd > 2) ||
            ((int)a[1] == F_SETFL && descriptor_is_new(fd));
@@ -214,15 +163,6 @@ bool may_precede_snapshot(const struct call *c) {
     return starts_thread(c);
   case SYS_exit:
     return !thread_is_leader();
-  case SYS_alarm:
-  case SYS_setitimer:
-  case SYS_timer_create:
-  case SYS_timer_settime:
-  case SYS_kill:
-  case SYS_tkill:
-  case SYS_tgkill:
-  case SYS_rt_sigqueueinfo:
-    return false;
   default: {
     enum effect effect = effect_of(c);
     return effect == HARMLESS || effect == MEMORY || effect == PROCESS || effect == ABSENT ||

@@ -9,7 +9,7 @@
 #define MAX_THREADS (1ul << 16)
 #define STOP_PATIENCE 3000000000ul // nanoseconds
 
-static struct stopping {
+static NOT_REWOUND struct stopping {
   u32 count, standing_still, in_handler;
   bool awaited;
   struct kernel_action libc_action; // ours stays in its place after a rewind
@@ -25,7 +25,7 @@ static struct stopping {
 static uptr static_storage_size, control_block_size;
 
 void world_start(void) {
-  stopping = reserve_kept(sizeof *stopping);
+  stopping = reserve_not_rewound(sizeof *stopping);
   void (*measure)(uptr *size, uptr *alignment) = dlsym(RTLD_NEXT, "_dl_get_tls_static_info");
   const u32 *size = dlsym(RTLD_NEXT, "_thread_db_sizeof_pthread");
   dlerror();
@@ -89,13 +89,13 @@ static const char *text_after(const char *text, const char *label) {
 }
 
 // A thread that is starting or ending blocks all signals, and so does an emulator's own.
-static bool can_hear(int thread) {
+static bool can_be_stopped(int thread) {
   char status[4096];
   u64 blocked;
   if (!read_of_task(thread, "/status", status, sizeof status) || *text_after(status, "State:\t") == 'Z')
     return false;
   parse_wide_hex(text_after(status, "SigBlk:\t"), &blocked);
-  return (blocked & host.deaf_mask) != host.deaf_mask;
+  return (blocked & host.stop_signal_mask) != host.stop_signal_mask;
 }
 
 // The file has the call's number first, and the pc last.
@@ -111,7 +111,7 @@ static void note_call(struct stop *s) {
 
 static void ask_to_stop(int thread) {
   struct stop *s = stop_of(thread);
-  if (thread == SYS(gettid, 0) || (s && __atomic_load_n(&s->stopped, __ATOMIC_ACQUIRE)) || !can_hear(thread))
+  if (thread == SYS(gettid, 0) || (s && __atomic_load_n(&s->stopped, __ATOMIC_ACQUIRE)) || !can_be_stopped(thread))
     return;
   stopping->awaited = true;
   if (s || stopping->count == MAX_THREADS)
@@ -137,7 +137,7 @@ bool world_stop(void) {
   if (is_single_threaded())
     return true;
   struct kernel_action before;
-  // A thread that has yet to return from the last search's handler must not pass for deaf.
+  // SA_NODEFER, or a thread that is still in the last search's handler would seem to block the signal.
   install_handler(STOP_SIGNAL, on_stop_signal, SA_RESTART | SA_NODEFER, &before);
   if (before.handler != (uptr)on_stop_signal)
     stopping->libc_action = before;
