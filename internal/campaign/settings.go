@@ -28,7 +28,7 @@ func (c *campaign) bundleVariables() (env []string, err error) {
 	}
 	env = append(env, c.job.Env...)
 	for key, value := range c.job.Settings {
-		if key != "token" {
+		if key != config.TokenKey {
 			env = append(env, config.VariableOf(key)+"="+value)
 		}
 	}

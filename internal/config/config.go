@@ -21,6 +21,9 @@ const Auto = "auto"
 // Version is the format of config files. A file may state it under "version".
 const Version = 1
 
+// TokenKey is that of the one setting which is a secret.
+const TokenKey = "token"
+
 // DefaultRSSLimitMB is that of the setting.
 const DefaultRSSLimitMB = 2560
 
@@ -123,7 +126,7 @@ var Keys = []Key{
 		s.Listen = v
 		return nil
 	}},
-	{"token", "", "the secret that clients at a port must send (default a new one, which is printed)", func(s *Settings, v string) error {
+	{TokenKey, "", "the secret that clients at a port must send (default a new one, which is printed)", func(s *Settings, v string) error {
 		s.Token = v
 		return nil
 	}},

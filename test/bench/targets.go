@@ -109,7 +109,7 @@ func (b *bench) addSource(line string) error {
 	if len(words) < 2 {
 		return errors.New("give a folder of seeds, and a C file whose program takes the input's name")
 	}
-	seeds := func() ([][]byte, error) { return corpus.Load(words[0], 1<<20) }
+	seeds := func() ([][]byte, error) { return corpus.Sequence(words[0]) }
 	b.extra = append(b.extra, target{name: strings.TrimSuffix(filepath.Base(words[1]), ".c"), flags: words[1:], args: []string{"@@"}, seeds: seeds, extra: true})
 	return nil
 }

@@ -43,8 +43,8 @@ func (m *meter) Put(ctx context.Context, key string, content []byte) error {
 	return m.Bucket.Put(ctx, key, content)
 }
 
-func (m *meter) Get(ctx context.Context, key string) ([]byte, error) {
-	content, err := m.Bucket.Get(ctx, key)
+func (m *meter) Get(ctx context.Context, key string, limit int64) ([]byte, error) {
+	content, err := m.Bucket.Get(ctx, key, limit)
 	m.gets.Add(1)
 	m.takenBytes.Add(int64(len(content)))
 	return content, err
