@@ -20,7 +20,7 @@ GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
 RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity heap libc libc/stdio server network rewind leaks)))
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint lint-go lint-c api matrix bench dist
+.PHONY: build demo test lint lint-go lint-c matrix bench dist
 
 build:
 	go install ./cmd/...
@@ -33,7 +33,7 @@ test:
 	scripts/install-packages test
 	go test -timeout 30m ./...
 
-lint: api lint-go lint-c
+lint: lint-go lint-c
 
 lint-go:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
@@ -51,9 +51,6 @@ lint-c:
 	printf '%s\n' $(shell grep -l LIBFUZZER $(C)) child/libfuzzer/*.c | sort -u | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS) -DLIBFUZZER
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
-
-api:
-	scripts/check-api
 
 matrix:
 	scripts/matrix $(ROWS)

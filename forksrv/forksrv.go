@@ -103,8 +103,8 @@ type Server struct {
 	engine  *engine.Engine // nil once closed
 	timeout time.Duration
 	last    Stats
-	// coverage is a copy of the map, which is unmapped at Close. A slice would make the type incomparable.
-	coverage *[]byte
+	// coverage is a copy of the map, which is unmapped at Close.
+	coverage []byte
 }
 
 // Start opens a bundle and starts its first template. The context covers only that.
@@ -119,7 +119,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{coverage: new([]byte), engine: e, timeout: cmp.Or(o.Timeout, e.DefaultTimeout())}, nil
+	return &Server{engine: e, timeout: cmp.Or(o.Timeout, e.DefaultTimeout())}, nil
 }
 
 // Run runs one input. An error is sanshift's own or the context's, never the
@@ -134,8 +134,8 @@ func (s *Server) Run(ctx context.Context, input []byte) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	*s.coverage = append((*s.coverage)[:0], s.engine.Coverage...)
-	result := Result{Outcome: Outcome(r.Outcome), Coverage: *s.coverage, finding: r.Finding}
+	s.coverage = append(s.coverage[:0], s.engine.Coverage...)
+	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.coverage, finding: r.Finding}
 	switch result.Outcome {
 	case OK:
 		result.ExitCode = r.Status.ExitStatus()
