@@ -74,7 +74,7 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 		return err
 	}
 	oracles := chooseOracles(p, libraries)
-	chosen, err := chooseVariants(oracles.chosen, o.Stores, b.wantsLibFuzzer(p, engine))
+	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p, engine))
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 		Differences: differences,
 		Lifetimes:   true,
 		Sockets:     true,
-		Fills:       oracles.fills,
+		Fills:       slices.ContainsFunc(oracles, func(v *traits.Variant) bool { return v.Stock.Fills }),
 		Engine:      string(engine),
 		Harness:     p.hasDriver,
 		Mutates:     p.mutates,

@@ -44,6 +44,9 @@ func (c *capture) plan(words []string) (*linkPlan, error) {
 			}
 			plan.Files = append(plan.Files, carriedFile{path, content, isData})
 		case kind == libraryFile:
+			if err := checkVersion(path); err != nil {
+				return nil, err
+			}
 			plan.Libraries = append(plan.Libraries, path)
 		default:
 			plan.Emptied = append(plan.Emptied, path)
@@ -71,7 +74,7 @@ func (c *capture) steps(words []string) (steps []step, named map[string]bool, er
 			objects, err = c.file(file.path)
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("%s: %w: build it again", file.path, err)
+			return nil, nil, err
 		}
 		steps = append(steps, objectSteps(objects...)...)
 	}
@@ -115,18 +118,18 @@ func (c *capture) file(path string) ([]*linkObject, error) {
 	return c.describe(linkObject{Name: path, System: c.isSystem(path)}, content)
 }
 
-// describe says what an object is to be made from. Only one that the first release joined comes to several.
+// describe says what an object is to be made from. One without a shape gives an entry for each module.
 func (c *capture) describe(o linkObject, content []byte) ([]*linkObject, error) {
 	file, err := elf.NewFile(bytes.NewReader(content))
 	if err == nil && file.Section(recordSection) != nil {
-		carried, err := readCode(file)
+		carried, err := readCode(o.title(), file)
 		if err != nil {
 			return nil, err
 		}
 		origin, known, err := originOf(file, carried)
 		switch {
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%s: %w: compile it again", o.title(), err)
 		case !known:
 			return carried.loose(o.Name, o.Archive), nil
 		case origin.Changed == "":

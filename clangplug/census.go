@@ -25,13 +25,11 @@ func countParts(path string) (parts []bundle.Part, err error) {
 	for _, m := range modules {
 		parts = append(parts, bundle.Part{Name: m.Source, Checked: m.Checked, Unchecked: m.Unchecked, Cause: bundle.OptedOut})
 	}
-	records, err := readRecords(file)
-	for _, r := range records {
-		if r.kind == uncheckedRecord {
-			parts = append(parts, bundle.Part{})
-			if err := json.Unmarshal(r.content, &parts[len(parts)-1]); err != nil {
-				return nil, err
-			}
+	embedded, err := readCode(path, file)
+	for _, text := range embedded.unchecked {
+		parts = append(parts, bundle.Part{})
+		if err := json.Unmarshal(text, &parts[len(parts)-1]); err != nil {
+			return nil, err
 		}
 	}
 	return parts, err
@@ -57,7 +55,7 @@ func markUnchecked(path string, o *linkObject) error {
 	if o.Changed != "" {
 		cause = bundle.ChangedObject
 	}
-	// The first release kept no names of objects.
+	// An object has no name if another compiler has linked the program.
 	part, err := json.Marshal(bundle.Part{Name: cmp.Or(o.title(), source, "an object"), Unchecked: countFunctions(object), Cause: cause})
 	if err != nil {
 		return err
@@ -65,7 +63,7 @@ func markUnchecked(path string, o *linkObject) error {
 	return appendSection(path, recordSection, 0, formatRecords(record{uncheckedRecord, part}))
 }
 
-// isHarnessSupport knows our own driver, from any release, and what a library's harness calls.
+// isHarnessSupport knows our own driver, and what a library's harness calls.
 func isHarnessSupport(source string, symbols []elf.Symbol) bool {
 	ours := func(s elf.Symbol) bool {
 		return s.Name == "LLVMFuzzerRunDriver" || strings.HasPrefix(s.Name, "__sanshift_for_")

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/sanshift/sanshift/internal/bundle/variants"
-	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // code is what an object, a program or a library carries.
@@ -18,8 +17,8 @@ type code struct {
 	contents map[string][]byte
 	foreign  []linkObject
 	plan     *linkPlan
-	// outline is what the first release kept in the place of a plan.
-	outline *linkOutline
+	// unchecked are the contents of the records of that kind.
+	unchecked [][]byte
 }
 
 // module is one translation unit.
@@ -32,16 +31,25 @@ type module struct {
 	oracles  map[string][]byte
 }
 
-func readCode(file *elf.File) (*code, error) {
+// readCode reads a file's records. Its errors call the file by the name, and its result is never nil.
+func readCode(name string, file *elf.File) (*code, error) {
+	c := &code{contents: map[string][]byte{}}
 	records, err := readRecords(file)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = c.add(records)
 	}
-	c, oracles := &code{contents: map[string][]byte{}}, variants.Names(variants.Oracles())
+	if err != nil {
+		return c, fmt.Errorf("%s %w", name, err)
+	}
+	return c, nil
+}
+
+func (c *code) add(records []record) (err error) {
+	oracles := variants.Names(variants.Oracles())
 	for _, r := range records {
 		switch last := len(c.modules) - 1; {
 		case r.kind == bitcodeRecord:
-			c.modules = append(c.modules, module{digest: digest(r.content), bitcode: r.content, release: toolchain.First, oracles: map[string][]byte{}})
+			c.modules = append(c.modules, module{digest: digest(r.content), bitcode: r.content, oracles: map[string][]byte{}})
 		case r.kind == releaseRecord && last >= 0:
 			c.modules[last].release, err = strconv.Atoi(string(r.content))
 		case (r.kind == assemblerRecord || r.kind == includedRecord) && last >= 0:
@@ -54,14 +62,14 @@ func readCode(file *elf.File) (*code, error) {
 			c.contents[object.Content], c.foreign = r.content, append(c.foreign, object)
 		case r.kind == planRecord:
 			err = json.Unmarshal(r.content, &c.plan)
-		case r.kind == outlineRecord:
-			err = json.Unmarshal(r.content, &c.outline)
+		case r.kind == uncheckedRecord:
+			c.unchecked = append(c.unchecked, r.content)
 		}
 		if err != nil {
-			return nil, err
+			return errDamaged
 		}
 	}
-	return c, nil
+	return nil
 }
 
 func (c *code) digests() (digests []string) {

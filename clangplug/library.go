@@ -58,11 +58,11 @@ func readLibraries(p *program) (map[string]*code, error) {
 		if err != nil {
 			return nil, err
 		}
-		c, err := readCode(file)
+		c, err := readCode(path, file)
 		if _ = file.Close(); err != nil { // it was only read
-			return nil, fmt.Errorf("cannot link %s for the inspecting variant: %w: compile and link it again", name, err)
+			return nil, err
 		}
-		if c.plan != nil || c.outline != nil {
+		if c.plan != nil {
 			all[name] = c
 		}
 	}
@@ -71,11 +71,6 @@ func readLibraries(p *program) (map[string]*code, error) {
 
 // libraryFor links a library for one variant alone.
 func (b builder) libraryFor(ctx context.Context, v *traits.Variant, c *code, name string, offset int, scratch string) (out string, err error) {
-	if c.plan == nil {
-		if c.plan, err = b.planFromOutline(ctx, c, "-shared"); err != nil {
-			return "", err
-		}
-	}
 	folder, err := os.MkdirTemp(scratch, "")
 	if err != nil {
 		return "", err

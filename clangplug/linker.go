@@ -1,6 +1,7 @@
 package clangplug
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"encoding/json"
@@ -96,12 +97,12 @@ func (b builder) withHarnessSupport(ctx context.Context, words []string) (longer
 
 func (b builder) completeOutput(ctx context.Context, c *capture, file *elf.File, linker string, words []string, scratch string) (err error) {
 	output := c.options.last("output", "a.out")
-	if c.output, err = readCode(file); err != nil {
-		return err
-	}
+	var unreadable error
+	c.output, unreadable = readCode(output, file)
+	// If the output's records cannot be read, then neither can those of some input, and that is the file to name.
 	plan, err := c.plan(words)
-	if err != nil {
-		return err
+	if err != nil || unreadable != nil {
+		return cmp.Or(err, unreadable)
 	}
 	plan.Linker, c.output.plan = linker, plan
 	if _, err := c.output.release(); err != nil {

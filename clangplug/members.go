@@ -27,7 +27,7 @@ func (c *capture) member(path, name string) (objects []*linkObject, err error) {
 	name = filepath.Base(name)
 	candidates, known := archive.members[name]
 	if !known {
-		return nil, fmt.Errorf("the linker took %s from it, which is not among its members", name)
+		return nil, fmt.Errorf("the linker took %s from %s, which has no such member: build the archive again", name, path)
 	}
 	if len(candidates) == 0 {
 		return nil, nil
@@ -79,7 +79,7 @@ func (c *code) placeOf(object []byte) (place int, ours bool) {
 	if err != nil {
 		return -1, false
 	}
-	carried, err := readCode(file)
+	carried, err := readCode("", file)
 	if err != nil || len(carried.modules) == 0 {
 		return -1, false
 	}
@@ -93,12 +93,12 @@ func (c *capture) archive(path string) (*tracedArchive, error) {
 	}
 	c.archives[path] = nil
 	content, err := os.ReadFile(path)
-	if err != nil || (c.isSystem(path) && !bytes.Contains(content, []byte(recordMagic+" "+bitcodeRecord))) {
+	if err != nil || (c.isSystem(path) && !bytes.Contains(content, []byte(recordSection+"\x00"))) {
 		return nil, err
 	}
 	members, err := archiveMembers(content, filepath.Dir(path))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w: build it again", path, err)
 	}
 	archive := &tracedArchive{map[string][]namedFile{}, map[string]int{}}
 	for _, member := range members {

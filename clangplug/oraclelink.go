@@ -1,7 +1,6 @@
 package clangplug
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -12,38 +11,17 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// fillMark is in each object that keeps the fill. Those of the first release do not.
-const fillMark = "__sanshift_for_poison"
-
-// oracleChoice is the oracles that a bundle is to hold, and whether the one that needs a fill gets it.
-type oracleChoice struct {
-	chosen []*traits.Variant
-	fills  bool
-}
-
-// chooseOracles takes each that some of the program, or of its libraries, was compiled for.
-func chooseOracles(p *program, libraries map[string]*code) (choice oracleChoice) {
+// chooseOracles takes each oracle that any module of the program, or of its libraries, was compiled for.
+func chooseOracles(p *program, libraries map[string]*code) []*traits.Variant {
 	modules := slices.Clone(p.modules)
 	for _, library := range libraries {
 		modules = append(modules, library.modules...)
 	}
-	for _, oracle := range variants.Oracles() {
-		has := func(m module) bool { return m.oracles[oracle.Name] != nil }
-		lacks := func(m module) bool { return !has(m) }
-		isOld := func(m module) bool { return has(m) && !bytes.Contains(m.oracles[oracle.Name], []byte(fillMark)) }
-		switch {
-		case !slices.ContainsFunc(modules, has):
-			continue
-		case !oracle.Stock.Fills:
-		case !slices.ContainsFunc(modules, isOld):
-			choice.fills = true
-		case slices.ContainsFunc(modules, lacks) || len(p.libraries) > 0:
-			warnf("the %s oracle is left out, because objects of an earlier release would raise false alarms: compile them again", oracle.Name)
-			continue
-		}
-		choice.chosen = append(choice.chosen, oracle)
-	}
-	return choice
+	return variants.Where(func(v *traits.Variant) bool { return compiledFor(v, modules) })
+}
+
+func compiledFor(oracle *traits.Variant, modules []module) bool {
+	return slices.ContainsFunc(modules, func(m module) bool { return m.oracles[oracle.Name] != nil })
 }
 
 // withOracleObjects puts the objects that were compiled for the variant, if any, in the places of the unchecked ones.
@@ -64,7 +42,7 @@ func (b builder) linkOwnLibraries(ctx context.Context, p *program, libraries map
 	linked := map[string][]string{}
 	for _, v := range chosen {
 		for _, name := range slices.Sorted(maps.Keys(libraries)) {
-			if v.LibraryPipeline == "" && !slices.ContainsFunc(libraries[name].modules, func(m module) bool { return m.oracles[v.Name] != nil }) {
+			if v.LibraryPipeline == "" && !compiledFor(v, libraries[name].modules) {
 				continue
 			}
 			// Nobody reads its part of our map, so any fixed offset will do. With none, it would take a plugin's room.

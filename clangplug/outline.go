@@ -3,59 +3,42 @@ package clangplug
 import (
 	"context"
 	"debug/elf"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
 // llvmLinker does the links for which the user has chosen none.
 const llvmLinker = "ld.lld"
 
-// linkOutline is what is known of a link that we did not see whole: one by the first
-// release, which wrote this form, or by another compiler.
-type linkOutline struct {
-	Args []string `json:"args"`
-	// Libraries are the shared libraries, and Folders where those may find theirs.
-	Libraries []string `json:"libraries"`
-	Folders   []string `json:"folders"`
-	// Files are the scripts and lists that options name, by option.
-	Files map[string]string `json:"files"`
-}
-
-// outlineFromNeeds serves a program that some other driver linked from our objects.
-func outlineFromNeeds(file *elf.File, origin string) *linkOutline {
-	outline := &linkOutline{Folders: append(runPath(file, origin), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)}
+// guessLink stands in for the record of a link that another compiler has done with our objects. It is clang's default
+// link of all embedded objects with the shared libraries that the program needs. The origin is the program's folder.
+func guessLink(ctx context.Context, llvm *toolchain.Toolchain, c *code, file *elf.File, origin string) (*linkPlan, error) {
+	plan := &linkPlan{Linker: llvmLinker, Folder: absolute(".")}
+	folders := append(runPath(file, origin), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH"))...)
+	var search []string
+	for _, folder := range folders {
+		search = append(search, "-L"+folder)
+	}
 	needed, _ := file.ImportedLibraries()
+	cxx := false
 	for _, name := range needed {
-		if path := findFile(name, outline.Folders); path != "" && !isSystemFolder(path) {
-			outline.Libraries = append(outline.Libraries, absolute(path))
+		if path := findFile(name, folders); path != "" && !isSystemFolder(path) {
+			plan.Libraries = append(plan.Libraries, absolute(path))
 		} else {
-			outline.Args = append(outline.Args, "-l:"+name)
+			search, cxx = append(search, "-l:"+name), cxx || strings.Contains(name, "c++")
 		}
 	}
-	return outline
-}
-
-// planFromOutline fills in what clang would link with. The flag says what kind of file is made.
-func (b builder) planFromOutline(ctx context.Context, c *code, flag string) (*linkPlan, error) {
-	cxx := slices.ContainsFunc(c.outline.Args, func(arg string) bool { return strings.Contains(arg, "c++") })
-	before, after, err := b.defaultLine(ctx, cxx, flag)
+	before, after, err := defaultLine(ctx, llvm, cxx, "-no-pie")
 	if err != nil {
 		return nil, err
 	}
-	plan := &linkPlan{Linker: llvmLinker, Folder: absolute("."), Libraries: c.outline.Libraries}
 	// The first link may have been GNU ld's, which is more lenient in both.
-	words := append([]string{"-z", "nostart-stop-gc", "--undefined-version"}, c.outline.Libraries...)
-	for _, folder := range c.outline.Folders {
-		words = append(words, "-L"+folder)
-	}
-	for _, option := range slices.Sorted(maps.Keys(c.outline.Files)) {
-		plan.Files = append(plan.Files, carriedFile{Path: option, Content: []byte(c.outline.Files[option])})
-		words = append(words, "--"+option+"="+option)
-	}
-	plan.Steps = slices.Concat(wordSteps(before...), objectSteps(c.loose("", "")...), wordSteps(slices.Concat(words, c.outline.Args, after)...))
+	lenient := []string{"-z", "nostart-stop-gc", "--undefined-version"}
+	plan.Steps = slices.Concat(wordSteps(before...), objectSteps(c.loose("", "")...), wordSteps(slices.Concat(lenient, plan.Libraries, search, after)...))
 	for i, s := range plan.Steps {
 		if filepath.IsAbs(s.Word) && kindOf(s.Word) == objectFile {
 			content, err := os.ReadFile(s.Word)

@@ -53,7 +53,7 @@ func FuzzCompilerArguments(f *testing.F) {
 }
 
 func FuzzRecords(f *testing.F) {
-	f.Add([]byte("sanshift1 link 2\n{}"))
+	f.Add([]byte("sanshift2 link 2\n{}"))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		_, _ = parseRecords(content) // it must not panic
 		section := formatRecords(record{objectRecord, content}, record{planRecord, []byte("{}")})

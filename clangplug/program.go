@@ -24,6 +24,8 @@ type program struct {
 	*code
 	path    string
 	symbols linkage
+	// guessed is set if another compiler has linked it, so that its link was not recorded.
+	guessed bool
 	// edited is set if its code or data has changed since the link.
 	edited   bool
 	deferred bool
@@ -62,29 +64,26 @@ func (b builder) readProgram(ctx context.Context, path string) (*program, error)
 		return nil, fmt.Errorf("%s is an object, a library or a variant: name the program that sanshift-cc linked", path)
 	}
 	p := &program{path: absolute(path), symbols: readLinkage(file), libraries: map[string]string{}, imports: map[string]bool{}}
-	if p.code, err = readCode(file); err != nil {
-		return nil, fmt.Errorf("%s: %w: compile and link it again", path, err)
+	if p.code, err = readCode(path, file); err != nil {
+		return nil, err
 	}
 	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++ and keep llvm-strip from it, or pass --binary", path)
 	if len(p.modules) == 0 && p.plan == nil {
 		return nil, noBitcode
 	}
 	p.originPath = slices.DeleteFunc(runPath(file, bundle.Origin), func(folder string) bool { return !strings.HasPrefix(folder, bundle.Origin) })
-	if p.plan != nil && p.plan.Content != "" {
+	carried := len(p.modules)
+	p.guessed = p.plan == nil
+	if p.guessed {
+		if p.plan, err = guessLink(ctx, b.Toolchain, p.code, file, filepath.Dir(p.path)); err != nil {
+			return nil, err
+		}
+	} else {
 		content, err := contentOf(file)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w: link it again", path, err)
 		}
 		p.edited = content != p.plan.Content
-	}
-	carried := len(p.modules)
-	if p.plan == nil && p.outline == nil {
-		p.outline = outlineFromNeeds(file, filepath.Dir(p.path))
-	}
-	if p.plan == nil {
-		if p.plan, err = b.planFromOutline(ctx, p.code, "-no-pie"); err != nil {
-			return nil, err
-		}
 	}
 	if err := p.keepPlanned(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -5,16 +5,18 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
-	"strings"
 )
 
 // The linker joins this section of every object, so a program carries the
-// records of exactly what went into it. A record is a line "sanshift1 KIND SIZE"
+// records of exactly what went into it. A record is a line "sanshift2 KIND SIZE"
 // and that many bytes.
 const (
 	recordSection = ".sanshift"
-	recordMagic   = "sanshift1"
+	// recordMagic ends in the format's version. Raise that, here and in pass/embed.cpp, whenever what was compiled
+	// before would no longer give a right bundle.
+	recordMagic = "sanshift2"
 )
 
 // The kinds of record. An oracle's object follows its bitcode, under the oracle's name.
@@ -25,11 +27,19 @@ const (
 	includedRecord  = "included"  // a file that this assembly reads: its path, a zero and its content
 	objectRecord    = "object"    // an object that is linked as it is
 	memberRecord    = "member"    // the same, but only if needed
-	planRecord      = "plan"      // a linkPlan, as JSON
-	outlineRecord   = "link"      // a linkOutline, as JSON
+	planRecord      = "link"      // a linkPlan, as JSON
 	// A foreign object takes this into a variant, which thus tells the members that were linked. It is a bundle.Part, as JSON.
 	uncheckedRecord = "unchecked"
 )
+
+// These errors follow the name of a file.
+var (
+	errOtherVersion = errors.New("was built by another version of sanshift: compile it again")
+	errDamaged      = errors.New("has a damaged section " + recordSection + ": compile and link it again")
+)
+
+// recordLine matches the line that begins a record, in any version of the format.
+var recordLine = regexp.MustCompile(`^(sanshift\d+) (\S+) (\d+)$`)
 
 type record struct {
 	kind    string
@@ -39,15 +49,18 @@ type record struct {
 func parseRecords(section []byte) (records []record, err error) {
 	for section = bytes.TrimLeft(section, "\x00"); len(section) > 0; section = bytes.TrimLeft(section, "\x00") {
 		line, rest, _ := bytes.Cut(section, []byte("\n"))
-		words := strings.Fields(string(line[:min(len(line), 64)]))
-		if len(words) != 3 || words[0] != recordMagic {
-			return nil, errors.New("its bitcode is damaged, or from another release of sanshift")
+		match := recordLine.FindStringSubmatch(string(line[:min(len(line), 64)]))
+		if match == nil {
+			return nil, errDamaged
 		}
-		size, err := strconv.Atoi(words[2])
-		if err != nil || size < 0 || size > len(rest) {
-			return nil, errors.New("its bitcode is cut short")
+		if match[1] != recordMagic {
+			return nil, errOtherVersion
 		}
-		records = append(records, record{words[1], rest[:size]})
+		size, err := strconv.Atoi(match[3])
+		if err != nil || size > len(rest) {
+			return nil, errDamaged
+		}
+		records = append(records, record{match[2], rest[:size]})
 		section = rest[size:]
 	}
 	return records, nil
@@ -63,7 +76,20 @@ func formatRecords(records ...record) (section []byte) {
 func readRecords(file *elf.File) ([]record, error) {
 	section, err := joinedSections(file, recordSection)
 	if err != nil {
-		return nil, err
+		return nil, errDamaged
 	}
 	return parseRecords(section)
+}
+
+// checkVersion refuses a shared library that another version of sanshift has built.
+func checkVersion(path string) error {
+	file, err := elf.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := readRecords(file); errors.Is(err, errOtherVersion) {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	return nil
 }

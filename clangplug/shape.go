@@ -49,7 +49,7 @@ func noteShape(path string, plan *linkPlan) error {
 		return err
 	}
 	defer file.Close()
-	carried, err := readCode(file)
+	carried, err := readCode(path, file)
 	if err != nil || (len(carried.modules) == 0 && plan == nil) {
 		return err
 	}
@@ -161,7 +161,7 @@ func firstUses(file *elf.File, names []string) (map[uint32]string, error) {
 }
 
 // originOf says how to make an object again from the bitcode that it carries, or that this cannot
-// be done. That is not known for the objects of the first release, which have no shapes.
+// be done. That is not known for an object without a shape.
 func originOf(file *elf.File, carried *code) (origin linkObject, known bool, err error) {
 	shapes, err := readShapes(file)
 	var covered []string

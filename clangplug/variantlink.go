@@ -67,7 +67,7 @@ func (b builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 
 // linkCure is the likeliest one, if the program could be linked and a variant cannot.
 func (p *program) linkCure() string {
-	if p.outline != nil {
+	if p.guessed {
 		return "link the program with sanshift-cc, also in `-r` steps"
 	}
 	return "the program's options and scripts must also serve for -no-pie, below 2 GiB, with a shared libc"
@@ -103,7 +103,7 @@ func (b builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 		return linkCommand{}, err
 	}
 	// A static program's own line lacks the loader, and a bare one even libc.
-	before, after, err := b.defaultLine(ctx, given.usesCXX(), driverFlags(v)...)
+	before, after, err := defaultLine(ctx, b.Toolchain, given.usesCXX(), driverFlags(v)...)
 	// Of two weak replacements the first wins, and ours call a stock sanitizer's.
 	last := len(ours) - 1
 	return linkCommand{
@@ -124,20 +124,20 @@ func pastWrappers(wrapped, called []string) (edits []symbolEdit) {
 }
 
 // defaultLine asks clang for the words that it would give a linker, before and after the objects.
-func (b builder) defaultLine(ctx context.Context, cxx bool, flags ...string) (before, after []string, err error) {
+func defaultLine(ctx context.Context, llvm *toolchain.Toolchain, cxx bool, flags ...string) (before, after []string, err error) {
 	const objects = "--objects-go-here"
 	driver := "clang"
 	if cxx {
 		driver = "clang++"
 	}
-	text, err := toolchain.RunIn(ctx, "", b.Tool(driver), slices.Concat(flags, []string{"-###", "-Xlinker", objects})...)
+	text, err := toolchain.RunIn(ctx, "", llvm.Tool(driver), slices.Concat(flags, []string{"-###", "-Xlinker", objects})...)
 	if err != nil {
 		return nil, nil, err
 	}
 	words := splitWords(text[strings.LastIndexByte(text, '\n')+1:])
 	at := slices.Index(words, objects)
 	if at < 1 {
-		return nil, nil, fmt.Errorf("%s does not tell how it links: point SANSHIFT_CLANG at an unchanged clang\n%s", b.Tool(driver), text)
+		return nil, nil, fmt.Errorf("%s does not tell how it links: point SANSHIFT_CLANG at an unchanged clang\n%s", llvm.Tool(driver), text)
 	}
 	return words[1:at], words[at+1:], nil
 }

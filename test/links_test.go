@@ -101,12 +101,13 @@ func TestAnEditThatCannotBeFollowedIsNamed(t *testing.T) {
 	}
 }
 
-// The first release's objects do not tell of edits, so only the comparison of symbols can.
+// An object that another tool has assembled does not tell of edits, so only the comparison of symbols can.
 func TestVariantsThatDifferFromTheProgramAreNamed(t *testing.T) {
 	t.Parallel()
-	dir := unpackReleased(t, "compiled.tar.gz")
-	built := inLinks(t, dir, `objcopy --redefine-sym fopen=fopen64 --redefine-sym descend=renamed main.o
-		$CXX main.o -L. -larchive -llibrary -o p; sanshift build -q --stores minshadow p`)
+	dir := t.TempDir()
+	write(t, dir, "main.c", "#include <stdio.h>\nint descend(void) { return !fopen(\"f\", \"r\"); }\nint main(void) { return descend(); }")
+	built := inLinks(t, dir, `$CC -S main.c; clang -c main.s; objcopy --redefine-sym fopen=fopen64 --redefine-sym descend=renamed main.o
+		$CC main.o -o p; sanshift build -q --stores minshadow p`)
 	wantPhrases(t, built.stderr, "warning", "calls fopen, which the program does not", "lacks renamed, which the program defines")
 }
 

@@ -26,7 +26,7 @@ StringRef variable(const char *Name) {
 void appendRecord(Module &M, StringRef Name, StringRef Content) {
   std::string Assembly;
   Assembly.reserve(Content.size() * 4 + 256);
-  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift1 " + Name + " " + Twine(Content.size()) +
+  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift2 " + Name + " " + Twine(Content.size()) +
                "\\n\"\n.ascii \"")
                   .str();
   for (unsigned char Byte : Content) {

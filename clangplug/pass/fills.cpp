@@ -4,7 +4,6 @@
 
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
-#include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
 
@@ -92,9 +91,6 @@ public:
     ForLoad = M.getOrInsertFunction("__sanshift_for_load", B.getPtrTy(), B.getPtrTy(), B.getInt64Ty());
     ForPoison = M.getOrInsertFunction("__sanshift_for_poison", B.getVoidTy(), B.getPtrTy(), B.getInt64Ty());
     ClearParameters = M.getOrInsertFunction("__msan_unpoison_param", B.getVoidTy(), B.getInt64Ty());
-    // `sanshift build` knows by this name that an object keeps the fill.
-    appendToUsed(M, new GlobalVariable(M, B.getPtrTy(), true, GlobalValue::PrivateLinkage,
-                                       cast<Constant>(ForPoison.getCallee()), "fills"));
   }
 
   void run(Function &F) {
