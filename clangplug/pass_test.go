@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/sanshift/sanshift/clangplug/internal/builder"
 )
 
 // Each file names its pipeline, and whether its checks are of the assembly rather than of the IR.
@@ -12,11 +14,11 @@ var pipelineLine = regexp.MustCompile(`(?m)^; PIPELINE: (\S+)( assembly)?$`)
 
 // Each file of testdata holds one of the pass's rules, with cases on both sides of it.
 func TestRulesOfThePass(t *testing.T) {
-	b, err := newBuilder()
+	b, err := builder.New()
 	if err != nil {
 		t.Fatal(err)
 	}
-	plugin, err := b.plugin(t.Context())
+	plugin, err := b.Plugin(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
 // Joins LLVM's libFuzzer, which runs in the program's own process, to our runtime. The link
-// renames those of its symbols that we stand behind or in front of: see clangplug/libfuzzer.go.
+// renames those of its symbols that we stand behind or in front of: see clangplug/internal/builder.
 #pragma once
 
 #include "child/heap/heap.h"

@@ -78,6 +78,7 @@ var goLayers = []string{
 	"internal/run/runner internal/run/sampler internal/web/monitor",
 	"internal/run/engine",
 	"internal/frontend/afl internal/frontend/byhand internal/frontend/libfuzzer forksrv",
+	"clangplug/internal/files", "clangplug/internal/link", "clangplug/internal/builder", "clangplug/internal/wrapper",
 	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/cover internal/tools/debugger internal/web/daemon internal/tools/tune",
 	"internal/campaign internal/web/status internal/campaign/corpuscmd internal/tools/doctor",
 	"cmd/*",

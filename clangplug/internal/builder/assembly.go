@@ -1,0 +1,64 @@
+package builder
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// generateWithAssembly runs the back end in a mirror of the files that the assembler once read.
+func (b Builder) generateWithAssembly(ctx context.Context, a link.AssemblerInputs, generate []string, out string) (err error) {
+	// The working folder lies deep enough for every path that leads up from it.
+	folder := "/.sanshift"
+	for _, file := range a.Files {
+		folder += strings.Repeat("/up", max(0, strings.Count(file.Name, "..")-strings.Count(folder, "/up")))
+	}
+	root, err := files.NewFakeRoot("", folder)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, root.Remove()) }()
+	for _, file := range a.Files {
+		// An assembler tries an absolute path as it stands before it looks in the mirror.
+		if now, err := os.ReadFile(file.Name); filepath.IsAbs(file.Name) && err == nil && !bytes.Equal(now, file.Content) {
+			return fmt.Errorf("its assembly includes %s, which has changed since: compile it again", file.Name)
+		}
+		if err := files.UnlessExists(root.Create(file.Name, file.Content)); err != nil {
+			return err
+		}
+	}
+	var search, others []string
+	for _, flag := range a.Flags {
+		if folder, ok := strings.CutPrefix(flag, "-I"); ok {
+			search = append(search, "-I", root.Path(folder))
+		} else if flag != link.IntelSyntax {
+			others = append(others, flag)
+		}
+	}
+	search = append(search, "-I", root.Path("/"))
+	if slices.Contains(a.Flags, link.IntelSyntax) {
+		generate = append(generate, "-mllvm", "-x86-asm-syntax=intel")
+	}
+	run := func(args ...[]string) error {
+		_, err := toolchain.RunIn(ctx, root.Path("."), b.Tool("clang"), slices.Concat(args...)...)
+		return err
+	}
+	if !slices.Contains(a.Flags, link.ExternalAssembler) {
+		return run(generate, search, []string{"-emit-obj", "-o", out})
+	}
+	// Sections that the linker must retain came with that release of binutils.
+	text := root.Path("/.sanshift/module.s")
+	if err := run(generate, []string{"-S", "-no-integrated-as", "-fbinutils-version=2.36", "-o", text}); err != nil {
+		return err
+	}
+	return run(others, search, []string{"-c", text, "-o", out})
+}

@@ -1,0 +1,106 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// compileModules returns, for each pipeline, the object of each module by its digest.
+func (b Builder) compileModules(ctx context.Context, modules []link.BitcodeModule, pipelines []traits.Pipeline, step func()) (map[traits.Pipeline]map[string]string, error) {
+	plugin, err := b.Plugin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects := map[traits.Pipeline]map[string]string{}
+	for _, pipeline := range pipelines {
+		objects[pipeline] = map[string]string{}
+	}
+	// The largest first, so that no core waits for one straggler.
+	modules = slices.SortedStableFunc(slices.Values(modules), func(a, b link.BitcodeModule) int { return len(b.Bitcode) - len(a.Bitcode) })
+	var lock sync.Mutex
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, m := range modules {
+		for _, pipeline := range pipelines {
+			group.Go(func() error {
+				defer step()
+				path, err := b.compileModule(groupCtx, plugin, m, pipeline)
+				if err != nil && groupCtx.Err() == nil {
+					return fmt.Errorf("cannot compile %s with the %s pipeline: %w", b.sourceOf(ctx, m), pipeline, err)
+				}
+				lock.Lock()
+				defer lock.Unlock()
+				objects[pipeline][m.Digest] = path
+				return err
+			})
+		}
+	}
+	return objects, group.Wait()
+}
+
+// irFlags has clang stand in for opt and llc, which OSS-Fuzz's images lack.
+var irFlags = []string{"-cc1", "-w", "-x", "ir"}
+
+// backendArgs gives clang's arguments for a pipeline.
+func backendArgs(plugin string, pipeline traits.Pipeline) []string {
+	relocation := "static"
+	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
+		relocation = "pic"
+	}
+	generate := slices.Concat(irFlags, []string{
+		"-load", plugin, "-fpass-plugin=" + plugin, "-mllvm", "-sanshift-pipeline=sanshift-" + string(pipeline),
+		"-O2", "-ffunction-sections", "-fdata-sections", "-mrelocation-model", relocation,
+	})
+	if pipeline != traits.StockChecks {
+		// This makes the frames' writes to the shadow easy for our pass to find.
+		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")
+	}
+	return generate
+}
+
+func objectName(generate []string, m link.BitcodeModule) string {
+	return "objects/" + files.Digest([]byte(strings.Join(generate, "\n")), []byte(m.Digest)) + ".o"
+}
+
+func (b Builder) compileModule(ctx context.Context, plugin string, m link.BitcodeModule, pipeline traits.Pipeline) (string, error) {
+	generate := backendArgs(plugin, pipeline)
+	return b.Cached(objectName(generate, m), func(out string) error {
+		original := files.Absolute(out + ".in")
+		defer os.Remove(original)
+		if err := os.WriteFile(original, m.Bitcode, 0o644); err != nil {
+			return err
+		}
+		if m.Assembly.IsEmpty() {
+			return b.Run(ctx, "clang", append(generate, "-emit-obj", original, "-o", out)...)
+		}
+		return b.generateWithAssembly(ctx, m.Assembly, append(generate, original), files.Absolute(out))
+	})
+}
+
+var sourceLine = regexp.MustCompile(`(?m)^source_filename = "(.*)"$`)
+
+// sourceOf finds a module's name for a message. It is slow.
+func (b Builder) sourceOf(ctx context.Context, m link.BitcodeModule) string {
+	if path, err := files.WriteTemp("", "sanshift-*.bc", m.Bitcode); err == nil {
+		defer os.Remove(path)
+		text, _ := toolchain.RunIn(ctx, "", b.Tool("clang"), slices.Concat(irFlags, []string{"-emit-llvm", path, "-o", "-"})...)
+		if match := sourceLine.FindStringSubmatch(text); match != nil {
+			return match[1]
+		}
+	}
+	return "a module whose bitcode cannot be read"
+}

@@ -1,0 +1,135 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// Builder makes the parts that are compiled from embedded sources.
+type Builder struct {
+	*toolchain.Toolchain
+}
+
+func New() (Builder, error) {
+	llvm, err := toolchain.Find()
+	return Builder{llvm}, err
+}
+
+func (b Builder) Plugin(ctx context.Context) (string, error) {
+	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
+	passes := []string{"clangplug/pass/*.cpp"}
+	return b.Build(toolchain.Artifact{
+		Name:    "plugin.so",
+		Sources: passes,
+		Recipe:  flags,
+		Make: func(root, out string) error {
+			if err := b.Missing(); err != nil {
+				return err
+			}
+			if err := b.checkCXXHeaders(ctx); err != nil {
+				return err
+			}
+			return b.CompileUnit(ctx, root, "plugin.cpp", passes, append(flags, "-isystem", b.Include()), out)
+		},
+	})
+}
+
+// checkCXXHeaders names the package of the C++ library that clang has chosen: that of the newest gcc, which may have come without it.
+func (b Builder) checkCXXHeaders(ctx context.Context) error {
+	if b.Run(ctx, "clang++", "-E", "-include", "cstddef", "-x", "c++", os.DevNull) == nil {
+		return nil
+	}
+	library, _ := toolchain.RunIn(ctx, "", b.Tool("clang++"), "-print-file-name=crtbegin.o")
+	name := "libstdc++-" + filepath.Base(filepath.Dir(library)) + "-dev"
+	if !filepath.IsAbs(library) {
+		name = "g++"
+	}
+	return fmt.Errorf("%s finds no C++ headers, which the pass plugin needs: apt-get install %s", b.Tool("clang++"), name)
+}
+
+// cObject is an object file made from C sources.
+type cObject struct {
+	name    string
+	sources []string
+	flags   []string
+	// localize hides the part's own symbols from the objects that it is linked with.
+	localize bool
+}
+
+func (b Builder) compileObject(ctx context.Context, p cObject) (string, error) {
+	return b.Build(toolchain.Artifact{
+		Name:    p.name + ".o",
+		Sources: p.sources,
+		Recipe:  slices.Concat(toolchain.CFlags, p.flags),
+		Make: func(root, out string) error {
+			if err := b.CompileUnit(ctx, root, p.name+".c", p.sources, slices.Concat([]string{"-c"}, toolchain.CFlags, p.flags), out); err != nil || !p.localize {
+				return err
+			}
+			return b.Run(ctx, "llvm-objcopy", "--localize-hidden", out)
+		},
+	})
+}
+
+func (b Builder) compileObjects(ctx context.Context, parts ...cObject) (paths []string, err error) {
+	for _, p := range parts {
+		path, err := b.compileObject(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// selfTest is the module that holds the doctor's planted overflow.
+func (b Builder) selfTest(ctx context.Context) (link.BitcodeModule, error) {
+	path, err := b.compileObject(ctx, childObject("self_test", "-emit-llvm", "-fsanitize=address", "-Xclang", "-disable-llvm-passes"))
+	if err != nil {
+		return link.BitcodeModule{}, err
+	}
+	bitcode, err := os.ReadFile(path)
+	return link.BitcodeModule{Digest: files.Digest(bitcode), Bitcode: bitcode}, err
+}
+
+// archive makes a static library with one member for each source in child/.
+func (b Builder) archive(ctx context.Context, flags []string, names ...string) (string, error) {
+	return b.Build(toolchain.Artifact{
+		Name:    names[0] + ".a",
+		Sources: []string{"clangplug/child/*", "child/driver/*"},
+		Recipe:  slices.Concat(toolchain.CFlags, flags),
+		Make: func(_, out string) error {
+			var parts []cObject
+			for _, name := range names {
+				parts = append(parts, childObject(name, flags...))
+			}
+			members, err := b.compileObjects(ctx, parts...)
+			if err != nil {
+				return err
+			}
+			return b.Run(ctx, "llvm-ar", append([]string{"rcs", out}, members...)...)
+		},
+	})
+}
+
+func childObject(name string, flags ...string) cObject {
+	folder := "clangplug/child/"
+	if slices.Contains(driverMembers, name) { // a library without source has them too
+		folder = "child/driver/"
+	}
+	return cObject{name: name, sources: []string{folder + name + ".c"}, flags: append(flags, "-fPIC")}
+}
+
+func Warnf(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "sanshift: warning: "+format+"\n", args...)
+}
+
+func (b Builder) relinker(e *link.Embedded, compiled map[string]string, scratch string) link.Relinker {
+	return link.Relinker{LLVM: b.Toolchain, Embedded: e, Compiled: compiled, Scratch: scratch, MarkUnchecked: markUnchecked}
+}

@@ -1,0 +1,105 @@
+package builder
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// defaultOptionFunctions are the functions whose results a variant prints when it is asked, in this order.
+var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions"}
+
+// checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
+func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
+	var shadow map[string]elf.Symbol
+	for name, path := range linked {
+		v := variants.Named(name)
+		if v.Role == traits.Oracle || v == variants.Inspector || v == variants.LibFuzzer {
+			continue
+		}
+		symbols, text, err := readSymbols(path)
+		if err != nil {
+			return err
+		}
+		edges := int(symbols["__sanshift_edges_end"].Value - symbols["__sanshift_edges_begin"].Value)
+		if manifest.Edges != 0 && edges != manifest.Edges {
+			return fmt.Errorf("the variants of %s number their edges differently: link it without a linker script", p.path)
+		}
+		manifest.Edges = edges
+		if v.Default {
+			shadow = symbols
+			if symbols["malloc"].Section != text {
+				Warnf("%s has its own malloc, so errors on its heap are found only if that passes each request on to libc: otherwise build it with the system's allocator", p.path)
+			}
+		}
+	}
+	if !slices.ContainsFunc(defaultOptionFunctions, func(name string) bool { return shadow[name].Section != elf.SHN_UNDEF }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, linked[variants.Default.Name], "--sanshift-default-options")
+	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
+	printed, err := cmd.CombinedOutput()
+	texts := strings.Split(string(printed), "\x00")
+	if err != nil || len(texts) < len(defaultOptionFunctions) {
+		return fmt.Errorf("the %s of %s fails (%v: %q): make it return a constant", defaultOptionFunctions[min(len(texts), len(defaultOptionFunctions))-1], p.path, cmd.ProcessState, printed)
+	}
+	manifest.ASanOptions, manifest.LSanOptions, manifest.Suppressions = texts[0], texts[1], texts[2]
+	return nil
+}
+
+// readSymbols returns a variant's symbols, and the section of the runtime's code.
+func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	all, err := file.Symbols()
+	if err != nil {
+		return nil, 0, errors.Join(fmt.Errorf("%s has no symbols", path), err)
+	}
+	symbols := map[string]elf.Symbol{}
+	for _, symbol := range all {
+		if symbol.Name == "malloc" || slices.Contains(defaultOptionFunctions, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
+			symbols[symbol.Name] = symbol
+		}
+	}
+	return symbols, elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text"))), nil
+}
+
+// checkLayout makes sure of what the program's own scripts and options can spoil.
+func checkLayout(path string) error {
+	const lowest = 1 << 16 // address that a kernel lets a user map
+	file, err := elf.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_LOAD && segment.Vaddr < lowest {
+			return fmt.Errorf("it would be loaded at the address %#x: link the program with -Wl,-Ttext-segment=0x400000, or begin its script there", segment.Vaddr)
+		}
+	}
+	symbols, _, err := readSymbols(path)
+	if err != nil {
+		return err
+	}
+	// The map is laid over whole pages, which must hold all counters and nothing else.
+	edges, begin, end := file.Section(edgeSection), symbols["__sanshift_edges_begin"].Value, symbols["__sanshift_edges_end"].Value
+	if edges == nil || edges.Addr != begin || edges.Addr+edges.Size != (end+pageSize-1)&^(pageSize-1)+1 {
+		return fmt.Errorf("the section %s is not in one piece and in order: link the program without the script or option that moves or shuffles it", edgeSection)
+	}
+	return nil
+}

@@ -1,0 +1,48 @@
+package builder
+
+import (
+	"debug/elf"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/bundle/target"
+)
+
+// addedSymbol matches what the compiler and our pass add to any program, and so says nothing of this one.
+var addedSymbol = regexp.MustCompile(`^$|\.|^_[^Z]|^sanshift_|^GCC_`)
+
+// identify describes a program by the object with its entry. The objects are those of one variant.
+func identify(p *program, objects map[string]string) target.Program {
+	entry := "main"
+	if p.hasDriver {
+		entry = "LLVMFuzzerTestOneInput"
+	}
+	for _, path := range slices.Sorted(maps.Values(objects)) {
+		if source, names, ok := entryObject(path, entry); ok {
+			return target.NewProgram(p.path, source, names)
+		}
+	}
+	return target.NewProgram(p.path, "", nil) // another compiler has built the entry
+}
+
+// entryObject gives an object's source and symbols, if it defines the entry.
+func entryObject(path, entry string) (source string, names []string, ok bool) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return "", nil, false
+	}
+	defer file.Close()
+	symbols, _ := file.Symbols() // an empty module has none
+	for _, s := range symbols {
+		switch {
+		case elf.ST_TYPE(s.Info) == elf.STT_FILE:
+			source = s.Name
+		case s.Name == entry:
+			ok = s.Section != elf.SHN_UNDEF
+		case !addedSymbol.MatchString(s.Name):
+			names = append(names, s.Name)
+		}
+	}
+	return source, names, ok
+}

@@ -1,0 +1,62 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/notes"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// completeInspection links each shared library again for the inspecting variant,
+// gives each module its range of that variant's map, and gathers the dictionary and the census.
+// It adds the new libraries to the program's.
+func (b Builder) completeInspection(ctx context.Context, p *program, libraries map[string]*link.Embedded, variant, scratch string, manifest *bundle.Manifest) error {
+	inspection := &bundle.Inspection{Offsets: map[string]int{}}
+	var words []string
+	parts := p.uncheckedLibraries
+	add := func(path string) error {
+		counted, err := functionCounts(path)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, counted...)
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		n, err := notes.Read(file)
+		if err == nil {
+			words = append(words, n.Words...)
+			inspection.MapSize += (notes.FirstFlag + len(n.Flags) + pageSize - 1) &^ (pageSize - 1)
+		}
+		return err
+	}
+	if err := add(variant); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.libraries)) {
+		if libraries[name] == nil {
+			Warnf("%s gets no line coverage and no CmpLog: link it again with sanshift-cc (%s carries no bitcode)", name, p.libraries[name])
+			parts = append(parts, p.libraryWithoutBitcode(name))
+			continue
+		}
+		out, err := b.libraryFor(ctx, variants.Inspector, libraries[name], name, inspection.MapSize, scratch)
+		if err != nil {
+			return fmt.Errorf("cannot link %s for the inspecting variant: %w", name, err)
+		}
+		inspection.Offsets[name], p.libraries[filepath.Join(bundle.InspectedLibraries, name)] = inspection.MapSize, out
+		if err := add(out); err != nil {
+			return err
+		}
+	}
+	manifest.Inspection, manifest.Dictionary, manifest.Census = inspection, notes.Dictionary(words), bundle.NewCensus(parts)
+	return nil
+}

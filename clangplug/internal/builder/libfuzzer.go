@@ -1,0 +1,58 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+)
+
+// libFuzzerNeeds are linked as needed. Debian's libFuzzer uses the system's C++ library, and LLVM's own builds bring theirs.
+var libFuzzerNeeds = []string{"-lstdc++", "-lm"}
+
+// driverRenames leaves the functions of our driver to libFuzzer.
+var driverRenames = []link.SymbolEdit{{Name: driverSymbol, NewName: "__sanshift_driver"}, {Name: "LLVMFuzzerMutate", NewName: "__sanshift_mutate"}}
+
+// libFuzzerEdits are the other half of child/libfuzzer.
+func libFuzzerEdits() []link.SymbolEdit {
+	edits := []link.SymbolEdit{{Name: "_ZN6fuzzer3TPCE", NewName: "__sanshift_pairs"}}
+	for _, defined := range []string{driverSymbol, "__sanitizer_cov_8bit_counters_init"} {
+		edits = append(edits, link.SymbolEdit{Name: defined, NewName: "__sanshift_libfuzzers_" + defined})
+	}
+	for called := range strings.FieldsSeq(`memset sigaction __sanitizer_install_malloc_and_free_hooks __sanitizer_purge_allocator
+		__sanitizer_print_stack_trace __sanitizer_print_memory_profile`) {
+		edits = append(edits, link.SymbolEdit{Name: called, NewName: "__sanshift_instead_" + called})
+	}
+	return edits
+}
+
+// libFuzzer makes one object of the library that comes with the user's LLVM.
+func (b Builder) libFuzzer(ctx context.Context) (string, error) {
+	library, err := b.LibFuzzer()
+	if err != nil {
+		return "", err
+	}
+	renames := link.ObjcopyFlags(libFuzzerEdits())
+	return b.Cached(fmt.Sprintf("parts/%s-libfuzzer.o", files.Digest(fmt.Append(nil, bundle.SourceOf(library), renames))), func(out string) error {
+		if err := b.Run(ctx, "ld.lld", "-r", "--whole-archive", library, "-o", out); err != nil {
+			return err
+		}
+		return b.Run(ctx, "llvm-objcopy", append(renames, out)...)
+	})
+}
+
+// wantsLibFuzzer reports whether the bundle is to have that variant. An ordinary one does without if it must.
+func (b Builder) wantsLibFuzzer(p *program, engine config.Engine) bool {
+	if engine != "" || !p.hasDriver {
+		return engine == config.LibFuzzer
+	}
+	_, err := b.LibFuzzer()
+	if err != nil {
+		Warnf("the bundle will not take libFuzzer's flags, because %v", err)
+	}
+	return err == nil
+}

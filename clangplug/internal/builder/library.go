@@ -1,0 +1,86 @@
+package builder
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+)
+
+// InstrumentLibrary links a shared library again, from its own bitcode. Its
+// checks then serve whichever variant loads it, even one that `sanshift build`
+// never knew would, and do nothing in any other program.
+func (b Builder) InstrumentLibrary(ctx context.Context, e *link.Embedded, out, scratch string) error {
+	return b.linkLibrary(ctx, e, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, link.Invocation{Line: link.ParseCommandLine(e.Link.Args)}, out, scratch)
+}
+
+// linkLibrary adds our parts to a library's link. An offset of 0 leaves
+// the library's range of the coverage map to the variant.
+func (b Builder) linkLibrary(ctx context.Context, e *link.Embedded, v *traits.Variant, offset int, command link.Invocation, out, scratch string) error {
+	if err := keepLinkedModules(e); err != nil {
+		return err
+	}
+	b, err := b.withLLVMOf(e)
+	if err != nil {
+		return err
+	}
+	release, err := b.Hold()
+	if err != nil {
+		return err
+	}
+	defer release()
+	pipeline := cmp.Or(v.LibraryPipeline, v.Pipeline)
+	compiled, err := b.compileModules(ctx, e.Modules, []traits.Pipeline{pipeline}, func() {})
+	if err != nil {
+		return err
+	}
+	ours, err := b.compileObjects(ctx, childObject("edges_begin"), childObject("library", "-fvisibility=hidden", fmt.Sprint("-DMAP_OFFSET=", offset)), childObject("edges_end"))
+	if err != nil {
+		return err
+	}
+	objects, err := withOracleObjects(e, v, compiled[pipeline], scratch)
+	if err != nil {
+		return err
+	}
+	command.Before, command.After = ours[:2], append(command.After, ours[2])
+	return b.relinker(e, objects, scratch).Run(ctx, e.Link, command, out)
+}
+
+// readLibraries gives the code of those of the program's libraries that can be linked again.
+func readLibraries(p *program) (map[string]*link.Embedded, error) {
+	all := map[string]*link.Embedded{}
+	for name, path := range p.libraries {
+		file, err := elf.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		e, err := link.ReadEmbedded(path, file)
+		if _ = file.Close(); err != nil { // it was only read
+			return nil, err
+		}
+		if e.Link != nil {
+			all[name] = e
+		}
+	}
+	return all, nil
+}
+
+// libraryFor links a library for one variant alone.
+func (b Builder) libraryFor(ctx context.Context, v *traits.Variant, e *link.Embedded, name string, offset int, scratch string) (out string, err error) {
+	folder, err := os.MkdirTemp(scratch, "")
+	if err != nil {
+		return "", err
+	}
+	command := link.Invocation{
+		Line: link.ParseCommandLine(e.Link.Args).WithSymbols().WithLibrariesByName(e.Link.LibrariesWithoutSoname()),
+		// It calls the variant's functions, even if its own link forbids undefined symbols.
+		After: []string{"-soname", name, "--enable-new-dtags", "--unresolved-symbols=ignore-all"},
+	}
+	out = filepath.Join(folder, name)
+	return out, b.linkLibrary(ctx, e, v, offset, command, out, folder)
+}

@@ -1,0 +1,59 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// chooseOracles takes each oracle that any module of the program, or of its libraries, was compiled for.
+func chooseOracles(p *program, libraries map[string]*link.Embedded) []*traits.Variant {
+	modules := slices.Clone(p.Modules)
+	for _, library := range libraries {
+		modules = append(modules, library.Modules...)
+	}
+	return variants.Where(func(v *traits.Variant) bool { return compiledFor(v, modules) })
+}
+
+func compiledFor(oracle *traits.Variant, modules []link.BitcodeModule) bool {
+	return slices.ContainsFunc(modules, func(m link.BitcodeModule) bool { return m.Oracles[oracle.Name] != nil })
+}
+
+// withOracleObjects puts the objects that were compiled for the variant, if any, in the places of the unchecked ones.
+func withOracleObjects(e *link.Embedded, v *traits.Variant, compiled map[string]string, scratch string) (objects map[string]string, err error) {
+	objects = maps.Clone(compiled)
+	for _, m := range e.Modules {
+		if object := m.Oracles[v.Name]; object != nil {
+			if objects[m.Digest], err = files.WriteTemp(scratch, "*.o", object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return objects, nil
+}
+
+// linkOwnLibraries serves the oracles, and the variants with a pipeline for libraries. It adds the new libraries to the program's, and lists them for each.
+func (b Builder) linkOwnLibraries(ctx context.Context, p *program, libraries map[string]*link.Embedded, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
+	linked := map[string][]string{}
+	for _, v := range chosen {
+		for _, name := range slices.Sorted(maps.Keys(libraries)) {
+			if v.LibraryPipeline == "" && !compiledFor(v, libraries[name].Modules) {
+				continue
+			}
+			// Nobody reads its part of our map, so any fixed offset will do. With none, it would take a plugin's room.
+			out, err := b.libraryFor(ctx, v, libraries[name], name, pageSize, scratch)
+			if err != nil {
+				return nil, fmt.Errorf("cannot link %s for the %s variant: %w", name, v.Name, err)
+			}
+			linked[v.Name], p.libraries[filepath.Join(v.Name, name)] = append(linked[v.Name], name), out
+		}
+	}
+	return linked, nil
+}

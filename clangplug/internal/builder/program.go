@@ -1,0 +1,177 @@
+package builder
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/config"
+)
+
+const edgeSection = "sanshift_edges"
+
+// program is what `sanshift build` learns from an executable.
+type program struct {
+	*link.Embedded
+	path    string
+	symbols linkage
+	// guessed is set if another compiler has linked it, so that its link was not recorded.
+	guessed bool
+	// patched is set if its code or data has changed since the link.
+	patched  bool
+	deferred bool
+	loops    bool
+	// hasDriver is set for a LLVMFuzzerTestOneInput harness, and mutates if that has a custom mutator.
+	hasDriver, mutates bool
+	// libraries are the shared ones that our compiler made, by the loader's name for each.
+	libraries map[string]string
+	// uncheckedLibraries are the others that are not the system's.
+	uncheckedLibraries []bundle.Part
+	// libraryEdges is the room that the checked ones need in the coverage map.
+	libraryEdges int
+	// folders hold the libraries that are not the system's.
+	folders []string
+	// originPath are the folders that it searches relative to its own.
+	originPath []string
+	// imports are the functions that the program and those libraries call by name.
+	imports map[string]bool
+}
+
+func (b Builder) readProgram(ctx context.Context, path string) (*program, error) {
+	path = behindLibtool(path)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w: name a program built with CC=sanshift-cc", err)
+	}
+	if built, err := bundle.Open(path, path); err == nil {
+		return nil, errors.Join(fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable), built.Close())
+	}
+	file, err := elf.Open(path)
+	if err != nil || info.IsDir() {
+		return nil, fmt.Errorf("%s is not an ELF program: name the executable that sanshift-cc linked", path)
+	}
+	defer file.Close()
+	if file.Type == elf.ET_REL || file.Section(edgeSection) != nil {
+		return nil, fmt.Errorf("%s is an object, a library or a variant: name the program that sanshift-cc linked", path)
+	}
+	p := &program{path: files.Absolute(path), symbols: readLinkage(file), libraries: map[string]string{}, imports: map[string]bool{}}
+	if p.Embedded, err = link.ReadEmbedded(path, file); err != nil {
+		return nil, err
+	}
+	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++ and keep llvm-strip from it, or pass --binary", path)
+	if len(p.Modules) == 0 && p.Link == nil {
+		return nil, noBitcode
+	}
+	p.originPath = slices.DeleteFunc(link.RunPath(file, bundle.Origin), func(folder string) bool { return !strings.HasPrefix(folder, bundle.Origin) })
+	modules := len(p.Modules)
+	p.guessed = p.Link == nil
+	if p.guessed {
+		if p.Link, err = link.Guess(ctx, b.Toolchain, p.Embedded, file, filepath.Dir(p.path)); err != nil {
+			return nil, err
+		}
+	} else {
+		content, err := link.ContentDigest(file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w: link it again", path, err)
+		}
+		p.patched = content != p.Link.Digest
+	}
+	if err := keepLinkedModules(p.Embedded); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if err := p.addLibraries(file); err != nil {
+		return nil, err
+	}
+	if modules == 0 && len(p.libraries) == 0 {
+		return nil, noBitcode
+	}
+	return p, nil
+}
+
+// behindLibtool sees through the script that libtool leaves in place of a
+// program that is not installed yet.
+func behindLibtool(path string) string {
+	inner := filepath.Join(filepath.Dir(path), ".libs", filepath.Base(path))
+	if _, err := os.Stat(inner); err == nil {
+		if text, err := os.ReadFile(path); err == nil && bytes.HasPrefix(text, []byte("#!")) {
+			return inner
+		}
+	}
+	return path
+}
+
+// libraryNames lists the libraries that are not the system's.
+func (p *program) libraryNames() []string {
+	names := slices.Sorted(maps.Keys(p.libraries))
+	for _, library := range p.uncheckedLibraries {
+		names = append(names, library.Name)
+	}
+	return names
+}
+
+// addLibraries takes in those of the link's shared libraries that the program has come to need.
+func (p *program) addLibraries(file *elf.File) error {
+	p.noteImports(file)
+	p.noteDriver()
+	for _, path := range p.Link.Libraries {
+		if err := p.addLibrary(p.Link.Absolute(path), p.symbols.libraries); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteImports takes in what a file calls, of libc's functions and of a harness's.
+func (p *program) noteImports(file *elf.File) {
+	p.deferred = p.deferred || file.Section(".sanshift.deferred") != nil
+	p.loops = p.loops || file.Section(".sanshift.loops") != nil
+	p.mutates = p.mutates || hasCustomMutator(file)
+	symbols, _ := file.ImportedSymbols()
+	for _, symbol := range symbols {
+		p.imports[symbol.Name] = true
+	}
+}
+
+// addLibrary takes in a shared library, if it is among the wanted, and those that it needs.
+func (p *program) addLibrary(path string, wanted []string) error {
+	file, err := elf.Open(path)
+	if err != nil {
+		return fmt.Errorf("%s was linked with %s, which is gone: put it back, or link again", p.path, path)
+	}
+	defer file.Close()
+	name := filepath.Base(cmp.Or(link.Soname(file), path))
+	if folder := filepath.Dir(path); !slices.Contains(p.folders, folder) {
+		p.folders = append(p.folders, folder)
+	}
+	if slices.Contains(p.libraryNames(), name) || !slices.ContainsFunc(wanted, func(w string) bool { return filepath.Base(w) == name }) {
+		return nil
+	}
+	if edges := file.Section(edgeSection); edges != nil {
+		p.libraries[name] = path
+		p.libraryEdges += int(edges.Size) &^ (pageSize - 1)
+	} else {
+		p.uncheckedLibraries = append(p.uncheckedLibraries, bundle.Part{Name: name, Unchecked: countFunctions(file), Cause: bundle.ForeignLibrary})
+	}
+	p.noteImports(file)
+	needed, _ := file.ImportedLibraries()
+	folders := slices.Concat(link.RunPath(file, filepath.Dir(path)), p.folders, p.Link.LibraryFolders())
+	for _, name := range needed {
+		if inner := files.Find(name, folders); inner != "" && !files.IsSystemFolder(inner) {
+			if err := p.addLibrary(inner, needed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

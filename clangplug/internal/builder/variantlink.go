@@ -1,0 +1,154 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// entrySymbol is the runtime's function that the start files call in the place of main.
+// Renaming their reference leaves --wrap=main to the program.
+const entrySymbol = "__sanshift_main"
+
+// libcCompanions are libraries of their own before glibc 2.34. If GNU ld takes one only as needed, it
+// gives a broken version to each function that we replace, and shared libraries then pass ours by.
+var libcCompanions = strings.Fields("--push-state -Bdynamic --no-as-needed -lpthread -ldl --pop-state")
+
+// linkVariant does the program's own link, with the variant's objects in the places of the
+// ordinary ones, and its runtime before them all. It lists how the result is not the program.
+func (b Builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
+	scratch, err := os.MkdirTemp(filepath.Dir(out), "")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	if compiled, err = withOracleObjects(p.Embedded, v, compiled, scratch); err != nil {
+		return nil, err
+	}
+	command, err := b.variantCommand(ctx, p, v, compiled[selfTest], scratch)
+	if err != nil {
+		return nil, err
+	}
+	entered, objects := false, objectSymbols{nameSet{}, nameSet{}}
+	r := b.relinker(p.Embedded, compiled, scratch)
+	r.Substitute = func(ctx context.Context, o *link.LinkedObject, path string) (string, error) {
+		symbols := symbolsOf(path)
+		objects.add(symbols, o.Lazy)
+		if v == variants.LibFuzzer && isOurDriver(symbols) {
+			return link.ApplyEdits(ctx, b.Toolchain, path, driverRenames, scratch)
+		}
+		if !slices.Contains(undefined(symbols), "main") {
+			return path, nil
+		}
+		entered = true
+		return link.ApplyEdits(ctx, b.Toolchain, path, []link.SymbolEdit{{Name: "main", NewName: entrySymbol}}, scratch)
+	}
+	if err := r.Run(ctx, p.Link, command, out); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, p.linkAdvice())
+	}
+	if !entered {
+		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
+	}
+	// An oracle's objects come from another compile, with other inlining, and libFuzzer calls much of its own.
+	if err := checkLayout(out); err != nil || v.Role == traits.Oracle || v == variants.LibFuzzer {
+		return nil, err
+	}
+	return compareVariant(p, out, objects)
+}
+
+// linkAdvice is the likeliest one, if the program could be linked and a variant cannot.
+func (p *program) linkAdvice() string {
+	if p.guessed {
+		return "link the program with sanshift-cc, also in `-r` steps"
+	}
+	return "the program's options and scripts must also serve for -no-pie, below 2 GiB, with a shared libc"
+}
+
+func (b Builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (link.Invocation, error) {
+	given := link.ParseCommandLine(p.Link.Args)
+	ours, err := b.compileObjects(ctx, append(runtimeObjects(v), childObject("edges_end"))...)
+	if err != nil {
+		return link.Invocation{}, err
+	}
+	var cxxLibrary []string
+	if v == variants.LibFuzzer {
+		library, err := b.libFuzzer(ctx)
+		if err != nil {
+			return link.Invocation{}, err
+		}
+		ours, cxxLibrary = slices.Insert(ours, len(ours)-1, library), libFuzzerNeeds
+	}
+	for i, path := range ours {
+		if ours[i], err = link.ApplyEdits(ctx, b.Toolchain, path, bypassWraps(given.Values("wrap"), undefined(symbolsOf(path))), scratch); err != nil {
+			return link.Invocation{}, err
+		}
+	}
+	exports := slices.Clone(runtimeExports)
+	if given.HidesSymbols() {
+		for _, name := range slices.Sorted(maps.Keys(p.symbols.exported)) {
+			exports = append(exports, `"`+name+`"`)
+		}
+	}
+	list, err := files.WriteTemp(scratch, "exports", []byte("{ "+strings.Join(exports, ";\n")+"; };\n"))
+	if err != nil {
+		return link.Invocation{}, err
+	}
+	// A static program's own line lacks the loader, and a bare one even libc.
+	before, after, err := link.ClangLinkLine(ctx, b.Toolchain, given.UsesCXX(), clangLinkFlags(v)...)
+	// Of two weak replacements the first wins, and ours call a stock sanitizer's.
+	last := len(ours) - 1
+	return link.Invocation{
+		Before: slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, libcCompanions),
+		Line:   given.ForVariant(filepath.Dir(p.path)).WithLibrariesByName(p.Link.LibrariesWithoutSoname()),
+		After:  slices.Concat(ours[last:], defaultLibraries(before, after), cxxLibrary, linkerFlags, wrapFlags(v), []string{"--dynamic-list=" + list}),
+	}, err
+}
+
+// bypassWraps keeps the runtime's own calls from the wrappers that a program has for its own.
+func bypassWraps(wrapped, called []string) (edits []link.SymbolEdit) {
+	for _, name := range called {
+		if name != "main" && slices.Contains(wrapped, name) {
+			edits = append(edits, link.SymbolEdit{Name: name, NewName: "__real_" + name})
+		}
+	}
+	return edits
+}
+
+// loaderAndSanitizer picks those out of the words before the objects.
+func loaderAndSanitizer(before []string) (words []string) {
+	for i, word := range before {
+		switch {
+		case word == "-dynamic-linker" && i+1 < len(before):
+			words = append(words, word, before[i+1])
+		case strings.HasSuffix(word, "whole-archive"), strings.Contains(word, "libclang_rt."), word == "--export-dynamic":
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// defaultLibraries picks those that any runtime may need, with their folders. The C++ library is the program's choice.
+func defaultLibraries(before, after []string) []string {
+	words := []string{"-Bdynamic", "--no-whole-archive", "--as-needed"}
+	for _, word := range before {
+		if strings.HasPrefix(word, "-L") {
+			words = append(words, word)
+		}
+	}
+	for _, word := range after {
+		if strings.HasPrefix(word, "-") && !strings.Contains(word, "c++") {
+			words = append(words, word)
+		}
+	}
+	return words
+}

@@ -1,0 +1,110 @@
+package builder
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
+)
+
+// chooseVariants lists those that a program's bundle is to hold. With no stores named, it holds all.
+func chooseVariants(oracles []*traits.Variant, stores []string, withLibFuzzer bool) ([]*traits.Variant, error) {
+	wanted := []*traits.Variant{variants.Default, variants.Reference}
+	for _, name := range stores {
+		store, err := config.ParseStore(name)
+		if err != nil {
+			return nil, err
+		}
+		wanted = append(wanted, variants.Named(store))
+	}
+	return variants.Where(func(v *traits.Variant) bool {
+		switch v.Role {
+		case traits.Store:
+			return stores == nil || slices.Contains(wanted, v)
+		case traits.Oracle:
+			return slices.Contains(oracles, v)
+		default:
+			return v != variants.LibFuzzer || withLibFuzzer
+		}
+	}), nil
+}
+
+// slowBitcodeSize is how much bitcode takes several seconds to compile. To link it takes a tenth of that.
+const slowBitcodeSize = 4 << 20
+
+// splitForQuickStart splits the variants into those with which fuzzing can begin, and the rest. It leaves no rest that would be quick.
+func (b Builder) splitForQuickStart(ctx context.Context, p *program, chosen []*traits.Variant) (first, rest []*traits.Variant, err error) {
+	plugin, err := b.Plugin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	work := 0
+	for _, v := range chosen {
+		if v.Default || v.Role == traits.Oracle {
+			first = append(first, v)
+			continue
+		}
+		rest = append(rest, v)
+		for _, m := range p.Modules {
+			if work += len(m.Bitcode) / 10; !b.Holds(objectName(backendArgs(plugin, v.Pipeline), m)) {
+				work += len(m.Bitcode)
+			}
+		}
+	}
+	if work < slowBitcodeSize {
+		return chosen, nil, nil
+	}
+	return first, rest, nil
+}
+
+// runtimeObjects lists what a variant is linked with, before the program's objects.
+func runtimeObjects(v *traits.Variant) []cObject {
+	sources, defines := variants.Runtime(v)
+	sources = append(sources, "child/gate/*.c", "child/program/*.c")
+	if v.Stock == nil {
+		sources = append(sources, "child/compiled/*.c")
+	}
+	return []cObject{
+		childObject("edges_begin"),
+		{name: v.Name, sources: sources, flags: append([]string{"-fPIE", "-fvisibility=hidden"}, defines...), localize: true},
+		childObject("hooks", defines...),
+	}
+}
+
+// runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
+var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__sanitizer_cov_*", "__sancov_*", "LLVMFuzzerMutate", "__interceptor_*", "__libc_stack_end"}
+
+// linkerFlags end every variant's link, and so override the program's.
+var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}
+
+// clangLinkFlags are those with which clang would link a variant.
+func clangLinkFlags(v *traits.Variant) []string {
+	if v.Stock != nil {
+		return []string{"-no-pie", fmt.Sprint("-fsanitize=", v.Stock.Flag)}
+	}
+	return []string{"-no-pie"}
+}
+
+func wrapFlags(v *traits.Variant) (flags []string) {
+	if v.Stock != nil {
+		for _, name := range v.Stock.Wraps {
+			flags = append(flags, "--wrap="+name)
+		}
+	}
+	return flags
+}
+
+// debugSectionsOf names the variant whose reports other tools will symbolize.
+func debugSectionsOf(linked map[string]string, engine config.Engine) string {
+	switch {
+	case linked[variants.LibFuzzer.Name] != "":
+		return variants.LibFuzzer.Name
+	case engine != "":
+		return variants.Default.Name
+	default:
+		return ""
+	}
+}

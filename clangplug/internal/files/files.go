@@ -1,0 +1,97 @@
+package files
+
+import (
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/sanshift/sanshift/internal/toolchain/scratch"
+)
+
+type FileType int
+
+const (
+	Other FileType = iota
+	Object
+	archive
+	Library
+)
+
+// TypeOf goes by a file's first bytes, as a linker does.
+func TypeOf(path string) FileType {
+	file, err := os.Open(path)
+	if err != nil {
+		return Other
+	}
+	defer file.Close()
+	head := make([]byte, elf.EI_NIDENT+2)
+	_, _ = file.ReadAt(head, 0) // what a short file lacks stays zero
+	isELF, kind := string(head[:4]) == elf.ELFMAG, elf.Type(binary.LittleEndian.Uint16(head[elf.EI_NIDENT:]))
+	switch magic := string(head[:len(ArchiveMagic)]); {
+	case magic == ArchiveMagic || magic == thinArchiveMagic:
+		return archive
+	case isELF && kind == elf.ET_REL, magic[:4] == "BC\xc0\xde":
+		return Object
+	case isELF && kind == elf.ET_DYN:
+		return Library
+	default:
+		return Other
+	}
+}
+
+func IsFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+var systemFolder = regexp.MustCompile(`^(/usr)?/lib(32|64|x32)?(/|$)`)
+
+// IsSystemFolder reports whether a path lies in one of the system's folders of libraries.
+func IsSystemFolder(path string) bool { return systemFolder.MatchString(Absolute(path)) }
+
+func Absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
+
+// Find gives the path of the file in the first folder that has it, or "".
+func Find(name string, folders []string) string {
+	for _, folder := range folders {
+		if path := filepath.Join(folder, name); IsFile(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// ScratchFolder has a path that holds in any working folder.
+func ScratchFolder() (folder string, remove func(), err error) {
+	folder, removeAll, err := scratch.New("")
+	return folder, func() { _ = removeAll() }, err // the next build sweeps up what stays
+}
+
+func WriteTemp(folder, pattern string, content []byte) (string, error) {
+	file, err := os.CreateTemp(folder, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(content)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
+// Digest names a content.
+func Digest(pieces ...[]byte) string {
+	sum := sha256.New()
+	for _, piece := range pieces {
+		sum.Write(binary.AppendUvarint(nil, uint64(len(piece))))
+		sum.Write(piece)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}

@@ -1,0 +1,201 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+)
+
+// Capture turns a link that has just been done into a recording.
+type Capture struct {
+	trace linkTrace
+	Line  CommandLine
+	// output is what the linker has joined of the objects' records.
+	output *Embedded
+	// Omitted is an archive whose members no later link is to have.
+	Omitted string
+
+	// kept are the records of the objects that are linked as they are.
+	kept     []record
+	archives map[string]*tracedArchive
+}
+
+// Run runs the linker. It reports whether that loaded any file, as it does not for --version.
+func (c *Capture) Run(ctx context.Context, linker string, words []string, scratch string) (linked bool, err error) {
+	c.trace, err = traceLink(ctx, linker, words, scratch)
+	return len(c.trace.loaded) > 0, err
+}
+
+func (c *Capture) Embed(file *elf.File, linker string, words []string, instrument func(library *Embedded) error) error {
+	output := c.Line.Last("output", "a.out")
+	var unreadable error
+	c.output, unreadable = ReadEmbedded(output, file)
+	// If the output's records cannot be read, then neither can those of some input, and that is the file to name.
+	recording, err := c.record(words)
+	if err != nil || unreadable != nil {
+		return cmp.Or(err, unreadable)
+	}
+	recording.Linker, c.output.Link = linker, recording
+	if _, err := c.output.LLVMRelease(); err != nil {
+		return err
+	}
+	if c.Line.Has("relocatable") {
+		if err := appendSection(output, RecordSection, 0, formatRecords(c.kept...)); err != nil {
+			return err
+		}
+		return AddFingerprint(output, recording)
+	}
+	if recording.Digest, err = ContentDigest(file); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(recording)
+	if err != nil {
+		return err
+	}
+	records := formatRecords(append(c.kept, record{linkRecord, encoded})...)
+	if c.Line.Has("shared") && len(c.output.Modules) > 0 {
+		// `sanshift build` links it once more, for the inspecting variant.
+		joined, err := joinedSections(file, RecordSection)
+		if err != nil {
+			return err
+		}
+		records = append(joined, records...)
+		if err := instrument(c.output); err != nil {
+			return err
+		}
+	}
+	return appendSection(output, RecordSection, 0, records)
+}
+
+// record is the link's recording, but for the linker's name.
+func (c *Capture) record(words []string) (*Recording, error) {
+	c.archives = map[string]*tracedArchive{}
+	args, named, err := c.args(words)
+	if err != nil {
+		return nil, err
+	}
+	recording, data := &Recording{Folder: files.Absolute("."), Args: args}, c.Line.dataFiles()
+	for _, path := range c.readPaths(words) {
+		if named[filepath.Clean(path)] || (c.isSystem(path) && c.archives[filepath.Clean(path)] == nil) {
+			continue
+		}
+		switch kind, isData := files.TypeOf(path), slices.Contains(data, filepath.Clean(path)); {
+		case kind == files.Other || isData:
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			recording.Files = append(recording.Files, savedFile{path, content, isData})
+		case kind == files.Library:
+			if err := checkVersion(path); err != nil {
+				return nil, err
+			}
+			recording.Libraries = append(recording.Libraries, path)
+		default:
+			recording.Emptied = append(recording.Emptied, path)
+		}
+	}
+	return recording, nil
+}
+
+// args puts the objects among the words. One that a word names takes that word's place.
+// Any other, such as a member, follows the object that was loaded before it. So no library
+// comes before an object that needs it.
+func (c *Capture) args(words []string) (args []Arg, named map[string]bool, err error) {
+	named, data, done := map[string]bool{}, c.Line.dataFiles(), 0
+	for _, file := range c.trace.loaded {
+		path := filepath.Clean(file.path)
+		var objects []*LinkedObject
+		if file.member != "" {
+			objects, err = c.member(path, file.member)
+		} else if files.TypeOf(path) == files.Object && !slices.Contains(data, path) {
+			if at := slices.IndexFunc(words[done:], func(word string) bool { return filepath.Clean(word) == path }); at >= 0 {
+				args, done, named[path] = append(args, WordArgs(words[done:done+at]...)...), done+at+1, true
+			} else if c.isSystem(path) {
+				continue
+			}
+			objects, err = c.file(file.path)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		args = append(args, objectArgs(objects...)...)
+	}
+	return append(args, WordArgs(words[done:]...)...), named, nil
+}
+
+// readPaths lists the files that were read, under each name that they go by. A linker may tidy
+// the paths that it reports.
+func (c *Capture) readPaths(words []string) (paths []string) {
+	seen, tidy := map[string]bool{}, map[string]bool{}
+	add := func(path string) {
+		if !seen[path] {
+			paths, seen[path], tidy[filepath.Clean(path)] = append(paths, path), true, true
+		}
+	}
+	for _, path := range c.trace.read {
+		add(path)
+	}
+	for _, file := range c.trace.loaded {
+		add(file.path)
+	}
+	for _, word := range words {
+		if at := strings.IndexByte(word, '/'); at >= 0 && tidy[filepath.Clean(word[at:])] {
+			add(word[at:])
+		}
+	}
+	return paths
+}
+
+// isSystem reports whether a file is one that every link on this machine finds again.
+func (c *Capture) isSystem(path string) bool {
+	sysroot := c.Line.Last("sysroot", "")
+	return files.IsSystemFolder(path) || isSanitizerRuntime(path) || (sysroot != "" && strings.HasPrefix(files.Absolute(path), files.Absolute(sysroot)+"/"))
+}
+
+func (c *Capture) file(path string) ([]*LinkedObject, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return c.describe(LinkedObject{Name: path, System: c.isSystem(path)}, content)
+}
+
+// describe says what an object is to be made from. One without a shape gives an entry for each module.
+func (c *Capture) describe(o LinkedObject, content []byte) ([]*LinkedObject, error) {
+	file, err := elf.NewFile(bytes.NewReader(content))
+	if err == nil && file.Section(RecordSection) != nil {
+		embedded, err := ReadEmbedded(o.Title(), file)
+		if err != nil {
+			return nil, err
+		}
+		origin, known, err := originOf(file, embedded)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w: compile it again", o.Title(), err)
+		case !known:
+			return embedded.allObjects(o.Name, o.Archive), nil
+		case origin.Changed == "":
+			origin.Name, origin.Archive = o.Name, o.Archive
+			return []*LinkedObject{&origin}, nil
+		}
+		o.Changed = origin.Changed
+	}
+	kind := objectRecord
+	if o.Lazy {
+		kind = memberRecord
+	}
+	if o.Copy = files.Digest(content); c.output.Copies[o.Copy] == nil {
+		c.kept, c.output.Copies[o.Copy] = append(c.kept, record{kind, content}), content
+	}
+	return []*LinkedObject{&o}, nil
+}

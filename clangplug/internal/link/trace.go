@@ -1,0 +1,150 @@
+package link
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// linkTrace is what a linker says of the files that it read.
+type linkTrace struct {
+	// loaded are the inputs, in order.
+	loaded []loadedFile
+	// read are all files, scripts and lists too.
+	read []string
+}
+
+// loadedFile is a file, or a member of it.
+type loadedFile struct{ path, member string }
+
+// traceLink runs the linker as the user meant it to run, and has it tell what it read.
+func traceLink(ctx context.Context, linker string, words []string, scratch string) (linkTrace, error) {
+	// GNU ld names an archive's members only when asked twice.
+	asking, given := []string{"--trace", "--trace"}, ParseCommandLine(WordArgs(words...))
+	dependencies := given.Last("dependency-file", filepath.Join(scratch, "dependencies"))
+	if !given.Has("dependency-file") {
+		asking = append(asking, "--dependency-file="+dependencies)
+	}
+	cmd, err := files.Command(ctx, scratch, linker, slices.Concat(asking, words), nil)
+	if err != nil {
+		return linkTrace{}, err
+	}
+	var printed bytes.Buffer
+	cmd.Stdout = &printed
+	failure := cmd.Run()
+	loaded, rest := parseTrace(printed.String(), files.IsFile)
+	if given.Has("trace", "verbose", "print-map") {
+		rest = printed.String()
+	}
+	if _, err := os.Stdout.WriteString(rest); err != nil || failure != nil {
+		return linkTrace{}, cmp.Or(failure, err)
+	}
+	text, err := os.ReadFile(dependencies)
+	if errors.Is(err, fs.ErrNotExist) { // it was only asked for its version, or the like
+		return linkTrace{}, nil
+	}
+	if err != nil {
+		return linkTrace{}, err
+	}
+	if strings.Contains("\n"+printed.String(), "\n"+moldPrefix) {
+		if loaded, err = linkedByMold(ctx, linker, given, loaded, scratch); err != nil {
+			return linkTrace{}, err
+		}
+	}
+	// GNU ld gives a script's name as it was asked for, and not where it was found.
+	locate := func(name string) string {
+		if files.IsFile(name) {
+			return name
+		}
+		return files.Find(name, given.Values("library-path"))
+	}
+	return linkTrace{loaded, parseDependencies(string(text), locate)}, nil
+}
+
+// moldPrefix begins the lines of mold's trace, which names every member of an archive, linked or not.
+const moldPrefix = "trace: "
+
+// linkedByMold links once more, for the sake of a map.
+func linkedByMold(ctx context.Context, linker string, given CommandLine, traced []loadedFile, scratch string) ([]loadedFile, error) {
+	path := filepath.Join(scratch, "map")
+	words, err := files.ViaResponseFile(scratch, append(given.withoutOutputs().words(), "-Map="+path, "-o", path+".out"))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := toolchain.RunIn(ctx, "", linker, words...); err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
+	return inMap(traced, string(text)), err
+}
+
+// inMap drops the members that have no section in a map, whose lines end in "ARCHIVE(MEMBER):(SECTION)".
+// Of several members with one name, as many stay as are seen to have the same section.
+func inMap(traced []loadedFile, text string) []loadedFile {
+	sections, members := map[string]int{}, map[string]int{}
+	for _, match := range mapLine.FindAllStringSubmatch(text, -1) {
+		sections[match[1]]++
+		members[match[2]] = max(members[match[2]], sections[match[1]])
+	}
+	return slices.DeleteFunc(slices.Clone(traced), func(file loadedFile) bool {
+		name := file.path + "(" + file.member + ")"
+		members[name]--
+		return file.member != "" && members[name] < 0
+	})
+}
+
+var mapLine = regexp.MustCompile(`(?m)^ *\w+ +\d+ +\d+ +((.*\)):\(.*\))$`)
+
+// parseTrace takes the lines that name a file out of what a linker has printed.
+func parseTrace(text string, exists func(path string) bool) (loaded []loadedFile, rest string) {
+	var others strings.Builder
+	for line := range strings.Lines(text) {
+		if file, ok := parseTraceLine(strings.TrimPrefix(strings.TrimSuffix(line, "\n"), moldPrefix), exists); ok {
+			loaded = append(loaded, file)
+		} else {
+			others.WriteString(line)
+		}
+	}
+	return loaded, others.String()
+}
+
+// parseTraceLine reads FILE, GNU ld's (ARCHIVE)MEMBER and the others' ARCHIVE(MEMBER).
+// Any of the names may hold brackets itself.
+func parseTraceLine(line string, exists func(path string) bool) (loadedFile, bool) {
+	if exists(line) {
+		return loadedFile{path: line}, true
+	}
+	for i, c := range line {
+		switch {
+		case c == ')' && line[0] == '(' && exists(line[1:i]):
+			return loadedFile{line[1:i], line[i+1:]}, true
+		case c == '(' && strings.HasSuffix(line, ")") && exists(line[:i]):
+			return loadedFile{line[:i], line[i+1 : len(line)-1]}, true
+		}
+	}
+	return loadedFile{}, false
+}
+
+// parseDependencies reads a rule for make, after which each file has an empty rule of
+// its own. Only some linkers escape the names. A name that is no file's is located at "".
+func parseDependencies(text string, locate func(name string) string) (paths []string) {
+	unescape := strings.NewReplacer(`\ `, " ", `\#`, "#", "$$", "$", `\\`, `\`)
+	for line := range strings.Lines(text) {
+		if name, isRule := strings.CutSuffix(line, ":\n"); isRule {
+			if path := cmp.Or(locate(name), locate(unescape.Replace(name))); path != "" {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,192 @@
+package wrapper
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+)
+
+// command is a compiler's command line, less what sanshift takes over.
+type command struct {
+	args    []string
+	sources []int // the indices in args of C and C++ sources
+	// noCode is set when nothing is compiled to an object: -E, -M, -fsyntax-only.
+	noCode bool
+	// assembles is set when the last step makes objects: -c.
+	assembles bool
+	query     bool // clang is only asked about itself
+	debugInfo bool
+	recovers  bool
+	// afterReturn is the last value of -fsanitize-address-use-after-return.
+	afterReturn string
+	// unchecked is set if the last word on ASan is to do without. The file then keeps its coverage.
+	unchecked bool
+	harness   bool // the program is a LLVMFuzzerTestOneInput harness
+	linker    string
+	oracles   map[string][]string // the sanitizer flags for each
+}
+
+// takesValue lists the options whose value is the next argument.
+var takesValue = strings.Fields(`-o --output -x -I -L -l -D -U -MF -MT -MQ -MJ -T -u -z -e -B -F -include -include-pch -imacros
+	-isystem -iquote -idirafter -isysroot -iprefix -iwithprefix -Xclang -Xlinker -Xassembler -Xpreprocessor -mllvm -target
+	--param --sysroot --config -rpath -serialize-diagnostics --serialize-diagnostics`)
+
+var sourceSuffixes = strings.Fields(".c .i .cc .cp .cpp .cxx .c++ .C .CC .CPP .ii .cppm")
+
+// fuzzingEngines are the libraries that build scripts name for a harness's main function.
+var fuzzingEngines = []string{"libAFLDriver.a", "libFuzzingEngine.a", "-lFuzzingEngine", "libFuzzer.a", "-lFuzzer", "libclang_rt.fuzzer*.a"}
+
+func parseCommand(args []string) (*command, error) {
+	args, err := files.ExpandResponseFiles(args)
+	if err != nil {
+		return nil, err
+	}
+	c := &command{linker: "ld", oracles: map[string][]string{}}
+	language := ""
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		if slices.Contains(takesValue, arg) && i+1 < len(args) {
+			i++
+			if arg == "-x" {
+				language = args[i]
+			}
+			c.args = append(c.args, arg, args[i])
+			continue
+		}
+		if strings.HasPrefix(arg, "-x") {
+			language = arg[2:]
+		}
+		keep, err := c.interpret(arg)
+		if err != nil {
+			return nil, err
+		}
+		if !keep {
+			continue
+		}
+		if isSource(arg, language) {
+			c.sources = append(c.sources, len(c.args))
+		}
+		c.args = append(c.args, arg)
+	}
+	return c, nil
+}
+
+// objects are the files that a command with -c may write.
+func (c *command) objects() (paths []string) {
+	if !c.assembles || c.noCode || slices.Contains(c.args, "-###") {
+		return nil
+	}
+	output := ""
+	for i := 0; i < len(c.args); i++ {
+		switch arg := c.args[i]; {
+		case slices.Contains(takesValue, arg) && i+1 < len(c.args):
+			if i++; arg == "-o" || arg == "--output" {
+				output = c.args[i]
+			}
+		case strings.HasPrefix(arg, "-o") && !strings.HasPrefix(arg, "-obj"):
+			output = arg[len("-o"):]
+		case strings.HasPrefix(arg, "--output="):
+			output = arg[len("--output="):]
+		case (arg == "-" || !strings.HasPrefix(arg, "-")) && filepath.Ext(arg) != ".o":
+			paths = append(paths, "./"+strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))+".o")
+		}
+	}
+	if output != "" {
+		return []string{output}
+	}
+	return paths
+}
+
+func isSource(arg, language string) bool {
+	if strings.HasPrefix(arg, "-") && arg != "-" {
+		return false
+	}
+	if language == "" || language == "none" {
+		return slices.Contains(sourceSuffixes, filepath.Ext(arg))
+	}
+	return language == "c" || language == "c++" || strings.HasSuffix(language, "cpp-output")
+}
+
+// interpret takes in one argument, and reports whether clang is to see it too.
+func (c *command) interpret(arg string) (keep bool, err error) {
+	name, value, _ := strings.Cut(arg, "=")
+	switch {
+	case name == "-fsanitize":
+		return false, c.addSanitizers(value)
+	case name == "-fno-sanitize":
+		c.dropSanitizers(value)
+		return false, nil
+	case name == "-fsanitize-recover" || name == "-fno-sanitize-recover":
+		if value == "" || strings.Contains(value, "address") || value == "all" {
+			c.recovers = name == "-fsanitize-recover"
+		}
+		return false, nil
+	case name == "-fsanitize-address-use-after-return":
+		c.afterReturn = value
+	case name == "-fuse-ld" && !strings.Contains(value, "/") && value != "ld":
+		c.linker = "ld." + value
+		return false, nil
+	case name == "-fuse-ld" || name == "--ld-path":
+		c.linker = value
+		return false, nil
+	// Objects must be machine code, and coverage and runtimes are ours to add.
+	case name == "-flto" || name == "-fwhole-program-vtables" || name == "-fvirtual-function-elimination" ||
+		name == "-ffat-lto-objects" || name == "-fsanitize-coverage" || name == "-shared-libasan" || name == "-shared-libsan":
+		return false, nil
+	case arg == "-m32" || arg == "-mx32":
+		return false, errors.New(arg + " is not supported: build for x86_64")
+	case slices.ContainsFunc(fuzzingEngines, func(p string) bool { ok, _ := filepath.Match(p, filepath.Base(arg)); return ok }):
+		c.harness = true
+		return false, nil
+	case arg == "-E" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
+		c.noCode = true
+	case arg == "-c" || arg == "--compile":
+		c.assembles = true
+	case arg == "--version" || arg == "--help" || arg == "-dumpversion" || arg == "-dumpmachine" ||
+		strings.HasPrefix(strings.TrimPrefix(arg, "-"), "-print-") || strings.HasPrefix(arg, "-print-"):
+		c.query = true
+	case strings.HasPrefix(arg, "-g") && !strings.HasPrefix(arg, "-gno-") && !strings.HasPrefix(arg, "-gz"):
+		c.debugInfo = true
+	}
+	return true, nil
+}
+
+// addSanitizers turns the user's own sanitizers into oracles.
+func (c *command) addSanitizers(list string) error {
+	for name := range strings.SplitSeq(list, ",") {
+		switch name {
+		case "address":
+			c.unchecked = false
+		case "leak", "fuzzer-no-link", "pointer-compare", "pointer-subtract", "":
+		case "fuzzer":
+			c.harness = true
+		case "thread", "hwaddress", "dataflow", "safe-stack", "cfi", "kernel-address":
+			return fmt.Errorf("-fsanitize=%s cannot be combined with sanshift: drop the flag", name)
+		default:
+			oracle := oracleFor(name).Name
+			c.oracles[oracle] = append(c.oracles[oracle], "-fsanitize="+name)
+		}
+	}
+	return nil
+}
+
+// dropSanitizers takes back what earlier flags have asked for. As in clang, a later flag may ask again.
+func (c *command) dropSanitizers(list string) {
+	for name := range strings.SplitSeq(list, ",") {
+		switch oracle := oracleFor(name); {
+		case name == "all":
+			c.unchecked = true
+			clear(c.oracles)
+		case name == "address":
+			c.unchecked = true
+		case !oracle.Stock.TakesOtherChecks:
+			delete(c.oracles, oracle.Name)
+		case c.oracles[oracle.Name] != nil:
+			c.oracles[oracle.Name] = append(c.oracles[oracle.Name], "-fno-sanitize="+name)
+		}
+	}
+}
