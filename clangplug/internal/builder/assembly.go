@@ -15,9 +15,10 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// generateWithAssembly runs the back end in a mirror of the files that the assembler once read.
+// generateWithAssembly compiles a module whose assembly needs flags or included files. It runs clang in a fake root
+// that holds the saved copies of those files.
 func (b Builder) generateWithAssembly(ctx context.Context, a link.AssemblerInputs, generate []string, out string) (err error) {
-	// The working folder lies deep enough for every path that leads up from it.
+	// The working folder must lie deep enough that no ".." in a path leads out of the fake root.
 	folder := "/.sanshift"
 	for _, file := range a.Files {
 		folder += strings.Repeat("/up", max(0, strings.Count(file.Name, "..")-strings.Count(folder, "/up")))
@@ -28,7 +29,7 @@ func (b Builder) generateWithAssembly(ctx context.Context, a link.AssemblerInput
 	}
 	defer func() { err = errors.Join(err, root.Remove()) }()
 	for _, file := range a.Files {
-		// An assembler tries an absolute path as it stands before it looks in the mirror.
+		// An assembler tries an absolute path as it stands before it looks in the fake root.
 		if now, err := os.ReadFile(file.Name); filepath.IsAbs(file.Name) && err == nil && !bytes.Equal(now, file.Content) {
 			return fmt.Errorf("its assembly includes %s, which has changed since: compile it again", file.Name)
 		}
@@ -55,7 +56,7 @@ func (b Builder) generateWithAssembly(ctx context.Context, a link.AssemblerInput
 	if !slices.Contains(a.Flags, link.ExternalAssembler) {
 		return run(generate, search, []string{"-emit-obj", "-o", out})
 	}
-	// Sections that the linker must retain came with that release of binutils.
+	// The edge counters need SHF_GNU_RETAIN, which clang writes only for binutils 2.36 and later.
 	text := root.Path("/.sanshift/module.s")
 	if err := run(generate, []string{"-S", "-no-integrated-as", "-fbinutils-version=2.36", "-o", text}); err != nil {
 		return err

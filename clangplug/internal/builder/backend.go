@@ -52,10 +52,10 @@ func (b Builder) compileModules(ctx context.Context, modules []link.BitcodeModul
 	return objects, group.Wait()
 }
 
-// irFlags has clang stand in for opt and llc, which OSS-Fuzz's images lack.
+// irFlags make clang read bitcode. It does the work of opt and llc, which OSS-Fuzz's images lack.
 var irFlags = []string{"-cc1", "-w", "-x", "ir"}
 
-// backendArgs gives clang's arguments for a pipeline.
+// backendArgs are clang's arguments for instrumenting bitcode with one of the pass's pipelines.
 func backendArgs(plugin string, pipeline traits.Pipeline) []string {
 	relocation := "static"
 	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
@@ -66,12 +66,14 @@ func backendArgs(plugin string, pipeline traits.Pipeline) []string {
 		"-O2", "-ffunction-sections", "-fdata-sections", "-mrelocation-model", relocation,
 	})
 	if pipeline != traits.StockChecks {
-		// This makes the frames' writes to the shadow easy for our pass to find.
+		// ASan's pass then loads the shadow's base from a variable, by which pass/frames.cpp finds the stack's poisoning.
 		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")
 	}
 	return generate
 }
 
+// objectName is the object's key in the cache. The arguments include the plugin's path, which is a hash of its
+// sources.
 func objectName(generate []string, m link.BitcodeModule) string {
 	return "objects/" + files.Digest([]byte(strings.Join(generate, "\n")), []byte(m.Digest)) + ".o"
 }

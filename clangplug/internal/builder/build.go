@@ -33,7 +33,8 @@ type Request struct {
 	Progress                func(done, total int)
 }
 
-// Build is given an engine by a link, whose program the bundle then replaces.
+// Build writes a bundle. The engine is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
+// bundle.
 func Build(ctx context.Context, o Request, engine config.Engine) error {
 	b, err := New()
 	if err != nil {
@@ -143,12 +144,13 @@ func mapSize(programEdges, libraryEdges int) int {
 }
 
 type builtVariants struct {
-	// executables has each variant's path, and differences say how those are not the program.
+	// executables has each variant's path, by its name. differences are the warnings of compareVariant.
 	executables map[string]string
 	differences []string
 	identity    target.Program
 }
 
+// buildVariants compiles the program's modules and links each chosen variant in scratch.
 func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (builtVariants, error) {
 	var pipelines []traits.Pipeline
 	for _, v := range chosen {

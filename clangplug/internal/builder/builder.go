@@ -1,3 +1,5 @@
+// Package builder compiles embedded bitcode into variants, links those, and writes the bundle. It also compiles
+// sanshift's own C and C++: the pass plugin, the runtimes, and what a harness is linked with.
 package builder
 
 import (
@@ -12,16 +14,18 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// Builder makes the parts that are compiled from embedded sources.
+// Builder builds with one installation of LLVM, and keeps its results in that installation's cache.
 type Builder struct {
 	*toolchain.Toolchain
 }
 
+// New finds LLVM.
 func New() (Builder, error) {
 	llvm, err := toolchain.Find()
 	return Builder{llvm}, err
 }
 
+// Plugin returns the path of the pass plugin, and compiles it on first use.
 func (b Builder) Plugin(ctx context.Context) (string, error) {
 	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
 	passes := []string{"clangplug/pass/*.cpp"}
@@ -41,7 +45,8 @@ func (b Builder) Plugin(ctx context.Context) (string, error) {
 	})
 }
 
-// checkCXXHeaders names the package of the C++ library that clang has chosen: that of the newest gcc, which may have come without it.
+// checkCXXHeaders names the package to install if clang finds no C++ headers. clang looks for those of the newest
+// gcc, which may be installed without them.
 func (b Builder) checkCXXHeaders(ctx context.Context) error {
 	if b.Run(ctx, "clang++", "-E", "-include", "cstddef", "-x", "c++", os.DevNull) == nil {
 		return nil
@@ -54,12 +59,12 @@ func (b Builder) checkCXXHeaders(ctx context.Context) error {
 	return fmt.Errorf("%s finds no C++ headers, which the pass plugin needs: apt-get install %s", b.Tool("clang++"), name)
 }
 
-// cObject is an object file made from C sources.
+// cObject is an object file that is compiled from our embedded C.
 type cObject struct {
 	name    string
 	sources []string
 	flags   []string
-	// localize hides the part's own symbols from the objects that it is linked with.
+	// localize makes its hidden symbols local, so that they cannot clash with the program's.
 	localize bool
 }
 
@@ -88,7 +93,7 @@ func (b Builder) compileObjects(ctx context.Context, parts ...cObject) (paths []
 	return paths, nil
 }
 
-// selfTest is the module that holds the doctor's planted overflow.
+// selfTest is the module with the overflow that `sanshift doctor` expects each variant to find.
 func (b Builder) selfTest(ctx context.Context) (link.BitcodeModule, error) {
 	path, err := b.compileObject(ctx, childObject("self_test", "-emit-llvm", "-fsanitize=address", "-Xclang", "-disable-llvm-passes"))
 	if err != nil {
@@ -98,7 +103,7 @@ func (b Builder) selfTest(ctx context.Context) (link.BitcodeModule, error) {
 	return link.BitcodeModule{Digest: files.Digest(bitcode), Bitcode: bitcode}, err
 }
 
-// archive makes a static library with one member for each source in child/.
+// archive makes a static library with one member for each named source.
 func (b Builder) archive(ctx context.Context, flags []string, names ...string) (string, error) {
 	return b.Build(toolchain.Artifact{
 		Name:    names[0] + ".a",
@@ -120,12 +125,13 @@ func (b Builder) archive(ctx context.Context, flags []string, names ...string) (
 
 func childObject(name string, flags ...string) cObject {
 	folder := "clangplug/child/"
-	if slices.Contains(driverMembers, name) { // a library without source has them too
+	if slices.Contains(driverMembers, name) { // package emulator uses these too
 		folder = "child/driver/"
 	}
 	return cObject{name: name, sources: []string{folder + name + ".c"}, flags: append(flags, "-fPIC")}
 }
 
+// Warnf prints a warning on stderr.
 func Warnf(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "sanshift: warning: "+format+"\n", args...)
 }

@@ -16,10 +16,11 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// defaultOptionFunctions are the functions whose results a variant prints when it is asked, in this order.
+// defaultOptionFunctions are those whose results a variant prints for --sanshift-default-options, in this order.
 var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions"}
 
-// checkVariants completes the manifest, and makes sure of what the fuzzer relies on.
+// checkVariants makes sure that the variants have the same number of edges, since they share one coverage map. It
+// writes that number into the manifest, along with the sanitizer options that the program defines.
 func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
 	var shadow map[string]elf.Symbol
 	for name, path := range linked {
@@ -59,7 +60,7 @@ func checkVariants(ctx context.Context, p *program, linked map[string]string, ma
 	return nil
 }
 
-// readSymbols returns a variant's symbols, and the section of the runtime's code.
+// readSymbols returns the symbols of a variant that the checks here need, and the section of the runtime's code.
 func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -79,9 +80,9 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	return symbols, elf.SectionIndex(slices.Index(file.Sections, file.Section("sanshift_text"))), nil
 }
 
-// checkLayout makes sure of what the program's own scripts and options can spoil.
+// checkLayout refuses a variant that the program's own linker script or options have made unusable.
 func checkLayout(path string) error {
-	const lowest = 1 << 16 // address that a kernel lets a user map
+	const lowest = 1 << 16 // the usual vm.mmap_min_addr
 	file, err := elf.Open(path)
 	if err != nil {
 		return err
@@ -96,7 +97,7 @@ func checkLayout(path string) error {
 	if err != nil {
 		return err
 	}
-	// The map is laid over whole pages, which must hold all counters and nothing else.
+	// The coverage map is mapped over whole pages, which must hold all counters and nothing else.
 	edges, begin, end := file.Section(edgeSection), symbols["__sanshift_edges_begin"].Value, symbols["__sanshift_edges_end"].Value
 	if edges == nil || edges.Addr != begin || edges.Addr+edges.Size != (end+pageSize-1)&^(pageSize-1)+1 {
 		return fmt.Errorf("the section %s is not in one piece and in order: link the program without the script or option that moves or shuffles it", edgeSection)

@@ -13,14 +13,16 @@ import (
 
 type nameSet map[string]bool
 
-// linkage is what a program defines, and what it takes from others.
+// linkage is what an executable defines and imports.
 type linkage struct {
 	// defined are its global functions and variables, and exported the symbols that libraries can use.
 	defined, exported nameSet
-	// imported are those that it cannot do without.
+	// imported are its undefined dynamic symbols that are not weak.
 	imported nameSet
-	// known are all names in its tables.
-	known     nameSet
+	// known are all names in its symbol tables.
+	known nameSet
+	// libraries are those that must still be loaded: the project's own. A system library may fall away, if the
+	// runtime replaces all that the program uses of it.
 	libraries []string
 }
 
@@ -42,7 +44,7 @@ func readLinkage(file *elf.File) linkage {
 			if i < len(dynamic) {
 				l.exported[name] = true
 			}
-			// Each linker makes marks of its own, which have no type.
+			// Symbols without a type, such as _end, are the linker's own, and differ between linkers.
 			if kind != elf.STT_NOTYPE {
 				l.defined[name] = true
 			}
@@ -51,7 +53,7 @@ func readLinkage(file *elf.File) linkage {
 	return l
 }
 
-// objectSymbols are the symbols of the objects that a variant has of the program's.
+// objectSymbols are the undefined and the defined symbols of a variant's objects, not counting the runtime's.
 type objectSymbols struct{ needed, provided nameSet }
 
 // add reads an object. A lazy one may never be linked, so what it needs does not count.
@@ -66,17 +68,17 @@ func (r objectSymbols) add(symbols []elf.Symbol, lazy bool) {
 	}
 }
 
-// expectedDifferences are the differences that a variant is meant to have.
+// expectedDifferences say which differences from the program are no cause for a warning.
 type expectedDifferences struct {
-	// gcSections is set if the linker drops what is unused, of which a variant may have more.
+	// gcSections is set if the linker drops unused code, so that a variant may lack some.
 	gcSections bool
-	// wrapped are the names whose calls the linker sends elsewhere.
+	// wrapped are the names given to --wrap.
 	wrapped []string
 	// libraries are the project's. The runtime may stand in for all that is used of a system's.
 	libraries []string
 }
 
-// differences lists, as predicates of the variant, how it is not the ordinary program.
+// differences lists how a variant's symbols differ from the program's. Each entry continues "the variant ...".
 func differences(ordinary, variant linkage, objects objectSymbols, a expectedDifferences) (found []string) {
 	add := func(text string, names nameSet, differs func(name string) bool) {
 		list := slices.DeleteFunc(slices.Sorted(maps.Keys(names)), func(name string) bool { return isToolchainName(name) || !differs(name) })
@@ -116,7 +118,7 @@ func differences(ordinary, variant linkage, objects objectSymbols, a expectedDif
 	return found
 }
 
-// toolchainNames come and go with the code's model, the unwinder's form and the back end's choices.
+// toolchainNames come and go with PIE, a static unwinder and the back end's choices, and so mean nothing.
 var toolchainNames = strings.Fields(`__tls_get_addr __gcc_personality_v0 __stack_chk_fail _DYNAMIC __TMC_END__ __dso_handle
 	memcpy memmove memset memcmp bcmp`)
 
@@ -132,7 +134,8 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// compareVariant is the net under all that makes a variant.
+// compareVariant is the safety net of the recorded link: whatever was recorded or repeated wrongly is likely to show
+// as a difference in symbols.
 func compareVariant(p *program, path string, objects objectSymbols) ([]string, error) {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -143,7 +146,8 @@ func compareVariant(p *program, path string, objects objectSymbols) ([]string, e
 	return differences(p.symbols, readLinkage(file), objects, expectedDifferences{given.Has("gc-sections"), given.Values("wrap"), p.libraryNames()}), nil
 }
 
-// listDifferences words those of all variants, and each only once.
+// listDifferences turns the differences of all variants into warnings. Each is given once, for the first variant that
+// has it.
 func listDifferences(p *program, chosen []*traits.Variant, found [][]string) (lines []string) {
 	if p.patched {
 		lines = append(lines, "no variant has the change that was made to the program's code or data after its link, as by objcopy")

@@ -11,7 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 )
 
-// functionCounts takes the census of a program or library that was linked for the inspecting variant.
+// functionCounts counts the checked and unchecked functions of each source file and object in a program or library,
+// which must have been linked for the inspecting variant.
 func functionCounts(path string) (parts []bundle.Part, err error) {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -35,7 +36,7 @@ func functionCounts(path string) (parts []bundle.Part, err error) {
 	return parts, err
 }
 
-// markUnchecked has a foreign object enter the census of whatever it is linked into.
+// markUnchecked adds a record to an object without checks, from which functionCounts later learns that it was linked.
 func markUnchecked(path string, o *link.LinkedObject) error {
 	object, err := elf.Open(path)
 	if err != nil {
@@ -63,7 +64,8 @@ func markUnchecked(path string, o *link.LinkedObject) error {
 	return link.AddUnchecked(path, part)
 }
 
-// countFunctions goes by the symbols. Code that has none counts as one function.
+// countFunctions counts the distinct addresses of a file's function symbols. Code without symbols counts as one
+// function.
 func countFunctions(file *elf.File) int {
 	symbols, _ := file.Symbols()
 	if file.Type == elf.ET_DYN { // its own table would add the start files' functions
@@ -84,7 +86,8 @@ func countFunctions(file *elf.File) int {
 	return len(starts)
 }
 
-// libraryWithoutBitcode stands for a library that has checks, but no bitcode to count them in.
+// libraryWithoutBitcode counts a library that sanshift-cc linked but whose records were stripped. All its exported
+// functions are taken to be checked.
 func (p *program) libraryWithoutBitcode(name string) bundle.Part {
 	part := bundle.Part{Name: name}
 	if file, err := elf.Open(p.libraries[name]); err == nil {

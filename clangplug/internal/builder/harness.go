@@ -10,20 +10,22 @@ import (
 
 const driverSymbol = "LLVMFuzzerRunDriver"
 
-// The members of the archives that serve harnesses.
+// The members of the two archives that a harness is linked with. The driver is the main function of an
+// LLVMFuzzerTestOneInput. The fallbacks define AFL++'s functions for the ordinary program, which has no runtime.
 var (
 	driverMembers   = []string{"driver", "driver_main"}
 	fallbackMembers = []string{"fallback", "fallback_deferred", "fallback_loop"}
 )
 
-// WithLibraryHarnessSupport gives a library its own of what a harness calls, which serve in any program.
+// WithLibraryHarnessSupport adds the fallbacks to a shared library's link. These call the runtime if the program has
+// one.
 func (b Builder) WithLibraryHarnessSupport(ctx context.Context, words []string) ([]string, error) {
 	fallback, err := b.archive(ctx, []string{"-DIN_LIBRARY", "-fvisibility=hidden"}, fallbackMembers...)
 	return beforeLibc(words, fallback), err
 }
 
-// WithHarnessSupport adds what a harness calls to a program's link. The archive
-// that it names serves only the ordinary program.
+// WithHarnessSupport adds the fallbacks to a program's link, and the driver if asked. It also returns the path of the
+// fallbacks' archive, which variants must not link.
 func (b Builder) WithHarnessSupport(ctx context.Context, words []string, withDriver bool) (longer []string, fallback string, err error) {
 	if withDriver {
 		driver, err := b.archive(ctx, nil, driverMembers...)
@@ -51,7 +53,7 @@ func beforeLibc(line []string, words ...string) []string {
 	return slices.Insert(slices.Clone(line), at, words...)
 }
 
-// isHarnessSupport knows our own driver, and what a library's harness calls.
+// isHarnessSupport recognises the driver and the fallbacks, which are not the user's code.
 func isHarnessSupport(source string, symbols []elf.Symbol) bool {
 	ours := func(s elf.Symbol) bool {
 		return s.Name == "LLVMFuzzerRunDriver" || strings.HasPrefix(s.Name, "__sanshift_for_")
@@ -63,7 +65,7 @@ func isOurDriver(symbols []elf.Symbol) bool {
 	return defines(symbols, driverSymbol) && slices.Contains(undefined(symbols), "__sanshift_input")
 }
 
-// noteDriver goes by the objects that the program carries, since it may have been stripped.
+// noteDriver looks for the driver among the embedded objects, since the program's own symbols may be stripped.
 func (p *program) noteDriver() {
 	for _, content := range p.Copies {
 		if object, err := elf.NewFile(bytes.NewReader(content)); err == nil {

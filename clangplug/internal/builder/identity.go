@@ -12,7 +12,8 @@ import (
 // addedSymbol matches what the compiler and our pass add to any program, and so says nothing of this one.
 var addedSymbol = regexp.MustCompile(`^$|\.|^_[^Z]|^sanshift_|^GCC_`)
 
-// identify describes a program by the object with its entry. The objects are those of one variant.
+// identify tells this program from others by the object that defines its entry function. The objects are one
+// variant's.
 func identify(p *program, objects map[string]string) target.Program {
 	entry := "main"
 	if p.hasDriver {

@@ -14,9 +14,9 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// completeInspection links each shared library again for the inspecting variant,
-// gives each module its range of that variant's map, and gathers the dictionary and the census.
-// It adds the new libraries to the program's.
+// completeInspection does the rest for the inspecting variant, which serves line coverage and CmpLog. It links each
+// shared library again for that variant, gives each its range of the variant's coverage map, and adds it to
+// p.libraries. From the notes of them all it makes the dictionary and the counts of checked functions.
 func (b Builder) completeInspection(ctx context.Context, p *program, libraries map[string]*link.Embedded, variant, scratch string, manifest *bundle.Manifest) error {
 	inspection := &bundle.Inspection{Offsets: map[string]int{}}
 	var words []string

@@ -11,13 +11,15 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-// libFuzzerNeeds are linked as needed. Debian's libFuzzer uses the system's C++ library, and LLVM's own builds bring theirs.
+// libFuzzerNeeds are linked --as-needed. Debian's libFuzzer uses the system's C++ library, and LLVM's own builds
+// bring theirs.
 var libFuzzerNeeds = []string{"-lstdc++", "-lm"}
 
-// driverRenames leaves the functions of our driver to libFuzzer.
+// driverRenames move our driver's functions out of the way of libFuzzer's own, which have the same names.
 var driverRenames = []link.SymbolEdit{{Name: driverSymbol, NewName: "__sanshift_driver"}, {Name: "LLVMFuzzerMutate", NewName: "__sanshift_mutate"}}
 
-// libFuzzerEdits are the other half of child/libfuzzer.
+// libFuzzerEdits rename symbols of libFuzzer, so that child/libfuzzer can wrap some functions that libFuzzer defines,
+// and replace some that it calls.
 func libFuzzerEdits() []link.SymbolEdit {
 	edits := []link.SymbolEdit{{Name: "_ZN6fuzzer3TPCE", NewName: "__sanshift_pairs"}}
 	for _, defined := range []string{driverSymbol, "__sanitizer_cov_8bit_counters_init"} {
@@ -30,7 +32,7 @@ func libFuzzerEdits() []link.SymbolEdit {
 	return edits
 }
 
-// libFuzzer makes one object of the library that comes with the user's LLVM.
+// libFuzzer joins the libFuzzer of the user's LLVM into one object, with those symbols renamed.
 func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 	library, err := b.LibFuzzer()
 	if err != nil {
@@ -45,7 +47,8 @@ func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 	})
 }
 
-// wantsLibFuzzer reports whether the bundle is to have that variant. An ordinary one does without if it must.
+// wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no engine is named, a harness gets it when
+// libFuzzer is installed.
 func (b Builder) wantsLibFuzzer(p *program, engine config.Engine) bool {
 	if engine != "" || !p.hasDriver {
 		return engine == config.LibFuzzer

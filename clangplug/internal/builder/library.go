@@ -12,15 +12,15 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 )
 
-// InstrumentLibrary links a shared library again, from its own bitcode. Its
-// checks then serve whichever variant loads it, even one that `sanshift build`
-// never knew would, and do nothing in any other program.
+// InstrumentLibrary links a shared library again from its bitcode, with checks. These go through the table in
+// child/hooks.h, so they work in whichever variant loads the library, even by dlopen, and do nothing in any other
+// program.
 func (b Builder) InstrumentLibrary(ctx context.Context, e *link.Embedded, out, scratch string) error {
 	return b.linkLibrary(ctx, e, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, link.Invocation{Line: link.ParseCommandLine(e.Link.Args)}, out, scratch)
 }
 
-// linkLibrary adds our parts to a library's link. An offset of 0 leaves
-// the library's range of the coverage map to the variant.
+// linkLibrary compiles a library's modules for a variant and repeats its link. The offset is where its edges go in
+// the coverage map. With 0, the runtime picks a free range when the library is loaded.
 func (b Builder) linkLibrary(ctx context.Context, e *link.Embedded, v *traits.Variant, offset int, command link.Invocation, out, scratch string) error {
 	if err := keepLinkedModules(e); err != nil {
 		return err
@@ -51,7 +51,8 @@ func (b Builder) linkLibrary(ctx context.Context, e *link.Embedded, v *traits.Va
 	return b.relinker(e, objects, scratch).Run(ctx, e.Link, command, out)
 }
 
-// readLibraries gives the code of those of the program's libraries that can be linked again.
+// readLibraries reads the records of the program's checked libraries. It leaves out those whose records were
+// stripped.
 func readLibraries(p *program) (map[string]*link.Embedded, error) {
 	all := map[string]*link.Embedded{}
 	for name, path := range p.libraries {

@@ -7,7 +7,7 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// withLLVMOf gives the builder of the release that compiled the code.
+// withLLVMOf returns a builder for the release of LLVM that compiled the modules.
 func (b Builder) withLLVMOf(e *link.Embedded) (Builder, error) {
 	release, err := e.LLVMRelease()
 	if err != nil || release == 0 || release == b.Release {
@@ -17,7 +17,8 @@ func (b Builder) withLLVMOf(e *link.Embedded) (Builder, error) {
 	return Builder{llvm}, err
 }
 
-// keepLinkedModules drops the modules that the plan has no use for, and warns of each object whose bitcode that is.
+// keepLinkedModules drops the modules that the recorded link does not use. It warns of each object that was edited so
+// much that its bitcode cannot be used.
 func keepLinkedModules(e *link.Embedded) error {
 	byDigest, linked := map[string]link.BitcodeModule{}, map[string]bool{}
 	for _, m := range e.Modules {

@@ -26,7 +26,8 @@ func compiledFor(oracle *traits.Variant, modules []link.BitcodeModule) bool {
 	return slices.ContainsFunc(modules, func(m link.BitcodeModule) bool { return m.Oracles[oracle.Name] != nil })
 }
 
-// withOracleObjects puts the objects that were compiled for the variant, if any, in the places of the unchecked ones.
+// withOracleObjects puts the objects that sanshift-cc compiled for an oracle in the places of the unchecked ones. For
+// any other variant it changes nothing.
 func withOracleObjects(e *link.Embedded, v *traits.Variant, compiled map[string]string, scratch string) (objects map[string]string, err error) {
 	objects = maps.Clone(compiled)
 	for _, m := range e.Modules {
@@ -39,7 +40,8 @@ func withOracleObjects(e *link.Embedded, v *traits.Variant, compiled map[string]
 	return objects, nil
 }
 
-// linkOwnLibraries serves the oracles, and the variants with a pipeline for libraries. It adds the new libraries to the program's, and lists them for each.
+// linkOwnLibraries links shared libraries again for the variants that cannot use the common build: the oracles, and
+// those with a LibraryPipeline. It adds the results to p.libraries, and returns their names by variant.
 func (b Builder) linkOwnLibraries(ctx context.Context, p *program, libraries map[string]*link.Embedded, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
 	linked := map[string][]string{}
 	for _, v := range chosen {
@@ -47,7 +49,8 @@ func (b Builder) linkOwnLibraries(ctx context.Context, p *program, libraries map
 			if v.LibraryPipeline == "" && !compiledFor(v, libraries[name].Modules) {
 				continue
 			}
-			// Nobody reads its part of our map, so any fixed offset will do. With none, it would take a plugin's room.
+			// These variants' edges are never read, so any fixed offset will do. With 0, the library would use up room
+			// that is meant for dlopen.
 			out, err := b.libraryFor(ctx, v, libraries[name], name, pageSize, scratch)
 			if err != nil {
 				return nil, fmt.Errorf("cannot link %s for the %s variant: %w", name, v.Name, err)

@@ -29,7 +29,8 @@ type program struct {
 	// guessed is set if another compiler has linked it, so that its link was not recorded.
 	guessed bool
 	// patched is set if its code or data has changed since the link.
-	patched  bool
+	patched bool
+	// deferred is set if it calls __AFL_INIT, and loops if it calls __AFL_LOOP.
 	deferred bool
 	loops    bool
 	// hasDriver is set for a LLVMFuzzerTestOneInput harness, and mutates if that has a custom mutator.
@@ -99,8 +100,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 	return p, nil
 }
 
-// behindLibtool sees through the script that libtool leaves in place of a
-// program that is not installed yet.
+// behindLibtool returns the real program, if the path names the script that libtool leaves in its place.
 func behindLibtool(path string) string {
 	inner := filepath.Join(filepath.Dir(path), ".libs", filepath.Base(path))
 	if _, err := os.Stat(inner); err == nil {
@@ -120,7 +120,7 @@ func (p *program) libraryNames() []string {
 	return names
 }
 
-// addLibraries takes in those of the link's shared libraries that the program has come to need.
+// addLibraries adds those shared libraries of the link that the program really needs.
 func (p *program) addLibraries(file *elf.File) error {
 	p.noteImports(file)
 	p.noteDriver()
@@ -132,7 +132,7 @@ func (p *program) addLibraries(file *elf.File) error {
 	return nil
 }
 
-// noteImports takes in what a file calls, of libc's functions and of a harness's.
+// noteImports notes which functions of libc and of AFL++ a program or library calls.
 func (p *program) noteImports(file *elf.File) {
 	p.deferred = p.deferred || file.Section(".sanshift.deferred") != nil
 	p.loops = p.loops || file.Section(".sanshift.loops") != nil
@@ -143,7 +143,7 @@ func (p *program) noteImports(file *elf.File) {
 	}
 }
 
-// addLibrary takes in a shared library, if it is among the wanted, and those that it needs.
+// addLibrary adds a shared library if its name is among the wanted, and then the libraries that it needs.
 func (p *program) addLibrary(path string, wanted []string) error {
 	file, err := elf.Open(path)
 	if err != nil {

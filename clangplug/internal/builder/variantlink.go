@@ -16,16 +16,16 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// entrySymbol is the runtime's function that the start files call in the place of main.
-// Renaming their reference leaves --wrap=main to the program.
+// entrySymbol is the runtime's function that the start files call instead of main. Their reference is renamed by
+// objcopy, because the program may need --wrap=main for itself.
 const entrySymbol = "__sanshift_main"
 
-// libcCompanions are libraries of their own before glibc 2.34. If GNU ld takes one only as needed, it
-// gives a broken version to each function that we replace, and shared libraries then pass ours by.
+// libcCompanions are libraries of their own before glibc 2.34. If GNU ld links one --as-needed, it gives a broken
+// symbol version to each of its functions that we replace, and shared libraries then bypass our replacements.
 var libcCompanions = strings.Fields("--push-state -Bdynamic --no-as-needed -lpthread -ldl --pop-state")
 
-// linkVariant does the program's own link, with the variant's objects in the places of the
-// ordinary ones, and its runtime before them all. It lists how the result is not the program.
+// linkVariant repeats the program's link with the variant's objects in the places of the ordinary ones, and with the
+// runtime first. It returns how the result's symbols differ from the program's.
 func (b Builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
 	scratch, err := os.MkdirTemp(filepath.Dir(out), "")
 	if err != nil {
@@ -59,14 +59,15 @@ func (b Builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 	if !entered {
 		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
 	}
-	// An oracle's objects come from another compile, with other inlining, and libFuzzer calls much of its own.
+	// Two kinds of variant cannot be compared: an oracle's objects come from another compile, with other inlining,
+	// and libFuzzer imports many functions of its own.
 	if err := checkLayout(out); err != nil || v.Role == traits.Oracle || v == variants.LibFuzzer {
 		return nil, err
 	}
 	return compareVariant(p, out, objects)
 }
 
-// linkAdvice is the likeliest one, if the program could be linked and a variant cannot.
+// linkAdvice is the likeliest cure if the program could be linked and a variant cannot.
 func (p *program) linkAdvice() string {
 	if p.guessed {
 		return "link the program with sanshift-cc, also in `-r` steps"
@@ -74,6 +75,7 @@ func (p *program) linkAdvice() string {
 	return "the program's options and scripts must also serve for -no-pie, below 2 GiB, with a shared libc"
 }
 
+// variantCommand surrounds the recorded command line with the variant's runtime, libraries and exports.
 func (b Builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (link.Invocation, error) {
 	given := link.ParseCommandLine(p.Link.Args)
 	ours, err := b.compileObjects(ctx, append(runtimeObjects(v), childObject("edges_end"))...)
@@ -103,9 +105,11 @@ func (b Builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	if err != nil {
 		return link.Invocation{}, err
 	}
-	// A static program's own line lacks the loader, and a bare one even libc.
+	// clang's default line supplies what the program's may lack: the dynamic loader after -static, and libc after
+	// -nostdlib.
 	before, after, err := link.ClangLinkLine(ctx, b.Toolchain, given.UsesCXX(), clangLinkFlags(v)...)
-	// Of two weak replacements the first wins, and ours call a stock sanitizer's.
+	// Our runtime precedes a stock sanitizer's. Both replace libc functions by weak symbols, the first wins, and ours
+	// then call the sanitizer's. The last of our objects marks the end of the edge counters.
 	last := len(ours) - 1
 	return link.Invocation{
 		Before: slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, libcCompanions),
@@ -114,7 +118,7 @@ func (b Builder) variantCommand(ctx context.Context, p *program, v *traits.Varia
 	}, err
 }
 
-// bypassWraps keeps the runtime's own calls from the wrappers that a program has for its own.
+// bypassWraps keeps the program's --wrap options from redirecting the runtime's own calls.
 func bypassWraps(wrapped, called []string) (edits []link.SymbolEdit) {
 	for _, name := range called {
 		if name != "main" && slices.Contains(wrapped, name) {
@@ -124,7 +128,7 @@ func bypassWraps(wrapped, called []string) (edits []link.SymbolEdit) {
 	return edits
 }
 
-// loaderAndSanitizer picks those out of the words before the objects.
+// loaderAndSanitizer picks the dynamic loader and the sanitizer's libraries out of clang's default line.
 func loaderAndSanitizer(before []string) (words []string) {
 	for i, word := range before {
 		switch {
@@ -137,7 +141,8 @@ func loaderAndSanitizer(before []string) (words []string) {
 	return words
 }
 
-// defaultLibraries picks those that any runtime may need, with their folders. The C++ library is the program's choice.
+// defaultLibraries picks the system libraries and their folders out of clang's default line. It leaves out the C++
+// library, which is the program's choice.
 func defaultLibraries(before, after []string) []string {
 	words := []string{"-Bdynamic", "--no-whole-archive", "--as-needed"}
 	for _, word := range before {

@@ -32,10 +32,11 @@ func chooseVariants(oracles []*traits.Variant, stores []string, withLibFuzzer bo
 	}), nil
 }
 
-// slowBitcodeSize is how much bitcode takes several seconds to compile. To link it takes a tenth of that.
+// slowBitcodeSize is how much bitcode takes several seconds to compile. Linking it takes a tenth as long.
 const slowBitcodeSize = 4 << 20
 
-// splitForQuickStart splits the variants into those with which fuzzing can begin, and the rest. It leaves no rest that would be quick.
+// splitForQuickStart splits the variants into those that fuzzing needs from the start, and the rest. If the rest
+// would be quick to build, it puts all of them first.
 func (b Builder) splitForQuickStart(ctx context.Context, p *program, chosen []*traits.Variant) (first, rest []*traits.Variant, err error) {
 	plugin, err := b.Plugin(ctx)
 	if err != nil {
@@ -74,7 +75,8 @@ func runtimeObjects(v *traits.Variant) []cObject {
 	}
 }
 
-// runtimeExports are what shared libraries reach a runtime by, besides the functions that it replaces.
+// runtimeExports are the symbols through which shared libraries reach the runtime, besides the functions that it
+// replaces.
 var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__sanitizer_cov_*", "__sancov_*", "LLVMFuzzerMutate", "__interceptor_*", "__libc_stack_end"}
 
 // linkerFlags end every variant's link, and so override the program's.
@@ -97,7 +99,8 @@ func wrapFlags(v *traits.Variant) (flags []string) {
 	return flags
 }
 
-// debugSectionsOf names the variant whose reports other tools will symbolize.
+// debugSectionsOf names the variant whose symbols and line tables the bundle's own ELF file exposes, for tools such
+// as ClusterFuzz that symbolize reports later.
 func debugSectionsOf(linked map[string]string, engine config.Engine) string {
 	switch {
 	case linked[variants.LibFuzzer.Name] != "":

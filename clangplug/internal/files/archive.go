@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	// ArchiveMagic begins every archive that is not thin, and is by itself an empty one.
 	ArchiveMagic     = "!<arch>\n"
 	thinArchiveMagic = "!<thin>\n"
 )
@@ -20,8 +21,8 @@ type NamedContent struct {
 	Content []byte
 }
 
-// ArchiveMembers returns the members of a GNU or BSD archive. Those of a thin one are
-// files, named relative to the folder.
+// ArchiveMembers returns the members of a GNU or BSD archive. A thin archive only names its members, which are then
+// read relative to the folder.
 func ArchiveMembers(archive []byte, folder string) (members []NamedContent, err error) {
 	const headerSize = 60
 	damaged := errors.New("the archive is damaged")
@@ -63,7 +64,7 @@ func ArchiveMembers(archive []byte, folder string) (members []NamedContent, err 
 	return members, nil
 }
 
-// withBSDName follows the name "#1/N", which says that the content begins with the real one.
+// withBSDName decodes BSD's long names: "#1/N" says that the first N bytes of the content are the name.
 func withBSDName(member NamedContent) NamedContent {
 	number, isBSD := strings.CutPrefix(member.Name, "#1/")
 	length, err := strconv.Atoi(number)

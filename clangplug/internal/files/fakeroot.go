@@ -8,14 +8,16 @@ import (
 	"strings"
 )
 
-// FakeRoot is a scratch folder that stands for the root of the file system. A tool that
-// runs in it finds a carried file by the same relative path as it once found the original.
+// FakeRoot is a scratch folder that stands for "/". It lets a linker or an assembler run again long after a build: a
+// saved file is put at its old path below the fake root, and the tool runs in the old working folder below it, so
+// every relative path leads where it once did.
 type FakeRoot struct {
 	root *os.Root
-	// folder is the working folder that is mirrored.
+	// folder is the old working folder.
 	folder string
 }
 
+// NewFakeRoot makes an empty fake root inside scratch. Relative paths count from the folder.
 func NewFakeRoot(scratch, folder string) (*FakeRoot, error) {
 	path, err := os.MkdirTemp(scratch, "sanshift-")
 	if err != nil {
@@ -29,10 +31,11 @@ func NewFakeRoot(scratch, folder string) (*FakeRoot, error) {
 	return f, f.MakeFolder(".")
 }
 
+// Remove deletes the fake root and all in it.
 func (f *FakeRoot) Remove() error { return errors.Join(f.root.Close(), os.RemoveAll(f.root.Name())) }
 
-// inside is a path from the mirror's root. It is not tidied, since a tool
-// will walk through each folder that it names.
+// inside makes an old path relative to the fake root. It keeps each "..", because a tool that opens "a/../b" needs
+// the folder a to exist.
 func (f *FakeRoot) inside(path string) string {
 	if !filepath.IsAbs(path) {
 		path = f.folder + "/" + path
@@ -40,12 +43,13 @@ func (f *FakeRoot) inside(path string) string {
 	return "." + path
 }
 
-// Path is the real path of what mirrors another.
+// Path is the real path of the file that stands for an old path.
 func (f *FakeRoot) Path(of string) string { return f.root.Name() + f.inside(of)[1:] }
 
+// MakeFolder makes a folder and its parents.
 func (f *FakeRoot) MakeFolder(path string) error { return f.root.MkdirAll(f.inside(path), 0o755) }
 
-// Create makes a file that is not there yet.
+// Create writes a new file. It fails if the path exists.
 func (f *FakeRoot) Create(path string, content []byte) error {
 	if err := f.MakeFolder(FolderOf(path)); err != nil {
 		return err
@@ -58,7 +62,7 @@ func (f *FakeRoot) Create(path string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// Symlink makes a file that is not there yet, as a link to a real one.
+// Symlink makes a new link to a real file. It fails if the path exists.
 func (f *FakeRoot) Symlink(path, target string) error {
 	if err := f.MakeFolder(FolderOf(path)); err != nil {
 		return err
@@ -66,10 +70,10 @@ func (f *FakeRoot) Symlink(path, target string) error {
 	return f.root.Symlink(target, f.inside(path))
 }
 
-// FolderOf is filepath.Dir without the tidying.
+// FolderOf is like filepath.Dir, but keeps each "..".
 func FolderOf(path string) string { return path[:strings.LastIndexByte(path, '/')+1] + "." }
 
-// UnlessExists forgives a second file at one path, as two spellings of it give.
+// UnlessExists drops the error that a file exists, which arises when two paths name the same file.
 func UnlessExists(err error) error {
 	if errors.Is(err, fs.ErrExist) {
 		return nil

@@ -1,3 +1,5 @@
+// Package files holds what the wrapper, the recorded link and the builder all do with files: telling objects from
+// archives and libraries, scratch files, response files and fake roots.
 package files
 
 import (
@@ -13,16 +15,18 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain/scratch"
 )
 
+// FileType is what a linker takes a file for.
 type FileType int
 
 const (
+	// The types. LLVM bitcode counts as an object, and a linker script as Other.
 	Other FileType = iota
 	Object
 	archive
 	Library
 )
 
-// TypeOf goes by a file's first bytes, as a linker does.
+// TypeOf goes by a file's first bytes, as a linker does. A file that cannot be read is Other.
 func TypeOf(path string) FileType {
 	file, err := os.Open(path)
 	if err != nil {
@@ -44,6 +48,7 @@ func TypeOf(path string) FileType {
 	}
 }
 
+// IsFile reports whether the path leads to a regular file.
 func IsFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
@@ -54,6 +59,7 @@ var systemFolder = regexp.MustCompile(`^(/usr)?/lib(32|64|x32)?(/|$)`)
 // IsSystemFolder reports whether a path lies in one of the system's folders of libraries.
 func IsSystemFolder(path string) bool { return systemFolder.MatchString(Absolute(path)) }
 
+// Absolute is filepath.Abs, but leaves the path as it is if the working folder is gone.
 func Absolute(path string) string {
 	if full, err := filepath.Abs(path); err == nil {
 		return full
@@ -71,12 +77,13 @@ func Find(name string, folders []string) string {
 	return ""
 }
 
-// ScratchFolder has a path that holds in any working folder.
+// ScratchFolder makes a temporary folder. Its path is absolute, so tools can use it from any working folder.
 func ScratchFolder() (folder string, remove func(), err error) {
 	folder, removeAll, err := scratch.New("")
 	return folder, func() { _ = removeAll() }, err // the next build sweeps up what stays
 }
 
+// WriteTemp makes a file with a new name, as os.CreateTemp does, and returns its path.
 func WriteTemp(folder, pattern string, content []byte) (string, error) {
 	file, err := os.CreateTemp(folder, pattern)
 	if err != nil {
@@ -86,7 +93,7 @@ func WriteTemp(folder, pattern string, content []byte) (string, error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// Digest names a content.
+// Digest is a 128-bit hash of the pieces, in hex.
 func Digest(pieces ...[]byte) string {
 	sum := sha256.New()
 	for _, piece := range pieces {

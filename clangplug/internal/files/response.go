@@ -38,8 +38,8 @@ func expand(args []string, depth int) ([]string, error) {
 	return expanded, nil
 }
 
-// SplitWords follows GNU's rules for response files, which unlike a shell's let
-// a backslash escape inside single quotes too.
+// SplitWords splits a response file by GNU's rules. Unlike a shell's, they let a backslash escape inside single
+// quotes too.
 func SplitWords(text string) (words []string) {
 	var word []byte
 	var quote byte
@@ -81,7 +81,8 @@ func ViaResponseFile(folder string, args []string) ([]string, error) {
 	return []string{"@" + path}, err
 }
 
-// Command prepares a program that has our standard streams, and ends with us.
+// Command prepares a program that shares our standard streams and is ended if we die. A long command line goes into a
+// response file in scratch.
 func Command(ctx context.Context, scratch, program string, args, env []string) (*exec.Cmd, error) {
 	args, err := ViaResponseFile(scratch, args)
 	cmd := exec.CommandContext(ctx, program, args...)

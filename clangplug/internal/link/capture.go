@@ -15,16 +15,17 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// Capture turns a link that has just been done into a recording.
+// Capture records one link. Call Run, and then Embed.
 type Capture struct {
 	trace linkTrace
-	Line  CommandLine
-	// output is what the linker has joined of the objects' records.
+	// Line is the command line as clang gave it.
+	Line CommandLine
+	// output holds the records that the linker has concatenated from the objects.
 	output *Embedded
-	// Omitted is an archive whose members no later link is to have.
+	// Omitted is an archive whose members are left out of the recording, because variants define the same symbols.
 	Omitted string
 
-	// kept are the records of the objects that are linked as they are.
+	// kept are the records of the objects that had to be copied.
 	kept     []record
 	archives map[string]*tracedArchive
 }
@@ -35,6 +36,8 @@ func (c *Capture) Run(ctx context.Context, linker string, words []string, scratc
 	return len(c.trace.loaded) > 0, err
 }
 
+// Embed adds the recording to the link's output, which is the open file. If that is a shared library with bitcode,
+// Embed first calls instrument, which must replace the output by one with checks.
 func (c *Capture) Embed(file *elf.File, linker string, words []string, instrument func(library *Embedded) error) error {
 	output := c.Line.Last("output", "a.out")
 	var unreadable error
@@ -63,7 +66,7 @@ func (c *Capture) Embed(file *elf.File, linker string, words []string, instrumen
 	}
 	records := formatRecords(append(c.kept, record{linkRecord, encoded})...)
 	if c.Line.Has("shared") && len(c.output.Modules) > 0 {
-		// `sanshift build` links it once more, for the inspecting variant.
+		// The instrumented library needs the records too, since `sanshift build` links it again for some variants.
 		joined, err := joinedSections(file, RecordSection)
 		if err != nil {
 			return err
@@ -76,7 +79,7 @@ func (c *Capture) Embed(file *elf.File, linker string, words []string, instrumen
 	return appendSection(output, RecordSection, 0, records)
 }
 
-// record is the link's recording, but for the linker's name.
+// record makes the recording, except for the linker's name.
 func (c *Capture) record(words []string) (*Recording, error) {
 	c.archives = map[string]*tracedArchive{}
 	args, named, err := c.args(words)
@@ -107,9 +110,9 @@ func (c *Capture) record(words []string) (*Recording, error) {
 	return recording, nil
 }
 
-// args puts the objects among the words. One that a word names takes that word's place.
-// Any other, such as a member, follows the object that was loaded before it. So no library
-// comes before an object that needs it.
+// args merges the loaded objects into the command line, and also returns the paths of those that it named. Such an
+// object takes the place of its word. Any other, such as an archive's member, follows the object that was loaded
+// before it. That way no library comes before an object that needs it.
 func (c *Capture) args(words []string) (args []Arg, named map[string]bool, err error) {
 	named, data, done := map[string]bool{}, c.Line.dataFiles(), 0
 	for _, file := range c.trace.loaded {
@@ -133,8 +136,8 @@ func (c *Capture) args(words []string) (args []Arg, named map[string]bool, err e
 	return append(args, WordArgs(words[done:]...)...), named, nil
 }
 
-// readPaths lists the files that were read, under each name that they go by. A linker may tidy
-// the paths that it reports.
+// readPaths lists the files that the linker read. A linker may report "a/../b" as "b", so a file is also listed under
+// each path by which the command line names it.
 func (c *Capture) readPaths(words []string) (paths []string) {
 	seen, tidy := map[string]bool{}, map[string]bool{}
 	add := func(path string) {
@@ -156,7 +159,7 @@ func (c *Capture) readPaths(words []string) (paths []string) {
 	return paths
 }
 
-// isSystem reports whether a file is one that every link on this machine finds again.
+// isSystem reports whether a file belongs to the system or the toolchain, so that a later link will find it again.
 func (c *Capture) isSystem(path string) bool {
 	sysroot := c.Line.Last("sysroot", "")
 	return files.IsSystemFolder(path) || isSanitizerRuntime(path) || (sysroot != "" && strings.HasPrefix(files.Absolute(path), files.Absolute(sysroot)+"/"))
@@ -170,7 +173,8 @@ func (c *Capture) file(path string) ([]*LinkedObject, error) {
 	return c.describe(LinkedObject{Name: path, System: c.isSystem(path)}, content)
 }
 
-// describe says what an object is to be made from. One without a shape gives an entry for each module.
+// describe says how to make an object again: from its bitcode if possible, and otherwise from a copy. An object with
+// bitcode but no fingerprint is taken to be unedited, and gives one entry for each of its modules.
 func (c *Capture) describe(o LinkedObject, content []byte) ([]*LinkedObject, error) {
 	file, err := elf.NewFile(bytes.NewReader(content))
 	if err == nil && file.Section(RecordSection) != nil {

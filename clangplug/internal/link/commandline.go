@@ -7,13 +7,14 @@ import (
 	"strings"
 )
 
-// option is a stretch of a linker's command line. Only those options have a name
-// that sanshift has to act on. All others pass through, word by word.
+// option is one option of a linker with its value, or one input. Only the options that sanshift acts on get a name.
+// All others are kept as single words without one, and so pass through unchanged.
 type option struct {
 	name, value string
 	args        []Arg
 }
 
+// CommandLine is a linker's parsed arguments. Its methods take options by their long names, without dashes.
 type CommandLine []option
 
 var (
@@ -28,6 +29,7 @@ var (
 	}
 )
 
+// ParseCommandLine groups the arguments into options. It loses none.
 func ParseCommandLine(args []Arg) (parsed CommandLine) {
 	for i := 0; i < len(args); i++ {
 		o, word := option{args: args[i : i+1]}, args[i].Word
@@ -50,10 +52,12 @@ func ParseCommandLine(args []Arg) (parsed CommandLine) {
 	return parsed
 }
 
+// Has reports whether any of the options is given.
 func (line CommandLine) Has(names ...string) bool {
 	return slices.ContainsFunc(line, func(o option) bool { return slices.Contains(names, o.name) })
 }
 
+// Values lists the values of an option, in order.
 func (line CommandLine) Values(name string) (values []string) {
 	for _, o := range line {
 		if o.name == name {
@@ -63,7 +67,7 @@ func (line CommandLine) Values(name string) (values []string) {
 	return values
 }
 
-// Last gives the value that counts.
+// Last is the value of an option's last occurrence, which is the one that the linker uses.
 func (line CommandLine) Last(name, otherwise string) string {
 	values := append([]string{otherwise}, line.Values(name)...)
 	return values[len(values)-1]
@@ -73,7 +77,7 @@ func (line CommandLine) without(names ...string) CommandLine {
 	return slices.DeleteFunc(slices.Clone(line), func(o option) bool { return slices.Contains(names, o.name) })
 }
 
-// words is the command line of options that hold no objects.
+// words undoes ParseCommandLine, for a line that holds only words.
 func (line CommandLine) words() (words []string) {
 	for _, o := range line {
 		for _, arg := range o.args {
@@ -83,7 +87,7 @@ func (line CommandLine) words() (words []string) {
 	return words
 }
 
-// dataFiles are the words that stand where the inputs' format is "binary".
+// dataFiles are the inputs that follow `--format binary`.
 func (line CommandLine) dataFiles() (paths []string) {
 	format := ""
 	for _, o := range line {

@@ -18,13 +18,13 @@ type SymbolEdit struct {
 	Visibility string `json:"visibility,omitempty"`
 }
 
-// The words are llvm-objcopy's.
+// The values of Bind and Visibility are parts of llvm-objcopy's flags.
 var (
 	bindWords       = map[elf.SymBind]string{elf.STB_LOCAL: "localize", elf.STB_GLOBAL: "globalize", elf.STB_WEAK: "weaken"}
 	visibilityWords = map[elf.SymVis]string{elf.STV_DEFAULT: "default", elf.STV_INTERNAL: "internal", elf.STV_HIDDEN: "hidden", elf.STV_PROTECTED: "protected"}
 )
 
-// addEdit adds what makes one symbol of the other, if that matters to a link.
+// addEdit appends the edit that turns the old symbol into the new one, unless a link could not tell them apart.
 func addEdit(edits []SymbolEdit, old, now symbolEntry) []SymbolEdit {
 	edit := SymbolEdit{Name: old.Name}
 	if now.Name != old.Name {
@@ -36,7 +36,8 @@ func addEdit(edits []SymbolEdit, old, now symbolEntry) []SymbolEdit {
 	if now.Visibility != old.Visibility && now.Bind != elf.STB_LOCAL {
 		edit.Visibility = visibilityWords[now.Visibility]
 	}
-	// The ordinary object has stubs of the sanitizer's functions, where a variant must reach the real ones.
+	// The ordinary object defines the sanitizer's functions as weak no-ops. A variant must reach the real ones, so
+	// edits to those are dropped.
 	isStub := IsRuntimeName(old.Name) && old.Bind == elf.STB_WEAK && old.Visibility == elf.STV_HIDDEN
 	if edit == (SymbolEdit{Name: old.Name}) || isStub || (old.Bind == elf.STB_LOCAL && now.Bind == elf.STB_LOCAL) {
 		return edits
@@ -49,8 +50,8 @@ func IsRuntimeName(name string) bool {
 	return slices.ContainsFunc([]string{"__asan_", "__lsan_", "__sanitizer_", "__afl_", "__sanshift_"}, func(start string) bool { return strings.HasPrefix(name, start) })
 }
 
-// editsByLocation compares the symbols of one object, whose content has not changed.
-// If no edits can make up the difference, it says what that is.
+// editsByLocation finds the edits to an object whose code and data are unchanged. If edits cannot explain the
+// difference, changed says why.
 func editsByLocation(old, now []symbolEntry) (edits []SymbolEdit, changed string) {
 	left := map[string][]symbolEntry{}
 	for _, symbol := range now {
@@ -88,8 +89,8 @@ func editsByLocation(old, now []symbolEntry) (edits []SymbolEdit, changed string
 	return edits, ""
 }
 
-// editsByName compares several objects with the one that another linker has made of them.
-// Places have moved there, so a new name cannot be told from new code.
+// editsByName finds the edits to an object that a plain `ld -r` has made of several pieces. Locations have moved
+// there, so symbols are matched by name, and a renamed one cannot be told from new code.
 func editsByName(pieces []fingerprint, now []symbolEntry) (edits []SymbolEdit, changed string) {
 	joined, sources := map[string]symbolEntry{}, map[string]bool{}
 	var names []string
@@ -135,7 +136,7 @@ func editsByName(pieces []fingerprint, now []symbolEntry) (edits []SymbolEdit, c
 
 const strongDefinition = 3
 
-// strength orders the symbols of one name as a linker does.
+// strength ranks the symbols of one name as a linker does: defined over undefined, and then strong over weak.
 func strength(s symbolEntry) (rank int) {
 	if !s.Undefined {
 		rank += 2
@@ -146,7 +147,8 @@ func strength(s symbolEntry) (rank int) {
 	return rank
 }
 
-// ObjcopyFlags make the edits, and the same to the symbols that ASan's pass derives from those.
+// ObjcopyFlags are llvm-objcopy's flags for the edits. They also edit the symbols that ASan's pass derives from each
+// name.
 func ObjcopyFlags(edits []SymbolEdit) (flags []string) {
 	for _, edit := range edits {
 		for _, prefix := range []string{"", "__odr_asan_gen_"} {
@@ -167,7 +169,7 @@ func ObjcopyFlags(edits []SymbolEdit) (flags []string) {
 	return flags
 }
 
-// ApplyEdits gives a copy of an object with the edits made, or the object itself if there are none.
+// ApplyEdits returns the path of an edited copy of an object, or the object's own if there are no edits.
 func ApplyEdits(ctx context.Context, llvm *toolchain.Toolchain, path string, edits []SymbolEdit, scratch string) (string, error) {
 	if len(edits) == 0 {
 		return path, nil

@@ -14,28 +14,30 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// Embedded is what an object, a program or a library carries.
+// Embedded is what the records of an object, a program or a library hold.
 type Embedded struct {
 	Modules []BitcodeModule
-	// Copies are the objects that are linked as they are, by their digests, and foreign lists them.
+	// Copies are the objects without usable bitcode, by digest. copied lists them in the order of their records.
 	Copies map[string][]byte
 	copied []LinkedObject
-	Link   *Recording
-	// Unchecked are the contents of the records of that kind.
+	// Link is nil for an object, and for what another compiler has linked.
+	Link *Recording
+	// Unchecked holds what [AddUnchecked] was given for each object of the link.
 	Unchecked [][]byte
 }
 
 // BitcodeModule is one translation unit.
 type BitcodeModule struct {
-	// Digest stands for the bitcode and the assembly.
+	// Digest covers the bitcode and Assembly.
 	Digest   string
 	Bitcode  []byte
-	llvm     int // of LLVM
+	llvm     int // the major release that compiled it
 	Assembly AssemblerInputs
-	Oracles  map[string][]byte
+	// Oracles are the objects that were compiled from the same source for UBSan and MSan, by the oracle's name.
+	Oracles map[string][]byte
 }
 
-// ReadEmbedded reads a file's records. Its errors call the file by the name, and its result is never nil.
+// ReadEmbedded reads a file's records. Its errors call the file by the given name. Its result is never nil.
 func ReadEmbedded(name string, file *elf.File) (*Embedded, error) {
 	e := &Embedded{Copies: map[string][]byte{}}
 	records, err := readRecords(file)
@@ -83,7 +85,8 @@ func (e *Embedded) digests() (digests []string) {
 	return digests
 }
 
-// allObjects lists all that is embedded, for want of a recording: the modules, the objects, and then the members.
+// allObjects lists all that is embedded, for when it is not known how that was linked: first the modules, then the
+// copied objects, then the copied members of archives.
 func (e *Embedded) allObjects(name, archive string) (objects []*LinkedObject) {
 	for _, m := range e.Modules {
 		objects = append(objects, &LinkedObject{Name: name, Archive: archive, Module: m.Digest})
@@ -98,7 +101,8 @@ func (e *Embedded) allObjects(name, archive string) (objects []*LinkedObject) {
 	return objects
 }
 
-// AssemblerInputs is what the assembly in a module's bitcode depends on, since that is only text.
+// AssemblerInputs is what a module's inline assembly depends on. Bitcode holds assembly as text, which gives the same
+// code only with the same flags and files.
 type AssemblerInputs struct {
 	// Flags are clang's.
 	Flags []string
@@ -106,7 +110,7 @@ type AssemblerInputs struct {
 	Files []files.NamedContent
 }
 
-// The flags that the wrapper has the pass keep, besides -I and -Wa.
+// Besides these two, [AssemblerInputs.Flags] may hold -I and -Xassembler.
 const (
 	IntelSyntax       = "-masm=intel"
 	ExternalAssembler = "-fno-integrated-as"
@@ -121,10 +125,11 @@ func (a *AssemblerInputs) add(r record) {
 	}
 }
 
+// IsEmpty reports whether the module compiles without special flags or files.
 func (a AssemblerInputs) IsEmpty() bool { return len(a.Flags) == 0 && len(a.Files) == 0 }
 
-// LLVMRelease is the one of LLVM that compiled all modules, or 0 if there are none.
-// A variant has one plugin and one stock runtime, and oracles' objects are compiled already.
+// LLVMRelease is the major release that compiled all modules, or 0 if there are none. Releases cannot be mixed: a
+// variant has one pass plugin and one sanitizer runtime, and the oracles' objects are compiled already.
 func (e *Embedded) LLVMRelease() (int, error) {
 	for _, m := range e.Modules {
 		if first := e.Modules[0]; m.llvm != first.llvm {

@@ -13,38 +13,42 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// fingerprintSection holds one line of JSON for each shape. Only `-r` args pass it on.
+// fingerprintSection holds one line of JSON for each fingerprint. It is marked SHF_EXCLUDE, so partial links keep it
+// and final links drop it.
 const (
 	fingerprintSection = ".sanshift.fingerprint"
 	shfExclude         = elf.SectionFlag(0x80000000)
 )
 
-// fingerprint is an object as it was when we made it. Tools such as objcopy change an
-// object and not its bitcode, and the shape shows what they did.
+// fingerprint describes an object as it was when sanshift-cc wrote it. Tools such as objcopy change an object's
+// machine code and symbols, but not its bitcode. Comparing the object with its fingerprint shows what they did.
 type fingerprint struct {
-	// Modules are the digests of all that it carries.
+	// Modules are the digests of the object's modules.
 	Modules []string `json:"modules"`
-	// Link is the `-r` step that made it, which has joined the Covers fingerprints before this one.
+	// Link is the partial link that made the object, if any. The output of such a link also inherits the fingerprints
+	// of its inputs, and Replaces says how many of the lines before this one those are.
 	Link     *Recording `json:"link,omitempty"`
 	Replaces int        `json:"replaces,omitempty"`
-	// Digest is the digest of its code and data.
+	// Digest is the object's ContentDigest.
 	Digest  string        `json:"digest"`
 	Symbols []symbolEntry `json:"symbols"`
 }
 
 type symbolEntry struct {
 	Name string `json:"n"`
-	// Location tells the symbol whatever its name: where it is defined, or else first used.
+	// Location identifies the symbol even if it is renamed. It is a hash of where the symbol is defined or, if it is
+	// undefined, of its first relocation.
 	Location   string      `json:"l"`
 	Undefined  bool        `json:"u,omitempty"`
 	Bind       elf.SymBind `json:"b,omitempty"`
 	Visibility elf.SymVis  `json:"v,omitempty"`
 }
 
-// sourceLocation is the location of the symbols that name source files.
+// sourceLocation is the Location of all STT_FILE symbols.
 const sourceLocation = "source"
 
-// AddFingerprint adds its shape to an object that carries bitcode. The recording is that of a `-r` step.
+// AddFingerprint adds its fingerprint to an object that has bitcode. The recording is nil, except after a partial
+// link.
 func AddFingerprint(path string, recording *Recording) error {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -56,7 +60,7 @@ func AddFingerprint(path string, recording *Recording) error {
 		return err
 	}
 	earlier, err := readFingerprints(file)
-	// Assembly that we wrote comes without one, so a shape means that the file is not new.
+	// A compile's output has no fingerprint yet. If this file has one, the compile did not write it.
 	if err != nil || (len(earlier) > 0 && recording == nil) {
 		return err
 	}
@@ -72,7 +76,7 @@ func AddFingerprint(path string, recording *Recording) error {
 	return appendSection(path, fingerprintSection, shfExclude, append(line, '\n'))
 }
 
-// readFingerprints gives more than one if another program than ours has joined objects.
+// readFingerprints gives more than one if a linker has joined objects without sanshift-cc, as in a plain `ld -r`.
 func readFingerprints(file *elf.File) (fingerprints []fingerprint, err error) {
 	text, err := joinedSections(file, fingerprintSection)
 	if err != nil {
@@ -88,8 +92,8 @@ func readFingerprints(file *elf.File) (fingerprints []fingerprint, err error) {
 	return fingerprints, nil
 }
 
-// ContentDigest is the digest of a file's code and data. It leaves out what stripping changes, and
-// the loader's tables, which an installation may edit.
+// ContentDigest is the digest of a file's code and data. It ignores what stripping changes, and the dynamic loader's
+// tables, which an install step may edit.
 func ContentDigest(file *elf.File) (string, error) {
 	var contents []string
 	for _, section := range file.Sections {
@@ -110,8 +114,8 @@ func ContentDigest(file *elf.File) (string, error) {
 	return files.Digest([]byte(strings.Join(contents, ""))), nil
 }
 
-// fingerprintOf gives the content and symbols that an object has now. Neither depends on
-// the numbers of sections and symbols, or on debug information, which stripping changes.
+// fingerprintOf describes an object as it is now. The result depends neither on the numbering of sections and symbols
+// nor on debug information, because stripping changes those.
 func fingerprintOf(file *elf.File) (f fingerprint, err error) {
 	if f.Digest, err = ContentDigest(file); err != nil {
 		return f, err
@@ -142,7 +146,7 @@ func fingerprintOf(file *elf.File) (f fingerprint, err error) {
 	return f, err
 }
 
-// firstUses gives a location that refers to each symbol, by the symbol's number.
+// firstUses describes the first relocation that refers to each symbol, by the symbol's index.
 func firstUses(file *elf.File, names []string) (map[uint32]string, error) {
 	uses := map[uint32]string{}
 	for _, section := range file.Sections {
@@ -162,8 +166,9 @@ func firstUses(file *elf.File, names []string) (map[uint32]string, error) {
 	return uses, nil
 }
 
-// originOf says how to make an object again from the bitcode that it carries, or that this cannot
-// be done. That is not known for an object without a shape.
+// originOf says how to make an object again from its bitcode, or in Changed why that cannot be done. Neither is known
+// unless fingerprints cover all its modules. They do not if the object was a temporary file of a compile-and-link
+// command, or if another tool assembled the output of `sanshift-cc -S`.
 func originOf(file *elf.File, embedded *Embedded) (origin LinkedObject, known bool, err error) {
 	fingerprints, err := readFingerprints(file)
 	var covered []string
@@ -197,7 +202,7 @@ func originOf(file *elf.File, embedded *Embedded) (origin LinkedObject, known bo
 	return origin, true, nil
 }
 
-// origin is the object before any edit.
+// origin says how to make the object as it was before any edit.
 func (f fingerprint) origin() LinkedObject {
 	switch {
 	case f.Link != nil:

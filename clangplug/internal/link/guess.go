@@ -13,10 +13,10 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// llvmLinker does the links for which the user has chosen none.
+// llvmLinker repeats the links that were not recorded.
 const llvmLinker = "ld.lld"
 
-// Guess stands in for the record of a link that another compiler has done with our objects. It is clang's default
+// Guess makes up a recording for a program that another compiler has linked from our objects. It is clang's default
 // link of all embedded objects with the shared libraries that the program needs. The origin is the program's folder.
 func Guess(ctx context.Context, llvm *toolchain.Toolchain, e *Embedded, file *elf.File, origin string) (*Recording, error) {
 	recording := &Recording{Linker: llvmLinker, Folder: files.Absolute(".")}
@@ -54,7 +54,7 @@ func Guess(ctx context.Context, llvm *toolchain.Toolchain, e *Embedded, file *el
 	return recording, nil
 }
 
-// ClangLinkLine asks clang for the words that it would give a linker, before and after the objects.
+// ClangLinkLine asks clang for the arguments that it would give a linker, before and after the objects.
 func ClangLinkLine(ctx context.Context, llvm *toolchain.Toolchain, cxx bool, flags ...string) (before, after []string, err error) {
 	const objects = "--objects-go-here"
 	compiler := "clang"

@@ -14,9 +14,9 @@ import (
 
 // tracedArchive is an archive that a link has taken members from.
 type tracedArchive struct {
-	// members are those not yet in the recording, by their base names, which need not differ.
+	// members are those not yet recorded, by base name. An archive may hold several of one name.
 	members map[string][]files.NamedContent
-	// remaining counts the members of each name that the linker has loaded.
+	// remaining counts the members of each name that the linker has loaded and that are not yet recorded.
 	remaining map[string]int
 }
 
@@ -51,9 +51,10 @@ func (c *Capture) member(path, name string) (objects []*LinkedObject, err error)
 	return objects, nil
 }
 
-// chooseAmongSameName picks the next of several members of one name, of which the linker has loaded
-// so many more. Those with bitcode are told by their index in the output. If not all of the others
-// were loaded, they go first, as lazy ones, for the next link to choose from.
+// chooseAmongSameName picks the member that a line of the trace means, when several have that name. The linker has
+// loaded so many of them that are not yet recorded. Members with bitcode can be told apart: they were loaded if their
+// module is in the output, and in that order. Members without cannot. If only some of those were loaded, all of them
+// are taken first and counted as lazy, and the repeated link chooses among them again.
 func chooseAmongSameName(members []files.NamedContent, loaded int, moduleIndex func(object []byte) (index int, ours bool)) (take, rest []files.NamedContent, lazy int) {
 	var linked, foreign []files.NamedContent
 	for _, member := range members {
@@ -75,7 +76,7 @@ func chooseAmongSameName(members []files.NamedContent, loaded int, moduleIndex f
 	return append(take, rest[:next]...), rest[next:], lazy
 }
 
-// moduleIndex tells where among the modules an object's first one is, or gives -1.
+// moduleIndex finds an object's first module among ours, or gives -1. It also reports whether the object has bitcode.
 func (c *Embedded) moduleIndex(object []byte) (index int, ours bool) {
 	file, err := elf.NewFile(bytes.NewReader(object))
 	if err != nil {
@@ -88,7 +89,8 @@ func (c *Embedded) moduleIndex(object []byte) (index int, ours bool) {
 	return slices.IndexFunc(c.Modules, func(m BitcodeModule) bool { return m.Digest == embedded.Modules[0].Digest }), true
 }
 
-// archive gives nil for one whose members are left to each link.
+// archive reads an archive once. It gives nil if the members are not to be recorded: for the omitted archive, and for
+// a system archive in which no member has records.
 func (c *Capture) archive(path string) (*tracedArchive, error) {
 	if archive, seen := c.archives[path]; seen || path == c.Omitted {
 		return archive, nil

@@ -7,27 +7,26 @@ import (
 	"slices"
 )
 
-// Recording is a link, kept so that it can be done again with other code in the
-// objects: the linker's whole command line, and the files that the linker said it read.
-// Paths are as the linker spelled them.
+// Recording is a recorded link: the linker's whole command line, and the files that the linker said it read. That is
+// enough to repeat it with other code in the objects. Paths are as the linker printed them.
 type Recording struct {
 	Linker string `json:"linker"`
 	// Folder is the one that the linker ran in.
 	Folder string `json:"folder"`
 	Args   []Arg  `json:"args"`
-	// Files are scripts, lists and data.
+	// Files are copies of linker scripts, symbol lists and data files.
 	Files []savedFile `json:"files,omitempty"`
-	// Emptied are the archives and objects that the command line still leads to,
-	// though all that was taken from them is among the args.
+	// Emptied are archives and objects that the command line still leads to, as by -l or a script. All that the
+	// linker took from them is among Args already, so a repeated link finds empty archives at these paths.
 	Emptied []string `json:"emptied,omitempty"`
-	// Libraries are the shared ones that are not the system's. They stay where they are.
+	// Libraries are the shared libraries that are not the system's. They are not copied.
 	Libraries []string `json:"libraries,omitempty"`
-	// Digest is the digest of the code and data that the link gave.
+	// Digest is the output's [ContentDigest], which shows whether it was patched later.
 	Digest string `json:"digest,omitempty"`
 }
 
-// Arg is an object or any other word of the command line. The objects are in the
-// order in which the linker loaded them, which is that of their constructors.
+// Arg is either an object or any other word of a command line. Objects stand in the order in which the linker loaded
+// them, because that decides the order of their constructors.
 type Arg struct {
 	Word   string        `json:"word,omitempty"`
 	Object *LinkedObject `json:"object,omitempty"`
@@ -36,31 +35,32 @@ type Arg struct {
 type savedFile struct {
 	Path    string `json:"path"`
 	Content []byte `json:"content"`
-	// Data is set for an input of the format "binary", whose path makes its symbols.
+	// Data is set for an input of `--format binary`. The linker derives symbol names from such a file's path.
 	Data bool `json:"data,omitempty"`
 }
 
-// LinkedObject is made from one of Module, Link and Content.
+// LinkedObject is an object that a link has loaded, and says how to make it again. Exactly one of Module, Link and
+// Copy is set.
 type LinkedObject struct {
 	Name    string `json:"name,omitempty"`
 	Archive string `json:"archive,omitempty"`
-	// Module is the digest of a module.
+	// Module is the digest of the bitcode to compile.
 	Module string `json:"module,omitempty"`
-	// Link is the `-r` step that made the object.
+	// Link is the partial link (-r) to repeat.
 	Link *Recording `json:"link,omitempty"`
-	// Edits were made to its symbols since.
+	// Edits are what objcopy has done to its symbols since it was made.
 	Edits []SymbolEdit `json:"edits,omitempty"`
-	// Copy is the digest of an object that is linked as it is, and so unchecked.
+	// Copy is a key of [Embedded.Copies]. Such an object is linked as it is, and so has no checks.
 	Copy string `json:"copy,omitempty"`
-	// Changed says why an object's own bitcode no longer stands for it.
+	// Changed says why the object was copied although it has bitcode.
 	Changed string `json:"changed,omitempty"`
-	// System is set for a start file.
+	// System is set for a start file, such as crt1.o.
 	System bool `json:"system,omitempty"`
-	// Lazy is set for a member that is to be linked only if needed.
+	// Lazy is set for an archive's member that the linker is to take only if it needs it.
 	Lazy bool `json:"lazy,omitempty"`
 }
 
-// Title is how messages call the object.
+// Title is the object's name in messages, such as "libz.a(crc32.o)".
 func (o *LinkedObject) Title() string {
 	if o.Archive == "" {
 		return o.Name
@@ -68,6 +68,7 @@ func (o *LinkedObject) Title() string {
 	return filepath.Base(o.Archive) + "(" + filepath.Base(o.Name) + ")"
 }
 
+// WordArgs makes an Arg of each word.
 func WordArgs(words ...string) (args []Arg) {
 	for _, word := range words {
 		args = append(args, Arg{Word: word})
@@ -82,7 +83,7 @@ func objectArgs(objects ...*LinkedObject) (args []Arg) {
 	return args
 }
 
-// Objects visits the recording's objects, and those that went into them.
+// Objects visits the link's objects, including those inside partial links.
 func (r *Recording) Objects() iter.Seq[*LinkedObject] {
 	return func(yield func(*LinkedObject) bool) { r.visit(yield) }
 }
@@ -96,7 +97,7 @@ func (r *Recording) visit(yield func(*LinkedObject) bool) bool {
 	return true
 }
 
-// Absolute finds a path from the linker's folder.
+// Absolute resolves a path against the linker's working folder.
 func (r *Recording) Absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -104,7 +105,7 @@ func (r *Recording) Absolute(path string) string {
 	return filepath.Join(r.Folder, path)
 }
 
-// LibrariesWithoutSoname are those without a soname.
+// LibrariesWithoutSoname lists those that a program would need by the path on its command line.
 func (r *Recording) LibrariesWithoutSoname() []string {
 	return slices.DeleteFunc(slices.Clone(r.Libraries), func(path string) bool {
 		file, err := elf.Open(r.Absolute(path))

@@ -1,3 +1,8 @@
+// Package link records a link, and repeats it later with other code in the objects. It owns the formats of all that
+// sanshift-cc embeds in objects, programs and libraries.
+//
+// [Capture] runs the real linker and embeds a [Recording] in the output. [ReadEmbedded] reads that back together with
+// the bitcode, and [Relinker] repeats it. The README of clangplug tells the whole story.
 package link
 
 import (
@@ -9,9 +14,8 @@ import (
 	"strconv"
 )
 
-// The linker joins this section of every object, so a program carries the
-// records of exactly what went into it. A record is a line "sanshift2 KIND SIZE"
-// and that many bytes.
+// The linker concatenates this section of all objects, so a program holds the records of exactly what went into it. A
+// record is the line "sanshift2 KIND SIZE", followed by SIZE bytes.
 const (
 	RecordSection = ".sanshift"
 	// recordMagic ends in the format's version. Raise that, here and in pass/embed.cpp, whenever what was compiled
@@ -19,16 +23,17 @@ const (
 	recordMagic = "sanshift2"
 )
 
-// The kinds of record. An oracle's object follows its bitcode, under the oracle's name.
+// The kinds of record. Each oracle's name is a kind too: the last module, compiled for that oracle.
 const (
 	bitcodeRecord   = "bitcode"
-	llvmRecord      = "llvm"      // the major release that compiled the last bitcode
-	assemblerRecord = "assembler" // the flags for the assembly in the last bitcode, one to a line
-	includedRecord  = "included"  // a file that this assembly reads: its path, a zero and its content
-	objectRecord    = "object"    // an object that is linked as it is
-	memberRecord    = "member"    // the same, but only if needed
-	linkRecord      = "link"      // a linkPlan, as JSON
-	// A foreign object takes this into a variant, which thus tells the members that were linked. It is a bundle.Part, as JSON.
+	llvmRecord      = "llvm"      // the major release of LLVM that compiled the last module
+	assemblerRecord = "assembler" // the flags for the last module's assembly, one to a line
+	includedRecord  = "included"  // a file that this assembly reads: its path, a zero byte and its content
+	objectRecord    = "object"    // the copy of an object that has no usable bitcode
+	memberRecord    = "member"    // the same, for a LinkedObject that is Lazy
+	linkRecord      = "link"      // a Recording, as JSON
+	// A bundle.Part as JSON. The builder adds one to each unchecked object before it links a variant, so the variant
+	// lists exactly the unchecked objects that the linker took.
 	uncheckedRecord = "unchecked"
 )
 
@@ -94,7 +99,7 @@ func checkVersion(path string) error {
 	return nil
 }
 
-// AddUnchecked adds a record of that kind to an object.
+// AddUnchecked adds a record to an object, which shows in [Embedded.Unchecked] of whatever the object is linked into.
 func AddUnchecked(path string, content []byte) error {
 	return appendSection(path, RecordSection, 0, formatRecords(record{uncheckedRecord, content}))
 }

@@ -16,26 +16,28 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// Relinker does a recording's link again, with the same linker and in a mirror of the files that it read.
+// Relinker repeats a recorded link with other code in its objects. It runs the same linker, in a fake root that holds
+// the files which the first link read.
 type Relinker struct {
 	LLVM     *toolchain.Toolchain
 	Embedded *Embedded
-	// Compiled is the object of each module, by its digest.
+	// Compiled is the path of each module's new object, by the module's digest.
 	Compiled map[string]string
 	Scratch  string
 	// MarkUnchecked is called with the copy of each object that has no bitcode and is not a start file.
 	MarkUnchecked func(path string, o *LinkedObject) error
-	// adapt, if set, may give another object in the place of each that the outermost link takes.
+	// Substitute, if set, sees each object of the final link, and returns the path to link in its place.
 	Substitute func(ctx context.Context, o *LinkedObject, path string) (string, error)
 }
 
-// Invocation is a recording's options, as they are to be now, with words of ours around them.
+// Invocation is the command line of a repeated link: the recorded one, changed as need be, between arguments of ours.
 type Invocation struct {
 	Before []string
 	Line   CommandLine
 	After  []string
 }
 
+// Run links out.
 func (r Relinker) Run(ctx context.Context, recording *Recording, command Invocation, out string) (err error) {
 	linker, err := FindLinker(r.LLVM, recording.Linker)
 	if err != nil {
@@ -58,7 +60,7 @@ func (r Relinker) Run(ctx context.Context, recording *Recording, command Invocat
 	return err
 }
 
-// FindLinker prefers LLVM's own program of that name.
+// FindLinker looks in LLVM's own folder first, and then on the PATH.
 func FindLinker(llvm *toolchain.Toolchain, name string) (string, error) {
 	for _, candidate := range []string{llvm.Tool(name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
@@ -68,17 +70,18 @@ func FindLinker(llvm *toolchain.Toolchain, name string) (string, error) {
 	return "", fmt.Errorf("cannot find the linker %s: install it, or link the program with another", name)
 }
 
-// staging lays out the files of one link.
+// staging fills the fake root for one link.
 type staging struct {
 	Relinker
 	link *Recording
 	root *files.FakeRoot
-	// asArchives is set if the link may tell objects by the archives that they came from.
+	// asArchives is set if a script or --exclude-libs may refer to objects by their archive. Members are then packed
+	// into an archive of the old name again.
 	asArchives bool
 	folders    int
 }
 
-// words lays out all files, and gives the command line that finds them.
+// words puts all files in place, and returns the command line that finds them.
 func (s *staging) words(ctx context.Context, line CommandLine) (words []string, err error) {
 	s.asArchives = line.Has("exclude-libs") || len(s.link.Files) > 0
 	moved, aliases := s.movedFiles()
@@ -104,8 +107,9 @@ func (s *staging) words(ctx context.Context, line CommandLine) (words []string, 
 	return slices.Concat(words, aliases, s.lastFolders()), s.placeOtherFiles(moved)
 }
 
-// movedFiles gives the new place of each file that is named by an absolute path. The symbols of
-// a data file are made of its path, so it moves only if it has changed, and then needs aliases.
+// movedFiles returns a replacer that redirects absolute paths into the fake root. The symbols of a data file are
+// derived from its path. So a data file is redirected only if the original has changed, and aliases then restore the
+// old symbols.
 func (s *staging) movedFiles() (moved *strings.Replacer, aliases []string) {
 	paths := slices.Clone(s.link.Emptied)
 	for _, file := range s.link.Files {
@@ -136,7 +140,7 @@ func dataSymbol(path, end string) string {
 	return "_binary_" + notInSymbols.ReplaceAllStringFunc(path, func(c string) string { return strings.Repeat("_", len(c)) }) + "_" + end
 }
 
-// placeOtherFiles lays out all that is no object.
+// placeOtherFiles puts scripts, data, empty archives and shared libraries in place.
 func (s *staging) placeOtherFiles(moved *strings.Replacer) (err error) {
 	for _, file := range s.link.Files {
 		if !file.Data {
@@ -156,7 +160,7 @@ func (s *staging) placeOtherFiles(moved *strings.Replacer) (err error) {
 	return err
 }
 
-// searchFolder stands for one -L.
+// searchFolder redirects one -L into the fake root. A system folder is searched in its real place too.
 func (s *staging) searchFolder(folder string) []string {
 	if strings.HasPrefix(folder, "=") { // below the sysroot
 		return []string{"-L" + folder}
@@ -168,7 +172,8 @@ func (s *staging) searchFolder(folder string) []string {
 	return words
 }
 
-// lastFolders serve the files that the linker found without a -L, and the libraries that other libraries need.
+// lastFolders adds search folders for the files that the first link found without a -L, and for the libraries that
+// other libraries need.
 func (s *staging) lastFolders() (words []string) {
 	add := func(word string) {
 		if !slices.Contains(words, word) {
@@ -187,7 +192,7 @@ func (s *staging) lastFolders() (words []string) {
 	return words
 }
 
-// sameArchive gives the first option's object, with those after it that go into one archive with it.
+// sameArchive returns the line's first object, with those after it that belong in the same archive.
 func (s *staging) sameArchive(line CommandLine) []*LinkedObject {
 	first := line[0].args[0].Object
 	together := []*LinkedObject{first}
@@ -203,7 +208,7 @@ func (s *staging) sameArchive(line CommandLine) []*LinkedObject {
 
 func (s *staging) inArchive(o *LinkedObject) bool { return o.Lazy || (s.asArchives && o.Archive != "") }
 
-// placeObjects lays out one object, or an archive of several.
+// placeObjects puts one object in place, or an archive of several, and returns the arguments that link it.
 func (s *staging) placeObjects(ctx context.Context, together []*LinkedObject) (words []string, err error) {
 	for _, o := range together {
 		path, err := s.rebuild(ctx, o)
@@ -238,7 +243,7 @@ func (s *staging) placeObjects(ctx context.Context, together []*LinkedObject) (w
 	return []string{"--push-state", state, archive, "--pop-state"}, s.LLVM.Run(ctx, "llvm-ar", append([]string{"qcs", archive}, words...)...)
 }
 
-// restoreName gives an object its old name, by which a script may place its sections.
+// restoreName links an object under its old name, since a linker script may select sections by file name.
 func (s *staging) restoreName(o *LinkedObject, path string) (string, error) {
 	isFree := o.Archive == "" && !o.Lazy && o.Name != "" && !filepath.IsAbs(o.Name) && !slices.Contains(s.link.Emptied, o.Name)
 	if isFree && s.root.Symlink(o.Name, path) == nil {
@@ -248,7 +253,7 @@ func (s *staging) restoreName(o *LinkedObject, path string) (string, error) {
 	return s.root.Path(name), s.root.Symlink(name, path)
 }
 
-// uniquePath is a path with the same base name, and that nothing else has.
+// uniquePath is a new path in the fake root with the same base name.
 func (s *staging) uniquePath(name string) string {
 	if s.folders++; name == "" {
 		name = "unnamed"
@@ -256,7 +261,7 @@ func (s *staging) uniquePath(name string) string {
 	return fmt.Sprintf("/.sanshift/%d/%s", s.folders, filepath.Base(name))
 }
 
-// rebuild gives the file that takes an object's place.
+// rebuild makes the file that takes an object's place, and returns its path.
 func (r Relinker) rebuild(ctx context.Context, o *LinkedObject) (path string, err error) {
 	switch {
 	case o.Module != "":
@@ -276,14 +281,15 @@ func (r Relinker) rebuild(ctx context.Context, o *LinkedObject) (path string, er
 	return ApplyEdits(ctx, r.LLVM, path, o.Edits, r.Scratch)
 }
 
-// repeatPartialLink does a `-r` step.
+// repeatPartialLink returns the path of the new output of a -r link.
 func (r Relinker) repeatPartialLink(ctx context.Context, recording *Recording) (string, error) {
 	out, err := files.WriteTemp(r.Scratch, "*.o", nil)
 	if err != nil {
 		return "", err
 	}
 	command := Invocation{Line: ParseCommandLine(recording.Args).WithSymbols()}
-	// Joining some of their pieces early would put the counters and their notes out of step. gold lacks the option.
+	// Without --unique, this link would merge some sections of edge counters early, and their order would no longer
+	// match that of their line notes. gold lacks the option.
 	if !strings.Contains(filepath.Base(recording.Linker), "gold") {
 		command.After = []string{"--unique"}
 	}

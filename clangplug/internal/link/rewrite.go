@@ -8,7 +8,8 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// withoutOutputs leaves out what would write over the first link's files, or fail for a warning of ours.
+// withoutOutputs drops the options that would overwrite the first link's files, and --fatal-warnings, because our
+// additions may cause warnings.
 func (line CommandLine) withoutOutputs() CommandLine {
 	return line.without("output", "Map", "dependency-file", "why-extract", "out-implib", "fatal-warnings")
 }
@@ -21,16 +22,16 @@ func (line CommandLine) WithSymbols() CommandLine {
 // HidesSymbols reports whether the link would keep the runtime's functions from the shared libraries.
 func (line CommandLine) HidesSymbols() bool { return line.Has("version-script", "exclude-libs") }
 
-// sharedRuntimes gives the library to link for each that a variant needs in its shared
-// form, because the runtime stands in front of its functions.
+// sharedRuntimes maps each library that a variant must link dynamically to its shared form. Our runtime intercepts
+// functions of these, which works only across a shared library's border.
 var sharedRuntimes = map[string]string{
 	"c": "c", "m": "m", "pthread": "pthread", "dl": "dl", "rt": "rt", "util": "util", "resolv": "resolv",
 	"stdc++": "stdc++", "atomic": "atomic", "gcc_eh": "gcc_s",
 }
 
-// ForVariant gives a program's link the form that every variant has: at a fixed
-// address, with its symbols, and with the shared C and C++ libraries. If the link
-// hides symbols, it now exports none unasked.
+// ForVariant changes a program's link into a variant's: no PIE, no stripping, and shared C and C++ libraries. The
+// origin is the program's folder. If the link [CommandLine.HidesSymbols], the result exports nothing, and the caller
+// must list the exports.
 func (line CommandLine) ForVariant(origin string) (changed CommandLine) {
 	if line.HidesSymbols() {
 		line = line.without("version-script", "exclude-libs", "export-dynamic")
@@ -67,18 +68,19 @@ func (o option) systemLibrary() string {
 	return strings.TrimSuffix(strings.TrimPrefix(file, "lib"), ".a")
 }
 
-// UsesCXX reports whether a C++ library is linked.
+// UsesCXX reports whether libstdc++ or libc++ is linked.
 func (line CommandLine) UsesCXX() bool {
 	return slices.ContainsFunc(line, func(o option) bool { return strings.Contains(o.systemLibrary(), "c++") })
 }
 
-// isSanitizerRuntime knows the files of ASan's that clang may put on a link line.
+// isSanitizerRuntime recognises the parts of ASan's runtime that clang may put on a link line.
 func isSanitizerRuntime(path string) bool {
 	return strings.HasPrefix(filepath.Base(path), "libclang_rt.asan")
 }
 
-// WithLibrariesByName drops the folders of these libraries, which have no sonames. The loader
-// then looks for each by its name, and finds a bundle's copy. A -l could lead to the system's.
+// WithLibrariesByName replaces the paths of these libraries by their base names. The linker writes the path of a
+// library without a soname into the output, and the loader would then never find the bundle's copy. A -l would not
+// do, since it could lead to a system library of that name.
 func (line CommandLine) WithLibrariesByName(libraries []string) CommandLine {
 	line = slices.Clone(line)
 	for i, o := range line {

@@ -10,9 +10,8 @@ import (
 	"os"
 )
 
-// appendSection adds a section that is not loaded to an ELF file of any kind.
-// All that is there stays in its place: the content, the sections' names and
-// their table are written anew at the file's end.
+// appendSection adds a section that is not loaded to an ELF file of any type. Nothing in the file moves: the content,
+// the section names and the section table are written at its end.
 func appendSection(path, name string, flags elf.SectionFlag, content []byte) (err error) {
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
@@ -69,7 +68,7 @@ func namesIndex(header elf.Header64, sections []elf.Section64) int {
 	return int(header.Shstrndx)
 }
 
-// joinedSections is the content of all sections of that name.
+// joinedSections concatenates all sections of that name.
 func joinedSections(file *elf.File, name string) (all []byte, err error) {
 	for _, section := range file.Sections {
 		if section.Name == name {

@@ -27,15 +27,15 @@ type linkTrace struct {
 // loadedFile is a file, or a member of it.
 type loadedFile struct{ path, member string }
 
-// traceLink runs the linker as the user meant it to run, and has it tell what it read.
+// traceLink runs the linker with the user's arguments, and has it list the files that it read.
 func traceLink(ctx context.Context, linker string, words []string, scratch string) (linkTrace, error) {
 	// GNU ld names an archive's members only when asked twice.
-	asking, given := []string{"--trace", "--trace"}, ParseCommandLine(WordArgs(words...))
+	tracing, given := []string{"--trace", "--trace"}, ParseCommandLine(WordArgs(words...))
 	dependencies := given.Last("dependency-file", filepath.Join(scratch, "dependencies"))
 	if !given.Has("dependency-file") {
-		asking = append(asking, "--dependency-file="+dependencies)
+		tracing = append(tracing, "--dependency-file="+dependencies)
 	}
-	cmd, err := files.Command(ctx, scratch, linker, slices.Concat(asking, words), nil)
+	cmd, err := files.Command(ctx, scratch, linker, slices.Concat(tracing, words), nil)
 	if err != nil {
 		return linkTrace{}, err
 	}
@@ -74,7 +74,7 @@ func traceLink(ctx context.Context, linker string, words []string, scratch strin
 // moldPrefix begins the lines of mold's trace, which names every member of an archive, linked or not.
 const moldPrefix = "trace: "
 
-// linkedByMold links once more, for the sake of a map.
+// linkedByMold links again to get a link map, and keeps only the members that show in it.
 func linkedByMold(ctx context.Context, linker string, given CommandLine, traced []loadedFile, scratch string) ([]loadedFile, error) {
 	path := filepath.Join(scratch, "map")
 	words, err := files.ViaResponseFile(scratch, append(given.withoutOutputs().words(), "-Map="+path, "-o", path+".out"))
@@ -88,8 +88,8 @@ func linkedByMold(ctx context.Context, linker string, given CommandLine, traced 
 	return inMap(traced, string(text)), err
 }
 
-// inMap drops the members that have no section in a map, whose lines end in "ARCHIVE(MEMBER):(SECTION)".
-// Of several members with one name, as many stay as are seen to have the same section.
+// inMap drops the members that have no section in a link map, whose lines end in "ARCHIVE(MEMBER):(SECTION)". If
+// several members share a name, the number that stays is how often one section of that name repeats.
 func inMap(traced []loadedFile, text string) []loadedFile {
 	sections, members := map[string]int{}, map[string]int{}
 	for _, match := range mapLine.FindAllStringSubmatch(text, -1) {
@@ -135,8 +135,8 @@ func parseTraceLine(line string, exists func(path string) bool) (loadedFile, boo
 	return loadedFile{}, false
 }
 
-// parseDependencies reads a rule for make, after which each file has an empty rule of
-// its own. Only some linkers escape the names. A name that is no file's is located at "".
+// parseDependencies reads a linker's dependency file, in which each input has an empty rule of its own. Only some
+// linkers escape the names, so both readings are tried. locate gives a name's path, or "" if there is no such file.
 func parseDependencies(text string, locate func(name string) string) (paths []string) {
 	unescape := strings.NewReplacer(`\ `, " ", `\#`, "#", "$$", "$", `\\`, `\`)
 	for line := range strings.Lines(text) {

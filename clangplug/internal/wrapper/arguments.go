@@ -10,7 +10,7 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// command is a compiler's command line, less what sanshift takes over.
+// command is a compiler's parsed command line. args lacks the flags that sanshift handles itself.
 type command struct {
 	args    []string
 	sources []int // the indices in args of C and C++ sources
@@ -23,11 +23,11 @@ type command struct {
 	recovers  bool
 	// afterReturn is the last value of -fsanitize-address-use-after-return.
 	afterReturn string
-	// unchecked is set if the last word on ASan is to do without. The file then keeps its coverage.
+	// unchecked is set if the last flag about ASan turns it off. The file still gets coverage.
 	unchecked bool
 	harness   bool // the program is a LLVMFuzzerTestOneInput harness
 	linker    string
-	oracles   map[string][]string // the sanitizer flags for each
+	oracles   map[string][]string // the -fsanitize flags for each oracle, by its name
 }
 
 // takesValue lists the options whose value is the next argument.
@@ -111,7 +111,7 @@ func isSource(arg, language string) bool {
 	return language == "c" || language == "c++" || strings.HasSuffix(language, "cpp-output")
 }
 
-// interpret takes in one argument, and reports whether clang is to see it too.
+// interpret notes what one argument asks for, and reports whether clang is to get it too.
 func (c *command) interpret(arg string) (keep bool, err error) {
 	name, value, _ := strings.Cut(arg, "=")
 	switch {
@@ -155,7 +155,7 @@ func (c *command) interpret(arg string) (keep bool, err error) {
 	return true, nil
 }
 
-// addSanitizers turns the user's own sanitizers into oracles.
+// addSanitizers handles -fsanitize=LIST. UBSan's and MSan's checks become oracles.
 func (c *command) addSanitizers(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
 		switch name {
@@ -174,7 +174,7 @@ func (c *command) addSanitizers(list string) error {
 	return nil
 }
 
-// dropSanitizers takes back what earlier flags have asked for. As in clang, a later flag may ask again.
+// dropSanitizers handles -fno-sanitize=LIST. As in clang, it undoes earlier flags, and a later flag may undo it.
 func (c *command) dropSanitizers(list string) {
 	for name := range strings.SplitSeq(list, ",") {
 		switch oracle := oracleFor(name); {

@@ -7,8 +7,8 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/link"
 )
 
-// assemblerSettings picks out of a compiler's arguments the folders that an assembler
-// searches, and the flags that make it read the same text in another way.
+// assemblerSettings picks out of a compiler's arguments the folders in which the assembler looks for included files,
+// and the flags that change how it reads assembly.
 func assemblerSettings(args []string) (folders, flags []string) {
 	var own, compilers []string
 	intel, external := false, false
@@ -51,7 +51,7 @@ func assemblerSettings(args []string) (folders, flags []string) {
 			flags = append(flags, "-Xassembler", own[i])
 		}
 	}
-	// clang hands its own folders to another assembler first, and to its own last.
+	// An external assembler searches the compiler's folders first, and the integrated one searches them last.
 	if external {
 		return append(compilers, folders...), flags
 	}

@@ -1,3 +1,5 @@
+// Package wrapper is sanshift-cc and sanshift-c++. One command may run it twice: first as the compiler, which runs
+// clang with the pass plugin, and then as clang's linker, which runs the real one and records the link.
 package wrapper
 
 import (
@@ -19,14 +21,15 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// clang runs the wrapper again as its linker, and these variables say so.
+// The wrapper passes these variables to itself through clang. The first names the real linker, and tells the wrapper
+// that it runs as the linker. The second is set if the program needs the main function of a harness.
 const (
 	linkerVariable  = "SANSHIFT_PASS_LINKER"
 	harnessVariable = "SANSHIFT_PASS_DRIVER"
 )
 
-// frontEndFlags compile as for ASan. The plugin then keeps ASan's pass from
-// finding anything to do.
+// frontEndFlags make clang emit the IR that it would for ASan. The plugin embeds that IR, and then removes the
+// attributes that ASan's pass looks for, so the object itself gets no checks.
 var frontEndFlags = []string{
 	"-fsanitize=address", "-fno-sanitize-link-runtime", "-mllvm", "-asan-constructor-kind=none", "-mllvm", "-asan-globals=0",
 }
@@ -51,10 +54,7 @@ func callMacro(macro, result, symbol, parameter, argument string) string {
 	return fmt.Sprintf(`-D%s=(__extension__({ %s %s_(%s) __asm__("%s"); %s_(%s); }))`, macro, result, symbol, parameter, symbol, symbol, argument)
 }
 
-// Compile is the whole of sanshift-cc, whose compiler is "clang", and of
-// sanshift-c++, whose compiler is "clang++". It must be called from the main
-// function of a program of its own, which clang runs again as its linker. It
-// returns the exit status, or never, having become clang.
+// Main is clangplug.Compile, which describes it.
 func Main(compiler string, args []string) int {
 	ctx := context.Background()
 	var err error
@@ -63,7 +63,7 @@ func Main(compiler string, args []string) int {
 	} else {
 		err = compile(ctx, compiler, args)
 	}
-	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // only an unwrapped one has had its say
+	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
 		return max(failed.ExitCode(), 1)
 	}
 	if err != nil {
@@ -92,7 +92,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	}
 	common := slices.Clone(aflMacros)
 	if !c.debugInfo {
-		// The second flag adds each function's first line, from which a bug's id counts.
+		// The second flag adds each function's first line. A bug's id counts lines from there.
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags)
@@ -136,7 +136,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 		stdin, oracleFailure = c.compileOracles(ctx, clang, plugin, withoutUnusedWarnings(common), scratch)
 		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+c.oracleNames())
 	}
-	// An error in the source is best told by the ordinary compile.
+	// This runs even if an oracle's compile has failed, because it reports an error in the source more clearly.
 	cmd, err := files.Command(ctx, scratch, clang, full, env)
 	if err != nil {
 		return err
@@ -155,8 +155,8 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	return oracleFailure
 }
 
-// selfAsLinker gives the wrapper a linker's name. CMake learns the system's folders of libraries
-// from the line of `clang -v` that has such a name.
+// selfAsLinker returns a symlink to the wrapper whose name ends in "-ld". CMake finds the system's library folders in
+// the output of `clang -v`, and only on a line that has a linker's name.
 func selfAsLinker(llvm *toolchain.Toolchain) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -165,11 +165,12 @@ func selfAsLinker(llvm *toolchain.Toolchain) (string, error) {
 	return llvm.Cached("linkers/"+files.Digest([]byte(self))+"-ld", func(out string) error { return os.Symlink(self, out) })
 }
 
-// withoutUnusedWarnings keeps clang from warning of flags that a command has no use for.
+// withoutUnusedWarnings keeps clang from warning if a command has no use for one of our flags.
 func withoutUnusedWarnings(flags []string) []string {
 	return slices.Concat([]string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"})
 }
 
+// execInto replaces this process by the program, and so returns only an error.
 func execInto(program string, args, env []string) error {
 	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...)))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-// applyEnvironment reads the user's variables, and returns those for the plugin
-// and for our turn as the linker.
+// applyEnvironment reads the user's variables. It returns the variables to set for the plugin, and for the wrapper
+// when it runs as the linker.
 func (c *command) applyEnvironment() ([]string, error) {
 	folders, flags := assemblerSettings(c.args)
 	env := []string{

@@ -15,8 +15,8 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-// linkAndRecord stands between clang and the linker. There the command line is plain, and
-// the objects of a compile-and-link still exist. It adds the link's plan to the output.
+// linkAndRecord is the wrapper as clang's linker. Only here are the linker's real arguments known, and the temporary
+// objects of a compile-and-link command still exist.
 func linkAndRecord(ctx context.Context, linkerName string, words []string) error {
 	b, err := builder.New()
 	if err != nil {
@@ -65,13 +65,13 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 		err = bundleInPlace(ctx, output)
 	}
 	if err != nil {
-		// A file without its plan or its checks must not pass for a finished one.
+		// If the file stayed, the next `make` would take it for finished.
 		return errors.Join(fmt.Errorf("cannot complete %s: %w", output, err), os.Remove(output))
 	}
 	return nil
 }
 
-// bundleInPlace ends a link that has asked for a fuzzing engine, if the user has named one.
+// bundleInPlace replaces a harness by its bundle, if SANSHIFT_ENGINE is set.
 func bundleInPlace(ctx context.Context, output string) error {
 	engine, err := config.LinkedEngine()
 	if engine == "" || os.Getenv(harnessVariable) == "" {
@@ -81,7 +81,7 @@ func bundleInPlace(ctx context.Context, output string) error {
 	if err != nil {
 		return err
 	}
-	// One from the PATH might be of another release than the runtime.
+	// A sanshift from the PATH might be of another version than this wrapper's runtime.
 	parent := filepath.Join(filepath.Dir(self), "sanshift")
 	if !files.IsFile(parent) {
 		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.EngineVariable, parent)

@@ -39,7 +39,7 @@ func readCoverageList(variable, path string) (string, error) {
 			return "", fmt.Errorf("%s:%d: %q is of no known kind: begin the line with src: or fun:", path, number, line) //nolint:staticcheck // the colon is part of the cure
 		}
 	}
-	// clang's own lists pair the entries that matter with one that matches all.
+	// A list in clang's format pairs its real entries with "src:*" or "fun:*", which here would match everything.
 	if len(entries) > 1 {
 		entries = withoutCatchAll(entries)
 	}

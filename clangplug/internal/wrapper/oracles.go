@@ -55,7 +55,7 @@ func oracleFor(check string) *traits.Variant {
 		oracleWhere(func(s *traits.Sanitizer) bool { return s.TakesOtherChecks }))
 }
 
-// oracleArgs is the command's compile of one source alone, with no outputs of its own.
+// oracleArgs reduces the command to the compile of one source, without the flags that write files.
 func (c *command) oracleArgs(source int) (args []string) {
 	for i := 0; i < len(c.args); i++ {
 		arg := c.args[i]
@@ -74,9 +74,9 @@ func (c *command) oracleArgs(source int) (args []string) {
 	return args
 }
 
-// compileOracles compiles each source for each oracle, because those sanitizers
-// begin in the front end. The plugin embeds the objects, finding them in the
-// folder by the source's name. The result is what remains to be read of stdin.
+// compileOracles compiles each source again for each oracle. UBSan and MSan need clang's front end, and so cannot be
+// added to bitcode later. The objects go into the folder, where the plugin finds and embeds them. If a source comes
+// from stdin, the returned reader yields it once more.
 func (c *command) compileOracles(ctx context.Context, clang, plugin string, common []string, folder string) (io.Reader, error) {
 	stdin := func() io.Reader { return os.Stdin }
 	if slices.ContainsFunc(c.sources, func(i int) bool { return c.args[i] == "-" }) {
