@@ -14,6 +14,9 @@ var pipelineLine = regexp.MustCompile(`(?m)^; PIPELINE: (\S+)( assembly)?$`)
 
 // Each file of testdata holds one of the pass's rules, with cases on both sides of it.
 func TestRulesOfThePass(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs LLVM")
+	}
 	b, err := builder.New()
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,11 @@
 package files
 
 import (
+	"fmt"
+	"os"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -24,5 +28,39 @@ func TestSystemFoldersAreToldByWholeNames(t *testing.T) {
 		if got := IsSystemFolder(path); got != want {
 			t.Errorf("%s: got %v", path, got)
 		}
+	}
+}
+
+func TestLongNamesOfArchiveMembersAreRead(t *testing.T) {
+	member := func(name, content string) string {
+		return fmt.Sprintf("%-48s%-10d`\n%s%s", name, len(content), content, strings.Repeat("\n", len(content)%2))
+	}
+	archive := ArchiveMagic + member("/", "symbols") + member("//", "gnu-long-name.o/\n") +
+		member("short.o/", "1") + member("/0", "22") + member("#1/8", "bsd.o\x00\x00\x00333")
+	want := []NamedContent{{"short.o", []byte("1")}, {"gnu-long-name.o", []byte("22")}, {"bsd.o", []byte("333")}}
+	if got, err := ArchiveMembers([]byte(archive), ""); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	if _, err := ArchiveMembers([]byte(archive[:len(archive)-2]), ""); err == nil {
+		t.Error("a truncated archive passes")
+	}
+}
+
+func TestAFakeRootKeepsRelativePathsAndHoldsAllFiles(t *testing.T) {
+	root, err := NewFakeRoot(t.TempDir(), "/project/build")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Remove()
+	if err := root.Create("sub/../../script.ld", []byte("saved")); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{root.Path("/project/script.ld"), root.Path(".") + "/sub/../../script.ld"} {
+		if got, err := os.ReadFile(path); string(got) != "saved" {
+			t.Errorf("%s: got %q, %v", path, got, err)
+		}
+	}
+	if err := root.Create("../../../outside", nil); err == nil {
+		t.Error("a path has led out of the fake root")
 	}
 }

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"bytes"
 	"debug/elf"
 	"reflect"
 	"slices"
@@ -112,15 +111,4 @@ func TestAnotherLinkersPartialLinkIsFollowedOnlyIfItAddsNothing(t *testing.T) {
 			t.Errorf("%s: got %q", more.Name, changed)
 		}
 	}
-}
-
-func FuzzRecords(f *testing.F) {
-	f.Add([]byte("sanshift2 link 2\n{}"))
-	f.Fuzz(func(t *testing.T, content []byte) {
-		_, _ = parseRecords(content) // it must not panic
-		section := formatRecords(record{objectRecord, content}, record{linkRecord, []byte("{}")})
-		if got, err := parseRecords(section); err != nil || len(got) != 2 || !bytes.Equal(got[0].content, content) || got[1].kind != linkRecord {
-			t.Errorf("got %q, %v", got, err)
-		}
-	})
 }

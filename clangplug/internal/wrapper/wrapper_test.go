@@ -1,6 +1,8 @@
 package wrapper
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -86,5 +88,40 @@ func TestTheObjectsOfACompileAreForeseen(t *testing.T) {
 		if c, err := parseCommand(strings.Fields(line)); err != nil || strings.Join(c.objects(), " ") != want {
 			t.Errorf("%s: got %q, %v", line, c.objects(), err)
 		}
+	}
+}
+
+func TestCoverageListsAreTranslatedForThePlugin(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "list")
+	for text, want := range map[string]string{
+		"a.c # why\n\nFunction: parse*\n": "src:*a.c\nfun:*parse*",
+		"src:*\nfun:f\n":                  "fun:*f",
+		"src:*\nfun:*\n":                  "src:**\nfun:**",
+		"a.c\ntype:T\n":                   `list:2: "type:T" is of no known kind`,
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		got, err := readCoverageList("AFL_LLVM_DENYLIST", path)
+		if got != want && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
+func TestVariablesAddOraclesThatFlagsCanNarrow(t *testing.T) {
+	t.Setenv("SANSHIFT_ORACLES", "undefined")
+	t.Setenv("AFL_USE_MSAN", "1")
+	c, err := parseCommand(strings.Fields("-fsanitize=fuzzer,shift -fno-sanitize=shift -fuse-ld=mold a.c"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	env, err := c.applyEnvironment()
+	if err != nil || !slices.Contains(env, linkerVariable+"=ld.mold") || !slices.Contains(env, harnessVariable+"=1") {
+		t.Errorf("got %q, %v", env, err)
+	}
+	want := map[string][]string{"undefined": {"-fsanitize=undefined", "-fsanitize=shift", "-fno-sanitize=shift"}, "memory": {"-fsanitize=memory"}}
+	if !reflect.DeepEqual(c.oracles, want) {
+		t.Errorf("got %q", c.oracles)
 	}
 }
