@@ -1,4 +1,4 @@
-// What a harness calls, as it behaves in the ordinary program: one input, from stdin.
+// AFL++'s functions for harnesses, as they behave in the ordinary program: there is one input, from stdin.
 #include "clangplug/child/fallback.h"
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
-// What a harness calls does nothing special in an ordinary program. A shared
-// library cannot know which it will be loaded by, so there each call looks for a variant first.
+// The fallbacks define AFL++'s functions where there is no runtime. A shared library cannot know whether an ordinary
+// program or a variant will load it, so there each fallback first looks for the runtime's function.
 #pragma once
 
 #ifdef IN_LIBRARY

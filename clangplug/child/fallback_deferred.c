@@ -1,5 +1,5 @@
-// An archive member of its own: its section tells `sanshift build` that the
-// program chooses where its template begins.
+// This is an archive member of its own, so its section is linked only if the program calls __AFL_INIT. `sanshift build`
+// looks for the section.
 #include "clangplug/child/fallback.h"
 
 __asm__(".pushsection .sanshift.deferred,\"\",@progbits\n .byte 1\n .popsection");

@@ -1,8 +1,7 @@
 // The table that a variant exports to shared libraries.
 #include "clangplug/child/hooks.h"
 
-// By their symbols alone, since each has a type of its own. Those that a stock
-// sanitizer lacks are null.
+// Each is declared by its symbol's name alone, since their C types differ. Those that a stock sanitizer lacks are null.
 #define DECLARE(name) __attribute__((weak, visibility("default"))) hook hook_to##name __asm__(#name);
 PASS_HOOKS(DECLARE)
 DECLARE(__sanshift_check_for_library)
@@ -11,8 +10,8 @@ DECLARE(__asan_load_cxx_array_cookie)
 #define INERT DECLARE
 #include "child/abi/interface.def"
 
-// Stands in for the shadow in the other stores: all poison sends every check to
-// the runtime, and none sends none.
+// A library's inline tests read these if the variant has no shadow: all_poison sends every access to the runtime, and
+// no_poison none.
 __attribute__((unused)) static const u64 all_poison[] = {~0ul, ~0ul}, no_poison[] = {0, 0};
 
 #define ENTRY(name) hook_to##name,

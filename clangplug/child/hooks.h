@@ -1,7 +1,8 @@
-// How a shared library reaches the runtime. Its checks are the same for every
-// store, and inert in a program that exports no table.
+// How a shared library reaches the runtime. A library's checks are the same for every store, and do nothing in a
+// program that exports no table.
 //
-// Libraries outlive releases: entries may only be added at the end.
+// No command sees a library that is loaded by dlopen, so none can refuse one that another version has built. Entries
+// may therefore only be added at the end.
 #pragma once
 
 #include "child/abi/types.h"

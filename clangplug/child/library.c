@@ -41,7 +41,7 @@ void *__asan_memcpy(void *to, const void *from, size_t size) { return memcpy(to,
 void *__asan_memmove(void *to, const void *from, size_t size) { return memmove(to, from, size); }
 void *__asan_memset(void *to, int value, size_t size) { return memset(to, value, size); }
 
-// The table ends with the sanitizers' interface, which has to be free to grow, so these go by name.
+// The functions for use after return are found by name, because the end of the table is kept for interface.def.
 #define OF_VARIANT __attribute__((weak, visibility("default")))
 OF_VARIANT int __sanshift_for_fake_frames(void);
 OF_VARIANT uptr __sanshift_for_frame(uptr class, uptr size, uptr sp);

@@ -1,2 +1,3 @@
-// Comes first in a link, so that the archive or the shared library with the harness is seen to be needed.
+// An undefined reference, linked first, so that the linker takes the archive or shared library that defines the
+// harness. The driver's own reference comes too late on the command line.
 __asm__(".globl LLVMFuzzerTestOneInput");

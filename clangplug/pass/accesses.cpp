@@ -36,22 +36,23 @@ std::optional<Access> parseAccess(Instruction &I) {
       A.Offset = Offset.getSExtValue();
     }
   }
-  if (Instruction *Next = nextReal(I); isa<LoadInst, StoreInst>(Next))
+  if (Instruction *Next = nextNonDebug(I); isa<LoadInst, StoreInst>(Next))
     A.Alignment = getLoadStoreAlignment(Next).value();
   return A;
 }
 
-// Whether memory may become poisoned here. Assumes that the program learns of a
-// free by another thread or by a signal handler only through a call, an atomic
-// or a volatile: a free that races with an access is seen by luck, as in ASan.
-bool mayPoison(Instruction &I, const FunctionSet &Quiet) {
+// Whether memory may become poisoned here. This assumes that the program learns of a free by another thread or a signal
+// handler only through a call, an atomic or a volatile access. A free that races with an access is seen only by luck,
+// as in ASan.
+bool mayPoison(Instruction &I, const FunctionSet &NonPoisoning) {
   auto *Call = dyn_cast<CallBase>(&I);
   if (!Call)
     return I.isAtomic() || I.isVolatile() || isa<AllocaInst>(I) || writesShadow(I);
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
     return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
            !Call->willReturn();
-  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || guidesLibFuzzer(I) || Quiet.contains(calleeOf(I)))
+  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || isCoverageCallback(I) ||
+      NonPoisoning.contains(calleeOf(I)))
     return false;
   // The program's own "pure" and "const" functions may free all the same.
   return !Call->onlyReadsMemory() || !isPlainLibcCall(*Call);
@@ -61,12 +62,12 @@ namespace {
 
 constexpr size_t MaxKnown = 48;
 
-// Whether what follows may never run, so that its check must not come before.
-// Assumes that a plain access does not fault. If one does, or is itself bad, a
-// later bad access of the same block may be the one that is reported.
+// Whether the code after this instruction may never run, so that its checks must not move above it. A plain access is
+// assumed not to fault. If one does, or is itself bad, a later bad access in the same block may be the one that is
+// reported.
 bool mayNotContinue(const Instruction &I) {
   if (isa<CallBase>(I) && !isa<IntrinsicInst>(I))
-    return !guidesLibFuzzer(I);
+    return !isCoverageCallback(I);
   return !isGuaranteedToTransferExecutionToSuccessor(&I) || (I.isIntDivRem() && !isSafeToSpeculativelyExecute(&I));
 }
 
@@ -80,22 +81,22 @@ bool covers(const Known &Checked, const Access &A) {
 
 // Drops a check whose bytes have passed one on every path, with no poisoning since.
 class Pruner {
-  const FunctionSet &QuietCallees;
+  const FunctionSet &NonPoisoningCallees;
   DominatorTree Dominators;
   LoopInfo Loops;
   SmallPtrSet<const Loop *, 8> Poisoning;
   DenseMap<const BasicBlock *, Known> AtEnd;
 
-  const Loop *quietLoopHeadedBy(const BasicBlock &Block) const {
+  const Loop *nonPoisoningLoopAt(const BasicBlock &Block) const {
     const Loop *L = Loops.getLoopFor(&Block);
     return L && L->getHeader() == &Block && !Poisoning.contains(L) ? L : nullptr;
   }
 
   Known atStart(BasicBlock &Block) {
-    const Loop *Quiet = quietLoopHeadedBy(Block);
+    const Loop *NonPoisoning = nonPoisoningLoopAt(Block);
     std::optional<Known> Common;
     for (BasicBlock *Previous : predecessors(&Block)) {
-      if (Quiet && Quiet->contains(Previous))
+      if (NonPoisoning && NonPoisoning->contains(Previous))
         continue;
       auto Found = AtEnd.find(Previous);
       if (Found == AtEnd.end())
@@ -108,27 +109,28 @@ class Pruner {
     return Common.value_or(Known());
   }
 
-  // A loop's first block runs whenever the loop is entered, so what it checks
-  // of a fixed address can be checked once, before.
+  // A loop's header runs whenever the loop is entered, so its checks of loop-invariant addresses can move to the
+  // preheader.
   void hoist(BasicBlock &Block) {
-    const Loop *Quiet = quietLoopHeadedBy(Block);
-    if (!Quiet || !Quiet->getLoopPreheader())
+    const Loop *NonPoisoning = nonPoisoningLoopAt(Block);
+    if (!NonPoisoning || !NonPoisoning->getLoopPreheader())
       return;
-    Instruction *Before = Quiet->getLoopPreheader()->getTerminator();
+    Instruction *Before = NonPoisoning->getLoopPreheader()->getTerminator();
     for (Instruction &I : make_early_inc_range(Block)) {
       std::optional<Access> A = parseAccess(I);
       if (!A && mayNotContinue(I))
         return;
       bool Changed = false;
-      if (A && Quiet->makeLoopInvariant(A->Call->getArgOperand(0), Changed, Before))
+      if (A && NonPoisoning->makeLoopInvariant(A->Call->getArgOperand(0), Changed, Before))
         moveBefore(I, Before);
     }
   }
 
 public:
-  Pruner(Function &F, const FunctionSet &QuietCallees) : QuietCallees(QuietCallees), Dominators(F), Loops(Dominators) {
+  Pruner(Function &F, const FunctionSet &NonPoisoningCallees)
+      : NonPoisoningCallees(NonPoisoningCallees), Dominators(F), Loops(Dominators) {
     for (BasicBlock &Block : F)
-      if (any_of(Block, [&](Instruction &I) { return mayPoison(I, QuietCallees); }))
+      if (any_of(Block, [&](Instruction &I) { return mayPoison(I, NonPoisoningCallees); }))
         for (const Loop *L = Loops.getLoopFor(&Block); L; L = L->getParentLoop())
           Poisoning.insert(L);
   }
@@ -144,7 +146,7 @@ public:
           I.eraseFromParent();
         else if (A && Checked.size() < MaxKnown)
           Checked.push_back(*A);
-        else if (mayPoison(I, QuietCallees))
+        else if (mayPoison(I, NonPoisoningCallees))
           Checked.clear();
       }
       AtEnd[Block] = std::move(Checked);
@@ -152,7 +154,7 @@ public:
   }
 };
 
-bool fits(const Group &G, const Access &A) {
+bool fits(const AccessGroup &G, const Access &A) {
   return G.front().Base == A.Base && all_of(G, [&](const Access &B) {
            return std::max(A.end(), B.end()) - std::min(A.Offset, B.Offset) <= int64_t{MaxInlineSize};
          });
@@ -160,27 +162,27 @@ bool fits(const Group &G, const Access &A) {
 
 } // namespace
 
-FunctionSet quietFunctions(Module &M, Checks Mode) {
-  return harmlessFunctions(M, Mode, [](Instruction &I) { return !mayPoison(I, {}); });
+FunctionSet nonPoisoningFunctions(Module &M, Checks Mode) {
+  return functionsMadeOf(M, Mode, [](Instruction &I) { return !mayPoison(I, {}); });
 }
 
-void pruneAccesses(Function &F, const FunctionSet &Quiet) { Pruner(F, Quiet).run(F); }
+void pruneAccesses(Function &F, const FunctionSet &NonPoisoning) { Pruner(F, NonPoisoning).run(F); }
 
-std::vector<Group> collectAccesses(Function &F, const FunctionSet &Quiet, bool Merge) {
-  std::vector<Group> Groups;
+std::vector<AccessGroup> collectAccesses(Function &F, const FunctionSet &NonPoisoning, bool Merge) {
+  std::vector<AccessGroup> Groups;
   for (BasicBlock &Block : F) {
-    // A group is tested where its first access is, so all the others must follow for certain.
+    // A group is tested at its first access, so only accesses that are sure to follow may join it.
     size_t Open = Groups.size();
     for (Instruction &I : Block) {
       std::optional<Access> A = parseAccess(I);
       if (!A) {
-        if (mayPoison(I, Quiet) || mayNotContinue(I))
+        if (mayPoison(I, NonPoisoning) || mayNotContinue(I))
           Open = Groups.size();
         continue;
       }
       Open = Merge ? std::max(Open, Groups.size() - std::min<size_t>(Groups.size(), 8)) : Groups.size();
       auto Found = std::find_if(Groups.begin() + static_cast<ptrdiff_t>(Open), Groups.end(),
-                                [&](const Group &G) { return fits(G, *A); });
+                                [&](const AccessGroup &G) { return fits(G, *A); });
       if (Found == Groups.end())
         Groups.push_back({*A});
       else

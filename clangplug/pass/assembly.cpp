@@ -22,7 +22,7 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// Operands are still placeholders here, so instructions may not parse. The directives do.
+// Operands are still placeholders here, so instructions may fail to parse. Only the directives matter.
 void parse(const Module &M, SourceMgr &Sources) {
   std::string Error;
   Triple Machine(M.getTargetTriple());
@@ -37,7 +37,7 @@ void parse(const Module &M, SourceMgr &Sources) {
   MCContext Context(Machine, Syntax.get(), Registers.get(), Processor.get(), &Sources);
   std::unique_ptr<MCObjectFileInfo> Sections(T->createMCObjectFileInfo(Context, false));
   Context.setObjectFileInfo(Sections.get());
-  // The compile itself tells of the real errors.
+  // The compile itself reports any real error.
   Sources.setDiagHandler([](const SMDiagnostic &, void *) {});
   Context.setDiagnosticHandler([](const SMDiagnostic &, bool, const SourceMgr &, std::vector<const MDNode *> &) {});
   std::unique_ptr<MCStreamer> Nowhere(createNullStreamer(Context));
@@ -68,7 +68,7 @@ std::map<std::string, std::string> includedFiles(const Module &M, StringRef Asse
   Sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(Assembly), SMLoc());
   parse(M, Sources);
   std::map<std::string, std::string> Files;
-  // The text of a macro is a buffer too, but one that nothing includes.
+  // A macro's expansion is a buffer too, but has no include location.
   for (unsigned Number = 1; Number <= Sources.getNumBuffers(); ++Number)
     if (const MemoryBuffer *Buffer = Sources.getMemoryBuffer(Number); Sources.getParentIncludeLoc(Number).isValid())
       Files[Buffer->getBufferIdentifier().str()] = Buffer->getBuffer().str();

@@ -1,5 +1,5 @@
-// What can be known of a callee. Its attributes are only the programmer's word,
-// so we go by its body, or else by a name that belongs to the system.
+// What can be known of a callee. Attributes such as `pure` may be wrong in a buggy program, so a callee is judged by
+// its body, or else by a name that belongs to libc.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -29,29 +29,29 @@ bool isPlainLibcCall(const CallBase &Call) {
   return Library.getLibFunc(Name, Which) && Which != LibFunc_qsort;
 }
 
-FunctionSet harmlessFunctions(Module &M, Checks Mode, function_ref<bool(Instruction &)> IsHarmless) {
-  FunctionSet Harmless;
+FunctionSet functionsMadeOf(Module &M, Checks Mode, function_ref<bool(Instruction &)> IsAllowed) {
+  FunctionSet Passing;
   DenseMap<const Function *, SmallVector<const Function *>> Callers;
-  SmallVector<const Function *> Harmful;
+  SmallVector<const Function *> Failing;
   for (Function &F : M) {
     if (mayBeReplaced(F, Mode))
       continue;
-    Harmless.insert(&F);
+    Passing.insert(&F);
     for (Instruction &I : instructions(F)) {
-      if (IsHarmless(I))
+      if (IsAllowed(I))
         continue;
       const Function *Callee = calleeOf(I);
       if (!Callee || mayBeReplaced(*Callee, Mode)) {
-        Harmful.push_back(&F);
+        Failing.push_back(&F);
         break;
       }
       Callers[Callee].push_back(&F);
     }
   }
-  while (!Harmful.empty())
-    if (const Function *F = Harmful.pop_back_val(); Harmless.erase(F))
-      append_range(Harmful, Callers[F]);
-  return Harmless;
+  while (!Failing.empty())
+    if (const Function *F = Failing.pop_back_val(); Passing.erase(F))
+      append_range(Failing, Callers[F]);
+  return Passing;
 }
 
 } // namespace sanshift

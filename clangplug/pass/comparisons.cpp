@@ -11,7 +11,7 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// Coverage alone finds a single byte.
+// A fuzzer finds the value of a single byte without help.
 bool worthLogging(const Value &Operand) {
   const auto *Number = dyn_cast<IntegerType>(Operand.getType());
   return Number && Number->getBitWidth() > 8 && Number->getBitWidth() <= 64;
@@ -29,12 +29,12 @@ void logNumbers(Instruction &Before, Value *Left, Value *Right, CmpInst::Predica
     Notes << "n " << Bytes << ' ' << Constant->getZExtValue() << '\n';
   IRBuilder<> B(&Before);
   auto Widen = [&](Value *V) { return B.CreateZExt(B.CreateFreeze(V), B.getInt64Ty()); };
-  // The runtime tells places apart by the return address.
+  // The runtime identifies a comparison by its return address, so two calls must not be merged.
   callRuntime(B, "__sanshift_log_numbers", {Widen(Left), Widen(Right), B.getInt32(Bytes), B.getInt32(relationOf(P))})
       ->setCannotMerge();
 }
 
-// A counter that meets its bound is no magic value.
+// Whether it compares a loop's counter with its bound, which tells a fuzzer nothing about the input.
 bool endsLoop(const ICmpInst &Compare) {
   return any_of(Compare.operands(), [](const Value *Operand) {
     const auto *Step = dyn_cast<BinaryOperator>(Operand);
@@ -44,7 +44,7 @@ bool endsLoop(const ICmpInst &Compare) {
   });
 }
 
-// Projects have their own kin of strcmp, so these are known by their names.
+// Projects have their own functions like strcmp, so these are recognised by name.
 bool comparesBytes(const CallBase &Call) {
   std::string Name = calleeName(Call).lower();
   auto InName = [&](StringRef Part) { return StringRef(Name).contains(Part); };

@@ -12,8 +12,8 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// Each is the place of one counter, or of two for a select: one for each choice.
-struct Probe {
+// Where a counter is incremented. A select has two counters, and Choice, its condition, picks one.
+struct CounterSite {
   Instruction *Before;
   Value *Choice;
 };
@@ -22,8 +22,8 @@ struct Probe {
 bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const PostDominatorTree &PostDominators) {
   if (Block.isEntryBlock())
     return false;
-  // The first round of a persistent loop is entered by another edge than the
-  // others, which must not show.
+  // An __AFL_LOOP's first iteration is entered by another edge than the later ones. That must not show in the coverage,
+  // or an input's path would depend on when it runs.
   auto AsksForInput = [](const BasicBlock &B) {
     return any_of(B, [](const Instruction &I) { return calleeName(I) == "__afl_persistent_loop"; });
   };
@@ -37,7 +37,7 @@ bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const Pos
          (!Block.getSinglePredecessor() && all_of(predecessors(&Block), LeadsOnlyHere));
 }
 
-void findProbes(Function &F, std::vector<Probe> &Probes) {
+void findCounterSites(Function &F, std::vector<CounterSite> &Sites) {
   SplitAllCriticalEdges(F, CriticalEdgeSplittingOptions().setIgnoreUnreachableDests().setMergeIdenticalEdges());
   DominatorTree Dominators(F);
   PostDominatorTree PostDominators(F);
@@ -46,22 +46,23 @@ void findProbes(Function &F, std::vector<Probe> &Probes) {
     if (First == Block.end() || isa<UnreachableInst>(*First))
       continue;
     if (!implied(Block, Dominators, PostDominators))
-      Probes.push_back({&*First, nullptr});
+      Sites.push_back({&*First, nullptr});
     for (Instruction &I : Block)
       if (auto *Select = dyn_cast<SelectInst>(&I); Select && Select->getCondition()->getType()->isIntegerTy())
-        Probes.push_back({Select, Select->getCondition()});
+        Sites.push_back({Select, Select->getCondition()});
   }
 }
 
-void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std::vector<GlobalValue *> &Arrays) {
-  if (Probes.empty())
+void emitCounters(Module &M, const std::vector<CounterSite> &Sites, Comdat *SectionGroup,
+                  std::vector<GlobalValue *> &Arrays) {
+  if (Sites.empty())
     return;
-  uint64_t Count = Probes.size() + count_if(Probes, [](const Probe &P) { return P.Choice; });
-  GlobalVariable *Counters = makeCounters(M, Count, Group);
+  uint64_t Count = Sites.size() + count_if(Sites, [](const CounterSite &P) { return P.Choice; });
+  GlobalVariable *Counters = makeCounters(M, Count, SectionGroup);
   Arrays.push_back(Counters);
 
   uint64_t Next = 0;
-  for (const Probe &P : Probes) {
+  for (const CounterSite &P : Sites) {
     IRBuilder<> B(P.Before);
     Value *Address = B.CreateConstGEP1_64(B.getInt8Ty(), Counters, Next);
     if (P.Choice)
@@ -80,17 +81,17 @@ void emitProbes(Module &M, const std::vector<Probe> &Probes, Comdat *Group, std:
 
 void addCoverage(Module &M) {
   std::vector<GlobalValue *> Arrays;
-  std::vector<Probe> Shared;
+  std::vector<CounterSite> Shared;
   for (Function &F : M) {
     if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked) ||
         F.hasFnAttribute(Attribute::NoSanitizeCoverage))
       continue;
     // The counters of an inline function go with whichever copy the linker keeps.
-    std::vector<Probe> Own;
-    findProbes(F, F.hasComdat() ? Own : Shared);
-    emitProbes(M, Own, F.getComdat(), Arrays);
+    std::vector<CounterSite> Own;
+    findCounterSites(F, F.hasComdat() ? Own : Shared);
+    emitCounters(M, Own, F.getComdat(), Arrays);
   }
-  emitProbes(M, Shared, nullptr, Arrays);
+  emitCounters(M, Shared, nullptr, Arrays);
   // Variants differ in what is dead code, but must not differ in their counters.
   appendToUsed(M, Arrays);
 }

@@ -1,5 +1,5 @@
-// Keeps the module's bitcode in its object file, and turns what remains into an
-// ordinary, unchecked module. The wrapper's wishes come as environment variables.
+// Embeds the module's bitcode in its object file, and turns what remains into an ordinary, unchecked module. The
+// wrapper passes its options as SANSHIFT_PASS_* variables.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -21,8 +21,8 @@ StringRef variable(const char *Name) {
   return Value ? Value : "";
 }
 
-// Module assembly is the one way to a section that --gc-sections and strip keep.
-// The layout is read by records.go.
+// Only module-level assembly can make a section that --gc-sections and strip both keep.
+// clangplug/internal/link/records.go describes the format.
 void appendRecord(Module &M, StringRef Name, StringRef Content) {
   std::string Assembly;
   Assembly.reserve(Content.size() * 4 + 256);
@@ -65,7 +65,7 @@ void applyCoverageLists(Module &M) {
 }
 
 // Bitcode holds assembly as text, which means the same only with the same flags and files.
-void embedAssemblersNeeds(Module &M, StringRef Assembly) {
+void embedAssemblerInputs(Module &M, StringRef Assembly) {
   std::vector<std::string> Folders;
   for (StringRef Folder : split(variable("SANSHIFT_PASS_INCLUDE"), '\n'))
     if (!Folder.empty())
@@ -94,9 +94,9 @@ void embedOracles(Module &M) {
   }
 }
 
-// Weak definitions keep the object linkable by any linker. They are made only
-// for what the code calls, so they change none of a configure script's answers.
-void defineInert(Module &M, StringRef Name, bool LoadsArgument = false) {
+// Defines a sanitizer's function as a weak no-op, so that any linker can link the object without a runtime. Only
+// functions that the code calls are defined, so a configure script's probes get the same answers.
+void defineNoOp(Module &M, StringRef Name, bool LoadsArgument = false) {
   Function *F = M.getFunction(Name);
   if (!F || !F->isDeclaration() || F->hasExternalWeakLinkage())
     return;
@@ -116,7 +116,7 @@ void defineInert(Module &M, StringRef Name, bool LoadsArgument = false) {
 } // namespace
 
 void embed(Module &M) {
-  // Bitcode that we emitted ourselves carries its original already.
+  // The output of `sanshift-cc -emit-llvm` has its records already.
   if (!StringRef(M.getModuleInlineAsm()).contains(".pushsection .sanshift,")) {
     applyCoverageLists(M);
     if (!variable("SANSHIFT_PASS_RECOVER").empty())
@@ -124,20 +124,21 @@ void embed(Module &M) {
     if (!variable("SANSHIFT_PASS_REAL_FRAMES").empty())
       M.addModuleFlag(Module::Max, RealFramesFlag, 1);
     std::string Assembly = assemblyOf(M);
-    // A table of symbols would take parsing the assembly, without its dialect and its files.
+    // The bitcode gets no symbol table. Writing one would parse the inline assembly, without its dialect and its
+    // included files.
     SmallVector<char, 0> Bitcode;
     BitcodeWriter Writer(Bitcode);
     Writer.writeModule(M);
     Writer.writeStrtab();
     appendRecord(M, "bitcode", {Bitcode.data(), Bitcode.size()});
     appendRecord(M, "llvm", std::to_string(LLVM_VERSION_MAJOR));
-    embedAssemblersNeeds(M, Assembly);
+    embedAssemblerInputs(M, Assembly);
     embedOracles(M);
   }
   for (Function &F : M)
     F.removeFnAttr(Attribute::SanitizeAddress);
-  defineInert(M, "__asan_load_cxx_array_cookie", true);
-#define ACTIVE(name) defineInert(M, #name);
+  defineNoOp(M, "__asan_load_cxx_array_cookie", true);
+#define ACTIVE(name) defineNoOp(M, #name);
 #define INERT ACTIVE
 #include "child/abi/interface.def"
 }

@@ -1,5 +1,6 @@
-// Runs before MemorySanitizer's pass, and lets the runtime keep the fill in all uninitialised
-// memory and compare each load with it. child/stock/memory/fills.c says why.
+// Runs before MemorySanitizer's pass. It adds calls by which the runtime keeps a known fill byte in all uninitialised
+// memory, and compares each load with it. A byte that differs has been written by uninstrumented code, and is
+// unpoisoned. child/stock/memory/fills.c has the other half.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/IR/InstIterator.h"
@@ -14,7 +15,7 @@ class Filler {
   const DataLayout &Layout;
   FunctionCallee ForLoad, ForPoison, ClearParameters;
 
-  // MSan is not to take the call for one of the program's.
+  // The call is marked nosanitize, so that MSan does not instrument it.
   static Value *call(IRBuilder<> &B, FunctionCallee Callee, ArrayRef<Value *> Arguments) {
     CallInst *Call = B.CreateCall(Callee, Arguments);
     Call->setDoesNotThrow();
@@ -28,7 +29,7 @@ class Filler {
 
   void refillAfter(Instruction &I, Value *Address, function_ref<Value *(IRBuilder<> &)> Size) {
     Instruction *Next = I.getNextNode();
-    // The entry's variables have to stay together to be static.
+    // The entry block's allocas must stay together, or they would become dynamic.
     while (isa<AllocaInst>(Next))
       Next = Next->getNextNode();
     IRBuilder<> B(Next);
@@ -43,11 +44,12 @@ class Filler {
     });
   }
 
-  void settle(Instruction &Before, Value *Address, Type *Of) {
+  void unpoisonIfWritten(Instruction &Before, Value *Address, Type *Of) {
     IRBuilder<> B(&Before);
     if (!isOrdinary(Address))
       return;
-    // MSan checks the address here, before the runtime uses it and gives back one that is clean.
+    // This load makes MSan check that the pointer itself is initialised. The pointer that the runtime returns always
+    // counts as initialised.
     B.CreateLoad(B.getInt8Ty(), Address);
     Value *From = call(B, ForLoad, {Address, sizeOf(B, Of)});
     if (auto *Load = dyn_cast<LoadInst>(&Before); Load && Load->isSimple())
@@ -70,8 +72,8 @@ class Filler {
     }
   }
 
-  // An argument that may be partly uninitialised comes with a shadow. If that stayed, an uninstrumented caller would
-  // seem to pass it.
+  // MSan passes the shadow of arguments in thread-local storage, which an uninstrumented caller does not write. It is
+  // cleared on entry, or a later call from such a caller would seem to pass the old, uninitialised values.
   void forgetParameters(Function &F) {
     uint64_t Words = 0;
     bool HasShadow = false;
@@ -98,7 +100,7 @@ public:
       if (I->hasMetadata(LLVMContext::MD_nosanitize) && !isa<CallInst>(I))
         continue;
       if (auto *Load = dyn_cast<LoadInst>(I))
-        settle(*Load, Load->getPointerOperand(), Load->getType());
+        unpoisonIfWritten(*Load, Load->getPointerOperand(), Load->getType());
       else if (auto *Store = dyn_cast<StoreInst>(I); Store && !Store->isAtomic())
         refillAfter(*Store, Store->getPointerOperand(),
                     [&](IRBuilder<> &B) { return sizeOf(B, Store->getValueOperand()->getType()); });

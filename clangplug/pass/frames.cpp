@@ -1,4 +1,5 @@
-// The poison of stack frames, in each store.
+// Adapts ASan's poisoning of stack frames to each store. ASan's pass writes the shadow inline. For minshadow the
+// shadow's base becomes a constant, and for any other store each write becomes a call.
 #include "clangplug/pass/passes.h"
 
 using namespace llvm;
@@ -16,8 +17,8 @@ bool derivesFromShadowBase(const Value &V, unsigned Depth = 0) {
          any_of(cast<User>(V).operands(), [&](const Value *Part) { return derivesFromShadowBase(*Part, Depth + 1); });
 }
 
-// Turns each write to the shadow that derives from a value into a call. The
-// shadow's base is then 0, so an address is eight times its shadow's.
+// Replaces each shadow write whose address derives from this value by a call of the runtime. The shadow's base is then
+// set to 0, so the address of the memory is eight times that of its shadow.
 void replaceShadowWrites(Instruction &Derived) {
   for (User *U : make_early_inc_range(Derived.users())) {
     auto &I = cast<Instruction>(*U);
@@ -45,7 +46,7 @@ void replaceShadowWrites(Instruction &Derived) {
 
 } // namespace
 
-// Newer releases of ASan's pass leave no other trace of where a scope ends.
+// In newer releases of LLVM, such a write is the only trace that ASan's pass leaves of a scope's end.
 bool writesShadow(const Instruction &I) {
   return isa<StoreInst>(I) && derivesFromShadowBase(*cast<StoreInst>(I).getPointerOperand());
 }
@@ -64,6 +65,7 @@ void lowerFrames(Module &M, Checks Mode) {
   Base->eraseFromParent();
 }
 
+// The loader runs ifunc resolvers before any constructor, so each must start the runtime itself.
 void startRuntimeInResolvers(Module &M) {
   for (GlobalIFunc &Indirect : M.ifuncs()) {
     if (Function *Resolver = Indirect.getResolverFunction(); Resolver && !Resolver->isDeclaration()) {

@@ -1,5 +1,5 @@
-// What libFuzzer is guided by. LLVM's own pass adds that, and its calls, which cost
-// more than the checks, are then cut down to the part that libFuzzer will read.
+// Coverage for libFuzzer. LLVM's SanitizerCoverage pass adds it. Its comparison callbacks cost more than all our
+// checks, so the part of them that libFuzzer needs is then done inline.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/IR/MDBuilder.h"
@@ -11,8 +11,8 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// libFuzzer passes over a switch whose value, or every case, is below this.
-constexpr uint64_t LeastSwitchValue = 256;
+// libFuzzer ignores a switch whose value, or whose every case, is below this.
+constexpr uint64_t MinSwitchValue = 256;
 
 GlobalVariable *ofRuntime(Module &M, StringRef Name, Type *Content, Checks Mode) {
   auto *Variable = cast<GlobalVariable>(M.getOrInsertGlobal(Name, Content));
@@ -45,11 +45,11 @@ void lowerCallback(CallInst &Call, Checks Mode) {
   IRBuilder<> B(&Call);
   Value *First = Call.getArgOperand(0), *Wanted = nullptr;
   if (calleeName(Call).ends_with("_switch")) {
-    if (largestCase(Call) < LeastSwitchValue) {
+    if (largestCase(Call) < MinSwitchValue) {
       Call.eraseFromParent();
       return;
     }
-    Wanted = B.CreateICmpUGE(B.CreateFreeze(First), B.getInt64(LeastSwitchValue));
+    Wanted = B.CreateICmpUGE(B.CreateFreeze(First), B.getInt64(MinSwitchValue));
   } else {
     if (Call.arg_size() == 2 && First->getType()->getIntegerBitWidth() >= 32)
       notePair(B, First, Call.getArgOperand(1), Mode);
@@ -59,29 +59,29 @@ void lowerCallback(CallInst &Call, Checks Mode) {
   }
   MDNode *Seldom = MDBuilder(Call.getContext()).createBranchWeights(1, (1U << 20) - 1);
   moveBefore(Call, SplitBlockAndInsertIfThen(Wanted, &Call, false, Seldom));
-  // libFuzzer tells places apart by the return address.
+  // libFuzzer identifies a comparison by its return address, so two calls must not be merged.
   Call.setCannotMerge();
 }
 
 } // namespace
 
-bool guidesLibFuzzer(const Instruction &I) {
+bool isCoverageCallback(const Instruction &I) {
   StringRef Name = calleeName(I);
   return Name.consume_front("__sanitizer_cov_trace_") && calleeOf(I)->isDeclaration() &&
          (Name.starts_with("cmp") || Name.starts_with("const_cmp") || Name == "switch" || Name == "pc_indir");
 }
 
-// As -fsanitize=fuzzer-no-link has it.
-void addGuidance(Module &M, ModuleAnalysisManager &AM) {
+// These are the options of -fsanitize=fuzzer-no-link.
+void addSanitizerCoverage(Module &M, ModuleAnalysisManager &AM) {
   SanitizerCoverageOptions Options;
   Options.CoverageType = SanitizerCoverageOptions::SCK_Edge;
   Options.Inline8bitCounters = Options.PCTable = Options.TraceCmp = Options.IndirectCalls = Options.StackDepth = true;
   AM.invalidate(M, SanitizerCoveragePass(Options).run(M, AM));
 }
 
-void lowerGuidance(Function &F, Checks Mode) {
+void lowerCoverageCallbacks(Function &F, Checks Mode) {
   // Backwards, because splitting a block moves all that follows.
-  std::vector<Instruction *> Calls = instructionsWhere(F, guidesLibFuzzer);
+  std::vector<Instruction *> Calls = instructionsWhere(F, isCoverageCallback);
   for (Instruction *Call : reverse(Calls))
     lowerCallback(cast<CallInst>(*Call), Mode);
 }

@@ -1,5 +1,6 @@
-// Line coverage, for the inspecting variant. Each stretch of code that runs as a
-// whole gets a flag among the edge counters, and a note of its lines. So does each way out of a branch.
+// Line and branch coverage, for the inspecting variant. A segment is code that always runs as a whole: a basic block,
+// cut after each call. Each segment and each edge out of a branch gets a flag in the coverage map, and a note of its
+// source lines.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -13,25 +14,25 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-struct Stretch {
+struct Segment {
   Instruction *Before;
   SmallSetVector<std::pair<const DISubprogram *, unsigned>, 4> Lines;
 };
 
-// A call may never return, and so ends a stretch.
-bool endsStretch(const Instruction &I) {
+// A call may never return, and so ends a segment.
+bool endsSegment(const Instruction &I) {
   const auto *Call = dyn_cast<CallInst>(&I);
   return Call && !isa<IntrinsicInst>(Call) && !Call->isMustTailCall();
 }
 
-std::vector<Stretch> findStretches(Function &F) {
-  std::vector<Stretch> All;
+std::vector<Segment> findSegments(Function &F) {
+  std::vector<Segment> All;
   for (BasicBlock &Block : F) {
     bool Begins = true;
     for (auto At = Block.getFirstNonPHIOrDbgOrAlloca(); At != Block.end(); ++At) {
       if (Begins)
         All.push_back({&*At, {}});
-      Begins = endsStretch(*At);
+      Begins = endsSegment(*At);
       if (isa<UnreachableInst>(*At) || At->isLifetimeStartOrEnd() || At->isDebugOrPseudoInst())
         continue;
       for (const DILocation *Place = At->getDebugLoc().get(); Place; Place = Place->getInlinedAt()) {
@@ -41,31 +42,31 @@ std::vector<Stretch> findStretches(Function &F) {
       }
     }
   }
-  erase_if(All, [](const Stretch &S) { return S.Lines.empty(); });
+  erase_if(All, [](const Segment &S) { return S.Lines.empty(); });
   return All;
 }
 
-// A conditional branch or a switch. Each way out of it is taken by running an instruction.
-struct Fork {
+// A conditional branch or a switch. Edges holds the first instruction on each edge out of it.
+struct BranchSite {
   const DISubprogram *Owner;
-  unsigned Line, Turn; // among the forks of that line
-  SmallVector<Instruction *, 2> Ways;
+  unsigned Line, Ordinal; // among the branches of that line
+  SmallVector<Instruction *, 2> Edges;
 };
 
-std::vector<Fork> findForks(Function &F) {
+std::vector<BranchSite> findBranches(Function &F) {
   SplitAllCriticalEdges(F, CriticalEdgeSplittingOptions().setMergeIdenticalEdges());
-  std::vector<Fork> All;
-  DenseMap<std::pair<const DILocation *, unsigned>, unsigned> Turns;
+  std::vector<BranchSite> All;
+  DenseMap<std::pair<const DILocation *, unsigned>, unsigned> Ordinals;
   for (BasicBlock &Block : F) {
     const DILocation *Place = Block.getTerminator()->getDebugLoc().get();
     if (!isa<BranchInst, SwitchInst>(Block.getTerminator()) || !Place || !Place->getLine())
       continue;
-    Fork One = {Place->getScope()->getSubprogram(), Place->getLine(), 0, {}};
+    BranchSite One = {Place->getScope()->getSubprogram(), Place->getLine(), 0, {}};
     for (BasicBlock *Next : SmallSetVector<BasicBlock *, 4>(succ_begin(&Block), succ_end(&Block)))
       if (Instruction *First = &*Next->getFirstNonPHIOrDbgOrAlloca(); !isa<UnreachableInst>(First))
-        One.Ways.push_back(First);
-    if (One.Ways.size() > 1 && Place->getFilename() == One.Owner->getFilename()) {
-      One.Turn = Turns[{Place->getInlinedAt(), One.Line}]++;
+        One.Edges.push_back(First);
+    if (One.Edges.size() > 1 && Place->getFilename() == One.Owner->getFilename()) {
+      One.Ordinal = Ordinals[{Place->getInlinedAt(), One.Line}]++;
       All.push_back(One);
     }
   }
@@ -87,13 +88,13 @@ void describe(const DISubprogram &Owner, raw_ostream &Notes) {
 } // namespace
 
 GlobalVariable *flagLines(Function &F, raw_ostream &Notes) {
-  std::vector<Stretch> Stretches = findStretches(F);
-  if (Stretches.empty())
+  std::vector<Segment> Segments = findSegments(F);
+  if (Segments.empty())
     return nullptr;
-  std::vector<Fork> Forks = findForks(F);
-  uint64_t Count = Stretches.size(), Next = 0;
-  for (const Fork &One : Forks)
-    Count += One.Ways.size();
+  std::vector<BranchSite> Branches = findBranches(F);
+  uint64_t Count = Segments.size(), Next = 0;
+  for (const BranchSite &One : Branches)
+    Count += One.Edges.size();
   GlobalVariable *Flags = makeCounters(*F.getParent(), Count, F.getComdat());
   auto Flag = [&](Instruction *Before) {
     IRBuilder<> B(Before);
@@ -105,7 +106,7 @@ GlobalVariable *flagLines(Function &F, raw_ostream &Notes) {
       describe(*Owner, Notes);
   };
   Notes << "u\n";
-  for (const Stretch &S : Stretches) {
+  for (const Segment &S : Segments) {
     for (auto [Owner, Line] : S.Lines)
       Introduce(Owner);
     Notes << 'c';
@@ -114,10 +115,10 @@ GlobalVariable *flagLines(Function &F, raw_ostream &Notes) {
     Notes << '\n';
     Flag(S.Before);
   }
-  for (const Fork &One : Forks) {
+  for (const BranchSite &One : Branches) {
     Introduce(One.Owner);
-    Notes << "b " << Numbers[One.Owner] << ' ' << One.Line << ' ' << One.Turn << ' ' << One.Ways.size() << '\n';
-    for_each(One.Ways, Flag);
+    Notes << "b " << Numbers[One.Owner] << ' ' << One.Line << ' ' << One.Ordinal << ' ' << One.Edges.size() << '\n';
+    for_each(One.Edges, Flag);
   }
   return Flags;
 }

@@ -6,16 +6,17 @@
 
 namespace sanshift {
 
-// A value that is the sum of the terms and the offset in a loop's first round, and grows by the stride in each.
-// It may be more than that by up to the slack. Of a narrow value, only so many low bits hold.
-struct Walk {
-  llvm::MapVector<llvm::Value *, uint64_t> Terms; // with their factors
+// A value that changes by a constant in each iteration of a loop. In iteration i it lies between sum(Terms) + Offset +
+// i * Stride and that plus Slack, all modulo 2^64. For a narrower type, only its own low bits are meaningful.
+struct Affine {
+  llvm::MapVector<llvm::Value *, uint64_t> Terms; // loop-invariant values, each with its factor
   uint64_t Offset = 0, Stride = 0, Slack = 0;
 
+  // Emits code for the value in the first iteration.
   llvm::Value *first(llvm::IRBuilder<> &B) const;
-  bool keepsPaceWith(const Walk &Other) const;
+  bool differsOnlyByOffset(const Affine &Other) const;
 };
 
-std::optional<Walk> walkOf(llvm::Value *V, const llvm::Loop &L);
+std::optional<Affine> affineOf(llvm::Value *V, const llvm::Loop &L);
 
 } // namespace sanshift

@@ -1,6 +1,6 @@
-// The pass plugin. At compile time it only embeds the optimised bitcode. Each
-// variant is made from that later: coverage first, so that all variants number
-// their edges alike, then ASan's pass, whose output is lowered for the store.
+// The pass plugin. In sanshift-cc it only embeds the optimised bitcode. `sanshift build` makes each variant from that:
+// coverage first, so that all variants number their edges alike, then ASan's pass, and then our lowering of its
+// callbacks for the store. README.md has an overview.
 #pragma once
 
 #include "child/abi/control.h"
@@ -36,21 +36,25 @@ constexpr const char *EdgeSection = "sanshift_edges";
 
 // A load or store that ASan's pass wants checked.
 struct Access {
-  llvm::CallInst *Call; // the pass's callback
+  llvm::CallInst *Call; // the __asan_load or __asan_store callback
   llvm::Value *Base;
   int64_t Offset;
   uint64_t Size;
-  uint64_t Alignment; // as the code claims it
+  uint64_t Alignment; // as the IR declares it, which may be wrong
   bool Write;
 
   int64_t end() const { return Offset + static_cast<int64_t>(Size); }
 };
 
 // Accesses near one base that a single inline test can clear.
-using Group = llvm::SmallVector<Access, 2>;
+using AccessGroup = llvm::SmallVector<Access, 2>;
 
-// One load from the shadow covers eight granules, wherever so many bytes begin.
+// One 8-byte load from the shadow covers 64 bytes of memory, and so any 56 bytes, however they are aligned.
 constexpr uint64_t MaxInlineSize = 56;
+
+// A shared shadow index serves the fields that lie within so many bytes of its pointer. The runtime provides
+// poisoned shadow for that range, where the index of a misaligned pointer is made to point.
+constexpr int64_t MaxIndexOffset = ANCHOR_REACH;
 
 // Offsets from a base.
 struct Span {
@@ -60,7 +64,7 @@ struct Span {
   Span inGranules() const { return {Begin & -GRANULE, (End + GRANULE - 1) & -GRANULE}; }
 };
 
-inline Span spanOf(const Group &Members) {
+inline Span spanOf(const AccessGroup &Members) {
   Span S = {Members.front().Offset, Members.front().end()};
   for (const Access &A : Members)
     S = {std::min(S.Begin, A.Offset), std::max(S.End, A.end())};
@@ -69,25 +73,25 @@ inline Span spanOf(const Group &Members) {
 
 // Adds bytes to a section whose pieces the linker joins without gaps.
 inline llvm::GlobalVariable *addToSection(llvm::Module &M, llvm::StringRef Section, llvm::Constant *Bytes,
-                                          bool ReadOnly, llvm::Comdat *Group) {
+                                          bool ReadOnly, llvm::Comdat *SectionGroup) {
   auto *Piece =
       new llvm::GlobalVariable(M, Bytes->getType(), ReadOnly, llvm::GlobalValue::PrivateLinkage, Bytes, "piece");
   Piece->setSection(Section);
   Piece->setAlignment(llvm::Align(1));
-  Piece->setComdat(Group);
+  Piece->setComdat(SectionGroup);
   leaveUnchecked(Piece);
   return Piece;
 }
 
-inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm::Comdat *Group) {
+inline llvm::GlobalVariable *makeCounters(llvm::Module &M, uint64_t Count, llvm::Comdat *SectionGroup) {
   auto *Type = llvm::ArrayType::get(llvm::Type::getInt8Ty(M.getContext()), Count);
-  return addToSection(M, EdgeSection, llvm::Constant::getNullValue(Type), false, Group);
+  return addToSection(M, EdgeSection, llvm::Constant::getNullValue(Type), false, SectionGroup);
 }
 
 // For the inspecting variant. The notes are read by internal/bundle/notes.
 llvm::GlobalVariable *flagLines(llvm::Function &F, llvm::raw_ostream &Notes);
 void logComparisons(llvm::Function &F, llvm::raw_ostream &Notes);
-void takeCensus(llvm::Module &M);
+void countFunctions(llvm::Module &M);
 
 // assembly.cpp
 std::string assemblyOf(const llvm::Module &M);
@@ -96,45 +100,45 @@ std::map<std::string, std::string> includedFiles(const llvm::Module &M, llvm::St
 
 void embed(llvm::Module &M);
 void addCoverage(llvm::Module &M);
-void fillCharacterArrays(llvm::Module &M);
+void dirtyCharacterArrays(llvm::Module &M);
 void keepFills(llvm::Module &M);
 
 // libfuzzer.cpp
-void addGuidance(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
-// Whether it is one of the callbacks that addGuidance makes. Those touch none of the program's memory, and return.
-bool guidesLibFuzzer(const llvm::Instruction &I);
-void lowerGuidance(llvm::Function &F, Checks Mode);
+void addSanitizerCoverage(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
+// Whether it calls one of the callbacks of addSanitizerCoverage. They always return, and touch none of the program's
+// memory.
+bool isCoverageCallback(const llvm::Instruction &I);
+void lowerCoverageCallbacks(llvm::Function &F, Checks Mode);
 
 // callees.cpp
 using FunctionSet = llvm::DenseSet<const llvm::Function *>;
-// Whether the linker or the loader may choose a definition from other source.
+// Whether the linker or the loader may choose another definition, whose body we cannot see.
 bool mayBeReplaced(const llvm::GlobalValue &Symbol, Checks Mode);
-// Whether a call goes to a function of libc that returns, and is given none of the program's to call.
+// Whether it calls a function of libc that returns, and that takes no callback.
 bool isPlainLibcCall(const llvm::CallBase &Call);
-// The functions made only of harmless instructions and of calls to one another.
-FunctionSet harmlessFunctions(llvm::Module &M, Checks Mode, llvm::function_ref<bool(llvm::Instruction &)> IsHarmless);
+// The functions that hold only allowed instructions and calls to other such functions.
+FunctionSet functionsMadeOf(llvm::Module &M, Checks Mode, llvm::function_ref<bool(llvm::Instruction &)> IsAllowed);
 
 // tables.cpp
 void exemptConstantTables(llvm::Module &M, llvm::FunctionAnalysisManager &Analyses, Checks Mode);
 
-// accesses.cpp
-// The functions that leave all poison as it is.
-FunctionSet quietFunctions(llvm::Module &M, Checks Mode);
+// The functions that cannot poison memory, as free does.
+FunctionSet nonPoisoningFunctions(llvm::Module &M, Checks Mode);
 std::optional<Access> parseAccess(llvm::Instruction &I);
-bool mayPoison(llvm::Instruction &I, const FunctionSet &Quiet);
-void pruneAccesses(llvm::Function &F, const FunctionSet &Quiet);
-std::vector<Group> collectAccesses(llvm::Function &F, const FunctionSet &Quiet, bool Merge);
+bool mayPoison(llvm::Instruction &I, const FunctionSet &NonPoisoning);
+void pruneAccesses(llvm::Function &F, const FunctionSet &NonPoisoning);
+std::vector<AccessGroup> collectAccesses(llvm::Function &F, const FunctionSet &NonPoisoning, bool Merge);
 
 // ranges.cpp
 void checkLoopsByRange(llvm::Function &F);
 
-// anchors.cpp
-using Anchors = llvm::DenseMap<const Group *, llvm::Value *>;
-Anchors placeAnchors(llvm::Function &F, const std::vector<Group> &Groups);
+// shadow_indices.cpp
+using ShadowIndices = llvm::DenseMap<const AccessGroup *, llvm::Value *>;
+ShadowIndices shareShadowIndices(llvm::Function &F, const std::vector<AccessGroup> &Groups);
 
-// guards.cpp
+// checks.cpp
 void forgetPromisedAlignment(llvm::Function &F);
-void emitChecks(llvm::Function &F, const std::vector<Group> &Groups, Checks Mode, bool Recover);
+void emitChecks(llvm::Function &F, const std::vector<AccessGroup> &Groups, Checks Mode, bool Recover);
 void inlineSmallCopies(llvm::Function &F);
 
 // frames.cpp
@@ -142,7 +146,7 @@ bool writesShadow(const llvm::Instruction &I);
 void lowerFrames(llvm::Module &M, Checks Mode);
 void startRuntimeInResolvers(llvm::Module &M);
 
-// jumps.cpp
+// noreturn.cpp
 void reopenScopes(llvm::Function &F);
 void refineNoReturn(llvm::Module &M, Checks Mode);
 
@@ -176,7 +180,7 @@ inline llvm::CallInst *callRuntime(llvm::IRBuilder<> &B, llvm::StringRef Name,
   return Call;
 }
 
-// Loads a word that the runtime defines in the same file.
+// Loads a 64-bit variable that the runtime defines in the same executable or library.
 inline llvm::LoadInst *loadRuntimeWord(llvm::IRBuilder<> &B, llvm::StringRef Name, bool Volatile = false) {
   llvm::Module *M = B.GetInsertBlock()->getModule();
   auto *Variable = llvm::cast<llvm::GlobalVariable>(M->getOrInsertGlobal(Name, B.getInt64Ty()));

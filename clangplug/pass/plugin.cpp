@@ -33,10 +33,10 @@ struct VariantPass : PassInfoMixin<VariantPass> {
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) const {
     if (ForLibFuzzer)
-      addGuidance(M, AM);
+      addSanitizerCoverage(M, AM);
     else
       addCoverage(M);
-    fillCharacterArrays(M);
+    dirtyCharacterArrays(M);
     if (Mode == Checks::None)
       return PreservedAnalyses::none();
     // The stacks of allocations are found through frame pointers.
@@ -67,16 +67,16 @@ struct VariantPass : PassInfoMixin<VariantPass> {
       return PreservedAnalyses::none();
 
     bool Merge = Mode == Checks::Shadow || Mode == Checks::Library;
-    FunctionSet Quiet = quietFunctions(M, Mode);
+    FunctionSet NonPoisoning = nonPoisoningFunctions(M, Mode);
     for (Function &F : M) {
       if (F.isDeclaration())
         continue;
       forgetPromisedAlignment(F);
       if (!Recover)
-        pruneAccesses(F, Quiet);
+        pruneAccesses(F, NonPoisoning);
       if (!Recover && Mode == Checks::Shadow)
         checkLoopsByRange(F);
-      emitChecks(F, collectAccesses(F, Quiet, Merge), Mode, Recover);
+      emitChecks(F, collectAccesses(F, NonPoisoning, Merge), Mode, Recover);
       if (Mode == Checks::Shadow)
         inlineSmallCopies(F);
     }
@@ -84,7 +84,7 @@ struct VariantPass : PassInfoMixin<VariantPass> {
     refineNoReturn(M, Mode);
     if (ForLibFuzzer)
       for (Function &F : M)
-        lowerGuidance(F, Mode);
+        lowerCoverageCallbacks(F, Mode);
     if (Mode != Checks::Library)
       startRuntimeInResolvers(M);
     return PreservedAnalyses::none();
@@ -94,7 +94,7 @@ struct VariantPass : PassInfoMixin<VariantPass> {
 
 struct InspectPass : PassInfoMixin<InspectPass> {
   static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    takeCensus(M);
+    countFunctions(M);
     std::vector<GlobalValue *> Kept;
     for (Function &F : M) {
       if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked))
@@ -110,7 +110,7 @@ struct InspectPass : PassInfoMixin<InspectPass> {
                                     true, F.getComdat()));
     }
     appendToUsed(M, Kept);
-    fillCharacterArrays(M);
+    dirtyCharacterArrays(M);
     return PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
@@ -136,7 +136,8 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
   return Mode.has_value();
 }
 
-// With it, clang makes a variant of bitcode that has been optimised already.
+// If this is set, the input is bitcode that has been optimised already. clang's own passes are skipped, and the named
+// pipeline runs instead.
 cl::opt<std::string> Pipeline("sanshift-pipeline");
 
 void registerPasses(PassBuilder &Builder) {
@@ -153,7 +154,8 @@ void registerPasses(PassBuilder &Builder) {
       Passes.addPass(FillPass());
       return;
     }
-    // The ordinary object loses its dead functions after this, and a variant must not need what they call.
+    // clang removes dead functions after this point. The bitcode must lose them too, or a variant would need
+    // symbols that the program's link does not provide.
     if (Level != OptimizationLevel::O0)
       Passes.addPass(GlobalDCEPass());
     Passes.addPass(EmbedPass());

@@ -1,6 +1,6 @@
-// A loop whose rounds can be counted beforehand gets a second copy. That runs if all the bytes are clean
-// that it will walk over. It does not check those, and its edges have been counted in advance.
-// Otherwise the first copy runs, and reports the very access that is bad.
+// Checks a loop's accesses once, before the loop. A loop whose iterations can be counted beforehand gets a copy without
+// those checks, and without its edge counters, which are advanced in one step. The copy runs if all bytes that the loop
+// will touch are unpoisoned. Otherwise the original runs, and reports the exact access that is bad.
 #include "clangplug/pass/loops.h"
 
 #include "llvm/IR/Dominators.h"
@@ -15,37 +15,37 @@ namespace {
 
 constexpr unsigned MaxLoopSize = 600, MaxRanges = 8;
 constexpr int64_t MaxStride = 256, MaxWidth = 4096;
-constexpr uint64_t MaxRounds = 1 << 22;
-// Testing a range costs as much as so many inline tests, and counting in advance as so many counts.
+constexpr uint64_t MaxIterations = 1 << 22;
+// The cost of testing a range, in inline tests, and that of advancing a counter, in increments.
 constexpr uint64_t RangeCost = 6, CountCost = 3;
 
-// The bytes that some accesses touch in the first round, from where the first of them begins.
+// The bytes that some accesses touch in the first iteration, as offsets from Start.
 struct Range {
-  Walk Start;
+  Affine Start;
   Span Bytes;
 };
 
-struct LoopPlan {
+struct CountedLoop {
   Loop *L;
   BasicBlock *Entry, *Exiting, *Exit;
-  // The loop goes on while the counter has this relation to the bound.
-  Walk Counter;
+  // The loop continues while `Counter ContinuesIf Bound` holds.
+  Affine Counter;
   Value *Bound = nullptr;
-  CmpInst::Predicate GoesOn = CmpInst::ICMP_NE;
+  CmpInst::Predicate ContinuesIf = CmpInst::ICMP_NE;
   SmallVector<Range> Ranges;
   SmallVector<Instruction *> Checks;
-  // The stores of edges' counts, and whether the last round leaves each out.
+  // The stores to edge counters, and whether the last iteration skips each.
   SmallVector<std::pair<StoreInst *, bool>> Counts;
 
-  explicit LoopPlan(Loop &L)
+  explicit CountedLoop(Loop &L)
       : L(&L), Entry(L.getLoopPreheader()), Exiting(L.getExitingBlock()), Exit(L.getExitBlock()) {}
 
-  uint64_t leastRounds() const {
+  uint64_t minIterations() const {
     return divideCeil(RangeCost * Ranges.size() + CountCost * Counts.size(), Checks.size() + Counts.size()) + 1;
   }
 };
 
-// A call could leave the loop before its rounds are done.
+// A loop with a call is not simple, since the call could leave it early.
 bool isSimple(const Loop &L) {
   if (!L.isInnermost())
     return false;
@@ -54,7 +54,7 @@ bool isSimple(const Loop &L) {
     if (Block->hasAddressTaken() || !isa<BranchInst, SwitchInst>(Block->getTerminator()))
       return false;
     for (Instruction &I : *Block) {
-      bool Calls = isa<CallBase>(I) && !isa<IntrinsicInst>(I) && !parseAccess(I) && !guidesLibFuzzer(I);
+      bool Calls = isa<CallBase>(I) && !isa<IntrinsicInst>(I) && !parseAccess(I) && !isCoverageCallback(I);
       if (Calls || mayPoison(I, {}) || (!I.isDebugOrPseudoInst() && ++Size > MaxLoopSize))
         return false;
     }
@@ -62,36 +62,36 @@ bool isSimple(const Loop &L) {
   return L.getLoopLatch() && L.getExitingBlock() && L.getExitBlock();
 }
 
-bool findCounter(LoopPlan &P) {
+bool findCounter(CountedLoop &P) {
   auto *Branch = dyn_cast<BranchInst>(P.Exiting->getTerminator());
   auto *Compare = Branch ? dyn_cast<ICmpInst>(Branch->getCondition()) : nullptr;
   if (!Compare)
     return false;
   bool Swapped = P.L->isLoopInvariant(Compare->getOperand(0));
   P.Bound = Compare->getOperand(!Swapped);
-  P.GoesOn = Branch->getSuccessor(0) == P.Exit ? Compare->getInversePredicate() : Compare->getPredicate();
+  P.ContinuesIf = Branch->getSuccessor(0) == P.Exit ? Compare->getInversePredicate() : Compare->getPredicate();
   if (Swapped)
-    P.GoesOn = CmpInst::getSwappedPredicate(P.GoesOn);
-  std::optional<Walk> Counter = walkOf(Compare->getOperand(Swapped), *P.L);
+    P.ContinuesIf = CmpInst::getSwappedPredicate(P.ContinuesIf);
+  std::optional<Affine> Counter = affineOf(Compare->getOperand(Swapped), *P.L);
   if (!Counter || Counter->Slack || !P.L->isLoopInvariant(P.Bound) ||
       (P.Bound->getType()->isIntegerTy() && P.Bound->getType()->getIntegerBitWidth() < 32))
     return false;
   P.Counter = *Counter;
   auto Step = static_cast<int64_t>(Counter->Stride);
-  bool Rising = ICmpInst::isLT(P.GoesOn) || ICmpInst::isLE(P.GoesOn);
-  bool Falling = ICmpInst::isGT(P.GoesOn) || ICmpInst::isGE(P.GoesOn);
+  bool Rising = ICmpInst::isLT(P.ContinuesIf) || ICmpInst::isLE(P.ContinuesIf);
+  bool Falling = ICmpInst::isGT(P.ContinuesIf) || ICmpInst::isGE(P.ContinuesIf);
   return Step >= -MaxStride && Step <= MaxStride && Step &&
-         (P.GoesOn == CmpInst::ICMP_NE || (Step > 0 ? Rising : Falling));
+         (P.ContinuesIf == CmpInst::ICMP_NE || (Step > 0 ? Rising : Falling));
 }
 
-bool addToRanges(LoopPlan &P, const Access &A) {
-  std::optional<Walk> W = walkOf(A.Call->getArgOperand(0), *P.L);
+bool addToRanges(CountedLoop &P, const Access &A) {
+  std::optional<Affine> W = affineOf(A.Call->getArgOperand(0), *P.L);
   if (!W || W->Stride + MaxStride > 2 * MaxStride || W->Slack > MaxWidth || A.Size > MaxWidth)
     return false;
   auto Width = static_cast<int64_t>(A.Size + W->Slack);
   for (Range &R : P.Ranges) {
     auto From = static_cast<int64_t>(W->Offset - R.Start.Offset);
-    if (R.Start.keepsPaceWith(*W) && From >= -MaxStride && From <= MaxStride) {
+    if (R.Start.differsOnlyByOffset(*W) && From >= -MaxStride && From <= MaxStride) {
       R.Bytes = {std::min(R.Bytes.Begin, From), std::max(R.Bytes.End, From + Width)};
       return true;
     }
@@ -109,72 +109,73 @@ bool countsEdge(const Instruction &I) {
   return Array && Array->getSection() == EdgeSection;
 }
 
-std::optional<LoopPlan> planLoop(Loop &L, const DominatorTree &Dominators) {
-  LoopPlan P(L);
+std::optional<CountedLoop> analyseLoop(Loop &L, const DominatorTree &Dominators) {
+  CountedLoop P(L);
   if (!P.Entry || !Dominators.dominates(P.Exiting, L.getLoopLatch()) || !findCounter(P))
     return std::nullopt;
   for (BasicBlock *Block : L.blocks()) {
-    bool EveryRound = Dominators.dominates(Block, P.Exiting);
+    bool EveryIteration = Dominators.dominates(Block, P.Exiting);
     for (Instruction &I : *Block) {
-      if (std::optional<Access> A = parseAccess(I); A && EveryRound && addToRanges(P, *A))
+      if (std::optional<Access> A = parseAccess(I); A && EveryIteration && addToRanges(P, *A))
         P.Checks.push_back(&I);
       else if (countsEdge(I) && Dominators.dominates(Block, L.getLoopLatch()))
-        P.Counts.push_back({cast<StoreInst>(&I), !EveryRound});
+        P.Counts.push_back({cast<StoreInst>(&I), !EveryIteration});
     }
   }
   return P.Checks.empty() ? std::nullopt : std::optional(P);
 }
 
-// Goes on in a new block if the condition holds.
+// Continues in a new block if the condition holds.
 void proceedIf(IRBuilder<> &B, Value *Condition, BasicBlock *Otherwise) {
   auto *Next = BasicBlock::Create(B.getContext(), "", Otherwise->getParent(), Otherwise);
   B.CreateCondBr(Condition, Next, Otherwise);
   B.SetInsertPoint(Next);
 }
 
-// Gives how often the loop goes on. That is a guess, until the loop's own test has been put to that round and the one
-// before.
-Value *countRepeats(IRBuilder<> &B, const LoopPlan &P, BasicBlock *Otherwise) {
+// Emits code that computes how often the loop's backedge is taken. The division could be wrong if the counter wraps, so
+// the result is confirmed by evaluating the loop's own condition for the first and the last two iterations.
+Value *countBackedges(IRBuilder<> &B, const CountedLoop &P, BasicBlock *Otherwise) {
   Type *Kind = P.Bound->getType()->isPointerTy() ? B.getInt64Ty() : P.Bound->getType();
   Value *Bound = B.CreateBitOrPointerCast(B.CreateFreeze(P.Bound), Kind),
         *First = B.CreateTrunc(P.Counter.first(B), Kind);
   auto Step = static_cast<int64_t>(P.Counter.Stride);
-  Value *Way = B.CreateZExt(Step > 0 ? B.CreateSub(Bound, First) : B.CreateSub(First, Bound), B.getInt64Ty());
-  uint64_t Pace = std::abs(Step);
-  Value *Repeats =
-      B.CreateUDiv(B.CreateAdd(Way, B.getInt64(Pace - !CmpInst::isTrueWhenEqual(P.GoesOn))), B.getInt64(Pace));
-  proceedIf(B, B.CreateICmpULT(B.CreateSub(Repeats, B.getInt64(P.leastRounds() - 1)), B.getInt64(MaxRounds)),
+  Value *Distance = B.CreateZExt(Step > 0 ? B.CreateSub(Bound, First) : B.CreateSub(First, Bound), B.getInt64Ty());
+  uint64_t StepSize = std::abs(Step);
+  Value *Backedges = B.CreateUDiv(
+      B.CreateAdd(Distance, B.getInt64(StepSize - !CmpInst::isTrueWhenEqual(P.ContinuesIf))), B.getInt64(StepSize));
+  proceedIf(B, B.CreateICmpULT(B.CreateSub(Backedges, B.getInt64(P.minIterations() - 1)), B.getInt64(MaxIterations)),
             Otherwise);
-  Value *Last = B.CreateAdd(First, B.CreateTrunc(B.CreateMul(Repeats, B.getInt64(Step)), Kind));
+  Value *Last = B.CreateAdd(First, B.CreateTrunc(B.CreateMul(Backedges, B.getInt64(Step)), Kind));
   Value *Before = B.CreateSub(Last, ConstantInt::getSigned(Kind, Step));
-  Value *Ends = B.CreateICmp(CmpInst::getInversePredicate(P.GoesOn), Last, Bound);
-  proceedIf(B, B.CreateAnd({Ends, B.CreateICmp(P.GoesOn, Before, Bound), B.CreateICmp(P.GoesOn, First, Bound)}),
+  Value *Ends = B.CreateICmp(CmpInst::getInversePredicate(P.ContinuesIf), Last, Bound);
+  proceedIf(B,
+            B.CreateAnd({Ends, B.CreateICmp(P.ContinuesIf, Before, Bound), B.CreateICmp(P.ContinuesIf, First, Bound)}),
             Otherwise);
-  return Repeats;
+  return Backedges;
 }
 
-void testRange(IRBuilder<> &B, const Range &R, Value *Repeats, BasicBlock *Otherwise) {
+void testRange(IRBuilder<> &B, const Range &R, Value *Backedges, BasicBlock *Otherwise) {
   auto Stride = static_cast<int64_t>(R.Start.Stride);
-  Value *Way = B.CreateMul(Repeats, B.getInt64(std::abs(Stride)));
+  Value *Distance = B.CreateMul(Backedges, B.getInt64(std::abs(Stride)));
   Value *Begin = B.CreateAdd(R.Start.first(B), B.getInt64(R.Bytes.Begin));
   FunctionCallee Test = Otherwise->getModule()->getOrInsertFunction("__sanshift_is_clean", B.getInt32Ty(),
                                                                     B.getInt64Ty(), B.getInt64Ty());
   cast<Function>(Test.getCallee())->setDSOLocal(true);
-  CallInst *Clean =
-      B.CreateCall(Test, {Stride < 0 ? B.CreateSub(Begin, Way) : Begin, B.CreateAdd(Way, B.getInt64(R.Bytes.size()))});
+  CallInst *Clean = B.CreateCall(
+      Test, {Stride < 0 ? B.CreateSub(Begin, Distance) : Begin, B.CreateAdd(Distance, B.getInt64(R.Bytes.size()))});
   Clean->setDoesNotThrow();
   proceedIf(B, B.CreateIsNotNull(Clean), Otherwise);
 }
 
-// A count goes round from 255 to 1.
+// Adds Hits to an edge counter, which wraps from 255 to 1.
 void countInAdvance(IRBuilder<> &B, Value *Count, Value *Hits) {
   Value *Sum = B.CreateAdd(B.CreateZExt(B.CreateLoad(B.getInt8Ty(), Count), B.getInt32Ty()),
                            B.CreateTrunc(Hits, B.getInt32Ty()));
-  Value *Round = B.CreateURem(B.CreateSub(Sum, B.getInt32(1)), B.getInt32(255));
-  B.CreateStore(B.CreateTrunc(B.CreateAdd(Round, B.getInt32(1)), B.getInt8Ty()), Count);
+  Value *Wrapped = B.CreateURem(B.CreateSub(Sum, B.getInt32(1)), B.getInt32(255));
+  B.CreateStore(B.CreateTrunc(B.CreateAdd(Wrapped, B.getInt32(1)), B.getInt8Ty()), Count);
 }
 
-void addCopy(const LoopPlan &P) {
+void addUncheckedCopy(const CountedLoop &P) {
   BasicBlock *Header = P.L->getHeader();
   Function &F = *Header->getParent();
   BasicBlock *Checked = P.Entry->splitBasicBlock(P.Entry->getTerminator());
@@ -182,11 +183,11 @@ void addCopy(const LoopPlan &P) {
   B.SetCurrentDebugLocation(P.Exiting->getTerminator()->getDebugLoc());
   P.Entry->getTerminator()->eraseFromParent();
   B.SetInsertPoint(P.Entry);
-  Value *Repeats = countRepeats(B, P, Checked);
+  Value *Backedges = countBackedges(B, P, Checked);
   for (const Range &R : P.Ranges)
-    testRange(B, R, Repeats, Checked);
+    testRange(B, R, Backedges, Checked);
   for (auto [Store, SkipsLast] : P.Counts)
-    countInAdvance(B, Store->getPointerOperand(), B.CreateAdd(Repeats, B.getInt64(!SkipsLast)));
+    countInAdvance(B, Store->getPointerOperand(), B.CreateAdd(Backedges, B.getInt64(!SkipsLast)));
 
   ValueToValueMapTy Copies;
   SmallVector<BasicBlock *> Blocks;
@@ -221,12 +222,12 @@ void checkLoopsByRange(Function &F) {
       InsertPreheaderForLoop(L, &Dominators, &Loops, nullptr, false);
     formLCSSA(*L, Dominators, &Loops, nullptr);
   }
-  std::vector<LoopPlan> Plans;
+  std::vector<CountedLoop> Counted;
   for (Loop *L : Simple)
-    if (std::optional<LoopPlan> P = planLoop(*L, Dominators))
-      Plans.push_back(std::move(*P));
-  for (const LoopPlan &P : Plans)
-    addCopy(P);
+    if (std::optional<CountedLoop> P = analyseLoop(*L, Dominators))
+      Counted.push_back(std::move(*P));
+  for (const CountedLoop &P : Counted)
+    addUncheckedCopy(P);
 }
 
 } // namespace sanshift

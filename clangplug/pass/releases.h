@@ -19,7 +19,7 @@
 
 namespace sanshift {
 
-// Has ASan's pass make a call of each check, and none to compare versions.
+// Makes ASan's pass emit a callback for each check, and no check of the runtime's version.
 inline void askForCalls([[maybe_unused]] llvm::AddressSanitizerOptions &Options) {
 #if LLVM_VERSION_MAJOR >= 18
   Options.InstrumentationWithCallsThreshold = 0;
@@ -30,10 +30,11 @@ inline void askForCalls([[maybe_unused]] llvm::AddressSanitizerOptions &Options)
 #endif
 }
 
-// Older releases would keep one constructor for all modules, which registers no global if its own module has none.
+// Before LLVM 18, the linker would keep one module's constructor for all, and that registers no globals if its own
+// module has none.
 constexpr bool GlobalsShareAConstructor = LLVM_VERSION_MAJOR >= 18;
 
-// They run before stock ASan has a shadow, and older releases of clang have them checked all the same.
+// ifunc resolvers run before stock ASan has a shadow, and older releases of clang instrument them all the same.
 inline void exemptResolvers(llvm::Module &M) {
   for (llvm::GlobalIFunc &Indirect : M.ifuncs())
     if (llvm::Function *Resolver = Indirect.getResolverFunction())
@@ -48,12 +49,12 @@ inline llvm::Value *stackPointer(llvm::IRBuilder<> &B) {
 #endif
 }
 
-// Promises that older releases cannot make.
+// The flags disjoint, nneg and nuw on trunc, which older releases of LLVM lack.
 #if LLVM_VERSION_MAJOR >= 18
 inline bool isDisjoint(const llvm::Instruction &Or) { return llvm::cast<llvm::PossiblyDisjointInst>(Or).isDisjoint(); }
 inline bool isNotNegative(const llvm::Instruction &Extension) { return Extension.hasNonNeg(); }
 #else
-// llc decides by itself that the bits are apart.
+// The back end may find by itself that the operands share no bits.
 inline bool isDisjoint(const llvm::Instruction &) { return true; }
 inline bool isNotNegative(const llvm::Instruction &) { return false; }
 #endif
@@ -76,7 +77,7 @@ inline llvm::KnownBits knownBitsAt(llvm::Value &V, llvm::Instruction &At, llvm::
 #endif
 }
 
-// How the registry of targets wants to be told of one.
+// The argument by which TargetRegistry looks up a target.
 template <typename Triple> auto targetKey(const Triple &Machine) {
 #if LLVM_VERSION_MAJOR >= 22
   return Machine;
@@ -85,27 +86,27 @@ template <typename Triple> auto targetKey(const Triple &Machine) {
 #endif
 }
 
-// The rest have a name in only some releases.
+// LLVM has its own helpers for the rest, but not in all releases.
 
 inline void leaveUnchecked(llvm::Instruction *I) {
   I->setMetadata(llvm::LLVMContext::MD_nosanitize, llvm::MDNode::get(I->getContext(), {}));
 }
 
 inline void leaveUnchecked(llvm::GlobalVariable *Variable) {
-  llvm::GlobalValue::SanitizerMetadata Wishes;
-  Wishes.NoAddress = true;
-  Variable->setSanitizerMetadata(Wishes);
+  llvm::GlobalValue::SanitizerMetadata Metadata;
+  Metadata.NoAddress = true;
+  Variable->setSanitizerMetadata(Metadata);
 }
 
 // Before LLVM 19, debug information stands among the instructions.
-inline llvm::Instruction *nextReal(llvm::Instruction &I) {
+inline llvm::Instruction *nextNonDebug(llvm::Instruction &I) {
   llvm::Instruction *Next = I.getNextNode();
-  return Next && llvm::isa<llvm::DbgInfoIntrinsic>(Next) ? nextReal(*Next) : Next;
+  return Next && llvm::isa<llvm::DbgInfoIntrinsic>(Next) ? nextNonDebug(*Next) : Next;
 }
 
-inline llvm::Instruction *previousReal(llvm::Instruction &I) {
+inline llvm::Instruction *previousNonDebug(llvm::Instruction &I) {
   llvm::Instruction *Previous = I.getPrevNode();
-  return Previous && llvm::isa<llvm::DbgInfoIntrinsic>(Previous) ? previousReal(*Previous) : Previous;
+  return Previous && llvm::isa<llvm::DbgInfoIntrinsic>(Previous) ? previousNonDebug(*Previous) : Previous;
 }
 
 inline void moveBefore(llvm::Instruction &I, llvm::Instruction *Place) {

@@ -1,5 +1,5 @@
-// How a value moves from one round of a loop to the next. All of it holds in wrapping arithmetic,
-// so no promise of the code is believed, as LLVM's own analysis of loops would.
+// Finds how a value changes from one iteration of a loop to the next. LLVM's ScalarEvolution would trust flags such as
+// nsw and inbounds, which a buggy program violates. This uses only wrapping arithmetic.
 #include "clangplug/pass/loops.h"
 
 #include "llvm/IR/Operator.h"
@@ -12,16 +12,16 @@ namespace {
 constexpr unsigned MaxDepth = 8;
 constexpr uint64_t MaxSlack = 4096;
 
-class Follower {
+class AffineBuilder {
   const Loop &L;
   const DataLayout &Layout;
-  // While a step is being worked out, this stands for itself.
+  // While the step of this phi is being found, the phi counts as a term, and is not followed.
   const PHINode *Stepping;
 
   bool addInduction(PHINode &Phi, uint64_t Factor) {
     if (Phi.getParent() != L.getHeader() || Stepping)
       return false;
-    Follower Step(L, &Phi);
+    AffineBuilder Step(L, &Phi);
     if (!Step.add(Phi.getIncomingValueForBlock(L.getLoopLatch()), 1, 0) || Step.Sum.Slack ||
         Step.Sum.Terms.size() != 1 || Step.Sum.Terms.lookup(&Phi) != 1)
       return false;
@@ -59,7 +59,7 @@ class Follower {
       return Right && add(I.getOperand(0), Factor * Number, Depth);
     case Instruction::Shl:
       return Right && Number < I.getType()->getIntegerBitWidth() && add(I.getOperand(0), Factor << Number, Depth);
-    case Instruction::Or: // it adds no more than its bits
+    case Instruction::Or: // x | n lies between x and x + n
       Sum.Slack += Factor * Number;
       return Right && Number < MaxSlack && Factor < MaxSlack && add(I.getOperand(0), Factor, Depth);
     default:
@@ -68,9 +68,9 @@ class Follower {
   }
 
 public:
-  Walk Sum;
+  Affine Sum;
 
-  Follower(const Loop &L, const PHINode *Stepping)
+  AffineBuilder(const Loop &L, const PHINode *Stepping)
       : L(L), Layout(L.getHeader()->getModule()->getDataLayout()), Stepping(Stepping) {}
 
   bool add(Value *V, uint64_t Factor, unsigned Depth) {
@@ -89,12 +89,12 @@ public:
 
 } // namespace
 
-std::optional<Walk> walkOf(Value *V, const Loop &L) {
-  Follower F(L, nullptr);
+std::optional<Affine> affineOf(Value *V, const Loop &L) {
+  AffineBuilder F(L, nullptr);
   return F.add(V, 1, 0) ? std::optional(F.Sum) : std::nullopt;
 }
 
-Value *Walk::first(IRBuilder<> &B) const {
+Value *Affine::first(IRBuilder<> &B) const {
   Value *Total = B.getInt64(Offset);
   for (auto [Term, Factor] : Terms) {
     Value *Number = B.CreateFreeze(Term);
@@ -105,7 +105,7 @@ Value *Walk::first(IRBuilder<> &B) const {
   return Total;
 }
 
-bool Walk::keepsPaceWith(const Walk &Other) const {
+bool Affine::differsOnlyByOffset(const Affine &Other) const {
   return Stride == Other.Stride && Terms.size() == Other.Terms.size() && all_of(Terms, [&](const auto &Term) {
            return Other.Terms.count(Term.first) && Other.Terms.lookup(Term.first) == Term.second;
          });

@@ -1,6 +1,6 @@
-// A string that lacks its terminator overflows only if the uninitialised bytes
-// behind it are not zero. Filling the end of each local array of characters makes
-// that certain, as the allocator does for the heap, and the same in every variant.
+// A string without its terminator overflows only if the uninitialised bytes behind it are not zero. Writing nonzero
+// bytes to the end of each local character array makes that certain, and the same in every variant. The allocator does
+// likewise for the heap.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/IR/IntrinsicInst.h"
@@ -10,19 +10,19 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-constexpr uint64_t MaxFilled = 64;
-constexpr uint8_t FillByte = 0xbe;
+constexpr uint64_t MaxDirtied = 64;
+constexpr uint8_t DirtyByte = 0xbe;
 
-void fillEnd(AllocaInst &Array, uint64_t Size, Instruction *Before) {
+void dirtyEnd(AllocaInst &Array, uint64_t Size, Instruction *Before) {
   IRBuilder<> B(Before);
-  uint64_t Filled = std::min(Size, MaxFilled);
-  Value *End = B.CreateConstInBoundsGEP1_64(B.getInt8Ty(), &Array, Size - Filled);
-  leaveUnchecked(B.CreateMemSetInline(End, Align(1), B.getInt8(FillByte), B.getInt64(Filled)));
+  uint64_t Dirtied = std::min(Size, MaxDirtied);
+  Value *End = B.CreateConstInBoundsGEP1_64(B.getInt8Ty(), &Array, Size - Dirtied);
+  leaveUnchecked(B.CreateMemSetInline(End, Align(1), B.getInt8(DirtyByte), B.getInt64(Dirtied)));
 }
 
 } // namespace
 
-void fillCharacterArrays(Module &M) {
+void dirtyCharacterArrays(Module &M) {
   for (Function &F : M) {
     if (F.isDeclaration() || !F.hasFnAttribute(Attribute::SanitizeAddress))
       continue;
@@ -40,7 +40,7 @@ void fillCharacterArrays(Module &M) {
       if (Beginnings.empty())
         Beginnings.push_back(Entry);
       for (Instruction *Before : Beginnings)
-        fillEnd(*Array, M.getDataLayout().getTypeAllocSize(Type), Before);
+        dirtyEnd(*Array, M.getDataLayout().getTypeAllocSize(Type), Before);
     }
   }
 }

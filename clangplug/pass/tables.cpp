@@ -1,9 +1,8 @@
-// Exempts loads from constant tables whose index cannot leave the table.
+// Removes the checks of loads from constant tables whose index cannot leave the table.
 //
-// LLVM's own analyses assume that the program has no undefined behaviour, which
-// is the very thing in question. So a bound comes only from what the machine's
-// instructions do, whatever they are given. LLVM is asked the other way round:
-// a mask that it believes idle may never be emitted, and bounds nothing.
+// LLVM's analyses assume that the program has no undefined behaviour, which is what we are looking for. So a bound
+// comes only from what the machine's instructions do for any operands. LLVM is asked only to rule bounds out: if it
+// believes that a mask changes nothing, the back end may drop the mask, which then bounds nothing.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Analysis/AssumptionCache.h"
@@ -28,13 +27,14 @@ unsigned widthOf(const Value &V) { return V.getType()->getScalarSizeInBits(); }
 uint64_t typeLimit(const Value &V) { return maxUIntN(std::min(widthOf(V), 64U)); }
 uint64_t allBitsUpTo(uint64_t Bound) { return maskTrailingOnes<uint64_t>(bit_width(Bound)); }
 
-// That the upper bits of a narrow argument, result or conversion are clear is a promise.
+// The bound of a value about which nothing is known. Below 32 bits there is none, because only the ABI promises that
+// the rest of its register is zero.
 uint64_t registerLimit(const Value &V) { return widthOf(V) >= 32 ? typeLimit(V) : Unbounded; }
 
 // The bound of a value that is, or may be, extended by its sign.
 uint64_t ifNotNegative(const Value &V, uint64_t Bound) { return Bound <= typeLimit(V) / 2 ? Bound : Unbounded; }
 
-// A result that may wrap stays in its type, unless a promise lets llc compute it in a wider one.
+// A result that may wrap stays within its type, unless nuw or disjoint lets the back end compute it in a wider one.
 uint64_t afterWrapping(const Instruction &I, uint64_t Exact) {
   if (Exact <= typeLimit(I))
     return Exact;
@@ -45,7 +45,7 @@ class Bounds {
   Function &F;
   FunctionAnalysisManager &Analyses;
 
-  // The bits that llc may take to be zero.
+  // The bits that the back end may assume to be zero.
   APInt believedZero(Value &V, Instruction &At) {
     auto &Evolution = Analyses.getResult<ScalarEvolutionAnalysis>(F);
     auto &Assumptions = Analyses.getResult<AssumptionAnalysis>(F);
@@ -55,14 +55,14 @@ class Bounds {
     return Zero;
   }
 
-  // The bound of a value after a mask. Each way in which llc drops or widens a
-  // mask needs the bit just above it to be thought clear.
+  // The bound of a value after a mask. The back end drops or widens a mask only if it believes that the bit just above
+  // it is zero, and then the mask bounds nothing.
   uint64_t masked(Instruction &I, Value &V, uint64_t Bound, uint64_t Mask) {
     unsigned Above = bit_width(Mask);
     return Bound <= Mask || Above >= widthOf(V) || believedZero(V, I)[Above] ? Bound : Mask;
   }
 
-  // llc divides by multiplying, with a factor that suits only the dividends it expects.
+  // The back end divides by multiplying, with a factor that is right only for the dividends that it believes possible.
   bool dividesExactly(Instruction &I, uint64_t Bound) {
     return Bound <= (~believedZero(*I.getOperand(0), I)).getLimitedValue();
   }
@@ -133,7 +133,7 @@ class Bounds {
 public:
   Bounds(Function &F, FunctionAnalysisManager &Analyses) : F(F), Analyses(Analyses) {}
 
-  // The most that an integer can be in the machine code, without its sign.
+  // The largest unsigned value that an integer can have in the machine code.
   uint64_t largest(Value &V, unsigned Depth = 0) {
     if (widthOf(V) > 64)
       return Unbounded;

@@ -73,7 +73,7 @@ done:
   ret void
 }
 
-; These may not run, or may fail in a later round.
+; These may not run, or may fail in a later iteration.
 
 ; CHECK-LABEL: define {{.*}}@moving(
 ; CHECK-NOT: call {{.*}}@__sanshift_check(

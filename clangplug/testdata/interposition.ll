@@ -39,7 +39,7 @@ define i16 @hidden_table(i64 %x) sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@calls_exported(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @calls_exported() sanitize_address {
   call void @exported_jump()

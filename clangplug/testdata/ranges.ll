@@ -1,4 +1,4 @@
-; A loop whose rounds can be counted has its range tested once, and a copy without that check.
+; A loop whose iterations can be counted has its range tested once, and a copy without that check.
 ; PIPELINE: shadow
 
 target triple = "x86_64-pc-linux-gnu"

@@ -1,4 +1,4 @@
-; With no wipe at a longjmp, the scopes around its setjmp must begin anew.
+; A longjmp does not unpoison the whole stack, so the scopes around its setjmp must begin again.
 ; PIPELINE: calls
 
 target triple = "x86_64-pc-linux-gnu"

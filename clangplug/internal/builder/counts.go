@@ -19,7 +19,7 @@ func functionCounts(path string) (parts []bundle.Part, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	modules, err := notes.Census(file)
+	modules, err := notes.FunctionCounts(file)
 	if err != nil {
 		return nil, err
 	}

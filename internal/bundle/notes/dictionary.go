@@ -8,12 +8,13 @@ import (
 )
 
 const (
-	// afl-fuzz sorts its dictionary again for each word, and uses each the less, the more there are.
+	// A large dictionary is slow to load, as afl-fuzz sorts it again for each word, and each word is tried less often.
 	maxWords      = 1024
 	maxWordLength = 32
 )
 
-// Spellings gives a number in both byte orders, unless a fuzzer finds it by itself.
+// Spellings encodes a number of so many bytes in both byte orders. It gives nothing for one that a fuzzer finds by
+// itself: a small number, a power of two, or one less than that.
 func Spellings(value, size uint64) []string {
 	signed := int64(value) << (64 - 8*size) >> (64 - 8*size)
 	if (-256 < signed && signed < 256) || bits.OnesCount64(value) == 1 || bits.OnesCount64(value+1) == 1 {
@@ -33,14 +34,15 @@ func Spellings(value, size uint64) []string {
 // takes them: each after a byte that gives its length.
 func Dictionary(words []string) (dictionary []byte) {
 	words = slices.DeleteFunc(slices.Clone(words), func(w string) bool { return len(w) < 2 || len(w) > maxWordLength })
-	// Past four telling bytes, a longer word is no likelier to be a magic value.
-	hardness := func(word string) (telling int) {
+	// A word is as hard to guess as it has bytes other than 0 and 0xff. Beyond four, length makes no magic value
+	// likelier.
+	hardness := func(word string) (count int) {
 		for _, b := range []byte(word) {
 			if b != 0 && b != 0xff {
-				telling++
+				count++
 			}
 		}
-		return min(telling, 4)
+		return min(count, 4)
 	}
 	slices.SortFunc(words, func(a, b string) int { return cmp.Or(hardness(b)-hardness(a), len(a)-len(b), cmp.Compare(a, b)) })
 	words = slices.Compact(words)

@@ -1,18 +1,17 @@
-// Package notes reads what the pass wrote of a module of the inspecting variant:
-// the source lines of each coverage flag, and the constants that the code compares.
+// Package notes reads what the pass writes about a module when it compiles the inspecting variant: the source
+// lines behind each byte of the coverage map, the constants that the code compares, and how many functions have checks.
 //
-// The notes are lines of text, which the linker joins in the order of the flags.
-// Strings are in hex.
+// That variant's map holds flags and not counters: a byte is set to 1 when its code runs. The notes are lines of
+// text, which the linker concatenates in the same order as the flags. Strings are in hex.
 //
-//	u                   a unit begins, and numbers its functions from 0
-//	f LINE PATH NAME    a function
-//	k CHECKSUM          that function's file had this MD5
-//	o                   that function is optimised
-//	c FUNCTION LINE ... the next flag, and its lines
-//	b FUNCTION LINE TURN WAYS
-//	                    the next flags, one for each way out of a line's first, second or later branch
-//	n BYTES VALUE       a number that is compared
-//	s BYTES             bytes that are compared
+//	u                           a compiled function begins; FUNCTION below counts the f lines from here, from 0
+//	f LINE PATH NAME            a function of the source: that one, or one that was inlined into it
+//	k CHECKSUM                  the MD5 of that function's file
+//	o                           that function was compiled with optimisation
+//	c FUNCTION LINE ...         the next flag, and the lines that have run if it is set
+//	b FUNCTION LINE BRANCH N    the next N flags, one for each edge out of that line's BRANCH-th branch
+//	n SIZE VALUE                a number of SIZE bytes that is compared
+//	s BYTES                     a string that is compared
 package notes
 
 import (
@@ -29,29 +28,29 @@ import (
 
 const section = "sanshift_notes"
 
-// FirstFlag is where a module's flags begin in its range of the coverage map.
+// FirstFlag is where the flags of an executable or library begin in its range of the coverage map.
 const FirstFlag = 8
 
-// Function is a function of the source, which may be inlined in many places.
-type Function struct {
+// SourceFunction is a function of the source, which may be inlined in many places.
+type SourceFunction struct {
 	Path, Name string
 	Line       int
 }
 
 // Line is a line of a function.
 type Line struct {
-	*Function
+	*SourceFunction
 	Number int
 }
 
-// Way is one way out of a branch. Turn numbers the branches of a line.
-type Way struct {
+// BranchEdge is one edge out of a conditional branch or a switch. Branch numbers the branches of its line.
+type BranchEdge struct {
 	Line
-	Turn, Way int
+	Branch, Edge int
 }
 
-// Source is what is known of a file.
-type Source struct {
+// SourceFile is what the debug information says of a file.
+type SourceFile struct {
 	// Checksums are the MD5s that it had when it was compiled, in hex. DWARF 4 has none.
 	Checksums []string
 	Optimised bool
@@ -59,12 +58,12 @@ type Source struct {
 
 // Notes describe one executable or library.
 type Notes struct {
-	// Flags holds the lines of each flag.
+	// Flags holds, for each flag, the lines that have run if it is set.
 	Flags [][]Line
-	// Ways are what some flags stand for instead, by the flag.
-	Ways    map[int]Way
-	Sources map[string]Source
-	// Words are the compared constants, as an input would spell them.
+	// BranchEdges holds the flags that stand for an edge instead of lines, by their index in Flags.
+	BranchEdges map[int]BranchEdge
+	Sources     map[string]SourceFile
+	// Words are the compared constants, as the bytes that an input would need.
 	Words []string
 }
 
@@ -84,8 +83,8 @@ func Read(from io.ReaderAt) (*Notes, error) {
 }
 
 func parse(text []byte) (*Notes, error) {
-	n := &Notes{Ways: map[int]Way{}, Sources: map[string]Source{}}
-	var functions []*Function
+	n := &Notes{BranchEdges: map[int]BranchEdge{}, Sources: map[string]SourceFile{}}
+	var functions []*SourceFunction
 	for line := range bytes.Lines(text) {
 		words := strings.Split(strings.TrimSuffix(string(line), "\n"), " ")
 		valid := true
@@ -103,7 +102,7 @@ func parse(text []byte) (*Notes, error) {
 		case words[0] == "u":
 			functions = nil
 		case words[0] == "f" && len(words) == 4:
-			functions = append(functions, &Function{filepath.Clean(unhex(2)), unhex(3), int(number(1))})
+			functions = append(functions, &SourceFunction{filepath.Clean(unhex(2)), unhex(3), int(number(1))})
 		case words[0] == "c":
 			var lines []Line
 			for i := 1; i+1 < len(words) && valid; i += 2 {
@@ -122,8 +121,8 @@ func parse(text []byte) (*Notes, error) {
 			}
 			n.Sources[path] = source
 		case words[0] == "b" && len(words) == 5 && number(1) < uint64(len(functions)) && number(4) < 1<<20:
-			for way := range int(number(4)) {
-				n.Ways[len(n.Flags)] = Way{Line{functions[number(1)], int(number(2))}, int(number(3)), way}
+			for edge := range int(number(4)) {
+				n.BranchEdges[len(n.Flags)] = BranchEdge{Line{functions[number(1)], int(number(2))}, int(number(3)), edge}
 				n.Flags = append(n.Flags, nil)
 			}
 		case words[0] == "n" && len(words) == 3:

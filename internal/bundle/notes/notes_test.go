@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestNumbersAreSpelledInBothOrders(t *testing.T) {
+func TestNumbersAreEncodedInBothByteOrders(t *testing.T) {
 	for line, want := range map[string][]string{
 		"n 4 943870035":            {"SPB8", "8BPS"},
 		"n 8 943870035":            {"SPB8", "8BPS"},
@@ -37,19 +37,19 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("c 0 1\nn 0 7\nn 99 70000\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		n, err := parse(text)
-		if err == nil && slices.ContainsFunc(slices.Concat(n.Flags...), func(l Line) bool { return l.Function == nil }) {
+		if err == nil && slices.ContainsFunc(slices.Concat(n.Flags...), func(l Line) bool { return l.SourceFunction == nil }) {
 			t.Error("a line has no function")
 		}
 	})
 }
 
-func TestTheCensusAddsUpEachModule(t *testing.T) {
-	got, err := parseCensus([]byte("m 612e63\nf 1 0\nf 0 1\nf 3 2\nm \nf 0 0\n"))
-	if want := []Module{{"a.c", 4, 3}, {}}; err != nil || !slices.Equal(got, want) {
+func TestFunctionCountsAreAddedUpForEachModule(t *testing.T) {
+	got, err := parseCounts([]byte("m 612e63\nf 1 0\nf 0 1\nf 3 2\nm \nf 0 0\n"))
+	if want := []FunctionCount{{"a.c", 4, 3}, {}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	for _, damaged := range []string{"f 1 0\n", "m zz\n", "m 61\nf 1\n", "m 61\nf 1 x\n", "\n"} {
-		if _, err := parseCensus([]byte(damaged)); err == nil {
+		if _, err := parseCounts([]byte(damaged)); err == nil {
 			t.Errorf("%q passes", damaged)
 		}
 	}

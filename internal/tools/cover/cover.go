@@ -24,9 +24,9 @@ import (
 type File struct {
 	Path      string
 	Lines     map[int]*count
-	Functions map[notes.Function]*count
+	Functions map[notes.SourceFunction]*count
 	Ways      map[way]*count
-	notes.Source
+	notes.SourceFile
 	// Changed is set if the file on disk is not the one that was compiled.
 	Changed bool
 }
@@ -119,9 +119,9 @@ func (t *table) add(module []byte, offset int) error {
 	}
 	for i, lines := range n.Flags {
 		counts := &t.flags[offset+notes.FirstFlag+i]
-		if w, isWay := n.Ways[i]; isWay {
+		if w, isWay := n.BranchEdges[i]; isWay {
 			if f := t.file(w.Path); f != nil {
-				*counts = append(*counts, countFor(f.Ways, way{w.Number, w.Turn, w.Way}))
+				*counts = append(*counts, countFor(f.Ways, way{w.Number, w.Branch, w.Edge}))
 			}
 		}
 		for _, line := range lines {
@@ -129,7 +129,7 @@ func (t *table) add(module []byte, offset int) error {
 			if f == nil {
 				continue
 			}
-			*counts = append(*counts, countFor(f.Lines, line.Number), countFor(f.Functions, *line.Function))
+			*counts = append(*counts, countFor(f.Lines, line.Number), countFor(f.Functions, *line.SourceFunction))
 			// A function's first line is reached with the function, as for gcov, though it may have no code.
 			if line.Line > 0 {
 				*counts = append(*counts, countFor(f.Lines, line.Line))
@@ -155,7 +155,7 @@ func (t *table) file(path string) *File {
 }
 
 func newFile(path string) *File {
-	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.Function]*count{}, Ways: map[way]*count{}}
+	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.SourceFunction]*count{}, Ways: map[way]*count{}}
 }
 
 // Result is what a corpus reaches.

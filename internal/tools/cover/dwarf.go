@@ -113,7 +113,7 @@ func (t *table) stretchesOf(rows *dwarf.LineReader, starts map[uint64]string, bu
 		}
 		if name := starts[row.Address]; name != "" {
 			delete(starts, row.Address)
-			counts = append(counts, countFor(f.Functions, notes.Function{Path: f.Path, Name: name, Line: row.Line}))
+			counts = append(counts, countFor(f.Functions, notes.SourceFunction{Path: f.Path, Name: name, Line: row.Line}))
 		}
 	}
 	return all

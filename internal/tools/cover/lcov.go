@@ -94,19 +94,19 @@ var mangledLambda = regexp.MustCompile(`^_Z.*Ul.+E\d*_`)
 // listable gives the functions that lcov 2 finds in agreement with the lines. No form of a function's end suits both
 // releases, so lcov 2 lets each extend to the next that is no lambda, and takes those that begin on one line for one.
 // It then refuses an unreached function that holds a reached line, as one does that lies within another.
-func (f *File) listable(lines []int) (listed []notes.Function) {
-	beginning := map[int][]notes.Function{}
+func (f *File) listable(lines []int) (listed []notes.SourceFunction) {
+	beginning := map[int][]notes.SourceFunction{}
 	for _, function := range f.functions() {
 		beginning[function.Line] = append(beginning[function.Line], function)
 	}
-	isReached := func(n notes.Function) bool { return f.Functions[n].Inputs > 0 }
-	isLambda := func(n notes.Function) bool { return mangledLambda.MatchString(n.Name) }
+	isReached := func(n notes.SourceFunction) bool { return f.Functions[n].Inputs > 0 }
+	isLambda := func(n notes.SourceFunction) bool { return mangledLambda.MatchString(n.Name) }
 	holdsReached := false
 	for _, line := range slices.Backward(lines) {
 		holdsReached = holdsReached || f.Lines[line].Inputs > 0
 		if group := beginning[line]; group != nil && slices.ContainsFunc(group, isReached) == holdsReached {
 			slices.Reverse(group)
-			listed, holdsReached = append(listed, group...), holdsReached && !slices.ContainsFunc(group, func(n notes.Function) bool { return !isLambda(n) })
+			listed, holdsReached = append(listed, group...), holdsReached && !slices.ContainsFunc(group, func(n notes.SourceFunction) bool { return !isLambda(n) })
 		}
 	}
 	slices.Reverse(listed)
@@ -114,7 +114,7 @@ func (f *File) listable(lines []int) (listed []notes.Function) {
 }
 
 // uniqueNames tells overloads apart by their lines, since line tables alone hold no mangled names.
-func uniqueNames(functions []notes.Function) (names []string) {
+func uniqueNames(functions []notes.SourceFunction) (names []string) {
 	// lcov 1 ends a name at a comma.
 	plain := strings.NewReplacer(",", ";", "\n", "?")
 	uses := map[string]int{"": 1}

@@ -19,7 +19,7 @@ type function struct {
 func fileOf(path string, functions ...function) *File {
 	f := newFile(path)
 	for _, n := range functions {
-		countFor(f.Functions, notes.Function{Path: path, Name: n.name, Line: n.lines[0]}).Inputs = n.inputs
+		countFor(f.Functions, notes.SourceFunction{Path: path, Name: n.name, Line: n.lines[0]}).Inputs = n.inputs
 		for _, line := range n.lines {
 			if line > 0 {
 				countFor(f.Lines, line).Inputs += n.inputs

@@ -31,8 +31,8 @@ func AnyOptimised(files ...*File) bool {
 	return slices.ContainsFunc(files, func(f *File) bool { return f.Optimised })
 }
 
-func (f *File) functions() []notes.Function {
-	return slices.SortedFunc(maps.Keys(f.Functions), func(a, b notes.Function) int { return cmp.Or(a.Line-b.Line, cmp.Compare(a.Name, b.Name)) })
+func (f *File) functions() []notes.SourceFunction {
+	return slices.SortedFunc(maps.Keys(f.Functions), func(a, b notes.SourceFunction) int { return cmp.Or(a.Line-b.Line, cmp.Compare(a.Name, b.Name)) })
 }
 
 func (f *File) waysByLine() map[int][]way {
@@ -94,7 +94,7 @@ func removeEarlierPages(folder string) (err error) {
 type listing struct {
 	*File
 	Missing   error
-	Unreached []notes.Function
+	Unreached []notes.SourceFunction
 	Rows      []row
 }
 
@@ -107,7 +107,7 @@ type row struct {
 
 func (f *File) listing() listing {
 	source, err := os.ReadFile(f.Path)
-	l := listing{File: f, Missing: err, Unreached: slices.DeleteFunc(f.functions(), func(n notes.Function) bool { return f.Functions[n].Inputs > 0 })}
+	l := listing{File: f, Missing: err, Unreached: slices.DeleteFunc(f.functions(), func(n notes.SourceFunction) bool { return f.Functions[n].Inputs > 0 })}
 	if f.Changed {
 		return l
 	}

@@ -8,11 +8,11 @@ declare void @free(ptr)
 ; CHECK-LABEL: define {{.*}}@shared(
 ; CHECK: [[INDEX:%.*]] = lshr i64
 ; CHECK: [[POISON:%.*]] = load volatile i64, ptr @__sanshift_poison_index
-; CHECK: [[ANCHOR:%.*]] = phi i64 [ [[INDEX]], {{.*}} ], [ [[POISON]], {{.*}} ]
-; CHECK: add i64 [[ANCHOR]], 2147450880
+; CHECK: [[SHARED:%.*]] = phi i64 [ [[INDEX]], {{.*}} ], [ [[POISON]], {{.*}} ]
+; CHECK: add i64 [[SHARED]], 2147450880
 ; CHECK: call void @free(
 ; CHECK-NOT: lshr
-; CHECK: add i64 [[ANCHOR]], 2147450890
+; CHECK: add i64 [[SHARED]], 2147450890
 define void @shared(ptr %p) sanitize_address {
   %a = load i64, ptr %p
   call void @free(ptr null)

@@ -1,5 +1,5 @@
-// Counts the functions that get checks, for the inspecting variant. The lines
-// are read by internal/bundle/notes.
+// Counts a module's functions with and without checks, which `sanshift build` and `sanshift doctor` print. It runs for
+// the inspecting variant only. internal/bundle/notes describes the format.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/IR/InstIterator.h"
@@ -15,7 +15,7 @@ bool getsChecks(const Function &F) {
   return F.hasFnAttribute(Attribute::SanitizeAddress) && !F.hasFnAttribute(Attribute::DisableSanitizerInstrumentation);
 }
 
-// clang makes some helpers without checks, which would have none to miss.
+// Whether the lack of checks matters. clang emits some helpers without checks, but those access no memory.
 bool missesChecks(const Function &F) {
   return !F.getName().ends_with(".resolver") && any_of(instructions(F), [](const Instruction &I) {
     return isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, MemIntrinsic>(I);
@@ -24,11 +24,11 @@ bool missesChecks(const Function &F) {
 
 } // namespace
 
-void takeCensus(Module &M) {
+void countFunctions(Module &M) {
   std::vector<GlobalValue *> Pieces;
-  auto Note = [&](const Twine &Line, Comdat *Group) {
+  auto Note = [&](const Twine &Line, Comdat *SectionGroup) {
     Constant *Text = ConstantDataArray::getString(M.getContext(), (Line + "\n").str(), false);
-    Pieces.push_back(addToSection(M, "sanshift_census", Text, true, Group));
+    Pieces.push_back(addToSection(M, "sanshift_function_counts", Text, true, SectionGroup));
   };
   Note("m " + toHex(M.getSourceFileName()), nullptr);
   unsigned Checked = 0, Unchecked = 0;

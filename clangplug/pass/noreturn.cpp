@@ -1,8 +1,8 @@
-// What happens to the stack's poison when frames are left without returning.
+// Keeps the stack's redzones across calls that do not return.
 //
-// Before any call that does not return, ASan wipes the redzones of the whole
-// stack, and then misses overflows in the frames that live on. We drop the wipe
-// where each way out of the callee is one that the runtime follows exactly.
+// Before such a call, ASan unpoisons the whole stack by __asan_handle_no_return, and from then on misses overflows in
+// the frames that live on. We drop that call if the callee can only leave by a tracked jump: a longjmp or an exception,
+// for which the runtime unpoisons exactly the frames that are left.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -17,9 +17,9 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// The runtime replaces longjmp, and sees each landing pad being entered. exit
-// and abort are not among these: they run the program's handlers, which may jump.
-bool isFollowedJump(const Function &Callee) {
+// The runtime intercepts longjmp, and sees each landing pad being entered. exit and abort are not tracked: they run the
+// program's handlers, which may jump.
+bool isTrackedJump(const Function &Callee) {
   static const StringSet<> Names = {"longjmp",
                                     "_longjmp",
                                     "siglongjmp",
@@ -50,16 +50,16 @@ bool preparesException(const Function &Callee) {
   return any_of(Classes, [&](StringRef Class) { return Name.starts_with(Class); });
 }
 
-bool isWipe(const Instruction *I) { return I && calleeName(*I) == "__asan_handle_no_return"; }
+bool isUnpoisonCall(const Instruction *I) { return I && calleeName(*I) == "__asan_handle_no_return"; }
 
-// Whether an instruction, leaving aside its callee's body, abandons no frame
-// unseen. Assumes that no signal handler or allocator does so behind its back.
-bool leavesNoFrameUnseen(Instruction &I) {
+// Whether an instruction cannot abandon frames without the runtime's knowledge. A call of the program's own function
+// gives false, and is judged by that function's body. Assumes that no signal handler or allocator jumps by other means.
+bool leavesFramesTracked(Instruction &I) {
   auto *Call = dyn_cast<CallBase>(&I);
-  if (!Call || guidesLibFuzzer(I))
+  if (!Call || isCoverageCallback(I))
     return true;
-  // This call has a wipe of its own, unless the linker picks an unchecked copy of the function.
-  if (isWipe(previousReal(I)) && I.getFunction()->hasExactDefinition())
+  // This call unpoisons the stack itself, unless the linker picks an unchecked copy of the function that holds it.
+  if (isUnpoisonCall(previousNonDebug(I)) && I.getFunction()->hasExactDefinition())
     return true;
   if (auto *Assembly = dyn_cast<InlineAsm>(Call->getCalledOperand()))
     return Assembly->getAsmString().empty();
@@ -69,15 +69,16 @@ bool leavesNoFrameUnseen(Instruction &I) {
   if (Callee->isIntrinsic())
     return !Call->doesNotReturn() && !Callee->getName().starts_with("llvm.eh.return");
   return Callee->getName().starts_with("__asan_") || Callee->getName().starts_with("__sanshift_") ||
-         Callee->getName() == "__clang_call_terminate" || isFollowedJump(*Callee) || preparesException(*Callee) ||
+         Callee->getName() == "__clang_call_terminate" || isTrackedJump(*Callee) || preparesException(*Callee) ||
          isPlainLibcCall(*Call);
 }
 
-// Other modules learn at link time, from this symbol, that a function needs no wipe.
-GlobalVariable *followedMark(Function &F) {
+// A weak symbol that is defined if the function leaves only by tracked jumps. Callers in other modules test its
+// address, and skip the unpoisoning if it is not null.
+GlobalVariable *trackedMarker(Function &F) {
   Module &M = *F.getParent();
   Type *Byte = Type::getInt8Ty(M.getContext());
-  auto *Mark = cast<GlobalVariable>(M.getOrInsertGlobal(("__sanshift_followed." + F.getName()).str(), Byte));
+  auto *Mark = cast<GlobalVariable>(M.getOrInsertGlobal(("__sanshift_tracked." + F.getName()).str(), Byte));
   Mark->setLinkage(F.isDeclaration() ? GlobalValue::ExternalWeakLinkage : GlobalValue::WeakAnyLinkage);
   Mark->setVisibility(GlobalValue::HiddenVisibility);
   Mark->setDSOLocal(!F.isDeclaration());
@@ -86,20 +87,21 @@ GlobalVariable *followedMark(Function &F) {
   return Mark;
 }
 
-void refineWipe(Instruction &Wipe, const FunctionSet &Followed) {
-  auto *Call = dyn_cast<CallBase>(nextReal(Wipe));
+void refineUnpoisonCall(Instruction &Unpoison, const FunctionSet &Tracked) {
+  auto *Call = dyn_cast<CallBase>(nextNonDebug(Unpoison));
   Function *Callee = Call && Call->doesNotReturn() ? Call->getCalledFunction() : nullptr;
   if (!Callee || Callee->isIntrinsic())
     return;
-  if (isFollowedJump(*Callee) || Followed.contains(Callee)) {
-    Wipe.eraseFromParent();
+  if (isTrackedJump(*Callee) || Tracked.contains(Callee)) {
+    Unpoison.eraseFromParent();
   } else if (Callee->isDeclaration()) {
-    Value *Unknown = IRBuilder<>(&Wipe).CreateIsNull(followedMark(*Callee));
-    moveBefore(Wipe, SplitBlockAndInsertIfThen(Unknown, &Wipe, false));
+    Value *Unknown = IRBuilder<>(&Unpoison).CreateIsNull(trackedMarker(*Callee));
+    moveBefore(Unpoison, SplitBlockAndInsertIfThen(Unknown, &Unpoison, false));
   }
 }
 
-// The child of a vfork, and a cancelled thread, leave frames behind unseen.
+// Whether the call returns a second time, with abandoned frames below it that the runtime has not seen: those of a
+// vfork's child, or of a cancelled thread.
 bool resumesAboveDeadFrames(const Instruction &I) {
   auto RegistersCleanup = [](const Instruction &Other) { return calleeName(Other) == "__pthread_register_cancel"; };
   return isa<CallInst>(I) && (calleeName(I) == "vfork" || (calleeName(I) == "__sigsetjmp" &&
@@ -123,8 +125,8 @@ Instruction *onSecondReturn(Instruction &Call) {
 
 } // namespace
 
-// A longjmp may lead back into a block that has ended. ASan's wipe lets its
-// variables be used again, so without the wipe their scopes must begin anew.
+// A longjmp may lead back into a scope that has ended, whose variables are poisoned. ASan's unpoisoning of the whole
+// stack would hide that. Without it, the scopes around a setjmp must begin again when it returns a second time.
 void reopenScopes(Function &F) {
   for (Instruction *Setjmp : instructionsWhere(F, isSetjmp)) {
     DominatorTree Dominators(F);
@@ -139,14 +141,14 @@ void reopenScopes(Function &F) {
 }
 
 void refineNoReturn(Module &M, Checks Mode) {
-  FunctionSet Followed = harmlessFunctions(M, Mode, leavesNoFrameUnseen);
+  FunctionSet Tracked = functionsMadeOf(M, Mode, leavesFramesTracked);
   for (Function &F : M) {
-    if (F.doesNotReturn() && F.hasExternalLinkage() && Followed.contains(&F))
-      followedMark(F);
-    // In any other function, a wipe is the program's own.
+    if (F.doesNotReturn() && F.hasExternalLinkage() && Tracked.contains(&F))
+      trackedMarker(F);
+    // In an unchecked function, the program itself has called __asan_handle_no_return.
     if (F.hasFnAttribute(Attribute::SanitizeAddress))
-      for (Instruction *Wipe : instructionsWhere(F, [](const Instruction &I) { return isWipe(&I); }))
-        refineWipe(*Wipe, Followed);
+      for (Instruction *Unpoison : instructionsWhere(F, [](const Instruction &I) { return isUnpoisonCall(&I); }))
+        refineUnpoisonCall(*Unpoison, Tracked);
     for (Instruction *Call : instructionsWhere(F, resumesAboveDeadFrames)) {
       IRBuilder<> B(onSecondReturn(*Call));
       callRuntime(B, "__sanshift_clear_below", {B.CreatePtrToInt(stackPointer(B), B.getInt64Ty())});

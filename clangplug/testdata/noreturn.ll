@@ -1,11 +1,11 @@
-; ASan's wipe of the stack before a call that does not return is dropped only if
-; the runtime follows every way out of the callee.
+; ASan's unpoisoning of the stack before a call that does not return is dropped only if
+; the runtime tracks every way out of the callee.
 ; PIPELINE: shadow
 
 target triple = "x86_64-pc-linux-gnu"
 
-; CHECK: @__sanshift_followed.jumps = weak hidden global
-; CHECK-NOT: @__sanshift_followed.swaps
+; CHECK: @__sanshift_tracked.jumps = weak hidden global
+; CHECK-NOT: @__sanshift_tracked.swaps
 
 declare void @longjmp(ptr, i32) noreturn
 declare void @__cxa_throw(ptr, ptr, ptr) noreturn
@@ -91,7 +91,7 @@ define weak void @weak() noreturn sanitize_address {
   unreachable
 }
 
-; Each way out of these is followed, or has a wipe of its own.
+; Each way out of these is tracked, or unpoisons the stack itself.
 
 ; CHECK-LABEL: define {{.*}}@before_longjmp(
 ; CHECK-NOT: call void @__asan_handle_no_return
@@ -131,7 +131,7 @@ define void @before_logs_and_exits() sanitize_address {
 ; The linker decides for a function of another module.
 
 ; CHECK-LABEL: define {{.*}}@before_foreign_noreturn(
-; CHECK: @__sanshift_followed.foreign_noreturn
+; CHECK: @__sanshift_tracked.foreign_noreturn
 ; CHECK: call void @__asan_handle_no_return
 define void @before_foreign_noreturn() sanitize_address {
   call void @foreign_noreturn()
@@ -139,7 +139,7 @@ define void @before_foreign_noreturn() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_cxa_unheard_of(
-; CHECK: @__sanshift_followed.__cxa_unheard_of
+; CHECK: @__sanshift_tracked.__cxa_unheard_of
 ; CHECK: call void @__asan_handle_no_return
 define void @before_cxa_unheard_of() sanitize_address {
   call void @__cxa_unheard_of()
@@ -153,10 +153,10 @@ define void @before_exit() sanitize_address {
   unreachable
 }
 
-; These may leave unseen.
+; These may leave by a jump that is not tracked.
 
 ; CHECK-LABEL: define {{.*}}@before_swaps(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_swaps() sanitize_address {
   call void @swaps()
@@ -164,7 +164,7 @@ define void @before_swaps() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_yields_and_jumps(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_yields_and_jumps() sanitize_address {
   call void @yields_and_jumps()
@@ -172,7 +172,7 @@ define void @before_yields_and_jumps() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_calls_foreign(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_calls_foreign() sanitize_address {
   call void @calls_foreign()
@@ -180,7 +180,7 @@ define void @before_calls_foreign() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_calls_pointer(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_calls_pointer() sanitize_address {
   call void @calls_pointer()
@@ -188,7 +188,7 @@ define void @before_calls_pointer() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_sorts(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_sorts() sanitize_address {
   call void @sorts()
@@ -196,7 +196,7 @@ define void @before_sorts() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_assembly(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_assembly() sanitize_address {
   call void @assembly()
@@ -204,7 +204,7 @@ define void @before_assembly() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_unchecked(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_unchecked() sanitize_address {
   call void @unchecked()
@@ -212,7 +212,7 @@ define void @before_unchecked() sanitize_address {
 }
 
 ; CHECK-LABEL: define {{.*}}@before_weak(
-; CHECK-NOT: __sanshift_followed
+; CHECK-NOT: __sanshift_tracked
 ; CHECK: call void @__asan_handle_no_return
 define void @before_weak() sanitize_address {
   call void @weak()

@@ -1,5 +1,5 @@
-// Inline checks. Each is a quick test that may only err on the side of
-// suspicion, and a cold block that asks the runtime for the exact answer.
+// Inline checks. Each is a fast test, which may raise a false alarm but never misses, and a cold block that asks the
+// runtime for the exact answer.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Analysis/ValueTracking.h"
@@ -13,8 +13,8 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// Builds a chain of tests in front of an instruction.
-class Guard {
+// Builds the fast tests and their shared slow path in front of an instruction.
+class InlineCheck {
   BasicBlock *Next;
   Checks Mode;
 
@@ -30,9 +30,9 @@ class Guard {
     return isPowerOf2_64(Count) ? Bytes : Fast.CreateShl(Bytes, 8 * (PowerOf2Ceil(Count) - Count));
   }
 
-  // The same, from a whole number of granules past an address.
+  // The same, for the granules from Address + Offset on. Offset is a multiple of the granule.
   Value *shadow(Value *Address, int64_t Offset, uint64_t Count) {
-    if (Mode == Checks::Shadow && Offset < ANCHOR_REACH && Offset > -ANCHOR_REACH)
+    if (Mode == Checks::Shadow && Offset < MaxIndexOffset && Offset > -MaxIndexOffset)
       return shadowAt(Fast.CreateAdd(Fast.CreateLShr(Address, 3), Fast.getInt64(SHADOW_OFFSET + Offset / GRANULE)),
                       Count);
     Value *Index = Fast.CreateLShr(Offset ? Fast.CreateAdd(Address, Fast.getInt64(Offset)) : Address, 3);
@@ -42,13 +42,13 @@ class Guard {
     return shadowAt(Fast.CreateAdd(Index, global("__sanshift_shadow_base")), Count);
   }
 
-  // Below the token limit if the word is a token.
+  // Undoes a token's encoding. The result is below __sanshift_token_limit exactly if the word holds a token.
   Value *decode(Value *Word, Value *Nonce) { return Fast.CreateSub(Fast.CreateSub(loadAt(Word, 8), Word), Nonce); }
 
 public:
   IRBuilder<> Fast, Slow;
 
-  Guard(Instruction *Before, Checks Mode) : Mode(Mode), Fast(Before), Slow(Before) {
+  InlineCheck(Instruction *Before, Checks Mode) : Mode(Mode), Fast(Before), Slow(Before) {
     BasicBlock *Block = Before->getParent();
     Next = Block->splitBasicBlock(Before);
     Fast.SetInsertPoint(Block->getTerminator());
@@ -56,7 +56,7 @@ public:
     Slow.SetInsertPoint(Slow.CreateBr(Next));
   }
 
-  void suspect(Value *Condition) {
+  void slowPathIf(Value *Condition) {
     BasicBlock *Block = Fast.GetInsertBlock();
     BasicBlock *Rest = Block->splitBasicBlock(Block->getTerminator());
     Block->getTerminator()->eraseFromParent();
@@ -66,21 +66,20 @@ public:
     Fast.SetInsertPoint(Rest->getTerminator());
   }
 
-  // ASan takes the code's word for an alignment, and so misses the end of an
-  // access that straddles two granules. We test it, unless it follows from the
-  // address's arithmetic and from where the compiler itself puts variables.
+  // ASan trusts the declared alignment, and so misses the end of a misaligned access that straddles two granules. We
+  // test the alignment, unless the address's arithmetic or the compiler's own placement of a variable proves it.
   void requireAligned(Value *Address, uint64_t Alignment) {
     if (computeKnownBits(Address, Next->getModule()->getDataLayout()).countMinTrailingZeros() < Log2_64(Alignment))
-      suspect(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
+      slowPathIf(Fast.CreateIsNotNull(Fast.CreateAnd(Address, Alignment - 1)));
   }
 
   void testAlignedShadow(Value *Address, int64_t Offset, uint64_t Size) {
-    suspect(Fast.CreateIsNotNull(shadow(Address, Offset, divideCeil(Size, GRANULE))));
+    slowPathIf(Fast.CreateIsNotNull(shadow(Address, Offset, divideCeil(Size, GRANULE))));
   }
 
-  void testAtAnchor(Value *Anchor, Span Granules) {
-    Value *At = Fast.CreateAdd(Anchor, Fast.getInt64(SHADOW_OFFSET + Granules.Begin / GRANULE));
-    suspect(Fast.CreateIsNotNull(shadowAt(At, Granules.size() / GRANULE)));
+  void testAtIndex(Value *ShadowIndex, Span Granules) {
+    Value *At = Fast.CreateAdd(ShadowIndex, Fast.getInt64(SHADOW_OFFSET + Granules.Begin / GRANULE));
+    slowPathIf(Fast.CreateIsNotNull(shadowAt(At, Granules.size() / GRANULE)));
   }
 
   void testShadow(Value *Address, uint64_t Size) {
@@ -89,7 +88,7 @@ public:
       Value *Last = shadow(Fast.CreateAdd(Address, Fast.getInt64(Size - 1)), 0, 1);
       First = Fast.CreateOr(First, Fast.CreateZExt(Last, First->getType()));
     }
-    suspect(Fast.CreateIsNotNull(First));
+    slowPathIf(Fast.CreateIsNotNull(First));
   }
 
   void testTokens(Value *Address, uint64_t Size) {
@@ -97,14 +96,15 @@ public:
     Value *Word = Size < GRANULE ? Fast.CreateAnd(Address, ~uint64_t{GRANULE - 1}) : Address;
     Value *Nonce = global("__sanshift_nonce");
     for (uint64_t Done = 0; Done < Size; Done += GRANULE) {
-      suspect(Fast.CreateICmpULT(decode(Word, Nonce), global("__sanshift_token_limit")));
+      slowPathIf(Fast.CreateICmpULT(decode(Word, Nonce), global("__sanshift_token_limit")));
       Word = Fast.CreateAdd(Word, Fast.getInt64(GRANULE));
     }
     if (Mode == Checks::TokenLite)
       return;
-    // The next word says whether the object ends early, if it is safe to read.
-    suspect(Fast.CreateIsNull(Fast.CreateAnd(Word, 4095)));
-    suspect(Fast.CreateICmpULT(Fast.CreateSub(decode(Word, Nonce), Fast.getInt64(1)), Fast.getInt64(GRANULE - 1)));
+    // A token in the next word says whether the object ends inside this one. On another page, that word may be
+    // unmapped, so the runtime is asked.
+    slowPathIf(Fast.CreateIsNull(Fast.CreateAnd(Word, 4095)));
+    slowPathIf(Fast.CreateICmpULT(Fast.CreateSub(decode(Word, Nonce), Fast.getInt64(1)), Fast.getInt64(GRANULE - 1)));
   }
 };
 
@@ -117,7 +117,7 @@ Value *addressOf(IRBuilder<> &B, Value *Base, int64_t Offset) {
 void callCheck(IRBuilder<> &B, const Access &A, Checks Mode, bool Recover) {
   B.SetCurrentDebugLocation(A.Call->getDebugLoc());
   uint32_t How = A.Size << CHECK_SIZE_SHIFT | (A.Write ? CHECK_WRITE : 0) | (Recover ? CHECK_RECOVER : 0);
-  // A check that never returns from a report can keep the vector registers too.
+  // This entry preserves the vector registers too, which it can because it never returns after a report.
   bool Final = Mode == Checks::Shadow && !Recover && A.Size <= MaxInlineSize;
   CallInst *Call = callRuntime(B, Final ? "__sanshift_check_or_die" : "__sanshift_check",
                                {addressOf(B, A.Base, A.Offset), B.getInt32(How)});
@@ -126,9 +126,9 @@ void callCheck(IRBuilder<> &B, const Access &A, Checks Mode, bool Recover) {
   Call->setCannotMerge();
 }
 
-void testGroup(Guard &G, const Group &Members) {
+void testGroup(InlineCheck &G, const AccessGroup &Members) {
   auto [Begin, End] = spanOf(Members);
-  // An access that claims enough alignment fixes where the granules lie.
+  // If an access declares enough alignment, testing that alignment tells where the granules begin.
   uint64_t Span = End - Begin, Wanted = std::min<uint64_t>(PowerOf2Ceil(Span), GRANULE);
   Value *Base = Members.front().Base;
   for (const Access &A : Members) {
@@ -146,8 +146,8 @@ void testGroup(Guard &G, const Group &Members) {
 
 } // namespace
 
-// `this`, references and assume_aligned only claim an alignment. Both we and llc
-// would believe it, and drop the test for it.
+// Removes the alignments that `this`, references and assume_aligned declare. A buggy program may break them, but both
+// computeKnownBits and the back end would trust them and drop our alignment test.
 void forgetPromisedAlignment(Function &F) {
   for (Argument &Parameter : F.args())
     if (!Parameter.hasPassPointeeByValueCopyAttr()) {
@@ -168,20 +168,20 @@ void forgetPromisedAlignment(Function &F) {
   }
 }
 
-void emitChecks(Function &F, const std::vector<Group> &Groups, Checks Mode, bool Recover) {
-  Anchors Anchored = Mode == Checks::Shadow ? placeAnchors(F, Groups) : Anchors();
+void emitChecks(Function &F, const std::vector<AccessGroup> &Groups, Checks Mode, bool Recover) {
+  ShadowIndices Shared = Mode == Checks::Shadow ? shareShadowIndices(F, Groups) : ShadowIndices();
   // Backwards, because splitting a block moves all that follows.
-  for (const Group &Members : reverse(Groups)) {
+  for (const AccessGroup &Members : reverse(Groups)) {
     const Access &First = Members.front();
     if (Mode == Checks::Calls || First.Size > MaxInlineSize) {
       IRBuilder<> B(First.Call);
       callCheck(B, First, Mode, Recover);
     } else {
-      Guard G(First.Call, Mode);
+      InlineCheck G(First.Call, Mode);
       if (Mode == Checks::Token || Mode == Checks::TokenLite)
         G.testTokens(addressOf(G.Fast, First.Base, First.Offset), First.Size);
-      else if (Value *Anchor = Anchored.lookup(&Members))
-        G.testAtAnchor(Anchor, spanOf(Members).inGranules());
+      else if (Value *ShadowIndex = Shared.lookup(&Members))
+        G.testAtIndex(ShadowIndex, spanOf(Members).inGranules());
       else
         testGroup(G, Members);
       for (const Access &A : Members)
@@ -192,8 +192,8 @@ void emitChecks(Function &F, const std::vector<Group> &Groups, Checks Mode, bool
   }
 }
 
-// ASan's pass turns every struct assignment into a call. A copy stays inline
-// only if both ends are free of poison and lie apart, wherever they are aligned.
+// ASan's pass turns every struct assignment into a call of __asan_memcpy. This does a small copy inline if source and
+// target are unpoisoned and do not overlap, and leaves the call as the slow path.
 void inlineSmallCopies(Function &F) {
   std::vector<CallInst *> Calls;
   for (Instruction &I : instructions(F))
@@ -204,7 +204,7 @@ void inlineSmallCopies(Function &F) {
   for (CallInst *Call : reverse(Calls)) {
     Value *To = Call->getArgOperand(0), *From = Call->getArgOperand(1);
     uint64_t Size = cast<ConstantInt>(Call->getArgOperand(2))->getZExtValue();
-    Guard G(Call, Checks::Shadow);
+    InlineCheck G(Call, Checks::Shadow);
     Value *Target = addressOf(G.Fast, To, 0);
     G.testShadow(Target, Size);
     if (calleeName(*Call) == "__asan_memset") {
@@ -213,7 +213,7 @@ void inlineSmallCopies(Function &F) {
       Value *Source = addressOf(G.Fast, From, 0);
       G.testShadow(Source, Size);
       Value *Distance = G.Fast.CreateAdd(G.Fast.CreateSub(Target, Source), G.Fast.getInt64(Size - 1));
-      G.suspect(G.Fast.CreateICmpULT(Distance, G.Fast.getInt64(2 * Size - 1)));
+      G.slowPathIf(G.Fast.CreateICmpULT(Distance, G.Fast.getInt64(2 * Size - 1)));
       G.Fast.CreateMemCpyInline(To, Align(1), From, Align(1), G.Fast.getInt64(Size));
     }
     moveBefore(*Call, &*G.Slow.GetInsertPoint());

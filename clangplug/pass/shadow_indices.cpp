@@ -1,5 +1,6 @@
-// A pointer whose fields are tested in several places gets an anchor: the index of its shadow, worked out
-// once. If the pointer is not aligned, that leads to a stretch of poison instead, and every test asks the runtime.
+// When several fields of one pointer are tested, the pointer's shadow index (its address / 8) is computed once and
+// shared by those tests. That is valid only for an 8-byte aligned pointer. Any other gets an index that points at
+// poisoned shadow, so that each of its tests takes the slow path and is checked exactly.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
@@ -14,23 +15,23 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// An anchor takes a register, and so has to serve this many tests each time that it is worked out.
-constexpr double LeastUses = 1.5;
-// Finding the tests that each could serve takes quadratic time.
+// A shared index occupies a register, so it must serve this many tests for each time that it is computed.
+constexpr double MinUses = 1.5;
+// Finding the tests that each index could serve takes quadratic time.
 constexpr size_t MaxTried = 256;
 
-bool inReach(const Group &G) {
+bool inReach(const AccessGroup &G) {
   Span S = spanOf(G).inGranules();
-  return G.front().Size <= MaxInlineSize && S.Begin >= -ANCHOR_REACH && S.End <= ANCHOR_REACH - GRANULE * GRANULE;
+  return G.front().Size <= MaxInlineSize && S.Begin >= -MaxIndexOffset && S.End <= MaxIndexOffset - GRANULE * GRANULE;
 }
 
-bool claimsAlignedBase(const Group *G) {
+bool claimsAlignedBase(const AccessGroup *G) {
   return any_of(*G, [](const Access &A) { return A.Alignment >= GRANULE && A.Offset % GRANULE == 0; });
 }
 
 struct Choice {
   Instruction *Before;
-  SmallVector<const Group *> Served;
+  SmallVector<const AccessGroup *> Served;
 };
 
 class Chooser {
@@ -60,34 +61,35 @@ public:
     Dominators.updateDFSNumbers();
   }
 
-  // Takes the groups of one base. Those of a block lie in memory in the order of the code.
-  void choose(SmallVector<const Group *> Left) {
-    auto Node = [&](const Group *G) { return Dominators.getNode(G->front().Call->getParent()); };
-    erase_if(Left, [&](const Group *G) { return !Node(G); });
-    sort(Left, [&](const Group *A, const Group *B) {
+  // Chooses where to compute the index for the groups of one base. Within a block, groups are stored in program order,
+  // so their addresses break ties.
+  void choose(SmallVector<const AccessGroup *> Left) {
+    auto Node = [&](const AccessGroup *G) { return Dominators.getNode(G->front().Call->getParent()); };
+    erase_if(Left, [&](const AccessGroup *G) { return !Node(G); });
+    sort(Left, [&](const AccessGroup *A, const AccessGroup *B) {
       return std::pair(Node(A)->getDFSNumIn(), A) < std::pair(Node(B)->getDFSNumIn(), B);
     });
     for (size_t Tried = 0; !Left.empty() && Tried < MaxTried; Tried++) {
       Choice C = {outOfLoops(Left.front()->front().Call, Left.front()->front().Base), {}};
-      auto Serves = [&](const Group *G) {
+      auto Serves = [&](const AccessGroup *G) {
         return G == Left.front() || Dominators.dominates(C.Before, G->front().Call);
       };
       copy_if(Left, std::back_inserter(C.Served), Serves);
       double Uses = 0;
-      for (const Group *G : C.Served)
+      for (const AccessGroup *G : C.Served)
         Uses += frequency(G->front().Call);
-      if (Uses < LeastUses * frequency(C.Before) || none_of(C.Served, claimsAlignedBase)) {
+      if (Uses < MinUses * frequency(C.Before) || none_of(C.Served, claimsAlignedBase)) {
         Left.erase(Left.begin());
         continue;
       }
-      SmallPtrSet<const Group *, 16> Done(C.Served.begin(), C.Served.end());
-      erase_if(Left, [&](const Group *G) { return Done.contains(G); });
+      SmallPtrSet<const AccessGroup *, 16> Done(C.Served.begin(), C.Served.end());
+      erase_if(Left, [&](const AccessGroup *G) { return Done.contains(G); });
       Chosen.push_back(std::move(C));
     }
   }
 };
 
-Value *makeAnchor(Instruction *Before, Value *Base) {
+Value *emitShadowIndex(Instruction *Before, Value *Base) {
   Module &M = *Before->getModule();
   IRBuilder<> B(Before);
   Value *Address = B.CreatePtrToInt(B.CreateFreeze(Base), B.getInt64Ty());
@@ -100,29 +102,29 @@ Value *makeAnchor(Instruction *Before, Value *Base) {
   B.SetInsertPoint(Odd);
   Value *Instead = loadRuntimeWord(B, "__sanshift_poison_index", true);
   B.SetInsertPoint(Before);
-  PHINode *Anchor = B.CreatePHI(B.getInt64Ty(), 2);
-  Anchor->addIncoming(Index, Aligned);
-  Anchor->addIncoming(Instead, Odd->getParent());
-  return Anchor;
+  PHINode *ShadowIndex = B.CreatePHI(B.getInt64Ty(), 2);
+  ShadowIndex->addIncoming(Index, Aligned);
+  ShadowIndex->addIncoming(Instead, Odd->getParent());
+  return ShadowIndex;
 }
 
 } // namespace
 
-Anchors placeAnchors(Function &F, const std::vector<Group> &Groups) {
-  MapVector<Value *, SmallVector<const Group *>> ByBase;
-  for (const Group &G : Groups)
+ShadowIndices shareShadowIndices(Function &F, const std::vector<AccessGroup> &Groups) {
+  MapVector<Value *, SmallVector<const AccessGroup *>> ByBase;
+  for (const AccessGroup &G : Groups)
     if (Value *Base = G.front().Base; Base->getType()->isPointerTy() && isa<Instruction, Argument>(Base) && inReach(G))
       ByBase[Base].push_back(&G);
   if (ByBase.empty())
-    return Anchors();
+    return ShadowIndices();
   Chooser C(F);
   for (auto &[Base, Tests] : ByBase)
     C.choose(Tests);
-  Anchors All;
+  ShadowIndices All;
   for (const Choice &One : C.Chosen) {
-    Value *Anchor = makeAnchor(One.Before, One.Served.front()->front().Base);
-    for (const Group *G : One.Served)
-      All[G] = Anchor;
+    Value *ShadowIndex = emitShadowIndex(One.Before, One.Served.front()->front().Base);
+    for (const AccessGroup *G : One.Served)
+      All[G] = ShadowIndex;
   }
   return All;
 }
