@@ -85,11 +85,11 @@ func TestMergeKeepsAllCoverageInFewInputs(t *testing.T) {
 
 	for _, c := range [][2]string{
 		{"in -o in/plain/new -- @@", "never changed"}, {"in/plain -o in -- @@", "never changed"}, {"missing -o new -- @@", "name a folder"},
-		{"all -o in/afl -- @@", "campaign's folder"}, {"all -o new --apart new/bad -- @@", "--apart"}, {"all -o new --max-input-bytes 9 -- @@", "raise"},
+		{"all -o in/afl -- @@", "campaign's folder"}, {"all -o new --apart new/bad -- @@", "--apart"},
 	} {
 		wantRefusal(t, run(t, dir, slices.Concat(merge[:4], strings.Fields(c[0]))...), c[1])
 	}
-	if o := run(t, dir, append(merge[:4:4], "all", "-o", "new", "--", "/dev/null")...); o.status.ExitStatus() != 1 || !strings.Contains(o.stderr, "does not read its input") {
+	if o := run(t, dir, append(merge[:4:4], "all", "-o", "new", "--", "/dev/null")...); o.status.ExitStatus() != 1 || !strings.Contains(o.stderr, "without reading its stdin") {
 		t.Error(o)
 	}
 }

@@ -15,181 +15,23 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// released names a file that the first release's own code wrote, under scripts/write-release-fixtures.
-func released(name string) string { return filepath.Join(testdata, "release1", name) }
+// releases name the folders of testdata whose files a release's own code wrote, under scripts/write-stored-fixtures.
+var releases = []string{"release1", "e4c5222"}
 
-// unpackReleased returns a scratch folder with the content of one of those archives.
-func unpackReleased(t *testing.T, archive string) string {
+func released(release, name string) string { return filepath.Join(testdata, release, name) }
+
+// unpackReleased returns a scratch folder with a release's campaigns.
+func unpackReleased(t *testing.T, release string) string {
 	dir := t.TempDir()
-	succeed(t, dir, "tar", "-xzf", released(archive))
+	succeed(t, dir, "tar", "-xzf", released(release, "campaign.tar.gz"))
 	return dir
 }
 
-// relinked is a new bundle of the release's object, archive and shared library.
-func relinked(t *testing.T) string {
-	return makeOnce(t, "relinked", `mkdir "$OUT.files"; cd "$OUT.files"; tar -xzf "`+released("compiled.tar.gz")+`"
-		sanshift-c++ main.o -L. -larchive -llibrary -o prog
-		sanshift build -q prog -o "$OUT"`)
-}
-
-// releasedBugs are those of release1/source/main.c that a store finds, by their inputs.
-var releasedBugs = map[string]string{
-	"h": "heap-buffer-overflow", "s": "stack-buffer-overflow", "g": "global-buffer-overflow", "d": "double-free",
-	"u": "heap-use-after-free", "l": "heap-buffer-overflow", "f": "heap-buffer-overflow",
-}
-
-// wantFinding checks the bug's name, and that the server goes on with a clean process.
-func (s server) wantFinding(input, bug string) {
-	s.t.Helper()
-	s.wantFindingOf(input, bug)
-	s.wantClean(2)
-}
-
-func (s server) wantClean(runs int) {
-	s.t.Helper()
-	for range runs {
-		if r := s.want("ok", forksrv.OK); r.ExitCode != 0 || slices.Max(r.Coverage) == 0 {
-			s.t.Fatalf("got exit status %d, and edges with at most %d hits", r.ExitCode, slices.Max(r.Coverage))
-		}
-	}
-}
-
-func (s server) wantNoWarning() {
-	s.t.Helper()
-	if s.warnings.Len() > 0 {
-		s.t.Error(s.warnings)
-	}
-}
-
-func TestAReleasedBundleRunsInEveryStoreAndReset(t *testing.T) {
-	t.Parallel()
-	for _, store := range []string{"minshadow", "rbtree", "token", "token-lite", "asan"} {
-		for _, reset := range []string{"fork", "rewind"} {
-			t.Run(store+"/"+reset, func(t *testing.T) {
-				s := serve(t, withFile(released("prog.fuzz")), "store="+store, "reset="+reset, "sample_every=4")
-				s.wantClean(20)
-				rewinds := reset == "rewind" && store != "asan"
-				if stats := s.Stats(); string(stats.Store) != store || (stats.Rewound > 0) != rewinds || stats.Accesses == 0 {
-					t.Errorf("got %+v", stats)
-				}
-				s.wantFinding("l", releasedBugs["l"])
-				for input := range releasedBugs {
-					s.want(input, forksrv.Crash)
-					s.wantClean(1)
-				}
-				s.wantNoWarning()
-			})
-		}
-	}
-}
-
-func TestAReleasedBundleHasItsGateAndItsOracle(t *testing.T) {
-	t.Parallel()
-	s := serve(t, withFile(released("prog.fuzz")), "gate=pattern", "gate_use=always", "gate_audit=0")
-	s.wantClean(20)
-	if stats := s.Stats(); stats.Checked == 0 || stats.Checked == stats.Executions {
-		t.Errorf("got %+v", stats)
-	}
-	s.wantFinding("h", releasedBugs["h"])
-	s.wantFinding("i", "signed-integer-overflow")
-	s.wantNoWarning()
-}
-
-func TestAReleasedHarnessRunsAsABundleAndBuildsAsAProgram(t *testing.T) {
-	t.Parallel()
-	dir := unpackReleased(t, "compiled.tar.gz")
-	succeed(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "harness")
-	for name, bundle := range map[string]string{"bundle": released("harness.fuzz"), "program": filepath.Join(dir, "harness.fuzz")} {
-		t.Run(name, func(t *testing.T) {
-			s := serve(t, forksrv.Options{Bundle: bundle})
-			s.wantClean(2500) // more than two rounds of its loop
-			s.wantFinding("h", "heap-buffer-overflow")
-			s.wantFinding("f", "heap-buffer-overflow")
-			s.wantFinding("m", "use-of-uninitialized-value")
-			s.wantNoWarning()
-		})
-	}
-}
-
-func TestAReleasedBundleNamesAQEMUThatIsTooNew(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	newer := write(t, dir, "qemu", "#!/bin/sh\necho qemu-x86_64 version 9.0.0\n")
-	check(t, os.Chmod(newer, 0o755))
-	write(t, dir, "crashes/a", "u")
-	wantRefusal(t, run(t, dir, "SANSHIFT_QEMU="+newer, "sanshift", "triage", released("binary.fuzz"), "crashes", "--", "@@"), "release 9.0, is too new", "build --binary")
-}
-
-func TestAReleasedBundleWithoutSourceRuns(t *testing.T) {
-	t.Parallel()
-	for _, reset := range []string{"fork", "rewind"} {
-		s := serve(t, withFile(released("binary.fuzz")), "reset="+reset)
-		s.wantClean(4)
-		if stats := s.Stats(); (stats.Rewound > 0) != (reset == "rewind") {
-			t.Errorf("%s: got %+v", reset, stats)
-		}
-		s.wantFinding("u", releasedBugs["u"])
-		s.wantNoWarning()
-	}
-}
-
-func TestTheDoctorPassesAReleasedBundle(t *testing.T) {
-	t.Parallel()
-	o := succeed(t, "", "sanshift", "doctor", released("prog.fuzz"))
-	for _, store := range []string{"minshadow", "rbtree", "token", "token-lite", "asan"} {
-		if !regexp.MustCompile(`(?m)^ok +` + store + ` `).MatchString(o.stdout) {
-			t.Errorf("%s has not passed: %v", store, o)
-		}
-	}
-}
-
-func TestAReleasedVariantRunsOnceExtracted(t *testing.T) {
-	t.Parallel()
-	dir := unpackReleased(t, "campaign.tar.gz")
-	for _, variant := range []string{"minshadow", "asan"} {
-		succeed(t, dir, "sanshift", "extract", released("prog.fuzz"), "--variant", variant, "-o", variant)
-		libraries := "LD_LIBRARY_PATH=" + variant + ".libs"
-		succeed(t, dir, libraries, "./"+variant, "seeds/ok")
-		if o := run(t, dir, libraries, "./"+variant, "crashes/l"); o.status == 0 || !strings.Contains(o.stderr, "ERROR: AddressSanitizer") {
-			t.Errorf("%s: %v", variant, o)
-		}
-	}
-}
-
-// eachReleasedProgram tests the release's bundle, and a new one of its compiled files.
-func eachReleasedProgram(t *testing.T, test func(t *testing.T, dir, bundle string)) {
-	t.Run("bundle", func(t *testing.T) { test(t, unpackReleased(t, "campaign.tar.gz"), released("prog.fuzz")) })
-	t.Run("objects", func(t *testing.T) { test(t, unpackReleased(t, "campaign.tar.gz"), relinked(t)) })
-}
-
-func TestReleasedCodeGivesItsLines(t *testing.T) {
-	t.Parallel()
-	eachReleasedProgram(t, func(t *testing.T, dir, bundle string) {
-		write(t, dir, "seeds/overflow", "l")
-		write(t, dir, "seeds/another", "ok too")
-		succeed(t, dir, "sanshift", "cover", bundle, "-i", "seeds", "-o", "cover", "--", "@@")
-		for _, want := range []struct {
-			file, text string
-			inputs     int
-		}{{"main.c", "getc(input)", 3}, {"main.c", "descend(0)", 0}, {"archive.cpp", "new int", 3}, {"library.c", "block[at]", 1}, {"library.c", "block[0]", 2}} {
-			before, _, _ := strings.Cut(read(t, released("source"), want.file), want.text)
-			if got, listed := linesReached(t, filepath.Join(dir, "cover"), "/"+want.file)[strings.Count(before, "\n")+1]; !listed || got != want.inputs {
-				t.Errorf("got %d (listed: %v), want %+v", got, listed, want)
-			}
-		}
-	})
-}
-
-func TestReleasedObjectsAreCheckedInEveryStore(t *testing.T) {
-	t.Parallel()
-	for _, store := range []string{"minshadow", "rbtree", "token", "token-lite", "asan"} {
-		s := serve(t, withFile(relinked(t)), "store="+store)
-		for input := range releasedBugs {
-			s.want(input, forksrv.Crash)
-			s.wantClean(1)
-		}
-		s.wantNoWarning()
-	}
+// storedProgram is today's bundle of a program that those files are about: prog, or harness. The flag is that of their build script.
+func storedProgram(t *testing.T, name, flag string) string {
+	folder := makeOnce(t, "stored"+flag, `build=$PWD/stored-programs/build; mkdir "$OUT"; cd "$OUT"; "$build" `+flag+`
+		sanshift build -q --stores rbtree prog; sanshift build -q --stores minshadow harness`)
+	return filepath.Join(folder, name+".fuzz")
 }
 
 // bugNames gives the type and the functions of each bug, by its id.
@@ -229,28 +71,6 @@ func jsonObject(t *testing.T, text string) (object map[string]any) {
 	return object
 }
 
-func TestBugsKeepTheirReleasedIDs(t *testing.T) {
-	t.Parallel()
-	eachReleasedProgram(t, func(t *testing.T, dir, bundle string) {
-		succeed(t, dir, "sanshift", "triage", bundle, "crashes", "-o", "bugs", "--known", released("bugs.txt"), "--", "@@")
-		bugs := listedBugs(t, dir, "bugs")
-		if got, want := bugNames(bugs), bugNames(listedBugs(t, released("."))); !maps.Equal(got, want) {
-			t.Errorf("got %q\nwant %q", got, want)
-		}
-		if slices.ContainsFunc(bugs, func(b listedBug) bool { return !b.Known }) {
-			t.Errorf("not all are known: %+v", bugs)
-		}
-		byID := func(text string) map[string]any {
-			list := jsonObject(t, text)
-			slices.SortFunc(list["bugs"].([]any), func(a, b any) int {
-				return strings.Compare(a.(map[string]any)["id"].(string), b.(map[string]any)["id"].(string))
-			})
-			return list
-		}
-		wantFields(t, "bugs.json", byID(read(t, released("bugs.json"))), byID(read(t, dir, "bugs/bugs.json")))
-	})
-}
-
 // savedInputs returns the contents of the inputs that afl-fuzz has saved in the folders that match.
 func savedInputs(t *testing.T, pattern ...string) (inputs []string) {
 	paths, _ := filepath.Glob(filepath.Join(append(pattern, "id*")...))
@@ -260,75 +80,207 @@ func savedInputs(t *testing.T, pattern ...string) (inputs []string) {
 	return inputs
 }
 
-func TestAReleasedCampaignResumes(t *testing.T) {
-	t.Parallel()
-	dir, old := unpackReleased(t, "campaign.tar.gz"), unpackReleased(t, "campaign.tar.gz")
-	succeed(t, dir, fuzzLine(relinked(t), "-j", "2", "-s", "1", "-E", "500", "--known", released("bugs.txt"))...)
-	for _, folders := range []string{"out/main/queue", "out/*/crashes*"} {
-		before, after := savedInputs(t, old, folders), savedInputs(t, dir, folders)
-		if len(before) == 0 || slices.ContainsFunc(before, func(input string) bool { return !slices.Contains(after, input) }) {
-			t.Errorf("%s held %q, and holds %q", folders, before, after)
+func allOf(list bugList) []listedBug {
+	return slices.Concat(list.Bugs, list.Stalls, list.Fixed, list.Earlier)
+}
+
+// wantWhole checks that each bug of an earlier list is in a later one, as the same bug with the same past.
+func wantWhole(t *testing.T, old, now []listedBug) {
+	t.Helper()
+	for _, was := range old {
+		at := slices.IndexFunc(now, func(b listedBug) bool { return b.ID == was.ID })
+		if at < 0 || now[at].Type != was.Type || (now[at].State == "fixed") != (was.State == "fixed") || (!was.FirstSeen.IsZero() && now[at].FirstSeen.After(was.FirstSeen)) {
+			t.Errorf("%+v is not among %+v", was, now)
 		}
 	}
-	if log := read(t, dir, "out/main.log"); !strings.Contains(log, "Resuming") {
-		t.Error(log)
+	if len(old) == 0 {
+		t.Error("the earlier list is empty")
 	}
-	if staged := savedInputs(t, dir, "out/seeds/queue"); len(staged) != 1 {
-		t.Errorf("the seed is now offered as %q", staged)
+}
+
+// filesLike reads the files whose paths begin as a pattern does.
+func filesLike(t *testing.T, dir, pattern string) (contents []string) {
+	for _, path := range filesNamed(t, dir+"/"+pattern+"*") {
+		contents = append(contents, read(t, path))
 	}
-	bugs := bugNames(listedBugs(t, dir, "out/bugs"))
-	for id, name := range bugNames(listedBugs(t, old, "out/bugs")) {
-		if bugs[id] != name {
-			t.Errorf("%s %s is not among %q", id, name, bugs)
+	return contents
+}
+
+func wantInputsKept(t *testing.T, old, now string, patterns ...string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		before, after := filesLike(t, old, pattern), filesLike(t, now, pattern)
+		if len(before) == 0 || slices.ContainsFunc(before, func(input string) bool { return !slices.Contains(after, input) }) {
+			t.Errorf("%s held %q, and holds %q", pattern, before, after)
 		}
 	}
 }
 
+func TestBugsKeepTheirReleasedIDs(t *testing.T) {
+	t.Parallel()
+	dir := unpackReleased(t, "release1")
+	succeed(t, dir, "sanshift", "triage", storedProgram(t, "prog", ""), "crashes", "-o", "bugs", "--known", released("release1", "bugs.txt"), "--", "@@")
+	bugs := listedBugs(t, dir, "bugs")
+	if got, want := bugNames(bugs), bugNames(listedBugs(t, testdata, "release1")); !maps.Equal(got, want) {
+		t.Errorf("got %q\nwant %q", got, want)
+	}
+	if slices.ContainsFunc(bugs, func(b listedBug) bool { return !b.Known }) {
+		t.Errorf("not all are known: %+v", bugs)
+	}
+	wantFields(t, "bugs.json", sortedByID(t, read(t, released("release1", "bugs.json"))), sortedByID(t, read(t, dir, "bugs/bugs.json")))
+}
+
+func sortedByID(t *testing.T, text string) map[string]any {
+	list := jsonObject(t, text)
+	slices.SortFunc(list["bugs"].([]any), func(a, b any) int {
+		return strings.Compare(a.(map[string]any)["id"].(string), b.(map[string]any)["id"].(string))
+	})
+	return list
+}
+
+func TestAReleasedListOpensWholeAndKnowsItsCommand(t *testing.T) {
+	t.Parallel()
+	dir, old, bundle := unpackReleased(t, "e4c5222"), unpackReleased(t, "e4c5222"), storedProgram(t, "prog", "--fixed")
+	check(t, os.Mkdir(filepath.Join(dir, "none"), 0o755))
+	wantRefusal(t, run(t, dir, "sanshift", "triage", bundle, "none", "-o", "bugs", "--", "@@"), "`-- --quiet @@`", "--accept-change")
+	wantRefusal(t, run(t, dir, "sanshift", "triage", counts(t), "none", "-o", "bugs", "--", "--quiet", "@@"), "its program is prog")
+	succeed(t, dir, "sanshift", "triage", bundle, "none", "-o", "bugs", "--known", filepath.Join(old, "bugs/bugs.txt"), "--", "--quiet", "@@")
+	was, now := listIn(t, old, "bugs"), listIn(t, dir, "bugs")
+	if wantWhole(t, allOf(was), allOf(now)); len(now.Bugs) != len(was.Bugs) || len(now.Fixed) != 1 {
+		t.Errorf("got %+v", now)
+	}
+	wantFields(t, "bugs.json", sortedByID(t, read(t, old, "bugs/bugs.json")), sortedByID(t, read(t, dir, "bugs/bugs.json")))
+	succeed(t, dir, "sanshift", "triage", storedProgram(t, "prog", ""), "none", "-o", "bugs", "--", "--quiet", "@@")
+	if text := read(t, dir, "bugs/bugs.txt"); !regexp.MustCompile(was.Fixed[0].ID + `.*\n? *#.* regressed in`).MatchString(text) {
+		t.Error(text)
+	}
+}
+
+func TestAReleasedCampaignResumes(t *testing.T) {
+	t.Parallel()
+	for release, c := range map[string]struct{ flag, args string }{"release1": {"", "@@"}, "e4c5222": {"--fixed", "--quiet @@"}} {
+		t.Run(release, func(t *testing.T) {
+			dir, old := unpackReleased(t, release), unpackReleased(t, release)
+			// The folder has the bundle that its release built.
+			succeed(t, dir, "cp", released("release1", "prog.fuzz"), "out/prog.fuzz")
+			program := strings.TrimSuffix(storedProgram(t, "prog", c.flag), ".fuzz")
+			fuzz := []string{"sanshift", "fuzz", program, "-i", "seeds", "-o", "out", "-j", "2", "-s", "1", "-E", "500", "--known", released("release1", "bugs.txt"), "--"}
+			wantWords(t, run(t, dir, append(fuzz, "--other", "@@")...), 1, "out belongs to another command", c.args)
+			succeed(t, dir, append(fuzz, strings.Fields(c.args)...)...)
+			wantInputsKept(t, old, dir, "out/main/queue/id", "out/secondary1/queue/id", "out/*/crashes*/id", "out/seeds/queue/id")
+			if log := read(t, dir, "out/main.log"); !strings.Contains(log, "Resuming") {
+				t.Error(log)
+			}
+			wantWhole(t, allOf(listIn(t, old, "out/bugs")), allOf(listIn(t, dir, "out/bugs")))
+			succeed(t, "", "sanshift", "triage", filepath.Join(dir, "out"))
+		})
+	}
+}
+
+func TestAReleasedCampaignGivesItsArgumentsAndItsStatus(t *testing.T) {
+	t.Parallel()
+	dir := unpackReleased(t, "e4c5222")
+	wantPhrases(t, succeed(t, dir, "sanshift", "status", "out").stdout, "prog: 0 of 1 workers running", "bugs: 7; hangs and out of memory: 0; fixed: 1")
+	o := succeed(t, dir, "sanshift", "triage", storedProgram(t, "prog", "--fixed"), "out", "-o", "again")
+	wantPhrases(t, o.stdout, "# bugs: 7;", "prog.fuzz --quiet ")
+}
+
+func TestAReleasedLibFuzzerCampaignResumes(t *testing.T) {
+	t.Parallel()
+	dir, old := unpackReleased(t, "e4c5222"), unpackReleased(t, "e4c5222")
+	fuzz := []string{"--engine", "libfuzzer", "-i", "seeds", "-o", "harness-out", "--known", filepath.Join(old, "harness-out/bugs/bugs.txt"), "--time", "3"}
+	wantRefusal(t, run(t, dir, append([]string{"sanshift", "fuzz", dropIn(t)}, fuzz...)...), "its program is harness")
+	succeed(t, dir, append([]string{"sanshift", "fuzz", storedProgram(t, "harness", "")}, fuzz...)...)
+	wantInputsKept(t, old, dir, "harness-out/libfuzzer/queue/", "harness-out/libfuzzer/crashes/")
+	wantWhole(t, allOf(listIn(t, old, "harness-out/bugs")), listedBugs(t, dir, "harness-out/bugs"))
+}
+
+func TestAReleasedSharedCampaignOpensWholeAndTakesAWorker(t *testing.T) {
+	t.Parallel()
+	dir, bundle := unpackReleased(t, "e4c5222"), storedProgram(t, "prog", "--fixed")
+	s, was := sharing{t: t, dir: dir, url: "shared"}, listIn(t, dir, "out/bugs")
+	before := s.status()
+	if len(before.Bugs) != 7 || len(before.Fixed) != 1 || before.Executions != 37309 {
+		t.Fatalf("got %+v", before)
+	}
+	succeed(t, dir, "sanshift", "triage", bundle, "shared", "-o", "again", "--", "--quiet", "@@")
+	wantWhole(t, allOf(was), allOf(listIn(t, dir, "again")))
+	succeed(t, dir, "sanshift", "corpus", "merge", bundle, "shared", "-o", "merged", "--", "--quiet", "@@")
+	if merged := inputsBelow(t, dir, "merged"); len(merged) < 2 {
+		t.Errorf("got %q", merged)
+	}
+
+	worker := []string{"-o", "new", "--sync", "shared", "-E", "500", "--"}
+	wantRefusal(t, run(t, dir, slices.Concat([]string{"sanshift", "fuzz", counts(t)}, worker, []string{"@@"})...), "its program is prog")
+	wantWords(t, run(t, dir, slices.Concat([]string{"sanshift", "fuzz", bundle}, worker, []string{"--quiet", "@@"})...), 3)
+	wantRefusal(t, run(t, dir, "sanshift", "triage", bundle, "shared", "-o", "other", "--", "@@"), "`-- --quiet @@`")
+	if after := s.status(); len(after.Bugs) != 7 || len(after.Fixed) != 1 || after.Executions <= before.Executions {
+		t.Errorf("got %+v", after)
+	}
+}
+
+func TestAReleasedBundleIsToBeBuiltAgain(t *testing.T) {
+	t.Parallel()
+	dir := unpackReleased(t, "release1")
+	for _, name := range []string{"prog.fuzz", "harness.fuzz", "binary.fuzz"} {
+		wantRefusal(t, run(t, dir, "sanshift", "triage", released("release1", name), "crashes", "--", "@@"), "another release", "sanshift build")
+		wantRefusal(t, run(t, dir, "sanshift", "fuzz", released("release1", name), "-i", "seeds", "-o", "new", "--", "@@"), "another release", "sanshift build")
+	}
+	succeed(t, dir, "tar", "-xzf", released("release1", "compiled.tar.gz"))
+	wantWords(t, run(t, dir, "sanshift-c++", "main.o", "-L.", "-larchive", "-llibrary", "-o", "prog"), 125, "compile it again")
+}
+
 func TestAReleasedConfigTakesEffect(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"best.yaml", "best.toml", "best.json"} {
-		o, samples := withFile(released("prog.fuzz")), 0
-		o.OnSample = func(forksrv.Stats) { samples++ }
-		s := serve(t, o, "config="+released(name))
-		s.wantClean(12)
-		if stats := s.Stats(); stats.Choice != (profiler.Choice{Store: profiler.RBTree, Reset: profiler.Fork, HeapGiB: 4}) || samples < 4 {
-			t.Errorf("%s: got %d samples, and %+v", name, samples, stats)
+	for _, release := range releases {
+		for _, name := range []string{"best.yaml", "best.toml", "best.json"} {
+			o, samples := withFile(storedProgram(t, "prog", "")), 0
+			o.OnSample = func(forksrv.Stats) { samples++ }
+			s := serve(t, o, "config="+released(release, name))
+			s.wantClean(12)
+			if stats := s.Stats(); stats.Choice != (profiler.Choice{Store: profiler.RBTree, Reset: profiler.Fork, HeapGiB: 4}) || samples < 4 {
+				t.Errorf("%s/%s: got %d samples, and %+v", release, name, samples, stats)
+			}
 		}
 	}
 }
 
 func TestAReleasedTraceIsReadWhole(t *testing.T) {
 	t.Parallel()
-	lines := readTrace(t, released("trace.jsonl"))
-	for i, text := range slices.Collect(strings.Lines(read(t, released("trace.jsonl")))) {
-		again, err := json.Marshal(lines[i])
-		check(t, err)
-		got := jsonObject(t, string(again))
-		for key, want := range jsonObject(t, text) {
-			if got[key] != want {
-				t.Errorf("line %d: %s was %v, and is read as %v", i+1, key, want, got[key])
+	for _, release := range releases {
+		lines := readTrace(t, released(release, "trace.jsonl"))
+		for i, text := range slices.Collect(strings.Lines(read(t, released(release, "trace.jsonl")))) {
+			again, err := json.Marshal(lines[i])
+			check(t, err)
+			got := jsonObject(t, string(again))
+			for key, want := range jsonObject(t, text) {
+				if got[key] != want {
+					t.Errorf("%s, line %d: %s was %v, and is read as %v", release, i+1, key, want, got[key])
+				}
 			}
 		}
-	}
-	if len(lines) < 2 || lines[len(lines)-1].Executions == 0 {
-		t.Errorf("got %+v", lines)
+		if len(lines) < 2 || lines[len(lines)-1].Executions == 0 {
+			t.Errorf("%s: got %+v", release, lines)
+		}
 	}
 }
 
 func TestAReleasedTraceIsCarriedOn(t *testing.T) {
 	t.Parallel()
-	old := read(t, released("trace.jsonl"))
-	path := write(t, t.TempDir(), "trace.jsonl", old)
-	s := serve(t, withFile(released("prog.fuzz")), "trace="+path)
-	s.wantClean(3)
-	check(t, s.Close())
-	added, kept := strings.CutPrefix(read(t, path), old)
-	if !kept || added == "" {
-		t.Fatalf("the trace is now:\n%s", read(t, path))
-	}
 	last := func(trace string) map[string]any {
 		lines := slices.Collect(strings.Lines(trace))
 		return jsonObject(t, lines[len(lines)-1])
 	}
-	wantFields(t, "the last line", last(old), last(added))
+	for _, release := range releases {
+		old := read(t, released(release, "trace.jsonl"))
+		path := write(t, t.TempDir(), "trace.jsonl", old)
+		s := serve(t, withFile(storedProgram(t, "prog", "")), "trace="+path)
+		s.wantClean(3)
+		check(t, s.Close())
+		added, kept := strings.CutPrefix(read(t, path), old)
+		if !kept || added == "" {
+			t.Fatalf("the trace is now:\n%s", read(t, path))
+		}
+		wantFields(t, "the last line", last(old), last(added))
+	}
 }

@@ -53,7 +53,7 @@ func TestALeakIsNotFixedByNotLooking(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, "crashes/any", "x")
-	write(t, dir, "p.c", "#include <stdlib.h>\nvoid *volatile p; int main(void) { p = malloc(SIZE); p = 0; }")
+	write(t, dir, "p.c", "#include <stdio.h>\n#include <stdlib.h>\nvoid *volatile p; int main(void) { p = malloc(SIZE); p = 0; return !getchar(); }")
 	shell(t, dir, `for size in 5 6; do sanshift-cc -g -DSIZE=$size p.c -o p$size; sanshift build -q --stores minshadow p$size; done
 		sanshift triage p5.fuzz crashes -o bugs --detect-leaks; sanshift triage p6.fuzz crashes -o bugs`)
 	if list := listIn(t, dir, "bugs"); len(list.Fixed) != 0 || len(list.Earlier) != 1 || list.Earlier[0].State != "open" {
@@ -125,7 +125,7 @@ func TestHangsAndWantsOfMemoryAreFindings(t *testing.T) {
 	if o := run(t, dir, append(line, "--fail-on", "Hangs")...); o.status.ExitStatus() != 3 || !strings.Contains(o.stdout, "not known: 1;") {
 		t.Error(o)
 	}
-	succeed(t, dir, append(line, "--fail-on", "hangs,out-of-memory", "--known", "bugs/bugs.txt")...)
+	succeed(t, dir, append(line, "--fail-on", "hangs,out-of-memory", "--known", write(t, dir, "known", read(t, dir, "bugs/bugs.txt")))...)
 	wantRefusal(t, run(t, dir, append(line, "--fail-on", "all")...), "--fail-on", "hangs")
 }
 

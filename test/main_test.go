@@ -281,3 +281,26 @@ func eventually(t testing.TB, what string, holds func() bool) {
 		}
 	}
 }
+
+// wantFinding checks the bug's name, and that the server goes on with a clean process.
+func (s server) wantFinding(input, bug string) {
+	s.t.Helper()
+	s.wantFindingOf(input, bug)
+	s.wantClean(2)
+}
+
+func (s server) wantClean(runs int) {
+	s.t.Helper()
+	for range runs {
+		if r := s.want("ok", forksrv.OK); r.ExitCode != 0 || slices.Max(r.Coverage) == 0 {
+			s.t.Fatalf("got exit status %d, and edges with at most %d hits", r.ExitCode, slices.Max(r.Coverage))
+		}
+	}
+}
+
+func (s server) wantNoWarning() {
+	s.t.Helper()
+	if s.warnings.Len() > 0 {
+		s.t.Error(s.warnings)
+	}
+}

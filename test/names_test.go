@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sanshift/sanshift/internal/run/engine"
@@ -15,22 +14,19 @@ import (
 // The release's list was made with llvm-symbolizer. It has C++, a shared library and an oracle's finding.
 func TestBugsHaveTheirIDsAndLinesWithoutLLVM(t *testing.T) {
 	t.Parallel()
-	eachReleasedProgram(t, func(t *testing.T, dir, bundle string) {
-		succeed(t, dir, "PATH=/nowhere", filepath.Join(shared, "sanshift"), "triage", bundle, "crashes", "-o", "bugs", "--", "@@")
-		if got, want := bugNames(listedBugs(t, dir, "bugs")), bugNames(listedBugs(t, released("."))); !maps.Equal(got, want) {
-			t.Errorf("got %q\nwant %q", got, want)
-		}
-		for id, line := range map[string]string{"f812e26b": "in act /src/release/prog/main.c:45", "d8300cc8": "in in_library /src/release/prog/library.c:3"} {
-			if text := read(t, dir, "bugs", id, "report.txt"); !strings.Contains(text, line) {
-				t.Errorf("want %q in\n%s", line, text)
-			}
-		}
-	})
+	dir, bundle := unpackReleased(t, "release1"), storedProgram(t, "prog", "")
+	succeed(t, dir, "PATH=/nowhere", filepath.Join(shared, "sanshift"), "triage", bundle, "crashes", "-o", "bugs", "--", "@@")
+	if got, want := bugNames(listedBugs(t, dir, "bugs")), bugNames(listedBugs(t, testdata, "release1")); !maps.Equal(got, want) {
+		t.Errorf("got %q\nwant %q", got, want)
+	}
+	for id, line := range map[string]string{"f812e26b": "in act %s/main.c:45", "d8300cc8": "in in_library %s/library.c:3"} {
+		wantPhrases(t, read(t, dir, "bugs", id, "report.txt"), fmt.Sprintf(line, filepath.Dir(bundle)))
+	}
 }
 
-func TestFramesCanBeNamedAsTheFirstReleaseDid(t *testing.T) {
+func TestFramesCanBeNamedAsForFormerIDs(t *testing.T) {
 	t.Parallel()
-	e := openEngine(t, released("prog.fuzz"), engine.Config{}, "@@")
+	e := openEngine(t, storedProgram(t, "prog", ""), engine.Config{}, "@@")
 	r, err := e.Run(t.Context(), []byte("u"), e.DefaultTimeout()*10)
 	check(t, err)
 	var got []string

@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// releasedLines reads a list that the first release's commands gave.
+// releasedLines reads a list that a release's commands gave.
 func releasedLines(t *testing.T, name string) []string {
-	return strings.Split(strings.TrimSpace(read(t, released(name))), "\n")
+	return strings.Split(strings.TrimSpace(read(t, released("release1", name))), "\n")
 }
 
 func TestEveryReleasedCommandAndFlagExists(t *testing.T) {
@@ -32,7 +32,7 @@ func TestEveryReleasedSettingIsAccepted(t *testing.T) {
 	t.Parallel()
 	valid := regexp.MustCompile(`(?m)^ok +settings `)
 	// The release's own list leaves out those that are no settings of a run.
-	others := []string{"SANSHIFT_CONFIG=" + released("best.yaml"), "SANSHIFT_ORACLES=undefined,memory", "SANSHIFT_CLANG=clang-19"}
+	others := []string{"SANSHIFT_CONFIG=" + released("e4c5222", "best.yaml"), "SANSHIFT_ORACLES=undefined,memory", "SANSHIFT_CLANG=clang-19"}
 	for _, setting := range append(releasedLines(t, "settings.txt"), others...) {
 		if o := run(t, t.TempDir(), setting, "sanshift", "doctor"); !valid.MatchString(o.stdout) {
 			t.Errorf("%s: %v", setting, o)

@@ -99,9 +99,10 @@ func (h Home) renumber() error {
 	for i, file := range files {
 		was := filepath.Base(file.Path)
 		now := numbered.ReplaceAllString(was, fmt.Sprintf("id:%06d", i))
-		if now == was || exists(filepath.Join(h.Queue(), now)) {
+		if now == was {
 			continue
 		}
+		now = filepath.Base(unusedName(filepath.Join(h.Queue(), now)))
 		if !isForgotten {
 			if err := h.forgetNumbers(); err != nil {
 				return err

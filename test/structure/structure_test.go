@@ -193,3 +193,30 @@ func TestOnlyItsTraitsNameAStoreOrOracle(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyWorkdirKnowsTheFoldersPaths(t *testing.T) {
+	names := regexp.MustCompile(`(^|/)(queue|_resume|crashes.*|hangs-\w+|fuzzer_stats|plot_data|cmdline|fastresume\.bin|\.synced|\.state|shrunk|sequences|reports|` +
+		`status\.json|bugs\.(txt|json|sarif)|report\.txt|secondary|\.log|\.campaign|\.sanshift-scratch|shared-unrepeated)($|/)`)
+	inWorkdir := 0
+	for name, file := range goFiles(t) {
+		ast.Inspect(file, func(node ast.Node) bool {
+			literal, ok := node.(*ast.BasicLit)
+			if !ok || literal.Kind != token.STRING {
+				return true
+			}
+			// Messages and metrics may use the words, and /proc has a cmdline too.
+			text, _ := strconv.Unquote(literal.Value)
+			switch {
+			case strings.Contains(text, " ") || strings.HasPrefix(text, "/proc/") || !names.MatchString(text) || path.Base(name) == "metrics.go":
+			case path.Dir(name) == "internal/workdir":
+				inWorkdir++
+			default:
+				t.Errorf("%s spells %q", name, text)
+			}
+			return true
+		})
+	}
+	if inWorkdir < 20 {
+		t.Errorf("only %d of the names are in workdir, so this test has gone stale", inWorkdir)
+	}
+}

@@ -107,7 +107,7 @@ func (s *Session) samples(files []corpus.File) (inputs [][]byte) {
 }
 
 func endingOf(r engine.Result) string {
-	endings := map[judge.Outcome]string{judge.Crash: "crashes", judge.Timeout: "hangs", judge.OutOfMemory: "runs out of memory"}
+	endings := map[judge.Outcome]string{judge.Crash: "fails", judge.Timeout: "does not end", judge.OutOfMemory: "runs out of memory"}
 	return cmp.Or(endings[r.Outcome], fmt.Sprint("exits with status ", r.Status.ExitStatus()))
 }
 

@@ -14,9 +14,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/sanshift/sanshift/internal/text/shell"
 )
 
 const credentialsCure = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
@@ -28,9 +33,11 @@ type awsSettings struct {
 	profile config.SharedConfig
 }
 
+type loadOption = func(*config.LoadOptions) error
+
 // loadAWS makes no request.
-func loadAWS(ctx context.Context, metadata imds.ClientEnableState) (s awsSettings, err error) {
-	s.Config, err = config.LoadDefaultConfig(ctx, config.WithEC2IMDSClientEnableState(metadata), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))
+func loadAWS(ctx context.Context, metadata imds.ClientEnableState, more ...loadOption) (s awsSettings, err error) {
+	s.Config, err = config.LoadDefaultConfig(ctx, append(more, config.WithEC2IMDSClientEnableState(metadata), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))...)
 	if err != nil {
 		return s, fmt.Errorf("the settings for AWS cannot be used: %w: check AWS_PROFILE and the files in ~/.aws", err)
 	}
@@ -43,6 +50,32 @@ func loadAWS(ctx context.Context, metadata imds.ClientEnableState) (s awsSetting
 		}
 	}
 	return s, nil
+}
+
+// findCredentials mends two ways in which AWS's library for Go differs from its command line: it would ask Amazon
+// for a role though AWS_ENDPOINT_URL names another server, and it drops the quotes around a whole credential_process.
+func findCredentials(ctx context.Context, metadata imds.ClientEnableState) (aws.CredentialsProvider, error) {
+	s, err := loadAWS(ctx, metadata)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(s.profile.CredentialProcess); err == nil && aws.IsCredentialsProvider(s.Credentials, &processcreds.Provider{}) {
+		return processcreds.NewProvider(shell.Word(s.profile.CredentialProcess)), nil
+	}
+	endpoint := s.BaseEndpoint
+	redirected := func(client any) *sts.Client {
+		return sts.New(client.(*sts.Client).Options(), func(o *sts.Options) { o.BaseEndpoint = cmp.Or(o.BaseEndpoint, endpoint) })
+	}
+	s, err = loadAWS(ctx, metadata, config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+		if o.Client != nil {
+			o.Client = redirected(o.Client)
+		}
+	}), config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+		if o.Client != nil {
+			o.Client = redirected(o.Client)
+		}
+	}))
+	return s.Credentials, err
 }
 
 // asksForMetadata reports whether the user wants the machine's own role. Unasked, no request goes to that service.
@@ -88,11 +121,11 @@ func (c *awsCredentials) RetrieveWithCredContext(*credentials.CredContext) (cred
 func (c *awsCredentials) Retrieve() (credentials.Value, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	s, err := loadAWS(ctx, c.metadata)
+	provider, err := findCredentials(ctx, c.metadata)
 	if err != nil {
 		return credentials.Value{}, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	found, err := s.Credentials.Retrieve(ctx)
+	found, err := provider.Retrieve(ctx)
 	if err != nil {
 		return credentials.Value{}, c.explained(err)
 	}
