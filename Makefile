@@ -13,7 +13,7 @@ CXX_SOURCES := $(wildcard clangplug/pass/*.cpp)
 TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 # The programs in testdata have planted bugs, but for these.
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c peer.c)
-HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
+HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h child/*/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
