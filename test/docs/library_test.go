@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"go/format"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,7 @@ func TestTheLibrarysExamplesPrintWhatThePageSays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	dependOnAllSources(t)
 	bin, dir := t.TempDir(), t.TempDir()
 	t.Setenv("CGO_ENABLED", "0")
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
@@ -48,6 +50,20 @@ func TestTheLibrarysExamplesPrintWhatThePageSays(t *testing.T) {
 	}
 	if examples == 0 {
 		t.Error("found no examples")
+	}
+}
+
+// dependOnAllSources keeps `go test` from reusing a result after the product has changed. It knows only of the
+// folders that the test reads itself, and not of those that `go build` reads.
+func dependOnAllSources(t *testing.T) {
+	err := filepath.WalkDir("../..", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
