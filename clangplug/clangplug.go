@@ -24,25 +24,11 @@ func init() { toolchain.Register("clangplug", sources) }
 // It returns the exit status, unless it has replaced the process by clang.
 func Compile(compiler string, args []string) int { return wrapper.Main(compiler, args) }
 
-// BuildOptions says what [Build] is to make.
-type BuildOptions struct {
-	Program string // linked by sanshift-cc
-	Output  string
-	// Parent is the sanshift executable, a copy of which becomes the bundle's parent.
-	Parent string
-	// Stores limits the bundle to these of rbtree, token and token-lite. Nil means
-	// all. minshadow and asan are always there, since the others fall back on them.
-	Stores []string
-	// PluginEdges is the room in the coverage map for libraries that are loaded by
-	// dlopen. 0 means 65,536 if the program calls dlopen.
-	PluginEdges int
-	// Hurried leaves out all but minshadow and the oracles, if the rest would take long. A second Build adds it.
-	Hurried bool
-	// Progress, if set, is called after each step, from any goroutine.
-	Progress func(done, total int)
-}
+// BuildOptions says what [Build] is to make. Program, Output and Parent are required: the program that sanshift-cc
+// linked, the bundle to write, and the sanshift executable. Stores and PluginEdges are the flags of `sanshift build`.
+type BuildOptions = builder.BuildOptions
 
 // Build writes a bundle. If it fails, an earlier file at Output stays as it was.
 func Build(ctx context.Context, o BuildOptions) error {
-	return builder.Build(ctx, builder.Request(o), "")
+	return builder.Build(ctx, o, "")
 }

@@ -3,7 +3,6 @@
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace llvm;

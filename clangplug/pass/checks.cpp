@@ -2,11 +2,7 @@
 // runtime for the exact answer.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/MDBuilder.h"
-#include "llvm/Support/KnownBits.h"
 
 using namespace llvm;
 

@@ -2,10 +2,6 @@
 // operands for CmpLog, and notes of the constants for the dictionary.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
-
 using namespace llvm;
 
 namespace sanshift {

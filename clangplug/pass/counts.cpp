@@ -2,8 +2,6 @@
 // the inspecting variant only. internal/bundle/notes describes the format.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;

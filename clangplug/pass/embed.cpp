@@ -2,7 +2,6 @@
 // wrapper passes its options as SANSHIFT_PASS_* variables.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/DebugInfoMetadata.h"

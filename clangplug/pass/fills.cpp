@@ -3,9 +3,6 @@
 // unpoisoned. child/stock/memory/fills.c has the other half.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
-
 using namespace llvm;
 
 namespace sanshift {

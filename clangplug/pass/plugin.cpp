@@ -11,17 +11,10 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-struct EmbedPass : PassInfoMixin<EmbedPass> {
+// Makes a pass of a function that needs no analyses.
+template <void (*Transform)(Module &)> struct SimplePass : PassInfoMixin<SimplePass<Transform>> {
   static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    embed(M);
-    return PreservedAnalyses::none();
-  }
-  static bool isRequired() { return true; }
-};
-
-struct FillPass : PassInfoMixin<FillPass> {
-  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    keepFills(M);
+    Transform(M);
     return PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
@@ -92,33 +85,29 @@ struct VariantPass : PassInfoMixin<VariantPass> {
   static bool isRequired() { return true; }
 };
 
-struct InspectPass : PassInfoMixin<InspectPass> {
-  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    countFunctions(M);
-    std::vector<GlobalValue *> Kept;
-    for (Function &F : M) {
-      if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked))
-        continue;
-      std::string Text;
-      raw_string_ostream Notes(Text);
-      if (GlobalVariable *Flags = flagLines(F, Notes))
-        Kept.push_back(Flags);
-      if (!F.hasFnAttribute(Attribute::NoSanitizeCoverage))
-        logComparisons(F, Notes);
-      if (!Text.empty())
-        Kept.push_back(addToSection(M, "sanshift_notes", ConstantDataArray::getString(M.getContext(), Text, false),
-                                    true, F.getComdat()));
-    }
-    appendToUsed(M, Kept);
-    dirtyCharacterArrays(M);
-    return PreservedAnalyses::none();
+void inspect(Module &M) {
+  countFunctions(M);
+  std::vector<GlobalValue *> Kept;
+  for (Function &F : M) {
+    if (F.isDeclarationForLinker() || F.hasFnAttribute(Attribute::Naked))
+      continue;
+    std::string Text;
+    raw_string_ostream Notes(Text);
+    if (GlobalVariable *Flags = flagLines(F, Notes))
+      Kept.push_back(Flags);
+    if (!F.hasFnAttribute(Attribute::NoSanitizeCoverage))
+      logComparisons(F, Notes);
+    if (!Text.empty())
+      Kept.push_back(addToSection(M, "sanshift_notes", ConstantDataArray::getString(M.getContext(), Text, false), true,
+                                  F.getComdat()));
   }
-  static bool isRequired() { return true; }
-};
+  appendToUsed(M, Kept);
+  dirtyCharacterArrays(M);
+}
 
 bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
   if (Name == "sanshift-inspect") {
-    Passes.addPass(InspectPass());
+    Passes.addPass(SimplePass<inspect>());
     return true;
   }
   bool ForLibFuzzer = Name.consume_back("-libfuzzer");
@@ -151,14 +140,14 @@ void registerPasses(PassBuilder &Builder) {
       return;
     }
     if (getenv("SANSHIFT_PASS_FILLS")) { // this compile is an oracle's
-      Passes.addPass(FillPass());
+      Passes.addPass(SimplePass<keepFills>());
       return;
     }
     // clang removes dead functions after this point. The bitcode must lose them too, or a variant would need
     // symbols that the program's link does not provide.
     if (Level != OptimizationLevel::O0)
       Passes.addPass(GlobalDCEPass());
-    Passes.addPass(EmbedPass());
+    Passes.addPass(SimplePass<embed>());
   });
   Builder.registerPipelineParsingCallback(parsePipeline);
 }

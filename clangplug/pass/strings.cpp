@@ -3,8 +3,6 @@
 // likewise for the heap.
 #include "clangplug/pass/passes.h"
 
-#include "llvm/IR/IntrinsicInst.h"
-
 using namespace llvm;
 
 namespace sanshift {

@@ -106,3 +106,39 @@ func (b Builder) sourceOf(ctx context.Context, m link.BitcodeModule) string {
 	}
 	return "a module whose bitcode cannot be read"
 }
+
+// prepareFor returns a builder for the release of LLVM that compiled the modules. Until done is called, the cache is
+// not pruned, so the objects stay until they are linked.
+func (b Builder) prepareFor(e *link.Embedded) (prepared Builder, done func(), err error) {
+	release, err := e.LLVMRelease()
+	if err == nil && release != 0 && release != b.Release {
+		b.Toolchain, err = toolchain.FindRelease(release)
+	}
+	if err == nil {
+		done, err = b.Hold()
+	}
+	return b, done, err
+}
+
+// keepLinkedModules drops the modules that the recorded link does not use. It warns of each object that was edited so
+// much that its bitcode cannot be used.
+func keepLinkedModules(e *link.Embedded) error {
+	byDigest, linked := map[string]link.BitcodeModule{}, map[string]bool{}
+	for _, m := range e.Modules {
+		byDigest[m.Digest] = m
+	}
+	e.Modules = nil
+	for _, o := range e.Link.Objects() {
+		if o.Changed != "" {
+			Warnf("%s gets no checks, because %s: objcopy may only rename, hide or weaken its symbols, and objects are joined by `sanshift-cc -r`", o.Title(), o.Changed)
+		}
+		if o.Module == "" || linked[o.Module] {
+			continue
+		}
+		if byDigest[o.Module].Bitcode == nil {
+			return fmt.Errorf("the bitcode of %s is missing: have the linker's script keep the section %s", o.Title(), link.RecordSection)
+		}
+		e.Modules, linked[o.Module] = append(e.Modules, byDigest[o.Module]), true
+	}
+	return nil
+}

@@ -24,34 +24,40 @@ const (
 	defaultPluginEdges = 1 << 16
 )
 
-// Request has the fields of clangplug.BuildOptions, which describes them.
-type Request struct {
-	Program, Output, Parent string
-	Stores                  []string
-	PluginEdges             int
-	Hurried                 bool
-	Progress                func(done, total int)
+// BuildOptions says what Build is to make.
+type BuildOptions struct {
+	Program string // linked by sanshift-cc
+	Output  string
+	// Parent is the sanshift executable, a copy of which becomes the bundle's parent.
+	Parent string
+	// Stores limits the bundle to these of rbtree, token and token-lite. Nil means
+	// all. minshadow and asan are always there, since the others fall back on them.
+	Stores []string
+	// PluginEdges is the room in the coverage map for libraries that are loaded by
+	// dlopen. 0 means 65,536 if the program calls dlopen.
+	PluginEdges int
+	// Hurried leaves out all but minshadow and the oracles, if the rest would take long. A second Build adds it.
+	Hurried bool
+	// Progress, if set, is called after each step, from any goroutine.
+	Progress func(done, total int)
 }
 
 // Build writes a bundle. The engine is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
 // bundle.
-func Build(ctx context.Context, o Request, engine config.Engine) error {
+func Build(ctx context.Context, o BuildOptions, engine config.Engine) error {
 	b, err := New()
 	if err != nil {
 		return err
 	}
-	release, err := b.Hold()
-	if err != nil {
-		return err
-	}
-	defer release()
 	p, err := b.readProgram(ctx, o.Program)
 	if err != nil {
 		return err
 	}
-	if b, err = b.withLLVMOf(p.Embedded); err != nil {
+	b, done, err := b.prepareFor(p.Embedded)
+	if err != nil {
 		return err
 	}
+	defer done()
 	if err := b.Missing(); err != nil {
 		return err
 	}
@@ -59,11 +65,7 @@ func Build(ctx context.Context, o Request, engine config.Engine) error {
 	if err := source.CheckOutput(o.Output); err != nil && engine == "" {
 		return err
 	}
-	libraries, err := readLibraries(p)
-	if err != nil {
-		return err
-	}
-	oracles := chooseOracles(p, libraries)
+	oracles := chooseOracles(p)
 	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p, engine))
 	if err != nil {
 		return err
@@ -79,15 +81,14 @@ func Build(ctx context.Context, o Request, engine config.Engine) error {
 		return err
 	}
 	defer remove()
-	built, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
+	linked, differences, identity, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err
 	}
-	linked, differences := built.executables, built.differences
 
 	manifest := bundle.Manifest{
 		Program:     filepath.Base(p.path),
-		Identity:    built.identity,
+		Identity:    identity,
 		Variants:    slices.Sorted(maps.Keys(linked)),
 		Pending:     variants.Names(pending),
 		PluginEdges: max(o.PluginEdges, 0),
@@ -118,11 +119,11 @@ func Build(ctx context.Context, o Request, engine config.Engine) error {
 		Warnf("%s: %s", difference, bundle.DifferenceCure)
 	}
 	if pending == nil {
-		if err := b.completeInspection(ctx, p, libraries, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
+		if err := b.completeInspection(ctx, p, linked[variants.Inspector.Name], scratch, &manifest); err != nil {
 			return err
 		}
 	}
-	if manifest.OracleLibraries, err = b.linkOwnLibraries(ctx, p, libraries, chosen, scratch); err != nil {
+	if manifest.OracleLibraries, err = b.linkOwnLibraries(ctx, p, chosen, scratch); err != nil {
 		return err
 	}
 	if o.PluginEdges <= 0 && p.imports["dlopen"] {
@@ -143,15 +144,9 @@ func mapSize(programEdges, libraryEdges int) int {
 	return (programEdges + libraryEdges + 63) &^ 63
 }
 
-type builtVariants struct {
-	// executables has each variant's path, by its name. differences are the warnings of compareVariant.
-	executables map[string]string
-	differences []string
-	identity    target.Program
-}
-
-// buildVariants compiles the program's modules and links each chosen variant in scratch.
-func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (builtVariants, error) {
+// buildVariants compiles the program's modules and links each chosen variant in scratch. It returns each variant's
+// path by its name, and the warnings of how they differ from the program.
+func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (linked map[string]string, differences []string, identity target.Program, err error) {
 	var pipelines []traits.Pipeline
 	for _, v := range chosen {
 		if !slices.Contains(pipelines, v.Pipeline) {
@@ -160,7 +155,7 @@ func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	selfTest, err := b.selfTest(ctx)
 	if err != nil {
-		return builtVariants{}, err
+		return nil, nil, identity, err
 	}
 	modules := append(slices.Clone(p.Modules), selfTest)
 	var done atomic.Int64
@@ -171,7 +166,7 @@ func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 	}
 	compiled, err := b.compileModules(ctx, modules, pipelines, step)
 	if err != nil {
-		return builtVariants{}, err
+		return nil, nil, identity, err
 	}
 
 	linked, found := map[string]string{}, make([][]string, len(chosen))
@@ -189,5 +184,5 @@ func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits
 		})
 	}
 	err = group.Wait()
-	return builtVariants{linked, listDifferences(p, chosen, found), identify(p, compiled[variants.Default.Pipeline])}, err
+	return linked, listDifferences(p, chosen, found), identify(p, compiled[variants.Default.Pipeline]), err
 }

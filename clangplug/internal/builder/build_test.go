@@ -32,11 +32,12 @@ func TestABundleAlwaysHasTheStoresThatOthersFallBackOn(t *testing.T) {
 
 func TestOneModuleOfALibraryBringsItsOracle(t *testing.T) {
 	p := &program{Embedded: &link.Embedded{Modules: []link.BitcodeModule{{}}}}
-	if got := chooseOracles(p, nil); len(got) != 0 {
+	if got := chooseOracles(p); len(got) != 0 {
 		t.Errorf("got %q", variants.Names(got))
 	}
 	library := &link.Embedded{Modules: []link.BitcodeModule{{}, {Oracles: map[string][]byte{"memory": {1}}}}}
-	if got := variants.Names(chooseOracles(p, map[string]*link.Embedded{"libx.so": library})); !slices.Equal(got, []string{"memory"}) {
+	p.libraryCode = map[string]*link.Embedded{"libx.so": library}
+	if got := variants.Names(chooseOracles(p)); !slices.Equal(got, []string{"memory"}) {
 		t.Errorf("got %q", got)
 	}
 }

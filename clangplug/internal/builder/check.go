@@ -3,7 +3,6 @@ package builder
 import (
 	"context"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -69,7 +68,7 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	defer file.Close()
 	all, err := file.Symbols()
 	if err != nil {
-		return nil, 0, errors.Join(fmt.Errorf("%s has no symbols", path), err)
+		return nil, 0, fmt.Errorf("%s has no symbols: %w", path, err)
 	}
 	symbols := map[string]elf.Symbol{}
 	for _, symbol := range all {

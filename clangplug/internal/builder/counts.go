@@ -13,16 +13,12 @@ import (
 
 // functionCounts counts the checked and unchecked functions of each source file and object in a program or library,
 // which must have been linked for the inspecting variant.
-func functionCounts(path string) (parts []bundle.Part, err error) {
+func functionCounts(path string, modules []notes.FunctionCount) (parts []bundle.Part, err error) {
 	file, err := elf.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	modules, err := notes.FunctionCounts(file)
-	if err != nil {
-		return nil, err
-	}
 	for _, m := range modules {
 		parts = append(parts, bundle.Part{Name: m.Source, Checked: m.Checked, Unchecked: m.Unchecked, Cause: bundle.OptedOut})
 	}

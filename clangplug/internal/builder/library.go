@@ -3,7 +3,6 @@ package builder
 import (
 	"cmp"
 	"context"
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,15 +24,11 @@ func (b Builder) linkLibrary(ctx context.Context, e *link.Embedded, v *traits.Va
 	if err := keepLinkedModules(e); err != nil {
 		return err
 	}
-	b, err := b.withLLVMOf(e)
+	b, done, err := b.prepareFor(e)
 	if err != nil {
 		return err
 	}
-	release, err := b.Hold()
-	if err != nil {
-		return err
-	}
-	defer release()
+	defer done()
 	pipeline := cmp.Or(v.LibraryPipeline, v.Pipeline)
 	compiled, err := b.compileModules(ctx, e.Modules, []traits.Pipeline{pipeline}, func() {})
 	if err != nil {
@@ -49,26 +44,6 @@ func (b Builder) linkLibrary(ctx context.Context, e *link.Embedded, v *traits.Va
 	}
 	command.Before, command.After = ours[:2], append(command.After, ours[2])
 	return b.relinker(e, objects, scratch).Run(ctx, e.Link, command, out)
-}
-
-// readLibraries reads the records of the program's checked libraries. It leaves out those whose records were
-// stripped.
-func readLibraries(p *program) (map[string]*link.Embedded, error) {
-	all := map[string]*link.Embedded{}
-	for name, path := range p.libraries {
-		file, err := elf.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		e, err := link.ReadEmbedded(path, file)
-		if _ = file.Close(); err != nil { // it was only read
-			return nil, err
-		}
-		if e.Link != nil {
-			all[name] = e
-		}
-	}
-	return all, nil
 }
 
 // libraryFor links a library for one variant alone.

@@ -14,9 +14,9 @@ import (
 )
 
 // chooseOracles takes each oracle that any module of the program, or of its libraries, was compiled for.
-func chooseOracles(p *program, libraries map[string]*link.Embedded) []*traits.Variant {
+func chooseOracles(p *program) []*traits.Variant {
 	modules := slices.Clone(p.Modules)
-	for _, library := range libraries {
+	for _, library := range p.libraryCode {
 		modules = append(modules, library.Modules...)
 	}
 	return variants.Where(func(v *traits.Variant) bool { return compiledFor(v, modules) })
@@ -42,16 +42,16 @@ func withOracleObjects(e *link.Embedded, v *traits.Variant, compiled map[string]
 
 // linkOwnLibraries links shared libraries again for the variants that cannot use the common build: the oracles, and
 // those with a LibraryPipeline. It adds the results to p.libraries, and returns their names by variant.
-func (b Builder) linkOwnLibraries(ctx context.Context, p *program, libraries map[string]*link.Embedded, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
+func (b Builder) linkOwnLibraries(ctx context.Context, p *program, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
 	linked := map[string][]string{}
 	for _, v := range chosen {
-		for _, name := range slices.Sorted(maps.Keys(libraries)) {
-			if v.LibraryPipeline == "" && !compiledFor(v, libraries[name].Modules) {
+		for _, name := range slices.Sorted(maps.Keys(p.libraryCode)) {
+			if v.LibraryPipeline == "" && !compiledFor(v, p.libraryCode[name].Modules) {
 				continue
 			}
 			// These variants' edges are never read, so any fixed offset will do. With 0, the library would use up room
 			// that is meant for dlopen.
-			out, err := b.libraryFor(ctx, v, libraries[name], name, pageSize, scratch)
+			out, err := b.libraryFor(ctx, v, p.libraryCode[name], name, pageSize, scratch)
 			if err != nil {
 				return nil, fmt.Errorf("cannot link %s for the %s variant: %w", name, v.Name, err)
 			}

@@ -37,6 +37,8 @@ type program struct {
 	hasDriver, mutates bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
+	// libraryCode is what each of those embeds. It lacks the ones whose records were stripped.
+	libraryCode map[string]*link.Embedded
 	// uncheckedLibraries are the others that are not the system's.
 	uncheckedLibraries []bundle.Part
 	// libraryEdges is the room that the checked ones need in the coverage map.
@@ -66,7 +68,8 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 	if file.Type == elf.ET_REL || file.Section(edgeSection) != nil {
 		return nil, fmt.Errorf("%s is an object, a library or a variant: name the program that sanshift-cc linked", path)
 	}
-	p := &program{path: files.Absolute(path), symbols: readLinkage(file), libraries: map[string]string{}, imports: map[string]bool{}}
+	p := &program{path: files.Absolute(path), symbols: readLinkage(file), imports: map[string]bool{}}
+	p.libraries, p.libraryCode = map[string]string{}, map[string]*link.Embedded{}
 	if p.Embedded, err = link.ReadEmbedded(path, file); err != nil {
 		return nil, err
 	}
@@ -158,6 +161,13 @@ func (p *program) addLibrary(path string, wanted []string) error {
 		return nil
 	}
 	if edges := file.Section(edgeSection); edges != nil {
+		embedded, err := link.ReadEmbedded(path, file)
+		if err != nil {
+			return err
+		}
+		if embedded.Link != nil {
+			p.libraryCode[name] = embedded
+		}
 		p.libraries[name] = path
 		p.libraryEdges += int(edges.Size) &^ (pageSize - 1)
 	} else {

@@ -51,7 +51,6 @@ func TestAFakeRootKeepsRelativePathsAndHoldsAllFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer root.Remove()
 	if err := root.Create("sub/../../script.ld", []byte("saved")); err != nil {
 		t.Fatal(err)
 	}
@@ -62,5 +61,8 @@ func TestAFakeRootKeepsRelativePathsAndHoldsAllFiles(t *testing.T) {
 	}
 	if err := root.Create("../../../outside", nil); err == nil {
 		t.Error("a path has led out of the fake root")
+	}
+	if err := root.Remove(); err != nil || IsFile(root.Path("/project/script.ld")) {
+		t.Errorf("it is not removed: %v", err)
 	}
 }

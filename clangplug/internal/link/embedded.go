@@ -52,17 +52,23 @@ func ReadEmbedded(name string, file *elf.File) (*Embedded, error) {
 
 func (e *Embedded) add(records []record) (err error) {
 	oracles := variants.Names(variants.Oracles())
+	m := &BitcodeModule{Oracles: map[string][]byte{}} // the last module, which the records after it describe
 	for _, r := range records {
-		switch last := len(e.Modules) - 1; {
+		switch {
 		case r.kind == bitcodeRecord:
 			e.Modules = append(e.Modules, BitcodeModule{Digest: files.Digest(r.content), Bitcode: r.content, Oracles: map[string][]byte{}})
-		case r.kind == llvmRecord && last >= 0:
-			e.Modules[last].llvm, err = strconv.Atoi(string(r.content))
-		case (r.kind == assemblerRecord || r.kind == includedRecord) && last >= 0:
-			e.Modules[last].Digest = files.Digest([]byte(e.Modules[last].Digest), r.content)
-			e.Modules[last].Assembly.add(r)
-		case slices.Contains(oracles, r.kind) && last >= 0:
-			e.Modules[last].Oracles[r.kind] = r.content
+			m = &e.Modules[len(e.Modules)-1]
+		case r.kind == llvmRecord:
+			m.llvm, err = strconv.Atoi(string(r.content))
+		case r.kind == assemblerRecord:
+			m.Digest = files.Digest([]byte(m.Digest), r.content)
+			m.Assembly.Flags = strings.FieldsFunc(string(r.content), func(c rune) bool { return c == '\n' })
+		case r.kind == includedRecord:
+			path, content, _ := bytes.Cut(r.content, []byte{0})
+			m.Digest = files.Digest([]byte(m.Digest), r.content)
+			m.Assembly.Files = append(m.Assembly.Files, files.NamedContent{Name: string(path), Content: content})
+		case slices.Contains(oracles, r.kind):
+			m.Oracles[r.kind] = r.content
 		case r.kind == objectRecord || r.kind == memberRecord:
 			object := LinkedObject{Copy: files.Digest(r.content), Lazy: r.kind == memberRecord}
 			e.Copies[object.Copy], e.copied = r.content, append(e.copied, object)
@@ -116,15 +122,6 @@ const (
 	ExternalAssembler = "-fno-integrated-as"
 )
 
-func (a *AssemblerInputs) add(r record) {
-	if r.kind == assemblerRecord {
-		a.Flags = strings.FieldsFunc(string(r.content), func(c rune) bool { return c == '\n' })
-	} else {
-		path, content, _ := bytes.Cut(r.content, []byte{0})
-		a.Files = append(a.Files, files.NamedContent{Name: string(path), Content: content})
-	}
-}
-
 // IsEmpty reports whether the module compiles without special flags or files.
 func (a AssemblerInputs) IsEmpty() bool { return len(a.Flags) == 0 && len(a.Files) == 0 }
 
@@ -144,7 +141,7 @@ func (e *Embedded) LLVMRelease() (int, error) {
 }
 
 func (e *Embedded) titleOf(m BitcodeModule) string {
-	for o := range e.Link.Objects() {
+	for _, o := range e.Link.Objects() {
 		if o.Module == m.Digest {
 			return cmp.Or(o.Title(), "one object")
 		}

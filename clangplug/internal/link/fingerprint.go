@@ -185,11 +185,7 @@ func originOf(file *elf.File, embedded *Embedded) (origin LinkedObject, known bo
 	origin, changed := fingerprints[0].origin(), ""
 	switch {
 	case len(fingerprints) > 1:
-		origin = LinkedObject{Link: &Recording{Linker: llvmLinker, Folder: "/", Args: WordArgs("-r")}}
-		for _, f := range fingerprints {
-			piece := f.origin()
-			origin.Link.Args = append(origin.Link.Args, Arg{Object: &piece})
-		}
+		origin = partialLink(fingerprints, fingerprint.origin)
 		origin.Edits, changed = editsByName(fingerprints, now.Symbols)
 	case now.Digest != fingerprints[0].Digest:
 		changed = "its code or data is not what was compiled"
@@ -211,9 +207,14 @@ func (f fingerprint) origin() LinkedObject {
 		return LinkedObject{Module: f.Modules[0]}
 	}
 	// Several of our assembly files were assembled as one.
+	return partialLink(f.Modules, func(digest string) LinkedObject { return LinkedObject{Module: digest} })
+}
+
+// partialLink describes an object that a plain `ld -r` makes of the pieces.
+func partialLink[Piece any](pieces []Piece, describe func(Piece) LinkedObject) LinkedObject {
 	recording := &Recording{Linker: llvmLinker, Folder: "/", Args: WordArgs("-r")}
-	for _, module := range f.Modules {
-		recording.Args = append(recording.Args, Arg{Object: &LinkedObject{Module: module}})
+	for _, piece := range pieces {
+		recording.Args = append(recording.Args, Arg{Object: new(describe(piece))})
 	}
 	return LinkedObject{Link: recording}
 }

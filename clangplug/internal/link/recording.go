@@ -2,7 +2,6 @@ package link
 
 import (
 	"debug/elf"
-	"iter"
 	"path/filepath"
 	"slices"
 )
@@ -83,18 +82,17 @@ func objectArgs(objects ...*LinkedObject) (args []Arg) {
 	return args
 }
 
-// Objects visits the link's objects, including those inside partial links.
-func (r *Recording) Objects() iter.Seq[*LinkedObject] {
-	return func(yield func(*LinkedObject) bool) { r.visit(yield) }
-}
-
-func (r *Recording) visit(yield func(*LinkedObject) bool) bool {
+// Objects lists the link's objects, including those inside partial links.
+func (r *Recording) Objects() (objects []*LinkedObject) {
 	for _, arg := range r.Args {
-		if arg.Object != nil && (!yield(arg.Object) || (arg.Object.Link != nil && !arg.Object.Link.visit(yield))) {
-			return false
+		if arg.Object != nil {
+			objects = append(objects, arg.Object)
+			if arg.Object.Link != nil {
+				objects = append(objects, arg.Object.Link.Objects()...)
+			}
 		}
 	}
-	return true
+	return objects
 }
 
 // Absolute resolves a path against the linker's working folder.

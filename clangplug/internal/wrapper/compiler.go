@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -134,7 +135,8 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	var oracleFailure error
 	if wantsOracles {
 		stdin, oracleFailure = c.compileOracles(ctx, clang, plugin, withoutUnusedWarnings(common), scratch)
-		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+c.oracleNames())
+		// The names are sorted, so that the same command makes the same object.
+		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+strings.Join(slices.Sorted(maps.Keys(c.oracles)), ","))
 	}
 	// This runs even if an oracle's compile has failed, because it reports an error in the source more clearly.
 	cmd, err := files.Command(ctx, scratch, clang, full, env)

@@ -86,5 +86,5 @@ func bundleInPlace(ctx context.Context, output string) error {
 	if !files.IsFile(parent) {
 		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.EngineVariable, parent)
 	}
-	return builder.Build(ctx, builder.Request{Program: output, Output: output, Parent: parent, Stores: []string{}}, engine)
+	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, engine)
 }

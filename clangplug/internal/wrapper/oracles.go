@@ -7,7 +7,6 @@ import (
 	"crypto/md5"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,11 +30,6 @@ func (c *command) addOracles(list string) error {
 
 func (c *command) addOracle(oracle *traits.Variant) {
 	c.oracles[oracle.Name] = append([]string{"-fsanitize=" + oracle.Stock.Flag}, c.oracles[oracle.Name]...)
-}
-
-// oracleNames is sorted, so that the same command makes the same object.
-func (c *command) oracleNames() string {
-	return strings.Join(slices.Sorted(maps.Keys(c.oracles)), ",")
 }
 
 // oracleWhere finds the first oracle whose sanitizer passes a test, or gives nil.

@@ -2,7 +2,6 @@ package notes
 
 import (
 	"bytes"
-	"debug/elf"
 	"encoding/hex"
 	"fmt"
 	"strconv"
@@ -19,19 +18,6 @@ const countsSection = "sanshift_function_counts"
 type FunctionCount struct {
 	Source             string
 	Checked, Unchecked int
-}
-
-// FunctionCounts has an entry for each module of a program or library that was linked for the inspecting variant.
-func FunctionCounts(file *elf.File) ([]FunctionCount, error) {
-	section := file.Section(countsSection)
-	if section == nil {
-		return nil, nil
-	}
-	text, err := section.Data()
-	if err != nil {
-		return nil, err
-	}
-	return parseCounts(text)
 }
 
 func parseCounts(text []byte) (counts []FunctionCount, err error) {

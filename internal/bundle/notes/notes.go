@@ -65,6 +65,8 @@ type Notes struct {
 	Sources     map[string]SourceFile
 	// Words are the compared constants, as the bytes that an input would need.
 	Words []string
+	// FunctionCounts has an entry for each module.
+	FunctionCounts []FunctionCount
 }
 
 // Read takes the notes out of an ELF file.
@@ -73,13 +75,19 @@ func Read(from io.ReaderAt) (*Notes, error) {
 	if err != nil {
 		return nil, err
 	}
-	var text []byte
-	if s := file.Section(section); s != nil {
-		if text, err = s.Data(); err != nil {
-			return nil, err
+	texts := map[string][]byte{}
+	for _, s := range file.Sections {
+		if s.Name == section || s.Name == countsSection {
+			if texts[s.Name], err = s.Data(); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return parse(text)
+	n, err := parse(texts[section])
+	if err == nil {
+		n.FunctionCounts, err = parseCounts(texts[countsSection])
+	}
+	return n, err
 }
 
 func parse(text []byte) (*Notes, error) {

@@ -2,12 +2,15 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 )
 
 // appendSection adds a section that is not loaded to an ELF file of any type. Nothing in the file moves: the content,
@@ -80,4 +83,22 @@ func joinedSections(file *elf.File, name string) (all []byte, err error) {
 		}
 	}
 	return all, nil
+}
+
+// withOrigin expands $ORIGIN as the dynamic loader does.
+func withOrigin(text, origin string) string {
+	return strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(text)
+}
+
+// RunPath lists the folders of DT_RPATH and DT_RUNPATH, with the origin in the place of $ORIGIN.
+func RunPath(file *elf.File, origin string) []string {
+	old, _ := file.DynString(elf.DT_RPATH)
+	current, _ := file.DynString(elf.DT_RUNPATH)
+	return filepath.SplitList(withOrigin(strings.Join(append(old, current...), ":"), origin))
+}
+
+// Soname is empty for a library that has none.
+func Soname(file *elf.File) string {
+	names, _ := file.DynString(elf.DT_SONAME)
+	return cmp.Or(names...)
 }
