@@ -58,7 +58,7 @@ func Build(ctx context.Context, o Options) (err error) {
 		o.Warn = func(string) {}
 	}
 	b := &build{Options: o, contents: bundle.Contents{Parent: o.Parent, Libraries: map[string]string{}}, manifest: bundle.Manifest{
-		Edges: mapSize, MapSize: mapSize, PluginInterface: toolchain.NewestPluginInterface, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
+		Edges: mapSize, MapSize: mapSize, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
 	}}
 	if err := b.examine(); err != nil {
 		return err
@@ -106,6 +106,6 @@ func selfTest(path string) error {
 		return err
 	}
 	p := runner.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
-	p.Env = append(os.Environ(), "ASAN_OPTIONS=")
+	p.Env = append(config.ChildEnvironment(), "ASAN_OPTIONS=")
 	return errors.Join(byhand.SelfTest(p), b.Close())
 }

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <signal.h>
 
-struct block *block;
-struct mailbox *mailbox;
+NOT_REWOUND struct block *block;
+NOT_REWOUND struct mailbox *mailbox;
 bool has_parent, explaining, records_stacks;
 long template_to_be;
 struct range exempt_ranges[48];
@@ -126,7 +126,7 @@ void note_cause(u32 cause) {
     block->run.cause = cause;
 }
 
-void conclude(u32 cause) {
+void end_run(u32 cause) {
   note_cause(cause);
   for (;;)
     SYS(exit_group, EXIT_FAILURE_STATUS);
@@ -134,8 +134,8 @@ void conclude(u32 cause) {
 
 void fail(const char *message) {
   if (block && has_parent) {
-    copy_text(block->message, sizeof block->message, message);
-    conclude(CAUSE_FAILURE);
+    copy_text(block->reports.message, sizeof block->reports.message, message);
+    end_run(CAUSE_FAILURE);
   }
   print_text("sanshift: this variant ");
   print_text(message);
@@ -177,7 +177,7 @@ void exempt_from_rewind(uptr begin, uptr end) {
   exempt_ranges[exempt_count++] = (struct range){begin, end};
 }
 
-void *reserve_kept(uptr size) {
+void *reserve_not_rewound(uptr size) {
   void *memory = reserve(0, round_up(size, PAGE), PROT_READ | PROT_WRITE);
   exempt_from_rewind((uptr)memory, (uptr)memory + round_up(size, PAGE));
   return memory;
@@ -234,5 +234,5 @@ void block_attach(void) {
   mailbox = &block->mailboxes[offset > 0 ? (offset / 2 - 1) % MAX_MAILBOXES : block->starting];
   template_to_be = offset == 0 || offset % 2 ? SYS(getpid, 0) : 0;
   explaining = mailbox->explain;
-  records_stacks = explaining || block->leaks.rule_count;
+  records_stacks = explaining || block->leak_rules.count;
 }

@@ -1,21 +1,20 @@
-// Diverts the program's system calls to handle_call. Syscall User Dispatch traps
-// every call from outside the runtime.
+// Redirects the program's system calls to handle_call. Syscall User Dispatch traps every call from outside the runtime.
 #include "child/rewind/rewind.h"
 
 #include <sys/prctl.h>
 
 #define USER_DISPATCH_CODE 2
 
-static volatile u8 *selector;
+static NOT_REWOUND volatile u8 *selector;
 
 void rewind_reserve(void) {
   sites_reserve();
-  selector = reserve_kept(sizeof *selector);
+  selector = reserve_not_rewound(sizeof *selector);
 }
 
 static void on_trap(int signal, siginfo_t *info, void *context) {
   if (info->si_code == USER_DISPATCH_CODE)
-    divert_call(context);
+    redirect_call(context);
   else // sent by someone, and deadly as ever
     die_of(signal);
 }

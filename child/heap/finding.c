@@ -20,7 +20,7 @@ static THREAD_LOCAL struct finding *being_recorded;
 static u32 own_ticket;
 
 // The allocation nearest to an address, which may lie in an unused chunk.
-bool heap_describe(uptr address, struct object *out) {
+static bool heap_describe(uptr address, struct object *out) {
   struct allocation nearest = {0}, a;
   uptr distance = ~0ul;
   for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {
@@ -89,7 +89,7 @@ static void describe_address(struct finding *f) {
     // Freed huge chunks and the gaps between them are not poisoned but unmapped.
     struct allocation a;
     bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
-    // And tokens hold no terminator, so a search for one runs to the heap's end.
+    // A token contains no zero byte, so a string search that overflows runs on to the end of the committed heap.
     bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
     if (f->signal != SIGSEGV || !(in_huge || past_tokens))
       return;
@@ -108,10 +108,10 @@ static void describe_address(struct finding *f) {
 
   uptr granule = round_down(f->address, GRANULE);
   bool huge_and_freed = in_heap && f->address >= heap.huge_floor && o->freed;
-  f->kind = huge_and_freed ? KIND_UNTOLD : store_shadow_byte(granule);
+  f->kind = huge_and_freed ? KIND_UNKNOWN : store_shadow_byte(granule);
   if (f->kind < GRANULE)
     f->kind = store_shadow_byte(granule + GRANULE);
-  if (f->kind == KIND_UNTOLD)
+  if (f->kind == KIND_UNKNOWN)
     f->kind = in_heap ? heap_kind(o, f->address) : o->place == PLACE_GLOBAL ? KIND_GLOBAL_REDZONE : KIND_STACK_MID;
   uptr first = round_down(granule, SHADOW_ROW * GRANULE) - 5 * SHADOW_ROW * GRANULE;
   for (uptr i = 0; !store_traits.in_band && i < sizeof f->shadow; i++)
@@ -137,7 +137,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
   return 0;
 }
 
-// A program that carries on hears of each faulting place once.
+// With halt_on_error=0, each faulting instruction is reported once.
 static bool reported_before(uptr pc) {
   static uptr places[256];
   for (uptr *place = places; place < places + COUNT_OF(places); place++) {
@@ -157,12 +157,12 @@ static void print_short_report(void) {
 
 // A process that the program has forked may outlive the parent.
 static void await_printing(u32 ticket) {
-  for (u32 printed; (int)(ticket - (printed = __atomic_load_n(&block->printed, __ATOMIC_ACQUIRE))) > 0;) {
+  for (u32 printed; (int)(ticket - (printed = __atomic_load_n(&block->reports.taken, __ATOMIC_ACQUIRE))) > 0;) {
     if (SYS(kill, block->options.parent, 0) == -ESRCH) {
       print_short_report();
       return;
     }
-    SYS(futex, &block->printed, FUTEX_WAIT, printed, (&(struct timespec){0, 10000000}));
+    SYS(futex, &block->reports.taken, FUTEX_WAIT, printed, (&(struct timespec){0, 10000000}));
   }
 }
 
@@ -175,10 +175,10 @@ _Noreturn static void die(u32 exit_code) {
 
 // Takes the next place in the ring.
 static struct finding *open_finding(u32 bug) {
-  own_ticket = __atomic_fetch_add(&block->recorded, 1, __ATOMIC_ACQ_REL);
+  own_ticket = __atomic_fetch_add(&block->reports.recorded, 1, __ATOMIC_ACQ_REL);
   if (!block->options.serve)
     await_printing(own_ticket + 1 - MAX_FINDINGS);
-  struct finding *f = being_recorded = &block->findings[own_ticket % MAX_FINDINGS];
+  struct finding *f = being_recorded = &block->reports.findings[own_ticket % MAX_FINDINGS];
   set_bytes(f, 0, sizeof *f);
   f->bug = bug;
   f->pid = (int)SYS(getpid, 0);
@@ -190,8 +190,8 @@ static void close_finding(void) {
   if (block->options.serve)
     return;
   // By hand, the report must precede whatever the program prints next.
-  __atomic_add_fetch(&block->questions.bell, 1, __ATOMIC_RELEASE);
-  SYS(futex, &block->questions.bell, FUTEX_WAKE, 1);
+  __atomic_add_fetch(&block->reports.bell, 1, __ATOMIC_RELEASE);
+  SYS(futex, &block->reports.bell, FUTEX_WAKE, 1);
   await_printing(own_ticket + 1);
 }
 
@@ -208,7 +208,7 @@ static void carry_on_or_die(bool carry_on, u32 exit_code) {
   unlock(&report_lock);
 }
 
-void report(struct suspicion s) {
+void report(struct bug_info s) {
   if (being_recorded) { // recording has itself gone wrong: keep what there is
     being_recorded->complete = true;
     die(block->options.exit_code);
@@ -222,7 +222,8 @@ void report(struct suspicion s) {
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
-  // A race may never show again, in a run that would explain it.
+  // A run that does not explain ends here, and the parent repeats it in one that does. But a race may not repeat, so a
+  // reused worker with threads records it now.
   if (!explaining && !(mailbox->reuse && !is_single_threaded()))
     die(block->options.exit_code);
 
@@ -264,25 +265,25 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
   lock(&report_lock);
   // A process that the program has forked may have found worse.
   if (block->options.serve && block->run.cause != CAUSE_FINDING) {
-    block->leaks.found = true;
+    block->run.leaked = true;
     note_cause(CAUSE_FINDING);
   }
   if (!explaining)
     die(block->options.exit_code);
-  u32 rules = block->leaks.rule_count;
+  u32 rules = block->leak_rules.count;
   struct finding *f = open_finding(BUG_LEAK);
   dl_iterate_phdr(add_module, f->modules);
-  copy_bytes(&block->leaks.lists[own_ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
+  copy_bytes(&block->reports.leak_lists[own_ticket % MAX_FINDINGS], list, (uptr)&list->leaks[list->count] - (uptr)list);
   close_finding();
-  bool stands = block->options.serve || rules == block->leaks.rule_count;
+  bool stands = block->options.serve || rules == block->leak_rules.count;
   if (stands)
     note_cause(CAUSE_FINDING);
-  u32 code = block->leaks.exit_code;
+  u32 code = block->options.leaks.exit_code;
   carry_on_or_die(!block->options.serve && (!stands || recoverable || !code), code);
   return stands;
 }
 
-// The callback that follows a finding may have questions too.
+// A death callback may ask questions while its finding is still open.
 static THREAD_LOCAL struct finding *asked_during;
 
 struct finding *open_question(u32 question) {

@@ -2,7 +2,7 @@
 #include "child/heap/heap.h"
 
 #define UNIT KIB(16)
-#define CLASS_COUNT (HEAP_LASTS ? 65 : 57)
+#define CLASS_COUNT (HEAP_PERSISTS ? 65 : 57)
 #define MAX_SPAN_UNITS 16
 // Poisoned memory reaches at least this far past the last span.
 #define MARGIN KIB(64)
@@ -18,7 +18,7 @@ struct header {
   u32 state : 2;
   u32 origin : 2;
   u32 alignment_log : 8; // 0 if none was asked for
-  u32 link;              // in the quarantine or a free list, or else the age
+  u32 link;              // in the quarantine or a free list, or else the epoch
   u32 allocated_at, freed_at;
 };
 
@@ -26,7 +26,7 @@ struct size_class {
   uptr next, end; // what is left of the current span
   u32 free_list;
   u32 units;
-  u32 spare_spans; // a list, through their first chunks;
+  u32 spare_spans; // a list, through their first chunks
 };
 
 // One for each UNIT of the heap.
@@ -35,28 +35,31 @@ struct unit {
 };
 
 struct heap heap;
-u32 heap_lock;
+bool runtime_started, detects_leaks, program_handles_faults;
+u32 heap_lock, store_lock;
 static struct size_class classes[CLASS_COUNT];
-static struct unit *units;
-static struct header *headers_apart;
+static NOT_REWOUND struct unit *units;
+static NOT_REWOUND struct header *headers_apart;
 static struct {
   u32 oldest, newest;
   uptr bytes;
 } quarantine;
 
-// A chunk leaves the quarantine cold. This copy of its order tells which come next, and may be wrong at no harm.
+// A chunk has dropped out of the cache by the time it leaves the quarantine. This ring repeats the quarantine's order,
+// so that the next ones can be prefetched. A wrong entry does no harm.
 #define FETCHED_AHEAD 12
 static struct {
   uptr in, out;
-  u32 links[HEAP_LASTS ? 1 << 21 : 1];
+  u32 links[HEAP_PERSISTS ? 1 << 21 : 1];
 } turns;
 
-// What outlasts a rewind: memory stays committed, and keeps what was written.
-static struct kept_heap {
+// How far the heap has been committed and written. A rewind takes back neither.
+static NOT_REWOUND struct heap_extent {
   uptr committed, written;
-} *kept_heap;
+} *heap_extent;
 
-// An emulator sees a store only afterwards, so there the header keeps this far from both neighbours.
+// An emulator checks a write only after it has happened, so there the header keeps this far from both neighbours, where
+// a small overflow cannot destroy it.
 #define HEADER_MARGIN (host.checks_afterwards ? 16 : 0)
 
 INLINE uptr usual_redzone(uptr size) {
@@ -92,7 +95,7 @@ INLINE void fetch_early(u32 link) {
   uptr chunk = linked(link);
   __builtin_prefetch(header_of(chunk), 1);
   __builtin_prefetch((void *)(chunk + 64), 1);
-  __builtin_prefetch((void *)store_companion((struct range){chunk, chunk}).begin, 1);
+  __builtin_prefetch((void *)store_metadata_of((struct range){chunk, chunk}).begin, 1);
 }
 
 INLINE struct allocation allocation_in(uptr chunk) {
@@ -106,7 +109,7 @@ INLINE struct allocation allocation_in(uptr chunk) {
       .freed = h.state == CHUNK_FREED,
       .allocated_at = h.allocated_at,
       .freed_at = h.freed_at,
-      .age = h.link,
+      .epoch = h.link,
   };
 }
 
@@ -117,22 +120,22 @@ void heap_note_peak(void) {
     block->run.heap_peak = used;
 }
 
-// The quarantine sends a lasting heap through more memory than the processor has translations for.
+// The quarantine makes a persistent heap cycle through more pages than the TLB holds.
 static void ask_for_large_pages(struct range r) {
   SYS(madvise, round_down(r.begin, PAGE), round_up(r.end, LARGE_PAGE) - round_down(r.begin, PAGE), MADV_HUGEPAGE);
 }
 
 static bool commit(uptr end) {
-  if (HEAP_LASTS)
+  if (HEAP_PERSISTS)
     end = round_up(end, LARGE_PAGE);
   if (end > heap.huge_floor || end - heap.begin > MAX_SPAN_SPACE ||
       SYS(mprotect, heap.committed, end - heap.committed, PROT_READ | PROT_WRITE) < 0)
     return false;
-  if (HEAP_LASTS) {
+  if (HEAP_PERSISTS) {
     ask_for_large_pages((struct range){heap.committed, end});
-    ask_for_large_pages(store_companion((struct range){heap.committed, end}));
+    ask_for_large_pages(store_metadata_of((struct range){heap.committed, end}));
   }
-  pages_take_up((struct range){heap.committed, end});
+  pages_reuse((struct range){heap.committed, end});
   store_paint(heap.committed, end, KIND_HEAP_REDZONE);
   heap.committed = end;
   heap_note_peak();
@@ -144,13 +147,13 @@ void heap_start(struct range space) {
   reserve(space.begin, size, PROT_NONE);
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
-  heap.age = AGE_IGNORED + 1;
-  heap.least_redzone = block->more.least_redzone;
+  heap.epoch = EPOCH_IGNORED + 1;
+  heap.least_redzone = block->options.least_redzone;
   heap.watched_from = ~0ul;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
-  kept_heap = reserve_kept(sizeof *kept_heap);
+  heap_extent = reserve_not_rewound(sizeof *heap_extent);
   huge_start();
   commit(heap.begin + store_traits.first_commit);
 }
@@ -194,10 +197,10 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
   uptr redzone = redzone_for(size);
   uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
   lock(&heap_lock);
-  heap.young++;
+  heap.new_blocks++;
   heap.live++;
-  if (UNLIKELY(size + padding > (HEAP_LASTS && !zeroed ? LASTING_HUGE_SIZE : HUGE_SIZE))) {
-    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.age});
+  if (UNLIKELY(size + padding > (HEAP_PERSISTS && !zeroed ? PERSISTENT_HUGE_SIZE : HUGE_SIZE))) {
+    uptr begin = huge_allocate((struct allocation){0, size, alignment, origin, false, trace, 0, heap.epoch});
     unlock(&heap_lock);
     if (!zeroed)
       fill(begin, smaller(round_down(size, 16), FILL_LIMIT), FILL_BYTE);
@@ -221,7 +224,7 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
     __builtin_prefetch((void *)(c->next + 256), 1);
   }
   *header_of(chunk) =
-      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.age, trace, 0};
+      (struct header){size, CHUNK_LIVE, origin, alignment ? __builtin_ctzl(alignment) + 1 : 0, heap.epoch, trace, 0};
   uptr begin = round_up(chunk + redzone, larger(alignment, MIN_ALIGNMENT));
   // A search for leaks may stop this thread once the lock is free, and must find the block's address.
   __asm__ volatile("" : "+r"(begin) : : "memory");
@@ -229,7 +232,8 @@ void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
 
   fill(begin, smaller(size, FILL_LIMIT), zeroed ? 0 : FILL_BYTE);
   // The rest reads as zero, as it does in a fresh process.
-  if (size > FILL_LIMIT && (zeroed || !HEAP_LASTS) && (store_traits.in_band || recycled || begin < kept_heap->written))
+  if (size > FILL_LIMIT && (zeroed || !HEAP_PERSISTS) &&
+      (store_traits.in_band || recycled || begin < heap_extent->written))
     pages_wipe((struct range){begin + FILL_LIMIT, round_up(begin + size, GRANULE)});
   store_allocated(begin, size);
   return (void *)begin;
@@ -273,18 +277,18 @@ void heap_each_live(void (*visit)(const struct allocation *)) {
 }
 
 void heap_ignore(const struct allocation *live) {
-  heap.young -= live->age == heap.age;
+  heap.new_blocks -= live->epoch == heap.epoch;
   heap.ignored++;
   uptr chunk = chunk_around(live->begin);
   if (chunk)
-    header_of(chunk)->link = AGE_IGNORED;
+    header_of(chunk)->link = EPOCH_IGNORED;
   else
     huge_ignore(live->begin);
 }
 
 static void recycle_down_to(uptr bytes) {
   while (quarantine.bytes > bytes) {
-    if (HEAP_LASTS)
+    if (HEAP_PERSISTS)
       fetch_early(turns.links[(turns.out++ + FETCHED_AHEAD) % COUNT_OF(turns.links)]);
     uptr chunk = linked(quarantine.oldest);
     struct header *h = header_of(chunk);
@@ -339,7 +343,7 @@ void heap_release(uptr pointer, struct release how) {
 
   *(quarantine.oldest ? &header_of(linked(quarantine.newest))->link : &quarantine.oldest) = link_to(chunk);
   quarantine.newest = link_to(chunk);
-  if (HEAP_LASTS)
+  if (HEAP_PERSISTS)
     turns.links[turns.in++ % COUNT_OF(turns.links)] = link_to(chunk);
   quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
   if (UNLIKELY(quarantine.bytes > block->options.quarantine))
@@ -347,7 +351,8 @@ void heap_release(uptr pointer, struct release how) {
   unlock(&heap_lock);
 }
 
-// Lists the unused chunks of a span, in the order of their addresses, or else the whole span as a spare.
+// Puts a span's unused chunks on the free list, in the order of their addresses. If all are unused, it gives the span's
+// pages back, and keeps the span for reuse.
 static void list_unused(uptr span, struct unit u) {
   struct size_class *c = &classes[u.class];
   uptr size = class_size(u.class), end = span + u.count * UNIT, used = c->end == end ? c->next : end;
@@ -383,9 +388,9 @@ void heap_close_spans(void) {
     classes[class] = (struct size_class){.free_list = classes[class].free_list};
 }
 
-void heap_seal(void) {
+void heap_snapshot(void) {
   heap.floor = heap.frontier;
-  huge_seal();
+  huge_snapshot();
   exempt_from_rewind(heap.floor, heap.huge_top);
   exempt_from_rewind((uptr)units, round_up((uptr)unit_of(smaller(heap.end, heap.begin + MAX_SPAN_SPACE)), PAGE));
   if (store_traits.in_band)
@@ -403,12 +408,12 @@ bool heap_undo(void) {
     span = end;
   }
   huge_undo();
-  *kept_heap = (struct kept_heap){heap.committed, larger(kept_heap->written, heap.frontier)};
+  *heap_extent = (struct heap_extent){heap.committed, larger(heap_extent->written, heap.frontier)};
   return true;
 }
 
 void heap_restored(void) {
-  if (store_traits.in_snapshot && kept_heap->committed > heap.committed)
-    store_paint(heap.committed, kept_heap->committed, KIND_HEAP_REDZONE);
-  heap.committed = kept_heap->committed;
+  if (store_traits.in_snapshot && heap_extent->committed > heap.committed)
+    store_paint(heap.committed, heap_extent->committed, KIND_HEAP_REDZONE);
+  heap.committed = heap_extent->committed;
 }

@@ -1,6 +1,7 @@
-// The store interface. Each variant is linked with exactly one implementation.
+// The hooks by which the heap reaches its store. Each variant is linked with exactly one implementation.
 //
-// A poisoned range ends on a granule, and an addressable one begins on one.
+// To paint a range is to give all its bytes one kind: KIND_ADDRESSABLE, or a kind of poison. A poisoned range ends on a
+// granule, and an addressable one begins on one.
 #pragma once
 
 #include "child/base/base.h"
@@ -14,7 +15,7 @@ struct store_traits {
 extern const struct store_traits store_traits;
 
 // What an in-band store reports for poison whose kind it does not keep.
-#define KIND_UNTOLD 0xff
+#define KIND_UNKNOWN 0xff
 
 void store_start(struct range heap);
 void store_paint(uptr begin, uptr end, u8 kind);
@@ -37,8 +38,8 @@ bool store_is_plainly_clean(uptr begin, uptr size);
 u8 store_shadow_byte(uptr granule);
 
 // Called before the snapshot, to exempt what need not be restored.
-void store_seal(void);
+void store_snapshot(void);
 // A persistent loop is starting on another input.
 void store_begin_input(void);
 // The memory that holds the metadata of a range, if that has a place of its own.
-struct range store_companion(struct range memory);
+struct range store_metadata_of(struct range memory);

@@ -2,6 +2,7 @@
 // QEMU, and asks our plugin for what would be slow or wrong if it were emulated.
 #pragma once
 
+#include "child/host/hooks.h"
 #include "child/host/services.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@ static const struct host host = {
     .cancel_signal = SIGNAL_CANCEL_EMULATED,
     .trap_signal = SITE_SIGNAL,
     .fault_signal = FAULT_SIGNAL,
-    .deaf_mask = 0xfull << 33,
+    .stop_signal_mask = 0xfull << 33,
     .checks_afterwards = true,
     .checks_libc = true,
     .checks_heap_only = true,
@@ -30,8 +31,6 @@ static const struct host host = {
 // A library has no .preinit_array.
 #define START_SECTION ".init_array.2"
 
-// The plugin sets it at the first clone of a thread, whichever libc makes that.
-extern volatile u8 guest_has_threads;
 INLINE bool is_single_threaded(void) { return !guest_has_threads; }
 
 INLINE long hypercall(long service, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {
@@ -69,9 +68,7 @@ INLINE void set_bytes(void *to, u8 value, uptr size) {
     set_in_place(to, value, size);
 }
 
-// An emulated libc has no vDSO.
-
-// QEMU gives no number of the trap.
+// QEMU does not fill in the trap's number, which is how the native host tells a page fault.
 INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context) {
   (void)context;
   return info->si_code != SI_KERNEL;

@@ -1,7 +1,6 @@
 // The program's own path, by which it finds its data and its plugins.
+#include "child/identity/hooks.h"
 #include "child/identity/identity.h"
-
-#include "child/base/runtime_hooks.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -30,7 +29,7 @@ static void set_executable_in_vector(char **argv) {
 
 void name_start(char **argv) {
   SYS(prctl, PR_SET_NAME, after_last_slash(argv[0]));
-  if (SYS(readlink, block->links.program, own_path, sizeof own_path - 1) <= 0)
+  if (SYS(readlink, block->paths.program, own_path, sizeof own_path - 1) <= 0)
     return;
   copy_bytes(own_folder, own_path, after_last_slash(own_path) - own_path);
   set_executable_in_vector(argv);
@@ -48,9 +47,9 @@ bool is_own_link(const char *path) {
 }
 
 const char *own_name(const char *path) {
-  // The link is the parent's, which a daemon outlives.
-  bool known = *own_path && is_own_link(path) && SYS(access, block->links.program, F_OK) == 0;
-  return known ? (const char *)block->links.program : path;
+  // That link names a descriptor of the parent's, so it breaks when a daemon outlives the parent.
+  bool known = *own_path && is_own_link(path) && SYS(access, block->paths.program, F_OK) == 0;
+  return known ? (const char *)block->paths.program : path;
 }
 
 static const char *with_origin(const char *path) {

@@ -1,8 +1,8 @@
-// Witnesses. Each was found in a root or in a block with an earlier witness, so while all stand, all their blocks are
-// held.
+// Witnesses. Each lies in a root, or in a block that has an earlier witness. So while each still points into its block,
+// all those blocks are reachable.
 #include "child/leaks/leaks.h"
 
-// Up to so many are checked sooner than it is learnt which pages have been written.
+// Checking up to so many is quicker than finding out which pages have been written.
 #define FEW_WITNESSES 256
 #define MANY_WITNESSES 4096
 #define PAGE_CHAINS 1021
@@ -20,7 +20,7 @@ static bool witnesses_whole, witnesses_overflowed;
 #define WITNESS_COUNT ((witness_arena.next - witness_arena.begin) / sizeof(struct witness))
 
 void witnesses_start(void) { arena_start(&witness_arena, HIDDEN_FROM_EMULATOR - PAGE); }
-void witnesses_seal(void) { arena_seal(&witness_arena); }
+void witnesses_snapshot(void) { arena_snapshot(&witness_arena); }
 
 void witnesses_forget(void) {
   set_bytes(witness_chains, 0, sizeof witness_chains);
@@ -44,8 +44,8 @@ void witness_add(uptr word, const struct allocation *a, bool on_stack) {
 
 void witnesses_complete(void) {
   witnesses_whole = !witnesses_overflowed;
-  heap.age += heap.age + 1 == AGE_IGNORED ? 2 : 1;
-  heap.young = 0;
+  heap.epoch += heap.epoch + 1 == EPOCH_IGNORED ? 2 : 1;
+  heap.new_blocks = 0;
   heap.disturbed = heap.unmapped = false;
 }
 
@@ -53,12 +53,12 @@ bool witnesses_are_many(void) {
   return !witnesses_whole || (heap.disturbed || !trap_is_armed() ? WITNESS_COUNT : unwatched_count) > MANY_WITNESSES;
 }
 
-// A word of 0 is one that may not be read again.
+// A witness whose word is 0 lay in memory that may be gone, and never stands.
 static bool stands(const struct witness *w, struct range dead) {
   if (w->word && !holds(dead, w->word) && *(const uptr *)w->word - w->begin < w->size && !is_poisoned(w->word))
     return true;
   struct allocation a;
-  return !heap_find(w->begin, &a) || a.freed || a.age == AGE_IGNORED || a.age == heap.age;
+  return !heap_find(w->begin, &a) || a.freed || a.epoch == EPOCH_IGNORED || a.epoch == heap.epoch;
 }
 
 // With a page of 0, that is the whole chain.

@@ -1,7 +1,7 @@
-// What libFuzzer asks of a sanitizer, and only the parent can tell: all that takes names, and the oracles' word.
-#include "child/libfuzzer/libfuzzer.h"
-
+// What libFuzzer asks of a sanitizer, and only the parent can answer: all that needs symbols, and whether an oracle
+// finds a bug.
 #include "child/gate/gate.h"
+#include "child/libfuzzer/libfuzzer.h"
 
 #include <dlfcn.h>
 
@@ -13,7 +13,7 @@ EXPORT void FOR_LIBFUZZER(__sanitizer_print_stack_trace)(void) {
 
 // The pc is a return address.
 EXPORT void __sanitizer_symbolize_pc(uptr pc, const char *format, u8 *out, uptr room) {
-  open_question(ASK_PLACE)->pc = pc - 1;
+  open_question(ASK_SYMBOL)->pc = pc - 1;
   copy_text(block->questions.text, sizeof block->questions.text, format);
   ask_parent();
   if (room)
@@ -41,16 +41,16 @@ EXPORT void FOR_LIBFUZZER(__sanitizer_print_memory_profile)(uptr percent, uptr m
   close_question();
 }
 
-volatile bool consulting;
+volatile bool oracles_are_running;
 
-void consult_oracles(void) {
+void ask_oracles(void) {
   if (!gate_is_new(guidance_pattern()))
     return;
-  consulting = true;
+  oracles_are_running = true;
   open_question(ASK_ORACLES);
   ask_parent();
-  if (block->questions.found)
+  if (block->questions.oracles_found)
     die_of_finding(block->options.exit_code);
   close_question();
-  consulting = false;
+  oracles_are_running = false;
 }

@@ -1,51 +1,24 @@
-// The allow-list of a rewinding worker: what it takes to undo each system call.
-#include "child/rewind/rewind.h"
+// Sends each system call of a rewinding worker to the part that can undo it. calls.def says which that is.
+#include "child/rewind/files.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
-#define H(name) [SYS_##name] = HARMLESS,
-#define D(name) [SYS_##name] = ON_DESCRIPTOR,
-#define F(name) [SYS_##name] = ON_FILES,
-#define O(name) [SYS_##name] = OPENS,
-#define AS(effect, name) [SYS_##name] = effect,
-// Effects on the file system outlast a forked worker too, so they count as none.
-// clang-format off
-static const u8 effects[] = {
-  H(getpid) H(getppid) H(gettid) H(getuid) H(geteuid) H(getgid) H(getegid) H(getgroups) H(getresuid) H(getresgid)
-  H(getpgrp) H(getpgid) H(getsid) H(getpriority) H(getrusage) H(getitimer) H(getcwd) H(getcpu) H(getrandom)
-  H(uname) H(sysinfo) H(times) H(time) H(gettimeofday) H(clock_gettime) H(clock_getres) H(nanosleep) H(clock_nanosleep)
-  H(pause) H(futex) H(sched_yield) H(sched_getaffinity) H(sched_getparam) H(sched_getscheduler) H(kill) H(tkill) H(tgkill)
-  H(rt_sigpending) H(rt_sigqueueinfo) H(timer_settime) H(timer_gettime) H(timer_getoverrun) H(wait4)
-  H(waitid) H(mincore) H(msync) H(sync) H(restart_syscall) H(capget) H(get_mempolicy) H(sched_get_priority_min)
-  H(sched_get_priority_max) H(sched_getattr) H(membarrier) H(get_robust_list) H(pidfd_send_signal)
-  H(setsid) // it fails, since a worker leads a group
-  D(read) D(write) D(pread64) D(pwrite64) D(readv) D(writev) D(preadv) D(pwritev) D(lseek) D(fstat) D(fstatfs) D(fsync)
-  D(fdatasync) D(ftruncate) D(fallocate) D(fadvise64) D(fchmod) D(fchown) D(getdents64) D(fgetxattr) D(sendto)
-  D(recvfrom) D(sendmsg) D(connect) D(bind) D(listen) D(shutdown) D(getsockname) D(getpeername) D(getsockopt)
-  D(setsockopt) D(epoll_wait) D(timerfd_settime) D(timerfd_gettime) D(preadv2) D(pwritev2) D(readahead) D(sync_file_range)
-  D(flistxattr) D(fsetxattr) D(sendmmsg) D(inotify_add_watch) D(inotify_rm_watch) D(syncfs) D(getdents)
-  F(stat) F(lstat) F(newfstatat) F(statx) F(statfs) F(access) F(faccessat) F(faccessat2) F(readlink) F(readlinkat)
-  F(getxattr) F(lgetxattr) F(unlink) F(unlinkat) F(rename) F(renameat) F(renameat2) F(link) F(linkat) F(symlink)
-  F(symlinkat) F(mkdir) F(mkdirat) F(rmdir) F(chmod) F(fchmodat) F(chown) F(lchown) F(fchownat) F(truncate) F(utime)
-  F(utimes) F(utimensat) F(poll) F(select) F(epoll_ctl) F(sendfile) F(splice) F(copy_file_range) F(listxattr)
-  F(llistxattr) F(setxattr) F(lsetxattr) F(futimesat) F(mknod) F(mknodat) F(fchmodat2)
-  O(open) O(openat) O(openat2) O(creat) O(dup) O(socket) O(accept) O(accept4) O(memfd_create) O(eventfd2) O(epoll_create)
-  O(eventfd) O(inotify_init) O(pidfd_open) O(epoll_create1) O(timerfd_create) O(inotify_init1)
-  AS(DESCRIPTORS, close) AS(DESCRIPTORS, close_range) AS(DESCRIPTORS, dup2) AS(DESCRIPTORS, dup3) AS(DESCRIPTORS, fcntl)
-  AS(DESCRIPTORS, pipe) AS(DESCRIPTORS, pipe2) AS(DESCRIPTORS, socketpair)
-  AS(MEMORY, mmap) AS(MEMORY, munmap) AS(MEMORY, mremap) AS(MEMORY, mprotect) AS(MEMORY, madvise) AS(MEMORY, brk)
-  AS(PROCESS, rt_sigaction) AS(PROCESS, rt_sigprocmask) AS(PROCESS, rt_sigsuspend) AS(PROCESS, sigaltstack)
-  AS(PROCESS, alarm) AS(PROCESS, setitimer) AS(PROCESS, timer_create) AS(PROCESS, timer_delete) AS(PROCESS, chdir)
-  AS(PROCESS, fchdir) AS(PROCESS, umask)
-  AS(PROCESS, rt_sigtimedwait)
-  AS(LIMITS, setrlimit) AS(LIMITS, getrlimit) AS(LIMITS, prlimit64)
-  AS(SPAWNS, clone) AS(SPAWNS, fork) AS(SPAWNS, vfork) AS(SPAWNS, execve) AS(SPAWNS, execveat)
-  MORE_CALLS
+#define AS(effect, name, ...) [SYS_##name] = (effect) | (__VA_ARGS__ + 0),
+#define H(...) AS(HARMLESS, __VA_ARGS__)
+#define D(...) AS(ON_DESCRIPTOR, __VA_ARGS__)
+#define F(...) AS(ON_FILES, __VA_ARGS__)
+#define O(...) AS(OPENS, __VA_ARGS__)
+static const u16 call_traits[] = {
+#include "child/rewind/calls.def"
 };
-// clang-format on
+
+u32 traits_of(const struct call *c) { return (uptr)c->number < COUNT_OF(call_traits) ? call_traits[c->number] : 0; }
 
 bool ioctl_only_asks(u32 request) {
   // A terminal's newer requests, such as the one behind isatty since glibc 2.42, say themselves that they only read.
@@ -55,7 +28,7 @@ bool ioctl_only_asks(u32 request) {
          (_IOC_TYPE(request) == _IOC_TYPE(TCGETS) && _IOC_DIR(request) == _IOC_READ);
 }
 
-// Many a program gives up rights that it does not have.
+// Many programs drop privileges that they do not have. Such a setuid changes nothing, and needs no undoing.
 static bool keeps_identity(const struct call *c) {
   long n = c->number;
   u32 own[3] = {0};
@@ -94,20 +67,14 @@ enum effect effect_of(const struct call *c) {
   case SYS_sched_setscheduler:
   case SYS_sched_setparam:
     return ((int)a[0] ? (int)a[0] == SYS(getpid, 0) : thread_is_leader()) ? UNKNOWN : HARMLESS;
-  case SYS_ppoll:
-  case SYS_pselect6:
-  case SYS_epoll_pwait:
-    return ON_FILES;
   case SYS_signalfd4:
     return (int)a[0] == -1 ? OPENS : descriptor_is_inherited((int)a[0]) ? UNKNOWN : ON_DESCRIPTOR;
-  case SYS_recvmsg:
-    return DESCRIPTORS;
   case SYS_flock:
     return descriptor_is_inherited((int)a[0]) ? DESCRIPTORS : ON_DESCRIPTOR;
   case SYS_ioctl:
     return ioctl_only_asks(a[1]) || !descriptor_is_inherited((int)a[0]) ? ON_DESCRIPTOR : UNKNOWN;
   default:
-    return (uptr)c->number < sizeof effects ? effects[c->number] : UNKNOWN;
+    return traits_of(c) & EFFECT_BITS;
   }
 }
 
@@ -116,7 +83,7 @@ static long on_descriptor(const struct call *c) {
   if (c->number == SYS_write && descriptor_is_null(fd) && !host.restarts_libc)
     return c->arguments[2];
   if (memory_file_owns(fd))
-    memory_file_materialise();
+    memory_file_make_real();
   return !descriptor_is_open(fd) ? -EBADF : c->number == SYS_getdents64 ? list_folder(c) : perform_waiting(c);
 }
 
@@ -131,7 +98,7 @@ static long dispatch(const struct call *c) {
     return result;
   enum effect effect = effect_of(c);
   if (!channels_can_undo(c, effect))
-    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   switch (effect) {
   case HARMLESS:
     result = perform_waiting(c);
@@ -146,12 +113,12 @@ static long dispatch(const struct call *c) {
     const char *path = (const char *)c->arguments[1];
     if (c->number == SYS_newfstatat && (int)c->arguments[0] >= 0 && path && !*path)
       return on_descriptor(c);
-    memory_file_materialise();
+    memory_file_make_real();
     return process_wait(c);
   }
   case OPENS:
-    memory_file_materialise();
-    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
+    memory_file_make_real();
+    return lowest_free_descriptor(0) < 0 ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS) : descriptor_opened(perform_waiting(c));
   case DESCRIPTORS:
     return descriptors_call(c);
   case MEMORY:
@@ -161,26 +128,15 @@ static long dispatch(const struct call *c) {
   case LIMITS:
     return limits_call(c);
   case SPAWNS:
-    return CANNOT_UNDO(asks_for_thread(c) ? SPENT_THREADS : SPENT_FORK);
+    return CANNOT_UNDO(asks_for_thread(c) ? GIVE_UP_THREADS : GIVE_UP_FORK);
   case UNKNOWN:
     break;
   }
-  return CANNOT_UNDO(SPENT_SYSTEM_CALL);
-}
-
-void stop_rewinding(u32 reason) {
-  block->run.spent = reason;
-  memory_file_materialise();
-  limits_make_real();
-  descriptors_make_real();
-  journal_make_real();
-  start_up_end(reason);
-  // Under an emulator, a thread cannot be cancelled in a stub.
-  trap_disarm(reason == SPENT_THREADS && !host.follows_spawns);
+  return CANNOT_UNDO(GIVE_UP_SYSTEM_CALL);
 }
 
 void stop_rewinding_for(const struct call *c, long result) {
-  block->run.spent_by = c->number;
+  block->run.give_up_call = c->number;
   stop_rewinding(CANNOT_UNDO(0) - result);
 }
 
@@ -191,10 +147,11 @@ static long end_input_or_thread(const struct call *c) {
   if (c->number == SYS_exit)
     return thread_exit((int)c->arguments[0]);
   threads_end((int)c->arguments[0]);
-  return CANNOT_UNDO(SPENT_THREADS);
+  return CANNOT_UNDO(GIVE_UP_THREADS);
 }
 
-// A call that waits in a stub could not be unwound, as the cancelling of a thread needs. So we still make those.
+// Handles a call in a worker that has given up. A patched site has no unwind information, so a thread that blocked
+// there could not be cancelled. We therefore still make the call here.
 static bool pass_call(struct call *c) {
   if (!host.follows_spawns || c->number == SYS_clone3)
     return false;
@@ -203,15 +160,16 @@ static bool pass_call(struct call *c) {
 }
 
 __attribute__((used)) bool handle_call(struct call *c) {
-  // The stub's own instruction traps, and the handler makes the call.
-  if (host.follows_spawns && (lends_memory || is_spawning(c->number)))
+  // A call that spawns needs all registers. So the stub makes it itself, which traps, and spawn_from takes it from
+  // there.
+  if (host.follows_spawns && (child_shares_memory || is_spawning(c->number)))
     return false;
   if (!trap_is_armed())
     return pass_call(c);
   bool taken = calls_lock();
   if (trap_is_armed() && start_up_ends_at(c))
     taken = calls_lock();
-  long result = CANNOT_UNDO(SPENT_NOT);
+  long result = CANNOT_UNDO(GIVE_UP_NONE);
   if (trap_is_armed()) {
     result = c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : dispatch(c);
     if (cannot_undo(result))

@@ -1,6 +1,8 @@
-// Channels: the pipes, sockets and sets of events that a start-up has made. A late snapshot holds them if nothing
-// waits in them, and what an input leaves there is taken out. If that will not do, start-ups end before the first.
-#include "child/rewind/rewind.h"
+// Channels: the pipes, sockets, and epoll and eventfd descriptors that a start-up has made. A late snapshot holds them
+// if no data waits in them, and they are drained after each input. If that fails, later start-ups end before their
+// first channel.
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,7 +14,7 @@
 #define MAX_WATCHES 256
 #define MAX_DRAININGS 256
 
-static struct channels {
+static NOT_REWOUND struct channels {
   uptr count, watch_count, changed_count;
   // A file that is written in place is held too, but no input may use it.
   enum { HELD_NOT, HELD_CHANNEL, HELD_FILE } held[FD_FUZZER_IN];
@@ -25,16 +27,17 @@ static struct channels {
   char text[MAX_WATCHES * 128];
 } *channels;
 
-void channels_snapshot(void) { channels = reserve_kept(sizeof *channels); }
+void channels_snapshot(void) { channels = reserve_not_rewound(sizeof *channels); }
 bool channels_are_held(void) { return channels->count; }
-bool channel_is_held(long fd) { return (uptr)fd < FD_FUZZER_IN && channels->held[fd]; }
+static bool channel_is_held(long fd) { return (uptr)fd < FD_FUZZER_IN && channels->held[fd]; }
 
 static bool is_channel(int fd) {
   struct stat file = {0};
   return descriptor_is_new(fd) && SYS(fstat, fd, &file) == 0 && !is_plain_file(&file);
 }
 
-// Only the kernel may be asked, and only the system's log be told: any other peer would remember.
+// A start-up may talk only to the kernel by netlink, to /dev/log, or to a socket that does not exist. Any other peer
+// would keep state that we cannot restore.
 static bool may_talk_to(long address, long size) {
   if (!address)
     return true;
@@ -62,42 +65,16 @@ static bool may_select(const long *a) {
   return true;
 }
 
-// These leave nothing behind but bytes.
 static bool only_transfers(const struct call *c) {
-  switch (c->number) {
-  case SYS_read:
-  case SYS_readv:
-  case SYS_recvfrom:
-  case SYS_recvmsg:
-  case SYS_write:
-  case SYS_writev:
-  case SYS_sendto:
-  case SYS_sendmsg:
-  case SYS_getsockname:
-  case SYS_getpeername:
-  case SYS_getsockopt:
-  case SYS_epoll_wait:
-  case SYS_epoll_pwait:
-    return true;
-  default:
-    return c->number == SYS_ioctl && ioctl_only_asks(c->arguments[1]);
-  }
+  return (traits_of(c) & TRANSFERS) || (c->number == SYS_ioctl && ioctl_only_asks(c->arguments[1]));
 }
 
 bool channels_may_precede(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
-  switch (c->number) {
-  case SYS_pipe:
-  case SYS_pipe2:
-  case SYS_socketpair:
-  case SYS_eventfd:
-  case SYS_eventfd2:
-  case SYS_epoll_create:
-  case SYS_epoll_create1:
-  case SYS_inotify_init:
-  case SYS_inotify_init1:
+  if (traits_of(c) & MAKES_CHANNEL)
     return true;
+  switch (c->number) {
   case SYS_signalfd4:
     return fd == -1;
   case SYS_socket:
@@ -191,7 +168,7 @@ bool channels_hold(void) {
 }
 
 static bool note_changed_watch(int set, int fd) {
-  // Any other is closed in the end, and so leaves the set.
+  // A descriptor that the input made is closed by the rewind, and so leaves the set by itself.
   if (!descriptor_is_inherited(fd))
     return true;
   for (const struct watch *w = channels->changed; w < channels->changed + channels->changed_count; w++)

@@ -1,13 +1,11 @@
 // After a late snapshot, monotonic clocks go on from where the start-up has left them. Otherwise each
 // input would find the program's timers run out. The time of day stays true.
-#include "child/rewind/rewind.h"
-
-#include "child/replace/replace.h"
+#include "child/rewind/process.h"
 
 #include <linux/futex.h>
 #include <time.h>
 
-// An absolute time beyond this is one of day.
+// An absolute time beyond this is on the real-time clock, and not on a monotonic one.
 #define LONGEST_UPTIME 1000000000l
 
 struct readings {

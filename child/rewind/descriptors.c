@@ -1,12 +1,13 @@
 // The program's descriptors. It sees only those below ours, as a forked worker
 // would, so closing every descriptor does us no harm.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 
-static struct descriptors {
+static NOT_REWOUND struct descriptors {
   int changed_end; // none from here on has changed
   struct descriptor {
     bool inherited, open, changed, replaced, null;
@@ -19,7 +20,7 @@ void descriptors_snapshot(void) {
   if (descriptors)
     close_descriptors(FD_DIRECTORY, ~0u);
   else
-    descriptors = reserve_kept(sizeof *descriptors);
+    descriptors = reserve_not_rewound(sizeof *descriptors);
   set_bytes(descriptors, 0, sizeof *descriptors);
   for (int fd = 0; fd < FD_FUZZER_IN; fd++) {
     struct stat file = {0};
@@ -76,7 +77,7 @@ static long close_descriptor(int fd) {
   if (!descriptor_is_open(fd))
     return -EBADF;
   if (!remember(fd))
-    return CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   descriptors->all[fd].open = false;
   return SYS(close, fd);
 }
@@ -92,13 +93,13 @@ static long control_descriptor(const struct call *c) {
     return perform(c);
   case F_DUPFD:
   case F_DUPFD_CLOEXEC:
-    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(SPENT_DESCRIPTORS)
+    return lowest_free_descriptor((int)c->arguments[2]) < 0 ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS)
                                                             : descriptor_opened(perform(c));
   case F_SETFD:
   case F_SETFL:
-    return remember(fd) ? perform(c) : CANNOT_UNDO(SPENT_DESCRIPTORS);
+    return remember(fd) ? perform(c) : CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   default:
-    return descriptor_is_inherited(fd) ? CANNOT_UNDO(SPENT_DESCRIPTORS) : perform(c);
+    return descriptor_is_inherited(fd) ? CANNOT_UNDO(GIVE_UP_DESCRIPTORS) : perform(c);
   }
 }
 
@@ -144,7 +145,7 @@ long descriptors_call(const struct call *c) {
   const long *a = c->arguments;
   // Only closing some other file leaves the input's descriptors as they are.
   if (c->number != SYS_close || memory_file_owns((int)a[0]))
-    memory_file_materialise();
+    memory_file_make_real();
   switch (c->number) {
   case SYS_close:
     return close_descriptor((int)a[0]);
@@ -153,7 +154,7 @@ long descriptors_call(const struct call *c) {
       break;
     for (u32 fd = a[0]; fd <= (u32)a[1] && fd < FD_FUZZER_IN; fd++)
       if (cannot_undo(close_descriptor((int)fd)))
-        return CANNOT_UNDO(SPENT_DESCRIPTORS);
+        return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
     return 0;
   case SYS_dup2:
   case SYS_dup3:
@@ -179,7 +180,7 @@ long descriptors_call(const struct call *c) {
     return result;
   }
   }
-  return CANNOT_UNDO(SPENT_DESCRIPTORS);
+  return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
 }
 
 void descriptors_make_real(void) {

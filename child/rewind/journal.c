@@ -1,10 +1,12 @@
 // The mappings that an input has made, and the protections that it has changed.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/memory.h"
+#include "child/rewind/process.h"
 
 #define MAX_MADE 1024
 #define MAX_CHANGES 256
 
-static struct journal {
+static NOT_REWOUND struct journal {
   uptr made_count, change_count, saved_size;
   uptr first_break, mapped_size;
   bool break_moved;
@@ -30,7 +32,7 @@ static long record_made(long begin, long size) {
 
 void journal_note_mapping(struct range r) { record_made((long)r.begin, (long)(r.end - r.begin)); }
 
-// Each spare stack may yet need a place.
+// Each spare stack may yet be handed over to the journal, and then needs an entry.
 static bool is_full(void) { return journal->made_count + spares_count() >= MAX_MADE; }
 
 static void record_reserved(uptr begin, uptr size) {
@@ -38,7 +40,7 @@ static void record_reserved(uptr begin, uptr size) {
     return;
   bool taken = calls_lock();
   if (trap_is_armed() && is_full())
-    stop_rewinding(SPENT_MAPPING);
+    stop_rewinding(GIVE_UP_MAPPING);
   if (trap_is_armed())
     record_made((long)begin, (long)size);
   calls_unlock(taken);
@@ -46,7 +48,7 @@ static void record_reserved(uptr begin, uptr size) {
 
 void journal_snapshot(void) {
   if (!journal)
-    journal = reserve_kept(sizeof *journal);
+    journal = reserve_not_rewound(sizeof *journal);
   reserve_watcher = record_reserved;
   journal->first_break = SYS(brk, 0);
   journal->made_count = journal->change_count = journal->saved_size = 0;
@@ -101,7 +103,8 @@ static bool record_protection(struct range r, int wanted) {
 
 bool stays_mapped(struct range r) { return host.follows_spawns && trap_is_armed() && mapping_at_snapshot(r); }
 
-// What the snapshot has is only made inaccessible. The kernel writes to the storage of a thread that we keep.
+// Pretends to unmap memory of the snapshot, by making it inaccessible. The storage of a thread that we keep stays as it
+// is, since the kernel writes to it.
 static bool hide(struct range r) {
   if (!stays_mapped(r) || r.begin % PAGE || (r.begin < heap.end && heap.begin < r.end))
     return false;
@@ -135,7 +138,7 @@ static bool overlaps_hidden(struct range r) {
   return false;
 }
 
-// A thread that ends gives back what lies below its frames.
+// When a thread ends, glibc discards the unused part of its stack. That call can be skipped.
 static bool is_dead_stack(struct range r) {
   return STACK_POINTER() - r.end < KIB(64) && holds(thread_stack, r.end - 1);
 }
@@ -151,7 +154,7 @@ long journal_call(const struct call *c) {
   const long *a = c->arguments;
   struct range r = pages_at(a[0], a[1]);
   if (is_full())
-    return CANNOT_UNDO(SPENT_MAPPING);
+    return CANNOT_UNDO(GIVE_UP_MAPPING);
   if (c->number == SYS_madvise && a[2] == MADV_DONTNEED && is_dead_stack(r))
     return 0;
   long spared = spares_call(c, r);
@@ -160,11 +163,11 @@ long journal_call(const struct call *c) {
   switch (c->number) {
   case SYS_mmap:
     if (!host.follows_spawns && !(a[3] & MAP_ANONYMOUS) && (a[2] & PROT_EXEC))
-      return CANNOT_UNDO(SPENT_DLOPEN);
+      return CANNOT_UNDO(GIVE_UP_DLOPEN);
     if (a[3] & MAP_FIXED ? mapping_at_snapshot(r) != 0 : a[0] && overlaps_hidden(r))
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
-      memory_file_materialise();
+      memory_file_make_real();
     return record_made(host.mapping_base && !a[0] ? map_in_turn(*c) : perform(c), a[1]);
   case SYS_mremap: {
     if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))
@@ -201,7 +204,7 @@ long journal_call(const struct call *c) {
   default:
     break;
   }
-  return CANNOT_UNDO(SPENT_MAPPING);
+  return CANNOT_UNDO(GIVE_UP_MAPPING);
 }
 
 void journal_undo(void) {

@@ -1,21 +1,22 @@
 // Resource limits. A hard one that has been lowered cannot be raised again, so that is only pretended.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
+#include "child/rewind/process.h"
 
 #include <errno.h>
 #include <time.h>
 
-static struct limits {
+static NOT_REWOUND struct limits {
   u32 changed;
   struct rlimit before[RLIM_NLIMITS];
 } *limits;
 
-// What the program is told. Like the rest of memory, it is restored.
+// The limits that the program believes it has.
 static u32 pretended_set;
 static struct rlimit pretended[RLIM_NLIMITS];
 
 void limits_snapshot(void) {
   if (!limits)
-    limits = reserve_kept(sizeof *limits);
+    limits = reserve_not_rewound(sizeof *limits);
   limits->changed = 0;
 }
 
@@ -23,9 +24,9 @@ static long change_limit(u32 resource, struct rlimit wanted, struct rlimit real,
   if (wanted.rlim_cur > wanted.rlim_max)
     return -EINVAL;
   if (wanted.rlim_max > seen.rlim_max && seen.rlim_max != real.rlim_max)
-    return CANNOT_UNDO(SPENT_LIMITS);
+    return CANNOT_UNDO(GIVE_UP_LIMITS);
   // The input file must not be made under the program's limits.
-  memory_file_materialise();
+  memory_file_make_real();
   struct rlimit given = {wanted.rlim_cur, wanted.rlim_max > real.rlim_max ? wanted.rlim_max : real.rlim_max};
   if (resource == RLIMIT_CPU && given.rlim_cur < given.rlim_max) { // earlier inputs have used some
     struct timespec used = {0};

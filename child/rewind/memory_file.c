@@ -1,13 +1,13 @@
 // Serves the input file from memory. Opening, reading and seeking need no kernel,
 // and the file is not even written. At the first call that might tell the
 // difference, the file and its descriptors are made real.
-#include "child/rewind/rewind.h"
+#include "child/rewind/files.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static struct memory_file {
+static NOT_REWOUND struct memory_file {
   bool real;
   struct stat status;
   uptr count;
@@ -20,7 +20,7 @@ static struct memory_file {
 static const char *input_path(void) { return (const char *)block->options.input_path; }
 
 void memory_file_snapshot(void) {
-  memory_file = reserve_kept(sizeof *memory_file);
+  memory_file = reserve_not_rewound(sizeof *memory_file);
   memory_file_undo();
 }
 
@@ -46,7 +46,7 @@ void memory_file_begin(void) {
     memory_file->readers[0].offset = 0;
 }
 
-void memory_file_materialise(void) {
+void memory_file_make_real(void) {
   if (memory_file->real)
     return;
   memory_file->real = true;

@@ -1,7 +1,8 @@
 // Signals, timers, the working directory and the umask.
 //
 // The signals of the trap and of orders to threads are kept out of every mask.
-#include "child/rewind/rewind.h"
+#include "child/rewind/process.h"
+#include "child/rewind/files.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,7 +10,7 @@
 
 #define SIGNALS 64
 
-static struct process {
+static NOT_REWOUND struct process {
   struct kernel_action actions[SIGNALS + 1];
   u64 mask;
   u64 self_resetting; // handlers that change by being called
@@ -25,14 +26,14 @@ static struct process {
   bool has_directory;
 } *process;
 
-// As far as the program knows.
+// Those of our signals that the program believes it has blocked.
 static THREAD_LOCAL u64 own_blocked;
 
 static u64 own_signals(void) {
   return signal_bit(host.trap_signal) | (host.follows_spawns ? signal_bit(ORDER_SIGNAL) : 0);
 }
 
-void process_snapshot(void) { process = reserve_kept(sizeof *process); }
+void process_snapshot(void) { process = reserve_not_rewound(sizeof *process); }
 
 static long set_action(int signal, struct kernel_action action, long old) {
   // Since 2.41, glibc cancels a thread that waits anywhere but in its own code only if the call fails.
@@ -122,7 +123,7 @@ long process_call(const struct call *c) {
   switch (c->number) {
   case SYS_rt_sigaction:
     if ((int)a[0] == host.trap_signal || (host.follows_spawns && (int)a[0] == ORDER_SIGNAL && a[1]))
-      return CANNOT_UNDO(SPENT_SIGNALS);
+      return CANNOT_UNDO(GIVE_UP_SIGNALS);
     if (a[1] && (int)a[0] >= 1 && (int)a[0] <= SIGNALS) {
       changed->signals = true;
       changed->actions |= signal_bit((int)a[0]);
@@ -146,7 +147,7 @@ long process_call(const struct call *c) {
     break;
   case SYS_timer_create: {
     if (changed->timer_count == COUNT_OF(changed->timers))
-      return CANNOT_UNDO(SPENT_SIGNALS);
+      return CANNOT_UNDO(GIVE_UP_SIGNALS);
     long result = perform(c);
     if (result == 0)
       changed->timers[changed->timer_count++] = *(const int *)a[2];
@@ -156,11 +157,11 @@ long process_call(const struct call *c) {
   case SYS_chdir:
   case SYS_fchdir:
     if (!remember_directory())
-      return CANNOT_UNDO(SPENT_DESCRIPTORS);
+      return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
     break;
   case SYS_umask:
     // The input file must not be made under the program's umask.
-    memory_file_materialise();
+    memory_file_make_real();
     changed->umask = true;
     break;
   default:

@@ -5,10 +5,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-const struct input *input;
+NOT_REWOUND const struct input *input;
 
 void input_start(void) {
-  block->harness = larger(block->harness, HARNESS_UNUSED);
   if (block->options.input_id < 0)
     return;
   input = (void *)SYS(shmat, block->options.input_id, 0, 0);

@@ -1,8 +1,7 @@
 // The fork server inside a variant: the template, and its workers.
 #pragma once
 
-#include "child/base/base.h"
-#include "child/base/runtime_hooks.h"
+#include "child/server/hooks.h"
 
 #include <sys/resource.h>
 #include <time.h>
@@ -14,50 +13,32 @@ extern bool serving;
 void serve(void);
 
 // start.c
-typedef int main_function(int argc, char **argv, char **envp);
 main_function __sanshift_main;
-// What libc is to call in the place of the function that the start files name.
-main_function *entry_for(main_function *main);
 
 // exchange.c: requests and answers.
+// The fuzzer's coverage map, or null.
+extern NOT_REWOUND u8 *edge_map;
 _Noreturn void leave_with_parent(void);
 void await_request(void);
 void await_input(void);
 bool input_is_open(void);
 void answer(int status);
 void finish_request(u32 stop);
-// Notes what a worker has used. Its peak RSS may put the execution out of memory.
+// Notes a worker's page faults and peak RSS. If that is over the limit, the run ends as out of memory.
 void note_usage(const struct rusage *usage);
 
 // lease.c: inputs that come straight from the fuzzer.
-void lease_start(void);
 // False if the lease has ended instead, as when the fuzzer has gone.
 bool lease_take_request(void);
 bool lease_has_request(void);
 // Answers the fuzzer, unless the request is the parent's to answer.
 bool lease_answer(int status);
 
-// strays.c: what a worker has forked, and left running.
-// Has them come to the template when their parents end. Returns whether there are helpers.
-bool strays_adopt(void);
-// Children from before the snapshot are no strays, but the program's helpers.
-void strays_end(bool helpers_too);
-
-// edges.c
-extern u8 *edge_map;
-void edges_attach(void);
-// Sends further coverage nowhere, until edges_resume.
-void edges_detach(void);
-void edges_resume(void);
-
-// The folder libfuzzer: a library that was not linked for that variant has only our counters.
-void libfuzzer_add_plugin(uptr begin, uptr end);
-
-// The folder network.
-void network_start(void);
-
-// code.c, or the emulator's rehearsal.c: spares workers the cost of their first use of code.
-void code_hand_down(void);
+// orphans.c: the processes that a worker has forked, and left running. The first function makes the template their
+// subreaper, and returns whether the program has helpers: children from before the snapshot.
+bool orphans_adopt(void);
+// Helpers live on, unless they are asked for.
+void orphans_kill(bool helpers_too);
 
 // early.c
 extern struct early {
@@ -78,7 +59,7 @@ struct input {
   u32 size;
   u8 bytes[];
 };
-extern const struct input *input;
+extern NOT_REWOUND const struct input *input;
 void input_start(void);
 INLINE uptr input_size(void) { return smaller(input->size, block->options.input_limit); }
 // A server's stdin stays empty.
@@ -98,20 +79,5 @@ void loop_record_clear(void);
 bool loop_record_has_room(void);
 void loop_record_input(void);
 
-// harness.c
-void harness_start(void);
-void harness_begin_input(void);
-
 #define SECOND 1000000000ull
 INLINE u64 in_nanoseconds(struct timespec time) { return time.tv_sec * SECOND + time.tv_nsec; }
-
-// The folder rewind, or no_rewind.c in a stock sanitizer's variant.
-// In monotonic nanoseconds.
-u64 now(void);
-void rewind_reserve(void);
-// Takes the snapshot, and calls become_worker. Returns for each input.
-void rewind_from_here(void (*become_worker)(void));
-// The input is about to be used without a system call. A late snapshot may lie here.
-void rewind_end_start_up(void);
-// Whether the input can stay in memory until the program needs a real file.
-bool rewind_takes_input(void);

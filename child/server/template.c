@@ -76,15 +76,15 @@ static int reap_worker(void) {
   worker_pid = mailbox->worker = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
-  if (block->translated > now())
-    block->translated = now();
-  strays_end(false);
+  if (block->run.snapshot_done_at > now())
+    block->run.snapshot_done_at = now();
+  orphans_kill(false);
   if (input_is_open())
     note_usage(&usage);
   return status;
 }
 
-// The least that a new process costs, for the user who is told that inputs are not rewound.
+// Measures the least that a new process costs, so that the parent can tell the user what not rewinding costs.
 static void time_a_fork(void) {
   for (int i = 0; i < 3; i++) {
     u64 started = now();
@@ -94,8 +94,8 @@ static void time_a_fork(void) {
     while (pid > 0 && SYS(wait4, pid, 0, 0, 0) == -EINTR) {
     }
     u64 took = now() - started;
-    if (!i || took < block->fork_ns)
-      block->fork_ns = took;
+    if (!i || took < block->run.fork_ns)
+      block->run.fork_ns = took;
   }
 }
 
@@ -105,7 +105,7 @@ static void become_worker(void) {
   bool reuse = mailbox->reuse;
   for (;;) {
     if (host.translates)
-      code_hand_down();
+      code_warm_up();
     if (reuse) {
       await_request();
     } else {
@@ -124,7 +124,7 @@ static void become_worker(void) {
       fail("cannot fork: raise ulimit -u, or free some memory");
     worker_pid = mailbox->worker = pid;
     int status = reap_worker();
-    if (reuse && block->run.spent && !block->fork_ns)
+    if (reuse && block->run.give_up && !block->run.fork_ns)
       time_a_fork();
     if (input_is_open())
       answer(status);
@@ -142,9 +142,8 @@ void serve(void) {
   template_to_be = 0;
   edges_attach();
   if (serving) {
-    early_survey(strays_adopt());
+    early_survey(orphans_adopt());
     input_start();
-    lease_start();
     loop_record_attach();
     if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
       fork_worker = fork;
@@ -159,7 +158,7 @@ void serve(void) {
       warm_locale = newlocale(LC_CTYPE_MASK, "", 0);
     errno = error;
   }
-  runtime_seal();
+  runtime_snapshot();
   if (!serving)
     return;
 
@@ -168,7 +167,7 @@ void serve(void) {
   if (mailbox->reuse) {
     rewind_from_here(become_worker);
   } else {
-    code_hand_down();
+    code_warm_up();
     become_worker();
   }
 }

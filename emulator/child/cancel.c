@@ -1,7 +1,5 @@
-// QEMU 7 gives a signal's handler a stack that is not aligned. That of glibc for a cancelled thread passes no sigaction
-// of ours, and would crash in the unwinder.
-#include "emulator/child/guest.h"
-
+// QEMU 7 enters a signal handler with a misaligned stack. glibc installs its handler for pthread_cancel without our
+// sigaction, which would align it, so a cancelled thread would crash in the unwinder.
 #include "child/replace/replace.h"
 
 #include <pthread.h>

@@ -4,8 +4,7 @@
 //
 // Under an emulator only the heap has a shadow.
 #include "minshadow/child/shadow.h"
-
-#include "child/heap/runtime.h"
+#include "child/heap/heap.h"
 
 // Shadow that is cleared in larger pieces goes back to the kernel.
 #define RELEASE_SIZE KIB(64)
@@ -135,14 +134,14 @@ bool store_is_plainly_clean(uptr begin, uptr size) {
 
 u8 store_shadow_byte(uptr granule) { return has_shadow(granule) ? *shadow_of(granule) : KIND_ADDRESSABLE; }
 
-void store_seal(void) {
+void store_snapshot(void) {
   exempt_from_rewind(window_shadow.begin, window_shadow.end);
   exempt_from_rewind(high_shadow.begin, high_shadow.end);
 }
 
 void store_begin_input(void) {}
 
-struct range store_companion(struct range memory) {
+struct range store_metadata_of(struct range memory) {
   if (!has_shadow(memory.begin))
     return (struct range){0};
   return (struct range){(uptr)shadow_of(memory.begin), (uptr)shadow_of(memory.end)};
@@ -159,8 +158,8 @@ KEEPS_REGISTERS WITHOUT_VECTORS EXPORT void __sanshift_check_or_die(uptr address
     die_of_instruction(address, how);
 }
 
-// For all that a loop will walk over, which is below 2 GiB. The loop may crash before it gets to a range that has no
-// shadow.
+// Tests all that a loop will walk over, which is less than 2 GiB. A range that has no shadow counts as not clean, since
+// the loop may crash before it gets there.
 EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
   uptr end = begin + size;
   bool has_one = begin >= HIGH_MEMORY
@@ -169,7 +168,8 @@ EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
   return has_one && !shadow_first_bad(begin, end);
 }
 
-// Where the anchor of a pointer leads that is not aligned.
+// The pass works out a pointer's shadow index once for all its fields. For a pointer that is not aligned it uses this
+// one, which leads to poison, and so to the exact check.
 static const u8 poison[2 * ANCHOR_REACH / GRANULE] = {[0 ... 2 * ANCHOR_REACH / GRANULE - 1] = KIND_HEAP_REDZONE};
 EXPORT const u8 *const __sanshift_poison_index = poison + ANCHOR_REACH / GRANULE - SHADOW_OFFSET;
 

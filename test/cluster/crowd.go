@@ -43,8 +43,8 @@ func (m *meter) Put(ctx context.Context, key string, content []byte) error {
 	return m.Bucket.Put(ctx, key, content)
 }
 
-func (m *meter) Get(ctx context.Context, key string) ([]byte, error) {
-	content, err := m.Bucket.Get(ctx, key)
+func (m *meter) Get(ctx context.Context, key string, limit int64) ([]byte, error) {
+	content, err := m.Bucket.Get(ctx, key, limit)
 	m.gets.Add(1)
 	m.takenBytes.Add(int64(len(content)))
 	return content, err
@@ -85,7 +85,7 @@ func crowd(l *lab) {
 	now.Store(time.Now().Add(-time.Hour).Unix())
 	metered := func() *meter { return &meter{Bucket: got(bucket.Open(address)), now: now} }
 	newWorker := func(m *meter) *shared.Worker {
-		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker()
+		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker(shared.Terms{})
 	}
 	sending, fetching := metered(), metered()
 	var all []*shared.Worker

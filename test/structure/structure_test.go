@@ -68,19 +68,21 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/abi internal/bundle/traits internal/toolchain internal/text/textfile internal/toolchain/scratch internal/web/pages internal/text/shell internal/workdir/corpus internal/workdir/saved internal/share/bucket internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
-	"internal/bundle/target",
+	"internal/abi internal/bundle/traits internal/toolchain/* internal/text/* internal/web/pages internal/workdir/corpus internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
+	"internal/bundle/target internal/toolchain internal/workdir/saved internal/share/bucket",
 	"child minshadow internal/diagnose/explain internal/bugs internal/share/ledger",
 	"rbtree token internal/share/shared",
 	"internal/bundle/variants internal/diagnose/leaks",
 	"profiler internal/bundle",
 	"internal/config internal/run/judge",
-	"internal/run/runner internal/run/sampler internal/web/monitor",
+	"internal/run/runner internal/run/sampler internal/web/monitor internal/workdir",
 	"internal/run/engine",
+	"internal/run/replay",
 	"internal/frontend/afl internal/frontend/byhand internal/frontend/libfuzzer forksrv",
 	"clangplug/internal/files", "clangplug/internal/link", "clangplug/internal/builder", "clangplug/internal/wrapper",
-	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/cover internal/tools/debugger internal/web/daemon internal/tools/tune",
-	"internal/campaign internal/web/status internal/campaign/corpuscmd internal/tools/doctor",
+	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/* internal/web/daemon",
+	"internal/campaign/* internal/web/status",
+	"internal/campaign",
 	"cmd/*",
 }
 
@@ -99,10 +101,15 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// A file includes only from its own folder, and from the layers before that.
+// A module of the runtime is a folder. It includes and calls only itself, and the layers before its own.
 var cLayers = []string{
-	"child/abi", "child/arch", "child/host", "child/base", "child/replace", "child/identity", "child/gate", "child/comparisons", "child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks",
-	"minshadow/child", "rbtree/child", "child/* child/*/* */child emulator/plugin",
+	"child/abi", "child/arch", "child/host", "child/base",
+	"child/replace child/gate child/comparisons",
+	"child/identity child/stacks",
+	"child/heap", "child/libc", "child/server", "child/network", "child/rewind", "child/leaks", "child/start",
+	"child/program child/stock minshadow/child rbtree/child",
+	"child/compiled",
+	"child/* child/*/* */child emulator/plugin",
 }
 
 var include = regexp.MustCompile(`#include "(.*)"`)

@@ -2,6 +2,7 @@
 // uninitialised is given the value that it has in the fill. A byte that differs when it
 // is read has therefore been written behind MSan's back, and is unpoisoned.
 #include "child/replace/replace.h"
+#include "child/stock/stock.h"
 
 #define MEMORY_SHADOW 0x500000000000ul
 #define SITES 4096
@@ -12,11 +13,11 @@ long __real___msan_test_shadow(const void *begin, uptr size);
 uptr __sanitizer_get_allocated_size(const void *pointer);
 int __sanitizer_get_ownership(const void *pointer);
 int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(void *, uptr), void (*on_free)(void *));
-extern bool stock_sealed;
 
 static bool fill_known;
 static u8 fill_byte;
-// A read is known in another run by its site and its turn there. Neither depends on where things are mapped.
+// Another run recognises a read by its site, and by how often that site has run. Neither depends on where things are
+// mapped.
 static THREAD_LOCAL u32 turns[SITES];
 
 INLINE u8 *poison_of(const void *address) { return (u8 *)((uptr)address ^ MEMORY_SHADOW); }
@@ -47,20 +48,20 @@ __attribute__((constructor(101))) static void learn_fill(void) {
     return;
   fill_known = true;
   block_attach();
-  fill_byte = block->fills.bytes[mailbox - block->mailboxes];
+  fill_byte = mailbox->fill;
   __sanitizer_install_malloc_and_free_hooks(refill, on_free);
 }
 
-// Before the snapshot no second opinion can be had, so nothing is suspected.
-INLINE bool is_starting(void) { return block->options.serve && !stock_sealed; }
-INLINE bool suspects_nothing(void) { return is_starting() || block->fills.stage == STAGE_SURVEY; }
+// The code before the snapshot cannot be run again with another fill, so nothing is suspected there.
+INLINE bool is_starting(void) { return block->options.serve && !stock_has_snapshot; }
+INLINE bool suspects_nothing(void) { return is_starting() || block->request.fill_stage == FILL_SURVEY; }
 
-// Looks a byte's read up among the innocent ones, or adds it.
-static bool innocent(u64 read, bool add) {
+// Looks a byte's read up among those that the survey has seen to be of written bytes, or adds it.
+static bool is_known_written(u64 read, bool add) {
   bool found = true;
   for (int i = 0; i < 2; i++) {
     read = (read ^ read >> 31) * RULE_FACTOR;
-    u8 *at = &block->fills.innocent[(read >> 32) % INNOCENT_BITS / 8], bit = 1 << (read >> 32) % 8;
+    u8 *at = &block->written_reads[(read >> 32) % WRITTEN_READ_BITS / 8], bit = 1 << (read >> 32) % 8;
     found &= (*at & bit) != 0;
     if (add)
       __atomic_or_fetch(at, bit, __ATOMIC_RELAXED);
@@ -69,7 +70,7 @@ static bool innocent(u64 read, bool add) {
 }
 
 // Returns whether some of the bytes are still uninitialised.
-static bool settle(const u8 *bytes, uptr size, uptr pc) {
+static bool unpoison_written(const u8 *bytes, uptr size, uptr pc) {
   u64 read = (u64)(pc % SITES) << 32 | ++turns[pc % SITES];
   if (LIKELY(!has_poison(bytes, size)))
     return false;
@@ -77,16 +78,16 @@ static bool settle(const u8 *bytes, uptr size, uptr pc) {
   if (!fill_byte)
     return false;
   u8 *poison = poison_of(bytes);
-  u32 stage = is_starting() ? STAGE_SUSPECT : block->fills.stage;
+  u32 stage = is_starting() ? FILL_SUSPECT : block->request.fill_stage;
   bool remains = false;
   for (uptr i = 0; i < size; i++) {
     if (!poison[i])
       continue;
     u64 key = read * RULE_FACTOR + i;
     bool written = (bytes[i] ^ fill_byte) & poison[i];
-    if (written && stage == STAGE_SURVEY)
-      innocent(key, true);
-    if (written || (stage == STAGE_REVIEW && innocent(key, false)))
+    if (written && stage == FILL_SURVEY)
+      is_known_written(key, true);
+    if (written || (stage == FILL_REVIEW && is_known_written(key, false)))
       poison[i] = 0;
     else
       remains = true;
@@ -98,7 +99,7 @@ static bool settle(const u8 *bytes, uptr size, uptr pc) {
 // copy, since poison that it carried on would have a written byte's consequences overwritten by the fill.
 EXPORT const void *__sanshift_for_load(const void *address, uptr size) {
   static THREAD_LOCAL _Alignas(WIDEST_LOAD) u8 copy[WIDEST_LOAD];
-  if (LIKELY(!settle(address, size, (uptr)__builtin_return_address(0))) || !suspects_nothing())
+  if (LIKELY(!unpoison_written(address, size, (uptr)__builtin_return_address(0))) || !suspects_nothing())
     return address;
   if (size > sizeof copy) {
     __msan_unpoison(address, size);
@@ -109,7 +110,7 @@ EXPORT const void *__sanshift_for_load(const void *address, uptr size) {
   return copy;
 }
 
-// It calls this after whatever may poison memory.
+// The pass inserts a call of this after whatever may poison memory.
 EXPORT void __sanshift_for_poison(void *begin, uptr size) {
   learn_fill();
   refill(begin, size);
@@ -117,7 +118,7 @@ EXPORT void __sanshift_for_poison(void *begin, uptr size) {
 
 // MSan's interceptors test their arguments by this.
 EXPORT long __wrap___msan_test_shadow(const void *begin, uptr size) {
-  if (fill_known && settle(begin, size, (uptr)__builtin_return_address(0)) && suspects_nothing())
+  if (fill_known && unpoison_written(begin, size, (uptr)__builtin_return_address(0)) && suspects_nothing())
     return -1;
   return __real___msan_test_shadow(begin, size);
 }

@@ -72,7 +72,7 @@ func isForUs(variable string) bool {
 // wireInput says how inputs come. It gives the means to fetch one that the fuzzer puts in a file.
 func wireInput(c *engine.Config, warn func(string)) (fetch func() ([]byte, error), err error) {
 	c.Delivery, c.InputPath, fetch = findInput()
-	c.FuzzerFolder, c.InputID, c.InputLimit = fuzzerFolder(c.InputPath), runner.NoSegment, fileInputLimit
+	c.Home, c.InputID, c.InputLimit = fuzzerHome(c.InputPath), runner.NoSegment, fileInputLimit
 	room := 0
 	id, size, err := segment(inputVariable)
 	if err == nil && id != runner.NoSegment {
@@ -122,7 +122,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		if err != nil {
 			return err
 		}
-		c.Comparisons, c.Occurrences = layout.Comparisons, layout.Occurrences
+		c.Comparisons = layout.Comparisons
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
@@ -147,7 +147,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	var m *monitor.Monitor
 	if program.Settings.Listen != "" {
 		m = monitor.New(b.Program)
-		views, err := monitor.Serve(program.Settings.Listen, program.Settings.Token, m.Views())
+		views, err := serveViews(program.Settings, m)
 		if err != nil {
 			// Of several fuzzers with one environment, only the first gets the address.
 			program.Warn(err.Error())
@@ -162,7 +162,8 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	if h.newDialect && c.CoverageID != runner.NoSegment && !b.Emulated() {
-		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil && e.UseBaton(offered.offset) {
+		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil {
+			e.UseAFLFutex(offered.offset)
 			l.baton, h.baton = offered, true
 		}
 	}
