@@ -9,7 +9,7 @@ spec:
   backoffLimitPerIndex: 5
   podFailurePolicy:
     rules:
-      # A worker that is moved has not failed, and one that ends with bugs is not run again.
+      # A worker that is moved (143) has not failed, and one that ends with bugs (3) is not run again.
       - {action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}
       - {action: FailIndex, onExitCodes: {operator: In, values: [3]}}
   template:
