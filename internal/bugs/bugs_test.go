@@ -13,11 +13,11 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") } // rapid has defined the flag by now
 
-// trials reads builds in their order: a capital shows the bug, and its small letter is the same build without it.
-func trials(text string) (all []Trial) {
+// results reads builds in their order: a capital shows the bug, and its small letter is the same build without it.
+func results(text string) (all []BuildResult) {
 	for i, letter := range text {
 		id := strings.ToUpper(string(letter))
-		all = append(all, Trial{Build: Build{id, time.Unix(int64(i+1), 0)}, Shows: id == string(letter)})
+		all = append(all, BuildResult{Build: Build{id, time.Unix(int64(i+1), 0)}, Shows: id == string(letter)})
 	}
 	return all
 }
@@ -28,7 +28,7 @@ func TestStates(t *testing.T) {
 		"aB": "open B", "Aa": "open A", "AbB": "open A", "AbA": "regressed A", "a": "open ",
 	} {
 		var h History
-		h.Tried(trials(text)...)
+		h.AddResults(results(text)...)
 		if state, since := h.State(false); fmt.Sprint(state, " ", since.ID) != want {
 			t.Errorf("%s: got %s %s, want %s", text, state, since.ID, want)
 		}
@@ -37,11 +37,11 @@ func TestStates(t *testing.T) {
 
 func TestTheOrderOfNewsChangesNoHistory(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		all := trials(rapid.StringMatching(`[A-Da-d]{1,8}`).Draw(t, "trials"))
+		all := results(rapid.StringMatching(`[A-Da-d]{1,8}`).Draw(t, "results"))
 		var once, shuffled History
-		once.Tried(all...)
-		for _, trial := range rapid.Permutation(append(all, all...)).Draw(t, "order") {
-			shuffled.Merge(History{Trials: []Trial{trial}})
+		once.AddResults(all...)
+		for _, result := range rapid.Permutation(append(all, all...)).Draw(t, "order") {
+			shuffled.Merge(History{Results: []BuildResult{result}})
 		}
 		if !reflect.DeepEqual(once, shuffled) {
 			t.Fatalf("got %v and %v", once, shuffled)
@@ -52,20 +52,20 @@ func TestTheOrderOfNewsChangesNoHistory(t *testing.T) {
 func TestALongHistoryKeepsItsTurns(t *testing.T) {
 	var h History
 	for i := range 1000 {
-		h.Tried(Trial{Build: Build{fmt.Sprint(i), time.Unix(int64(i), 0)}, Shows: i < 100 || i >= 200})
+		h.AddResults(BuildResult{Build: Build{fmt.Sprint(i), time.Unix(int64(i), 0)}, Shows: i < 100 || i >= 200})
 		h.Trim()
 	}
-	if state, since := h.State(false); state != Regressed || since.ID != "200" || len(h.Trials) > maxTrials+6 {
-		t.Errorf("got %s in %s, of %d trials", state, since.ID, len(h.Trials))
+	if state, since := h.State(false); state != Regressed || since.ID != "200" || len(h.Results) > maxResults+6 {
+		t.Errorf("got %s in %s, of %d results", state, since.ID, len(h.Results))
 	}
 }
 
 func TestOnlyNewsAreNews(t *testing.T) {
 	finding := func(builds, input string) Finding {
-		return Finding{Record{ID: "00000001", History: History{Trials: trials(builds)}}, Evidence{Inputs: [][]byte{[]byte(input)}}}
+		return Finding{Record{ID: "00000001", History: History{Results: results(builds)}}, Evidence{Inputs: [][]byte{[]byte(input)}}}
 	}
 	rebuilt := finding("A", "small")
-	rebuilt.Trials[0].Made = time.Unix(1, 5)
+	rebuilt.Results[0].Made = time.Unix(1, 5)
 	l := List{}
 	for i, step := range []struct {
 		f    Finding

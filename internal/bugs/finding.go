@@ -77,10 +77,10 @@ func (l List) With(f Finding) (merged Finding, isNews bool) {
 	// Many workers may each have built the same, at their own times.
 	was, wasSince := before.State(false)
 	is, since := merged.State(false)
-	untried := func(t Trial) bool {
-		return !slices.ContainsFunc(before.Trials, func(earlier Trial) bool { return earlier.ID == t.ID && earlier.Shows == t.Shows })
+	untried := func(t BuildResult) bool {
+		return !slices.ContainsFunc(before.Results, func(earlier BuildResult) bool { return earlier.ID == t.ID && earlier.Shows == t.Shows })
 	}
-	isNews = isNews || was != is || wasSince.ID != since.ID || slices.ContainsFunc(merged.Trials, untried)
+	isNews = isNews || was != is || wasSince.ID != since.ID || slices.ContainsFunc(merged.Results, untried)
 	merged.Trim()
 	return merged, isNews
 }

@@ -14,8 +14,8 @@ type Build struct {
 	Made time.Time `json:"made"`
 }
 
-// Trial says whether a build has a bug.
-type Trial struct {
+// BuildResult says whether a build has a bug.
+type BuildResult struct {
 	Build
 	Shows bool `json:"shows"`
 	// Became is a leak that its input shows instead, if any.
@@ -27,8 +27,8 @@ type History struct {
 	// FirstSeen and LastSeen are when a fuzzer has met the bug. A replay does not count.
 	FirstSeen time.Time `json:"first_seen,omitzero"`
 	LastSeen  time.Time `json:"last_seen,omitzero"`
-	// Trials are in the order of their builds.
-	Trials []Trial `json:"builds,omitempty"`
+	// Results are in the order of their builds.
+	Results []BuildResult `json:"builds,omitempty"`
 }
 
 // State is where a bug stands in the newest build that has tried it.
@@ -59,47 +59,47 @@ func (h *History) Seen(at time.Time) {
 func (h *History) Merge(other History) {
 	h.Seen(other.FirstSeen)
 	h.Seen(other.LastSeen)
-	h.Tried(other.Trials...)
+	h.AddResults(other.Results...)
 }
 
-// Tried takes in trials. A build that has ever shown the bug has it, however often it does not repeat.
-func (h *History) Tried(trials ...Trial) {
-	all, shown := slices.Concat(h.Trials, trials), map[string]bool{}
+// AddResults keeps one result for each build. A build that has ever shown the bug has it, however often it does not repeat.
+func (h *History) AddResults(results ...BuildResult) {
+	all, shown := slices.Concat(h.Results, results), map[string]bool{}
 	for _, t := range all {
 		shown[t.ID] = shown[t.ID] || t.Shows
 	}
-	all = slices.DeleteFunc(all, func(t Trial) bool { return shown[t.ID] && !t.Shows })
-	slices.SortFunc(all, func(a, b Trial) int {
+	all = slices.DeleteFunc(all, func(t BuildResult) bool { return shown[t.ID] && !t.Shows })
+	slices.SortFunc(all, func(a, b BuildResult) int {
 		return cmp.Or(a.Made.Compare(b.Made), cmp.Compare(a.ID, b.ID), cmp.Compare(b.Became, a.Became))
 	})
-	h.Trials = slices.CompactFunc(all, func(a, b Trial) bool { return a.ID == b.ID && a.Made.Equal(b.Made) })
+	h.Results = slices.CompactFunc(all, func(a, b BuildResult) bool { return a.ID == b.ID && a.Made.Equal(b.Made) })
 }
 
-// maxTrials bounds the history of a bug that outlasts many builds.
-const maxTrials = 32
+// maxResults bounds the history of a bug that outlasts many builds.
+const maxResults = 32
 
 // Trim forgets old builds that have changed nothing.
 func (h *History) Trim() {
-	for i := 1; i < len(h.Trials)-maxTrials; i++ {
-		if t := h.Trials; t[i-1].Shows == t[i].Shows && t[i].Shows == t[i+1].Shows {
-			h.Trials = slices.Delete(slices.Clone(t), i, i+1)
+	for i := 1; i < len(h.Results)-maxResults; i++ {
+		if t := h.Results; t[i-1].Shows == t[i].Shows && t[i].Shows == t[i+1].Shows {
+			h.Results = slices.Delete(slices.Clone(t), i, i+1)
 			i--
 		}
 	}
 }
 
-// State also gives the trial that has brought it about. Builds from before the bug began fix nothing.
-func (h *History) State(isRecent bool) (state State, since Trial) {
+// State also gives the result that has brought it about. Builds from before the bug began fix nothing.
+func (h *History) State(isRecent bool) (state State, since BuildResult) {
 	state = Open
 	if isRecent {
 		state = New
 	}
-	first := slices.IndexFunc(h.Trials, func(t Trial) bool { return t.Shows })
+	first := slices.IndexFunc(h.Results, func(t BuildResult) bool { return t.Shows })
 	if first < 0 {
 		return state, since
 	}
-	since = h.Trials[first]
-	for _, t := range h.Trials[first:] {
+	since = h.Results[first]
+	for _, t := range h.Results[first:] {
 		if t.Shows && !since.Shows {
 			state, since = Regressed, t
 		} else if !t.Shows && since.Shows {

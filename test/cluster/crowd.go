@@ -139,7 +139,7 @@ func playRound(ctx context.Context, w *shared.Worker, worker, r, count int) erro
 	}
 	if bug := (r - worker%10) / 5; bug < 5 && (r-worker%10)%5 == 0 && bug >= 0 {
 		f := bugs.Finding{Record: bugs.Record{ID: fmt.Sprintf("%08x", bug), Type: "SEGV"}, Evidence: bugs.Evidence{Inputs: [][]byte{[]byte("crash")}, Report: rand.Text()}}
-		f.Tried(bugs.Trial{Build: bugs.Build{ID: "1"}, Shows: true})
+		f.AddResults(bugs.BuildResult{Build: bugs.Build{ID: "1"}, Shows: true})
 		w.OfferBugs(f)
 	}
 	name := fmt.Sprint("worker-", worker)

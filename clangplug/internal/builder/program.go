@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -57,8 +56,8 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 	if err != nil {
 		return nil, fmt.Errorf("%w: name a program built with CC=sanshift-cc", err)
 	}
-	if built, err := bundle.Open(path, path); err == nil {
-		return nil, errors.Join(fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable), built.Close())
+	if _, err := bundle.ReadManifest(path); err == nil {
+		return nil, fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable)
 	}
 	file, err := elf.Open(path)
 	if err != nil || info.IsDir() {

@@ -79,37 +79,37 @@ func (t *Triage) recheck(b *Bug, all ...bugs.Evidence) error {
 			}
 		}
 	}
-	trial, doubt := verdict(&b.Record, &t.Checks, observed)
+	result, doubt := verdict(&b.Record, &t.Checks, observed)
 	switch {
 	// A bug that has never repeated tells nothing by not repeating, and stands for as long as its build does.
 	case b.IsUnrepeated:
-		b.isLive = slices.ContainsFunc(b.Trials, func(earlier bugs.Trial) bool { return earlier.ID == t.Build.ID })
+		b.isLive = slices.ContainsFunc(b.Results, func(earlier bugs.BuildResult) bool { return earlier.ID == t.Build.ID })
 		b.Doubt = "it has never repeated alone"
 	case doubt != "":
 		b.Doubt = doubt
 	default:
-		trial.Build, b.isUnshared = t.Build, true
-		b.Tried(trial)
+		result.Build, b.isUnshared = t.Build, true
+		b.AddResults(result)
 		b.Doubt = "this build has shown it before" // unless it is fixed now
 	}
 	return t.refile(b)
 }
 
-// verdict reads the runs of a bug's inputs, none of which has shown it. With no doubt, the trial says that this build does not have it.
-func verdict(r *bugs.Record, checks *bugs.Checks, observed []Observation) (trial bugs.Trial, doubt string) {
+// verdict reads the runs of a bug's inputs, none of which has shown it. With no doubt, the result says that this build does not have it.
+func verdict(r *bugs.Record, checks *bugs.Checks, observed []Observation) (result bugs.BuildResult, doubt string) {
 	var longest time.Duration
 	for _, seen := range observed {
 		switch {
 		case !seen.survives() && len(seen.Bugs) > 0:
-			return trial, "its input now shows " + seen.Bugs[0].ID + ", which may hide it"
+			return result, "its input now shows " + seen.Bugs[0].ID + ", which may hide it"
 		case !seen.survives():
-			return trial, "its input does not always end well"
+			return result, "its input does not always end well"
 		case len(seen.Bugs) > 0:
-			trial.Became = seen.Bugs[0].ID
+			result.Became = seen.Bugs[0].ID
 		}
 		longest = max(longest, seen.Took)
 	}
-	return trial, checks.Doubt(r, longest)
+	return result, checks.Doubt(r, longest)
 }
 
 // replay runs a bug's inputs in the way that shows a bug of its type.

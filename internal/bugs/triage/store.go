@@ -43,7 +43,7 @@ func (t *Triage) save(b *Bug, seen Observation, e bugs.Evidence) (err error) {
 	b.Description, b.isLive, b.isUnshared = seen.bug(b.ID).Description, true, true
 	t.describe(&b.Record, e.Report)
 	t.knowFormerIDs(b, seen)
-	b.Tried(bugs.Trial{Build: t.Build, Shows: true})
+	b.AddResults(bugs.BuildResult{Build: t.Build, Shows: true})
 	if e.IsUnrepeated {
 		e.Report += "\nIts input does not show this alone, so it takes earlier inputs, or chance.\n"
 	}

@@ -122,10 +122,10 @@ func (b *Bug) upgrade(listed *target.Command) {
 	if listed != nil {
 		b.Target = cmp.Or(b.Target, &listed.Target)
 	}
-	if b.Trials != nil {
+	if b.Results != nil {
 		return
 	}
-	b.Trials = []bugs.Trial{{Shows: true}}
+	b.Results = []bugs.BuildResult{{Shows: true}}
 	for _, path := range b.Crashes {
 		if info, err := os.Stat(path); err == nil {
 			b.Seen(info.ModTime())
