@@ -43,11 +43,11 @@ func TestEveryReleasedSettingIsAccepted(t *testing.T) {
 	}
 }
 
-func TestAConfigWithASecondDocumentRunsWithAWarning(t *testing.T) {
+func TestAConfigWithASecondDocumentIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	write(t, dir, "two.yaml", "store: rbtree\n---\nstore: none\n")
-	if o := succeed(t, dir, "SANSHIFT_CONFIG=two.yaml", greet(t), write(t, dir, "input", "NAME=Ada")); !strings.Contains(o.stderr, "two.yaml: a second document") {
+	if o := run(t, dir, "SANSHIFT_CONFIG=two.yaml", greet(t), write(t, dir, "input", "NAME=Ada")); o.status == 0 || !strings.Contains(o.stderr, "two.yaml: line 2: a second document") {
 		t.Error(o)
 	}
 }

@@ -49,8 +49,6 @@ type Settings struct {
 	// These two are for the library and the commands. A fuzzer has its own.
 	TimeoutMs, MaxInputBytes int
 	Listen, Token            string
-	// Warning, if any, names a part of the config file that does not count.
-	Warning string
 	// Socket is where the program gets its input, if not in a file.
 	Socket string
 }
@@ -193,8 +191,8 @@ func Load(given map[string]string) (Settings, error) {
 	if err := checkVariables(os.Environ()); err != nil {
 		return s, err
 	}
-	v, warning, err := gather(given)
-	if s.Warning = warning; err != nil {
+	v, err := gather(given)
+	if err != nil {
 		return s, err
 	}
 	for _, key := range Keys {
@@ -215,32 +213,32 @@ func Load(given map[string]string) (Settings, error) {
 
 // IsSet tells the user's choice of a setting from its default.
 func IsSet(given map[string]string, key string) bool {
-	v, _, err := gather(given)
+	v, err := gather(given)
 	return err == nil && v.IsSet(key)
 }
 
-func gather(given map[string]string) (v *viper.Viper, warning string, err error) {
-	v = viper.New()
+func gather(given map[string]string) (*viper.Viper, error) {
+	v := viper.New()
 	v.SetEnvPrefix("sanshift")
 	v.AutomaticEnv()
 	for name, value := range given {
 		v.Set(name, value)
 	}
 	if file := v.GetString("config"); file != "" {
-		values, warning, err := ReadFile(file)
+		values, err := ReadFile(file)
 		if err != nil {
-			return nil, "", err
+			return nil, err
 		}
 		settings := map[string]any{}
 		for name, value := range values {
 			if value.IsList && name != "oracles" {
-				return nil, "", fmt.Errorf("%s: %s is a list: give it one value, since lists are for the plans of `sanshift tune`", file, name)
+				return nil, fmt.Errorf("%s: %s is a list: give it one value, since lists are for the plans of `sanshift tune`", file, name)
 			}
 			settings[name] = strings.Join(value.Items, ",")
 		}
-		return v, warning, v.MergeConfigMap(settings)
+		return v, v.MergeConfigMap(settings)
 	}
-	return v, "", nil
+	return v, nil
 }
 
 func isKnown(name string) bool {
@@ -257,7 +255,7 @@ func keyNames(separator string) string {
 
 // Oracles is the list that the compiler is to add, from the variable or the file.
 func Oracles() (string, error) {
-	v, _, err := gather(nil) // a compiler that says more than clang does fails the tests of a configure script
+	v, err := gather(nil) // a compiler that says more than clang does fails the tests of a configure script
 	if err != nil {
 		return "", err
 	}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,8 +8,6 @@ import (
 	"testing"
 
 	"unicode/utf16"
-
-	"github.com/spf13/viper"
 )
 
 func loadFile(t *testing.T, name, content string) (Settings, error) {
@@ -52,7 +49,7 @@ func TestValuesStayAsTheyWereTyped(t *testing.T) {
 		"a.toml": "token = '0123456'\ntrace = 2026-12-25\nsample_every = 1_000\n",
 		"a.json": `{"token": "0123456", "trace": "2026-12-25", "sample_every": 1e3, "listen": null}`,
 	} {
-		if got, err := loadFile(t, name, content); got.Token != "0123456" || got.Trace != "2026-12-25" || got.SampleEvery != 1000 || got.Listen+got.Warning != "" {
+		if got, err := loadFile(t, name, content); got.Token != "0123456" || got.Trace != "2026-12-25" || got.SampleEvery != 1000 || got.Listen != "" {
 			t.Errorf("%s: got %+v, %v", name, got, err)
 		}
 	}
@@ -72,32 +69,6 @@ func TestGivenBeatsVariableBeatsFile(t *testing.T) {
 	}
 }
 
-// The first release read its files with viper.
-func TestRepeatsOpenAsInTheFirstReleaseWithAWarning(t *testing.T) {
-	for _, c := range [][3]string{
-		{"yaml", "store: rbtree\n---\nstore: token", "second document"},
-		{"yaml", "store: rbtree\n---\n: : [ {", "second document"},
-		{"yaml", "---\n---\nstore: token", "second document"},
-		{"yaml", "store: rbtree\nStore: token", `"store" is set on lines 1 and 2, and the value "token" counts`},
-		{"yaml", "STORE: rbtree\nstore: [no, store]", `lines 1 and 2, and the value "rbtree"`},
-		{"toml", "Store = 'rbtree'\nstore = 'token'", "lines 1 and 2"},
-		{"json", `{"store": "rbtree", "store": "token"}`, `"token" counts`},
-		{"json", `{"store": "rbtree", "store": null}`, `"" counts`},
-		{"json", `{"version": 2, "store": "rbtree", "version": 1}`, `"version" is set on`},
-		{"json", `{"Store": "rbtree", "store": "asan", "store": "token"}`, `"rbtree" counts`},
-	} {
-		released := viper.New()
-		released.SetConfigType(c[0])
-		if err := released.ReadConfig(strings.NewReader(c[1])); err != nil {
-			t.Fatal(err)
-		}
-		want := cmp.Or(released.GetString("store"), Auto)
-		if got, err := loadFile(t, "a."+c[0], c[1]); err != nil || string(got.Store) != want || !strings.Contains(got.Warning, c[2]) {
-			t.Errorf("%q: want %s, got %+v, %v", c[1], want, got, err)
-		}
-	}
-}
-
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range [][3]string{
 		{"a.yaml", "stroe: token", `"stroe" is no setting: choose from store, reset`},
@@ -107,6 +78,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"a.yaml", "gate_audit: 0,5", "such as 0.5"},
 		{"a.yaml", "heap_gib: 2", "auto, 1, 4, 8, 16"},
 		{"a.yaml", "version: 2", "update sanshift"},
+		{"a.yaml", "store: rbtree\n---\nstore: token", "line 2: a second document"},
+		{"a.yaml", "---\n---\nstore: token", "line 2: a second document"},
+		{"a.yaml", "store: rbtree\n---\na: b: c", "second document: yaml: line 3"},
+		{"a.yaml", "store: rbtree\nStore: token", `line 2: "Store" is set on line 1`},
+		{"a.toml", "STORE = 'rbtree'\nstore = 'token'", `line 2: "store" is set on line 1`},
+		{"a.json", "{\"store\": \"rbtree\",\n\"store\": null}", `line 2: "store" is set on line 1`},
+		{"a.json", `{"Store": "rbtree", "store": "asan"}`, `line 1: "store" is set on line 1`},
 		{"a.json", "{", "mend its JSON"},
 		{"a.toml", "store = 'rbtree'\nstore = 'token'", `line 2: "store" is set on line 1`},
 		{"a.yaml", "store: rbtree\nreset: fork: x\n", "line 2"},

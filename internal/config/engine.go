@@ -24,7 +24,7 @@ func ParseEngine(name string) (engine Engine, err error) {
 
 // LinkedEngine is the one that the compiler is to link for, from the variable or the file. It is empty if none is set.
 func LinkedEngine() (Engine, error) {
-	v, _, err := gather(nil)
+	v, err := gather(nil)
 	if err != nil || v.GetString("engine") == "" {
 		return "", err
 	}

@@ -28,77 +28,54 @@ func FormatOf(path string) (string, error) {
 // NoteKey is for a file's readers, since JSON has no comments.
 const NoteKey = "note"
 
-// ReadFile reads a config file's values, by key. It may also have the extra keys. The warning, if any, names a part that does not count.
-func ReadFile(path string, extra ...string) (values map[string]Value, warning string, err error) {
+// ReadFile reads a config file's values, by key. It may also have the extra keys.
+func ReadFile(path string, extra ...string) (map[string]Value, error) {
 	format, err := FormatOf(path)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	text, err := textfile.Read(path, textfile.Small)
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
+		return nil, fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
 	}
-	file := entries{mayRepeat: format == "json"}
-	err = readers[format](text, file.take)
-	if errors.Is(err, errSecondDocument) {
-		file.warnings, err = append(file.warnings, err.Error()), nil
-	} else if errors.Is(err, errTooManyKeys) { // one of them is a mistake
+	var file entries
+	if err = readers[format](text, file.take); errors.Is(err, errTooManyKeys) { // values will name an unknown one
 		err = nil
 	}
 	values, mistake := file.values(extra)
 	// A mistake in the version outweighs others, which a later format would explain.
 	err = cmp.Or(file.checkVersion(), err, mistake)
 	if syntax, ok := errors.AsType[syntaxError](err); ok {
-		return nil, "", fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(syntax.Error()), " "), strings.ToUpper(format))
+		return nil, fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(syntax.Error()), " "), strings.ToUpper(format))
 	} else if err != nil {
-		return nil, "", fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if file.warnings != nil {
-		warning = path + ": " + strings.Join(file.warnings[:min(len(file.warnings), maxWarnings)], "; ")
-	}
-	return values, warning, nil
+	return values, nil
 }
-
-const maxWarnings = 5
 
 var errTooManyKeys = errors.New("too many keys")
 
-// entries are those of a file that count, one for each key.
-type entries struct {
-	counting []entry
-	// mayRepeat is set if the format allows the very same key twice.
-	mayRepeat bool
-	warnings  []string
+// entries are those of a file, one for each key.
+type entries []entry
+
+func (all entries) find(name string) int {
+	return slices.IndexFunc(all, func(e entry) bool { return strings.EqualFold(e.key, name) })
 }
 
-func (all *entries) find(name string) int {
-	return slices.IndexFunc(all.counting, func(e entry) bool { return strings.EqualFold(e.key, name) })
-}
-
-// take settles a key that comes twice as the first release did: the later counts, unless only the earlier has a capital letter.
+// take refuses a key that comes twice, in any letter case: parsers disagree on which of the two counts.
 func (all *entries) take(e entry) error {
-	at := all.find(e.key)
-	if at < 0 {
-		if all.counting = append(all.counting, e); len(all.counting) > maxKeys {
-			return errTooManyKeys
-		}
-		return nil
+	if at := all.find(e.key); at >= 0 {
+		return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, (*all)[at].line)
 	}
-	earlier := all.counting[at]
-	if earlier.key == e.key && !all.mayRepeat {
-		return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, earlier.line)
+	if *all = append(*all, e); len(*all) > maxKeys {
+		return errTooManyKeys
 	}
-	if e.key != strings.ToLower(e.key) || e.key == earlier.key {
-		all.counting[at] = e
-	}
-	all.warnings = append(all.warnings, fmt.Sprintf("%.40q is set on lines %d and %d, and the value %.40q counts: keep one of them",
-		strings.ToLower(e.key), earlier.line, e.line, strings.Join(all.counting[at].Items, ",")))
 	return nil
 }
 
-func (all *entries) checkVersion() error {
-	if at := all.find("version"); at >= 0 && len(all.counting[at].Items) > 0 {
-		version := all.counting[at].Items[0]
+func (all entries) checkVersion() error {
+	if at := all.find("version"); at >= 0 && len(all[at].Items) > 0 {
+		version := all[at].Items[0]
 		if number, _ := strconv.ParseFloat(version, 64); number != Version {
 			return fmt.Errorf("has version %.40s, and this sanshift reads version %d: update sanshift", version, Version)
 		}
@@ -106,9 +83,9 @@ func (all *entries) checkVersion() error {
 	return nil
 }
 
-func (all *entries) values(extra []string) (map[string]Value, error) {
+func (all entries) values(extra []string) (map[string]Value, error) {
 	values := map[string]Value{}
-	for _, e := range all.counting {
+	for _, e := range all {
 		name := strings.ToLower(e.key)
 		if err := e.check(name, extra); err != nil {
 			return nil, err

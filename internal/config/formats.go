@@ -40,9 +40,6 @@ func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
-// errSecondDocument comes after all entries of the first.
-var errSecondDocument = errors.New("a second document follows the first, and does not count: take out the --- before it")
-
 func readYAML(text []byte, take func(entry) error) error {
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -63,8 +60,10 @@ func readYAML(text []byte, take func(entry) error) error {
 	for {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil || document.Content[0].Tag != "!!null" {
-			return errSecondDocument
+		} else if err != nil {
+			return syntaxError{fmt.Errorf("in a second document: %w", withYAMLLine(err))}
+		} else if document.Content[0].Tag != "!!null" {
+			return fmt.Errorf("line %d: a second document begins here: take out the ---, or keep one of the documents", document.Line)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain/cache"
 )
 
-// The releases of LLVM that the pass plugin can be compiled for. First is the only one that sanshift's first release knew.
+// The releases of LLVM that the pass plugin can be compiled for. Of several that are installed, Preferred is taken: it is the one that is tested most.
 const (
 	Oldest = 16
 	First  = 19

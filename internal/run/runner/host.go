@@ -85,9 +85,6 @@ func OpenHost(p Program, asanDefaults string) (*Host, error) {
 }
 
 func (h *Host) open(asanDefaults string) (err error) {
-	if h.Settings.Warning != "" {
-		h.Warn(h.Settings.Warning)
-	}
 	if h.Bundle.Engine == string(config.LibFuzzer) {
 		asanDefaults = LibFuzzerOptions + ":" + asanDefaults
 	}

@@ -49,11 +49,8 @@ func verdict(subject string, level Level, err error, fine string) Check {
 func Machine(given map[string]string) []Check {
 	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator()}
 	checks = append(append(checks, foreignGuests()...), optional("gdb", "gdb", "gdb"), rewinding(), addressSpace(), corePattern())
-	settings, err := config.Load(given)
+	_, err := config.Load(given)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
-	if settings.Warning != "" {
-		checks = append(checks, Check{Note, "config", settings.Warning})
-	}
 	options, err := config.ParseASan(os.Getenv("ASAN_OPTIONS"))
 	switch {
 	case err != nil:

@@ -16,9 +16,6 @@ const maxCombinations = 1000
 
 // plan is the matrix to measure.
 type plan struct {
-	// warning is of its file.
-	warning string
-
 	axes        map[string][]string
 	repeats     int
 	duration    time.Duration
@@ -37,8 +34,8 @@ func readPlan(path string, given map[string]string, has func(store string) bool)
 		}
 	}
 	if path != "" {
-		values, warning, err := config.ReadFile(path, "repeats", "seconds")
-		if p.warning = warning; err != nil {
+		values, err := config.ReadFile(path, "repeats", "seconds")
+		if err != nil {
 			return nil, err
 		}
 		for key, value := range values {

@@ -103,9 +103,6 @@ func Run(ctx context.Context, s Subject, planPath string, mayFindLess bool) (*Tu
 	if err != nil {
 		return nil, err
 	}
-	if p.warning != "" {
-		s.Warn(p.warning)
-	}
 	p.mayFindLess, s.Settings = mayFindLess, p.defaults()
 	if err := s.load(ctx); err != nil {
 		return nil, err
