@@ -45,7 +45,7 @@ type build struct {
 	Options
 	scratch  string
 	llvm     *toolchain.Toolchain
-	guest    *toolchain.Guest
+	guest    *toolchain.Architecture
 	root     root
 	manifest bundle.Manifest
 	contents bundle.Contents
@@ -105,7 +105,7 @@ func selfTest(path string) error {
 	if err != nil {
 		return err
 	}
-	p := runner.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
+	p := runner.Spec{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
 	p.Env = append(config.ChildEnvironment(), "ASAN_OPTIONS=")
 	return errors.Join(byhand.SelfTest(p), b.Close())
 }

@@ -32,11 +32,11 @@ func (b *build) examine() error {
 		return fmt.Errorf("%s is a script, or otherwise no ELF program: name the executable that does the work", name)
 	}
 	defer file.Close()
-	known := slices.IndexFunc(toolchain.Guests, func(g *toolchain.Guest) bool { return g.Runs(path) })
+	known := slices.IndexFunc(toolchain.Architectures, func(g *toolchain.Architecture) bool { return g.Runs(path) })
 	if known < 0 {
 		return fmt.Errorf("%s is for %s (%s, %s), an unsupported architecture: use a build for x86-64, aarch64 or armhf", name, file.Machine, file.Class, file.Data)
 	}
-	b.guest = toolchain.Guests[known]
+	b.guest = toolchain.Architectures[known]
 	path, _ = filepath.Abs(path)
 	m.Program, m.Source, m.Architecture = filepath.Base(path), bundle.SourceOf(path), b.guest.Name
 	m.LibraryPath, m.Dictionary = libraryPath(file, path), dictionary(file)

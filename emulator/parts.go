@@ -54,7 +54,7 @@ func (b *build) withLibc(flags ...string) []string {
 
 func (b *build) compile(ctx context.Context, p part) (string, error) {
 	flags := slices.Concat(toolchain.CFlags, p.flags, []string{"-c"})
-	return b.llvm.Build(toolchain.Artifact{Name: p.name + ".o", Sources: p.sources, Recipe: flags, Make: func(root, out string) error {
+	return b.llvm.Build(toolchain.CachedFile{Name: p.name + ".o", Sources: p.sources, Recipe: flags, Make: func(root, out string) error {
 		return b.llvm.CompileUnit(ctx, root, p.name+".c", p.sources, flags, out)
 	}})
 }

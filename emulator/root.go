@@ -15,7 +15,7 @@ import (
 // root is a folder that holds a guest's loader and libraries, as / does on its own machine.
 type root struct {
 	path  string
-	guest *toolchain.Guest
+	guest *toolchain.Architecture
 }
 
 // isMachines is true of the root that neither QEMU nor the loader has to be told of.
@@ -82,7 +82,7 @@ func (r root) check(loader string) error {
 }
 
 // defaultRoot is the machine's own, with Debian's multiarch folders, or else that of its cross compiler.
-func defaultRoot(guest *toolchain.Guest, loader string) (root, error) {
+func defaultRoot(guest *toolchain.Architecture, loader string) (root, error) {
 	own := root{"/", guest}
 	if !guest.IsForeign() { // its loader knows where to look
 		return own, nil

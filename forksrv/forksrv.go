@@ -76,17 +76,17 @@ type Result struct {
 	// Signal goes with Crash. For a finding it is SIGABRT.
 	Signal syscall.Signal
 
-	finding *runner.Finding
+	report *runner.RawReport
 }
 
 // Report explains a crash. It is nil if there is nothing to tell, as after a
 // plain kill. Naming the frames is slow. After Close, those of the program itself
 // may have only a module and an offset.
 func (r Result) Report() *report.Report {
-	if r.finding == nil {
+	if r.report == nil {
 		return nil
 	}
-	parsed, _ := report.Parse(r.finding.Symbolized())
+	parsed, _ := report.Parse(r.report.Symbolized())
 	return parsed
 }
 
@@ -135,7 +135,7 @@ func (s *Server) Run(ctx context.Context, input []byte) (Result, error) {
 		return Result{}, err
 	}
 	s.coverage = append(s.coverage[:0], s.engine.Coverage...)
-	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.coverage, finding: r.Finding}
+	result := Result{Outcome: Outcome(r.Outcome), Coverage: s.coverage, report: r.Report}
 	switch result.Outcome {
 	case OK:
 		result.ExitCode = r.Status.ExitStatus()

@@ -34,8 +34,8 @@ func TestFramesCanBeNamedAsTheFirstReleaseDid(t *testing.T) {
 	r, err := e.Run(t.Context(), []byte("u"), e.DefaultTimeout()*10)
 	check(t, err)
 	var got []string
-	for _, f := range r.Finding.Formerly() {
-		got = append(got, fmt.Sprint(f.Places()[0].Function, ":", f.Places()[0].Line))
+	for _, f := range r.Report.Formerly() {
+		got = append(got, fmt.Sprint(f.TopStack()[0].Function, ":", f.TopStack()[0].Line))
 	}
 	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

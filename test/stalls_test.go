@@ -69,25 +69,25 @@ func openJob(t *testing.T, job engine.Job, c engine.Config) *engine.Engine {
 }
 
 // run gives the program's own top frames.
-func (s stall) run(t *testing.T, e *engine.Engine) (top []explain.Place, text string) {
+func (s stall) run(t *testing.T, e *engine.Engine) (top []explain.SourceFrame, text string) {
 	t.Helper()
 	limit := time.Minute
 	if s.outcome == judge.Timeout || s.input == "reserve" {
 		limit = 300 * time.Millisecond
 	}
 	r, err := e.Stall(t.Context(), []byte(s.input), limit)
-	if check(t, err); r.Outcome != s.outcome || (r.Finding == nil) != (s.outcome == judge.OK) {
+	if check(t, err); r.Outcome != s.outcome || (r.Report == nil) != (s.outcome == judge.OK) {
 		t.Fatalf("%s: got %+v, want outcome %v", s.input, r, s.outcome)
 	}
-	if r.Finding == nil {
+	if r.Report == nil {
 		return nil, ""
 	}
-	text = r.Finding.Symbolized()
+	text = r.Report.Symbolized()
 	bug := map[judge.Outcome]string{judge.Timeout: "timeout", judge.OutOfMemory: "out-of-memory", judge.Crash: "heap-buffer-overflow"}[s.outcome]
 	if parsed, err := report.Parse(text); err != nil || parsed.Bug != bug {
 		t.Fatalf("%s: want %s, got\n%s", s.input, bug, text)
 	}
-	top = slices.DeleteFunc(r.Finding.Places(), explain.Place.IsSystem)
+	top = slices.DeleteFunc(r.Report.TopStack(), explain.SourceFrame.IsSystem)
 	return top[:min(len(top), explain.TopFrames)], text
 }
 

@@ -91,7 +91,7 @@ func TestProfileNamesThePlantedCause(t *testing.T) {
 		write(t, dir, "in/1", input)
 		var p tune.Profile
 		check(t, json.Unmarshal([]byte(succeed(t, dir, "sanshift", "profile", slow, "-i", "in", "--json", "--store", "minshadow", "--reset", "rewind", "-o", "stacks").stdout), &p))
-		if at := slices.IndexFunc(p.Causes, func(c tune.Cause) bool { return c.Name == want[0] }); at < 0 || !strings.Contains(p.Causes[at].Advice, want[1]) || p.UncheckedNs == 0 {
+		if at := slices.IndexFunc(p.Causes, func(c tune.TimeShare) bool { return c.Name == want[0] }); at < 0 || !strings.Contains(p.Causes[at].Advice, want[1]) || p.UncheckedNs == 0 {
 			t.Errorf("%s: got %+v", input, p.Causes)
 		}
 		if stacks, err := profile.ParseData([]byte(read(t, dir, "stacks"))); err != nil || !strings.Contains(stacks.String(), "["+want[0]+"]") {

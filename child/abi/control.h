@@ -173,14 +173,14 @@
 #define GRANULE 8
 
 struct lease_state {
-  int32_t sentinel;
+  int32_t decoy;
   uint32_t recall;
   uint32_t futex_offset;
   uint32_t left;
   uint32_t word;
   uint32_t timed_out;
 };
-static_assert(offsetof(struct lease_state, sentinel) == 0, "layout");
+static_assert(offsetof(struct lease_state, decoy) == 0, "layout");
 static_assert(offsetof(struct lease_state, recall) == 4, "layout");
 static_assert(offsetof(struct lease_state, futex_offset) == 8, "layout");
 static_assert(offsetof(struct lease_state, left) == 12, "layout");
@@ -709,4 +709,4 @@ static_assert(offsetof(struct block, library_edges) == 27559056, "layout");
 static_assert(offsetof(struct block, covered_files) == 27563160, "layout");
 static_assert(offsetof(struct block, written_reads) == 27827352, "layout");
 
-#define REVISION 0xebdcacbdu
+#define REVISION 0xbcea390du

@@ -60,7 +60,7 @@ bool lease_answer(int status) {
   if (by_futex) {
     SYS(futex, afl_futex(), FUTEX_WAKE, 1);
   } else {
-    int reply[] = {block->lease.sentinel, status};
+    int reply[] = {block->lease.decoy, status};
     SYS(write, FD_FUZZER_OUT, reply, sizeof reply);
   }
   block->lease.word = NO_WORD;

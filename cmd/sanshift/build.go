@@ -73,16 +73,16 @@ func (b building) tellCensus() error {
 	}
 	defer built.Close()
 	switch {
-	case built.Census == nil: // it is still pending
+	case built.Instrumentation == nil: // it is still pending
 		return nil
 	case built.ChecksNothing():
-		warn(built.Census.Summary())
+		warn(built.Instrumentation.Summary())
 	case b.quiet:
 		return nil
 	default:
-		fmt.Fprintln(os.Stderr, built.Census.Summary())
+		fmt.Fprintln(os.Stderr, built.Instrumentation.Summary())
 	}
-	for _, gap := range built.Census.Gaps() {
+	for _, gap := range built.Instrumentation.Gaps() {
 		fmt.Fprintln(os.Stderr, "  unchecked:", gap)
 	}
 	return nil

@@ -56,7 +56,7 @@ The exit status is 3 if there is a bug that --known does not list, and otherwise
 				return errors.New("there are no seeds: give -i a folder of sample inputs")
 			}
 			if engine != "" {
-				if o.Fuzzer, err = config.ParseEngine(engine); err != nil {
+				if o.Fuzzer, err = config.ParseFuzzer(engine); err != nil {
 					return err
 				}
 			}

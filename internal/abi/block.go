@@ -79,7 +79,7 @@ type Request struct {
 // LeaseState is a child's right to take inputs straight from the fuzzer, and to answer them.
 type LeaseState struct {
 	// Set by the parent.
-	Sentinel    int32  // the pid that the fuzzer is told
+	Decoy       int32  // the pid that the fuzzer is told
 	Recall      uint32 // the lease is to end early
 	FutexOffset uint32 // where AFL's futex lies in the coverage segment, or 0 if its pipes are used
 

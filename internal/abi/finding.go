@@ -8,13 +8,13 @@ type Reports struct {
 	Message  [256]byte // what goes with CauseFailure
 	TextSize uint32
 	Text     [1 << 16]byte // what a stock sanitizer printed
-	Findings [MaxFindings]Finding
+	Findings [MaxFindings]RawFinding
 	// LeakLists go with the findings of leaks and profiles. They lie apart, so that no other finding has to clear or copy one.
 	LeakLists [MaxFindings]LeakList
 }
 
-// Finding is a bug as the runtime records it, for the parent to explain.
-type Finding struct {
+// RawFinding is a bug as the runtime records it, for the parent to explain.
+type RawFinding struct {
 	Complete uint32 // set last
 	Bug      Bug
 	Access   Access

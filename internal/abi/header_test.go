@@ -49,8 +49,9 @@ func wantFile(t *testing.T, path, content string) {
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z]{2})`)
 
+// snake gives the C name. It drops "Raw", which in Go tells the runtime's record from what the parent makes of it.
 func snake(name string) string {
-	name = strings.ReplaceAll(name, "GiB", "Gib")
+	name = strings.ReplaceAll(strings.TrimPrefix(name, "Raw"), "GiB", "Gib")
 	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}${3}_${2}${4}"))
 }
 

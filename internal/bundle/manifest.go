@@ -68,12 +68,12 @@ type Manifest struct {
 	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
-	// Census is nil for a program without source, and while variants are pending.
-	Census *Census `json:"census,omitempty"`
-	// Engine is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
-	Engine string `json:"engine,omitempty"`
-	// Face is the variant whose symbols and lines the bundle's own file shows to other tools.
-	Face string `json:"face,omitempty"`
+	// Instrumentation is nil for a program without source, and while variants are pending.
+	Instrumentation *Instrumentation `json:"census,omitempty"`
+	// Fuzzer is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
+	Fuzzer string `json:"engine,omitempty"`
+	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
+	DebugVariant string `json:"face,omitempty"`
 	// Harness is set for a LLVMFuzzerTestOneInput, and Mutates if that has a custom mutator.
 	Harness bool `json:"harness,omitempty"`
 	Mutates bool `json:"mutates,omitempty"`
@@ -126,7 +126,7 @@ func (m *Manifest) Emulated() bool { return m.Architecture != "" }
 // Stale names the program or library that has been built again since the bundle was, if any has.
 func (m *Manifest) Stale() string {
 	for _, s := range append([]Source{m.Source}, m.LibrarySources...) {
-		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Engine == "") {
+		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Fuzzer == "") {
 			return s.Path
 		}
 	}
@@ -139,7 +139,7 @@ func (m *Manifest) IsOutdated() bool { return m.Revision != abi.Revision }
 
 // Rebuild says how to bring the bundle up to date.
 func (m *Manifest) Rebuild() string {
-	if m.Engine != "" {
+	if m.Fuzzer != "" {
 		return "link it again"
 	}
 	return "run `sanshift build` again"

@@ -30,8 +30,8 @@ func Write(path string, manifest Manifest, contents Contents) error {
 		if _, err := file.WriteAt([]byte(mark), markOffset); err != nil {
 			return err
 		}
-		if manifest.Face != "" {
-			if size, err = addFace(file, size, contents.Variants[manifest.Face]); err != nil {
+		if manifest.DebugVariant != "" {
+			if size, err = addDebugSections(file, size, contents.Variants[manifest.DebugVariant]); err != nil {
 				return err
 			}
 		}

@@ -41,7 +41,7 @@ type Options struct {
 	// Time is how long to fuzz; 0 is until the context ends.
 	Time time.Duration
 	// Fuzzer may be empty. FuzzerOptions are afl-fuzz's.
-	Fuzzer        config.Engine
+	Fuzzer        config.Fuzzer
 	FuzzerOptions []string
 	// Known and FailOn are as in triage.
 	Known  string

@@ -27,7 +27,7 @@ type statistics struct {
 	savedAt time.Time
 }
 
-func newStatistics(o Options, program, build string, fuzzer config.Engine) *statistics {
+func newStatistics(o Options, program, build string, fuzzer config.Fuzzer) *statistics {
 	s := &statistics{path: o.Output.Status()}
 	if text, err := os.ReadFile(s.path); err == nil {
 		if err := s.tally.Take(text); err != nil {

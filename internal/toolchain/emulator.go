@@ -91,7 +91,7 @@ func emulatorPath(architecture string) (string, error) {
 	if chosen := os.Getenv(EmulatorVariable); chosen != "" {
 		// One that is named for another guest stands for its siblings.
 		name, _ := strings.CutPrefix(filepath.Base(chosen), "qemu-")
-		if sibling := strings.TrimSuffix(chosen, name) + architecture; GuestNamed(name) != nil && exists(sibling) {
+		if sibling := strings.TrimSuffix(chosen, name) + architecture; ArchitectureNamed(name) != nil && exists(sibling) {
 			chosen = sibling
 		}
 		path, err := exec.LookPath(chosen)

@@ -14,18 +14,18 @@ import (
 
 // The releases of LLVM that the pass plugin can be compiled for. Of several that are installed, Preferred is taken: it is the one that is tested most.
 const (
-	Oldest = 16
-	First  = 19
-	Newest = 22
+	Oldest    = 16
+	Preferred = 19
+	Newest    = 22
 )
 
 const clangVariable = "SANSHIFT_CLANG"
 
 // names are those that a tool may have on the PATH, the likeliest to be the user's choice first.
 func names(tool string) []string {
-	all := []string{tool, fmt.Sprint(tool, "-", First)}
+	all := []string{tool, fmt.Sprint(tool, "-", Preferred)}
 	for release := Newest; release >= Oldest; release-- {
-		if release != First {
+		if release != Preferred {
 			all = append(all, fmt.Sprint(tool, "-", release))
 		}
 	}
@@ -61,7 +61,7 @@ func find(wanted int) (*Toolchain, error) {
 	if incomplete != nil {
 		return incomplete.withCache()
 	}
-	return nil, fmt.Errorf("%s: apt-get install clang-%d llvm-%[2]d-dev libclang-rt-%[2]d-dev lld-%[2]d, or point %s at such a clang", problem, cmp.Or(wanted, First), clangVariable)
+	return nil, fmt.Errorf("%s: apt-get install clang-%d llvm-%[2]d-dev libclang-rt-%[2]d-dev lld-%[2]d, or point %s at such a clang", problem, cmp.Or(wanted, Preferred), clangVariable)
 }
 
 // installationOf is nil for a clang that is not there.

@@ -56,8 +56,8 @@ func reachable(all map[string][]byte, patterns []string) (paths []string) {
 	return paths
 }
 
-// Artifact is a file made from embedded sources.
-type Artifact struct {
+// CachedFile is a file made from embedded sources.
+type CachedFile struct {
 	Name string
 	// Sources are glob patterns for what is compiled.
 	Sources []string
@@ -69,7 +69,7 @@ type Artifact struct {
 }
 
 // Build returns the path of the artifact in the cache, making it if need be.
-func (t *Toolchain) Build(a Artifact) (string, error) {
+func (t *Toolchain) Build(a CachedFile) (string, error) {
 	all := allSources()
 	paths := reachable(all, a.Sources)
 	key := sha256.New()

@@ -25,7 +25,7 @@ func TestAnArtifactIsMadeAgainWhenAnIncludedHeaderChanges(t *testing.T) {
 	made := 0
 	want := func(content string, times int) {
 		t.Helper()
-		path, err := llvm.Build(Artifact{Name: "plugin", Sources: []string{"pass/*.cpp"}, Make: func(root, out string) error {
+		path, err := llvm.Build(CachedFile{Name: "plugin", Sources: []string{"pass/*.cpp"}, Make: func(root, out string) error {
 			made++
 			if _, err := os.Stat(filepath.Join(root, "abi/unrelated.h")); err == nil {
 				t.Error("a file that is not in the key can be read")

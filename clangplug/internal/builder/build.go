@@ -35,7 +35,7 @@ type Request struct {
 
 // Build writes a bundle. The engine is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
 // bundle.
-func Build(ctx context.Context, o Request, engine config.Engine) error {
+func Build(ctx context.Context, o Request, engine config.Fuzzer) error {
 	b, err := New()
 	if err != nil {
 		return err
@@ -86,24 +86,24 @@ func Build(ctx context.Context, o Request, engine config.Engine) error {
 	linked, differences := built.executables, built.differences
 
 	manifest := bundle.Manifest{
-		Program:     filepath.Base(p.path),
-		Identity:    built.identity,
-		Variants:    slices.Sorted(maps.Keys(linked)),
-		Pending:     variants.Names(pending),
-		PluginEdges: max(o.PluginEdges, 0),
-		Libraries:   slices.Sorted(maps.Keys(p.libraries)),
-		LibraryPath: p.folders,
-		OriginPath:  p.originPath,
-		Written:     files.Absolute(o.Output),
-		Deferred:    p.deferred,
-		Loops:       p.loops,
-		SetsLocale:  p.imports["setlocale"],
-		Source:      source,
-		Differences: differences,
-		Engine:      string(engine),
-		Harness:     p.hasDriver,
-		Mutates:     p.mutates,
-		Face:        debugSectionsOf(linked, engine),
+		Program:      filepath.Base(p.path),
+		Identity:     built.identity,
+		Variants:     slices.Sorted(maps.Keys(linked)),
+		Pending:      variants.Names(pending),
+		PluginEdges:  max(o.PluginEdges, 0),
+		Libraries:    slices.Sorted(maps.Keys(p.libraries)),
+		LibraryPath:  p.folders,
+		OriginPath:   p.originPath,
+		Written:      files.Absolute(o.Output),
+		Deferred:     p.deferred,
+		Loops:        p.loops,
+		SetsLocale:   p.imports["setlocale"],
+		Source:       source,
+		Differences:  differences,
+		Fuzzer:       string(engine),
+		Harness:      p.hasDriver,
+		Mutates:      p.mutates,
+		DebugVariant: debugSectionsOf(linked, engine),
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))

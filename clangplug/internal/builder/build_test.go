@@ -20,7 +20,7 @@ func TestABundleAlwaysHasTheStoresThatOthersFallBackOn(t *testing.T) {
 		if slices.Contains(chosen, variants.LibFuzzer) || !slices.Contains(chosen, variants.Inspector) {
 			t.Errorf("%q: got %q", stores, variants.Names(chosen))
 		}
-		names := variants.Names(slices.DeleteFunc(chosen, func(v *traits.Variant) bool { return v.Role == traits.Aid }))
+		names := variants.Names(slices.DeleteFunc(chosen, func(v *traits.Variant) bool { return v.Role == traits.Internal }))
 		if slices.Sort(names); err != nil || strings.Join(names, " ") != want {
 			t.Errorf("%q: got %q, %v", stores, names, err)
 		}

@@ -29,7 +29,7 @@ func New() (Builder, error) {
 func (b Builder) Plugin(ctx context.Context) (string, error) {
 	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
 	passes := []string{"clangplug/pass/*.cpp"}
-	return b.Build(toolchain.Artifact{
+	return b.Build(toolchain.CachedFile{
 		Name:    "plugin.so",
 		Sources: passes,
 		Recipe:  flags,
@@ -69,7 +69,7 @@ type cObject struct {
 }
 
 func (b Builder) compileObject(ctx context.Context, p cObject) (string, error) {
-	return b.Build(toolchain.Artifact{
+	return b.Build(toolchain.CachedFile{
 		Name:    p.name + ".o",
 		Sources: p.sources,
 		Recipe:  slices.Concat(toolchain.CFlags, p.flags),
@@ -105,7 +105,7 @@ func (b Builder) selfTest(ctx context.Context) (link.BitcodeModule, error) {
 
 // archive makes a static library with one member for each named source.
 func (b Builder) archive(ctx context.Context, flags []string, names ...string) (string, error) {
-	return b.Build(toolchain.Artifact{
+	return b.Build(toolchain.CachedFile{
 		Name:    names[0] + ".a",
 		Sources: []string{"clangplug/child/*", "child/driver/*"},
 		Recipe:  slices.Concat(toolchain.CFlags, flags),

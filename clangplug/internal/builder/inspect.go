@@ -57,6 +57,6 @@ func (b Builder) completeInspection(ctx context.Context, p *program, libraries m
 			return err
 		}
 	}
-	manifest.Inspection, manifest.Dictionary, manifest.Census = inspection, notes.Dictionary(words), bundle.NewCensus(parts)
+	manifest.Inspection, manifest.Dictionary, manifest.Instrumentation = inspection, notes.Dictionary(words), bundle.NewInstrumentation(parts)
 	return nil
 }

@@ -49,7 +49,7 @@ func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 
 // wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no engine is named, a harness gets it when
 // libFuzzer is installed.
-func (b Builder) wantsLibFuzzer(p *program, engine config.Engine) bool {
+func (b Builder) wantsLibFuzzer(p *program, engine config.Fuzzer) bool {
 	if engine != "" || !p.hasDriver {
 		return engine == config.LibFuzzer
 	}

@@ -56,7 +56,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 		return nil, fmt.Errorf("%w: name a program built with CC=sanshift-cc", err)
 	}
 	if built, err := bundle.Open(path, path); err == nil {
-		return nil, errors.Join(fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable), built.Close())
+		return nil, errors.Join(fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.FuzzerVariable), built.Close())
 	}
 	file, err := elf.Open(path)
 	if err != nil || info.IsDir() {

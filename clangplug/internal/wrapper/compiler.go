@@ -96,7 +96,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags)
-	engine, err := config.LinkedEngine()
+	engine, err := config.LinkedFuzzer()
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 
 // bundleInPlace replaces a harness by its bundle, if SANSHIFT_ENGINE is set.
 func bundleInPlace(ctx context.Context, output string) error {
-	engine, err := config.LinkedEngine()
+	engine, err := config.LinkedFuzzer()
 	if engine == "" || os.Getenv(harnessVariable) == "" {
 		return err
 	}
@@ -84,7 +84,7 @@ func bundleInPlace(ctx context.Context, output string) error {
 	// A sanshift from the PATH might be of another version than this wrapper's runtime.
 	parent := filepath.Join(filepath.Dir(self), "sanshift")
 	if !files.IsFile(parent) {
-		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.EngineVariable, parent)
+		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.FuzzerVariable, parent)
 	}
 	return builder.Build(ctx, builder.Request{Program: output, Output: output, Parent: parent, Stores: []string{}}, engine)
 }

@@ -11,11 +11,11 @@ import (
 
 // formerIDs gives today's id for each that such a release may have given a crash.
 func formerIDs(crash engine.Result) map[string]string {
-	if crash.Finding == nil {
+	if crash.Report == nil {
 		return nil
 	}
 	now, ids := identify(crash), map[string]string{}
-	for _, crash.Finding = range crash.Finding.Formerly() {
+	for _, crash.Report = range crash.Report.Formerly() {
 		if then := identify(crash); len(then) == len(now) {
 			for i := range then {
 				ids[then[i].ID] = now[i].ID

@@ -18,27 +18,27 @@ import (
 // identify names the bugs behind a crash: one, or else each leak that is no consequence of another.
 func identify(crash engine.Result) (found []bugs.Record) {
 	kind := unix.SignalName(crash.Status.Signal())
-	if crash.Finding == nil {
+	if crash.Report == nil {
 		return []bugs.Record{newRecord(kind, nil)}
 	}
-	if r, err := report.Parse(crash.Finding.Text); err == nil {
+	if r, err := report.Parse(crash.Report.Text); err == nil {
 		kind = r.Bug
 	}
-	for _, leak := range crash.Finding.Leaks() {
-		if r := newRecord(kind, slices.Concat(leak.Places...)); leak.IsCause && !slices.ContainsFunc(found, func(other bugs.Record) bool { return other.ID == r.ID }) {
+	for _, leak := range crash.Report.Leaks() {
+		if r := newRecord(kind, slices.Concat(leak.SourceFrames...)); leak.IsCause && !slices.ContainsFunc(found, func(other bugs.Record) bool { return other.ID == r.ID }) {
 			found = append(found, r)
 		}
 	}
 	if found == nil {
-		return []bugs.Record{newRecord(kind, crash.Finding.Places())}
+		return []bugs.Record{newRecord(kind, crash.Report.TopStack())}
 	}
 	return found
 }
 
-func newRecord(kind string, places []explain.Place) bugs.Record {
-	isAssertion := slices.ContainsFunc(places, func(p explain.Place) bool { return strings.Contains(p.Function, "__assert_fail") })
+func newRecord(kind string, places []explain.SourceFrame) bugs.Record {
+	isAssertion := slices.ContainsFunc(places, func(p explain.SourceFrame) bool { return strings.Contains(p.Function, "__assert_fail") })
 	isDeliberate := !isAssertion && slices.Contains([]string{"ABRT", "ILL", "TRAP", "fuzz-target-exited", "deadly-signal"}, kind)
-	places = slices.DeleteFunc(places, explain.Place.IsSystem)
+	places = slices.DeleteFunc(places, explain.SourceFrame.IsSystem)
 	// libFuzzer's own reports begin in its handlers.
 	for strings.HasPrefix(kind, "fuzz-target-") && len(places) > 0 && strings.HasPrefix(places[0].Function, "fuzzer::") {
 		places = places[1:]
@@ -66,7 +66,7 @@ func newRecord(kind string, places []explain.Place) bugs.Record {
 
 // spot tells two bugs of one function apart. A line is counted from the
 // function's first, so that edits elsewhere keep a known bug known.
-func spot(p explain.Place) string {
+func spot(p explain.SourceFrame) string {
 	if p.Line == 0 {
 		return fmt.Sprintf("%#x", p.Offset)
 	}
@@ -74,7 +74,7 @@ func spot(p explain.Place) string {
 }
 
 // recurring gives the functions of a runaway recursion, by name. Where the stack happened to end says nothing.
-func recurring(places []explain.Place) (cycle []explain.Place) {
+func recurring(places []explain.SourceFrame) (cycle []explain.SourceFrame) {
 	seen := map[string]int{}
 	for _, p := range places {
 		if seen[bugs.NameOf(p.Frame)]++; seen[bugs.NameOf(p.Frame)] == 3 {
@@ -84,7 +84,7 @@ func recurring(places []explain.Place) (cycle []explain.Place) {
 	if cycle == nil { // one huge frame
 		return places
 	}
-	slices.SortFunc(cycle, func(a, b explain.Place) int { return strings.Compare(bugs.NameOf(a.Frame), bugs.NameOf(b.Frame)) })
+	slices.SortFunc(cycle, func(a, b explain.SourceFrame) int { return strings.Compare(bugs.NameOf(a.Frame), bugs.NameOf(b.Frame)) })
 	return cycle
 }
 
@@ -99,6 +99,6 @@ func (t *Triage) describe(r *bugs.Record, text string) {
 	r.Made, r.Conditions = t.Build.Made, t.Checks.Shown(r, oracle)
 	if parsed, err := report.Parse(text); err == nil && r.Type != bugs.Leak && !r.IsStall() {
 		r.Access, r.Size = parsed.Access, parsed.Size
-		r.Allocation = bugs.AllocationOf(slices.DeleteFunc(parsed.Allocated, func(f report.Frame) bool { return explain.Place{Frame: f}.IsSystem() }))
+		r.Allocation = bugs.AllocationOf(slices.DeleteFunc(parsed.Allocated, func(f report.Frame) bool { return explain.SourceFrame{Frame: f}.IsSystem() }))
 	}
 }

@@ -67,8 +67,8 @@ func checksOf(s *replay.Session) bugs.Checks {
 	if e.Bundle.Emulated() {
 		c.Origin = bugs.NeedsBinary
 	}
-	if e.Bundle.Census != nil {
-		for _, part := range e.Bundle.Census.Parts {
+	if e.Bundle.Instrumentation != nil {
+		for _, part := range e.Bundle.Instrumentation.Parts {
 			c.Unchecked[part.Name] += part.Unchecked
 		}
 	}
@@ -147,21 +147,21 @@ func (p sessionProgram) Reported(text string) Observation {
 	text = libFuzzersOwn.ReplaceAllStringFunc(text, func(head string) string {
 		return "ERROR: AddressSanitizer: " + strings.ReplaceAll(strings.TrimSpace(libFuzzersOwn.FindStringSubmatch(head)[1]), " ", "-")
 	})
-	seen, _ := observe(engine.Result{Outcome: judge.Crash, Finding: p.Engine.FindingIn(text)}, nil)
+	seen, _ := observe(engine.Result{Outcome: judge.Crash, Report: p.Engine.FindingIn(text)}, nil)
 	return seen
 }
 
 func observe(r engine.Result, err error) (Observation, error) {
-	seen := Observation{Outcome: r.Outcome, Took: r.Took, IsUnsteady: r.Unsteady}
-	if err != nil || r.Outcome == judge.OK || (r.Outcome != judge.Crash && r.Finding == nil) {
+	seen := Observation{Outcome: r.Outcome, Took: r.Took, IsUnsteady: r.Flaky}
+	if err != nil || r.Outcome == judge.OK || (r.Outcome != judge.Crash && r.Report == nil) {
 		return seen, err
 	}
 	seen.Bugs, seen.FormerIDs = identify(r), func() map[string]string { return formerIDs(r) }
 	seen.Report = func() string {
-		if r.Finding == nil {
+		if r.Report == nil {
 			return "The program died of " + seen.Bugs[0].Type + ", with no report.\n"
 		}
-		return r.Finding.Symbolized()
+		return r.Report.Symbolized()
 	}
 	return seen, nil
 }
@@ -181,7 +181,7 @@ func (p sessionProgram) Command(program, input string, isSequence bool) string {
 	words = append(words, shell.Line(append([]string{program}, args...)...))
 	switch {
 	case isSequence || p.Job.TakesFile():
-	case e.Bundle.Engine == string(config.LibFuzzer): // it would start to fuzz if it were given no file
+	case e.Bundle.Fuzzer == string(config.LibFuzzer): // it would start to fuzz if it were given no file
 		words = append(words, shell.Word(input))
 	default:
 		words = append(words, "<", shell.Word(input))

@@ -12,8 +12,8 @@ type Role int
 
 // The roles.
 const (
-	// Aid is a variant that the parent uses for its own ends.
-	Aid Role = iota
+	// Internal is a variant that the parent uses for its own ends.
+	Internal Role = iota
 	// Store checks memory accesses, and can be chosen by the user.
 	Store
 	// Oracle finds another class of bug, in inputs that a store found clean.

@@ -132,7 +132,7 @@ func (p *pass) runOne(ctx context.Context, in input, content []byte) error {
 		return err
 	}
 	p.failed[in.name] = r.Outcome != judge.OK
-	if r.Outcome == judge.OK && !r.Unsteady {
+	if r.Outcome == judge.OK && !r.Flaky {
 		return nil
 	}
 	failure := describe(in.File, r)
@@ -162,14 +162,14 @@ func describe(file corpus.File, r engine.Result) Failure {
 	if r.Outcome == judge.OK {
 		f.What = "a crash that it does not repeat alone"
 	}
-	if r.Finding == nil {
+	if r.Report == nil {
 		return f
 	}
-	f.Report = r.Finding.Symbolized()
+	f.Report = r.Report.Symbolized()
 	if parsed, err := report.Parse(f.Report); err == nil {
 		f.What = parsed.Bug
 	}
-	if places := slices.DeleteFunc(r.Finding.Places(), explain.Place.IsSystem); len(places) > 0 {
+	if places := slices.DeleteFunc(r.Report.TopStack(), explain.SourceFrame.IsSystem); len(places) > 0 {
 		f.What += " " + places[0].String()
 	}
 	return f

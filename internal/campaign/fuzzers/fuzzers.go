@@ -33,7 +33,7 @@ type Setup struct {
 
 // Terms say how a fuzzer runs inputs, so that the campaign can run them in the same way.
 type Terms struct {
-	Name config.Engine
+	Name config.Fuzzer
 	// Args are the program's own, and Suffix ends the name of its input file.
 	Args   []string
 	Suffix string
@@ -75,12 +75,12 @@ type Fuzzer interface {
 }
 
 // New gives the driver of the named fuzzer. With no name it is the one that the bundle was linked for, or else AFL++.
-func New(name config.Engine, s Setup) (Fuzzer, error) {
+func New(name config.Fuzzer, s Setup) (Fuzzer, error) {
 	manifest, err := bundle.ReadManifest(s.Job.Bundle)
 	if err != nil {
 		return nil, err
 	}
-	if cmp.Or(name, config.Engine(manifest.Engine)) == config.LibFuzzer {
+	if cmp.Or(name, config.Fuzzer(manifest.Fuzzer)) == config.LibFuzzer {
 		return newLibFuzzer(s, manifest)
 	}
 	return newAFL(s)

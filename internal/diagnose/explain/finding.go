@@ -19,7 +19,7 @@ import (
 // writer builds one report.
 type writer struct {
 	strings.Builder
-	*abi.Finding
+	*abi.RawFinding
 	program string
 }
 
@@ -27,10 +27,10 @@ func (w *writer) linef(format string, args ...any) { fmt.Fprintf(w, format+"\n",
 
 func address(value uint64) string { return fmt.Sprintf("0x%012x", value) }
 
-// Finding writes the report as an unsymbolized ASan would. Frames in the
+// Report writes the report as an unsymbolized ASan would. Frames in the
 // program itself are given the program's name as their module.
-func Finding(f *abi.Finding, program string) string {
-	w := &writer{Finding: f, program: program}
+func Report(f *abi.RawFinding, program string) string {
+	w := &writer{RawFinding: f, program: program}
 	if f.PC == 0 {
 		f.PC = f.Trace.PCs[0]
 	}

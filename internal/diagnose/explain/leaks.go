@@ -11,8 +11,8 @@ import (
 const CycleNote = "It is part of a cycle that nothing else holds."
 
 // Leaks writes the report as an unsymbolized LeakSanitizer would. It lists at most so many, unless that is 0.
-func Leaks(f *abi.Finding, list *abi.LeakList, program string, most int) string {
-	w := &writer{Finding: f, program: program}
+func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) string {
+	w := &writer{RawFinding: f, program: program}
 	var leaks []abi.Leak
 	unlisted := list.Blocks
 	for _, leak := range list.Leaks[:min(list.Count, abi.MaxLeaks)] {

@@ -38,8 +38,8 @@ func (s *Symbolizer) shared(stacks [][]report.Frame) (frames []report.Frame) {
 	}
 	// Where it stands still, the library's frames say in what.
 	if len(stacks) > 0 && !slices.ContainsFunc(stacks, func(other []report.Frame) bool { return !slices.Equal(other, stacks[0]) }) {
-		for i, places := range s.PlacesOf(stacks[0]) {
-			if slices.ContainsFunc(places, func(p Place) bool { return !p.IsSystem() }) {
+		for i, places := range s.SourceFrames(stacks[0]) {
+			if slices.ContainsFunc(places, func(p SourceFrame) bool { return !p.IsSystem() }) {
 				break
 			}
 			frames = append(frames, stacks[0][i])
@@ -52,7 +52,7 @@ func (s *Symbolizer) shared(stacks [][]report.Frame) (frames []report.Frame) {
 }
 
 func (s *Symbolizer) callsOf(stack []report.Frame) (calls []call) {
-	for _, p := range slices.Backward(slices.Concat(s.PlacesOf(stack)...)) {
+	for _, p := range slices.Backward(slices.Concat(s.SourceFrames(stack)...)) {
 		if p.IsSystem() {
 			continue
 		}

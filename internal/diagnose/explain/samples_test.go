@@ -40,8 +40,10 @@ func TestSharedCalls(t *testing.T) {
 }
 
 func TestTheHeaviestOfCloseUsesIsAlwaysTheSame(t *testing.T) {
-	use := func(bytes, offset uint64) Use { return Use{Bytes: bytes, Stack: []report.Frame{{Offset: offset}}} }
-	for _, uses := range [][]Use{{use(1000, 2), use(999, 3), use(500, 1)}, {use(1000, 3), use(999, 2), use(500, 1)}} {
+	use := func(bytes, offset uint64) HeapUse {
+		return HeapUse{Bytes: bytes, Stack: []report.Frame{{Offset: offset}}}
+	}
+	for _, uses := range [][]HeapUse{{use(1000, 2), use(999, 3), use(500, 1)}, {use(1000, 3), use(999, 2), use(500, 1)}} {
 		if got := heaviest(uses); len(got) != 3 || got[0].Stack[0].Offset != 2 {
 			t.Errorf("%v: got %v", uses, got)
 		}

@@ -17,7 +17,7 @@ const otherUses = 3
 // Stall is what a worker has told of its time and its memory.
 type Stall struct {
 	Program string
-	Process int
+	Pid     int
 	// Samples are the stacks of one thread, in their order. Asleep is set if that mostly slept before the first.
 	Samples [][]report.Frame
 	Asleep  bool
@@ -25,24 +25,24 @@ type Stall struct {
 	Request uint64
 	Bug     abi.Bug
 	// Uses are the stacks with the most of the Live bytes.
-	Uses           []Use
+	Uses           []HeapUse
 	Live, Resident uint64
 }
 
-// Use is the live blocks of one stack.
-type Use struct {
+// HeapUse is the live blocks of one stack.
+type HeapUse struct {
 	Blocks, Bytes uint64
 	Stack         []report.Frame
 }
 
-// Take adds an answer, or a refused request. The list goes with a profile.
-func (s *Stall) Take(f *abi.Finding, list *abi.LeakList) {
-	w := &writer{Finding: f, program: s.Program}
-	s.Process, s.Request, s.Bug, s.Samples = int(f.Pid), f.Size, f.Bug, append(s.Samples, w.framesOf(&f.Trace))
+// Add adds an answer, or a refused request. The list goes with a profile.
+func (s *Stall) Add(f *abi.RawFinding, list *abi.LeakList) {
+	w := &writer{RawFinding: f, program: s.Program}
+	s.Pid, s.Request, s.Bug, s.Samples = int(f.Pid), f.Size, f.Bug, append(s.Samples, w.framesOf(&f.Trace))
 	if list != nil && f.Bug == abi.BugQuestion {
 		s.Live = list.Bytes
 		for _, use := range list.Leaks[:min(list.Count, abi.MaxLeaks)] {
-			s.Uses = append(s.Uses, Use{use.Blocks, use.Bytes, w.framesOf(&use.Trace)})
+			s.Uses = append(s.Uses, HeapUse{use.Blocks, use.Bytes, w.framesOf(&use.Trace)})
 		}
 	}
 }
@@ -59,10 +59,10 @@ func (s *Stall) LiesInHeap() bool {
 
 // heaviest moves the use that names the bug to the front. Of those that are close, as a node
 // and its content may be, it takes the same one whichever is ahead at the moment.
-func heaviest(uses []Use) []Use {
-	near := slices.DeleteFunc(slices.Clone(uses), func(u Use) bool { return u.Bytes < uses[0].Bytes-uses[0].Bytes/16 })
-	first := slices.MinFunc(near, func(a, b Use) int { return slices.CompareFunc(a.Stack, b.Stack, compareSites) })
-	return append([]Use{first}, slices.DeleteFunc(slices.Clone(uses), func(u Use) bool { return slices.Equal(u.Stack, first.Stack) })...)
+func heaviest(uses []HeapUse) []HeapUse {
+	near := slices.DeleteFunc(slices.Clone(uses), func(u HeapUse) bool { return u.Bytes < uses[0].Bytes-uses[0].Bytes/16 })
+	first := slices.MinFunc(near, func(a, b HeapUse) int { return slices.CompareFunc(a.Stack, b.Stack, compareSites) })
+	return append([]HeapUse{first}, slices.DeleteFunc(slices.Clone(uses), func(u HeapUse) bool { return slices.Equal(u.Stack, first.Stack) })...)
 }
 
 func compareSites(a, b report.Frame) int {
@@ -109,14 +109,14 @@ func (s *Symbolizer) OutOfMemory(stall *Stall, limit uint64) string {
 	}
 }
 
-func (u Use) heading(live uint64) string {
+func (u HeapUse) heading(live uint64) string {
 	return fmt.Sprintf("%d byte(s) (%d%%) in %d live allocation(s) come from:", u.Bytes, u.Bytes*100/max(live, 1), u.Blocks)
 }
 
-func stallReport(stall *Stall, bug, headline, heading string, stack []report.Frame, others []Use) string {
+func stallReport(stall *Stall, bug, headline, heading string, stack []report.Frame, others []HeapUse) string {
 	w := &writer{}
 	w.linef("=================================================================")
-	w.linef("==%d==ERROR: AddressSanitizer: %s", stall.Process, headline)
+	w.linef("==%d==ERROR: AddressSanitizer: %s", stall.Pid, headline)
 	if len(stack) == 0 {
 		w.linef("There is no stack: the program gave none.\n")
 		w.linef("SUMMARY: AddressSanitizer: %s", bug)

@@ -46,16 +46,16 @@ func (s *Symbolizer) Close() {
 	s.variant, s.toolPath, s.tool = "", "", nil
 }
 
-type source = symbols.Source
+type source = symbols.Location
 
-// Place is a frame with all that is known of it. StartLine is its function's first.
-type Place struct {
+// SourceFrame is a frame with all that is known of it. StartLine is its function's first.
+type SourceFrame struct {
 	report.Frame
 	StartLine int
 }
 
 // String is the function and where it lies, as in a stack.
-func (p Place) String() string {
+func (p SourceFrame) String() string {
 	return strings.TrimSpace(inFunction(p.Frame) + " " + whereIs(p.Frame))
 }
 
@@ -63,7 +63,7 @@ func (p Place) String() string {
 var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
 
 // IsSystem reports whether the place is none of the program's own.
-func (p Place) IsSystem() bool {
+func (p SourceFrame) IsSystem() bool {
 	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
 		p.Function == "__libc_start_main" // the runtime has its own
@@ -72,32 +72,32 @@ func (p Place) IsSystem() bool {
 // TopFrames is how many of the program's own places tell bugs apart.
 const TopFrames = 3
 
-// Places names the frames of a report's first stack.
-func (s *Symbolizer) Places(text string) []Place {
+// TopStack names the frames of a report's first stack.
+func (s *Symbolizer) TopStack(text string) []SourceFrame {
 	r, err := report.Parse(text)
 	if err != nil {
 		return nil
 	}
-	return slices.Concat(s.PlacesOf(r.Stack)...)
+	return slices.Concat(s.SourceFrames(r.Stack)...)
 }
 
-// PlacesOf gives each frame's places, of which inlining makes several.
-func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
+// SourceFrames gives each frame's places, of which inlining makes several.
+func (s *Symbolizer) SourceFrames(frames []report.Frame) [][]SourceFrame {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	places := make([][]Place, len(frames))
+	places := make([][]SourceFrame, len(frames))
 	for i, frame := range frames {
 		if frame.Function != "" && frame.Module == "" { // a saved report has its names already
-			places[i] = []Place{{Frame: frame}}
+			places[i] = []SourceFrame{{Frame: frame}}
 			continue
 		}
-		places[i] = s.placesOf(frame)
+		places[i] = s.sourceFrames(frame)
 	}
 	return places
 }
 
-// placesOf leaves our own functions out.
-func (s *Symbolizer) placesOf(frame report.Frame) (places []Place) {
+// sourceFrames leaves our own functions out.
+func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
 	at := site{frame.Module, frame.Offset}
 	if _, known := s.known[at]; !known && at.module != "" {
 		s.known[at] = s.lookUp(at)
@@ -108,7 +108,7 @@ func (s *Symbolizer) placesOf(frame report.Frame) (places []Place) {
 	}
 	for _, src := range sources {
 		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
-			places = append(places, Place{frame, src.StartLine})
+			places = append(places, SourceFrame{frame, src.StartLine})
 		}
 	}
 	return places
@@ -152,7 +152,7 @@ func (s *Symbolizer) Symbolize(text string) string {
 			out.WriteString(line)
 			continue
 		}
-		for _, p := range s.placesOf(frame) {
+		for _, p := range s.sourceFrames(frame) {
 			out.WriteString(lineOf(depth, p.Frame) + "\n")
 			depth, top = depth+1, cmp.Or(top, summaryOf(p.Frame))
 		}

@@ -18,10 +18,10 @@ type Leak struct {
 	// IsCause is false if they are lost only because another leak holds them.
 	IsCause bool
 	Stack   []report.Frame
-	// Places go with the frames.
-	Places [][]explain.Place
-	// Strays is set if a frame has been left out that lies in no module, as after dlclose.
-	Strays bool
+	// SourceFrames go with the frames.
+	SourceFrames [][]explain.SourceFrame
+	// HasUnknownModule is set if a frame has been left out that lies in no module, as after dlclose.
+	HasUnknownModule bool
 }
 
 // AreIn reports whether a report is one of leaks.
@@ -30,7 +30,7 @@ func AreIn(text string) bool {
 }
 
 // Parse reads the leaks of an unsymbolized report, and has their frames named.
-func Parse(text string, name func([]report.Frame) [][]explain.Place) (all []Leak) {
+func Parse(text string, name func([]report.Frame) [][]explain.SourceFrame) (all []Leak) {
 	var frames []report.Frame
 	for line := range strings.Lines(text) {
 		frame, isFrame := report.ParseFrame(line)
@@ -43,12 +43,12 @@ func Parse(text string, name func([]report.Frame) [][]explain.Place) (all []Leak
 		case isFrame && frame.Module != "":
 			all[last].Stack, frames = append(all[last].Stack, frame), append(frames, frame)
 		case isFrame:
-			all[last].Strays = true
+			all[last].HasUnknownModule = true
 		}
 	}
 	places := name(frames)
 	for i := range all {
-		all[i].Places, places = places[:len(all[i].Stack)], places[len(all[i].Stack):]
+		all[i].SourceFrames, places = places[:len(all[i].Stack)], places[len(all[i].Stack):]
 	}
 	// Stock LeakSanitizer does not point out a cycle.
 	if len(all) > 0 && !slices.ContainsFunc(all, func(l Leak) bool { return l.IsCause }) {
@@ -79,17 +79,17 @@ func (r Rules) site(f report.Frame) (name uint64) {
 	return abi.RuleStep(name, f.Offset)
 }
 
-// Through spares every stack that has the frame.
-func (r Rules) Through(f report.Frame) uint64 {
+// ForFrame spares every stack that has the frame.
+func (r Rules) ForFrame(f report.Frame) uint64 {
 	return abi.RuleStep(abi.RuleStep(r.Salt(), abi.RuleAnywhere), r.site(f))
 }
 
-// Like spares the stacks that begin as the leak's does, for as far as it takes to tell bugs apart.
-func (r Rules) Like(l Leak) uint64 {
+// ForStack spares the stacks that begin as the leak's does, for as far as it takes to tell bugs apart.
+func (r Rules) ForStack(l Leak) uint64 {
 	rule, own := r.Salt(), 0
 	for i, frame := range l.Stack {
 		rule = abi.RuleStep(rule, r.site(frame))
-		if own += len(slices.DeleteFunc(slices.Clone(l.Places[i]), explain.Place.IsSystem)); own >= explain.TopFrames {
+		if own += len(slices.DeleteFunc(slices.Clone(l.SourceFrames[i]), explain.SourceFrame.IsSystem)); own >= explain.TopFrames {
 			return rule
 		}
 	}

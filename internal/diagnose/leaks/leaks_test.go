@@ -9,17 +9,17 @@ import (
 	"github.com/sanshift/sanshift/report"
 )
 
-func named(frames []report.Frame) (places [][]explain.Place) {
+func named(frames []report.Frame) (places [][]explain.SourceFrame) {
 	for _, f := range frames {
 		f.Function, f.File = fmt.Sprint("ns::f", f.Offset, "(int)"), "/src/a.c"
-		places = append(places, []explain.Place{{Frame: f}})
+		places = append(places, []explain.SourceFrame{{Frame: f}})
 	}
 	return places
 }
 
 // leaksOf writes a report, and reads it back. Offsets from 100 lie in libc.
 func leaksOf(loss abi.Loss, stacks ...[]uint64) []Leak {
-	f, list := &abi.Finding{}, &abi.LeakList{}
+	f, list := &abi.RawFinding{}, &abi.LeakList{}
 	f.Modules[0], f.Modules[1] = abi.Module{End: 100}, abi.Module{Begin: 100, End: 200}
 	copy(f.Modules[1].Path[:], "/lib/libc.so.6")
 	for i, stack := range stacks {
@@ -32,7 +32,7 @@ func leaksOf(loss abi.Loss, stacks ...[]uint64) []Leak {
 
 func TestCausesAreToldFromConsequences(t *testing.T) {
 	for _, loss := range []abi.Loss{abi.LossDirect, abi.LossCycle} {
-		if l := leaksOf(loss, []uint64{1, 2}, []uint64{3}, []uint64{3}); len(l) != 2 || !l[0].IsCause || l[1].IsCause || len(l[0].Places) != 2 || l[1].Places[0][0].Offset != 3 {
+		if l := leaksOf(loss, []uint64{1, 2}, []uint64{3}, []uint64{3}); len(l) != 2 || !l[0].IsCause || l[1].IsCause || len(l[0].SourceFrames) != 2 || l[1].SourceFrames[0][0].Offset != 3 {
 			t.Errorf("%+v", l)
 		}
 	}
@@ -40,7 +40,7 @@ func TestCausesAreToldFromConsequences(t *testing.T) {
 
 func TestARuleReachesAsFarAsABugsID(t *testing.T) {
 	rule := func(variant string, stack ...uint64) uint64 {
-		return Rules{variant, "prog"}.Like(leaksOf(abi.LossDirect, stack)[0])
+		return Rules{variant, "prog"}.ForStack(leaksOf(abi.LossDirect, stack)[0])
 	}
 	first := rule("a", 101, 1, 2, 3, 4)
 	if rule("a", 101, 1, 2, 3, 5, 6) != first {

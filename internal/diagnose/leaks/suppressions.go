@@ -41,11 +41,11 @@ func (s Suppressions) matches(text string) bool {
 // Match finds a frame by which the leak is suppressed.
 func (s Suppressions) Match(l Leak) (frame report.Frame, ok bool) {
 	for i, frame := range l.Stack {
-		for _, p := range l.Places[i] {
+		for _, p := range l.SourceFrames[i] {
 			if s.matches(p.Function) || s.matches(p.File) || s.matches(p.Module) {
 				return frame, true
 			}
 		}
 	}
-	return frame, l.Strays && s.matches("<unknown module>")
+	return frame, l.HasUnknownModule && s.matches("<unknown module>")
 }

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Source is one function that an address lies in; inlining makes several. StartLine is the function's first.
-type Source struct {
+// Location is one function that an address lies in; inlining makes several. StartLine is the function's first.
+type Location struct {
 	Function, File          string
 	Line, Column, StartLine int
 }
@@ -50,12 +50,12 @@ func guarded(read func()) {
 }
 
 // At gives the innermost function first, and at least one, of which nothing may be known.
-func (m *Module) At(address uint64) (sources []Source) {
+func (m *Module) At(address uint64) (sources []Location) {
 	if m.units != nil {
 		guarded(func() { sources = m.units.at(address) })
 	}
 	if len(sources) == 0 {
-		sources = []Source{{}}
+		sources = []Location{{}}
 	}
 	if s := m.symbolAt(address); s != nil {
 		outer := &sources[len(sources)-1]

@@ -22,6 +22,9 @@ import (
 // build runs a script that makes the file p from testdata, with the tools of our LLVM.
 func build(t *testing.T, script string) (program string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs LLVM")
+	}
 	llvm, err := toolchain.Find()
 	if err != nil {
 		t.Fatal(err)
@@ -55,9 +58,9 @@ func addressesOf(t *testing.T, program string) (all []uint64) {
 
 // agree lets our paths be clean, and lets us read a name that LLVM gives up on. The C++ library's
 // names are in no bug's id, and some differ further on, in how packs are written.
-func agree(ours, llvms Source) bool {
+func agree(ours, llvms Location) bool {
 	llvms.Function = Demangle(llvms.Function)
-	for _, s := range []*Source{&ours, &llvms} {
+	for _, s := range []*Location{&ours, &llvms} {
 		if s.File = path.Clean(s.File); strings.Contains(s.File, "/include/c++/") {
 			s.Function = s.Function[:min(len(s.Function), 10)]
 		}
@@ -89,9 +92,9 @@ func agreeWithLLVM(t *testing.T, program string) (lines, inlined int) {
 		if err := answers.Decode(&answer); err != nil {
 			t.Fatal(err)
 		}
-		var want []Source
+		var want []Location
 		for _, s := range answer.Symbol {
-			want = append(want, Source{s.FunctionName, s.FileName, s.Line, s.Column, s.StartLine})
+			want = append(want, Location{s.FunctionName, s.FileName, s.Line, s.Column, s.StartLine})
 		}
 		got := m.At(address)
 		if !slices.EqualFunc(got, want, agree) {

@@ -91,7 +91,7 @@ func readUnits(f *file) *units {
 	return all
 }
 
-func (all *units) at(address uint64) (sources []Source) {
+func (all *units) at(address uint64) (sources []Location) {
 	u := all.spans.at(address)
 	if u == nil {
 		return nil
@@ -105,14 +105,14 @@ func (all *units) at(address uint64) (sources []Source) {
 		}
 	}
 	here := u.rows.at(address)
-	place := Source{File: pathOf(here.file), Line: int(here.line), Column: int(here.column)}
+	place := Location{File: pathOf(here.file), Line: int(here.line), Column: int(here.column)}
 	c := u.calls.at(address)
 	if c == nil {
-		return []Source{place}
+		return []Location{place}
 	}
 	for ; c != nil; c = c.caller {
 		place.Function, place.StartLine = u.calls.describe(c)
-		sources, place = append(sources, place), Source{Line: c.line, Column: c.column}
+		sources, place = append(sources, place), Location{Line: c.line, Column: c.column}
 		if c.file >= 0 && c.file < len(u.files) {
 			place.File = pathOf(u.files[c.file])
 		}

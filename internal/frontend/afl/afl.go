@@ -64,7 +64,7 @@ func CoverageMap(b *bundle.Bundle) (id int, err error) {
 
 // isForUs reports whether a variable is part of the fuzzer's word with us. A bundle that the program starts must not take the fuzzer for its own.
 func isForUs(variable string) bool {
-	return slices.ContainsFunc([]string{"__SANSHIFT_", "__AFL_SHM", "__AFL_PERSISTENT=", cmplogMark, batonVariable}, func(start string) bool {
+	return slices.ContainsFunc([]string{"__SANSHIFT_", "__AFL_SHM", "__AFL_PERSISTENT=", cmplogMark, futexVariable}, func(start string) bool {
 		return strings.HasPrefix(variable, start)
 	})
 }
@@ -97,8 +97,8 @@ func wireInput(c *engine.Config, warn func(string)) (fetch func() ([]byte, error
 }
 
 // Serve answers the fuzzer until it goes away, or the context ends.
-func Serve(ctx context.Context, program runner.Program) (err error) {
-	b, l := program.Bundle, &line{}
+func Serve(ctx context.Context, program runner.Spec) (err error) {
+	b, l := program.Bundle, &requests{}
 	program.Env = slices.DeleteFunc(program.Env, isForUs)
 	c := engine.Config{Wiring: runner.Wiring{Stdout: os.Stdout, Stderr: os.Stderr, Fuzzer: l}}
 	c.Explain, c.Log = !isNull(os.Stderr) || program.ReportFile != "", true
@@ -126,7 +126,7 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
-		if c.SkipsFamiliar = true; b.Mutates {
+		if c.SkipsDuplicates = true; b.Mutates {
 			program.Warn("AFL++ does not use the harness's custom mutator: fuzz with libFuzzer, as `sanshift fuzz --engine libfuzzer` does")
 		}
 		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {
@@ -162,9 +162,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	if h.newDialect && c.CoverageID != runner.NoSegment && !b.Emulated() {
-		if offered := offeredBaton(coverage, b.MapSize, room); offered != nil {
+		if offered := offeredFutex(coverage, b.MapSize, room); offered != nil {
 			e.UseAFLFutex(offered.offset)
-			l.baton, h.baton = offered, true
+			l.futex, h.futex = offered, true
 		}
 	}
 	ShedMemory()
@@ -173,9 +173,9 @@ func Serve(ctx context.Context, program runner.Program) (err error) {
 	return talk.converse(ctx, h)
 }
 
-func newConversation(e *engine.Engine, l *line, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {
+func newConversation(e *engine.Engine, l *requests, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {
 	c := &conversation{Engine: e, fetch: fetch, timeoutStatus: timeout, outOfMemoryPaths: map[uint64]bool{}}
-	c.clock = clock{line: l, sentinel: sentinel{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
+	c.clock = clock{requests: l, decoy: decoy{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
 	if e.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience
 	}

@@ -17,8 +17,8 @@ const (
 
 // clock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the baton.
 type clock struct {
-	*line
-	sentinel      sentinel
+	*requests
+	decoy         decoy
 	leastPatience time.Duration
 	usual         func() time.Duration
 	// announced is set from when the fuzzer has been told a pid until it is told a status.
@@ -33,7 +33,7 @@ func (c *clock) patience() time.Duration { return max(c.leastPatience, 3*c.usual
 
 func (c *clock) Expired(running time.Duration) bool {
 	// With a baton the clock may have been running while a template started.
-	return ((c.announced && c.baton == nil) || running > c.patience()) && c.runOut()
+	return ((c.announced && c.futex == nil) || running > c.patience()) && c.runOut()
 }
 
 func (c *clock) Pause() time.Duration {
@@ -45,9 +45,9 @@ func (c *clock) Pause() time.Duration {
 
 // Stop can do nothing once a fuzzer without a baton has read the pid.
 func (c *clock) Stop() {
-	if c.baton != nil && c.announced && c.baton.set(abi.AFLFutexEnded) {
+	if c.futex != nil && c.announced && c.futex.set(abi.AFLFutexEnded) {
 		c.stopped = true
-		c.baton.wake()
+		c.futex.wake()
 	}
 }
 
@@ -56,65 +56,65 @@ func (c *clock) Stop() {
 func (c *clock) runOut() bool {
 	if !c.announced {
 		c.announced = true
-		if c.ensureSentinel() != nil || writeWords(uint32(c.sentinel.pid)) != nil {
+		if c.ensureDecoy() != nil || writeWords(uint32(c.decoy.pid)) != nil {
 			c.gone = true
 		}
-		c.sentinel.exposed = true
+		c.decoy.exposed = true
 	}
 	c.gone = c.gone || c.hungUp()
 	return c.gone || c.timedOut()
 }
 
 func (c *clock) timedOut() bool {
-	if c.baton != nil {
-		return c.announced && !c.stopped && c.baton.ended()
+	if c.futex != nil {
+		return c.announced && !c.stopped && c.futex.ended()
 	}
-	return c.announced && c.sentinel.killed()
+	return c.announced && c.decoy.killed()
 }
 
-// ensureSentinel keeps the first for a fuzzer with a baton, which holds on to a pid for many
+// ensureDecoy keeps the first for a fuzzer with a baton, which holds on to a pid for many
 // inputs. Its death then tells nothing, and unreaped it keeps that pid from going to another process.
-func (c *clock) ensureSentinel() error {
-	if c.baton != nil && c.sentinel.pid != 0 {
+func (c *clock) ensureDecoy() error {
+	if c.futex != nil && c.decoy.pid != 0 {
 		return nil
 	}
-	return c.sentinel.ensure()
+	return c.decoy.ensure()
 }
 
-// renewSentinel drops one that the fuzzer may have killed just as we answered.
-func (c *clock) renewSentinel(timedOut bool) {
-	if timedOut && c.sentinel.exposed && c.baton == nil {
-		c.sentinel.stop()
+// renewDecoy drops one that the fuzzer may have killed just as we answered.
+func (c *clock) renewDecoy(timedOut bool) {
+	if timedOut && c.decoy.exposed && c.futex == nil {
+		c.decoy.stop()
 	}
 }
 
 // answer gives the status, and with it the pid if the clock has not started.
 func (c *clock) answer(status unix.WaitStatus) error {
-	if c.baton != nil {
+	if c.futex != nil {
 		c.Stop()
-		c.baton.inPlay.Store(false)
-		c.baton.set(abi.AFLFutexEnded)
+		c.futex.active.Store(false)
+		c.futex.set(abi.AFLFutexEnded)
 	}
 	if c.announced {
 		c.announced, c.stopped = false, false
 		return writeWords(uint32(status))
 	}
-	if err := c.ensureSentinel(); err != nil {
+	if err := c.ensureDecoy(); err != nil {
 		return err
 	}
-	return writeWords(uint32(c.sentinel.pid), uint32(status))
+	return writeWords(uint32(c.decoy.pid), uint32(status))
 }
 
-// pass answers an ordinary run by the baton, and so has the next request come by it. If the baton has ended, it gives the status.
-func (c *clock) pass(status unix.WaitStatus) error {
-	if !c.baton.set(abi.AFLFutexDone) {
+// answerByFutex answers an ordinary run by the baton, and so has the next request come by it. If the baton has ended, it gives the status.
+func (c *clock) answerByFutex(status unix.WaitStatus) error {
+	if !c.futex.set(abi.AFLFutexDone) {
 		return c.answer(status)
 	}
-	c.baton.inPlay.Store(true)
+	c.futex.active.Store(true)
 	if c.announced {
-		c.baton.wake()
+		c.futex.wake()
 		return nil
 	}
 	c.announced = true
-	return writeWords(uint32(c.sentinel.pid))
+	return writeWords(uint32(c.decoy.pid))
 }

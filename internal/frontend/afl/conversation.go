@@ -23,10 +23,10 @@ import (
 const freeOutOfMemory = 100
 
 var (
-	tooLate     = engine.Reason{Word: "late", Clause: "crashed after the fuzzer's timeout"}
-	cutShort    = engine.Reason{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the sentinel"}
-	hungAgain   = engine.Reason{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
-	outOfMemory = engine.Reason{Word: "out-of-memory", Clause: "ran out of memory"}
+	tooLate     = engine.Label{Word: "late", Clause: "crashed after the fuzzer's timeout"}
+	cutShort    = engine.Label{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the sentinel"}
+	hungAgain   = engine.Label{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
+	outOfMemory = engine.Label{Word: "out-of-memory", Clause: "ran out of memory"}
 )
 
 // conversation answers a fuzzer's requests.
@@ -59,10 +59,10 @@ type unsettled struct {
 
 // converse goes on until the fuzzer goes away, or the context ends.
 func (c *conversation) converse(ctx context.Context, h hello) error {
-	defer c.clock.sentinel.stop()
-	defer c.clock.baton.drop()
-	defer context.AfterFunc(ctx, c.clock.baton.drop)()
-	sharedInput, err := h.send(ctx, c.clock.line)
+	defer c.clock.decoy.stop()
+	defer c.clock.futex.release()
+	defer context.AfterFunc(ctx, c.clock.futex.release)()
+	sharedInput, err := h.send(ctx, c.clock.requests)
 	if sharedInput {
 		c.fetch = nil
 	}
@@ -76,11 +76,11 @@ func (c *conversation) converse(ctx context.Context, h hello) error {
 }
 
 func (c *conversation) serveSome(ctx context.Context) error {
-	if err := c.clock.ensureSentinel(); err != nil {
+	if err := c.clock.ensureDecoy(); err != nil {
 		return err
 	}
 	c.tellProgress(runner.Usage{})
-	if b := c.clock.baton; c.leaseIsDue() && (b == nil || (b.playing() && !b.ended())) {
+	if b := c.clock.futex; c.leaseIsDue() && (b == nil || (b.isActive() && !b.ended())) {
 		return c.lend(ctx, c.Sampler.UntilDue())
 	}
 	timedOut, err := c.takeRequest(ctx)
@@ -91,10 +91,10 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	switch c.unsettled = nil; {
 	case last == nil:
 	case last.Outcome == judge.Timeout && !timedOut:
-		c.SaveApart(cutShort, last.input)
+		c.SaveUnrepeated(cutShort, last.input)
 	case last.Outcome == judge.Crash && timedOut: // the fuzzer took a crash for a timeout
 		if !last.saved {
-			c.SaveApart(tooLate, last.input)
+			c.SaveUnrepeated(tooLate, last.input)
 		}
 		if bytes.Equal(last.input, c.Input()) { // and asks again
 			copy(c.Coverage, last.coverage)
@@ -110,7 +110,7 @@ func (c *conversation) leaseIsDue() bool {
 
 // lend lets a child talk to the fuzzer, and answers the request that it hands back.
 func (c *conversation) lend(ctx context.Context, inputs uint32) error {
-	lease, err := c.Lend(ctx, c.FirstSetup(), inputs, c.clock.sentinel.pid)
+	lease, err := c.Lend(ctx, c.FirstSetup(), inputs, c.clock.decoy.pid)
 	if err != nil {
 		return err
 	}
@@ -121,12 +121,12 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 			c.Sampler.Resample()
 			lease.Recall()
 		}
-		if c.clock.baton.playing() && c.clock.hungUp() {
-			c.clock.baton.drop()
+		if c.clock.futex.isActive() && c.clock.hungUp() {
+			c.clock.futex.release()
 		}
 	}
-	c.TakeInUsage()
-	c.clock.renewSentinel(c.TakeTimeout())
+	c.CollectUsage()
+	c.clock.renewDecoy(c.TakeTimeout())
 	switch state {
 	case runner.HandedBack:
 		return c.decide(ctx, new(lease.Finish(ctx, &c.clock)))
@@ -134,8 +134,8 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 		return c.decide(ctx, nil)
 	default:
 		// A child that was killed as it answered may not have woken the fuzzer.
-		if c.clock.gone = state == runner.FuzzerGone; c.clock.baton.playing() {
-			c.clock.baton.wake()
+		if c.clock.gone = state == runner.FuzzerGone; c.clock.futex.isActive() {
+			c.clock.futex.wake()
 		}
 		return err
 	}
@@ -147,7 +147,7 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 	if err != nil {
 		return false, err
 	}
-	if c.clock.renewSentinel(word != 0); c.fetch == nil {
+	if c.clock.renewDecoy(word != 0); c.fetch == nil {
 		return word != 0, nil
 	}
 	input, err := c.fetch()
@@ -169,7 +169,7 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	switch result.Outcome {
 	case judge.Timeout:
 		if c.clock.stopped {
-			c.SaveApart(hungAgain, c.Input())
+			c.SaveUnrepeated(hungAgain, c.Input())
 		}
 		for !c.clock.stopped && !c.clock.runOut() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
@@ -178,36 +178,36 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	case judge.OutOfMemory:
 		c.saveOutOfMemory()
 	case judge.Crash:
-		c.renameReport(result.Finding)
+		c.renameReport(result.Report)
 	case judge.OK:
 	}
 	// The clock may also run out between our look at it and our answer.
 	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
 	if (late || (crashed && c.clock.announced)) && c.Input() != nil {
 		if c.unsettled = (&unsettled{result, slices.Clone(c.Input()), slices.Clone(c.Coverage), late}); crashed && late {
-			c.SaveApart(tooLate, c.Input())
+			c.SaveUnrepeated(tooLate, c.Input())
 		}
 	}
 	afterCrash := c.crashed
 	c.crashed = crashed
 	// With the baton in play, all that the next input needs is on the fuzzer's clock.
-	if c.clock.baton != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.IsWarm(c.FirstSetup()) {
-		return c.clock.pass(result.Status)
+	if c.clock.futex != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.IsStarted(c.FirstSetup()) {
+		return c.clock.answerByFutex(result.Status)
 	}
 	return c.clock.answer(result.Status)
 }
 
 // renameReport puts a report where the fuzzer looks for it: LibAFL opens log_path with the pid that
 // it was told, and removes the file. A report that is still there is kept, and this one stays as it is.
-func (c *conversation) renameReport(f *runner.Finding) {
+func (c *conversation) renameReport(f *runner.RawReport) {
 	path := c.ASan["log_path"]
 	if f == nil || slices.Contains([]string{"", "stderr", "stdout"}, path) {
 		return
 	}
-	if !c.clock.announced && c.clock.ensureSentinel() != nil {
+	if !c.clock.announced && c.clock.ensureDecoy() != nil {
 		return // the answer will tell
 	}
-	told := fmt.Sprintf("%s.%d", path, c.clock.sentinel.pid)
+	told := fmt.Sprintf("%s.%d", path, c.clock.decoy.pid)
 	if _, err := os.Lstat(told); errors.Is(err, os.ErrNotExist) {
 		_ = os.Rename(fmt.Sprintf("%s.%d", path, f.Pid), told) // a failure to write it has had its warning
 	}

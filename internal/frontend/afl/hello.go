@@ -18,7 +18,7 @@ type hello struct {
 	sharedInput bool
 	dictionary  []byte
 	newDialect  bool
-	baton       bool
+	futex       bool
 }
 
 // The bits of the dialect that every AFL++ understands.
@@ -35,7 +35,7 @@ const (
 	newVersion     = 0x41464c01
 	newMapSize     = 0x1
 	newSharedInput = 0x2
-	newBaton       = 0x4
+	newFutex       = 0x4
 	newDictionary  = 0x800
 )
 
@@ -58,7 +58,7 @@ func fuzzerConstants() []byte {
 // speaksNewDialect goes by the fuzzer's executable, because the target speaks
 // first, and an older fuzzer would misread the new hello.
 func speaksNewDialect(constants []byte) bool {
-	return os.Getenv(batonVariable) != "" || bytes.Contains(constants, []byte("new fork server model"))
+	return os.Getenv(futexVariable) != "" || bytes.Contains(constants, []byte("new fork server model"))
 }
 
 // timeoutStatus is the status of a run whose sentinel was killed. Most fuzzers know a timeout by their
@@ -79,7 +79,7 @@ func bitIf(on bool, bit uint32) uint32 {
 }
 
 // send reports whether the fuzzer will put inputs in shared memory.
-func (h hello) send(ctx context.Context, l *line) (sharedInput bool, err error) {
+func (h hello) send(ctx context.Context, l *requests) (sharedInput bool, err error) {
 	if h.newDialect {
 		return h.sharedInput, h.sendNew()
 	}
@@ -111,7 +111,7 @@ func (h hello) sendNew() error {
 	} else if answer != ^uint32(newVersion) {
 		return fmt.Errorf("the fuzzer answered the hello with %#x: use AFL++ 4.04 or later", answer)
 	}
-	err := writeWords(newMapSize|bitIf(h.sharedInput, newSharedInput)|bitIf(h.baton, newBaton)|bitIf(h.dictionary != nil, newDictionary), uint32(h.mapSize))
+	err := writeWords(newMapSize|bitIf(h.sharedInput, newSharedInput)|bitIf(h.futex, newFutex)|bitIf(h.dictionary != nil, newDictionary), uint32(h.mapSize))
 	if err == nil && h.dictionary != nil {
 		err = h.sendDictionary()
 	}

@@ -47,8 +47,8 @@ func listCrashes(ctx context.Context, m *monitor.Monitor) func(engine.Result) {
 				return
 			case r := <-queue:
 				var parsed *report.Report
-				if r.Finding != nil {
-					parsed, _ = report.Parse(r.Finding.Symbolized())
+				if r.Report != nil {
+					parsed, _ = report.Parse(r.Report.Symbolized())
 				}
 				m.Crashed(r.Status.Signal(), parsed, "")
 			}

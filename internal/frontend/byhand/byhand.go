@@ -22,7 +22,7 @@ import (
 // Run runs the program once, on this process's descriptors, and logs its
 // findings. With a coverage map it records edges there, and a finding is a
 // death by signal. It returns the status that this process should end with.
-func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
+func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 	defaults := ""
 	if coverageID != runner.NoSegment {
 		defaults = "allocator_may_return_null=1"
@@ -41,11 +41,11 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	if replayable {
 		c.Oracles = h.Oracles()
 	}
-	v, runs := hear(&c, func(step judge.Step) judge.Run {
+	v, runs := runSteps(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {
-			return h.RunAlone(step, runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: coverageID})
+			return h.RunStandalone(step, runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: coverageID})
 		}
-		return h.RunAlone(step, runner.Alone{Files: stdinFrom(offset), CoverageID: runner.NoSegment})
+		return h.RunStandalone(step, runner.Standalone{Files: stdinFrom(offset), CoverageID: runner.NoSegment})
 	})
 	if v.Err != nil {
 		return 0, v.Err
@@ -75,7 +75,7 @@ func Run(p runner.Program, coverageID int) (status unix.WaitStatus, err error) {
 	}
 }
 
-func hear(c *judge.Case, run func(judge.Step) judge.Run) (v judge.Verdict, runs []judge.Run) {
+func runSteps(c *judge.Case, run func(judge.Step) judge.Run) (v judge.Verdict, runs []judge.Run) {
 	for {
 		step, v, done := judge.Next(c, runs)
 		if done {

@@ -9,7 +9,7 @@ import (
 )
 
 // Debug runs a variant with the debugger that the function sets up. A finding is logged as by hand, and then aborts the variant.
-func Debug(p runner.Program, variant string, setUp func(*runner.Host, *runner.Alone) error) (r judge.Run, err error) {
+func Debug(p runner.Spec, variant string, setUp func(*runner.Host, *runner.Standalone) error) (r judge.Run, err error) {
 	p.Settings.RSSLimitMB = 0
 	p.Env = runner.WithVariables(p.Env, "ASAN_OPTIONS="+p.Getenv("ASAN_OPTIONS")+":abort_on_error=1")
 	h, err := runner.OpenHost(p, "allocator_may_return_null=1")
@@ -23,10 +23,10 @@ func Debug(p runner.Program, variant string, setUp func(*runner.Host, *runner.Al
 			return r, h.Bundle.Require(variant)
 		}
 	}
-	a := runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: runner.NoSegment}
+	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
 	if err := setUp(h, &a); err != nil {
 		return r, err
 	}
-	r = h.RunAlone(judge.Step{Setup: setupOf(chosen)}, a)
+	r = h.RunStandalone(judge.Step{Setup: setupOf(chosen)}, a)
 	return r, errors.Join(r.Err, r.Failure)
 }

@@ -12,7 +12,7 @@ import (
 
 // SelfTest runs the pinned store's variant twice, on the last byte of a block
 // and on the one after. It fails unless just the second is a finding.
-func SelfTest(p runner.Program) (err error) {
+func SelfTest(p runner.Spec) (err error) {
 	p.Env = runner.WithVariables(p.Env, "ASAN_OPTIONS="+p.Getenv("ASAN_OPTIONS")+":abort_on_error=0")
 	h, err := runner.OpenHost(p, "")
 	if err != nil {
@@ -24,8 +24,8 @@ func SelfTest(p runner.Program) (err error) {
 		return err
 	}
 	write := func(index uint32) judge.Verdict {
-		v, _ := hear(&judge.Case{Store: setupOf(storeOf(h)), Final: true}, func(step judge.Step) judge.Run {
-			return h.RunAlone(step, runner.Alone{Files: map[int]uintptr{2: stderr.Fd()}, CoverageID: runner.NoSegment, SelfTest: index})
+		v, _ := runSteps(&judge.Case{Store: setupOf(storeOf(h)), Final: true}, func(step judge.Step) judge.Run {
+			return h.RunStandalone(step, runner.Standalone{Files: map[int]uintptr{2: stderr.Fd()}, CoverageID: runner.NoSegment, SelfTest: index})
 		})
 		return v
 	}

@@ -25,16 +25,16 @@ import (
 const againVariable = "__SANSHIFT_LIBFUZZER"
 
 // Wanted reports whether a bundle that no other fuzzer has started is to act as a libFuzzer program.
-func Wanted(p runner.Program) bool {
-	asked := p.Bundle.Engine == string(config.LibFuzzer) || p.Getenv(againVariable) == p.Argv[0] || slices.ContainsFunc(p.Argv[1:], IsFlag)
+func Wanted(p runner.Spec) bool {
+	asked := p.Bundle.Fuzzer == string(config.LibFuzzer) || p.Getenv(againVariable) == p.Argv[0] || slices.ContainsFunc(p.Argv[1:], IsFlag)
 	// Replaying the corpus would pass for a clean campaign, so a harness that lacks the variant has to say so.
 	return asked && (p.Bundle.Has(variants.LibFuzzer.Name) || p.Bundle.Harness)
 }
 
 // Run runs libFuzzer on this process's descriptors, and returns the status that it ends with.
-func Run(p runner.Program) (status unix.WaitStatus, err error) {
+func Run(p runner.Spec) (status unix.WaitStatus, err error) {
 	if !p.Bundle.Has(variants.LibFuzzer.Name) {
-		return 0, fmt.Errorf("%s holds no libFuzzer: leave out that fuzzer's flags, or link it with %s=%s", p.Argv[0], config.EngineVariable, config.LibFuzzer)
+		return 0, fmt.Errorf("%s holds no libFuzzer: leave out that fuzzer's flags, or link it with %s=%s", p.Argv[0], config.FuzzerVariable, config.LibFuzzer)
 	}
 	if s := p.Settings; s.Gate != gate.Off || (s.Store != config.Auto && variants.Named(s.Store) != variants.Default) {
 		p.Warn("under libFuzzer every input is checked in " + variants.Default.Name + ": unset the store and the gate")
@@ -46,7 +46,7 @@ func Run(p runner.Program) (status unix.WaitStatus, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
-	a := runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: runner.NoSegment}
+	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
 	if len(h.Oracles()) > 0 {
 		a.Oracles = oraclesOf(h)
 	}
@@ -54,7 +54,7 @@ func Run(p runner.Program) (status unix.WaitStatus, err error) {
 		a.Leaked = func(input []byte) { saveLeak(h, input) }
 	}
 	defer h.KeepCounting()()
-	r := h.RunAlone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
+	r := h.RunStandalone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
 	if r.TooBig {
 		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.RSSLimit()>>20)
 	}
@@ -87,8 +87,8 @@ func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 			h.OnClose(session.Close)
 		}
 		r, err := session.Engine.Run(ctx, input, runner.SecondRunDeadline)
-		if r.Finding != nil && r.Outcome == judge.Crash {
-			h.Log(r.Finding)
+		if r.Report != nil && r.Outcome == judge.Crash {
+			h.Log(r.Report)
 			return true, err
 		}
 		return false, err

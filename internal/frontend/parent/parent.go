@@ -63,7 +63,7 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 	if err != nil {
 		return 0, err
 	}
-	program := runner.Program{Bundle: b, Settings: settings, Argv: os.Args, Env: config.WithoutToken(os.Environ()), Warn: func(message string) { afl.Tell("warning: " + message) }}
+	program := runner.Spec{Bundle: b, Settings: settings, Argv: os.Args, Env: config.WithoutToken(os.Environ()), Warn: func(message string) { afl.Tell("warning: " + message) }}
 	program.ReportFile = os.Getenv(afl.ReportVariable)
 	sequence := os.Getenv(config.ReplayVariable)
 	switch {
@@ -76,8 +76,8 @@ func run(b *bundle.Bundle) (unix.WaitStatus, error) {
 			return libfuzzer.Run(program)
 		}
 		return byhand.Run(program, coverage)
-	case afl.Present() && afl.NeedsFront(b, settings):
-		return afl.RunBehindFront()
+	case afl.Present() && afl.NeedsProxy(b, settings):
+		return afl.RunBehindProxy()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	defer stop()

@@ -32,8 +32,8 @@ type Config struct {
 	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
-	// SkipsFamiliar spares a crash its confirmation if the fuzzer would not save it, unless reports are wanted.
-	SkipsFamiliar bool
+	// SkipsDuplicates spares a crash its confirmation if the fuzzer would not save it, unless reports are wanted.
+	SkipsDuplicates bool
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
@@ -54,12 +54,12 @@ type Config struct {
 type Result struct {
 	Outcome judge.Outcome
 	// Status is the program's wait status. A finding is a death by SIGABRT.
-	Status  unix.WaitStatus
-	Finding *runner.Finding
+	Status unix.WaitStatus
+	Report *runner.RawReport
 	// Took is the time of the first run.
 	Took time.Duration
-	// Unsteady is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
-	Unsteady bool
+	// Flaky is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
+	Flaky bool
 }
 
 // Engine runs inputs. It is not safe for concurrent use.
@@ -69,15 +69,15 @@ type Engine struct {
 	Folders workdir.Apart
 
 	config   Config
-	trace    *Trace
+	trace    *TraceFile
 	next     judge.Case
 	runs     []judge.Run
 	savedMap []byte
 	// timeout is the caller's, and secondRuns the clock of all runs but the first.
 	timeout, secondRuns runner.Deadline
 	notRewound          string // as of the last sample
-	lastSpent           string
-	toldOfFall          bool
+	lastNotRewound      string
+	warnedOfForks       bool
 	restarts            int
 	// kept counts the inputs that the judge has had saved, by their crashes.
 	kept map[string]int
@@ -91,13 +91,13 @@ const maxRestarts = 2
 var gates = map[gate.Mode]abi.Gate{gate.Pattern: abi.GatePattern, gate.Counts: abi.GateCounts, gate.Coverage: abi.GateCoverage}
 
 // Start gives an engine whose first template is running.
-func Start(ctx context.Context, p runner.Program, c Config) (*Engine, error) {
+func Start(ctx context.Context, p runner.Spec, c Config) (*Engine, error) {
 	h, err := runner.OpenHost(p, runner.FuzzingOptions)
 	if err != nil {
 		return nil, err
 	}
 	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
-	c.Explain, c.Log, c.SkipsFamiliar = explains || c.Crashed != nil, c.Log && explains, c.SkipsFamiliar && !explains
+	c.Explain, c.Log, c.SkipsDuplicates = explains || c.Crashed != nil, c.Log && explains, c.SkipsDuplicates && !explains
 	e := &Engine{config: c, kept: map[string]int{}, Folders: workdir.ApartIn(h.Settings.Unrepeated, c.Home), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
 	if err := e.start(ctx, h); err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -114,17 +114,17 @@ func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
 	}
 	e.savedMap = make([]byte, len(e.Coverage))
 	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
-	e.next.PastLeaks = e.config.Thorough
+	e.next.OraclesAfterLeak = e.config.Thorough
 	e.next.LacksCounter = !h.Has(variants.Counter)
-	if e.config.SkipsFamiliar {
+	if e.config.SkipsDuplicates {
 		e.WatchCrashes()
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
-	e.Sampler = sampler.New(sampler.Terms{
+	e.Sampler = sampler.New(sampler.Config{
 		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.LSan.On, RunsOnce: h.Inspecting(),
 	})
-	e.SetLookups(e.Sampler.Lookups())
-	return e.Warm(ctx, e.FirstSetup())
+	e.LimitLookups(e.Sampler.Lookups())
+	return e.Start(ctx, e.FirstSetup())
 }
 
 // Close ends every child, and writes the trace's last line.
@@ -140,13 +140,13 @@ func (e *Engine) DefaultTimeout() time.Duration {
 
 // FirstSetup is where the next input runs first.
 func (e *Engine) FirstSetup() judge.Setup {
-	e.plan()
+	e.prepare()
 	return e.next.First()
 }
 
-// plan settles how the next input runs, and whether its first run has to tell a new pattern.
-func (e *Engine) plan() {
-	e.Sampler.Plan(&e.next)
+// prepare settles how the next input runs, and whether its first run has to tell a new pattern.
+func (e *Engine) prepare() {
+	e.Sampler.Schedule(&e.next)
 	switch kind, oracles := gates[e.Settings.Gate], len(e.next.Oracles) > 0; {
 	case e.next.Gated:
 		e.SetGate(kind, e.Settings.GateAudit/100)
@@ -172,7 +172,7 @@ func (e *Engine) Pin(name string) error {
 		return err
 	}
 	e.Sampler.Pin(store)
-	e.SetLookups(e.Sampler.Lookups())
+	e.LimitLookups(e.Sampler.Lookups())
 	e.writeTrace("the store was set to " + string(store))
 	return nil
 }
@@ -191,8 +191,8 @@ func (e *Engine) Replay(ctx context.Context, inputs [][]byte, timeout time.Durat
 	if err := e.begin(ctx, inputs[last], timeout); err != nil {
 		return Result{}, err
 	}
-	e.Sampler.Plan(&e.next)
-	v := e.hear(ctx, &judge.Case{Store: e.next.Store, After: inputs[:last]}, &e.timeout, nil)
+	e.Sampler.Schedule(&e.next)
+	v := e.runSteps(ctx, &judge.Case{Store: e.next.Store, After: inputs[:last]}, &e.timeout, nil)
 	return e.resultOf(&v), v.Err
 }
 
@@ -207,11 +207,11 @@ func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration)
 
 // Decide takes the current input from its first run, which may have happened already, to its result.
 func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Run) (Result, error) {
-	e.TakeInUsage()
-	if e.plan(); first != nil { // the gate may have moved since
+	e.CollectUsage()
+	if e.prepare(); first != nil { // the gate may have moved since
 		e.next.Gated = first.Variant == variants.Plain
 	}
-	v := e.hear(ctx, &e.next, clock, first)
+	v := e.runSteps(ctx, &e.next, clock, first)
 	for _, k := range v.Kept {
 		e.keep(k)
 	}
@@ -225,14 +225,14 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 		e.LearnCrash(v.Confirmed)
 	}
 	result := e.resultOf(&v)
-	if v.Outcome == judge.Crash && !v.Evidence.Familiar && e.config.Crashed != nil {
+	if v.Outcome == judge.Crash && !v.Evidence.Duplicate && e.config.Crashed != nil {
 		e.config.Crashed(result)
 	}
 	return result, e.account(&v)
 }
 
-// hear takes the judge's steps. Whatever else runs, the map ends as one run leaves it.
-func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
+// runSteps takes the judge's steps. Whatever else runs, the map ends as one run leaves it.
+func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
 	clear(e.runs)
 	if e.runs = e.runs[:0]; first != nil {
 		e.record(c, e.pastSparedLeaks(ctx, *first, clock))
@@ -248,7 +248,7 @@ func (e *Engine) hear(ctx context.Context, c *judge.Case, clock runner.Clock, fi
 			}
 			return v
 		}
-		if !aside && step.Purpose.Aside() {
+		if !aside && step.Purpose.IsAuxiliary() {
 			aside = true
 			copy(e.savedMap, e.Coverage)
 		}
@@ -268,18 +268,18 @@ func (e *Engine) record(c *judge.Case, r judge.Run) {
 }
 
 func (e *Engine) resultOf(v *judge.Verdict) Result {
-	result := Result{Outcome: v.Outcome, Status: v.Status, Finding: e.FindingOf(v.Evidence), Took: e.runs[0].Took}
+	result := Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOf(v.Evidence), Took: e.runs[0].Took}
 	for _, k := range v.Kept {
-		result.Unsteady = result.Unsteady || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
+		result.Flaky = result.Flaky || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
 	}
-	if result.Finding != nil && e.config.Log {
-		e.Log(result.Finding)
+	if result.Report != nil && e.config.Log {
+		e.Log(result.Report)
 	}
 	return result
 }
 
-// TakeInUsage tells the sampler of the first runs so far, also of those under a lease.
-func (e *Engine) TakeInUsage() {
+// CollectUsage tells the sampler of the first runs so far, also of those under a lease.
+func (e *Engine) CollectUsage() {
 	u := e.TakeUsage()
 	if u.Answered > 0 {
 		e.next.Recent = nil
@@ -293,7 +293,7 @@ func (e *Engine) account(v *judge.Verdict) error {
 	if e.Crowded() {
 		e.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
 	}
-	e.TakeInUsage()
+	e.CollectUsage()
 	e.Sampler.Count(v, e.runs[0].Took)
 	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof, e.retreat) {
 		const reason = "a rewound run differed from a fresh fork"
@@ -305,13 +305,13 @@ func (e *Engine) account(v *judge.Verdict) error {
 		return nil
 	}
 	peaks := e.TakePeaks(e.next.First())
-	e.notRewound, e.lastSpent = peaks.NotRewound, cmp.Or(peaks.NotRewound, e.lastSpent)
+	e.notRewound, e.lastNotRewound = peaks.NotRewound, cmp.Or(peaks.NotRewound, e.lastNotRewound)
 	reason, err := e.Sampler.Sample(v, peaks.HeapBytes, peaks.RSSBytes)
 	if err == nil {
 		e.writeTrace(reason)
 	}
-	if r := e.Rewinding(); r.Fallen() && r.Unasked && r.Inputs >= inputsBeforeWarning && !e.toldOfFall && !e.Inspecting() {
-		e.toldOfFall = true
+	if r := e.Rewinding(); r.IsPoor() && r.IsUnexpected && r.Inputs >= inputsBeforeWarning && !e.warnedOfForks && !e.Inspecting() {
+		e.warnedOfForks = true
 		e.Warn("inputs are only " + r.String())
 	}
 	return err
@@ -321,7 +321,7 @@ func (e *Engine) retreat() bool {
 	// If paths depend on addresses, a template may just have had unusual ones.
 	if e.restarts < maxRestarts {
 		e.restarts++
-		e.StartAnew(e.next.First())
+		e.Restart(e.next.First())
 		return true
 	}
 	dropped := e.DropLateSnapshots()
@@ -333,7 +333,7 @@ func (e *Engine) retreat() bool {
 
 // Rewinding tells how the inputs so far have fared.
 func (e *Engine) Rewinding() sampler.Rewinding {
-	return e.Sampler.Rewinding(cmp.Or(e.Peaks().NotRewound, e.lastSpent), e.ForkCost())
+	return e.Sampler.Rewinding(cmp.Or(e.Peaks().NotRewound, e.lastNotRewound), e.ForkCost())
 }
 
 // rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.

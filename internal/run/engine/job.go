@@ -47,7 +47,7 @@ func (j Job) With(settings map[string]string) Job {
 func (j Job) Environment() []string { return runner.WithVariables(config.ChildEnvironment(), j.Env...) }
 
 // Getenv gives one of the program's variables.
-func (j Job) Getenv(name string) string { return (&runner.Program{Env: j.Environment()}).Getenv(name) }
+func (j Job) Getenv(name string) string { return (&runner.Spec{Env: j.Environment()}).Getenv(name) }
 
 // TakesFile reports whether the program is given its input as a file.
 func (j Job) TakesFile() bool {
@@ -104,7 +104,7 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 			err = errors.Join(err, release())
 		}
 	}()
-	p := runner.Program{Bundle: b, Settings: settings, Env: j.Environment(), Folder: j.Folder, Warn: j.Warn}
+	p := runner.Spec{Bundle: b, Settings: settings, Env: j.Environment(), Folder: j.Folder, Warn: j.Warn}
 	if c.Inspects {
 		if p.Bundle, err = b.Inspecting(); err != nil {
 			return nil, err

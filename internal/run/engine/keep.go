@@ -12,10 +12,10 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
-// Reason is why an input is saved: a word for its file's name, and what completes "an input ...".
-type Reason struct{ Word, Clause string }
+// Label is why an input is saved: a word for its file's name, and what completes "an input ...".
+type Label struct{ Word, Clause string }
 
-var reasons = map[judge.Reason]Reason{
+var labels = map[judge.Reason]Label{
 	judge.Unrepeated:  {"unrepeated", "crashed, but not again in a fresh process"},
 	judge.BehindGate:  {"behind-gate", "has a bug that the gate let through"},
 	judge.BeyondStore: {"beyond-store", "has a bug that the chosen store cannot see"},
@@ -36,10 +36,10 @@ func (e *Engine) keep(k judge.Keep) {
 	signature := fmt.Sprint(k.Reason, k.Run.Signature())
 	e.Sampler.CountSaved()
 	if e.kept[signature]++; e.kept[signature] > maxAlike {
-		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", reasons[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
+		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", labels[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
 		return
 	}
-	name := e.save(e.Folders.Unrepeated, reasons[k.Reason], signature, inputs[0])
+	name := e.save(e.Folders.Unrepeated, labels[k.Reason], signature, inputs[0])
 	// With threads, the run that saw it may be the only one that ever will.
 	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && name != "" {
 		if err := saved.Whole(filepath.Join(e.Folders.Reports, name), []byte(f.Symbolized())); err != nil {
@@ -48,17 +48,17 @@ func (e *Engine) keep(k judge.Keep) {
 	}
 }
 
-// SaveApart keeps an input that may crash, and that the caller will not hear of as a crash.
-func (e *Engine) SaveApart(why Reason, input []byte) {
+// SaveUnrepeated keeps an input that may crash, and that the caller will not hear of as a crash.
+func (e *Engine) SaveUnrepeated(why Label, input []byte) {
 	e.Sampler.CountSaved()
 	e.Save(e.Folders.Unrepeated, why, input)
 }
 
 // Save writes an input to a folder, and says so once for each reason.
-func (e *Engine) Save(folder string, why Reason, input []byte) { e.save(folder, why, "", input) }
+func (e *Engine) Save(folder string, why Label, input []byte) { e.save(folder, why, "", input) }
 
 // save gives the file's name, if it has written one.
-func (e *Engine) save(folder string, why Reason, signature string, input []byte) string {
+func (e *Engine) save(folder string, why Label, signature string, input []byte) string {
 	if e.Input() == nil {
 		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
 	} else if name := saved.Room(folder, why.Word, signature, input); name == "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/sanshift/sanshift/internal/text/shell"
 )
 
-var leaked = Reason{"leak", "has a leak, which counts only once"}
+var leaked = Label{"leak", "has a leak, which counts only once"}
 
 // pastSparedLeaks takes a step again for as long as its leaks give new rules.
 func (e *Engine) pastSparedLeaks(ctx context.Context, r judge.Run, clock runner.Clock) judge.Run {

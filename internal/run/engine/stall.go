@@ -36,13 +36,13 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 		_, v, _ = judge.Next(&judge.Case{Store: s.Setup, Final: true}, []judge.Run{s.Run})
 		// A full heap is not the end, where the reference store has more room.
 		if v.Err == nil && (v.Outcome == judge.Timeout || v.Outcome == judge.OutOfMemory) && s.Cause != abi.CauseHeapFull {
-			return Result{Outcome: v.Outcome, Status: v.Status, Finding: e.FindingOfStall(&s, v.Outcome, limits), Took: s.Took}, nil
+			return Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOfStall(&s, v.Outcome, limits), Took: s.Took}, nil
 		}
 	}
 	r, err := e.Run(ctx, input, limit)
 	if v.Outcome == judge.Crash && !s.Leak && r.Outcome != judge.Crash {
 		e.keep(judge.Keep{Reason: judge.Unrepeated, Run: v.Evidence})
-		r.Unsteady = true
+		r.Flaky = true
 	}
 	if err != nil || r.Outcome == judge.OK || r.Outcome == judge.Crash {
 		return r, err
@@ -52,7 +52,7 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 	} else {
 		s = runner.Stalled{Run: s.Run}
 	}
-	r.Finding = e.FindingOfStall(&s, r.Outcome, limits)
+	r.Report = e.FindingOfStall(&s, r.Outcome, limits)
 	return r, nil
 }
 
@@ -76,7 +76,7 @@ func (e *Engine) runStalling(ctx context.Context, setup judge.Setup, limits runn
 
 // stallingSetup has the largest heap, so that one run is enough.
 func (e *Engine) stallingSetup() judge.Setup {
-	e.plan()
+	e.prepare()
 	store := e.next.Store.Variant
 	if (store.Stock != nil || store.Lookups != 0) && e.Has(variants.Default) {
 		store = variants.Default

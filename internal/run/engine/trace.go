@@ -13,15 +13,15 @@ import (
 // traceVersion is the format of a trace line.
 const traceVersion = 1
 
-// Trace is the file that the settings name, if any.
-type Trace struct {
+// TraceFile is the file that the settings name, if any.
+type TraceFile struct {
 	host *runner.Host
 	file *os.File
 }
 
 // OpenTrace opens it until the host is closed.
-func OpenTrace(h *runner.Host) (t *Trace, err error) {
-	if t = (&Trace{host: h}); h.Settings.Trace == "" {
+func OpenTrace(h *runner.Host) (t *TraceFile, err error) {
+	if t = (&TraceFile{host: h}); h.Settings.Trace == "" {
 		return t, nil
 	}
 	if t.file, err = os.OpenFile(h.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
@@ -32,7 +32,7 @@ func OpenTrace(h *runner.Host) (t *Trace, err error) {
 }
 
 // Append only warns of a failure: a full disk is no reason to end a campaign.
-func (t *Trace) Append(line profiler.Stats) {
+func (t *TraceFile) Append(line profiler.Stats) {
 	if line.Version = traceVersion; t.file == nil {
 		return
 	}
@@ -43,7 +43,7 @@ func (t *Trace) Append(line profiler.Stats) {
 
 // Stats gives the totals so far, and the last sample.
 func (e *Engine) Stats() profiler.Stats {
-	e.TakeInUsage()
+	e.CollectUsage()
 	peaks := e.Peaks()
 	s := e.Sampler.Stats(peaks.RSSBytes)
 	s.Version, s.NotRewound = traceVersion, cmp.Or(peaks.NotRewound, e.notRewound)

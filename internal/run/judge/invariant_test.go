@@ -17,7 +17,7 @@ var crashes = []string{"bug", "bug+timeout", "bug+big", "bug+cancel", "warning+b
 
 func anyCase(t *rapid.T) *Case {
 	setup := rapid.Custom(func(t *rapid.T) Setup {
-		return SetupOf(rapid.SampledFrom(variants.Stores()).Draw(t, "store"), rapid.SampledFrom([]int{1, 16}).Draw(t, "heap"), Workers(rapid.IntRange(0, 1).Draw(t, "workers")))
+		return SetupOf(rapid.SampledFrom(variants.Stores()).Draw(t, "store"), rapid.SampledFrom([]int{1, 16}).Draw(t, "heap"), Reuse(rapid.IntRange(0, 1).Draw(t, "workers")))
 	})
 	is := func(name string) bool { return rapid.Bool().Draw(t, name) }
 	return &Case{
@@ -45,24 +45,24 @@ func TestNoCrashIsLost(t *testing.T) {
 		}
 		var crashing []crash
 		signs := 0
-		v, runs := hear(anyCase(t), func(s Step) Run {
+		v, runs := evaluate(anyCase(t), func(s Step) Run {
 			kind := rapid.SampledFrom(kinds).Draw(t, s.String())
 			r := seen[kind]
 			r.Step, r.Survived = s, len(s.After)
 			if !r.Clean() {
 				r.Survived = rapid.IntRange(0, len(s.After)).Draw(t, "survived")
-				if s.Workers == Reused && rapid.Bool().Draw(t, "loops") {
+				if s.Reuse == Reused && rapid.Bool().Draw(t, "loops") {
 					r.Earlier = [][]byte{[]byte("c"), []byte("d"), []byte("e")}
 				}
 			}
 			crashing = slices.DeleteFunc(crashing, func(c crash) bool {
-				return (c.isLeak && kind == "spared") || (c.isSuspicion && s.Opinion == Review && r.Clean())
+				return (c.isLeak && kind == "spared") || (c.isSuspicion && s.Fill == Review && r.Clean())
 			})
 			if slices.Contains(crashes, kind) || (kind == "refused" && s.Variant.Stock == nil) {
 				signs++
 				// The replays that a shorter one supersedes are covered by the input's own crash.
 				if crashedIn[s.Purpose] = true; s.Purpose != Replay {
-					crashing = append(crashing, crash{append(slices.Clone(s.After), input)[r.Survived], kind == "leak", s.Variant.Name == "memory" && s.Opinion == FirstOpinion})
+					crashing = append(crashing, crash{append(slices.Clone(s.After), input)[r.Survived], kind == "leak", s.Variant.Name == "memory" && s.Fill == FirstFill})
 				}
 			} else if kind == "lost" {
 				signs++
@@ -86,7 +86,7 @@ func TestNoCrashIsLost(t *testing.T) {
 		if signs == 0 && (v.Outcome == Crash || v.Kept != nil) {
 			t.Fatalf("a crash from nowhere: %+v", v)
 		}
-		if reported && ((v.Evidence.Workers != Fresh && !v.Evidence.Familiar) || !v.Evidence.ofThisInput() || !v.Status.Signaled() || v.Cleared) {
+		if reported && ((v.Evidence.Reuse != Fresh && !v.Evidence.Duplicate) || !v.Evidence.ofThisInput() || !v.Status.Signaled() || v.Cleared) {
 			t.Fatalf("a crash that no fresh process has shown: %+v", v)
 		}
 	})

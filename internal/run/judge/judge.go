@@ -27,8 +27,8 @@ type Case struct {
 	// Gated has the input run unchecked first.
 	Gated   bool
 	Oracles []*traits.Variant
-	// PastLeaks is set if a leak is not to keep the oracles from running.
-	PastLeaks bool
+	// OraclesAfterLeak is set if a leak is not to keep the oracles from running.
+	OraclesAfterLeak bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
 	HasReference bool
 	// LacksCounter is set while the variant that counts is still being built.
@@ -50,7 +50,7 @@ type Case struct {
 // First is where the input runs first.
 func (c *Case) First() Setup {
 	if c.Gated {
-		return SetupOf(variants.Plain, c.Store.HeapGiB, c.Store.Workers)
+		return SetupOf(variants.Plain, c.Store.HeapGiB, c.Store.Reuse)
 	}
 	return c.Store
 }
@@ -104,7 +104,7 @@ type Checking struct {
 
 // Next gives the step that is to follow the runs so far or, if done, the verdict.
 func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
-	h := hearing{Case: c, runs: runs}
+	h := evaluation{Case: c, runs: runs}
 	h.decide()
 	if h.waiting {
 		return h.next, Verdict{}, false
@@ -113,13 +113,13 @@ func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
 	return Step{}, h.Verdict, true
 }
 
-// hearing lets the rules be written as if they could run an input. They are
+// evaluation lets the rules be written as if they could run an input. They are
 // followed from the start each time, and each run that they ask for is taken from the record.
-type hearing struct {
+type evaluation struct {
 	*Case
 	Verdict
-	runs  []Run
-	heard int
+	runs []Run
+	used int
 	// waiting is set once the record has run out. From then on, as after an error, nothing that the rules do counts.
 	waiting bool
 	next    Step
@@ -128,22 +128,22 @@ type hearing struct {
 // notRun is what the rules are told once the hearing is over.
 var notRun = Run{Step: Step{Setup: Setup{Variant: variants.Default}}, Cause: abi.CauseFailure}
 
-func (h *hearing) over() bool { return h.waiting || h.Err != nil }
+func (h *evaluation) over() bool { return h.waiting || h.Err != nil }
 
-func (h *hearing) run(s Step) *Run {
+func (h *evaluation) run(s Step) *Run {
 	if h.over() {
 		return &notRun
 	}
-	if h.heard == len(h.runs) {
+	if h.used == len(h.runs) {
 		h.waiting, h.next = true, s
 		return &notRun
 	}
-	r := &h.runs[h.heard]
-	h.heard, h.Err = h.heard+1, r.Err
+	r := &h.runs[h.used]
+	h.used, h.Err = h.used+1, r.Err
 	return r
 }
 
-func (h *hearing) decide() {
+func (h *evaluation) decide() {
 	if h.After != nil {
 		h.decideSequence()
 		return
@@ -151,12 +151,12 @@ func (h *hearing) decide() {
 	first := h.complete(First, h.First())
 	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
-	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.PastLeaks && h.Outcome == Crash && h.Evidence.Leak) {
+	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak) {
 		h.consultOracles()
 	}
 	if h.Outcome == OK {
 		h.explainByEarlierInputs()
-		h.runAsides(first)
+		h.runAuxiliary(first)
 	}
 	h.Cleared = h.Outcome == OK && first.Answer == abi.AnswerNew && !h.sawCrash()
 }
@@ -166,7 +166,7 @@ func (h *hearing) decide() {
 //
 // A first run stays one, under the caller's clock: an input that fills a gigabyte
 // is often a hang, and must cost no more than any other.
-func (h *hearing) complete(p Purpose, s Setup) *Run {
+func (h *evaluation) complete(p Purpose, s Setup) *Run {
 	for losses := 0; ; {
 		r := h.run(Step{Purpose: p, Setup: s})
 		end := r.ending()
@@ -180,7 +180,7 @@ func (h *hearing) complete(p Purpose, s Setup) *Run {
 			return r
 		case end == overBudget && s.Variant.Lookups != 0:
 			h.OverBudget++
-			s = SetupOf(variants.Default, s.HeapGiB, s.Workers)
+			s = SetupOf(variants.Default, s.HeapGiB, s.Reuse)
 		case end == heapFull && s.Variant.LargerHeap(s.HeapGiB) != 0:
 			s.HeapGiB = s.Variant.LargerHeap(s.HeapGiB)
 			h.HeapGiB = max(h.HeapGiB, s.HeapGiB)
@@ -195,7 +195,7 @@ func (h *hearing) complete(p Purpose, s Setup) *Run {
 }
 
 // checked gives a store's run of the input, unless a gate lets it through.
-func (h *hearing) checked(first *Run) *Run {
+func (h *evaluation) checked(first *Run) *Run {
 	if !h.Gated || !first.Variant.Unchecked {
 		return first
 	}
@@ -206,7 +206,7 @@ func (h *hearing) checked(first *Run) *Run {
 	case exited:
 		h.Unchecked = first.Answer == abi.AnswerSeen
 	case crashed, lost: // it would end a rewinding worker, and need a fresh fork after all
-		store.Workers = Fresh
+		store.Reuse = Fresh
 	default:
 	}
 	if h.Unchecked {
@@ -220,13 +220,13 @@ func (h *hearing) checked(first *Run) *Run {
 }
 
 // confirmed gives the run that stands. State left by other inputs, or a token matched by chance, must not make a finding.
-func (h *hearing) confirmed(r *Run) *Run {
-	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Familiar) || (r.Workers == Fresh && !r.Variant.OnlySuspects) {
+func (h *evaluation) confirmed(r *Run) *Run {
+	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Duplicate) || (r.Reuse == Fresh && !r.Variant.OnlySuspects) {
 		return r
 	}
 	again := h.complete(Confirm, h.confirmer(r.Setup))
 	// The default store may have no room for a program that another can run.
-	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.heard-1].Err == nil {
+	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.used-1].Err == nil {
 		h.Err = nil
 		return h.complete(Confirm, r.with(Fresh))
 	}
@@ -240,7 +240,7 @@ func (h *hearing) confirmed(r *Run) *Run {
 }
 
 // confirmer is whose word counts of a crash under the setup.
-func (h *hearing) confirmer(s Setup) Setup {
+func (h *evaluation) confirmer(s Setup) Setup {
 	if s.Variant.Unchecked {
 		s.Variant = h.Store.Variant
 	}
@@ -250,7 +250,7 @@ func (h *hearing) confirmer(s Setup) Setup {
 	return SetupOf(s.Variant, max(s.HeapGiB, h.Store.HeapGiB), Fresh)
 }
 
-func (h *hearing) conclude(r *Run) {
+func (h *evaluation) conclude(r *Run) {
 	h.Status = r.Status
 	switch r.ending() {
 	case crashed, lost:

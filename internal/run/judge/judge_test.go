@@ -28,7 +28,7 @@ var seen = map[string]Run{
 	"new":          {Answer: abi.AnswerNew},
 	"audit":        {Answer: abi.AnswerAudit},
 	"bug":          {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
-	"familiar":     {Status: unix.WaitStatus(unix.SIGABRT), Place: 1, Familiar: true},
+	"familiar":     {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
 	"bug+timeout":  {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
 	"bug+big":      {Cause: abi.CauseFinding, Status: killed, TooBig: true},
 	"bug+cancel":   {Cause: abi.CauseFinding, Status: killed, Err: errOurs},
@@ -49,16 +49,16 @@ var seen = map[string]Run{
 	"cannot start": {Err: errOurs},
 }
 
-func store(name string, workers Workers) Setup { return SetupOf(variants.Named(name), 1, workers) }
+func store(name string, workers Reuse) Setup { return SetupOf(variants.Named(name), 1, workers) }
 
 func (s Step) String() string {
 	purpose := []string{"first", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
-	purpose += []string{"", " survey", " review", " again"}[s.Opinion]
-	return fmt.Sprintf("%s %s/%d/%s", purpose, s.Variant.Name, s.HeapGiB, []string{"fresh", "reused", "replaying"}[s.Workers])
+	purpose += []string{"", " survey", " review", " again"}[s.Fill]
+	return fmt.Sprintf("%s %s/%d/%s", purpose, s.Variant.Name, s.HeapGiB, []string{"fresh", "reused", "replaying"}[s.Reuse])
 }
 
-// hear gives the verdict, with each step taken by the function.
-func hear(c *Case, take func(Step) Run) (Verdict, []Run) {
+// evaluate gives the verdict, with each step taken by the function.
+func evaluate(c *Case, take func(Step) Run) (Verdict, []Run) {
 	var runs []Run
 	for {
 		step, v, done := Next(c, runs)
@@ -125,7 +125,7 @@ func TestTheRules(t *testing.T) {
 			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
 		},
 		"a leak hides no oracle's finding from triage": {
-			Case: Case{Store: shadow, Oracles: oracles, PastLeaks: true}, story: []string{"first minshadow/1/fresh: leak", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+			Case: Case{Store: shadow, Oracles: oracles, OraclesAfterLeak: true}, story: []string{"first minshadow/1/fresh: leak", "consult undefined/0/fresh: undefined"}, outcome: Crash,
 		},
 		"a refuted suspicion is dropped": {Case: filled, story: suspicion("clean")},
 		"two reviews make a finding":     {Case: filled, story: append(suspicion("uninit"), "consult again memory/0/fresh: uninit"), outcome: Crash},
@@ -193,7 +193,7 @@ func TestTheRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			story := c.story
-			v, _ := hear(&c.Case, func(s Step) Run {
+			v, _ := evaluate(&c.Case, func(s Step) Run {
 				if len(story) == 0 || !strings.HasPrefix(story[0], s.String()+": ") {
 					t.Fatalf("got the step %v, with %q to come", s, story)
 				}
@@ -216,9 +216,9 @@ func TestTheRules(t *testing.T) {
 
 func TestAProofRepeatsTheInputsBeforeItsOwn(t *testing.T) {
 	c := Case{Store: store("minshadow", Reused), Prove: true, Recent: [][]byte{[]byte("spoil")}}
-	v, _ := hear(&c, func(s Step) Run {
+	v, _ := evaluate(&c, func(s Step) Run {
 		r := Run{Survived: len(s.After)}
-		if s.Workers == Reused && (s.Purpose == First || len(s.After) > 0) {
+		if s.Reuse == Reused && (s.Purpose == First || len(s.After) > 0) {
 			r.Map = 1
 		}
 		return r
@@ -247,7 +247,7 @@ func TestASequenceIsShortened(t *testing.T) {
 		}
 		return r
 	}
-	v, runs := hear(&c, take)
+	v, runs := evaluate(&c, take)
 	if len(v.Kept) != 2 || v.Kept[0].Reason != Unrepeated || fmt.Sprintf("%s", v.Kept[1].Inputs([]byte("last"))) != "[17 700 last]" || len(runs) > 60 {
 		t.Fatalf("got %+v after %d runs", v, len(runs))
 	}
@@ -255,7 +255,7 @@ func TestASequenceIsShortened(t *testing.T) {
 		t.Errorf("got %s", last)
 	}
 	c.Explained[v.Kept[1].Run.Signature()] = true
-	if v, runs = hear(&c, take); len(v.Kept) != 1 || len(runs) != 3 {
+	if v, runs = evaluate(&c, take); len(v.Kept) != 1 || len(runs) != 3 {
 		t.Errorf("a known crash gave %+v after %d runs", v, len(runs))
 	}
 }

@@ -39,14 +39,14 @@ func (k Keep) Inputs(input []byte) [][]byte {
 
 func (k Keep) length() int { return min(k.Run.Survived, len(k.Run.After)) + 1 }
 
-func (h *hearing) sawCrash() bool {
-	return slices.ContainsFunc(h.runs[:h.heard], func(r Run) bool { return r.ending() == crashed && r.Purpose != Consult })
+func (h *evaluation) sawCrash() bool {
+	return slices.ContainsFunc(h.runs[:h.used], func(r Run) bool { return r.ending() == crashed && r.Purpose != Consult })
 }
 
 // keepTheRest upholds the invariant. It goes by the record alone, so that no rule can forget a crash.
-func (h *hearing) keepTheRest() {
+func (h *evaluation) keepTheRest() {
 	told := h.Outcome == Crash && h.Err == nil
-	for i := range h.runs[:h.heard] {
+	for i := range h.runs[:h.used] {
 		switch r := &h.runs[i]; {
 		case r.ending() != crashed || (r == h.Evidence && h.Err == nil) || h.refuted(i):
 		case r.Purpose == Replay:
@@ -59,7 +59,7 @@ func (h *hearing) keepTheRest() {
 	}
 }
 
-func (h *hearing) reasonFor(r *Run) Reason {
+func (h *evaluation) reasonFor(r *Run) Reason {
 	switch {
 	case h.Err != nil:
 		return Undecided
@@ -67,7 +67,7 @@ func (h *hearing) reasonFor(r *Run) Reason {
 		return OracleDied
 	case h.Unchecked && !r.Variant.Unchecked:
 		return BehindGate
-	case r.Purpose.Aside() && h.beyondStore(r):
+	case r.Purpose.IsAuxiliary() && h.beyondStore(r):
 		return BeyondStore
 	default:
 		return Unrepeated
@@ -75,7 +75,7 @@ func (h *hearing) reasonFor(r *Run) Reason {
 }
 
 // keepSequence keeps the shortest sequence for each signature.
-func (h *hearing) keepSequence(k Keep) {
+func (h *evaluation) keepSequence(k Keep) {
 	signature := k.Run.Signature()
 	same := func(other Keep) bool { return other.Reason == NeedsEarlier && other.Run.Signature() == signature }
 	switch at := slices.IndexFunc(h.Kept, same); {

@@ -4,13 +4,13 @@ import "slices"
 
 // consultOracles runs an input that a store found clean. Only an oracle's report
 // is a verdict: its slowness, appetite or death is no news about the program.
-func (h *hearing) consultOracles() {
+func (h *evaluation) consultOracles() {
 	for _, oracle := range h.Oracles {
 		r := h.complete(Consult, Setup{Variant: oracle})
 		if r.ending() == crashed && oracle.Stock.Fills {
-			h.complete(Consult, Setup{Variant: oracle, Opinion: Survey})
-			r = h.complete(Consult, Setup{Variant: oracle, Opinion: Review})
-			if r.reports() && !h.complete(Consult, Setup{Variant: oracle, Opinion: SecondReview}).reports() {
+			h.complete(Consult, Setup{Variant: oracle, Fill: Survey})
+			r = h.complete(Consult, Setup{Variant: oracle, Fill: Review})
+			if r.reports() && !h.complete(Consult, Setup{Variant: oracle, Fill: SecondReview}).reports() {
 				continue
 			}
 		}
@@ -23,10 +23,10 @@ func (h *hearing) consultOracles() {
 
 // refuted is true of a crash that a later run has shown to be no finding: a suspicion
 // of bytes that were written after all, or a leak that is suppressed or saved already.
-func (h *hearing) refuted(at int) bool {
+func (h *evaluation) refuted(at int) bool {
 	r := &h.runs[at]
-	return slices.ContainsFunc(h.runs[at+1:h.heard], func(later Run) bool {
+	return slices.ContainsFunc(h.runs[at+1:h.used], func(later Run) bool {
 		return (r.Leak && r.Report == "" && r.Purpose != Replay && later.Spared) ||
-			(later.Variant == r.Variant && r.Opinion == FirstOpinion && later.Opinion == Review && later.Clean())
+			(later.Variant == r.Variant && r.Fill == FirstFill && later.Fill == Review && later.Clean())
 	})
 }

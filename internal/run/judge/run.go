@@ -13,13 +13,13 @@ import (
 	"github.com/sanshift/sanshift/metadata"
 )
 
-// Workers is how a template's workers are used.
-type Workers uint8
+// Reuse is how a template's workers are used.
+type Reuse uint8
 
 // The uses.
 const (
 	// Fresh workers run one input each.
-	Fresh Workers = iota
+	Fresh Reuse = iota
 	// Reused workers run many, by rewinding or in a harness's loop. They record no stacks.
 	Reused
 	// Replaying workers each run one step's inputs, and record stacks.
@@ -30,16 +30,16 @@ const (
 type Setup struct {
 	Variant *traits.Variant
 	HeapGiB int // 0 if the variant has no heap classes
-	Workers Workers
-	Opinion Opinion
+	Reuse   Reuse
+	Fill    FillRun
 }
 
-// Opinion is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
-type Opinion uint8
+// FillRun is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
+type FillRun uint8
 
 // The parts. A written byte may equal one fill by chance, but not that and its complement.
 const (
-	FirstOpinion Opinion = iota
+	FirstFill FillRun = iota
 	// Survey has the complement, reports nothing, and notes which reads are of written bytes.
 	Survey
 	// Review is the first again, with those notes.
@@ -49,14 +49,14 @@ const (
 )
 
 // SetupOf leaves out what makes no difference to the variant, so that equal setups share a template.
-func SetupOf(v *traits.Variant, heapGiB int, workers Workers) Setup {
+func SetupOf(v *traits.Variant, heapGiB int, workers Reuse) Setup {
 	if v.HeapClasses == nil {
-		return Setup{Variant: v, Workers: workers}
+		return Setup{Variant: v, Reuse: workers}
 	}
-	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Workers: workers}
+	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Reuse: workers}
 }
 
-func (s Setup) with(workers Workers) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Opinion} }
+func (s Setup) with(workers Reuse) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Fill} }
 
 // Purpose is why an input is run.
 type Purpose uint8
@@ -81,8 +81,8 @@ const (
 	Replay
 )
 
-// Aside reports whether the caller is not to see the coverage of such a run, nor of any after it.
-func (p Purpose) Aside() bool { return p > Confirm }
+// IsAuxiliary reports whether the caller is not to see the coverage of such a run, nor of any after it.
+func (p Purpose) IsAuxiliary() bool { return p > Confirm }
 
 // Step is a run that the judge asks for.
 type Step struct {
@@ -90,8 +90,8 @@ type Step struct {
 	Setup
 	// After are inputs that the template is to run first.
 	After [][]byte
-	// Anew has the template started again first, and so its libraries at other addresses.
-	Anew bool
+	// Restart has the template started again first, and so its libraries at other addresses.
+	Restart bool
 }
 
 // Run is what was seen of a step. It holds facts, and no conclusions.
@@ -114,9 +114,9 @@ type Run struct {
 	// Failure goes with abi.CauseFailure.
 	Failure error
 
-	// Place, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
-	Place    uint64
-	Familiar bool
+	// CrashSite, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
+	CrashSite uint64
+	Duplicate bool
 
 	Answer  abi.Answer
 	Pattern uint64

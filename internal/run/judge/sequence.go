@@ -33,12 +33,12 @@ func (r *Run) Signature() string {
 	return signature
 }
 
-func (h *hearing) replay(s Setup, after [][]byte) *Run {
+func (h *evaluation) replay(s Setup, after [][]byte) *Run {
 	return h.run(Step{Purpose: Replay, Setup: h.confirmer(s).with(Replaying), After: after})
 }
 
 // decideSequence judges a sequence that was kept: a crash of any of its inputs is its own.
-func (h *hearing) decideSequence() {
+func (h *evaluation) decideSequence() {
 	r := h.replay(h.Store, h.After)
 	if h.conclude(r); !h.over() {
 		h.Err = r.Failure
@@ -47,8 +47,8 @@ func (h *hearing) decideSequence() {
 
 // explainByEarlierInputs looks into a crash in a harness's loop that a fresh process did not repeat.
 // The replays are all that it leaves: keepTheRest takes the shortest.
-func (h *hearing) explainByEarlierInputs() {
-	at := slices.IndexFunc(h.runs[:h.heard], func(r Run) bool { return len(r.Earlier) > 0 && r.ending() == crashed })
+func (h *evaluation) explainByEarlierInputs() {
+	at := slices.IndexFunc(h.runs[:h.used], func(r Run) bool { return len(r.Earlier) > 0 && r.ending() == crashed })
 	if at < 0 {
 		return
 	}

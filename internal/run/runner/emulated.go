@@ -15,15 +15,15 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// narrowHeap is all the heap that a 32-bit guest has room for.
-const narrowHeap = 1 << 30
+// heapOf32BitGuest is all the heap that a 32-bit guest has room for.
+const heapOf32BitGuest = 1 << 30
 
 func descriptorPath(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
 
 // underEmulator gives the command line that runs a program without source. The
 // variant is a library that the program preloads.
 func (h *Host) underEmulator(l launch) ([]string, error) {
-	guest := toolchain.GuestNamed(h.Bundle.Architecture)
+	guest := toolchain.ArchitectureNamed(h.Bundle.Architecture)
 	if guest == nil {
 		return nil, fmt.Errorf("the bundle is for %s, which this sanshift does not know: update sanshift", h.Bundle.Architecture)
 	}
@@ -41,7 +41,7 @@ func (h *Host) underEmulator(l launch) ([]string, error) {
 	if h.Getenv("QEMU_CPU") == "" {
 		argv = append(argv, "-cpu", guest.CPU)
 	}
-	if guest.IsNarrow() {
+	if guest.Is32Bit() {
 		argv = append(argv, "-B", fmt.Sprintf("%#x", abi.NarrowBase))
 	}
 	if root := h.Bundle.Guest.Root; root != "" {
@@ -78,7 +78,7 @@ func (h *Host) underEmulator(l launch) ([]string, error) {
 }
 
 // describeGuest comes after the launch's mailbox has been filled in.
-func (h *Host) describeGuest(guest *toolchain.Guest, l launch) {
+func (h *Host) describeGuest(guest *toolchain.Architecture, l launch) {
 	g := &h.block.Guest
 	g.Inspected, g.Debugged = flag(h.Inspecting()), flag(l.stub != "")
 	for i, f := range h.Bundle.Guest.Own {
@@ -93,8 +93,8 @@ func (h *Host) describeGuest(guest *toolchain.Guest, l launch) {
 			g.Libc[i] = abi.Span{Begin: static.Bias + span.Begin, End: static.Bias + span.End}
 		}
 	}
-	if guest.IsNarrow() {
-		h.block.Mailboxes[l.mailbox].HeapGiB, h.block.Options.MaxAllocation = narrowHeap>>30, min(h.block.Options.MaxAllocation, narrowHeap)
+	if guest.Is32Bit() {
+		h.block.Mailboxes[l.mailbox].HeapGiB, h.block.Options.MaxAllocation = heapOf32BitGuest>>30, min(h.block.Options.MaxAllocation, heapOf32BitGuest)
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// Finding is a report whose frames have no names yet, since finding those is slow.
-type Finding struct {
+// RawReport is a report whose frames have no names yet, since finding those is slow.
+type RawReport struct {
 	Text       string
 	Pid        int
 	variant    *traits.Variant
@@ -26,28 +26,28 @@ type Finding struct {
 }
 
 // Symbolized is the report with functions, files and lines. It needs the engine still open.
-func (f *Finding) Symbolized() string { return f.symbolizer.Symbolize(f.Text) }
+func (f *RawReport) Symbolized() string { return f.symbolizer.Symbolize(f.Text) }
 
-// Places names the frames of the stack on which it happened. It needs the engine still open.
-func (f *Finding) Places() []explain.Place { return f.symbolizer.Places(f.Text) }
+// TopStack names the frames of the stack on which it happened. It needs the engine still open.
+func (f *RawReport) TopStack() []explain.SourceFrame { return f.symbolizer.TopStack(f.Text) }
 
 // Leaks lists those of the report. It needs the engine still open.
-func (f *Finding) Leaks() []leaks.Leak { return leaks.Parse(f.Text, f.symbolizer.PlacesOf) }
+func (f *RawReport) Leaks() []leaks.Leak { return leaks.Parse(f.Text, f.symbolizer.SourceFrames) }
 
 // Formerly gives the same finding as the first release named its frames, in each way that it had.
-func (f *Finding) Formerly() (all []*Finding) {
+func (f *RawReport) Formerly() (all []*RawReport) {
 	for _, former := range f.symbolizer.Former() {
-		all = append(all, &Finding{f.Text, f.Pid, f.variant, former})
+		all = append(all, &RawReport{f.Text, f.Pid, f.variant, former})
 	}
 	return all
 }
 
 // FindingOf gives a run's report, if it has one.
-func (h *Host) FindingOf(r *judge.Run) *Finding {
+func (h *Host) FindingOf(r *judge.Run) *RawReport {
 	if r == nil || r.Report == "" {
 		return nil
 	}
-	f := &Finding{Text: r.Report, Pid: r.Pid, variant: r.Variant, symbolizer: h.symbolizer(r.Variant)}
+	f := &RawReport{Text: r.Report, Pid: r.Pid, variant: r.Variant, symbolizer: h.symbolizer(r.Variant)}
 	if r.Variant.Role == traits.Oracle {
 		f.Text = fmt.Sprintf("sanshift: found by the %s oracle\n%s", r.Variant.Name, f.Text)
 	}
@@ -55,8 +55,8 @@ func (h *Host) FindingOf(r *judge.Run) *Finding {
 }
 
 // FindingIn takes a report that libFuzzer's variant has had printed earlier.
-func (h *Host) FindingIn(text string) *Finding {
-	return &Finding{Text: text, variant: variants.LibFuzzer, symbolizer: h.symbolizer(variants.LibFuzzer)}
+func (h *Host) FindingIn(text string) *RawReport {
+	return &RawReport{Text: text, variant: variants.LibFuzzer, symbolizer: h.symbolizer(variants.LibFuzzer)}
 }
 
 func (h *Host) symbolizer(v *traits.Variant) *explain.Symbolizer {
@@ -102,7 +102,7 @@ func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	if r.Pid = int(recorded.Pid); recorded.Bug == abi.BugLeak {
 		r.Report = explain.Leaks(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings], h.Bundle.Program, h.LSan.MaxLeaks)
 	} else {
-		r.Report = explain.Finding(&recorded, h.Bundle.Program)
+		r.Report = explain.Report(&recorded, h.Bundle.Program)
 	}
 }
 

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	maxGlimpsed = 64
-	// glimpsedWords is how much of the stack is searched for the caller of a function that keeps no frame.
-	glimpsedWords = 96
+	maxSampledFrames = 64
+	// searchedWords is how much of the stack is searched for the caller of a function that keeps no frame.
+	searchedWords = 96
 	// resumeFlag is set in the saved flags of an instruction that has faulted.
 	resumeFlag = 1 << 16
 	// NoCall is Glimpse.Call outside a system call.
@@ -162,11 +162,11 @@ func callers(task int, r *unix.PtraceRegs, modules []module) []uint64 {
 	}
 	pcs := []uint64{r.Rip}
 	if len(modules) > 0 && !modules[0].holds(r.Rip) {
-		if near := words(r.Rsp, glimpsedWords); slices.ContainsFunc(near, modules[0].holds) {
+		if near := words(r.Rsp, searchedWords); slices.ContainsFunc(near, modules[0].holds) {
 			pcs = append(pcs, near[slices.IndexFunc(near, modules[0].holds)]-1)
 		}
 	}
-	for frame, below := r.Rbp, uint64(0); frame > below && len(pcs) < maxGlimpsed; {
+	for frame, below := r.Rbp, uint64(0); frame > below && len(pcs) < maxSampledFrames; {
 		pair := words(frame, 2)
 		if len(pair) < 2 {
 			break
@@ -180,8 +180,8 @@ func callers(task int, r *unix.PtraceRegs, modules []module) []uint64 {
 }
 
 // Places names frames of a variant that has run.
-func (h *Host) Places(v *traits.Variant, frames []report.Frame) [][]explain.Place {
-	return h.symbolizer(v).PlacesOf(frames)
+func (h *Host) Places(v *traits.Variant, frames []report.Frame) [][]explain.SourceFrame {
+	return h.symbolizer(v).SourceFrames(frames)
 }
 
 // StartUp is how long the program last took to get to its input, and whether a late snapshot has been taken there.

@@ -24,8 +24,8 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// Program is a bundle, and how it is to be run.
-type Program struct {
+// Spec is a bundle, and how it is to be run.
+type Spec struct {
 	Bundle   *bundle.Bundle
 	Settings config.Settings
 	Argv     []string
@@ -39,7 +39,7 @@ type Program struct {
 }
 
 // Getenv gives one of the program's variables.
-func (p *Program) Getenv(name string) (value string) {
+func (p *Spec) Getenv(name string) (value string) {
 	for _, variable := range p.Env {
 		if v, ok := strings.CutPrefix(variable, name+"="); ok {
 			value = v
@@ -50,7 +50,7 @@ func (p *Program) Getenv(name string) (value string) {
 
 // Host holds what all children of one parent share.
 type Host struct {
-	Program
+	Spec
 	ASan         config.ASan
 	LSan         config.LSan
 	suppressions leaks.Suppressions
@@ -70,8 +70,8 @@ type Host struct {
 }
 
 // OpenHost reads ASAN_OPTIONS over the defaults given, and fills the control block from them.
-func OpenHost(p Program, asanDefaults string) (*Host, error) {
-	h := &Host{Program: p, executables: map[string]*os.File{}, unpacked: map[string]string{}, symbolizers: map[string]*explain.Symbolizer{}, warned: map[string]bool{}, spawns: make(chan func())}
+func OpenHost(p Spec, asanDefaults string) (*Host, error) {
+	h := &Host{Spec: p, executables: map[string]*os.File{}, unpacked: map[string]string{}, symbolizers: map[string]*explain.Symbolizer{}, warned: map[string]bool{}, spawns: make(chan func())}
 	go func() {
 		runtime.LockOSThread()
 		for spawn := range h.spawns {
@@ -85,7 +85,7 @@ func OpenHost(p Program, asanDefaults string) (*Host, error) {
 }
 
 func (h *Host) open(asanDefaults string) (err error) {
-	if h.Bundle.Engine == string(config.LibFuzzer) {
+	if h.Bundle.Fuzzer == string(config.LibFuzzer) {
 		asanDefaults = LibFuzzerOptions + ":" + asanDefaults
 	}
 	if h.ASan, err = config.ParseASan(asanDefaults, h.Bundle.ASanOptions, h.Getenv("ASAN_OPTIONS")); err != nil {
@@ -113,7 +113,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 		h.Warn(changed + " has changed since this bundle was built: " + h.Bundle.Rebuild())
 	}
 	if h.Bundle.ChecksNothing() && !h.Inspecting() {
-		h.Warn(h.Bundle.Census.Summary())
+		h.Warn(h.Bundle.Instrumentation.Summary())
 	}
 	if h.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err

@@ -60,8 +60,8 @@ func (h *Host) rulesFor(v *traits.Variant) leaks.Rules {
 }
 
 func (h *Host) leaksOf(r *judge.Run) []leaks.Leak {
-	return leaks.Parse(r.Report, func(frames []report.Frame) [][]explain.Place {
-		places := h.symbolizer(r.Variant).PlacesOf(frames)
+	return leaks.Parse(r.Report, func(frames []report.Frame) [][]explain.SourceFrame {
+		places := h.symbolizer(r.Variant).SourceFrames(frames)
 		// A suppression may name the program by its path.
 		for i, frame := range frames {
 			for j := range places[i] {
@@ -82,7 +82,7 @@ func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 	all = true
 	for _, l := range h.leaksOf(r) {
 		if frame, ok := h.suppressions.Match(l); ok {
-			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).Through(frame)) || added
+			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).ForFrame(frame)) || added
 		} else if l.IsCause {
 			all = false
 		}
@@ -94,7 +94,7 @@ func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 func (h *Host) SpareListed(r *judge.Run) (added bool) {
 	for _, l := range h.leaksOf(r) {
 		if _, suppressed := h.suppressions.Match(l); l.IsCause && !suppressed {
-			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).Like(l)) || added
+			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).ForStack(l)) || added
 		}
 	}
 	return added
@@ -103,7 +103,7 @@ func (h *Host) SpareListed(r *judge.Run) (added bool) {
 // LearnRules has the variant's reused workers begin in a new template, which records stacks and spares blocks from their birth.
 func (p *Pool) LearnRules(v *traits.Variant) {
 	for setup, t := range p.templates {
-		if setup.Variant == v && setup.Workers == judge.Reused {
+		if setup.Variant == v && setup.Reuse == judge.Reused {
 			t.stop()
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/run/judge"
 )
 
-// Fuzzer is the other end of the pipes that are lent.
-type Fuzzer interface {
+// FuzzerPipes is the other end of the pipes that are lent.
+type FuzzerPipes interface {
 	// AsksWithin reports whether it sends a request, or hangs up, in time. The request stays unread.
 	AsksWithin(timeout time.Duration) bool
 	// HasUnread reports whether a reply is waiting for it.
@@ -31,13 +31,13 @@ type Lease struct {
 	moved    time.Time
 }
 
-// LeaseState is how a lease stands.
-type LeaseState int
+// LeaseStatus is how a lease stands.
+type LeaseStatus int
 
 // The states. All but Held end the lease.
 const (
 	// Held says that the child goes on.
-	Held LeaseState = iota
+	Held LeaseStatus = iota
 	// Over says that no request is open.
 	Over
 	// FuzzerGone says that the fuzzer has hung up.
@@ -60,7 +60,7 @@ type leaseSigns struct {
 	cause                     abi.Cause
 }
 
-func (s leaseSigns) state() LeaseState {
+func (s leaseSigns) state() LeaseStatus {
 	switch {
 	case s.done && s.stop == abi.StopFuzzerGone:
 		return FuzzerGone
@@ -93,13 +93,13 @@ func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel 
 		return Lease{}, err
 	}
 	l := Lease{pool: p, template: t, setup: s, before: p.totals(), answered: p.block.Run.Answered, moved: time.Now()}
-	p.block.Lease.Sentinel = int32(sentinel)
+	p.block.Lease.Decoy = int32(sentinel)
 	p.open(t, inputs, p.gate)
 	return l, nil
 }
 
 // Wait waits for a tick at most. It takes back a run that has lasted longer than patience.
-func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseState, err error) {
+func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseStatus, err error) {
 	p, run := l.pool, &l.pool.block.Run
 	done, death := l.template.await(Tick)
 	state = leaseSigns{

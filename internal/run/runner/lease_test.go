@@ -9,7 +9,7 @@ import (
 func TestHowALeaseStands(t *testing.T) {
 	for name, c := range map[string]struct {
 		leaseSigns
-		want LeaseState
+		want LeaseStatus
 	}{
 		"idle for long":          {leaseSigns{slow: true}, Held},
 		"running":                {leaseSigns{phase: abi.PhaseRunning}, Held},

@@ -14,14 +14,14 @@ import (
 // symbolizes reports whether frames get their names now. Those who ask for none look them up later in
 // each frame's module, so a bundle that was made for them gives names wherever that would fail.
 func (h *Host) symbolizes(v *traits.Variant) bool {
-	othersWill := h.Bundle.Engine != "" || h.block.Options.AskOracles != 0 || v == variants.LibFuzzer
-	return h.ASan.On("symbolize") || (othersWill && (v.Name != h.Bundle.Face || h.place.temporary))
+	othersWill := h.Bundle.Fuzzer != "" || h.block.Options.AskOracles != 0 || v == variants.LibFuzzer
+	return h.ASan.On("symbolize") || (othersWill && (v.Name != h.Bundle.DebugVariant || h.place.temporary))
 }
 
 // styleOf is how ASAN_OPTIONS would have a variant's frames look.
 func (h *Host) styleOf(v *traits.Variant) explain.Style {
 	style := explain.Style{TokenLength: h.ASan.Int("dedup_token_length"), StripPrefix: h.ASan["strip_path_prefix"]}
-	if v.Name == h.Bundle.Face {
+	if v.Name == h.Bundle.DebugVariant {
 		style.Program = h.Bundle.Program
 		style.Module, _ = h.Bundle.Path() // it was found when the host was opened
 	}
@@ -29,7 +29,7 @@ func (h *Host) styleOf(v *traits.Variant) explain.Style {
 }
 
 // Log writes a report where ASAN_OPTIONS says.
-func (h *Host) Log(f *Finding) {
+func (h *Host) Log(f *RawReport) {
 	last := ""
 	if f.variant.Stock == nil && h.ASan.On("halt_on_error") && !leaks.AreIn(f.Text) {
 		last = fmt.Sprintf("==%d==ABORTING\n", f.Pid)
@@ -37,7 +37,7 @@ func (h *Host) Log(f *Finding) {
 	h.print(f, last)
 }
 
-func (h *Host) print(f *Finding, last string) {
+func (h *Host) print(f *RawReport, last string) {
 	text := f.Text
 	if h.symbolizes(f.variant) {
 		text = f.Symbolized()

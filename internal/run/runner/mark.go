@@ -25,8 +25,8 @@ func (m mark) isOn(pid int) bool {
 	return pid > 0 && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == uint64(m)
 }
 
-// killBearers is for a template that had no time to end what its workers forked. Those may go on forking meanwhile.
-func (m mark) killBearers() {
+// killMarked is for a template that had no time to end what its workers forked. Those may go on forking meanwhile.
+func (m mark) killMarked() {
 	killed := map[int32]bool{}
 	for again := m != 0; again; {
 		again = false

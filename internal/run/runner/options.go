@@ -78,26 +78,26 @@ func (h *Host) setOptions() {
 	}
 }
 
-// opinions are the fill and the stage of each. A survey's fill is the complement of the first, so that each bit is tried both ways.
-var opinions = map[judge.Opinion]struct {
+// fillRuns are the fill and the stage of each. A survey's fill is the complement of the first, so that each bit is tried both ways.
+var fillRuns = map[judge.FillRun]struct {
 	fill  uint8
 	stage abi.FillStage
 }{
-	judge.FirstOpinion: {0xa6, abi.FillSuspect}, judge.Survey: {0x59, abi.FillSurvey},
+	judge.FirstFill: {0xa6, abi.FillSuspect}, judge.Survey: {0x59, abi.FillSurvey},
 	judge.Review: {0xa6, abi.FillReview}, judge.SecondReview: {0xd3, abi.FillReview},
 }
 
 // resetMailbox prepares one for the process that is about to take it.
 func (h *Host) resetMailbox(m *abi.Mailbox, s judge.Setup, explains bool) {
 	*m = abi.Mailbox{
-		LeakSalt: h.rulesFor(s.Variant).Salt(), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB), Fill: uint32(opinions[s.Opinion].fill),
+		LeakSalt: h.rulesFor(s.Variant).Salt(), Explain: flag(explains), HeapGiB: uint32(s.HeapGiB), Fill: uint32(fillRuns[s.Fill].fill),
 		Loop: m.Loop, History: m.History,
 	}
 }
 
-// beginOpinion comes before each run.
-func (h *Host) beginOpinion(o judge.Opinion) {
-	if h.block.Request.FillStage = opinions[o].stage; o == judge.Survey {
+// beginFillRun comes before each run.
+func (h *Host) beginFillRun(o judge.FillRun) {
+	if h.block.Request.FillStage = fillRuns[o].stage; o == judge.Survey {
 		clear(h.block.WrittenReads[:])
 	}
 }

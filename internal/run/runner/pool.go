@@ -32,7 +32,7 @@ type Wiring struct {
 	// Explain has crashes come with a report.
 	Explain bool
 	// Fuzzer, if set, is on AFL's pipes, which can then be lent to a child.
-	Fuzzer Fuzzer
+	Fuzzer FuzzerPipes
 }
 
 // Pool keeps a template for each setup that has been asked for. It is not safe for concurrent use.
@@ -149,15 +149,15 @@ func (p *Pool) WatchCrashes() { p.block.Options.WatchCrashes = 1 }
 
 // LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
 func (p *Pool) LearnCrash(r *judge.Run) {
-	if r.Place != 0 {
-		p.block.Crashes.Learn(r.Place, p.Coverage)
+	if r.CrashSite != 0 {
+		p.block.Crashes.Learn(r.CrashSite, p.Coverage)
 	} else if signal := r.Status.Signal(); signal > 0 {
 		p.block.Crashes.Signals |= 1 << (signal - 1)
 	}
 }
 
-// SetLookups is how many a store that pays for each access may make for an input. 0 is no limit.
-func (p *Pool) SetLookups(limit uint64) { p.block.Options.TreeBudget = limit }
+// LimitLookups is how many a store that pays for each access may make for an input. 0 is no limit.
+func (p *Pool) LimitLookups(limit uint64) { p.block.Options.TreeBudget = limit }
 
 // BringChildHere has the next run take place on the caller's core: waking a child on another takes longer than many an input.
 func (p *Pool) BringChildHere() {
@@ -181,13 +181,13 @@ func (p *Pool) DropLateSnapshots() bool {
 	}
 	late.Taken, late.Refused = 0, 1
 	for _, t := range p.templates {
-		t.retireWorker()
+		t.retireChild()
 	}
 	return true
 }
 
-// StartAnew has the next run of a setup take place in a new template.
-func (p *Pool) StartAnew(s judge.Setup) {
+// Restart has the next run of a setup take place in a new template.
+func (p *Pool) Restart(s judge.Setup) {
 	if t := p.templates[s]; t != nil {
 		t.stop()
 	}

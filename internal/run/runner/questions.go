@@ -49,7 +49,7 @@ func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
 }
 
 // shareInput has the child show us each input, if anyone wants to see one.
-func (h *Host) shareInput(a *Alone) (err error) {
+func (h *Host) shareInput(a *Standalone) (err error) {
 	if a.Oracles != nil || a.Leaked != nil {
 		h.block.Options.InputLimit, h.block.Options.AskOracles = SharedInputLimit, flag(a.Oracles != nil)
 		a.input, h.block.Options.InputID, err = h.attach(NoSegment, 4+SharedInputLimit)
@@ -58,10 +58,10 @@ func (h *Host) shareInput(a *Alone) (err error) {
 }
 
 // answer takes the question that is next in the ring.
-func (h *Host) answer(v *traits.Variant, a *Alone) error {
+func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
 	recorded := &h.block.Reports.Findings[slot]
-	said := &Finding{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
+	said := &RawReport{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
 	switch q.Question {
 	case abi.AskStack:
 		said.Text = explain.Stack(recorded, h.Bundle.Program)

@@ -51,12 +51,12 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	p.underWay.second.Store(step.Purpose != judge.First)
 	defer p.underWay.second.Store(false)
 	if step.Purpose == judge.Consult {
-		p.beginOpinion(step.Opinion)
+		p.beginFillRun(step.Fill)
 	}
-	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
-		t.retireWorker()
-	} else if step.Anew {
-		p.StartAnew(step.Setup)
+	if t := p.templates[step.Setup]; t != nil && step.Reuse == judge.Replaying {
+		t.retireChild()
+	} else if step.Restart {
+		p.Restart(step.Setup)
 	}
 	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
 		p.runOnce(ctx, &r, clock)
@@ -113,7 +113,7 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	p.watch(ctx, t, r, clock, started)
 	if r.Purpose == judge.First {
 		p.usage.add(p.totals(), before)
-	} else if r.Purpose.Aside() {
+	} else if r.Purpose.IsAuxiliary() {
 		run.HeapPeak, run.PeakRSS, run.GiveUp, run.GiveUpCall = heap, rss, spent, spentBy
 	}
 	return true
@@ -171,9 +171,9 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	run := &p.block.Run
 	r.Took, r.Status, r.Err = time.Since(started), unix.WaitStatus(t.mailbox.Status), ctx.Err()
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
-	r.Place, r.Familiar = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
+	r.CrashSite, r.Duplicate = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
-	if p.readCause(r); r.Workers == judge.Reused && !r.Clean() {
+	if p.readCause(r); r.Reuse == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()
 	}
 }

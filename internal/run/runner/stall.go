@@ -51,9 +51,9 @@ type Stalled struct {
 // it asked where it is, since a signal cuts a sleep short. The setup's runtime has to be ours.
 func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s Stalled) {
 	options, explains := p.block.Options, p.Explain
-	p.StartAnew(setup)
+	p.Restart(setup)
 	defer func() {
-		p.StartAnew(setup)
+		p.Restart(setup)
 		o := &p.block.Options
 		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request.WatchesStalls = options.MaxAllocation, options.MayReturnNull, explains, 0
 	}()
@@ -94,7 +94,7 @@ func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s 
 	if tooBig || timedOut { // how it has ended since may be our doing
 		s.Run = judge.Run{Step: s.Step, Err: s.Err, Took: s.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
 	} else if p.block.Reports.Findings[0].Complete != 0 {
-		s.Take(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
+		s.Add(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
 	}
 	return s
 }
@@ -113,8 +113,8 @@ func (w *watched) runs(wait time.Duration) bool {
 	return !done && err == nil && w.ctx.Err() == nil
 }
 
-// worker is 0 if there is none. The target can write to the mailbox, so the kernel has to confirm whose child that is.
-func (w *watched) worker() int {
+// child is 0 if there is none. The target can write to the mailbox, so the kernel has to confirm whose child that is.
+func (w *watched) child() int {
 	worker := int(atomic.LoadInt32(&w.mailbox.Worker))
 	if _, parent := stateOf(worker); worker <= 0 || parent != w.pid {
 		return 0
@@ -132,7 +132,7 @@ func (w *watched) signalOfStall() unix.Signal {
 }
 
 func (w *watched) culprit(looks int) (thread int, asleep bool) {
-	return culprit(survey(w.worker(), w.signalOfStall(), looks))
+	return culprit(observeThreads(w.child(), w.signalOfStall(), looks))
 }
 
 // ask has one thread answer.
@@ -140,7 +140,7 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 	slot := atomic.LoadUint32(&w.block.Reports.Recorded) % abi.MaxFindings
 	answer := &w.block.Reports.Findings[slot]
 	answer.Complete, w.block.Request.StallQuestion = 0, q
-	if worker := w.worker(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
+	if worker := w.child(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
 		return false
 	}
 	for deadline := time.Now().Add(patience); atomic.LoadUint32(&answer.Complete) == 0; time.Sleep(100 * time.Microsecond) {
@@ -149,9 +149,9 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 		}
 	}
 	if q == abi.AskProfile {
-		s.Take(answer, &w.block.Reports.LeakLists[slot])
+		s.Add(answer, &w.block.Reports.LeakLists[slot])
 	} else {
-		s.Take(answer, nil)
+		s.Add(answer, nil)
 	}
 	return answer.Bug == abi.BugQuestion
 }
@@ -178,14 +178,14 @@ func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
 	// The last is the outermost. The one after it may be half written.
 	for newest, back := atomic.LoadUint32(&w.block.Reports.Recorded), uint32(1); back <= 2; back++ {
 		if answer := &w.block.Reports.Findings[(newest-back)%abi.MaxFindings]; atomic.LoadUint32(&answer.Complete) != 0 && answer.Bug == abi.BugQuestion {
-			s.Take(answer, nil)
+			s.Add(answer, nil)
 		}
 	}
 }
 
 // FindingOfStall gives the report of a run that has passed a limit.
-func (h *Host) FindingOfStall(s *Stalled, outcome judge.Outcome, l Limits) *Finding {
-	f := &Finding{Pid: s.Process, variant: s.Variant, symbolizer: h.symbolizer(s.Variant)}
+func (h *Host) FindingOfStall(s *Stalled, outcome judge.Outcome, l Limits) *RawReport {
+	f := &RawReport{Pid: s.Stall.Pid, variant: s.Variant, symbolizer: h.symbolizer(s.Variant)}
 	if outcome == judge.Timeout {
 		f.Text = f.symbolizer.Timeout(&s.Stall, l.Time)
 	} else {

@@ -28,14 +28,14 @@ var (
 	errKilled     = errors.New("is killed whenever it starts")
 )
 
-// Warm starts a setup's template, unless it is running.
-func (p *Pool) Warm(ctx context.Context, s judge.Setup) error {
+// Start starts a setup's template, unless it is running.
+func (p *Pool) Start(ctx context.Context, s judge.Setup) error {
 	_, err := p.template(ctx, s)
 	return err
 }
 
-// IsWarm reports whether a setup's template has been started.
-func (p *Pool) IsWarm(s judge.Setup) bool { return p.templates[s] != nil && p.templates[s].pid != 0 }
+// IsStarted reports whether a setup's template has been started.
+func (p *Pool) IsStarted(s judge.Setup) bool { return p.templates[s] != nil && p.templates[s].pid != 0 }
 
 func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err error) {
 	if t = p.templates[s]; t == nil {
@@ -69,7 +69,7 @@ func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
 	if p.Bundle.Emulated() {
 		t.cancelSignal = abi.SignalCancelEmulated
 	}
-	if s.Workers != judge.Fresh && p.input != nil {
+	if s.Reuse != judge.Fresh && p.input != nil {
 		t.loop, err = p.newLoopRecord(index)
 	}
 	return t, err
@@ -95,9 +95,9 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	files[abi.FDDoorbell], files[abi.FDReply] = uintptr(doorbell[0]), uintptr(reply[1])
 	p.clearCause()
 	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
-	explains := s.Workers == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Workers == judge.Fresh)
+	explains := s.Reuse == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Reuse == judge.Fresh)
 	p.resetMailbox(t.mailbox, s, explains)
-	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Workers != judge.Fresh)
+	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Reuse != judge.Fresh)
 	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
 	closeAll(doorbell[0], reply[1])
 	if err != nil {

@@ -86,8 +86,8 @@ func (t *template) signal(signal syscall.Signal) {
 	}
 }
 
-// retireWorker has the next input begin in a new worker.
-func (t *template) retireWorker() {
+// retireChild has the next input begin in a new worker.
+func (t *template) retireChild() {
 	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Worker) != 0; time.Sleep(50 * time.Microsecond) {
 		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {
 			t.stop()
@@ -113,7 +113,7 @@ func (t *template) stop() (status unix.WaitStatus) {
 	}
 	t.signal(unix.SIGKILL)
 	status = Reap(t.pid)
-	t.mark.killBearers()
+	t.mark.killMarked()
 	closeAll(t.reply)
 	t.pid = 0
 	return status

@@ -34,8 +34,8 @@ type thread struct {
 
 var blockedSignals = regexp.MustCompile(`\nSigBlk:\s*([0-9a-f]+)`)
 
-// survey lists a process's threads, oldest first, but for those that block the signal, as an emulator's own do.
-func survey(pid int, signal unix.Signal, looks int) (threads []thread) {
+// observeThreads lists a process's threads, oldest first, but for those that block the signal, as an emulator's own do.
+func observeThreads(pid int, signal unix.Signal, looks int) (threads []thread) {
 	folder, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
 	if err != nil {
 		return nil

@@ -26,28 +26,28 @@ type gating struct {
 	inputs uint64
 	// first is the time of the unchecked runs, and second the cost of those that the gate has asked for.
 	first, second time.Duration
-	// dearest is the greatest part of second, which may be a cold start or a stall of the machine, and so does not count.
-	dearest   time.Duration
+	// costliest is the greatest part of second, which may be a cold start or a stall of the machine, and so does not count.
+	costliest time.Duration
 	slowdowns []float64
 	// rest is how much longer the gate stays aside, and lastRest the multiple that this came from.
 	rest     time.Duration
 	lastRest int
 }
 
-func (g *gating) aside() bool { return g.rest > 0 }
+func (g *gating) paused() bool { return g.rest > 0 }
 
 // note takes in first runs. If the one input was passed on, it has a check.
 func (g *gating) note(inputs uint64, took time.Duration, check judge.Checking) {
-	if g.aside() {
+	if g.paused() {
 		g.rest -= took
 		return
 	}
 	g.inputs, g.first, g.second = g.inputs+inputs, g.first+took, g.second+check.Cost
-	g.dearest = max(g.dearest, check.Cost)
+	g.costliest = max(g.costliest, check.Cost)
 	if check.Clean > 0 {
 		g.slowdowns = append(g.slowdowns, float64(check.Clean-handover)/float64(max(took, 1)))
 	}
-	window := g.first + g.second - g.dearest
+	window := g.first + g.second - g.costliest
 	if window < gateWindow || g.inputs < gateWindowInputs {
 		return
 	}

@@ -13,7 +13,7 @@ func shareAside(unchecked, checked time.Duration, oneIn int) float64 {
 	var aside, total time.Duration
 	for n := 0; total < time.Minute; n++ {
 		switch {
-		case g.aside():
+		case g.paused():
 			g.note(1, checked, judge.Checking{})
 			aside, total = aside+checked, total+checked
 		case n%oneIn == 0:
@@ -50,17 +50,17 @@ func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
 func TestOneStallDoesNotSetAGateAside(t *testing.T) {
 	var g gating
 	g.note(1, time.Millisecond, judge.Checking{Cost: time.Second})
-	if g.note(1000, gateWindow, judge.Checking{}); g.aside() {
+	if g.note(1000, gateWindow, judge.Checking{}); g.paused() {
 		t.Error("it has stepped aside")
 	}
 }
 
 func TestAGateComesBack(t *testing.T) {
 	var g gating
-	for !g.aside() {
+	for !g.paused() {
 		g.note(1, time.Millisecond, judge.Checking{Cost: time.Millisecond})
 	}
-	if g.note(1000, longestRest*gateWindow, judge.Checking{}); g.aside() {
+	if g.note(1000, longestRest*gateWindow, judge.Checking{}); g.paused() {
 		t.Error("it is still aside")
 	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // offer is what the policy may choose from, the best guess first.
-func (t Terms) offer() profiler.Options {
+func (t Config) offer() profiler.Options {
 	o := profiler.Options{Stores: []profiler.Store{t.Settings.Store}, Resets: []profiler.Reset{t.Settings.Reset}}
 	if t.Settings.Store == config.Auto {
 		o.Stores = []profiler.Store{profiler.Store(variants.Default.Name)}

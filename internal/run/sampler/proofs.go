@@ -69,8 +69,8 @@ func (s *Sampler) Proved(proof judge.Proof, retreat func() bool) (stopped bool) 
 		s.proofs.at, s.proofs.doubtsUntil, s.proofs.doubts = n+1, n+window, 0
 		return false
 	}
-	s.terms.Settings.Reset, s.proofs.failed = profiler.Fork, true
-	s.options = s.terms.offer()
+	s.config.Settings.Reset, s.proofs.failed = profiler.Fork, true
+	s.options = s.config.offer()
 	s.choose(profiler.Choice{Store: s.choice.Store, Reset: profiler.Fork, HeapGiB: s.choice.HeapGiB}, nil)
 	return true
 }

@@ -16,8 +16,8 @@ type Rewinding struct {
 	// Inputs are those that could have been, since they ended well.
 	Inputs, Rewound uint64
 	// Cause says why the others were not, and Unasked whether that would be news to the user.
-	Cause   string
-	Unasked bool
+	Cause        string
+	IsUnexpected bool
 	// Fork is the least cost of a new process, or 0 if it is not known. Input is the time of a whole input.
 	Fork, Input time.Duration
 }
@@ -29,29 +29,29 @@ func (s *Sampler) Rewinding(spent string, fork time.Duration) Rewinding {
 	switch store := variants.Named(s.choice.Store); {
 	case s.proofs.failed:
 		r.Cause = "a rewound run differed from a fresh fork"
-	case s.terms.Settings.Reset == profiler.Fork:
+	case s.config.Settings.Reset == profiler.Fork:
 		r.Cause = "the reset is set to fork"
 	case store.Stock != nil:
 		r.Cause = "the " + store.Name + " store cannot be rewound"
 	case spent != "":
-		r.Cause, r.Unasked = spent, true
+		r.Cause, r.IsUnexpected = spent, true
 	case !s.rewinds():
 		r.Cause = "the policy chose to fork"
 	}
 	return r
 }
 
-// Fallen reports whether so many inputs get a new process that the user should know.
-func (r Rewinding) Fallen() bool {
+// IsPoor reports whether so many inputs get a new process that the user should know.
+func (r Rewinding) IsPoor() bool {
 	return r.Cause != "" && float64(r.Rewound) < enoughRewound*float64(r.Inputs)
 }
 
 func (r Rewinding) String() string {
 	text := fmt.Sprintf("%d%% rewound", min(100, 100*r.Rewound/max(r.Inputs, 1)))
-	if r.Fallen() {
+	if r.IsPoor() {
 		text += ", because " + r.Cause
 	}
-	if r.Fallen() && r.Fork > 0 {
+	if r.IsPoor() && r.Fork > 0 {
 		text += fmt.Sprintf(": a new process costs at least %d µs, and a whole input takes %d µs", r.Fork.Microseconds(), r.Input.Microseconds())
 	}
 	return text

@@ -29,7 +29,7 @@ func TestWhatIsToldOfRewinding(t *testing.T) {
 		// A crash ends its worker in any case.
 		s.Count(&judge.Verdict{Outcome: judge.Crash}, time.Second)
 		s.CountWork(c.rewound, 0)
-		if r := s.Rewinding(c.spent, 300*time.Microsecond); r.String() != want || (r.Fallen() && r.Unasked) != c.unasked {
+		if r := s.Rewinding(c.spent, 300*time.Microsecond); r.String() != want || (r.IsPoor() && r.IsUnexpected) != c.unasked {
 			t.Errorf("want %q, got %q of %#v", want, r, r)
 		}
 	}

@@ -21,8 +21,8 @@ const (
 	never          = 1 << 62
 )
 
-// Terms are what a sampler works under.
-type Terms struct {
+// Config are what a sampler works under.
+type Config struct {
 	Settings config.Settings
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
@@ -36,7 +36,7 @@ type Terms struct {
 
 // Sampler is the account. It is not safe for concurrent use.
 type Sampler struct {
-	terms   Terms
+	config  Config
 	options profiler.Options
 	choice  profiler.Choice
 	setup   judge.Setup // of the choice
@@ -58,11 +58,11 @@ type Sampler struct {
 }
 
 // New begins with the best guess among what the terms allow.
-func New(t Terms) *Sampler {
+func New(t Config) *Sampler {
 	if t.Policy == nil {
 		t.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[t.Settings.Policy]
 	}
-	s := &Sampler{terms: t, sampleAt: uint64(t.Settings.SampleEvery), proofs: proofs{at: firstProof}}
+	s := &Sampler{config: t, sampleAt: uint64(t.Settings.SampleEvery), proofs: proofs{at: firstProof}}
 	if t.RunsOnce {
 		s.sampleAt, s.proofs.at = never, never
 	}
@@ -73,8 +73,8 @@ func New(t Terms) *Sampler {
 
 // Pin fixes the store from now on. config.Auto gives the choice back to the policy.
 func (s *Sampler) Pin(store profiler.Store) {
-	s.terms.Settings.Store = store
-	s.options = s.terms.offer()
+	s.config.Settings.Store = store
+	s.options = s.config.offer()
 	s.choose(profiler.Choice{Store: s.options.Stores[0], Reset: s.options.Resets[0], HeapGiB: s.choice.HeapGiB}, nil)
 }
 
@@ -107,8 +107,8 @@ func (s *Sampler) Usual() time.Duration { return s.usual }
 // Resample has the next input sampled.
 func (s *Sampler) Resample() { s.sampleAt = min(s.sampleAt, s.totals.Executions+1) }
 
-// Plan says how the next input is to run, and what is due with it.
-func (s *Sampler) Plan(c *judge.Case) {
+// Schedule says how the next input is to run, and what is due with it.
+func (s *Sampler) Schedule(c *judge.Case) {
 	n := s.totals.Executions + 1
 	c.Store, c.Gated, c.Count, c.Challenger = s.setup, s.gated(), n >= s.sampleAt, s.try
 	c.Prove = s.rewinds() && n >= s.proofs.at
@@ -130,7 +130,7 @@ func (s *Sampler) UntilDue() uint32 {
 
 // Drifted reports whether so many inputs, which took so long, are unlike those of the last sample, and have been so for a while.
 func (s *Sampler) Drifted(inputs uint64, took time.Duration) bool {
-	return s.terms.Settings.Policy == "measured" && len(s.samples) > 0 && inputs >= 16 && took > time.Second/2 &&
+	return s.config.Settings.Policy == "measured" && len(s.samples) > 0 && inputs >= 16 && took > time.Second/2 &&
 		profiler.Drifted(uint64(took)/inputs, uint64(s.usual))
 }
 
@@ -142,7 +142,7 @@ func (s *Sampler) SampleDue(v *judge.Verdict) bool {
 
 // Sample ends the interval, and asks the policy. It gives the reason if the choice has changed.
 func (s *Sampler) Sample(v *judge.Verdict, heapBytes, rssBytes uint64) (reason string, err error) {
-	n, every := s.totals.Executions, uint64(s.terms.Settings.SampleEvery)
+	n, every := s.totals.Executions, uint64(s.config.Settings.SampleEvery)
 	s.sampleAt = n - n%every + every
 
 	sample := s.interval
@@ -154,7 +154,7 @@ func (s *Sampler) Sample(v *judge.Verdict, heapBytes, rssBytes uint64) (reason s
 	s.interval, s.busy, s.usual = profiler.Sample{}, 0, time.Duration(sample.ExecNs)
 	s.totals.Counters, s.totals.RSSBytes, s.totals.ExecNs = sample.Counters, sample.RSSBytes, sample.ExecNs
 	s.samples = append(s.samples[max(0, len(s.samples)+1-keptSamples):], sample)
-	return s.apply(s.terms.Policy(s.samples, s.options))
+	return s.apply(s.config.Policy(s.samples, s.options))
 }
 
 func (s *Sampler) trialOf(v *judge.Verdict) *profiler.Trial {
@@ -162,15 +162,15 @@ func (s *Sampler) trialOf(v *judge.Verdict) *profiler.Trial {
 		return nil
 	}
 	challenger := profiler.Choice{Store: profiler.Store(s.try.Variant.Name), Reset: profiler.Fork, HeapGiB: s.choice.HeapGiB}
-	if s.try.Workers == judge.Reused {
+	if s.try.Reuse == judge.Reused {
 		challenger.Reset = profiler.Rewind
 	}
 	return &profiler.Trial{Challenger: challenger, IncumbentNs: uint64(v.Incumbent), ChallengerNs: uint64(v.Challenger), CostNs: uint64(v.TrialCost)}
 }
 
 func (s *Sampler) apply(d profiler.Decision) (reason string, err error) {
-	if d.HeapGiB = max(d.HeapGiB, 1); s.terms.Settings.HeapGiB != 0 {
-		d.HeapGiB = s.terms.Settings.HeapGiB
+	if d.HeapGiB = max(d.HeapGiB, 1); s.config.Settings.HeapGiB != 0 {
+		d.HeapGiB = s.config.Settings.HeapGiB
 	}
 	for _, c := range []*profiler.Choice{&d.Choice, d.Try} {
 		if c != nil && (!slices.Contains(s.options.Stores, c.Store) || !slices.Contains(s.options.Resets, c.Reset)) {

@@ -12,8 +12,8 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-func terms() Terms {
-	return Terms{
+func terms() Config {
+	return Config{
 		Settings: config.Settings{Store: config.Auto, Reset: config.Auto, Gate: gate.Off, SampleEvery: 100},
 		Has:      func(*traits.Variant) bool { return true },
 		Policy: func(samples []profiler.Sample, _ profiler.Options) profiler.Decision {
@@ -31,7 +31,7 @@ func campaign(t *testing.T, s *Sampler, until uint64, verdict func(n uint64) jud
 			remembered = 0
 		}
 		var c judge.Case
-		s.Plan(&c)
+		s.Schedule(&c)
 		n := s.Executions() + 1
 		v := verdict(n)
 		if s.Count(&v, time.Millisecond); c.Prove && v.Outcome == judge.OK {

@@ -22,11 +22,11 @@ func (s *Sampler) CountAnswered(inputs, crashes uint64, took time.Duration) {
 	s.weighGate(inputs, took, judge.Checking{})
 }
 
-func (s *Sampler) gated() bool { return s.terms.Settings.Gate != gate.Off && !s.gating.aside() }
+func (s *Sampler) gated() bool { return s.config.Settings.Gate != gate.Off && !s.gating.paused() }
 
 // An audit of every input is a measurement, and has no speed to gain.
 func (s *Sampler) weighGate(inputs uint64, took time.Duration, check judge.Checking) {
-	if settings := &s.terms.Settings; settings.Gate != gate.Off && !settings.GateStays && settings.GateAudit < 100 {
+	if settings := &s.config.Settings; settings.Gate != gate.Off && !settings.GateStays && settings.GateAudit < 100 {
 		s.gating.note(inputs, took, check)
 	}
 }
@@ -77,7 +77,7 @@ func (s *Sampler) Executions() uint64 { return s.totals.Executions }
 // Stats gives the totals so far, and the last sample. Before there is one, the peak given stands in for its memory.
 func (s *Sampler) Stats(peakRSS uint64) profiler.Stats {
 	stats := s.totals
-	stats.Choice, stats.Checked, stats.Pinned = s.choice, stats.Executions-s.unchecked, s.terms.Settings.Store != config.Auto
+	stats.Choice, stats.Checked, stats.Pinned = s.choice, stats.Executions-s.unchecked, s.config.Settings.Store != config.Auto
 	if len(s.samples) == 0 {
 		stats.ExecNs, stats.RSSBytes = uint64(s.busy)/max(stats.Executions, 1), peakRSS
 	}

@@ -106,7 +106,7 @@ func Run(o Options) error {
 	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}
-	p, setUp := runner.Program{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: o.Environment(), Folder: o.Folder, Warn: o.Warn}, s.setUpNative
+	p, setUp := runner.Spec{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: o.Environment(), Folder: o.Folder, Warn: o.Warn}, s.setUpNative
 	if b.Emulated() {
 		setUp = s.setUpEmulated
 	}
@@ -118,7 +118,7 @@ func Run(o Options) error {
 }
 
 func findGDB(b *bundle.Bundle) (string, error) {
-	if guest := toolchain.GuestNamed(b.Architecture); guest != nil && guest.IsForeign() {
+	if guest := toolchain.ArchitectureNamed(b.Architecture); guest != nil && guest.IsForeign() {
 		for _, name := range []string{"gdb-multiarch", guest.Triple + "-gdb"} {
 			if path, err := exec.LookPath(name); err == nil {
 				return path, nil
@@ -156,7 +156,7 @@ func (s session) commandLine(start ...string) []string {
 	return argv
 }
 
-func (s session) setUpNative(h *runner.Host, a *runner.Alone) error {
+func (s session) setUpNative(h *runner.Host, a *runner.Standalone) error {
 	start := []string{fmt.Sprintf("python limit_time(%g)", s.Timeout.Seconds()), "run"}
 	if s.Stdin != "" {
 		// gdb starts the program through a shell, which finds the name in a variable and so cannot misread it.

@@ -71,7 +71,7 @@ func llvm() Check {
 
 // emulator gives no more than a note, since only programs without source need one.
 func emulator() Check {
-	qemu, err := toolchain.Emulator(toolchain.Guests[0].Name)
+	qemu, err := toolchain.Emulator(toolchain.Architectures[0].Name)
 	if err == nil && qemu.Untried() {
 		return Check{Note, "QEMU", qemu.String() + ", is newer than this sanshift knows: test a bundle with `sanshift doctor BUNDLE`"}
 	}
@@ -80,7 +80,7 @@ func emulator() Check {
 
 // foreignGuests says whether programs for other processors can be made bundles of.
 func foreignGuests() (checks []Check) {
-	for _, guest := range toolchain.Guests[1:] {
+	for _, guest := range toolchain.Architectures[1:] {
 		qemu, err := toolchain.Emulator(guest.Name)
 		if llvm, missing := toolchain.Find(); err == nil && missing == nil {
 			err = llvm.CheckCross(context.Background(), guest)
@@ -125,16 +125,16 @@ func corePattern() Check {
 
 // census says how much of the program is checked. The planted overflow cannot, since it lies in a module of ours.
 func census(m *bundle.Manifest) []Check {
-	if m.Census == nil {
+	if m.Instrumentation == nil {
 		return nil
 	}
-	level, gaps := OK, m.Census.Gaps()
+	level, gaps := OK, m.Instrumentation.Gaps()
 	if m.ChecksNothing() {
 		level = Problem
 	} else if len(gaps) > 0 {
 		level = Note
 	}
-	checks := []Check{{level, "checks", m.Census.Summary()}}
+	checks := []Check{{level, "checks", m.Instrumentation.Summary()}}
 	for _, gap := range gaps {
 		checks = append(checks, Check{Note, "unchecked", gap})
 	}
@@ -164,7 +164,7 @@ func Bundle(ctx context.Context, job engine.Job, sample *corpus.File) []Check {
 		if err != nil || ctx.Err() != nil {
 			continue // the variant is no store
 		}
-		program := runner.Program{Bundle: b, Settings: settings, Argv: []string{path}, Env: job.Environment(), Folder: job.Folder, Warn: func(string) {}}
+		program := runner.Spec{Bundle: b, Settings: settings, Argv: []string{path}, Env: job.Environment(), Folder: job.Folder, Warn: func(string) {}}
 		checks = append(checks, verdict(store, Problem, byhand.SelfTest(program), "catches a planted overflow"))
 	}
 	if !slices.ContainsFunc(checks[firstStore:], func(c Check) bool { return c.Level == Problem }) {

@@ -79,7 +79,7 @@ func tryRewinding(ctx context.Context, job engine.Job, input []byte) (c Check, e
 		}
 	}
 	r := e.Rewinding()
-	if r.Fallen() {
+	if r.IsPoor() {
 		return Check{Note, "rewinding", r.String()}, nil
 	}
 	return Check{OK, "rewinding", r.String()}, nil

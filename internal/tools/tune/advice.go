@@ -9,7 +9,7 @@ import (
 const largeShare = 0.15
 
 // advise says what a user can do about a cause.
-func (p *Profile) advise(c Cause) string {
+func (p *Profile) advise(c TimeShare) string {
 	where := "the program"
 	if len(c.Functions) > 0 {
 		where = c.Functions[0].Name

@@ -23,8 +23,8 @@ const (
 
 var allCauses = []string{causeStartUp, causeProgram, causeChecks, causeAllocator, causeReset, causeCalls, causeSecond, causeHandOver}
 
-// Cause is a part of an execution's time.
-type Cause struct {
+// TimeShare is a part of an execution's time.
+type TimeShare struct {
 	Name  string  `json:"name"`
 	Ns    float64 `json:"ns"`
 	Share float64 `json:"share"`
@@ -120,7 +120,7 @@ func (c circumstances) weigh(moments []moment) (shares []float64) {
 
 // apportion divides an execution's time by the moments, the largest part first. Inline checks look like
 // the program, so the checks get at least what an unchecked run saves.
-func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes []Cause) {
+func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes []TimeShare) {
 	shares, functions := map[string]float64{}, map[string]map[string]float64{}
 	for i, share := range c.weigh(moments) {
 		m := moments[i]
@@ -139,9 +139,9 @@ func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes 
 		shares[causeChecks], shares[causeProgram] = shares[causeChecks]+inline, shares[causeProgram]-inline
 	}
 	for _, name := range allCauses {
-		causes = append(causes, Cause{Name: name, Ns: shares[name] * c.execNs(), Share: shares[name], Functions: hottest(functions[name])})
+		causes = append(causes, TimeShare{Name: name, Ns: shares[name] * c.execNs(), Share: shares[name], Functions: hottest(functions[name])})
 	}
-	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Share, a.Share) })
+	slices.SortStableFunc(causes, func(a, b TimeShare) int { return cmp.Compare(b.Share, a.Share) })
 	return causes
 }
 

@@ -32,8 +32,8 @@ type Profile struct {
 	// SkippedStartUpNs is paid once, and so is no cause.
 	SkippedStartUpNs float64 `json:"skipped_start_up_ns"`
 	// Causes add up to ExecNs. The largest comes first.
-	Causes   []Cause `json:"causes"`
-	Variants []Cost  `json:"variants"`
+	Causes   []TimeShare `json:"causes"`
+	Variants []Cost      `json:"variants"`
 
 	program       string
 	circumstances circumstances
@@ -167,7 +167,7 @@ func (p *Profile) time(ctx context.Context, r, baseline *replayer) error {
 
 func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
 	p.program, p.Rewound, p.RSSBytes, p.Crashes = r.Bundle.Program, p.circumstances.rewound, r.peakRSS, r.crashes
-	if rewinding := r.Rewinding(); rewinding.Fallen() {
+	if rewinding := r.Rewinding(); rewinding.IsPoor() {
 		p.NotRewound = rewinding.Cause
 	}
 	startUp, skipped := r.StartUp()

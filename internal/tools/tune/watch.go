@@ -42,8 +42,8 @@ const (
 
 const (
 	watchFor = 1500 * time.Millisecond
-	// glimpseEvery is a mean. The pauses vary, so as not to fall in step with the inputs.
-	glimpseEvery = time.Millisecond
+	// sampleEvery is a mean. The pauses vary, so as not to fall in step with the inputs.
+	sampleEvery = time.Millisecond
 )
 
 // watch takes glimpses of a replay. It gives an error of its own if the system allows none.
@@ -56,7 +56,7 @@ func (r *replayer) watch(ctx context.Context) (moments []moment, refusal, err er
 			select {
 			case <-stop:
 				return
-			case <-time.After(rand.N(2 * glimpseEvery)):
+			case <-time.After(rand.N(2 * sampleEvery)):
 			}
 			g, err := r.Glimpse()
 			if err != nil {

@@ -13,23 +13,23 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 )
 
-// batonVariable holds the baton's offset in the coverage segment.
-const batonVariable = "AFL_CHILD_SYNC_SHM"
+// futexVariable holds the baton's offset in the coverage segment.
+const futexVariable = "AFL_CHILD_SYNC_SHM"
 
-// baton is the futex by which AFL++ 5 learns that a run has ended. While it is
+// aflFutex is the futex by which AFL++ 5 learns that a run has ended. While it is
 // in play, the fuzzer also asks by it, and the pipes lie idle.
 //
 // BatonDone answers that the run was ordinary, and puts or keeps it in play. BatonEnded takes
 // it out of play: the fuzzer waits for a status on the pipe, with its clock stopped. The
 // fuzzer stores that value itself when its clock runs out.
-type baton struct {
+type aflFutex struct {
 	offset uint32
 	word   *uint32
-	inPlay atomic.Bool
+	active atomic.Bool
 }
 
-// batonOffset is where the baton lies, or 0 if it is of no use. Counters are mapped by whole pages, which must leave it out.
-func batonOffset(offered string, mapSize, segmentSize int) uint32 {
+// futexOffset is where the baton lies, or 0 if it is of no use. Counters are mapped by whole pages, which must leave it out.
+func futexOffset(offered string, mapSize, segmentSize int) uint32 {
 	const page = 4096
 	offset, err := strconv.ParseUint(offered, 10, 32)
 	if err != nil || offset%4 != 0 || int(offset) < (mapSize+page-1)&^(page-1) || int(offset)+4 > segmentSize {
@@ -38,9 +38,9 @@ func batonOffset(offered string, mapSize, segmentSize int) uint32 {
 	return uint32(offset)
 }
 
-// offeredBaton gives nil if there is none. The pipes then do as well.
-func offeredBaton(segment, mapSize, segmentSize int) *baton {
-	offset := batonOffset(os.Getenv(batonVariable), mapSize, segmentSize)
+// offeredFutex gives nil if there is none. The pipes then do as well.
+func offeredFutex(segment, mapSize, segmentSize int) *aflFutex {
+	offset := futexOffset(os.Getenv(futexVariable), mapSize, segmentSize)
 	// An ordinary answer has no exit status.
 	if offset == 0 || os.Getenv("AFL_CRASH_EXITCODE") != "" {
 		return nil
@@ -49,18 +49,18 @@ func offeredBaton(segment, mapSize, segmentSize int) *baton {
 	if err != nil {
 		return nil
 	}
-	return &baton{offset: offset, word: (*uint32)(unsafe.Pointer(&memory[offset]))}
+	return &aflFutex{offset: offset, word: (*uint32)(unsafe.Pointer(&memory[offset]))}
 }
 
-func (b *baton) playing() bool { return b != nil && b.inPlay.Load() }
+func (b *aflFutex) isActive() bool { return b != nil && b.active.Load() }
 
-func (b *baton) state() abi.AFLFutexState { return abi.AFLFutexState(atomic.LoadUint32(b.word)) }
+func (b *aflFutex) state() abi.AFLFutexState { return abi.AFLFutexState(atomic.LoadUint32(b.word)) }
 
 // ended is true also of a value that has no meaning, so that nobody waits on one.
-func (b *baton) ended() bool { return b.state() >= abi.AFLFutexEnded }
+func (b *aflFutex) ended() bool { return b.state() >= abi.AFLFutexEnded }
 
 // set leaves the baton alone if it has ended, and reports whether it had not.
-func (b *baton) set(to abi.AFLFutexState) bool {
+func (b *aflFutex) set(to abi.AFLFutexState) bool {
 	for {
 		from := b.state()
 		if from == abi.AFLFutexEnded {
@@ -74,12 +74,12 @@ func (b *baton) set(to abi.AFLFutexState) bool {
 
 const futexWait, futexWake = 0, 1
 
-func (b *baton) wake() {
+func (b *aflFutex) wake() {
 	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWake, math.MaxInt32) // our own word cannot be refused
 }
 
 // asksWithin may return early, and then says no.
-func (b *baton) asksWithin(timeout time.Duration) bool {
+func (b *aflFutex) asksWithin(timeout time.Duration) bool {
 	if timeout > 0 && b.state() == abi.AFLFutexDone {
 		limit := unix.NsecToTimespec(int64(timeout))
 		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(abi.AFLFutexDone), uintptr(unsafe.Pointer(&limit)), 0, 0)
@@ -87,9 +87,9 @@ func (b *baton) asksWithin(timeout time.Duration) bool {
 	return b.state() != abi.AFLFutexDone
 }
 
-// drop frees whoever waits for the baton, since no closed pipe would. Any goroutine may call it.
-func (b *baton) drop() {
-	if b.playing() {
+// release frees whoever waits for the baton, since no closed pipe would. Any goroutine may call it.
+func (b *aflFutex) release() {
+	if b.isActive() {
 		b.set(abi.AFLFutexEnded)
 		b.wake()
 	}

@@ -12,10 +12,10 @@ import (
 // sanitizersEntry is what afl-fuzz takes for the sign of a sanitizer, wherever it stands in a target.
 var sanitizersEntry = regexp.MustCompile(`(__[alm]san)_(init)`)
 
-// addFace appends a variant's symbols and debug information to the parent, and has the file's table of sections
+// addDebugSections appends a variant's symbols and debug information to the parent, and has the file's table of sections
 // describe those in the place of the parent's own. The kernel reads only the segments. A frame of that variant
 // can then be symbolized with the bundle as its module, by any tool and at any time. It returns the file's new size.
-func addFace(file *os.File, size int64, variant string) (int64, error) {
+func addDebugSections(file *os.File, size int64, variant string) (int64, error) {
 	image, err := os.ReadFile(variant)
 	if err != nil {
 		return 0, err

@@ -16,12 +16,12 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// Alone says how to run a variant as the program itself, with no template.
-type Alone struct {
+// Standalone says how to run a variant as the program itself, with no template.
+type Standalone struct {
 	// Files are its descriptors, by number. The standard ones that are missing go nowhere.
 	Files map[int]uintptr
-	// Seen has its findings logged as they happen. Otherwise it gets a deadline.
-	Seen bool
+	// Live has its findings logged as they happen. Otherwise it gets a deadline.
+	Live bool
 	// CoverageID is a System V segment for its edges, or NoSegment.
 	CoverageID int
 	// Debugger, if set, is the start of the command line.
@@ -51,18 +51,18 @@ func InheritedFiles() map[int]uintptr {
 	return files
 }
 
-// RunAlone takes a step in a process of its own, to which it passes signals on.
-func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
+// RunStandalone takes a step in a process of its own, to which it passes signals on.
+func (h *Host) RunStandalone(step judge.Step, a Standalone) (r judge.Run) {
 	r.Step = step
 	h.clearCause()
 	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
 	h.resetMailbox(&h.block.Mailboxes[0], step.Setup, true)
-	h.beginOpinion(step.Opinion)
+	h.beginFillRun(step.Fill)
 	if r.Err = h.shareInput(&a); r.Err != nil {
 		return r
 	}
 	for fd := range 3 {
-		if _, given := a.Files[fd]; !given && !a.Seen {
+		if _, given := a.Files[fd]; !given && !a.Live {
 			a.Files[fd] = h.null.Fd()
 		}
 	}
@@ -74,7 +74,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	}
 	defer signal.Stop(signals)
 	started := time.Now()
-	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Seen})
+	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Live})
 	if r.Err = err; err != nil {
 		return r
 	}
@@ -86,7 +86,7 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 }
 
 // supervise passes signals on, logs findings and watches memory until the child ends.
-func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Signal) {
+func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os.Signal) {
 	// It stays unreaped until the end, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
 	var attachErr error
@@ -115,7 +115,7 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Sign
 		case <-ticker.C:
 			h.takeRecorded(r, a)
 			r.TooBig = r.TooBig || (h.RSSLimit() > 0 && profiler.RSS(pid) > h.RSSLimit())
-			if r.TimedOut = !a.Seen && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
+			if r.TimedOut = !a.Live && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
@@ -140,7 +140,7 @@ func inForeground() bool {
 }
 
 // takeRecorded takes findings out of the ring.
-func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
+func (h *Host) takeRecorded(r *judge.Run, a *Standalone) {
 	b := h.block
 	for range abi.MaxFindings {
 		complete := &b.Reports.Findings[b.Reports.Taken%abi.MaxFindings].Complete
@@ -157,14 +157,14 @@ func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
 	}
 }
 
-func (h *Host) takeFinding(r *judge.Run, a *Alone) {
+func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 	latest := *r
 	h.readRecorded(&latest, h.block.Reports.Taken)
 	// With new rules, the child looks for leaks again.
 	if added, _ := h.Suppress(&latest); added {
 		return
 	}
-	if a.Seen {
+	if a.Live {
 		h.Log(h.FindingOf(&latest))
 	}
 	if a.Leaked != nil && h.SpareListed(&latest) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// Guest is a processor whose programs run without source. What the C knows of it stands in child/arch.
-type Guest struct {
+// Architecture is a processor whose programs run without source. What the C knows of it stands in child/arch.
+type Architecture struct {
 	// Name is QEMU's, and Triple is Debian's.
 	Name, Triple string
 	Machine      elf.Machine
@@ -21,8 +21,8 @@ type Guest struct {
 	flags []string
 }
 
-// Guests begins with the host's own processor.
-var Guests = []*Guest{
+// Architectures begins with the host's own processor.
+var Architectures = []*Architecture{
 	// With these two features glibc copies by an instruction that QEMU runs byte by byte.
 	{"x86_64", "x86_64-linux-gnu", elf.EM_X86_64, elf.ELFCLASS64, "/lib64/ld-linux-x86-64.so.2", "max,-erms,-fsrm", nil},
 	// A plugin does not see all accesses of the scalable vectors, and the standard cipher for signing pointers is slow.
@@ -30,22 +30,22 @@ var Guests = []*Guest{
 	{"arm", "arm-linux-gnueabihf", elf.EM_ARM, elf.ELFCLASS32, "/lib/ld-linux-armhf.so.3", "max", []string{"-marm", "-meabi", "5", "-mcpu=cortex-a15", "-funwind-tables", "-D_FILE_OFFSET_BITS=64", "-U_TIME_BITS"}},
 }
 
-// GuestNamed gives nil for a name that this release does not know.
-func GuestNamed(name string) *Guest {
-	if i := slices.IndexFunc(Guests, func(g *Guest) bool { return g.Name == name }); i >= 0 {
-		return Guests[i]
+// ArchitectureNamed gives nil for a name that this release does not know.
+func ArchitectureNamed(name string) *Architecture {
+	if i := slices.IndexFunc(Architectures, func(g *Architecture) bool { return g.Name == name }); i >= 0 {
+		return Architectures[i]
 	}
 	return nil
 }
 
 // IsForeign is false of the host's own processor.
-func (g *Guest) IsForeign() bool { return g != Guests[0] }
+func (g *Architecture) IsForeign() bool { return g != Architectures[0] }
 
-// IsNarrow is true of a guest with addresses of 32 bits.
-func (g *Guest) IsNarrow() bool { return g.Class == elf.ELFCLASS32 }
+// Is32Bit is true of a guest with addresses of 32 bits.
+func (g *Architecture) Is32Bit() bool { return g.Class == elf.ELFCLASS32 }
 
 // Target has clang work for the guest.
-func (g *Guest) Target() []string {
+func (g *Architecture) Target() []string {
 	if !g.IsForeign() {
 		return nil
 	}
@@ -53,10 +53,10 @@ func (g *Guest) Target() []string {
 }
 
 // Flags have it compile the runtime for the guest.
-func (g *Guest) Flags() []string { return append(g.Target(), g.flags...) }
+func (g *Architecture) Flags() []string { return append(g.Target(), g.flags...) }
 
 // CheckCross fails unless clang finds what it needs to link for the guest.
-func (t *Toolchain) CheckCross(ctx context.Context, g *Guest) error {
+func (t *Toolchain) CheckCross(ctx context.Context, g *Architecture) error {
 	for _, name := range []string{"crtbeginS.o", "Scrt1.o"} {
 		path, err := RunIn(ctx, "", t.Tool("clang"), "--target="+g.Triple, "-print-file-name="+name)
 		if err != nil {
@@ -70,7 +70,7 @@ func (t *Toolchain) CheckCross(ctx context.Context, g *Guest) error {
 }
 
 // Runs reports whether the path is that of an ELF file for the guest.
-func (g *Guest) Runs(path string) bool {
+func (g *Architecture) Runs(path string) bool {
 	file, err := elf.Open(path)
 	if err != nil {
 		return false

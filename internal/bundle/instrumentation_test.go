@@ -7,7 +7,7 @@ import (
 )
 
 func TestACensusNamesTheLargestGapsFirst(t *testing.T) {
-	c := NewCensus([]Part{{"whole.c", 995, 0, OptedOut}, {"one.o", 0, 1, ForeignObject}, {"some.c", 2, 2, OptedOut}})
+	c := NewInstrumentation([]Part{{"whole.c", 995, 0, OptedOut}, {"one.o", 0, 1, ForeignObject}, {"some.c", 2, 2, OptedOut}})
 	if got := c.Summary(); got != "997 of 1000 functions are checked (99%)" {
 		t.Error(got)
 	}
@@ -17,15 +17,15 @@ func TestACensusNamesTheLargestGapsFirst(t *testing.T) {
 }
 
 func TestALongCensusCountsWhatItDoesNotName(t *testing.T) {
-	c := NewCensus(slices.Repeat([]Part{{"a.o", 0, 2, ForeignObject}}, maxNamed+7))
+	c := NewInstrumentation(slices.Repeat([]Part{{"a.o", 0, 2, ForeignObject}}, maxNamed+7))
 	if gaps := c.Gaps(); c.Unchecked != 2*(maxNamed+7) || len(gaps) != maxNamed+1 || gaps[maxNamed] != "7 smaller parts" {
 		t.Errorf("got %d, and %q", c.Unchecked, gaps)
 	}
 }
 
 func TestOnlyACensusWithoutChecksMeansNothingIsChecked(t *testing.T) {
-	for census, want := range map[*Census]bool{nil: false, {Checked: 1, Unchecked: 9}: false, {Unchecked: 9}: true, {}: true} {
-		if got := (&Manifest{Census: census}).ChecksNothing(); got != want {
+	for census, want := range map[*Instrumentation]bool{nil: false, {Checked: 1, Unchecked: 9}: false, {Unchecked: 9}: true, {}: true} {
+		if got := (&Manifest{Instrumentation: census}).ChecksNothing(); got != want {
 			t.Errorf("%+v: got %v", census, got)
 		}
 	}

@@ -6,26 +6,26 @@ import (
 	"time"
 )
 
-// line is the way by which requests come: the pipes, or the baton while that is in play.
-type line struct {
+// requests is the way by which requests come: the pipes, or the baton while that is in play.
+type requests struct {
 	pipes
-	baton *baton // nil unless the fuzzer has been told that we use it
+	futex *aflFutex // nil unless the fuzzer has been told that we use it
 	// early is a request that came in the place of an answer to the hello.
 	early *uint32
 }
 
-func (l *line) AsksWithin(timeout time.Duration) bool {
-	if l.baton.playing() {
-		return l.baton.asksWithin(timeout) || l.hungUp()
+func (l *requests) AsksWithin(timeout time.Duration) bool {
+	if l.futex.isActive() {
+		return l.futex.asksWithin(timeout) || l.hungUp()
 	}
 	return l.early != nil || l.pipes.AsksWithin(timeout)
 }
 
 // hungUp may be asked while the baton is in play or a status is owed. The pipe can then only become readable by closing.
-func (l *line) hungUp() bool { return l.pipes.AsksWithin(0) }
+func (l *requests) hungUp() bool { return l.pipes.AsksWithin(0) }
 
 // take waits for the next request, which says whether the last timed out.
-func (l *line) take(ctx context.Context) (word uint32, err error) {
+func (l *requests) take(ctx context.Context) (word uint32, err error) {
 	for !l.AsksWithin(50*time.Millisecond) && ctx.Err() == nil {
 	}
 	switch {
@@ -34,7 +34,7 @@ func (l *line) take(ctx context.Context) (word uint32, err error) {
 	case l.early != nil:
 		word, l.early = *l.early, nil
 		return word, nil
-	case !l.baton.playing():
+	case !l.futex.isActive():
 		return readWord()
 	case l.hungUp():
 		return 0, io.EOF

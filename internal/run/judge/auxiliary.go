@@ -29,9 +29,9 @@ const (
 	trialRuns = 3
 )
 
-// runAsides makes the runs that serve the campaign and not the input. They can crash like any other.
-func (h *hearing) runAsides(first *Run) {
-	from := h.heard
+// runAuxiliary makes the runs that serve the campaign and not the input. They can crash like any other.
+func (h *evaluation) runAuxiliary(first *Run) {
+	from := h.used
 	if h.Prove {
 		h.Proof = h.prove(first)
 	}
@@ -42,7 +42,7 @@ func (h *hearing) runAsides(first *Run) {
 		h.Incumbent, h.Verdict.Challenger = h.time(h.Store), h.time(*h.Case.Challenger)
 	}
 	// Behind a gate or beyond the store, the input would not crash when the fuzzer repeats it, so there it is only kept.
-	for i, end := from, h.heard; i < end && !h.Unchecked; i++ {
+	for i, end := from, h.used; i < end && !h.Unchecked; i++ {
 		if r := &h.runs[i]; r.ending() == crashed && r.ofThisInput() && !h.beyondStore(r) {
 			if again := h.run(Step{Purpose: Confirm, Setup: h.confirmer(r.Setup)}); again.ending() == crashed {
 				h.conclude(again)
@@ -53,15 +53,15 @@ func (h *hearing) runAsides(first *Run) {
 }
 
 // beyondStore is true of a run that sees more than the chosen store can.
-func (h *hearing) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
+func (h *evaluation) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
 
 func alike(a, b *Run) bool {
 	return a.ending() == b.ending() && a.Status == b.Status && (a.Map == b.Map || a.Threaded || b.Threaded) && a.ofThisInput() && b.ofThisInput()
 }
 
-func (h *hearing) prove(rewound *Run) Proof {
+func (h *evaluation) prove(rewound *Run) Proof {
 	// A harness's own loop is meant to keep its state.
-	if rewound.Workers != Reused || rewound.Variant.Stock != nil || rewound.Looped || !rewound.Clean() {
+	if rewound.Reuse != Reused || rewound.Variant.Stock != nil || rewound.Looped || !rewound.Clean() {
 		return Unproved
 	}
 	proof := h.compare(rewound)
@@ -75,7 +75,7 @@ func (h *hearing) prove(rewound *Run) Proof {
 // compare blames rewinding only if forks agree, and it differs from them. What a
 // rewind fails to undo comes from earlier inputs, so each round repeats those: under
 // fork too, since what they do to files is no fault of rewinding.
-func (h *hearing) compare(rewound *Run) Proof {
+func (h *evaluation) compare(rewound *Run) Proof {
 	alone := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh)})
 	if !alone.Clean() {
 		return Unproved
@@ -85,7 +85,7 @@ func (h *hearing) compare(rewound *Run) Proof {
 	}
 	for round := range proofRounds {
 		// A program that hashes addresses takes other paths in another template.
-		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Anew: round > 0})
+		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Restart: round > 0})
 		if !fork.Clean() {
 			return Unproved
 		}
@@ -104,15 +104,15 @@ func (h *hearing) compare(rewound *Run) Proof {
 }
 
 // count runs the input in the one variant that counts, so that the others need not.
-func (h *hearing) count(first *Run) {
-	workers := h.Store.Workers
+func (h *evaluation) count(first *Run) {
+	workers := h.Store.Reuse
 	if first.Looped {
 		workers = Fresh
 	}
 	h.Counters = h.run(Step{Purpose: Count, Setup: SetupOf(variants.Counter, h.Store.HeapGiB, workers)}).Counters
 }
 
-func (h *hearing) time(s Setup) time.Duration {
+func (h *evaluation) time(s Setup) time.Duration {
 	best := time.Hour
 	for range trialRuns {
 		r := h.run(Step{Purpose: Trial, Setup: s})

@@ -11,17 +11,17 @@ import (
 	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
-// sentinel is a process that does nothing but be killed by a fuzzer whose
+// decoy is a process that does nothing but be killed by a fuzzer whose
 // timeout has run out. That tells a timeout from a kill by anybody else, and
 // lets one input run in several workers.
-type sentinel struct {
+type decoy struct {
 	host *runner.Host
 	pid  int // ours and unreaped, or 0
 	// exposed is set once the fuzzer has had the time to kill it.
 	exposed bool
 }
 
-func (s *sentinel) ensure() error {
+func (s *decoy) ensure() error {
 	if s.pid != 0 && !s.killed() {
 		return nil
 	}
@@ -73,9 +73,9 @@ func forkIdle(parent uintptr, signals *uint64) (int, syscall.Errno) {
 	}
 }
 
-func (s *sentinel) killed() bool { return runner.Ended(s.pid) }
+func (s *decoy) killed() bool { return runner.Ended(s.pid) }
 
-func (s *sentinel) stop() {
+func (s *decoy) stop() {
 	if s.pid > 0 {
 		_ = unix.Kill(s.pid, unix.SIGKILL) // it is our unreaped child, so this cannot fail
 		runner.Reap(s.pid)

@@ -9,18 +9,18 @@ import (
 // maxNamed keeps a manifest small, and a list short enough to be read.
 const maxNamed = 50
 
-// Cause is why some functions have no checks.
-type Cause string
+// WhyUnchecked is why some functions have no checks.
+type WhyUnchecked string
 
 // The causes.
 const (
-	OptedOut       Cause = "opted-out"
-	ForeignObject  Cause = "object"
-	ChangedObject  Cause = "changed"
-	ForeignLibrary Cause = "library"
+	OptedOut       WhyUnchecked = "opted-out"
+	ForeignObject  WhyUnchecked = "object"
+	ChangedObject  WhyUnchecked = "changed"
+	ForeignLibrary WhyUnchecked = "library"
 )
 
-var causeTexts = map[Cause]string{
+var causeTexts = map[WhyUnchecked]string{
 	OptedOut:       "left out by -fno-sanitize, an ignorelist or no_sanitize",
 	ForeignObject:  "assembly, or not compiled by sanshift-cc",
 	ChangedObject:  "changed since it was compiled, as by objcopy or ld -r",
@@ -29,14 +29,14 @@ var causeTexts = map[Cause]string{
 
 // Part is a source file, an object or a shared library, with the number of its functions.
 type Part struct {
-	Name      string `json:"name"`
-	Checked   int    `json:"checked,omitempty"`
-	Unchecked int    `json:"unchecked,omitempty"`
-	Cause     Cause  `json:"cause,omitempty"`
+	Name      string       `json:"name"`
+	Checked   int          `json:"checked,omitempty"`
+	Unchecked int          `json:"unchecked,omitempty"`
+	Cause     WhyUnchecked `json:"cause,omitempty"`
 }
 
-// Census tells how much of a program is checked. The system's libraries do not count.
-type Census struct {
+// Instrumentation tells how much of a program is checked. The system's libraries do not count.
+type Instrumentation struct {
 	Checked   int `json:"checked"`
 	Unchecked int `json:"unchecked"`
 	// Parts are those with the most unchecked functions, and MoreParts counts the others that have some.
@@ -44,9 +44,9 @@ type Census struct {
 	MoreParts int    `json:"more_parts,omitempty"`
 }
 
-// NewCensus adds up all the parts of a program.
-func NewCensus(parts []Part) *Census {
-	c := &Census{}
+// NewInstrumentation adds up all the parts of a program.
+func NewInstrumentation(parts []Part) *Instrumentation {
+	c := &Instrumentation{}
 	for _, part := range parts {
 		c.Checked += part.Checked
 		c.Unchecked += part.Unchecked
@@ -63,10 +63,12 @@ func NewCensus(parts []Part) *Census {
 
 // ChecksNothing reports whether no function of the program is known to have checks.
 // A bundle without a census is given the benefit of the doubt.
-func (m *Manifest) ChecksNothing() bool { return m.Census != nil && m.Census.Checked == 0 }
+func (m *Manifest) ChecksNothing() bool {
+	return m.Instrumentation != nil && m.Instrumentation.Checked == 0
+}
 
 // Summary gives the share that is checked, and the cure if that is nothing.
-func (c *Census) Summary() string {
+func (c *Instrumentation) Summary() string {
 	if c.Checked == 0 {
 		return "no function of the program is checked, only its calls of libc: compile it with sanshift-cc, and without -fno-sanitize=address or an ignorelist of everything"
 	}
@@ -76,7 +78,7 @@ func (c *Census) Summary() string {
 }
 
 // Gaps has a line for each part that is not wholly checked.
-func (c *Census) Gaps() (lines []string) {
+func (c *Instrumentation) Gaps() (lines []string) {
 	for _, part := range c.Parts {
 		count := fmt.Sprint(part.Unchecked, " functions")
 		if part.Checked > 0 {

@@ -15,22 +15,22 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-// frontVariable holds the fuzzer's pid, in a parent that runs behind a front.
-const frontVariable = "__SANSHIFT_FUZZER"
+// proxyVariable holds the fuzzer's pid, in a parent that runs behind a front.
+const proxyVariable = "__SANSHIFT_FUZZER"
 
-// NeedsFront reports whether this parent has none, and will have to write a
+// NeedsProxy reports whether this parent has none, and will have to write a
 // trace's last line, or to remove a socket or a temporary folder of libraries.
-func NeedsFront(b *bundle.Bundle, settings config.Settings) bool {
+func NeedsProxy(b *bundle.Bundle, settings config.Settings) bool {
 	hasLastDuties := ((settings.Trace != "" || settings.Listen != "") && !IsCmpLog()) || (len(b.Libraries) > 0 && b.CachedLibraries() == "")
-	return hasLastDuties && os.Getenv(frontVariable) == ""
+	return hasLastDuties && os.Getenv(proxyVariable) == ""
 }
 
-// RunBehindFront runs the real parent as a child. afl-fuzz ends its target, or that
+// RunBehindProxy runs the real parent as a child. afl-fuzz ends its target, or that
 // one's process group, with SIGKILL, which then hits only this front.
-func RunBehindFront() (status unix.WaitStatus, err error) {
+func RunBehindProxy() (status unix.WaitStatus, err error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
-		Env:   append(os.Environ(), fmt.Sprint(frontVariable, "=", os.Getppid())),
+		Env:   append(os.Environ(), fmt.Sprint(proxyVariable, "=", os.Getppid())),
 		Files: []uintptr{0, 1, 2},
 		Sys:   &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM, Setpgid: true},
 	})
@@ -48,7 +48,7 @@ func RunBehindFront() (status unix.WaitStatus, err error) {
 }
 
 func fuzzerPid() int {
-	if pid, err := strconv.Atoi(os.Getenv(frontVariable)); err == nil {
+	if pid, err := strconv.Atoi(os.Getenv(proxyVariable)); err == nil {
 		return pid
 	}
 	return os.Getppid()

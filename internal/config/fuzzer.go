@@ -1,0 +1,36 @@
+package config
+
+import "fmt"
+
+// Fuzzer is a fuzzer.
+type Fuzzer string
+
+// The engines.
+const (
+	AFL       Fuzzer = "afl"
+	LibFuzzer Fuzzer = "libfuzzer"
+)
+
+// FuzzerVariable has the link of a harness write a bundle for that engine.
+const FuzzerVariable = prefix + "ENGINE"
+
+// ParseFuzzer reads the name of one.
+func ParseFuzzer(name string) (engine Fuzzer, err error) {
+	if err := oneOf(&engine, name, AFL, LibFuzzer); err != nil {
+		return "", fmt.Errorf("there is no engine %q: %w", name, err)
+	}
+	return engine, nil
+}
+
+// LinkedFuzzer is the one that the compiler is to link for, from the variable or the file. It is empty if none is set.
+func LinkedFuzzer() (Fuzzer, error) {
+	v, err := gather(nil)
+	if err != nil || v.GetString("engine") == "" {
+		return "", err
+	}
+	engine, err := ParseFuzzer(v.GetString("engine"))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", FuzzerVariable, err)
+	}
+	return engine, nil
+}
