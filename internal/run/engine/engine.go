@@ -75,10 +75,12 @@ type Engine struct {
 	savedMap []byte
 	// timeout is the caller's, and secondRuns the clock of all runs but the first.
 	timeout, secondRuns runner.Deadline
-	notRewound          string // as of the last sample
-	lastNotRewound      string
-	warnedOfForks       bool
-	restarts            int
+	// limits are those of an input that is watched for a stall.
+	limits         runner.Limits
+	notRewound     string // as of the last sample
+	lastNotRewound string
+	warnedOfForks  bool
+	restarts       int
 	// kept counts the inputs that the judge has had saved, by their crashes.
 	kept map[string]int
 }
@@ -228,6 +230,9 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 	if v.Outcome == judge.Crash && !v.Evidence.Duplicate && e.config.Crashed != nil {
 		e.config.Crashed(result)
 	}
+	if e.firstRun().Purpose == judge.Watch { // it says nothing of the usual workload
+		return result, nil
+	}
 	return result, e.account(&v)
 }
 
@@ -235,13 +240,16 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
 	clear(e.runs)
 	if e.runs = e.runs[:0]; first != nil {
-		e.record(c, e.pastSparedLeaks(ctx, *first, clock))
+		e.record(c, *first, clock)
 	}
 	for aside := false; ; {
 		step, v, done := judge.Next(c, e.runs)
 		if done {
 			if v.Outcome == judge.Crash { // it has yet to be symbolized
 				clock.Stop()
+			}
+			if v.NewLeak {
+				e.Save(e.Folders.Leaks, leaked, e.Input())
 			}
 			if aside {
 				copy(e.Coverage, e.savedMap)
@@ -252,23 +260,45 @@ func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock
 			aside = true
 			copy(e.savedMap, e.Coverage)
 		}
-		if step.Purpose != judge.First {
+		if step.Purpose == judge.Watch {
+			e.record(c, e.Watch(ctx, step, e.limits), clock)
+			continue
+		}
+		if step.Purpose != judge.First || step.WithNewRules {
 			clock.Stop()
 			clock = &e.secondRuns
 		}
-		e.record(c, e.pastSparedLeaks(ctx, e.Pool.Run(ctx, step, clock), clock))
+		e.record(c, e.Pool.Run(ctx, step, clock), clock)
 	}
 }
 
-func (e *Engine) record(c *judge.Case, r judge.Run) {
+// record adds to a run the facts that the runner does not gather, and hands it to the judge.
+func (e *Engine) record(c *judge.Case, r judge.Run, clock runner.Clock) {
+	if r.Leak && r.Report != "" && e.MayIgnoreLeaks() {
+		clock.Stop() // matching takes the frames' names, which is slow
+		r.Match = e.MatchLeaks(&r)
+	}
 	if c.Prove {
 		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.TakeThreaded()
 	}
 	e.runs = append(e.runs, r)
 }
 
+// firstRun is the one that the caller asked for, or else the watched one that made it needless.
+func (e *Engine) firstRun() *judge.Run {
+	for i := range e.runs {
+		if e.runs[i].Purpose == judge.First {
+			return &e.runs[i]
+		}
+	}
+	return &e.runs[0]
+}
+
 func (e *Engine) resultOf(v *judge.Verdict) Result {
-	result := Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOf(v.Evidence), Took: e.runs[0].Took}
+	result := Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOf(v.Evidence), Took: e.firstRun().Took}
+	if v.Stall != nil {
+		result.Report = e.FindingOfStall(e.next.Suspicion.Setup.Variant, v, e.limits.Time)
+	}
 	for _, k := range v.Kept {
 		result.Flaky = result.Flaky || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
 	}
@@ -294,7 +324,7 @@ func (e *Engine) account(v *judge.Verdict) error {
 		e.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
 	}
 	e.CollectUsage()
-	e.Sampler.Count(v, e.runs[0].Took)
+	e.Sampler.Count(v, e.firstRun().Took)
 	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof, e.retreat) {
 		const reason = "a rewound run differed from a fresh fork"
 		e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
@@ -339,7 +369,7 @@ func (e *Engine) Rewinding() sampler.Rewinding {
 // rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.
 func (e *Engine) rememberInput() {
 	recent := e.next.Recent
-	if e.next.Recent = nil; e.Sampler.NearProof() && e.runs[0].Clean() && e.Input() != nil {
+	if e.next.Recent = nil; e.Sampler.NearProof() && e.firstRun().Clean() && e.Input() != nil {
 		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.Input()))
 	}
 }

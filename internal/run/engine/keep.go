@@ -23,6 +23,8 @@ var labels = map[judge.Reason]Label{
 	judge.Undecided:   {"unconfirmed", "crashed, and could not be run again"},
 }
 
+var leaked = Label{"leak", "has a leak, which counts only once"}
+
 // maxAlike is how many inputs of one crash a process saves.
 const maxAlike = 100
 
@@ -87,7 +89,7 @@ func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 		return
 	}
 	e.next.Explained[r.Signature()] = true
-	if r.Leak && e.Settings.LeaksOnce && e.SpareListed(r) {
+	if r.Leak && e.Settings.LeaksOnce && e.IgnoreLeaks(r) {
 		e.LearnRules(r.Variant)
 	}
 	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s, and this repeats it: %s", len(inputs), workdir.SequenceReport(folder), command))
@@ -109,4 +111,12 @@ func (e *Engine) ReplayCommand(folder string) string {
 		words = append(words, shell.Word(arg))
 	}
 	return strings.Join(words, " ")
+}
+
+// LeakOptions are the words that give a command this engine's LSAN_OPTIONS, where those matter.
+func (e *Engine) LeakOptions() []string {
+	if options := e.Getenv("LSAN_OPTIONS"); options != "" && e.LSan.On {
+		return []string{"LSAN_OPTIONS=" + shell.Word(options)}
+	}
+	return nil
 }

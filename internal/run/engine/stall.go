@@ -22,56 +22,18 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 	if err := e.begin(ctx, input, limit); err != nil {
 		return Result{}, err
 	}
-	limits, residentMB := runner.Limits{Time: limit}, e.Settings.RSSLimitMB
+	e.limits = runner.Limits{Time: limit}
+	suspicion, residentMB := judge.Suspicion{Setup: e.stallingSetup()}, e.Settings.RSSLimitMB
 	if e.Has(variants.LibFuzzer) {
-		residentMB, limits.Request = libFuzzerLimits(e.config.libFuzzerFlags, residentMB)
+		residentMB, e.limits.Request = libFuzzerLimits(e.config.libFuzzerFlags, residentMB)
+	}
+	if e.limits.Request != 0 {
+		suspicion.LargestRequest = max(machineMemory(), abi.LargestRequestMib<<20)
 	}
 	defer e.LimitMemory(cmp.Or(residentMB, int(machineMemory()>>20)/2))()
-	limits.Resident = e.RSSLimit()
-
-	var v judge.Verdict
-	s := runner.Stalled{Run: judge.Run{Step: judge.Step{Setup: e.stallingSetup()}}}
-	if s.Variant.Stock == nil {
-		s = e.runStalling(ctx, s.Setup, limits)
-		_, v, _ = judge.Next(&judge.Case{Store: s.Setup, Final: true}, []judge.Run{s.Run})
-		// A full heap is not the end, where the reference store has more room.
-		if v.Err == nil && (v.Outcome == judge.Timeout || v.Outcome == judge.OutOfMemory) && s.Cause != abi.CauseHeapFull {
-			return Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOfStall(&s, v.Outcome, limits), Took: s.Took}, nil
-		}
-	}
-	r, err := e.Run(ctx, input, limit)
-	if v.Outcome == judge.Crash && !s.Leak && r.Outcome != judge.Crash {
-		e.keep(judge.Keep{Reason: judge.Unrepeated, Run: v.Evidence})
-		r.Flaky = true
-	}
-	if err != nil || r.Outcome == judge.OK || r.Outcome == judge.Crash {
-		return r, err
-	}
-	if s.Cause == abi.CauseHeapFull {
-		r.Outcome = judge.OutOfMemory
-	} else {
-		s = runner.Stalled{Run: s.Run}
-	}
-	r.Report = e.FindingOfStall(&s, r.Outcome, limits)
-	return r, nil
-}
-
-func (e *Engine) runStalling(ctx context.Context, setup judge.Setup, limits runner.Limits) runner.Stalled {
-	s := e.RunStalling(ctx, setup, limits)
-	// libFuzzer never hears of a request that the kernel would refuse, nor of a malformed one.
-	malformed := abi.BugAlignment <= s.Bug && s.Bug <= abi.BugSizeOverflow
-	if limits.Request != 0 && (malformed || (s.Bug == abi.BugTooBig && s.Request > max(machineMemory(), abi.LargestRequestMib<<20))) {
-		limits.Request = 0
-		s = e.RunStalling(ctx, setup, limits)
-	}
-	// It has passed the limit so briefly that it could not be asked, so it is asked on its way there.
-	if (s.TooBig || s.Cause == abi.CauseOutOfMemory) && len(s.Samples) == 0 {
-		limits.Resident -= limits.Resident / 3
-		if sooner := e.RunStalling(ctx, setup, limits); sooner.TooBig {
-			s.Stall = sooner.Stall
-		}
-	}
-	return s
+	e.next.Suspicion = &suspicion
+	defer func() { e.next.Suspicion = nil }()
+	return e.Decide(ctx, &e.timeout, nil)
 }
 
 // stallingSetup has the largest heap, so that one run is enough.

@@ -13,6 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/metadata"
 )
 
@@ -37,6 +38,8 @@ type Case struct {
 	Final bool
 	// After are inputs to run before it in one harness's loop. With them, the first run is final too.
 	After [][]byte
+	// Suspicion is set if the input is said to hang or to run out of memory.
+	Suspicion *Suspicion
 
 	// These are done only if the input ends well. Recent are the inputs just before it.
 	Prove, Count bool
@@ -77,6 +80,10 @@ type Verdict struct {
 	Evidence *Run
 	// Kept are the crashes that the outcome does not tell of.
 	Kept []Keep
+	// NewLeak is set if the input is the first with a leak that counts only once. It has to be saved, even with Err.
+	NewLeak bool
+	// Stall explains the Timeout or OutOfMemory of a case with a Suspicion. It may hold no stack.
+	Stall *explain.Stall
 
 	// Confirmed is the reused worker's run that a fresh process has borne out, if there is one.
 	Confirmed *Run
@@ -130,7 +137,7 @@ var notRun = Run{Step: Step{Setup: Setup{Variant: variants.Default}}, Cause: abi
 
 func (h *evaluation) over() bool { return h.waiting || h.Err != nil }
 
-func (h *evaluation) run(s Step) *Run {
+func (h *evaluation) runOnce(s Step) *Run {
 	if h.over() {
 		return &notRun
 	}
@@ -144,10 +151,17 @@ func (h *evaluation) run(s Step) *Run {
 }
 
 func (h *evaluation) decide() {
-	if h.After != nil {
+	switch {
+	case h.After != nil:
 		h.decideSequence()
-		return
+	case h.Suspicion != nil:
+		h.decideStall()
+	default:
+		h.decideInput()
 	}
+}
+
+func (h *evaluation) decideInput() {
 	first := h.complete(First, h.First())
 	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
@@ -261,6 +275,10 @@ func (h *evaluation) conclude(r *Run) {
 		h.Outcome = Timeout
 	case outOfMemory, heapFull, overBudget:
 		h.Outcome, h.Status = OutOfMemory, 1<<8
-	case exited, failed:
+	case exited:
+		if r.Leak { // the status is the sanitizer's, for leaks that do not count
+			h.Status = 0
+		}
+	case failed:
 	}
 }

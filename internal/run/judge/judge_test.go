@@ -11,6 +11,8 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/report"
 )
 
 var errOurs = errors.New("our own failure")
@@ -21,39 +23,54 @@ func reportOf(bug string) string {
 
 const killed = unix.WaitStatus(unix.SIGKILL)
 
+var oneStack = [][]report.Frame{{{PC: 1}}}
+
 // seen names what a run can show.
 var seen = map[string]Run{
-	"clean":        {},
-	"other":        {Map: 1},
-	"new":          {Answer: abi.AnswerNew},
-	"audit":        {Answer: abi.AnswerAudit},
-	"bug":          {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
-	"familiar":     {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
-	"bug+timeout":  {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
-	"bug+big":      {Cause: abi.CauseFinding, Status: killed, TooBig: true},
-	"bug+cancel":   {Cause: abi.CauseFinding, Status: killed, Err: errOurs},
-	"warning+bug":  {Cause: abi.CauseFinding, Report: "==1==WARNING: AddressSanitizer failed to allocate 0x4 bytes\n" + reportOf("SEGV") + "in out-of-memory.c"},
-	"undefined":    {Cause: abi.CauseFinding, Report: "a.c:1:1: runtime error: overflow"},
-	"uninit":       {Cause: abi.CauseFinding, Report: reportOf("use-of-uninitialized-value")},
-	"leak":         {Cause: abi.CauseFinding, Leak: true},
-	"spared":       {Spared: true},
-	"signal":       {Status: unix.WaitStatus(unix.SIGSEGV)},
-	"signal+big":   {Status: unix.WaitStatus(unix.SIGSEGV), Cause: abi.CauseOutOfMemory},
-	"refused":      {Cause: abi.CauseFinding, Report: reportOf("allocation-size-too-big")},
-	"timeout":      {Status: killed, TimedOut: true},
-	"lost":         {Status: killed},
-	"big":          {Status: killed, TooBig: true},
-	"full":         {Cause: abi.CauseHeapFull},
-	"heavy":        {Cause: abi.CauseOverBudget},
-	"failure":      {Cause: abi.CauseFailure, Failure: errOurs},
-	"cannot start": {Err: errOurs},
+	"clean":             {},
+	"other":             {Map: 1},
+	"new":               {Answer: abi.AnswerNew},
+	"audit":             {Answer: abi.AnswerAudit},
+	"bug":               {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
+	"familiar":          {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
+	"bug+timeout":       {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
+	"bug+big":           {Cause: abi.CauseFinding, Status: killed, TooBig: true},
+	"bug+cancel":        {Cause: abi.CauseFinding, Status: killed, Err: errOurs},
+	"warning+bug":       {Cause: abi.CauseFinding, Report: "==1==WARNING: AddressSanitizer failed to allocate 0x4 bytes\n" + reportOf("SEGV") + "in out-of-memory.c"},
+	"undefined":         {Cause: abi.CauseFinding, Report: "a.c:1:1: runtime error: overflow"},
+	"uninit":            {Cause: abi.CauseFinding, Report: reportOf("use-of-uninitialized-value")},
+	"leak":              {Cause: abi.CauseFinding, Leak: true},
+	"suppressed":        {Cause: abi.CauseFinding, Status: 23 << 8, Leak: true, Report: "leaks", Match: LeakMatch{NewRule: true, AllIgnorable: true}},
+	"half suppressed":   {Cause: abi.CauseFinding, Leak: true, Report: "leaks", Match: LeakMatch{NewRule: true}},
+	"leak despite rule": {Cause: abi.CauseFinding, Leak: true, Report: "leaks", Match: LeakMatch{AllIgnorable: true}},
+	"new leak":          {Cause: abi.CauseFinding, Leak: true, Report: "leaks", Match: LeakMatch{NewRule: true, AllIgnorable: true, FirstSeen: true}},
+	"malformed":         {Cause: abi.CauseFinding, Stall: &explain.Stall{Bug: abi.BugAlignment}},
+	"vast":              {Cause: abi.CauseOutOfMemory, Stall: &explain.Stall{Bug: abi.BugTooBig, Request: 1 << 50, Samples: oneStack}},
+	"sampled hang":      {Status: killed, TimedOut: true, Stall: &explain.Stall{Samples: oneStack}},
+	"sampled big":       {Status: killed, TooBig: true, Stall: &explain.Stall{Samples: oneStack}},
+	"sampled full":      {Cause: abi.CauseHeapFull, Stall: &explain.Stall{Samples: oneStack}},
+	"signal":            {Status: unix.WaitStatus(unix.SIGSEGV)},
+	"signal+big":        {Status: unix.WaitStatus(unix.SIGSEGV), Cause: abi.CauseOutOfMemory},
+	"refused":           {Cause: abi.CauseFinding, Report: reportOf("allocation-size-too-big")},
+	"timeout":           {Status: killed, TimedOut: true},
+	"lost":              {Status: killed},
+	"big":               {Status: killed, TooBig: true},
+	"full":              {Cause: abi.CauseHeapFull},
+	"heavy":             {Cause: abi.CauseOverBudget},
+	"failure":           {Cause: abi.CauseFailure, Failure: errOurs},
+	"cannot start":      {Err: errOurs},
 }
 
 func store(name string, workers Reuse) Setup { return SetupOf(variants.Named(name), 1, workers) }
 
 func (s Step) String() string {
-	purpose := []string{"first", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
+	purpose := []string{"first", "watch", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
 	purpose += []string{"", " survey", " review", " again"}[s.Fill]
+	for i, isSet := range []bool{s.WithNewRules, s.Limits.AnyRequest, s.Limits.LessMemory} {
+		if isSet {
+			purpose += []string{" with rules", " any request", " less memory"}[i]
+		}
+	}
 	return fmt.Sprintf("%s %s/%d/%s", purpose, s.Variant.Name, s.HeapGiB, []string{"fresh", "reused", "replaying"}[s.Reuse])
 }
 
@@ -66,7 +83,9 @@ func evaluate(c *Case, take func(Step) Run) (Verdict, []Run) {
 			return v, runs
 		}
 		r := take(step)
-		r.Step = step
+		if r.Step = step; step.Purpose == Watch && r.Stall == nil {
+			r.Stall = &explain.Stall{}
+		}
 		runs = append(runs, r)
 	}
 }
@@ -78,15 +97,17 @@ func TestTheRules(t *testing.T) {
 	suspicion := func(review string) []string {
 		return []string{"first minshadow/1/fresh: new", "consult memory/0/fresh: uninit", "consult survey memory/0/fresh: clean", "consult review memory/0/fresh: " + review}
 	}
+	suspected := Case{Store: shadow, Suspicion: &Suspicion{Setup: SetupOf(variants.Default, 16, Fresh), LargestRequest: 1 << 40}}
 	differs := slices.Repeat([]string{"prove minshadow/1/fresh: other", "prove minshadow/1/reused: clean"}, proofRounds)
 	for name, c := range map[string]struct {
 		Case
 		// story has each step that is expected, and what it shows.
-		story   []string
-		outcome Outcome
-		kept    []Reason
-		proof   Proof
-		fails   bool
+		story              []string
+		outcome            Outcome
+		kept               []Reason
+		proof              Proof
+		fails              bool
+		newLeak, hasStacks bool
 	}{
 		"a clean input runs once":    {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: clean"}},
 		"a fork's finding stands":    {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug"}, outcome: Crash},
@@ -117,9 +138,44 @@ func TestTheRules(t *testing.T) {
 		"a heavy input leaves the tree": {
 			Case: Case{Store: store("rbtree", Reused)}, story: []string{"first rbtree/1/reused: heavy", "first minshadow/1/reused: clean"},
 		},
-		"a spared leak is not kept": {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: spared"}},
+		"a suppressed leak is not kept": {
+			Case:  Case{Store: rewound},
+			story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: suppressed", "confirm with rules minshadow/1/fresh: clean"},
+		},
 		"but another crash is": {
-			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: spared"}, kept: []Reason{Unrepeated},
+			Case: Case{Store: rewound}, kept: []Reason{Unrepeated},
+			story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: suppressed", "confirm with rules minshadow/1/fresh: clean"},
+		},
+		"a suppression hides no other leak": {
+			Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: half suppressed", "first with rules minshadow/1/fresh: leak"}, outcome: Crash,
+		},
+		"not even one that does not repeat": {
+			Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: half suppressed", "first with rules minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
+		},
+		"a leak that its rule misses stands": {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: leak despite rule"}, outcome: Crash},
+		"a stock sanitizer takes no rules":   {Case: Case{Store: store("asan", Fresh)}, story: []string{"first asan/0/fresh: suppressed"}},
+		"so its other leaks stand at once":   {Case: Case{Store: store("asan", Fresh)}, story: []string{"first asan/0/fresh: half suppressed"}, outcome: Crash},
+		"a leak that counts once is saved": {
+			Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: new leak", "first with rules minshadow/1/fresh: clean"}, newLeak: true,
+		},
+		"a watched hang has its stacks":            {Case: suspected, story: []string{"watch minshadow/16/fresh: sampled hang"}, outcome: Timeout, hasStacks: true},
+		"an input that does not stall is ordinary": {Case: suspected, story: []string{"watch minshadow/16/fresh: clean", "first minshadow/1/fresh: bug"}, outcome: Crash},
+		"it may still hang unwatched":              {Case: suspected, story: []string{"watch minshadow/16/fresh: cannot start", "first minshadow/1/fresh: timeout"}, outcome: Timeout},
+		"a watched crash is kept":                  {Case: suspected, story: []string{"watch minshadow/16/fresh: bug", "first minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated}},
+		"but not one that our limit has caused": {
+			Case: suspected, story: []string{"watch minshadow/16/fresh: malformed", "watch any request minshadow/16/fresh: clean", "first minshadow/1/fresh: clean"},
+		},
+		"a request that no kernel serves is not the stall": {
+			Case: suspected, story: []string{"watch minshadow/16/fresh: vast", "watch any request minshadow/16/fresh: sampled hang"}, outcome: Timeout, hasStacks: true,
+		},
+		"a brief peak is sampled on its way up": {
+			Case: suspected, story: []string{"watch minshadow/16/fresh: big", "watch less memory minshadow/16/fresh: sampled big"}, outcome: OutOfMemory, hasStacks: true,
+		},
+		"a full heap explains a later hang": {
+			Case: suspected, story: []string{"watch minshadow/16/fresh: sampled full", "first minshadow/1/fresh: timeout"}, outcome: OutOfMemory, hasStacks: true,
+		},
+		"a stock sanitizer is not watched": {
+			Case: Case{Store: store("asan", Fresh), Suspicion: &Suspicion{Setup: store("asan", Fresh)}}, story: []string{"first asan/0/fresh: timeout"}, outcome: Timeout,
 		},
 		"and so is a leak that does not repeat": {
 			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: leak", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
@@ -209,6 +265,9 @@ func TestTheRules(t *testing.T) {
 			}
 			if len(story) > 0 || v.Outcome != c.outcome || !slices.Equal(kept, c.kept) || v.Proof != c.proof || (v.Err != nil) != c.fails {
 				t.Errorf("got %+v, with %q to come", v, story)
+			}
+			if v.NewLeak != c.newLeak || (v.Stall != nil && v.Stall.Samples != nil) != c.hasStacks || (v.Outcome == OK && v.Status != 0) {
+				t.Errorf("got %+v", v)
 			}
 		})
 	}

@@ -47,7 +47,9 @@ func (h *evaluation) sawCrash() bool {
 func (h *evaluation) keepTheRest() {
 	told := h.Outcome == Crash && h.Err == nil
 	for i := range h.runs[:h.used] {
-		switch r := &h.runs[i]; {
+		r := &h.runs[i]
+		h.NewLeak = h.NewLeak || r.Match.FirstSeen
+		switch {
 		case r.ending() != crashed || (r == h.Evidence && h.Err == nil) || h.refuted(i):
 		case r.Purpose == Replay:
 			h.keepSequence(Keep{NeedsEarlier, r})

@@ -21,12 +21,11 @@ func (h *evaluation) consultOracles() {
 	}
 }
 
-// refuted is true of a crash that a later run has shown to be no finding: a suspicion
-// of bytes that were written after all, or a leak that is suppressed or saved already.
+// refuted is true of a crash that is no finding: a leak that a later run supersedes, a request
+// that only our own limit made fatal, or a suspicion of bytes that were written after all.
 func (h *evaluation) refuted(at int) bool {
 	r := &h.runs[at]
-	return slices.ContainsFunc(h.runs[at+1:h.used], func(later Run) bool {
-		return (r.Leak && r.Report == "" && r.Purpose != Replay && later.Spared) ||
-			(later.Variant == r.Variant && r.Fill == FirstFill && later.Fill == Review && later.Clean())
+	return h.leakIsSuperseded(at) || h.isOurRefusal(r) || slices.ContainsFunc(h.runs[at+1:h.used], func(later Run) bool {
+		return later.Variant == r.Variant && r.Fill == FirstFill && later.Fill == Review && later.Clean()
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/metadata"
 )
 
@@ -65,6 +66,8 @@ type Purpose uint8
 const (
 	// First is the run that the caller asked for. It alone is under the caller's clock, and asks the gate.
 	First Purpose = iota
+	// Watch runs an input that is said to stall, and takes its stacks once it has passed a limit.
+	Watch
 	// Check is a store's run of what a gate has passed on.
 	Check
 	// Confirm repeats a crash in a fresh process.
@@ -92,6 +95,10 @@ type Step struct {
 	After [][]byte
 	// Restart has the template started again first, and so its libraries at other addresses.
 	Restart bool
+	// WithNewRules marks the repeat of a step whose leaks have given the runtime new rules.
+	WithNewRules bool
+	// Limits goes with Watch.
+	Limits LimitChanges
 }
 
 // Run is what was seen of a step. It holds facts, and no conclusions.
@@ -109,8 +116,11 @@ type Run struct {
 	// Report has no symbols yet. Pid is the process that it tells of.
 	Report string
 	Pid    int
-	// Leak is set if the finding is one. Spared is set if an earlier try of the step had leaks, and all were suppressed or saved.
-	Leak, Spared bool
+	// Leak is set if the finding is one. Match says how its stacks compare with those that do not count.
+	Leak  bool
+	Match LeakMatch
+	// Stall holds the stacks that a Watch has taken. Other runs have none.
+	Stall *explain.Stall
 	// Failure goes with abi.CauseFailure.
 	Failure error
 
@@ -153,6 +163,8 @@ const (
 func (r *Run) ending() ending {
 	killed := r.Status.Signal() == unix.SIGKILL
 	switch {
+	case r.leaksAreIgnored():
+		return exited
 	case r.Cause == abi.CauseFinding && r.Variant.Stock != nil && refusesMemory(r.Report):
 		return outOfMemory
 	case r.Cause == abi.CauseFinding:

@@ -52,8 +52,10 @@ func (h *Host) StoreForOptions(store profiler.Store) profiler.Store {
 	}
 }
 
-// MaySpare reports whether some leaks may turn out not to count. Telling which takes their stacks.
-func (h *Host) MaySpare() bool { return h.LSan.On && (len(h.suppressions) > 0 || h.Settings.LeaksOnce) }
+// MayIgnoreLeaks reports whether some leaks may turn out not to count. Telling which takes their stacks.
+func (h *Host) MayIgnoreLeaks() bool {
+	return h.LSan.On && (len(h.suppressions) > 0 || h.Settings.LeaksOnce)
+}
 
 func (h *Host) rulesFor(v *traits.Variant) leaks.Rules {
 	return leaks.Rules{Variant: v.Name, Program: h.Bundle.Program}
@@ -74,6 +76,17 @@ func (h *Host) leaksOf(r *judge.Run) []leaks.Leak {
 	})
 }
 
+// MatchLeaks compares a run's leaks with those that do not count, and gives the runtime a rule for each that matches.
+func (h *Host) MatchLeaks(r *judge.Run) (m judge.LeakMatch) {
+	m.NewRule, m.AllIgnorable = h.Suppress(r)
+	// Our runtime first looks again with the suppressions' rules. A leak that takes several inputs is the judge's to shorten first.
+	if h.Settings.LeaksOnce && len(r.After) == 0 && (!m.NewRule || r.Variant.Stock != nil) {
+		m.FirstSeen = h.IgnoreLeaks(r)
+		m.NewRule, m.AllIgnorable = m.FirstSeen, true
+	}
+	return m
+}
+
 // Suppress makes rules of the run's leaks that are suppressed. It says whether any rule is new, and whether all causes have one.
 func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 	if len(h.suppressions) == 0 {
@@ -90,8 +103,8 @@ func (h *Host) Suppress(r *judge.Run) (added, all bool) {
 	return added, all
 }
 
-// SpareListed makes rules of the causes of the run's leaks, and says whether any is new.
-func (h *Host) SpareListed(r *judge.Run) (added bool) {
+// IgnoreLeaks makes rules of the causes of the run's leaks, and says whether any is new.
+func (h *Host) IgnoreLeaks(r *judge.Run) (added bool) {
 	for _, l := range h.leaksOf(r) {
 		if _, suppressed := h.suppressions.Match(l); l.IsCause && !suppressed {
 			added = h.block.LeakRules.Add(h.rulesFor(r.Variant).ForStack(l)) || added

@@ -53,6 +53,9 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	if step.Purpose == judge.Consult {
 		p.beginFillRun(step.Fill)
 	}
+	if step.WithNewRules {
+		p.LearnRules(step.Variant)
+	}
 	if t := p.templates[step.Setup]; t != nil && step.Reuse == judge.Replaying {
 		t.retireChild()
 	} else if step.Restart {

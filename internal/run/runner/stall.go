@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/profiler"
@@ -29,8 +30,8 @@ const (
 // Limits are those of a run that is expected to pass one.
 type Limits struct {
 	Time time.Duration
-	// Resident is in bytes. Request, if not 0, is the size from which one allocation is too big.
-	Resident, Request uint64
+	// Request, if not 0, is the size from which one allocation is too big.
+	Request uint64
 }
 
 // LimitMemory takes the place of the settings' limit, until restore is called.
@@ -41,38 +42,36 @@ func (h *Host) LimitMemory(mib int) (restore func()) {
 	return func() { h.LimitMemory(before) }
 }
 
-// Stalled is such a run, with what its worker has told.
-type Stalled struct {
-	judge.Run
-	explain.Stall
-}
-
-// RunStalling runs the current input in a fresh worker, undisturbed until it passes a limit. Only then is
-// it asked where it is, since a signal cuts a sleep short. The setup's runtime has to be ours.
-func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s Stalled) {
-	options, explains := p.block.Options, p.Explain
+// Watch runs the current input in a fresh child, undisturbed until it passes a limit. Only then is it
+// asked where it is, since a signal cuts a sleep short. The step's runtime has to be ours.
+func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
+	setup, resident, s := step.Setup, p.RSSLimit(), &explain.Stall{Program: p.Bundle.Program}
+	if step.Limits.LessMemory {
+		resident -= resident / 3
+	}
+	options, request, explains := p.block.Options, p.block.Request, p.Explain
 	p.Restart(setup)
 	defer func() {
 		p.Restart(setup)
 		o := &p.block.Options
-		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request.WatchesStalls = options.MaxAllocation, options.MayReturnNull, explains, 0
+		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request = options.MaxAllocation, options.MayReturnNull, explains, request
 	}()
 	p.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
-	s.Setup, s.Program = setup, p.Bundle.Program
+	r.Step, r.Stall = step, s
 	t, err := p.template(ctx, setup)
-	if s.Err = err; err != nil {
-		return s
+	if r.Err = err; err != nil {
+		return r
 	}
-	if l.Request != 0 && l.Request <= options.MaxAllocation {
+	if l.Request != 0 && !step.Limits.AnyRequest && l.Request <= options.MaxAllocation {
 		p.block.Options.MaxAllocation, p.block.Options.MayReturnNull = l.Request-1, 0
 	}
 	started := time.Now()
 	p.open(t, 0, abi.GateOff)
 	if !p.awaitTaking(ctx, t, started) {
-		s.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
-		return s
+		r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
+		return r
 	}
-	w := watched{p, t, ctx, l.Resident}
+	w := watched{p, t, ctx, resident}
 	var tooBig, timedOut bool
 	for !tooBig && !timedOut && w.runs(Tick) {
 		s.Resident = w.resident()
@@ -82,21 +81,21 @@ func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s 
 	w.room = max(w.room, s.Resident) + roomToAnswer
 	if tooBig {
 		// Memory that is not the heap's is taken where the program runs.
-		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, &s.Stall) && !s.LiesInHeap() {
-			w.sample(&s.Stall, thread, shortestWindow/4)
+		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, s) && !s.LiesInHeap() {
+			w.sample(s, thread, shortestWindow/4)
 		}
 	} else if timedOut {
 		var thread int
 		thread, s.Asleep = w.culprit(looksAtHang)
-		w.sample(&s.Stall, thread, min(max(l.Time/4, shortestWindow), longestWindow))
+		w.sample(s, thread, min(max(l.Time/4, shortestWindow), longestWindow))
 	}
-	p.watch(ctx, t, &s.Run, new(Deadline), started)
+	p.watch(ctx, t, &r, new(Deadline), started)
 	if tooBig || timedOut { // how it has ended since may be our doing
-		s.Run = judge.Run{Step: s.Step, Err: s.Err, Took: s.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
+		r = judge.Run{Step: step, Stall: s, Err: r.Err, Took: r.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
 	} else if p.block.Reports.Findings[0].Complete != 0 {
 		s.Add(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
 	}
-	return s
+	return r
 }
 
 // watched is a template whose worker may be asked questions.
@@ -184,12 +183,12 @@ func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
 }
 
 // FindingOfStall gives the report of a run that has passed a limit.
-func (h *Host) FindingOfStall(s *Stalled, outcome judge.Outcome, l Limits) *RawReport {
-	f := &RawReport{Pid: s.Stall.Pid, variant: s.Variant, symbolizer: h.symbolizer(s.Variant)}
-	if outcome == judge.Timeout {
-		f.Text = f.symbolizer.Timeout(&s.Stall, l.Time)
+func (h *Host) FindingOfStall(variant *traits.Variant, v *judge.Verdict, limit time.Duration) *RawReport {
+	f := &RawReport{Pid: v.Stall.Pid, variant: variant, symbolizer: h.symbolizer(variant)}
+	if v.Outcome == judge.Timeout {
+		f.Text = f.symbolizer.Timeout(v.Stall, limit)
 	} else {
-		f.Text = f.symbolizer.OutOfMemory(&s.Stall, h.RSSLimit())
+		f.Text = f.symbolizer.OutOfMemory(v.Stall, h.RSSLimit())
 	}
 	return f
 }

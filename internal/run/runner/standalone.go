@@ -167,7 +167,7 @@ func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 	if a.Live {
 		h.Log(h.FindingOf(&latest))
 	}
-	if a.Leaked != nil && h.SpareListed(&latest) {
+	if a.Leaked != nil && h.IgnoreLeaks(&latest) {
 		a.Leaked(inputIn(a.input))
 		return
 	}

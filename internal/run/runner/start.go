@@ -95,7 +95,7 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	files[abi.FDDoorbell], files[abi.FDReply] = uintptr(doorbell[0]), uintptr(reply[1])
 	p.clearCause()
 	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
-	explains := s.Reuse == judge.Replaying || ((p.Explain || p.MaySpare()) && s.Reuse == judge.Fresh)
+	explains := s.Reuse == judge.Replaying || ((p.Explain || p.MayIgnoreLeaks()) && s.Reuse == judge.Fresh)
 	p.resetMailbox(t.mailbox, s, explains)
 	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Reuse != judge.Fresh)
 	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
