@@ -16,6 +16,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/profiler"
 	"github.com/sanshift/sanshift/report"
@@ -76,7 +77,7 @@ type Result struct {
 	// Signal goes with Crash. For a finding it is SIGABRT.
 	Signal syscall.Signal
 
-	report *runner.RawReport
+	report *reporter.RawReport
 }
 
 // Report explains a crash. It is nil if there is nothing to tell, as after a

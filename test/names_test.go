@@ -34,7 +34,8 @@ func TestFramesCanBeNamedAsTheFirstReleaseDid(t *testing.T) {
 	r, err := e.Run(t.Context(), []byte("u"), e.DefaultTimeout()*10)
 	check(t, err)
 	var got []string
-	for _, f := range r.Report.Formerly() {
+	f := r.Report
+	for _, f.Symbolizer = range f.Symbolizer.Former() {
 		got = append(got, fmt.Sprint(f.TopStack()[0].Function, ":", f.TopStack()[0].Line))
 	}
 	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/target"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
@@ -152,7 +153,7 @@ func (m *Manifest) libraryEntries() []string {
 		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
 			entries = append(entries, InspectedLibraries+"/"+name)
 		}
-		for _, variant := range variants.Names(append(variants.Oracles(), variants.LibFuzzer)) {
+		for _, variant := range variants.Names(traits.Registered()) {
 			if slices.Contains(m.OracleLibraries[variant], name) {
 				entries = append(entries, variant+"/"+name)
 			}

@@ -11,6 +11,15 @@ const (
 	LibFuzzer Fuzzer = "libfuzzer"
 )
 
+// ASanDefaults are the options that a program has on by default under the fuzzer, beyond ours. libFuzzer
+// keeps ASan's own defaults, where AFL++ switches these two checks off.
+func (f Fuzzer) ASanDefaults() string {
+	if f == LibFuzzer {
+		return DetectLeaks + "=1:" + DetectAfterReturn + "=1"
+	}
+	return ""
+}
+
 // FuzzerVariable has the link of a harness write a bundle for that engine.
 const FuzzerVariable = prefix + "ENGINE"
 

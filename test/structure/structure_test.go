@@ -75,6 +75,7 @@ var goLayers = []string{
 	"internal/bundle/variants internal/diagnose/leaks",
 	"profiler internal/bundle",
 	"internal/config internal/run/judge",
+	"internal/run/reporter",
 	"internal/run/runner internal/run/sampler internal/web/monitor internal/workdir",
 	"internal/run/engine",
 	"internal/run/replay",

@@ -15,7 +15,8 @@ func formerIDs(crash engine.Result) map[string]string {
 		return nil
 	}
 	now, ids := identify(crash), map[string]string{}
-	for _, crash.Report = range crash.Report.Formerly() {
+	crash.Report = new(*crash.Report)
+	for _, crash.Report.Symbolizer = range crash.Report.Symbolizer.Former() {
 		if then := identify(crash); len(then) == len(now) {
 			for i := range then {
 				ids[then[i].ID] = now[i].ID

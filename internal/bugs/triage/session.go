@@ -47,7 +47,7 @@ func (t *Triage) Start(ctx context.Context, job engine.Job, hangsAfter time.Dura
 	checks.Target, checks.HangsAfter = command.Target, hangsAfter
 	t.Attach(sessionProgram{s}, Subject{
 		Command: command, Checks: checks, Patience: s.Patience(), InputName: job.FileName(),
-		Build: bugs.Build{ID: s.Engine.Bundle.ID(), Made: madeAt(manifest)}, BundleName: workdir.BundleName(manifest.Program),
+		Build: bugs.Build{ID: s.Engine.Spec.Bundle.ID(), Made: madeAt(manifest)}, BundleName: workdir.BundleName(manifest.Program),
 	})
 	return nil
 }
@@ -63,32 +63,32 @@ func madeAt(m *bundle.Manifest) time.Time {
 
 func checksOf(s *replay.Session) bugs.Checks {
 	e := s.Engine
-	c := bugs.Checks{Origin: bugs.NeedsSource, Extras: variants.Names(e.Oracles()), ChecksNothing: e.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
-	if e.Bundle.Emulated() {
+	c := bugs.Checks{Origin: bugs.NeedsSource, Extras: variants.Names(e.Spec.Oracles()), ChecksNothing: e.Spec.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
+	if e.Spec.Bundle.Emulated() {
 		c.Origin = bugs.NeedsBinary
 	}
-	if e.Bundle.Instrumentation != nil {
-		for _, part := range e.Bundle.Instrumentation.Parts {
+	if e.Spec.Bundle.Instrumentation != nil {
+		for _, part := range e.Spec.Bundle.Instrumentation.Parts {
 			c.Unchecked[part.Name] += part.Unchecked
 		}
 	}
-	if e.LSan.On {
+	if e.Spec.LSan.On {
 		c.Extras = append(c.Extras, bugs.NeedsLeaks)
 	}
-	if e.ASan.On(config.DetectAfterReturn) {
+	if e.Spec.ASan.On(config.DetectAfterReturn) {
 		c.Extras = append(c.Extras, bugs.NeedsAfterReturn)
 	}
 	// Those two are needs, which bear on one type of bug each.
 	usual, _ := config.ParseASan(runner.FuzzingOptions) // they are valid
-	usual[config.DetectLeaks], usual[config.DetectAfterReturn] = e.ASan[config.DetectLeaks], e.ASan[config.DetectAfterReturn]
-	c.Options = e.ASan.ChecksBesides(usual)
-	switch store := variants.Named(e.Settings.Store); {
+	usual[config.DetectLeaks], usual[config.DetectAfterReturn] = e.Spec.ASan[config.DetectLeaks], e.Spec.ASan[config.DetectAfterReturn]
+	c.Options = e.Spec.ASan.ChecksBesides(usual)
+	switch store := variants.Named(e.Spec.Settings.Store); {
 	case store == nil:
 	case !store.Complete:
 		c.Options = append(c.Options, "store="+store.Name)
 	case store.Stock != nil: // it heeds options that we do not know
-		for _, name := range e.ASan.Ignored() {
-			c.Options = append(c.Options, name+"="+e.ASan[name])
+		for _, name := range e.Spec.ASan.Ignored() {
+			c.Options = append(c.Options, name+"="+e.Spec.ASan[name])
 		}
 	}
 	c.OptionsFor = map[string][]string{bugs.Leak: leakOptions(s), bugs.OutOfMemory: memoryLimits(s)}
@@ -97,19 +97,19 @@ func checksOf(s *replay.Session) bugs.Checks {
 
 func leakOptions(s *replay.Session) (options []string) {
 	e := s.Engine
-	usual, _ := config.ParseLSan(e.ASan) // the session has read the same
-	if e.LSan.Roots != usual.Roots || e.LSan.AtExit != usual.AtExit || e.LSan.MaxLeaks != usual.MaxLeaks {
-		options = append(options, fmt.Sprintf("LSAN_OPTIONS=%v,%v,%v", e.LSan.Roots, e.LSan.AtExit, e.LSan.MaxLeaks))
+	usual, _ := config.ParseLSan(e.Spec.ASan) // the session has read the same
+	if e.Spec.LSan.Roots != usual.Roots || e.Spec.LSan.AtExit != usual.AtExit || e.Spec.LSan.MaxLeaks != usual.MaxLeaks {
+		options = append(options, fmt.Sprintf("LSAN_OPTIONS=%v,%v,%v", e.Spec.LSan.Roots, e.Spec.LSan.AtExit, e.Spec.LSan.MaxLeaks))
 	}
-	file, _ := os.ReadFile(e.LSan.Suppressions) // there may be none
-	if patterns := strings.Fields(e.Bundle.Suppressions + " " + string(file)); len(patterns) > 0 {
+	file, _ := os.ReadFile(e.Spec.LSan.Suppressions) // there may be none
+	if patterns := strings.Fields(e.Spec.Bundle.Suppressions + " " + string(file)); len(patterns) > 0 {
 		options = append(options, "suppressions="+saved.Hash([]byte(strings.Join(patterns, " ")))[:8])
 	}
 	return options
 }
 
 func memoryLimits(s *replay.Session) (limits []string) {
-	if mb := s.Engine.Settings.RSSLimitMB; mb != config.DefaultRSSLimitMB {
+	if mb := s.Engine.Spec.Settings.RSSLimitMB; mb != config.DefaultRSSLimitMB {
 		limits = append(limits, fmt.Sprint("rss_limit_mb=", mb))
 	}
 	return append(limits, slices.DeleteFunc(slices.Clone(s.Job.LibFuzzerFlags), func(flag string) bool { return !strings.Contains(flag, "_limit_mb=") })...)
@@ -147,7 +147,7 @@ func (p sessionProgram) Reported(text string) Observation {
 	text = libFuzzersOwn.ReplaceAllStringFunc(text, func(head string) string {
 		return "ERROR: AddressSanitizer: " + strings.ReplaceAll(strings.TrimSpace(libFuzzersOwn.FindStringSubmatch(head)[1]), " ", "-")
 	})
-	seen, _ := observe(engine.Result{Outcome: judge.Crash, Report: p.Engine.FindingIn(text)}, nil)
+	seen, _ := observe(engine.Result{Outcome: judge.Crash, Report: p.Engine.Reporter.OfText(text)}, nil)
 	return seen
 }
 
@@ -169,10 +169,10 @@ func observe(r engine.Result, err error) (Observation, error) {
 // Command has the options that the bug was found with.
 func (p sessionProgram) Command(program, input string, isSequence bool) string {
 	e := p.Engine
-	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+e.Getenv("ASAN_OPTIONS"), ":"))}
+	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+e.Spec.Getenv("ASAN_OPTIONS"), ":"))}
 	words = append(words, e.LeakOptions()...)
-	if e.Settings.Socket != "" {
-		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Settings.Socket))
+	if e.Spec.Settings.Socket != "" {
+		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Spec.Settings.Socket))
 	}
 	args := p.Job.Argv(input)[1:]
 	if isSequence {
@@ -181,7 +181,7 @@ func (p sessionProgram) Command(program, input string, isSequence bool) string {
 	words = append(words, shell.Line(append([]string{program}, args...)...))
 	switch {
 	case isSequence || p.Job.TakesFile():
-	case e.Bundle.Fuzzer == string(config.LibFuzzer): // it would start to fuzz if it were given no file
+	case e.Spec.Bundle.Fuzzer == string(config.LibFuzzer): // it would start to fuzz if it were given no file
 		words = append(words, shell.Word(input))
 	default:
 		words = append(words, "<", shell.Word(input))

@@ -146,7 +146,7 @@ func (p *pass) runOne(ctx context.Context, in input, content []byte) error {
 
 func tookHugeHeap(e *engine.Engine) bool {
 	const huge = 1 << 30
-	return e.Peaks().HeapBytes > huge && e.TakePeaks(e.FirstSetup()).HeapBytes > huge && e.Has(variants.LibFuzzer)
+	return e.Pool.Peaks().HeapBytes > huge && e.Pool.TakePeaks(e.FirstSetup()).HeapBytes > huge && e.Spec.Has(variants.LibFuzzer)
 }
 
 // patience is how many timeouts a second run gets. It records the stacks of allocations, which must not make a hang of an input that has many.

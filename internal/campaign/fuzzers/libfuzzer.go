@@ -46,7 +46,7 @@ func newLibFuzzer(s Setup, manifest *bundle.Manifest) (_ Fuzzer, err error) {
 	}
 	home, _ := filepath.Abs(string(s.Folder.LibFuzzerHome()))
 	f := &libFuzzer{setup: s, home: workdir.Home(home), fuzzing: map[string]time.Time{}}
-	f.checks = strings.TrimSuffix(runner.LibFuzzerOptions+":"+manifest.ASanOptions, ":")
+	f.checks = strings.TrimSuffix(config.LibFuzzer.ASanDefaults()+":"+manifest.ASanOptions, ":")
 	f.flags, f.args, err = libFuzzerFlags(s.Options, s.Job.Args)
 	return f, err
 }

@@ -11,23 +11,45 @@ import (
 	"time"
 )
 
-// Former gives symbolizers that name frames as the first release did: by their symbols alone, and by llvm-symbolizer
-// if this machine has one. Users keep ids that were made of those names. They serve until this one is closed.
+// Users keep bug ids in their files, and an id is a hash of function names. Earlier releases took those names from
+// llvm-symbolizer, or from the symbol table alone, and so gave some bugs other ids. This file names frames in those
+// two ways, so that internal/bugs/triage/former.go can keep the old ids valid.
+
+// formerNames is a Symbolizer's state for that.
+type formerNames struct {
+	toolPath    string
+	symbolizers []*Symbolizer
+	tool        *tool
+}
+
+func (f *formerNames) close() {
+	for _, s := range f.symbolizers {
+		s.Close()
+	}
+	if f.tool != nil {
+		_, _ = f.tool.cmd.Process.Kill(), f.tool.cmd.Wait() // it has nothing to lose
+	}
+	f.toolPath, f.tool = "", nil
+}
+
+// Former gives a symbolizer that goes by the symbol table alone, and one that asks llvm-symbolizer if this
+// machine has that. They serve until this one is closed.
 func (s *Symbolizer) Former() []*Symbolizer {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.former != nil {
-		return s.former
+	f := &s.former
+	if f.symbolizers != nil {
+		return f.symbolizers
 	}
 	bare := NewSymbolizer(s.program, s.variant, "")
 	bare.lookUp = func(at site) []source { return []source{{Function: bare.module(at.module).Symbol(at.offset)}} }
-	s.former = []*Symbolizer{bare}
-	if t := startTool(s.toolPath); t != nil {
+	f.symbolizers = []*Symbolizer{bare}
+	if t := startTool(f.toolPath); t != nil {
 		llvm := NewSymbolizer(s.program, s.variant, "")
-		llvm.tool, llvm.lookUp = t, func(at site) []source { return t.ask(llvm.path(at.module), at.offset) }
-		s.former = append(s.former, llvm)
+		llvm.lookUp = func(at site) []source { return t.ask(llvm.path(at.module), at.offset) }
+		f.symbolizers, f.tool = append(f.symbolizers, llvm), t
 	}
-	return s.former
+	return f.symbolizers
 }
 
 // tool is a running llvm-symbolizer.
@@ -67,10 +89,4 @@ func (t *tool) ask(path string, offset uint64) (sources []source) {
 		sources = append(sources, source{Function: s.FunctionName, File: s.FileName, Line: s.Line, Column: s.Column, StartLine: s.StartLine})
 	}
 	return sources
-}
-
-func (t *tool) stop() {
-	if t != nil {
-		_, _ = t.cmd.Process.Kill(), t.cmd.Wait() // it has nothing to lose
-	}
 }

@@ -21,15 +21,12 @@ type Symbolizer struct {
 	known            map[site][]source
 	modules          map[string]*symbols.Module
 	lookUp           func(site) []source
-	// These serve Former.
-	toolPath string
-	former   []*Symbolizer
-	tool     *tool
+	former           formerNames
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, toolPath: tool}
+	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
 	s.lookUp = func(at site) []source { return s.module(at.module).At(at.offset) }
 	return s
 }
@@ -38,12 +35,9 @@ func NewSymbolizer(program, path, tool string) *Symbolizer {
 func (s *Symbolizer) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, former := range s.former {
-		former.Close()
-	}
-	s.tool.stop()
+	s.former.close()
 	clear(s.modules)
-	s.variant, s.toolPath, s.tool = "", "", nil
+	s.variant = ""
 }
 
 type source = symbols.Location

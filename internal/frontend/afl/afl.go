@@ -163,7 +163,7 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 	defer func() { err = errors.Join(err, e.Close()) }()
 	if h.newDialect && c.CoverageID != runner.NoSegment && !b.Emulated() {
 		if offered := offeredFutex(coverage, b.MapSize, room); offered != nil {
-			e.UseAFLFutex(offered.offset)
+			e.Pool.UseAFLFutex(offered.offset)
 			l.futex, h.futex = offered, true
 		}
 	}
@@ -174,15 +174,15 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 }
 
 func newConversation(e *engine.Engine, l *requests, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {
-	c := &conversation{Engine: e, fetch: fetch, timeoutStatus: timeout, outOfMemoryPaths: map[uint64]bool{}}
-	c.clock = clock{requests: l, decoy: decoy{host: e.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
-	if e.Bundle.Emulated() {
+	c := &conversation{engine: e, fetch: fetch, timeoutStatus: timeout, outOfMemoryPaths: map[uint64]bool{}}
+	c.clock = clock{requests: l, decoy: decoy{host: e.Pool.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
+	if e.Spec.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience
 	}
 	if path := os.Getenv(runner.CountVariable); path != "" && !IsCmpLog() && !isSanitizer(theTool()) {
 		if file, err := os.Create(path); err == nil {
 			c.count = file
-			e.OnClose(file.Close)
+			e.Pool.Host.OnClose(file.Close)
 		}
 	}
 	return c

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/web/monitor"
 )
@@ -31,8 +32,8 @@ var (
 
 // conversation answers a fuzzer's requests.
 type conversation struct {
-	*engine.Engine
-	clock clock
+	engine *engine.Engine
+	clock  clock
 	// fetch, if set, returns each input, which the fuzzer has put in a file.
 	fetch func() ([]byte, error)
 	// timeoutStatus is what the fuzzer is told of a run that it has cut short.
@@ -81,7 +82,7 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	}
 	c.tellProgress(runner.Usage{})
 	if b := c.clock.futex; c.leaseIsDue() && (b == nil || (b.isActive() && !b.ended())) {
-		return c.lend(ctx, c.Sampler.UntilDue())
+		return c.lend(ctx, c.engine.Sampler.UntilDue())
 	}
 	timedOut, err := c.takeRequest(ctx)
 	if err != nil {
@@ -91,13 +92,13 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	switch c.unsettled = nil; {
 	case last == nil:
 	case last.Outcome == judge.Timeout && !timedOut:
-		c.SaveUnrepeated(cutShort, last.input)
+		c.engine.SaveUnrepeated(cutShort, last.input)
 	case last.Outcome == judge.Crash && timedOut: // the fuzzer took a crash for a timeout
 		if !last.saved {
-			c.SaveUnrepeated(tooLate, last.input)
+			c.engine.SaveUnrepeated(tooLate, last.input)
 		}
-		if bytes.Equal(last.input, c.Input()) { // and asks again
-			copy(c.Coverage, last.coverage)
+		if bytes.Equal(last.input, c.engine.Pool.Input()) { // and asks again
+			copy(c.engine.Coverage, last.coverage)
 			return c.clock.answer(last.Status)
 		}
 	}
@@ -105,28 +106,28 @@ func (c *conversation) serveSome(ctx context.Context) error {
 }
 
 func (c *conversation) leaseIsDue() bool {
-	return c.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
+	return c.engine.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
 }
 
 // lend lets a child talk to the fuzzer, and answers the request that it hands back.
 func (c *conversation) lend(ctx context.Context, inputs uint32) error {
-	lease, err := c.Lend(ctx, c.FirstSetup(), inputs, c.clock.decoy.pid)
+	lease, err := c.engine.Pool.Lend(ctx, c.engine.FirstSetup(), inputs, c.clock.decoy.pid)
 	if err != nil {
 		return err
 	}
 	state, err := lease.Wait(ctx, c.clock.patience())
 	for ; state == runner.Held; state, err = lease.Wait(ctx, c.clock.patience()) {
 		done := lease.SoFar()
-		if c.tellProgress(done); c.Sampler.Drifted(done.Answered, done.Busy) {
-			c.Sampler.Resample()
+		if c.tellProgress(done); c.engine.Sampler.Drifted(done.Answered, done.Busy) {
+			c.engine.Sampler.Resample()
 			lease.Recall()
 		}
 		if c.clock.futex.isActive() && c.clock.hungUp() {
 			c.clock.futex.release()
 		}
 	}
-	c.CollectUsage()
-	c.clock.renewDecoy(c.TakeTimeout())
+	c.engine.CollectUsage()
+	c.clock.renewDecoy(c.engine.Pool.TakeTimeout())
 	switch state {
 	case runner.HandedBack:
 		return c.decide(ctx, new(lease.Finish(ctx, &c.clock)))
@@ -154,7 +155,7 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 	if err != nil {
 		return false, fmt.Errorf("cannot read the fuzzer's input: %w: if a custom mutator sends it elsewhere, leave out @@ and -f", err)
 	}
-	if err := c.SetInput(input); err != nil {
+	if err := c.engine.Pool.SetInput(input); err != nil {
 		return false, fmt.Errorf("%w: use smaller seeds", err)
 	}
 	return word != 0, nil
@@ -162,14 +163,14 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 
 // decide answers the open request.
 func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
-	result, err := c.Decide(ctx, &c.clock, first)
+	result, err := c.engine.Decide(ctx, &c.clock, first)
 	if err != nil {
 		return err
 	}
 	switch result.Outcome {
 	case judge.Timeout:
 		if c.clock.stopped {
-			c.SaveUnrepeated(hungAgain, c.Input())
+			c.engine.SaveUnrepeated(hungAgain, c.engine.Pool.Input())
 		}
 		for !c.clock.stopped && !c.clock.runOut() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
@@ -183,15 +184,15 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	}
 	// The clock may also run out between our look at it and our answer.
 	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
-	if (late || (crashed && c.clock.announced)) && c.Input() != nil {
-		if c.unsettled = (&unsettled{result, slices.Clone(c.Input()), slices.Clone(c.Coverage), late}); crashed && late {
-			c.SaveUnrepeated(tooLate, c.Input())
+	if (late || (crashed && c.clock.announced)) && c.engine.Pool.Input() != nil {
+		if c.unsettled = (&unsettled{result, slices.Clone(c.engine.Pool.Input()), slices.Clone(c.engine.Coverage), late}); crashed && late {
+			c.engine.SaveUnrepeated(tooLate, c.engine.Pool.Input())
 		}
 	}
 	afterCrash := c.crashed
 	c.crashed = crashed
 	// With the baton in play, all that the next input needs is on the fuzzer's clock.
-	if c.clock.futex != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.IsStarted(c.FirstSetup()) {
+	if c.clock.futex != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.engine.Pool.IsStarted(c.engine.FirstSetup()) {
 		return c.clock.answerByFutex(result.Status)
 	}
 	return c.clock.answer(result.Status)
@@ -199,8 +200,8 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 
 // renameReport puts a report where the fuzzer looks for it: LibAFL opens log_path with the pid that
 // it was told, and removes the file. A report that is still there is kept, and this one stays as it is.
-func (c *conversation) renameReport(f *runner.RawReport) {
-	path := c.ASan["log_path"]
+func (c *conversation) renameReport(f *reporter.RawReport) {
+	path := c.engine.Spec.ASan["log_path"]
 	if f == nil || slices.Contains([]string{"", "stderr", "stdout"}, path) {
 		return
 	}
@@ -215,13 +216,13 @@ func (c *conversation) renameReport(f *runner.RawReport) {
 
 // saveOutOfMemory keeps what the fuzzer takes for an ordinary exit. A CmpLog run is of an input that has had another.
 func (c *conversation) saveOutOfMemory() {
-	edges := slices.Clone(c.Coverage)
+	edges := slices.Clone(c.engine.Coverage)
 	for i, hits := range edges {
 		edges[i] = min(hits, 1)
 	}
 	path := xxh3.Hash(edges)
-	if c.outOfMemory++; !c.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
+	if c.outOfMemory++; !c.engine.Spec.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
 		c.outOfMemoryPaths[path] = true
-		c.Save(c.Folders.OutOfMemory, outOfMemory, c.Input())
+		c.engine.Save(c.engine.Folders.OutOfMemory, outOfMemory, c.engine.Pool.Input())
 	}
 }

@@ -29,11 +29,11 @@ func serveViews(settings config.Settings, m *monitor.Monitor) (*monitor.Server, 
 // tellProgress takes what the present lease has done so far. It only feeds views, so a failure stops nothing.
 func (c *conversation) tellProgress(leased runner.Usage) {
 	if c.monitor != nil {
-		c.monitor.Update(c.StatsWith(leased))
+		c.monitor.Update(c.engine.StatsWith(leased))
 	}
 	if c.count != nil && time.Since(c.counted) > time.Second/4 {
 		c.counted = time.Now()
-		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.Sampler.Executions()+leased.Answered, c.Rewinding()), 0)
+		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.engine.Sampler.Executions()+leased.Answered, c.engine.Rewinding()), 0)
 	}
 }
 

@@ -36,10 +36,10 @@ func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 	if err != nil {
 		return 0, err
 	}
-	c := judge.Case{Store: setupOf(storeOf(h)), Final: true}
+	c := judge.Case{Store: setupOf(storeOf(h.Spec)), Final: true}
 	offset, replayable := stdinOffset(p.Argv)
 	if replayable {
-		c.Oracles = h.Oracles()
+		c.Oracles = h.Spec.Oracles()
 	}
 	v, runs := runSteps(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {
@@ -56,19 +56,19 @@ func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 		if k.Reason != judge.OracleDied {
 			what = "made a report that it did not repeat"
 		}
-		h.Warn(fmt.Sprintf("the %s oracle %s: run the program under that sanitizer to see why", k.Run.Variant.Name, what))
+		h.Spec.Warn(fmt.Sprintf("the %s oracle %s: run the program under that sanitizer to see why", k.Run.Variant.Name, what))
 	}
 
 	status = runs[0].Status
 	if v.Evidence != nil && v.Evidence.Purpose == judge.Consult {
-		h.Log(h.FindingOf(v.Evidence))
-		status = findingStatus(h)
+		h.Reporter.Log(h.Reporter.OfRun(v.Evidence))
+		status = findingStatus(h.Spec)
 	}
 	switch {
 	case v.Outcome == judge.Crash && coverageID != runner.NoSegment:
 		return v.Status, nil
 	case v.Outcome == judge.OutOfMemory && runs[0].TooBig:
-		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.RSSLimit()>>20)
+		fmt.Fprintf(os.Stderr, "sanshift: out of memory: the program passed %d MiB of resident memory: raise SANSHIFT_RSS_LIMIT_MB\n", h.Spec.RSSLimit()>>20)
 		return v.Status, nil
 	default:
 		return status, nil
@@ -85,11 +85,11 @@ func runSteps(c *judge.Case, run func(judge.Step) judge.Run) (v judge.Verdict, r
 	}
 }
 
-func storeOf(h *runner.Host) *traits.Variant {
-	if h.Settings.Store == config.Auto {
+func storeOf(spec *runner.Spec) *traits.Variant {
+	if spec.Settings.Store == config.Auto {
 		return variants.Default
 	}
-	return variants.Named(h.Settings.Store)
+	return variants.Named(spec.Settings.Store)
 }
 
 // setupOf takes the largest heap class, since the input may be a pipe and cannot run again.
@@ -97,11 +97,11 @@ func setupOf(v *traits.Variant) judge.Setup {
 	return judge.Setup{Variant: v, HeapGiB: slices.Max(variants.Default.HeapClasses)}
 }
 
-func findingStatus(h *runner.Host) unix.WaitStatus {
-	if h.ASan.On("abort_on_error") {
+func findingStatus(spec *runner.Spec) unix.WaitStatus {
+	if spec.ASan.On("abort_on_error") {
 		return unix.WaitStatus(unix.SIGABRT)
 	}
-	return unix.WaitStatus(h.ASan.Int("exitcode") & 0xff << 8)
+	return unix.WaitStatus(spec.ASan.Int("exitcode") & 0xff << 8)
 }
 
 func traceLine(v *judge.Verdict, first *judge.Run) profiler.Stats {

@@ -17,10 +17,10 @@ func Debug(p runner.Spec, variant string, setUp func(*runner.Host, *runner.Stand
 		return r, err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
-	chosen := storeOf(h)
+	chosen := storeOf(h.Spec)
 	if variant != "" {
-		if chosen = variants.Named(variant); chosen == nil || !h.Has(chosen) {
-			return r, h.Bundle.Require(variant)
+		if chosen = variants.Named(variant); chosen == nil || !h.Spec.Has(chosen) {
+			return r, h.Spec.Bundle.Require(variant)
 		}
 	}
 	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}

@@ -36,7 +36,7 @@ func Replay(ctx context.Context, job engine.Job, folder string) (status unix.Wai
 	case err != nil:
 		return 0, err
 	case r.Report != nil:
-		return findingStatus(e.Host), nil
+		return findingStatus(e.Spec), nil
 	case r.Outcome == judge.Timeout:
 		return 0, errors.New("an input of the sequence hangs: raise SANSHIFT_TIMEOUT_MS")
 	default:

@@ -24,7 +24,7 @@ func SelfTest(p runner.Spec) (err error) {
 		return err
 	}
 	write := func(index uint32) judge.Verdict {
-		v, _ := runSteps(&judge.Case{Store: setupOf(storeOf(h)), Final: true}, func(step judge.Step) judge.Run {
+		v, _ := runSteps(&judge.Case{Store: setupOf(storeOf(h.Spec)), Final: true}, func(step judge.Step) judge.Run {
 			return h.RunStandalone(step, runner.Standalone{Files: map[int]uintptr{2: stderr.Fd()}, CoverageID: runner.NoSegment, SelfTest: index})
 		})
 		return v
@@ -36,7 +36,7 @@ func SelfTest(p runner.Spec) (err error) {
 		return fmt.Errorf("does not reach main: mend what it complains of: %q", bytes.TrimSpace(said))
 	}
 	v := write(16)
-	if v.Err == nil && h.FindingOf(v.Evidence) == nil {
+	if v.Err == nil && h.Reporter.OfRun(v.Evidence) == nil {
 		return errors.New("misses a planted overflow: build the program with the system's malloc")
 	}
 	return v.Err

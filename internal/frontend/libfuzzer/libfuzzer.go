@@ -41,13 +41,14 @@ func Run(p runner.Spec) (status unix.WaitStatus, err error) {
 	}
 	p.Settings.Store, p.Settings.RSSLimitMB = config.Auto, 0 // libFuzzer has its own limit
 	p.Env = runner.WithVariables(p.Env, againVariable+"="+p.Argv[0])
-	h, err := runner.OpenHost(p, runner.LibFuzzerOptions)
+	h, err := runner.OpenHost(p, config.LibFuzzer.ASanDefaults())
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
+	h.Reporter.ReaderSymbolizes = true
 	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
-	if len(h.Oracles()) > 0 {
+	if len(h.Spec.Oracles()) > 0 {
 		a.Oracles = oraclesOf(h)
 	}
 	if p.Settings.LeaksOnce {
@@ -56,17 +57,17 @@ func Run(p runner.Spec) (status unix.WaitStatus, err error) {
 	defer h.KeepCounting()()
 	r := h.RunStandalone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
 	if r.TooBig {
-		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.RSSLimit()>>20)
+		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.Spec.RSSLimit()>>20)
 	}
 	return r.Status, errors.Join(r.Err, r.Failure)
 }
 
 func saveLeak(h *runner.Host, input []byte) {
-	folder := workdir.ApartIn(h.Settings.Unrepeated, "").Leaks
+	folder := workdir.ApartIn(h.Spec.Settings.Unrepeated, "").Leaks
 	if err := saved.Input(folder, "leak", input); err != nil {
-		h.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
+		h.Spec.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
 	} else {
-		h.WarnOnce("an input has a leak, which counts only once: such inputs are saved in " + folder)
+		h.Spec.WarnOnce("an input has a leak, which counts only once: such inputs are saved in " + folder)
 	}
 }
 
@@ -76,9 +77,9 @@ func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 	return func(input []byte) (found bool, err error) {
 		ctx := context.Background()
 		if session == nil {
-			job := engine.Job{Args: optionsOf(h.Argv[1:]), Env: h.Env, Warn: h.WarnOnce}
+			job := engine.Job{Args: optionsOf(h.Spec.Argv[1:]), Env: h.Spec.Env, Warn: h.Spec.WarnOnce}
 			job.Settings = map[string]string{"store": variants.Default.Name, "max_input_bytes": fmt.Sprint(runner.SharedInputLimit)}
-			if job.Bundle, err = h.Bundle.Path(); err != nil {
+			if job.Bundle, err = h.Spec.Bundle.Path(); err != nil {
 				return false, err
 			}
 			if session, err = replay.Open(ctx, job, replay.Options{Reports: true, EveryOracle: true, Forks: true, IgnoresLeaks: true}); err != nil {
@@ -88,7 +89,7 @@ func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 		}
 		r, err := session.Engine.Run(ctx, input, runner.SecondRunDeadline)
 		if r.Report != nil && r.Outcome == judge.Crash {
-			h.Log(r.Report)
+			h.Reporter.Log(r.Report)
 			return true, err
 		}
 		return false, err

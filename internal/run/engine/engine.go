@@ -16,9 +16,11 @@ import (
 
 	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/run/sampler"
 	"github.com/sanshift/sanshift/internal/workdir"
@@ -32,8 +34,6 @@ type Config struct {
 	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
-	// SkipsDuplicates spares a crash its confirmation if the fuzzer would not save it, unless reports are wanted.
-	SkipsDuplicates bool
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
@@ -55,21 +55,54 @@ type Result struct {
 	Outcome judge.Outcome
 	// Status is the program's wait status. A finding is a death by SIGABRT.
 	Status unix.WaitStatus
-	Report *runner.RawReport
+	Report *reporter.RawReport
 	// Took is the time of the first run.
 	Took time.Duration
 	// Flaky is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
 	Flaky bool
 }
 
+// Runner is what the engine needs of processes. A [runner.Pool] is the real one, and documents each method.
+type Runner interface {
+	SetInput(data []byte) error
+	Input() []byte
+	Run(ctx context.Context, step judge.Step, clock runner.Clock) judge.Run
+	Watch(ctx context.Context, step judge.Step, limits runner.Limits) judge.Run
+
+	// These set the terms of later runs.
+	SetGate(gate abi.Gate, auditShare float64)
+	LimitLookups(limit uint64)
+	LimitMemory(mib int) (restore func())
+	MarkSeen(pattern uint64)
+	LearnCrash(confirmed *judge.Run)
+	LearnRules(*traits.Variant)
+	Restart(judge.Setup)
+	DropLateSnapshots() bool
+
+	// These measure earlier ones.
+	TakeThreaded() bool
+	TakeUsage() runner.Usage
+	Peaks() runner.Peaks
+	TakePeaks(judge.Setup) runner.Peaks
+
+	Close() error
+}
+
 // Engine runs inputs. It is not safe for concurrent use.
 type Engine struct {
-	*runner.Pool
-	Sampler *sampler.Sampler
+	Spec     *runner.Spec
+	Reporter *reporter.Reporter
+	Sampler  *sampler.Sampler
+	// Pool is for callers that deal with the processes themselves, as by lending them AFL's pipes. The engine goes through runner.
+	Pool    *runner.Pool
 	Folders workdir.Apart
+	// Coverage is the map of the last input, and InputLimit the size of the largest that can run.
+	Coverage   []byte
+	InputLimit int
 
+	runner   Runner
 	config   Config
-	trace    *TraceFile
+	trace    TraceFile
 	next     judge.Case
 	runs     []judge.Run
 	savedMap []byte
@@ -98,46 +131,56 @@ func Start(ctx context.Context, p runner.Spec, c Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	explains := c.Explain || (c.Log && h.ASan["log_path"] != "stderr")
+	explains := c.Explain || (c.Log && h.Spec.ASan["log_path"] != "stderr")
 	c.Explain, c.Log, c.SkipsDuplicates = explains || c.Crashed != nil, c.Log && explains, c.SkipsDuplicates && !explains
-	e := &Engine{config: c, kept: map[string]int{}, Folders: workdir.ApartIn(h.Settings.Unrepeated, c.Home), secondRuns: runner.Deadline(runner.SecondRunDeadline)}
-	if err := e.start(ctx, h); err != nil {
+	e, err := startOn(ctx, h, c)
+	if err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return e, nil
 }
 
-func (e *Engine) start(ctx context.Context, h *runner.Host) (err error) {
-	if e.trace, err = OpenTrace(h); err != nil {
-		return err
+func startOn(ctx context.Context, h *runner.Host, c Config) (*Engine, error) {
+	trace, err := OpenTrace(h)
+	if err != nil {
+		return nil, err
 	}
-	if e.Pool, err = runner.NewPool(h, e.config.Wiring); err != nil {
-		return err
+	pool, err := runner.NewPool(h, c.Wiring)
+	if err != nil {
+		return nil, err
 	}
-	e.savedMap = make([]byte, len(e.Coverage))
-	e.next = judge.Case{Oracles: h.Oracles(), HasReference: h.Has(variants.Reference), Explained: map[string]bool{}}
-	e.next.OraclesAfterLeak = e.config.Thorough
-	e.next.LacksCounter = !h.Has(variants.Counter)
-	if e.config.SkipsDuplicates {
-		e.WatchCrashes()
+	e := newEngine(h.Spec, h.Reporter, pool, pool.Coverage, c)
+	e.Pool, e.trace = pool, trace
+	return e, pool.Start(ctx, e.FirstSetup())
+}
+
+// newEngine takes the map that the runner's runs fill.
+func newEngine(spec *runner.Spec, reports *reporter.Reporter, r Runner, coverage []byte, c Config) *Engine {
+	e := &Engine{
+		Spec: spec, Reporter: reports, Folders: workdir.ApartIn(spec.Settings.Unrepeated, c.Home), Coverage: coverage, InputLimit: c.InputLimit,
+		runner: r, config: c, savedMap: make([]byte, len(coverage)), secondRuns: runner.Deadline(runner.SecondRunDeadline), kept: map[string]int{},
+	}
+	e.next = judge.Case{
+		Oracles: spec.Oracles(), OraclesAfterLeak: c.Thorough, HasReference: spec.Has(variants.Reference), LacksCounter: !spec.Has(variants.Counter),
+		Explained: map[string]bool{},
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
 	e.Sampler = sampler.New(sampler.Config{
-		Settings: h.Settings, Policy: e.config.Policy, Has: h.Has, Loops: h.Bundle.Loops, FindsLeaks: h.LSan.On, RunsOnce: h.Inspecting(),
+		Settings: spec.Settings, Policy: c.Policy, Has: spec.Has, Loops: spec.Bundle.Loops, FindsLeaks: spec.LSan.On, RunsOnce: spec.Inspecting(),
 	})
-	e.LimitLookups(e.Sampler.Lookups())
-	return e.Start(ctx, e.FirstSetup())
+	r.LimitLookups(e.Sampler.Lookups())
+	return e
 }
 
 // Close ends every child, and writes the trace's last line.
 func (e *Engine) Close() error {
 	e.writeTrace("")
-	return e.Host.Close()
+	return e.runner.Close()
 }
 
 // DefaultTimeout is the one that the settings give an input.
 func (e *Engine) DefaultTimeout() time.Duration {
-	return time.Duration(e.Settings.TimeoutMs) * time.Millisecond
+	return time.Duration(e.Spec.Settings.TimeoutMs) * time.Millisecond
 }
 
 // FirstSetup is where the next input runs first.
@@ -149,15 +192,15 @@ func (e *Engine) FirstSetup() judge.Setup {
 // prepare settles how the next input runs, and whether its first run has to tell a new pattern.
 func (e *Engine) prepare() {
 	e.Sampler.Schedule(&e.next)
-	switch kind, oracles := gates[e.Settings.Gate], len(e.next.Oracles) > 0; {
+	switch kind, oracles := gates[e.Spec.Settings.Gate], len(e.next.Oracles) > 0; {
 	case e.next.Gated:
-		e.SetGate(kind, e.Settings.GateAudit/100)
+		e.runner.SetGate(kind, e.Spec.Settings.GateAudit/100)
 	case oracles && e.config.Thorough:
-		e.SetGate(abi.GatePattern, 1)
+		e.runner.SetGate(abi.GatePattern, 1)
 	case oracles || (kind != abi.GateOff && e.Sampler.LearnsPatterns()):
-		e.SetGate(cmp.Or(kind, abi.GatePattern), 0)
+		e.runner.SetGate(cmp.Or(kind, abi.GatePattern), 0)
 	default:
-		e.SetGate(abi.GateOff, 0)
+		e.runner.SetGate(abi.GateOff, 0)
 	}
 }
 
@@ -167,14 +210,14 @@ func (e *Engine) Pin(name string) error {
 	if err != nil {
 		return err
 	}
-	if needed := e.StoreForOptions(store); needed != store {
-		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", e.ASan.Lifetimes(), needed)
+	if needed := e.Spec.StoreForOptions(store); needed != store {
+		return fmt.Errorf("%s needs the %s store: take it out of ASAN_OPTIONS", e.Spec.ASan.Lifetimes(), needed)
 	}
-	if err := e.RequireStore(store); err != nil {
+	if err := e.Spec.RequireStore(store); err != nil {
 		return err
 	}
 	e.Sampler.Pin(store)
-	e.LimitLookups(e.Sampler.Lookups())
+	e.runner.LimitLookups(e.Sampler.Lookups())
 	e.writeTrace("the store was set to " + string(store))
 	return nil
 }
@@ -199,11 +242,10 @@ func (e *Engine) Replay(ctx context.Context, inputs [][]byte, timeout time.Durat
 }
 
 func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration) error {
-	if err := e.SetInput(input); err != nil {
+	if err := e.runner.SetInput(input); err != nil {
 		return fmt.Errorf("%w: raise the limit", err)
 	}
 	e.timeout, e.secondRuns = runner.Deadline(timeout), runner.Deadline(max(runner.SecondRunDeadline, 10*timeout))
-	e.BringChildHere()
 	return ctx.Err()
 }
 
@@ -221,10 +263,10 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 		return Result{}, v.Err
 	}
 	if v.Cleared {
-		e.MarkSeen(v.Pattern)
+		e.runner.MarkSeen(v.Pattern)
 	}
 	if v.Confirmed != nil && v.Outcome == judge.Crash {
-		e.LearnCrash(v.Confirmed)
+		e.runner.LearnCrash(v.Confirmed)
 	}
 	result := e.resultOf(&v)
 	if v.Outcome == judge.Crash && !v.Evidence.Duplicate && e.config.Crashed != nil {
@@ -249,7 +291,7 @@ func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock
 				clock.Stop()
 			}
 			if v.NewLeak {
-				e.Save(e.Folders.Leaks, leaked, e.Input())
+				e.Save(e.Folders.Leaks, leaked, e.runner.Input())
 			}
 			if aside {
 				copy(e.Coverage, e.savedMap)
@@ -261,25 +303,25 @@ func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock
 			copy(e.savedMap, e.Coverage)
 		}
 		if step.Purpose == judge.Watch {
-			e.record(c, e.Watch(ctx, step, e.limits), clock)
+			e.record(c, e.runner.Watch(ctx, step, e.limits), clock)
 			continue
 		}
 		if step.Purpose != judge.First || step.WithNewRules {
 			clock.Stop()
 			clock = &e.secondRuns
 		}
-		e.record(c, e.Pool.Run(ctx, step, clock), clock)
+		e.record(c, e.runner.Run(ctx, step, clock), clock)
 	}
 }
 
 // record adds to a run the facts that the runner does not gather, and hands it to the judge.
 func (e *Engine) record(c *judge.Case, r judge.Run, clock runner.Clock) {
-	if r.Leak && r.Report != "" && e.MayIgnoreLeaks() {
+	if r.Leak && r.Report != "" && e.Reporter.MayIgnoreLeaks() {
 		clock.Stop() // matching takes the frames' names, which is slow
-		r.Match = e.MatchLeaks(&r)
+		r.Match = e.Reporter.MatchLeaks(&r)
 	}
 	if c.Prove {
-		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.TakeThreaded()
+		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.runner.TakeThreaded()
 	}
 	e.runs = append(e.runs, r)
 }
@@ -295,22 +337,22 @@ func (e *Engine) firstRun() *judge.Run {
 }
 
 func (e *Engine) resultOf(v *judge.Verdict) Result {
-	result := Result{Outcome: v.Outcome, Status: v.Status, Report: e.FindingOf(v.Evidence), Took: e.firstRun().Took}
+	result := Result{Outcome: v.Outcome, Status: v.Status, Report: e.Reporter.OfRun(v.Evidence), Took: e.firstRun().Took}
 	if v.Stall != nil {
-		result.Report = e.FindingOfStall(e.next.Suspicion.Setup.Variant, v, e.limits.Time)
+		result.Report = e.reportOfStall(v)
 	}
 	for _, k := range v.Kept {
 		result.Flaky = result.Flaky || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
 	}
 	if result.Report != nil && e.config.Log {
-		e.Log(result.Report)
+		e.Reporter.Log(result.Report)
 	}
 	return result
 }
 
 // CollectUsage tells the sampler of the first runs so far, also of those under a lease.
 func (e *Engine) CollectUsage() {
-	u := e.TakeUsage()
+	u := e.runner.TakeUsage()
 	if u.Answered > 0 {
 		e.next.Recent = nil
 	}
@@ -320,29 +362,26 @@ func (e *Engine) CollectUsage() {
 
 // account tells the sampler of a verdict, and acts on what it decides.
 func (e *Engine) account(v *judge.Verdict) error {
-	if e.Crowded() {
-		e.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
-	}
 	e.CollectUsage()
 	e.Sampler.Count(v, e.firstRun().Took)
 	if e.next.Prove && v.Outcome == judge.OK && e.Sampler.Proved(v.Proof, e.retreat) {
 		const reason = "a rewound run differed from a fresh fork"
-		e.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
+		e.Spec.Warn(reason + ", so every input now gets a fork: the program keeps state that sanshift cannot restore")
 		e.writeTrace(reason)
 	}
 	e.rememberInput()
 	if !e.Sampler.SampleDue(v) {
 		return nil
 	}
-	peaks := e.TakePeaks(e.next.First())
+	peaks := e.runner.TakePeaks(e.next.First())
 	e.notRewound, e.lastNotRewound = peaks.NotRewound, cmp.Or(peaks.NotRewound, e.lastNotRewound)
 	reason, err := e.Sampler.Sample(v, peaks.HeapBytes, peaks.RSSBytes)
 	if err == nil {
 		e.writeTrace(reason)
 	}
-	if r := e.Rewinding(); r.IsPoor() && r.IsUnexpected && r.Inputs >= inputsBeforeWarning && !e.warnedOfForks && !e.Inspecting() {
+	if r := e.Rewinding(); r.IsPoor() && r.IsUnexpected && r.Inputs >= inputsBeforeWarning && !e.warnedOfForks && !e.Spec.Inspecting() {
 		e.warnedOfForks = true
-		e.Warn("inputs are only " + r.String())
+		e.Spec.Warn("inputs are only " + r.String())
 	}
 	return err
 }
@@ -351,25 +390,26 @@ func (e *Engine) retreat() bool {
 	// If paths depend on addresses, a template may just have had unusual ones.
 	if e.restarts < maxRestarts {
 		e.restarts++
-		e.Restart(e.next.First())
+		e.runner.Restart(e.next.First())
 		return true
 	}
-	dropped := e.DropLateSnapshots()
+	dropped := e.runner.DropLateSnapshots()
 	if dropped {
-		e.Warn("a rewound run differed from a fresh fork, so every input now runs the program's start-up, which may depend on something that changes")
+		e.Spec.Warn("a rewound run differed from a fresh fork, so every input now runs the program's start-up, which may depend on something that changes")
 	}
 	return dropped
 }
 
 // Rewinding tells how the inputs so far have fared.
 func (e *Engine) Rewinding() sampler.Rewinding {
-	return e.Sampler.Rewinding(cmp.Or(e.Peaks().NotRewound, e.lastNotRewound), e.ForkCost())
+	peaks := e.runner.Peaks()
+	return e.Sampler.Rewinding(cmp.Or(peaks.NotRewound, e.lastNotRewound), peaks.ForkCost)
 }
 
 // rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.
 func (e *Engine) rememberInput() {
 	recent := e.next.Recent
-	if e.next.Recent = nil; e.Sampler.NearProof() && e.firstRun().Clean() && e.Input() != nil {
-		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.Input()))
+	if e.next.Recent = nil; e.Sampler.NearProof() && e.firstRun().Clean() && e.runner.Input() != nil {
+		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.runner.Input()))
 	}
 }

@@ -120,7 +120,7 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 	}
 	p.Argv = j.Argv(c.InputPath)
 	if e, err = Start(ctx, p, c); err == nil {
-		e.OnClose(release)
+		e.Pool.Host.OnClose(release)
 	}
 	return e, err
 }

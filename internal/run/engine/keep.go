@@ -29,7 +29,7 @@ var leaked = Label{"leak", "has a leak, which counts only once"}
 const maxAlike = 100
 
 func (e *Engine) keep(k judge.Keep) {
-	inputs := k.Inputs(e.Input())
+	inputs := k.Inputs(e.runner.Input())
 	if k.Reason == judge.NeedsEarlier {
 		e.saveSequence(k.Run, inputs)
 		return
@@ -38,14 +38,14 @@ func (e *Engine) keep(k judge.Keep) {
 	signature := fmt.Sprint(k.Reason, k.Run.Signature())
 	e.Sampler.CountSaved()
 	if e.kept[signature]++; e.kept[signature] > maxAlike {
-		e.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", labels[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
+		e.Spec.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", labels[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
 		return
 	}
 	name := e.save(e.Folders.Unrepeated, labels[k.Reason], signature, inputs[0])
 	// With threads, the run that saw it may be the only one that ever will.
-	if f := e.FindingOf(k.Run); f != nil && k.Reason == judge.Unrepeated && name != "" {
+	if f := e.Reporter.OfRun(k.Run); f != nil && k.Reason == judge.Unrepeated && name != "" {
 		if err := saved.Whole(filepath.Join(e.Folders.Reports, name), []byte(f.Symbolized())); err != nil {
-			e.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
+			e.Spec.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
 		}
 	}
 }
@@ -61,14 +61,14 @@ func (e *Engine) Save(folder string, why Label, input []byte) { e.save(folder, w
 
 // save gives the file's name, if it has written one.
 func (e *Engine) save(folder string, why Label, signature string, input []byte) string {
-	if e.Input() == nil {
-		e.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
+	if e.runner.Input() == nil {
+		e.Spec.WarnOnce("an input " + why.Clause + ", and cannot be saved: pass it by @@ or stdin")
 	} else if name := saved.Room(folder, why.Word, signature, input); name == "" {
-		e.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, saved.MaxInputs))
+		e.Spec.WarnOnce(fmt.Sprintf("an input %s, and is not saved, since %s holds %d such inputs: triage them, and move them away", why.Clause, folder, saved.MaxInputs))
 	} else if err := saved.Whole(filepath.Join(folder, name), input); err != nil {
-		e.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
+		e.Spec.WarnOnce(fmt.Sprintf("an input %s, and cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", why.Clause, folder))
 	} else {
-		e.WarnOnce(fmt.Sprintf("an input %s: such inputs are saved in %s", why.Clause, folder))
+		e.Spec.WarnOnce(fmt.Sprintf("an input %s: such inputs are saved in %s", why.Clause, folder))
 		return name
 	}
 	return ""
@@ -77,7 +77,7 @@ func (e *Engine) save(folder string, why Label, signature string, input []byte) 
 func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 	folder, _ := filepath.Abs(filepath.Join(e.Folders.Sequences, saved.SequenceName(inputs)))
 	command, text := e.ReplayCommand(folder), "The program died of a signal, with no report.\n"
-	if f := e.FindingOf(r); f != nil {
+	if f := e.Reporter.OfRun(r); f != nil {
 		text = f.Symbolized()
 	}
 	err := saved.Sequence(folder, inputs)
@@ -85,28 +85,28 @@ func (e *Engine) saveSequence(r *judge.Run, inputs [][]byte) {
 		err = saved.Whole(workdir.SequenceReport(folder), []byte(text+"\nTo repeat it:\n"+command+"\n"))
 	}
 	if err != nil {
-		e.WarnOnce(fmt.Sprintf("a crash takes several inputs, which cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Sequences))
+		e.Spec.WarnOnce(fmt.Sprintf("a crash takes several inputs, which cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Sequences))
 		return
 	}
 	e.next.Explained[r.Signature()] = true
-	if r.Leak && e.Settings.LeaksOnce && e.IgnoreLeaks(r) {
-		e.LearnRules(r.Variant)
+	if r.Leak && e.Spec.Settings.LeaksOnce && e.Reporter.IgnoreLeaks(r) {
+		e.runner.LearnRules(r.Variant)
 	}
-	e.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s, and this repeats it: %s", len(inputs), workdir.SequenceReport(folder), command))
+	e.Spec.Warn(fmt.Sprintf("a crash takes %d inputs in a row: its report is %s, and this repeats it: %s", len(inputs), workdir.SequenceReport(folder), command))
 }
 
 // ReplayCommand repeats a saved sequence by hand.
 func (e *Engine) ReplayCommand(folder string) string {
 	words := []string{config.ReplayVariable + "=" + shell.Word(folder)}
-	if options := e.Getenv("ASAN_OPTIONS"); options != "" {
+	if options := e.Spec.Getenv("ASAN_OPTIONS"); options != "" {
 		words = append(words, "ASAN_OPTIONS="+shell.Word(options+":symbolize=1:log_path=stderr"))
 	}
 	words = append(words, e.LeakOptions()...)
-	program, _ := filepath.Abs(e.Argv[0])
+	program, _ := filepath.Abs(e.Spec.Argv[0])
 	words = append(words, shell.Word(program))
-	for _, arg := range e.Argv[1:] {
-		if e.InputPath != "" {
-			arg = strings.ReplaceAll(arg, e.InputPath, "@@"+filepath.Ext(filepath.Base(e.InputPath)[1:]))
+	for _, arg := range e.Spec.Argv[1:] {
+		if e.config.InputPath != "" {
+			arg = strings.ReplaceAll(arg, e.config.InputPath, "@@"+filepath.Ext(filepath.Base(e.config.InputPath)[1:]))
 		}
 		words = append(words, shell.Word(arg))
 	}
@@ -115,7 +115,7 @@ func (e *Engine) ReplayCommand(folder string) string {
 
 // LeakOptions are the words that give a command this engine's LSAN_OPTIONS, where those matter.
 func (e *Engine) LeakOptions() []string {
-	if options := e.Getenv("LSAN_OPTIONS"); options != "" && e.LSan.On {
+	if options := e.Spec.Getenv("LSAN_OPTIONS"); options != "" && e.Spec.LSan.On {
 		return []string{"LSAN_OPTIONS=" + shell.Word(options)}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
@@ -23,24 +24,34 @@ func (e *Engine) Stall(ctx context.Context, input []byte, limit time.Duration) (
 		return Result{}, err
 	}
 	e.limits = runner.Limits{Time: limit}
-	suspicion, residentMB := judge.Suspicion{Setup: e.stallingSetup()}, e.Settings.RSSLimitMB
-	if e.Has(variants.LibFuzzer) {
+	suspicion, residentMB := judge.Suspicion{Setup: e.stallingSetup()}, e.Spec.Settings.RSSLimitMB
+	if e.Spec.Has(variants.LibFuzzer) {
 		residentMB, e.limits.Request = libFuzzerLimits(e.config.libFuzzerFlags, residentMB)
 	}
 	if e.limits.Request != 0 {
 		suspicion.LargestRequest = max(machineMemory(), abi.LargestRequestMib<<20)
 	}
-	defer e.LimitMemory(cmp.Or(residentMB, int(machineMemory()>>20)/2))()
+	defer e.runner.LimitMemory(cmp.Or(residentMB, int(machineMemory()>>20)/2))()
 	e.next.Suspicion = &suspicion
 	defer func() { e.next.Suspicion = nil }()
 	return e.Decide(ctx, &e.timeout, nil)
+}
+
+func (e *Engine) reportOfStall(v *judge.Verdict) *reporter.RawReport {
+	raw := e.Reporter.New(e.next.Suspicion.Setup.Variant, v.Stall.Pid, "")
+	if v.Outcome == judge.Timeout {
+		raw.Text = raw.Symbolizer.Timeout(v.Stall, e.limits.Time)
+	} else {
+		raw.Text = raw.Symbolizer.OutOfMemory(v.Stall, e.Spec.RSSLimit())
+	}
+	return raw
 }
 
 // stallingSetup has the largest heap, so that one run is enough.
 func (e *Engine) stallingSetup() judge.Setup {
 	e.prepare()
 	store := e.next.Store.Variant
-	if (store.Stock != nil || store.Lookups != 0) && e.Has(variants.Default) {
+	if (store.Stock != nil || store.Lookups != 0) && e.Spec.Has(variants.Default) {
 		store = variants.Default
 	}
 	return judge.SetupOf(store, slices.Max(append([]int{0}, store.HeapClasses...)), judge.Fresh)

@@ -15,36 +15,36 @@ const traceVersion = 1
 
 // TraceFile is the file that the settings name, if any.
 type TraceFile struct {
-	host *runner.Host
+	spec *runner.Spec
 	file *os.File
 }
 
 // OpenTrace opens it until the host is closed.
-func OpenTrace(h *runner.Host) (t *TraceFile, err error) {
-	if t = (&TraceFile{host: h}); h.Settings.Trace == "" {
+func OpenTrace(h *runner.Host) (t TraceFile, err error) {
+	if t.spec = h.Spec; h.Spec.Settings.Trace == "" {
 		return t, nil
 	}
-	if t.file, err = os.OpenFile(h.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
-		return nil, fmt.Errorf("cannot write the trace: %w: check SANSHIFT_TRACE", err)
+	if t.file, err = os.OpenFile(h.Spec.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
+		return t, fmt.Errorf("cannot write the trace: %w: check SANSHIFT_TRACE", err)
 	}
 	h.OnClose(t.file.Close)
 	return t, nil
 }
 
 // Append only warns of a failure: a full disk is no reason to end a campaign.
-func (t *TraceFile) Append(line profiler.Stats) {
+func (t TraceFile) Append(line profiler.Stats) {
 	if line.Version = traceVersion; t.file == nil {
 		return
 	}
 	if err := json.NewEncoder(t.file).Encode(line); err != nil {
-		t.host.WarnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
+		t.spec.WarnOnce(fmt.Sprintf("the trace is losing lines: %v: free some space", err))
 	}
 }
 
 // Stats gives the totals so far, and the last sample.
 func (e *Engine) Stats() profiler.Stats {
 	e.CollectUsage()
-	peaks := e.Peaks()
+	peaks := e.runner.Peaks()
 	s := e.Sampler.Stats(peaks.RSSBytes)
 	s.Version, s.NotRewound = traceVersion, cmp.Or(peaks.NotRewound, e.notRewound)
 	return s

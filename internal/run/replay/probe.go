@@ -71,7 +71,7 @@ func Probe(ctx context.Context, job engine.Job, files []corpus.File) (b Behaviou
 		return b, Behaviour{stderr: readStart(stderr)}.withWords(err)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	hasRead, stop := s.Engine.WatchReading()
+	hasRead, stop := s.Engine.Pool.WatchReading()
 	defer stop()
 	for _, input := range s.samples(files) {
 		r, err := s.Engine.Run(ctx, input, s.Timeout())

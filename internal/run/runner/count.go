@@ -12,7 +12,7 @@ const CountVariable = "__SANSHIFT_COUNT"
 
 // KeepCounting writes that file for a variant that runs alone and counts its own inputs, until it is told to stop.
 func (h *Host) KeepCounting() (stop func()) {
-	file, err := os.Create(h.Getenv(CountVariable))
+	file, err := os.Create(h.Spec.Getenv(CountVariable))
 	if err != nil { // nobody has asked
 		return func() {}
 	}

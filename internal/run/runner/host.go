@@ -8,61 +8,27 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/abi"
-	"github.com/sanshift/sanshift/internal/bundle"
-	"github.com/sanshift/sanshift/internal/bundle/traits"
-	"github.com/sanshift/sanshift/internal/bundle/variants"
-	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/diagnose/explain"
-	"github.com/sanshift/sanshift/internal/diagnose/leaks"
-	"github.com/sanshift/sanshift/profiler"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 )
 
-// Spec is a bundle, and how it is to be run.
-type Spec struct {
-	Bundle   *bundle.Bundle
-	Settings config.Settings
-	Argv     []string
-	Env      []string
-	// Folder, if set, is its working folder.
-	Folder string
-	// ReportFile, if set, gets every report too.
-	ReportFile string
-	// Warn is told what the user should know, and what stops nothing.
-	Warn func(message string)
-}
-
-// Getenv gives one of the program's variables.
-func (p *Spec) Getenv(name string) (value string) {
-	for _, variable := range p.Env {
-		if v, ok := strings.CutPrefix(variable, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
-
-// Host holds what all children of one parent share.
+// Host holds what all children of one parent share: the control block, and the unpacked variants and libraries.
 type Host struct {
-	Spec
-	ASan         config.ASan
-	LSan         config.LSan
-	suppressions leaks.Suppressions
-	block        *abi.Block
-	blockMemory  []byte
-	blockFile    *os.File
-	executables  map[string]*os.File
-	unpacked     map[string]string // variants that had to be files on disk
-	symbolizers  map[string]*explain.Symbolizer
-	place        place
-	null         *os.File
-	warned       map[string]bool
+	Spec     *Spec
+	Reporter *reporter.Reporter
+
+	launcher    launcher
+	block       *abi.Block
+	blockMemory []byte
+	blockFile   *os.File
+	executables map[string]*os.File
+	unpacked    map[string]string // variants that had to be files on disk
+	libraries   libraries
+	null        *os.File
 	// spawns run on one thread that outlives the children, since the death of
 	// the thread that forked them is what they take for their parent's.
 	spawns  chan func()
@@ -70,8 +36,12 @@ type Host struct {
 }
 
 // OpenHost reads ASAN_OPTIONS over the defaults given, and fills the control block from them.
-func OpenHost(p Spec, asanDefaults string) (*Host, error) {
-	h := &Host{Spec: p, executables: map[string]*os.File{}, unpacked: map[string]string{}, symbolizers: map[string]*explain.Symbolizer{}, warned: map[string]bool{}, spawns: make(chan func())}
+func OpenHost(spec Spec, asanDefaults string) (*Host, error) {
+	h := &Host{Spec: &spec, executables: map[string]*os.File{}, unpacked: map[string]string{}, spawns: make(chan func())}
+	if h.launcher = (native{h}); spec.Bundle.Emulated() {
+		h.launcher = emulated{h}
+	}
+	h.Reporter = &reporter.Reporter{Bundle: spec.Bundle, File: spec.ReportFile, Warn: spec.Warn, PathOf: h.launcher.symbolFile, ReaderSymbolizes: spec.Bundle.Fuzzer != ""}
 	go func() {
 		runtime.LockOSThread()
 		for spawn := range h.spawns {
@@ -85,35 +55,15 @@ func OpenHost(p Spec, asanDefaults string) (*Host, error) {
 }
 
 func (h *Host) open(asanDefaults string) (err error) {
-	if h.Bundle.Fuzzer == string(config.LibFuzzer) {
-		asanDefaults = LibFuzzerOptions + ":" + asanDefaults
-	}
-	if h.ASan, err = config.ParseASan(asanDefaults, h.Bundle.ASanOptions, h.Getenv("ASAN_OPTIONS")); err != nil {
+	spec := h.Spec
+	if err := spec.readOptions(asanDefaults); err != nil {
 		return err
 	}
-	if err := h.openLeaks(); err != nil {
-		return err
-	}
-	if h.Inspecting() {
-		h.Settings.Store, h.Settings.Gate, h.Settings.Trace = profiler.Store(variants.Inspector.Name), gate.Off, ""
-	} else if store := h.StoreForOptions(h.Settings.Store); store != h.Settings.Store {
-		h.Warn(fmt.Sprintf("%s selects the %s store here: the one that is set cannot look for that", h.ASan.Lifetimes(), store))
-		h.Settings.Store = store
-	}
-	if h.Bundle.Emulated() && h.ASan.On(config.DetectAfterReturn) {
-		h.Warn("use after return cannot be found in a program without source: take " + config.DetectAfterReturn + " out of ASAN_OPTIONS")
-	}
-	if err := h.RequireStore(h.Settings.Store); err != nil {
-		return err
-	}
-	if h.Settings.Socket != "" && h.Bundle.Guest.Static != nil {
-		return errors.New("a static program cannot take its input at a socket: use a dynamically linked build")
-	}
-	if changed := h.Bundle.Stale(); changed != "" {
-		h.Warn(changed + " has changed since this bundle was built: " + h.Bundle.Rebuild())
-	}
-	if h.Bundle.ChecksNothing() && !h.Inspecting() {
-		h.Warn(h.Bundle.Instrumentation.Summary())
+	if h.Reporter.ASan = spec.ASan; spec.LSan.On {
+		h.Reporter.LeaksOnce = spec.Settings.LeaksOnce
+		if h.Reporter.Suppressions, err = reporter.ReadSuppressions(spec.Bundle.Suppressions, spec.LSan.Suppressions); err != nil {
+			return err
+		}
 	}
 	if h.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err
@@ -123,27 +73,12 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f, and allow the memfd_create system call", err)
 	}
 	h.setOptions()
-	return h.openPlace()
-}
-
-// RequireStore fails unless the bundle can serve the setting.
-func (h *Host) RequireStore(store profiler.Store) error {
-	if store == config.Auto {
-		return nil
+	h.Reporter.Rules = &h.block.LeakRules
+	if err := h.unpackLibraries(); err != nil {
+		return err
 	}
-	return h.Bundle.Require(string(store))
+	return h.launcher.open()
 }
-
-// Has reports whether the bundle has a variant.
-func (h *Host) Has(v *traits.Variant) bool { return h.Bundle.Has(v.Name) }
-
-// Oracles are those that the bundle has.
-func (h *Host) Oracles() []*traits.Variant {
-	return slices.DeleteFunc(variants.Oracles(), func(v *traits.Variant) bool { return !h.Has(v) })
-}
-
-// Inspecting is true of a bundle's view that has nothing but the inspecting variant.
-func (h *Host) Inspecting() bool { return len(h.Bundle.Variants) == 1 && h.Has(variants.Inspector) }
 
 // OnSpawningThread calls a function that forks.
 func (h *Host) OnSpawningThread(fork func()) {
@@ -155,22 +90,12 @@ func (h *Host) OnSpawningThread(fork func()) {
 	<-done
 }
 
-// WarnOnce is Warn for what may happen with every input.
-func (h *Host) WarnOnce(message string) {
-	if !h.warned[message] {
-		h.warned[message] = true
-		h.Warn(message)
-	}
-}
-
 // OnClose adds to what Close does. The last comes first.
 func (h *Host) OnClose(f func() error) { h.cleanup = append(h.cleanup, f) }
 
 // Close frees all that the host holds.
 func (h *Host) Close() (err error) {
-	for _, s := range h.symbolizers {
-		s.Close()
-	}
+	h.Reporter.Close()
 	for _, f := range slices.Backward(h.cleanup) {
 		err = errors.Join(err, f())
 	}
@@ -192,15 +117,6 @@ func (h *Host) makeBlock() (err error) {
 	h.OnClose(func() error { return unix.Munmap(h.blockMemory) })
 	h.block = (*abi.Block)(unsafe.Pointer(&h.blockMemory[0]))
 	h.block.Magic, h.block.Revision = abi.Magic, abi.Revision
-	h.block.LibraryEdges.Next = uint32(h.Bundle.Edges+4095) &^ 4095
+	h.block.LibraryEdges.Next = uint32(h.Spec.Bundle.Edges+4095) &^ 4095
 	return nil
-}
-
-// WithVariables adds variables to an environment, in place of any of the same name.
-func WithVariables(env []string, added ...string) []string {
-	for _, variable := range added {
-		name, _, _ := strings.Cut(variable, "=")
-		env = append(slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, name+"=") }), variable)
-	}
-	return env
 }

@@ -34,10 +34,10 @@ func (h *Host) memoryFile(name string, use int) (*os.File, error) {
 // namelessCopy unpacks a variant into memory or, where that may not be executed, into a file that is deleted at once.
 func (h *Host) namelessCopy(variant string) (*os.File, error) {
 	if file, err := h.memoryFile("sanshift-"+variant, unix.MFD_EXEC); err == nil {
-		return file, h.Bundle.CopyVariant(file, variant)
+		return file, h.Spec.Bundle.CopyVariant(file, variant)
 	}
 	cache, _ := os.UserCacheDir()
-	path, _ := h.Bundle.Path()
+	path, _ := h.Spec.Bundle.Path()
 	for _, folder := range []string{os.TempDir(), cache, filepath.Dir(path)} {
 		var system unix.Statfs_t
 		if unix.Statfs(folder, &system) != nil || system.Flags&unix.ST_NOEXEC != 0 {
@@ -56,7 +56,7 @@ func (h *Host) fillAndReopen(written *os.File, variant string) (*os.File, error)
 	if err == nil {
 		h.OnClose(file.Close)
 	}
-	return file, errors.Join(err, os.Remove(written.Name()), written.Chmod(0o700), h.Bundle.CopyVariant(written, variant), written.Close())
+	return file, errors.Join(err, os.Remove(written.Name()), written.Chmod(0o700), h.Spec.Bundle.CopyVariant(written, variant), written.Close())
 }
 
 // The kernel leaves room for the whole stack, and puts libraries below that. Beyond

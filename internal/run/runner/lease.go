@@ -113,7 +113,7 @@ func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseSt
 		}
 	case failed:
 		r := judge.Run{Step: judge.Step{Setup: l.setup}}
-		p.readCause(&r)
+		p.Host.readCause(&r)
 		state, err = Over, r.Failure
 	case broken:
 		if !done {
@@ -160,7 +160,7 @@ func (p *Pool) TakeTimeout() bool { return atomic.SwapUint32(&p.block.Lease.Time
 func (l *Lease) stalled() bool {
 	b := l.pool.block
 	idle := b.Phase == abi.PhaseWaiting && b.Lease.Word == abi.NoWord
-	if b.Run.Answered != l.answered || b.Phase == abi.PhaseRunning || (idle && !l.pool.Fuzzer.AsksWithin(0)) {
+	if b.Run.Answered != l.answered || b.Phase == abi.PhaseRunning || (idle && !l.pool.wiring.Fuzzer.AsksWithin(0)) {
 		l.answered, l.moved = b.Run.Answered, time.Now()
 	}
 	return time.Since(l.moved) > grace
@@ -169,13 +169,13 @@ func (l *Lease) stalled() bool {
 // requestSurvives tells whether a child that died under a lease left a request unanswered.
 func (l *Lease) requestSurvives() bool {
 	if l.pool.byFutex { // it shows a request until that is answered
-		return l.pool.Fuzzer.AsksWithin(0)
+		return l.pool.wiring.Fuzzer.AsksWithin(0)
 	}
 	if b := l.pool.block; b.Phase != abi.PhaseReplying {
 		return b.Lease.Word != abi.NoWord
 	}
 	// It died at its write. If that got through, the fuzzer will soon ask again.
-	return !l.pool.Fuzzer.HasUnread() && !l.pool.Fuzzer.AsksWithin(grace)
+	return !l.pool.wiring.Fuzzer.HasUnread() && !l.pool.wiring.Fuzzer.AsksWithin(grace)
 }
 
 func sinceMonotonic(ns uint64) time.Duration {

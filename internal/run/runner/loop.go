@@ -18,7 +18,7 @@ type loopRecord struct {
 
 func (p *Pool) newLoopRecord(mailbox int) (r loopRecord, err error) {
 	r.LoopRecord = &p.block.Mailboxes[mailbox].Loop
-	if r.memory, r.ID, err = p.attach(NoSegment, loopRecordSize); err == nil {
+	if r.memory, r.ID, err = p.Host.attach(NoSegment, loopRecordSize); err == nil {
 		r.Size = loopRecordSize
 	}
 	return r, err

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/run/judge"
 )
 
@@ -31,17 +32,22 @@ type Wiring struct {
 	Comparisons abi.Comparisons
 	// Explain has crashes come with a report.
 	Explain bool
+	// SkipsDuplicates lets a rewinding child answer for a crash itself if it is like those that LearnCrash was given.
+	SkipsDuplicates bool
 	// Fuzzer, if set, is on AFL's pipes, which can then be lent to a child.
 	Fuzzer FuzzerPipes
 }
 
 // Pool keeps a template for each setup that has been asked for. It is not safe for concurrent use.
 type Pool struct {
-	*Host
-	Wiring
+	Host *Host
 	// Coverage is the map of the last run.
 	Coverage []byte
 
+	// spec and block are the host's.
+	spec      *Spec
+	block     *abi.Block
+	wiring    Wiring
 	input     []byte // a length word, then the bytes
 	stdin     *os.File
 	gate      abi.Gate
@@ -53,24 +59,25 @@ type Pool struct {
 
 // NewPool has the host serve many inputs. Closing the host ends the pool's processes.
 func NewPool(h *Host, w Wiring) (p *Pool, err error) {
-	p = &Pool{Host: h, Wiring: w, templates: map[judge.Setup]*template{}}
+	p = &Pool{Host: h, spec: h.Spec, block: h.block, wiring: w, templates: map[judge.Setup]*template{}}
 	if err := p.openStreams(); err != nil {
 		return nil, err
 	}
 	o := &h.block.Options
-	if p.Coverage, o.CoverageID, err = p.attach(p.CoverageID, h.Bundle.MapSize); err != nil {
+	if p.Coverage, o.CoverageID, err = p.Host.attach(p.wiring.CoverageID, h.Spec.Bundle.MapSize); err != nil {
 		return nil, err
 	}
-	if p.Delivery != abi.DeliveryNone {
-		if p.input, o.InputID, err = p.attach(p.InputID, 4+p.InputLimit); err != nil {
+	if p.wiring.Delivery != abi.DeliveryNone {
+		if p.input, o.InputID, err = p.Host.attach(p.wiring.InputID, 4+p.wiring.InputLimit); err != nil {
 			return nil, err
 		}
 	}
-	if len(p.InputPath) >= len(o.InputPath) {
-		return nil, fmt.Errorf("the path %s is too long: use a folder nearer the root", p.InputPath)
+	if len(p.wiring.InputPath) >= len(o.InputPath) {
+		return nil, fmt.Errorf("the path %s is too long: use a folder nearer the root", p.wiring.InputPath)
 	}
-	copy(o.InputPath[:], p.InputPath)
-	o.Serve, o.Delivery, o.InputLimit, h.block.Comparisons = 1, p.Delivery, uint32(p.InputLimit), p.Comparisons
+	copy(o.InputPath[:], p.wiring.InputPath)
+	o.Serve, o.Delivery, o.InputLimit, h.block.Comparisons = 1, p.wiring.Delivery, uint32(p.wiring.InputLimit), p.wiring.Comparisons
+	o.WatchCrashes = flag(w.SkipsDuplicates)
 	h.OnClose(func() error {
 		for _, t := range p.templates {
 			t.stop()
@@ -80,17 +87,20 @@ func NewPool(h *Host, w Wiring) (p *Pool, err error) {
 	return p, nil
 }
 
+// Close closes the host.
+func (p *Pool) Close() error { return p.Host.Close() }
+
 func (p *Pool) openStreams() (err error) {
-	for _, stream := range []**os.File{&p.Stdout, &p.Stderr} {
+	for _, stream := range []**os.File{&p.wiring.Stdout, &p.wiring.Stderr} {
 		if *stream == nil {
-			*stream = p.null
+			*stream = p.Host.null
 		}
 	}
-	switch p.Delivery {
+	switch p.wiring.Delivery {
 	case abi.DeliveryStdin:
-		p.stdin, err = p.MemoryFile("sanshift-input")
+		p.stdin, err = p.Host.MemoryFile("sanshift-input")
 	case abi.DeliveryFile:
-		p.stdin = p.null
+		p.stdin = p.Host.null
 	case abi.DeliveryNone:
 		p.stdin = os.Stdin
 	}
@@ -116,13 +126,16 @@ func (h *Host) attach(id, size int) (memory []byte, attached int32, err error) {
 
 // SetInput makes an input the current one.
 func (p *Pool) SetInput(data []byte) error {
-	if len(data) > p.InputLimit {
-		return fmt.Errorf("an input of %d bytes is over the limit of %d", len(data), p.InputLimit)
+	if len(data) > p.wiring.InputLimit {
+		return fmt.Errorf("an input of %d bytes is over the limit of %d", len(data), p.wiring.InputLimit)
 	}
 	if p.input == nil {
 		return errors.New("the input cannot be replaced: pass it by @@ or stdin")
 	}
 	binary.NativeEndian.PutUint32(p.input, uint32(copy(p.input[4:], data)))
+	if p.wiring.Fuzzer == nil { // a fuzzer has bound us all to its own core
+		p.bringChildHere()
+	}
 	return nil
 }
 
@@ -144,9 +157,6 @@ func (p *Pool) SetGate(gate abi.Gate, share float64) {
 // MarkSeen has the gate let a pattern through from now on. It takes the coverage to be that pattern's.
 func (p *Pool) MarkSeen(pattern uint64) { p.block.MarkSeen(p.gate, pattern, p.Coverage) }
 
-// WatchCrashes has rewinding workers tell where they crash, and go on if LearnCrash has made that familiar.
-func (p *Pool) WatchCrashes() { p.block.Options.WatchCrashes = 1 }
-
 // LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
 func (p *Pool) LearnCrash(r *judge.Run) {
 	if r.CrashSite != 0 {
@@ -159,16 +169,13 @@ func (p *Pool) LearnCrash(r *judge.Run) {
 // LimitLookups is how many a store that pays for each access may make for an input. 0 is no limit.
 func (p *Pool) LimitLookups(limit uint64) { p.block.Options.TreeBudget = limit }
 
-// BringChildHere has the next run take place on the caller's core: waking a child on another takes longer than many an input.
-func (p *Pool) BringChildHere() {
+// bringChildHere has the next run take place on the caller's core: waking a child on another takes longer than many an input.
+func (p *Pool) bringChildHere() {
 	var cpu uint32
 	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0); errno == 0 {
 		p.block.Request.CPU = cpu + 1
 	}
 }
-
-// Crowded reports whether a library has found no room in the coverage map.
-func (p *Pool) Crowded() bool { return p.block.LibraryEdges.Crowded != 0 }
 
 // TakeThreaded reports whether a rewinding worker has had threads since the last call.
 func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Run.Threaded, 0) != 0 }
@@ -190,5 +197,14 @@ func (p *Pool) DropLateSnapshots() bool {
 func (p *Pool) Restart(s judge.Setup) {
 	if t := p.templates[s]; t != nil {
 		t.stop()
+	}
+}
+
+// LearnRules has the variant's reused workers begin in a new template, which records stacks and spares blocks from their birth.
+func (p *Pool) LearnRules(v *traits.Variant) {
+	for setup, t := range p.templates {
+		if setup.Variant == v && setup.Reuse == judge.Reused {
+			t.stop()
+		}
 	}
 }

@@ -61,20 +61,13 @@ func (h *Host) shareInput(a *Standalone) (err error) {
 func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
 	recorded := &h.block.Reports.Findings[slot]
-	said := &RawReport{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
-	switch q.Question {
+	switch pid := int(recorded.Pid); q.Question {
 	case abi.AskStack:
-		said.Text = explain.Stack(recorded, h.Bundle.Program)
-		h.print(said, "")
+		h.Reporter.Print(h.Reporter.New(v, pid, explain.Stack(recorded, h.Spec.Bundle.Program)))
 	case abi.AskProfile:
-		said.Text = explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Bundle.Program)
-		h.print(said, "")
+		h.Reporter.Print(h.Reporter.New(v, pid, explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Spec.Bundle.Program)))
 	case abi.AskSymbol:
-		frame := explain.FrameOf(recorded, h.Bundle.Program)
-		if h.ASan.On("symbolize") {
-			frame = said.symbolizer.Name(frame)
-		}
-		text := h.styleOf(v).Describe(unix.ByteSliceToString(q.Text[:]), frame)
+		text := h.Reporter.DescribeFrame(v, unix.ByteSliceToString(q.Text[:]), explain.FrameOf(recorded, h.Spec.Bundle.Program))
 		q.Text[copy(q.Text[:len(q.Text)-1], text)] = 0
 	case abi.AskOracles:
 		if a.Oracles == nil { // the target has scribbled on the block

@@ -12,8 +12,8 @@ import (
 
 // WatchReading tells whether the runs that follow read their input. They must be forks, since a rewinding worker serves the file from memory.
 func (p *Pool) WatchReading() (hasRead func() bool, stop func()) {
-	path := p.InputPath
-	if p.Delivery == abi.DeliveryStdin {
+	path := p.wiring.InputPath
+	if p.wiring.Delivery == abi.DeliveryStdin {
 		path = descriptorPath(int(p.stdin.Fd()))
 	}
 	isTouched, stop := watchAccessTime(path), func() {}

@@ -51,7 +51,7 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	p.underWay.second.Store(step.Purpose != judge.First)
 	defer p.underWay.second.Store(false)
 	if step.Purpose == judge.Consult {
-		p.beginFillRun(step.Fill)
+		p.Host.beginFillRun(step.Fill)
 	}
 	if step.WithNewRules {
 		p.LearnRules(step.Variant)
@@ -142,7 +142,7 @@ func (p *Pool) phase() abi.Phase {
 // open asks a template to run the current input or, with a lease, to take so many from the fuzzer.
 func (p *Pool) open(t *template, lease uint32, gate abi.Gate) {
 	b := p.block
-	p.clearCause()
+	p.Host.clearCause()
 	b.Lease.Left, b.Lease.Recall, b.Lease.Word, b.Phase, b.Request.Gate = lease, 0, abi.NoWord, abi.PhaseWaiting, gate
 	t.ask()
 }
@@ -162,7 +162,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 			break
 		}
 		if running := time.Since(started); cancelled.IsZero() {
-			r.TooBig = running > rssAfter && p.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.RSSLimit()
+			r.TooBig = running > rssAfter && p.spec.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.spec.RSSLimit()
 			r.TimedOut = !r.TooBig && clock.Expired(p.ownTime(running))
 		}
 		if r.TimedOut || r.TooBig || ctx.Err() != nil {
@@ -176,7 +176,19 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
 	r.CrashSite, r.Duplicate = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
-	if p.readCause(r); r.Reuse == judge.Reused && !r.Clean() {
+	if p.block.LibraryEdges.Crowded != 0 {
+		p.spec.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
+	}
+	if p.Host.readCause(r); r.Reuse == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()
 	}
+}
+
+// ownTime is how long a run has gone on since its late snapshot, or without the emulator
+// having to translate code for it. Counting those would make a hang of every new worker's first input.
+func (p *Pool) ownTime(running time.Duration) time.Duration {
+	if running > SecondRunDeadline {
+		return running
+	}
+	return min(running, sinceMonotonic(max(p.block.Run.TranslatedAt, p.block.Run.SnapshotDoneAt)))
 }

@@ -15,20 +15,41 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// executable unpacks a variant, once.
-func (h *Host) executable(variant string) (*os.File, error) {
-	if file := h.executables[variant]; file != nil {
-		return file, nil
-	}
-	file, err := h.namelessCopy(variant)
-	if err != nil {
-		return nil, err
-	}
-	h.executables[variant] = file
-	return file, nil
+// launcher is all that differs between running natively and under QEMU. OpenHost chooses one.
+type launcher interface {
+	// open comes once, after the control block is filled in. It refuses settings that cannot be served.
+	open() error
+	// command says what to execute, and adds the descriptors that it needs to the launch's.
+	command(launch) (command, error)
+	// symbolFile is where the symbols of a variant's frames can be read.
+	symbolFile(*traits.Variant) string
+	// signals are those that have a template kill its child, and a child tell where it stalls.
+	signals() (cancel, stall unix.Signal)
 }
+
+type command struct {
+	path      string
+	argv, env []string
+}
+
+// pass unpacks a variant, once, and gives it to a launch as a descriptor. It returns the path by which the child reaches that.
+func (h *Host) pass(l launch, variant string, fd int) (path string, err error) {
+	file := h.executables[variant]
+	if file == nil {
+		if file, err = h.namelessCopy(variant); err != nil {
+			return "", err
+		}
+		h.executables[variant] = file
+	}
+	l.files[fd] = file.Fd()
+	return descriptorPath(fd), nil
+}
+
+func descriptorPath(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
 
 // launch is how to start one variant.
 type launch struct {
@@ -52,41 +73,18 @@ func (h *Host) unpackToDisk(variant string) (string, error) {
 		return "", fmt.Errorf("cannot unpack the %s variant: %w: set TMPDIR to a writable folder", variant, err)
 	}
 	h.OnClose(func() error { return os.RemoveAll(folder) })
-	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
+	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Spec.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
 	if err != nil {
 		return "", err
 	}
 	h.unpacked[variant] = file.Name()
-	return file.Name(), errors.Join(h.Bundle.CopyVariant(file, variant), file.Close())
-}
-
-// commandLine says what to execute, and adds the descriptors that it needs.
-func (h *Host) commandLine(l launch) (path string, argv []string, err error) {
-	// A debugger needs a name, and so does a stock sanitizer that symbolizes by itself.
-	if l.debugger != nil || (l.variant.Stock != nil && !l.captured) {
-		if path, err = h.unpackToDisk(l.variant.Name); l.debugger == nil {
-			return path, h.Argv, err
-		}
-		return l.debugger[0], slices.Concat(l.debugger, []string{path}, h.Argv[1:]), err
-	}
-	executable, err := h.executable(l.variant.Name)
-	if err != nil {
-		return "", nil, err
-	}
-	l.files[abi.FDExecutable] = executable.Fd()
-	if !h.Bundle.Emulated() {
-		return descriptorPath(abi.FDExecutable), h.Argv, nil
-	}
-	if argv, err = h.underEmulator(l); err != nil {
-		return "", nil, err
-	}
-	return argv[0], argv, nil
+	return file.Name(), errors.Join(h.Spec.Bundle.CopyVariant(file, variant), file.Close())
 }
 
 // spawn starts a variant, which dies with this process.
 func (h *Host) spawn(l launch) (pid int, err error) {
 	l.files[abi.FDBlock] = h.blockFile.Fd()
-	path, argv, err := h.commandLine(l)
+	c, err := h.launcher.command(l)
 	if err != nil {
 		return 0, err
 	}
@@ -94,16 +92,9 @@ func (h *Host) spawn(l launch) (pid int, err error) {
 	for number, fd := range l.files {
 		files[number] = fd
 	}
-	env, extra := h.environment(l)
 	h.block.Starting = uint32(l.mailbox)
-	// A debugger and an emulator both put the variables in another order.
-	if l.debugger == nil && !h.Bundle.Emulated() {
-		// The variant fills their place with entries of two words each.
-		extra = append(extra, []string{"__SANSHIFT_PAD="}[:len(extra)%2]...)
-		h.block.Mailboxes[l.mailbox].ExtraEnv = uint32(len(extra))
-	}
-	attributes := &syscall.ProcAttr{Dir: h.Folder, Env: append(env, extra...), Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
-	withBoundedStack(func() { h.OnSpawningThread(func() { pid, err = syscall.ForkExec(path, argv, attributes) }) })
+	attributes := &syscall.ProcAttr{Dir: h.Spec.Folder, Env: c.env, Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
+	withBoundedStack(func() { h.OnSpawningThread(func() { pid, err = syscall.ForkExec(c.path, c.argv, attributes) }) })
 	if err != nil {
 		return 0, fmt.Errorf("cannot start the %s variant: %w: it needs /proc, glibc, and ulimit -n of 256 or more", l.variant.Name, err)
 	}
@@ -112,15 +103,12 @@ func (h *Host) spawn(l launch) (pid int, err error) {
 
 // environment gives the program's variables, and those that the variant drops once it is loaded.
 func (h *Host) environment(l launch) (env, extra []string) {
-	env = slices.Clone(h.Env)
+	env = slices.Clone(h.Spec.Env)
 	if h.block.Options.Serve != 0 {
 		extra = append(extra, "LD_BIND_NOW=1")
 	}
-	if folders := h.place.libraryPath(l.variant); folders != nil {
+	if folders := h.libraries.searchPath(l.variant); folders != nil {
 		extra = append(extra, "LD_LIBRARY_PATH="+strings.Join(folders, ":"))
-	}
-	if h.Bundle.Emulated() { // it is meant for the guest, and not for QEMU
-		env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "LD_PRELOAD=") })
 	}
 	if l.variant.Stock == nil {
 		return env, extra
@@ -128,7 +116,7 @@ func (h *Host) environment(l launch) (env, extra []string) {
 	name := l.variant.Stock.Variable
 	options := config.ASan{"halt_on_error": "1", "print_stacktrace": "1", "report_error_type": "1", "allocator_may_return_null": "1"}
 	if l.variant.Role == traits.Store {
-		options = maps.Clone(h.ASan)
+		options = maps.Clone(h.Spec.ASan)
 	}
 	if l.debugger != nil {
 		options["abort_on_error"] = "1"
@@ -138,9 +126,21 @@ func (h *Host) environment(l launch) (env, extra []string) {
 	} else if path := h.toolFor(l.variant); path != "" {
 		options["external_symbolizer_path"] = path
 	}
-	extra = append(extra, name+"="+h.Getenv(name)+":"+options.String())
+	extra = append(extra, name+"="+h.Spec.Getenv(name)+":"+options.String())
 	// A sanitizer takes the first variable of a name, and ASan reads the others' too.
 	return slices.DeleteFunc(env, func(v string) bool {
 		return strings.HasPrefix(v, name+"=") || strings.HasPrefix(v, "LSAN_OPTIONS=") && l.captured
 	}), extra
+}
+
+// toolFor gives a variant that symbolizes by itself, and has been unpacked, a program to ask. Without LLVM that is this one, by a link.
+func (h *Host) toolFor(v *traits.Variant) string {
+	if path := toolchain.Symbolizer(h.Spec.ASan["external_symbolizer_path"]); path != "" {
+		return path
+	}
+	link := filepath.Join(filepath.Dir(h.unpacked[v.Name]), symbols.ToolName)
+	if os.Symlink(fmt.Sprintf("/proc/%d/exe", os.Getpid()), link) != nil {
+		return ""
+	}
+	return link
 }

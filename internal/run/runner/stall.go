@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
-	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/profiler"
@@ -18,7 +17,6 @@ import (
 // The other half of this file is child/heap/stall.c.
 
 const (
-	stallSignal, stallSignalEmulated = 33, unix.SIGSTKFLT
 	// Samples are spread over a quarter of the limit, within these bounds. A busy machine gets longer, for the least of them.
 	shortestWindow, longestWindow = 200 * time.Millisecond, 2 * time.Second
 	leastSamples, mostSamples     = 16, 512
@@ -35,28 +33,28 @@ type Limits struct {
 }
 
 // LimitMemory takes the place of the settings' limit, until restore is called.
-func (h *Host) LimitMemory(mib int) (restore func()) {
-	before := h.Settings.RSSLimitMB
-	h.Settings.RSSLimitMB = mib
-	h.block.Options.RSSLimit = h.RSSLimit()
-	return func() { h.LimitMemory(before) }
+func (p *Pool) LimitMemory(mib int) (restore func()) {
+	before := p.spec.Settings.RSSLimitMB
+	p.spec.Settings.RSSLimitMB = mib
+	p.block.Options.RSSLimit = p.spec.RSSLimit()
+	return func() { p.LimitMemory(before) }
 }
 
 // Watch runs the current input in a fresh child, undisturbed until it passes a limit. Only then is it
 // asked where it is, since a signal cuts a sleep short. The step's runtime has to be ours.
 func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
-	setup, resident, s := step.Setup, p.RSSLimit(), &explain.Stall{Program: p.Bundle.Program}
+	setup, resident, s := step.Setup, p.spec.RSSLimit(), &explain.Stall{Program: p.spec.Bundle.Program}
 	if step.Limits.LessMemory {
 		resident -= resident / 3
 	}
-	options, request, explains := p.block.Options, p.block.Request, p.Explain
+	options, request, explains := p.block.Options, p.block.Request, p.wiring.Explain
 	p.Restart(setup)
 	defer func() {
 		p.Restart(setup)
 		o := &p.block.Options
-		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request = options.MaxAllocation, options.MayReturnNull, explains, request
+		o.MaxAllocation, o.MayReturnNull, p.wiring.Explain, p.block.Request = options.MaxAllocation, options.MayReturnNull, explains, request
 	}()
-	p.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
+	p.wiring.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
 	r.Step, r.Stall = step, s
 	t, err := p.template(ctx, setup)
 	if r.Err = err; err != nil {
@@ -71,7 +69,8 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 		r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
 		return r
 	}
-	w := watched{p, t, ctx, resident}
+	_, signal := p.Host.launcher.signals()
+	w := watched{p.block, t, signal, ctx, resident}
 	var tooBig, timedOut bool
 	for !tooBig && !timedOut && w.runs(Tick) {
 		s.Resident = w.resident()
@@ -100,38 +99,27 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 
 // watched is a template whose worker may be asked questions.
 type watched struct {
-	*Pool
-	*template
-	ctx  context.Context
-	room uint64
+	block    *abi.Block
+	template *template
+	signal   unix.Signal
+	ctx      context.Context
+	room     uint64
 }
 
 // runs waits so long for the worker to end.
 func (w *watched) runs(wait time.Duration) bool {
-	done, err := w.await(wait)
+	done, err := w.template.await(wait)
 	return !done && err == nil && w.ctx.Err() == nil
 }
 
-// child is 0 if there is none. The target can write to the mailbox, so the kernel has to confirm whose child that is.
-func (w *watched) child() int {
-	worker := int(atomic.LoadInt32(&w.mailbox.Worker))
-	if _, parent := stateOf(worker); worker <= 0 || parent != w.pid {
-		return 0
-	}
-	return worker
-}
+func (w *watched) child() int { return w.template.child(w.template.pid) }
 
-func (w *watched) resident() uint64 { return profiler.RSS(int(atomic.LoadInt32(&w.mailbox.Worker))) }
-
-func (w *watched) signalOfStall() unix.Signal {
-	if w.Bundle.Emulated() {
-		return stallSignalEmulated
-	}
-	return stallSignal
+func (w *watched) resident() uint64 {
+	return profiler.RSS(int(atomic.LoadInt32(&w.template.mailbox.Worker)))
 }
 
 func (w *watched) culprit(looks int) (thread int, asleep bool) {
-	return culprit(observeThreads(w.child(), w.signalOfStall(), looks))
+	return culprit(observeThreads(w.child(), w.signal, looks))
 }
 
 // ask has one thread answer.
@@ -139,7 +127,7 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 	slot := atomic.LoadUint32(&w.block.Reports.Recorded) % abi.MaxFindings
 	answer := &w.block.Reports.Findings[slot]
 	answer.Complete, w.block.Request.StallQuestion = 0, q
-	if worker := w.child(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
+	if worker := w.child(); worker == 0 || unix.Tgkill(worker, thread, w.signal) != nil {
 		return false
 	}
 	for deadline := time.Now().Add(patience); atomic.LoadUint32(&answer.Complete) == 0; time.Sleep(100 * time.Microsecond) {
@@ -180,15 +168,4 @@ func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
 			s.Add(answer, nil)
 		}
 	}
-}
-
-// FindingOfStall gives the report of a run that has passed a limit.
-func (h *Host) FindingOfStall(variant *traits.Variant, v *judge.Verdict, limit time.Duration) *RawReport {
-	f := &RawReport{Pid: v.Stall.Pid, variant: variant, symbolizer: h.symbolizer(variant)}
-	if v.Outcome == judge.Timeout {
-		f.Text = f.symbolizer.Timeout(v.Stall, limit)
-	} else {
-		f.Text = f.symbolizer.OutOfMemory(v.Stall, h.RSSLimit())
-	}
-	return f
 }

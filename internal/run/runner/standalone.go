@@ -114,7 +114,7 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os
 			h.takeRecorded(r, a)
 		case <-ticker.C:
 			h.takeRecorded(r, a)
-			r.TooBig = r.TooBig || (h.RSSLimit() > 0 && profiler.RSS(pid) > h.RSSLimit())
+			r.TooBig = r.TooBig || (h.Spec.RSSLimit() > 0 && profiler.RSS(pid) > h.Spec.RSSLimit())
 			if r.TimedOut = !a.Live && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
@@ -161,13 +161,13 @@ func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 	latest := *r
 	h.readRecorded(&latest, h.block.Reports.Taken)
 	// With new rules, the child looks for leaks again.
-	if added, _ := h.Suppress(&latest); added {
+	if added, _ := h.Reporter.Suppress(&latest); added {
 		return
 	}
 	if a.Live {
-		h.Log(h.FindingOf(&latest))
+		h.Reporter.Log(h.Reporter.OfRun(&latest))
 	}
-	if a.Leaked != nil && h.IgnoreLeaks(&latest) {
+	if a.Leaked != nil && h.Reporter.IgnoreLeaks(&latest) {
 		a.Leaked(inputIn(a.input))
 		return
 	}

@@ -53,7 +53,7 @@ func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err er
 		err = p.start(ctx, t, s)
 	}
 	if errors.Is(err, errEndedEarly) && p.block.Options.Deferred != 0 {
-		p.Warn("the program ended before __AFL_INIT, so its template begins at main: check its arguments")
+		p.spec.Warn("the program ended before __AFL_INIT, so its template begins at main: check its arguments")
 		p.block.Options.Deferred = 0
 		err = p.start(ctx, t, s)
 	}
@@ -65,10 +65,8 @@ func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
 	if index == abi.MaxMailboxes {
 		return nil, fmt.Errorf("more than %d templates are needed: pin the store or the heap class", index)
 	}
-	t = &template{index: index, mailbox: &p.block.Mailboxes[index], cancelSignal: abi.SignalCancel}
-	if p.Bundle.Emulated() {
-		t.cancelSignal = abi.SignalCancelEmulated
-	}
+	t = &template{index: index, mailbox: &p.block.Mailboxes[index]}
+	t.cancelSignal, _ = p.Host.launcher.signals()
 	if s.Reuse != judge.Fresh && p.input != nil {
 		t.loop, err = p.newLoopRecord(index)
 	}
@@ -78,9 +76,9 @@ func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
 // lendInputFile has the input file exist while a template starts, since the program may open it
 // before its snapshot. A fuzzer that has not made the file yet expects to find none.
 func (p *Pool) lendInputFile() (takeBack func()) {
-	if p.Delivery == abi.DeliveryFile {
-		if file, err := os.OpenFile(p.InputPath, os.O_CREATE|os.O_EXCL, 0o600); err == nil && file.Close() == nil && p.Fuzzer != nil {
-			return func() { _ = os.Remove(p.InputPath) } // the program may have
+	if p.wiring.Delivery == abi.DeliveryFile {
+		if file, err := os.OpenFile(p.wiring.InputPath, os.O_CREATE|os.O_EXCL, 0o600); err == nil && file.Close() == nil && p.wiring.Fuzzer != nil {
+			return func() { _ = os.Remove(p.wiring.InputPath) } // the program may have
 		}
 	}
 	return func() {}
@@ -93,12 +91,12 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	}
 	files := p.filesFor(s)
 	files[abi.FDDoorbell], files[abi.FDReply] = uintptr(doorbell[0]), uintptr(reply[1])
-	p.clearCause()
+	p.Host.clearCause()
 	t.doorbell, t.reply, t.request = doorbell[1], reply[0], 1
-	explains := s.Reuse == judge.Replaying || ((p.Explain || p.MayIgnoreLeaks()) && s.Reuse == judge.Fresh)
-	p.resetMailbox(t.mailbox, s, explains)
+	explains := s.Reuse == judge.Replaying || ((p.wiring.Explain || p.Host.Reporter.MayIgnoreLeaks()) && s.Reuse == judge.Fresh)
+	p.Host.resetMailbox(t.mailbox, s, explains)
 	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Reuse != judge.Fresh)
-	pid, err := p.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
+	pid, err := p.Host.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
 	closeAll(doorbell[0], reply[1])
 	if err != nil {
 		closeAll(t.doorbell, t.reply)
@@ -124,14 +122,14 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 }
 
 func (p *Pool) filesFor(s judge.Setup) map[int]uintptr {
-	files := map[int]uintptr{0: p.stdin.Fd(), 1: p.Stdout.Fd(), 2: p.Stderr.Fd()}
+	files := map[int]uintptr{0: p.stdin.Fd(), 1: p.wiring.Stdout.Fd(), 2: p.wiring.Stderr.Fd()}
 	if s.Variant.Role == traits.Oracle {
-		files[1], files[2] = p.null.Fd(), p.null.Fd()
+		files[1], files[2] = p.Host.null.Fd(), p.Host.null.Fd()
 	}
-	if p.Delivery == abi.DeliveryStdin {
+	if p.wiring.Delivery == abi.DeliveryStdin {
 		files[abi.FDStdin] = p.stdin.Fd()
 	}
-	if p.Fuzzer != nil {
+	if p.wiring.Fuzzer != nil {
 		files[abi.FDFuzzerIn], files[abi.FDFuzzerOut] = abi.FDFuzzerIn, abi.FDFuzzerOut
 	}
 	return files
@@ -139,7 +137,7 @@ func (p *Pool) filesFor(s judge.Setup) map[int]uintptr {
 
 func (p *Pool) startFailure(s judge.Setup, status unix.WaitStatus) error {
 	r, name := judge.Run{Step: judge.Step{Setup: s}}, s.Variant.Name
-	switch p.readCause(&r); r.Cause {
+	switch p.Host.readCause(&r); r.Cause {
 	case abi.CauseFailure:
 		return r.Failure
 	case abi.CauseNone:

@@ -74,6 +74,15 @@ func (t *template) await(timeout time.Duration) (done bool, err error) {
 	return t.done(), nil
 }
 
+// child is the pid of the template's child, or 0. The target can write to the mailbox, so the kernel has to confirm the parent.
+func (t *template) child(templatePid int) int {
+	child := int(atomic.LoadInt32(&t.mailbox.Worker))
+	if _, parent := StateOf(child); child <= 0 || parent != templatePid {
+		return 0
+	}
+	return child
+}
+
 // cancel has the template kill its worker. Only the template knows that pid for certain.
 func (t *template) cancel() {
 	atomic.StoreUint32(&t.mailbox.Cancel, t.request)

@@ -51,7 +51,7 @@ func observeThreads(pid int, signal unix.Signal, looks int) (threads []thread) {
 			blocked, _ = strconv.ParseUint(string(found[1]), 16, 64)
 		}
 		// An emulator blocks all for a moment in the program's threads too, but does not sleep like that.
-		if state, _ := stateOf(id); state != "Z" && (state == "R" || blocked&(1<<(signal-1)) == 0) {
+		if state, _ := StateOf(id); state != "Z" && (state == "R" || blocked&(1<<(signal-1)) == 0) {
 			threads = append(threads, thread{id: id, wait: waitIn(string(call))})
 		}
 	}
@@ -60,7 +60,7 @@ func observeThreads(pid int, signal unix.Signal, looks int) (threads []thread) {
 			time.Sleep(Tick)
 		}
 		for i := range threads {
-			if state, _ := stateOf(threads[i].id); state == "R" {
+			if state, _ := StateOf(threads[i].id); state == "R" {
 				threads[i].busy += 1 / float64(looks)
 			}
 		}

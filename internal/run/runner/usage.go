@@ -38,12 +38,14 @@ type Peaks struct {
 	HeapBytes, RSSBytes uint64
 	// NotRewound says why a worker had to end.
 	NotRewound string
+	// ForkCost is the least time that a new child takes. It is known once one has failed to rewind.
+	ForkCost time.Duration
 }
 
 // Peaks are those since TakePeaks was last called.
 func (p *Pool) Peaks() Peaks {
 	run := &p.block.Run
-	return Peaks{run.HeapPeak, run.PeakRSS, whyNotRewound(run)}
+	return Peaks{run.HeapPeak, run.PeakRSS, whyNotRewound(run), time.Duration(run.ForkNs)}
 }
 
 // TakePeaks has the RSS of the setup's worker, if that still lives, and starts afresh.
@@ -57,9 +59,6 @@ func (p *Pool) TakePeaks(s judge.Setup) Peaks {
 	run.HeapPeak, run.PeakRSS, run.GiveUp = 0, 0, abi.GiveUpNone
 	return peaks
 }
-
-// ForkCost is the least time that a new worker takes. It is known once one has failed to rewind.
-func (p *Pool) ForkCost() time.Duration { return time.Duration(p.block.Run.ForkNs) }
 
 var giveUpReasons = map[abi.GiveUp]string{
 	abi.GiveUpUnsupported: "the kernel offers no Syscall User Dispatch or no pagemap",

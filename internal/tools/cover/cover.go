@@ -201,9 +201,9 @@ func Measure(ctx context.Context, job engine.Job, files []corpus.File, progress 
 		return r, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	var t tally = newBlockTally(s.Engine.CoveredFiles)
-	if !s.Engine.Bundle.Emulated() {
-		if t, err = readTable(s.Engine.Bundle); err != nil {
+	var t tally = newBlockTally(s.Engine.Pool.Host.CoveredFiles)
+	if !s.Engine.Spec.Bundle.Emulated() {
+		if t, err = readTable(s.Engine.Spec.Bundle); err != nil {
 			return r, err
 		}
 	}

@@ -160,7 +160,7 @@ func (s session) setUpNative(h *runner.Host, a *runner.Standalone) error {
 	start := []string{fmt.Sprintf("python limit_time(%g)", s.Timeout.Seconds()), "run"}
 	if s.Stdin != "" {
 		// gdb starts the program through a shell, which finds the name in a variable and so cannot misread it.
-		h.Env = append(h.Env, "__SANSHIFT_STDIN="+s.Stdin)
+		h.Spec.Env = append(h.Spec.Env, "__SANSHIFT_STDIN="+s.Stdin)
 		start = slices.Insert(start, 0, `set exec-wrapper sh -c 'exec "$@" <"$__SANSHIFT_STDIN"' sh`)
 	}
 	a.Debugger = append(s.commandLine(start...), "--args")

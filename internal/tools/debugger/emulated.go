@@ -30,13 +30,13 @@ func (s session) setUpEmulated(h *runner.Host, a *runner.Standalone) error {
 	}
 	// The loader names some libraries by their paths on this machine, and others as the guest sees them.
 	start := []string{
-		"set sysroot " + filepath.Join("/", h.Bundle.Guest.Root),
-		"set solib-search-path " + strings.Join(slices.Concat([]string{s.folder}, filepath.SplitList(h.Getenv("LD_LIBRARY_PATH")), h.GuestFolders()), ":"),
+		"set sysroot " + filepath.Join("/", h.Spec.Bundle.Guest.Root),
+		"set solib-search-path " + strings.Join(slices.Concat([]string{s.folder}, filepath.SplitList(h.Spec.Getenv("LD_LIBRARY_PATH")), h.GuestFolders()), ":"),
 		fmt.Sprintf("file %q", h.GuestExecutable()),
 		"handle SIGPWR nostop noprint pass", // by which the plugin tells the runtime of a fault
 		"target remote " + a.Stub,
 	}
-	if static := h.Bundle.Guest.Static; static != nil {
+	if static := h.Spec.Bundle.Guest.Static; static != nil {
 		start = append(start, fmt.Sprintf("with confirm off -- add-symbol-file -o %#x %q", static.Bias, h.GuestProgram()))
 	}
 	a.Attach = func(pid int) error {

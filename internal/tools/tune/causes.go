@@ -5,8 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-
-	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // The causes of an execution's time.
@@ -76,19 +74,19 @@ func (m moment) caller() (function string, ours []string) {
 func (c circumstances) causeOf(m moment) string {
 	_, ours := m.caller()
 	within := func(functions *regexp.Regexp) bool { return slices.ContainsFunc(ours, functions.MatchString) }
-	faulted := m.Faulted && m.Call == runner.NoCall && c.pageFaults > fewFaults
+	faulted := m.faulted && m.call == noCall && c.pageFaults > fewFaults
 	switch {
 	case m.Second:
 		return causeSecond
 	case !m.Running, within(waits):
 		return causeHandOver
-	case m.Stack == nil, within(resets), faulted && c.rewound < 0.5 && c.pageFaults < forkFaults:
+	case m.stack == nil, within(resets), faulted && c.rewound < 0.5 && c.pageFaults < forkFaults:
 		return causeReset
 	case m.InStartUp && c.repeatsStartUp:
 		return causeStartUp
 	case within(allocates), faulted:
 		return causeAllocator
-	case m.Call != runner.NoCall, within(calls):
+	case m.call != noCall, within(calls):
 		return causeCalls
 	case len(m.frames) > 0 && m.frames[0].owner == inRuntime:
 		return causeChecks

@@ -56,7 +56,7 @@ func (s *Subject) load(ctx context.Context) error {
 
 // replayer runs the corpus round and round in one engine.
 type replayer struct {
-	*engine.Engine
+	engine *engine.Engine
 	// inputs are those that are timed.
 	inputs [][]byte
 	// These are of the first pass. If that was cut short, hopeless is set.
@@ -72,7 +72,7 @@ func (s *Subject) with(ctx context.Context, more map[string]string, use func(*re
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(&replayer{Engine: e}), e.Close())
+	return errors.Join(use(&replayer{engine: e}), e.Close())
 }
 
 // warm makes one pass, unless the inputs that end well take longer than the patience, if there is any. It keeps those, and
@@ -82,13 +82,13 @@ func (r *replayer) warm(ctx context.Context, inputs [][]byte, keepCrashes bool, 
 		if r.hopeless = patience > 0 && r.cleanTime > patience; r.hopeless {
 			break
 		}
-		result, err := r.Run(ctx, input, r.DefaultTimeout())
+		result, err := r.engine.Run(ctx, input, r.engine.DefaultTimeout())
 		if err != nil {
 			return err
 		}
 		switch result.Outcome {
 		case judge.OK:
-			r.inputs, r.cleanTime, r.peakRSS = append(r.inputs, input), r.cleanTime+result.Took, max(r.peakRSS, r.Peaks().RSSBytes)
+			r.inputs, r.cleanTime, r.peakRSS = append(r.inputs, input), r.cleanTime+result.Took, max(r.peakRSS, r.engine.Pool.Peaks().RSSBytes)
 		case judge.Crash:
 			if r.crashes++; keepCrashes {
 				r.inputs = append(r.inputs, input)
@@ -106,8 +106,8 @@ const settlingSamples = 8
 
 func (r *replayer) settle(ctx context.Context) error {
 	for i := 0; i < settlingSamples && len(r.inputs) > 0; i++ {
-		r.Sampler.Resample()
-		if _, err := r.Run(ctx, r.inputs[i%len(r.inputs)], r.DefaultTimeout()); err != nil {
+		r.engine.Sampler.Resample()
+		if _, err := r.engine.Run(ctx, r.inputs[i%len(r.inputs)], r.engine.DefaultTimeout()); err != nil {
 			return err
 		}
 	}
@@ -130,16 +130,16 @@ func (m measurement) execNs() float64 {
 
 // measure makes whole passes for at least the duration.
 func (r *replayer) measure(ctx context.Context, duration time.Duration) (m measurement, err error) {
-	before, started, inChild := r.Stats(), time.Now(), time.Duration(0)
+	before, started, inChild := r.engine.Stats(), time.Now(), time.Duration(0)
 	for len(r.inputs) > 0 && time.Since(started) < duration {
 		for _, input := range r.inputs {
-			if _, err := r.Run(ctx, input, r.DefaultTimeout()); err != nil {
+			if _, err := r.engine.Run(ctx, input, r.engine.DefaultTimeout()); err != nil {
 				return m, err
 			}
-			inChild += r.InChild()
+			inChild += r.engine.Pool.InChild()
 		}
 	}
-	elapsed, after := time.Since(started), r.Stats()
+	elapsed, after := time.Since(started), r.engine.Stats()
 	if runs := float64(after.Executions - before.Executions); runs > 0 {
 		m = measurement{runs / elapsed.Seconds(), float64(after.PageFaults-before.PageFaults) / runs, float64(after.Rewound-before.Rewound) / runs, inChild.Seconds() / elapsed.Seconds()}
 	}

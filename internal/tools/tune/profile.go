@@ -166,11 +166,11 @@ func (p *Profile) time(ctx context.Context, r, baseline *replayer) error {
 }
 
 func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
-	p.program, p.Rewound, p.RSSBytes, p.Crashes = r.Bundle.Program, p.circumstances.rewound, r.peakRSS, r.crashes
-	if rewinding := r.Rewinding(); rewinding.IsPoor() {
+	p.program, p.Rewound, p.RSSBytes, p.Crashes = r.engine.Spec.Bundle.Program, p.circumstances.rewound, r.peakRSS, r.crashes
+	if rewinding := r.engine.Rewinding(); rewinding.IsPoor() {
 		p.NotRewound = rewinding.Cause
 	}
-	startUp, skipped := r.StartUp()
+	startUp, skipped := r.engine.Pool.StartUp()
 	if p.circumstances.repeatsStartUp = !skipped || p.NotRewound != ""; !p.circumstances.repeatsStartUp {
 		p.SkippedStartUpNs = float64(startUp)
 	}
@@ -179,7 +179,7 @@ func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
 		return err
 	}
 	if refusal != nil {
-		r.Warn(fmt.Sprintf("the causes cannot be told, since the program cannot be traced (%v): allow ptrace, as --cap-add SYS_PTRACE does", refusal))
+		r.engine.Spec.Warn(fmt.Sprintf("the causes cannot be told, since the program cannot be traced (%v): allow ptrace, as --cap-add SYS_PTRACE does", refusal))
 		return nil
 	}
 	if err := r.name(moments); err != nil {
@@ -197,12 +197,12 @@ func (s *Subject) count(ctx context.Context) (mean Cost, err error) {
 	counted := 0.0
 	err = s.with(ctx, map[string]string{"store": variants.Default.Name}, func(r *replayer) error {
 		for _, input := range s.inputs {
-			r.Sampler.Resample()
-			result, err := r.Run(ctx, input, r.DefaultTimeout())
+			r.engine.Sampler.Resample()
+			result, err := r.engine.Run(ctx, input, r.engine.DefaultTimeout())
 			if err != nil {
 				return err
 			}
-			if stats := r.Stats(); result.Outcome == judge.OK {
+			if stats := r.engine.Stats(); result.Outcome == judge.OK {
 				counted++
 				mean.Accesses += (float64(stats.Accesses) - mean.Accesses) / counted
 				mean.Inserts += (float64(stats.Inserts) - mean.Inserts) / counted

@@ -56,11 +56,11 @@ func TestASettingThatGainsNothingIsLeftOut(t *testing.T) {
 
 func TestAMomentHasOneCause(t *testing.T) {
 	in := func(frames ...frame) moment {
-		return moment{Glimpse: runner.Glimpse{Running: true, Call: runner.NoCall, Stack: []report.Frame{{}}}, frames: append(frames, frame{function: "main", owner: inProgram})}
+		return moment{stackSample: stackSample{Activity: runner.Activity{Running: true}, call: noCall, stack: []report.Frame{{}}}, frames: append(frames, frame{function: "main", owner: inProgram})}
 	}
 	ours, libc := func(name string) frame { return frame{function: name, owner: inRuntime} }, frame{function: "memset"}
 	faulted, early := in(libc), in()
-	faulted.Faulted, early.InStartUp = true, true
+	faulted.faulted, early.InStartUp = true, true
 	rewound := circumstances{measurement{rewound: 1, pageFaults: 100}, false}
 	forked := circumstances{measurement{pageFaults: 100}, true}
 	for i, c := range []struct {
@@ -79,8 +79,8 @@ func TestAMomentHasOneCause(t *testing.T) {
 		{forked, faulted, causeReset},
 		{rewound, early, causeProgram},
 		{forked, early, causeStartUp},
-		{forked, moment{Glimpse: runner.Glimpse{Running: true}}, causeReset},
-		{forked, moment{Glimpse: runner.Glimpse{Second: true}}, causeSecond},
+		{forked, moment{stackSample: stackSample{Activity: runner.Activity{Running: true}}}, causeReset},
+		{forked, moment{stackSample: stackSample{Activity: runner.Activity{Second: true}}}, causeSecond},
 	} {
 		if got := c.causeOf(c.moment); got != c.want {
 			t.Errorf("case %d: got %s, want %s", i, got, c.want)

@@ -14,13 +14,12 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"github.com/sanshift/sanshift/internal/bundle/traits"
-	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/report"
 )
 
 // moment is a glimpse with names, and the time that it stands for.
 type moment struct {
-	runner.Glimpse
+	stackSample
 	frames []frame
 	weight time.Duration
 }
@@ -58,17 +57,17 @@ func (r *replayer) watch(ctx context.Context) (moments []moment, refusal, err er
 				return
 			case <-time.After(rand.N(2 * sampleEvery)):
 			}
-			g, err := r.Glimpse()
+			g, err := sampleStack(r.engine.Pool.Activity(), r.engine.Spec.Bundle.Program)
 			if err != nil {
 				refusal = err
 			}
 			// A long system call keeps the worker from stopping, and so makes its glimpse count for more.
-			moments, last = append(moments, moment{Glimpse: g, weight: time.Since(last)}), time.Now()
+			moments, last = append(moments, moment{stackSample: g, weight: time.Since(last)}), time.Now()
 		}
 	}()
 	_, err = r.measure(ctx, watchFor)
 	close(stop)
-	if <-stopped; slices.ContainsFunc(moments, func(m moment) bool { return m.Stack != nil }) {
+	if <-stopped; slices.ContainsFunc(moments, func(m moment) bool { return m.stack != nil }) {
 		refusal = nil
 	}
 	return moments, refusal, err
@@ -79,7 +78,7 @@ type runtimeCode []elf.Symbol
 
 func (r *replayer) runtimeOf(v *traits.Variant) (code runtimeCode, err error) {
 	var variant bytes.Buffer
-	if err := r.Bundle.CopyVariant(&variant, v.Name); err != nil {
+	if err := r.engine.Spec.Bundle.CopyVariant(&variant, v.Name); err != nil {
 		return nil, err
 	}
 	file, err := elf.NewFile(bytes.NewReader(variant.Bytes()))
@@ -107,11 +106,11 @@ func (code runtimeCode) at(address uint64) string {
 
 // name gives the moments their frames.
 func (r *replayer) name(moments []moment) error {
-	v := r.FirstSetup().Variant
+	v := r.engine.FirstSetup().Variant
 	code, err := r.runtimeOf(v)
 	for i := range moments {
 		m := &moments[i]
-		for _, f := range m.Stack {
+		for _, f := range m.stack {
 			m.frames = append(m.frames, r.framesOf(v, code, f)...)
 		}
 	}
@@ -119,15 +118,16 @@ func (r *replayer) name(moments []moment) error {
 }
 
 func (r *replayer) framesOf(v *traits.Variant, code runtimeCode, f report.Frame) (frames []frame) {
-	if ours := code.at(f.Offset); f.Module == r.Bundle.Program && ours != "" && !r.Bundle.Emulated() {
-		return []frame{{function: ours, owner: inRuntime}}
-	}
-	if r.Bundle.Emulated() {
+	spec := r.engine.Spec
+	if spec.Bundle.Emulated() {
 		return []frame{{function: "(the program, under QEMU)", owner: inProgram}}
 	}
-	for _, place := range r.Places(v, []report.Frame{f})[0] {
+	if ours := code.at(f.Offset); f.Module == spec.Bundle.Program && ours != "" {
+		return []frame{{function: ours, owner: inRuntime}}
+	}
+	for _, place := range r.engine.Reporter.Symbolizer(v).SourceFrames([]report.Frame{f})[0] {
 		named := frame{function: demangle.Filter(place.Function), file: place.File, line: place.Line}
-		if f.Module == r.Bundle.Program || !place.IsSystem() {
+		if f.Module == spec.Bundle.Program || !place.IsSystem() {
 			named.owner = inProgram
 		}
 		if named.function == "" {

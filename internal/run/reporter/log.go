@@ -1,0 +1,79 @@
+package reporter
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/internal/diagnose/leaks"
+	"github.com/sanshift/sanshift/report"
+)
+
+// symbolizes reports whether frames get their names now. Even with symbolize=0 they do if the reader could not
+// look them up later: the bundle's own file has the symbols of only one variant.
+func (r *Reporter) symbolizes(v *traits.Variant) bool {
+	return r.ASan.On("symbolize") || (r.ReaderSymbolizes && (v.Name != r.Bundle.DebugVariant || r.HasTemporaryModules))
+}
+
+// styleOf is how ASAN_OPTIONS would have a variant's frames look.
+func (r *Reporter) styleOf(v *traits.Variant) explain.Style {
+	style := explain.Style{TokenLength: r.ASan.Int("dedup_token_length"), StripPrefix: r.ASan["strip_path_prefix"]}
+	if v.Name == r.Bundle.DebugVariant {
+		style.Program = r.Bundle.Program
+		style.Module, _ = r.Bundle.Path() // it was found when the host was opened
+	}
+	return style
+}
+
+// Log writes a report where ASAN_OPTIONS says.
+func (r *Reporter) Log(raw *RawReport) {
+	last := ""
+	if raw.variant.Stock == nil && r.ASan.On("halt_on_error") && !leaks.AreIn(raw.Text) {
+		last = fmt.Sprintf("==%d==ABORTING\n", raw.Pid)
+	}
+	r.write(raw, last)
+}
+
+// Print is Log for a text that is no finding, such as a stack that libFuzzer has asked for.
+func (r *Reporter) Print(raw *RawReport) { r.write(raw, "") }
+
+// DescribeFrame fills in a format of __sanitizer_symbolize_pc.
+func (r *Reporter) DescribeFrame(v *traits.Variant, format string, frame report.Frame) string {
+	if r.ASan.On("symbolize") {
+		frame = r.Symbolizer(v).Name(frame)
+	}
+	return r.styleOf(v).Describe(format, frame)
+}
+
+func (r *Reporter) write(raw *RawReport, last string) {
+	text := raw.Text
+	if r.symbolizes(raw.variant) {
+		text = raw.Symbolized()
+	}
+	text = r.styleOf(raw.variant).Apply(text) + last
+	if r.File != "" {
+		r.appendTo(r.File, text, "check the variable that names it")
+	}
+	to := map[string]*os.File{"stderr": os.Stderr, "": os.Stderr, "stdout": os.Stdout}[r.ASan["log_path"]]
+	if to == nil && !r.appendTo(fmt.Sprintf("%s.%d", r.ASan["log_path"], raw.Pid), text, "check log_path in ASAN_OPTIONS") {
+		to = os.Stderr
+	}
+	if to != nil {
+		_, _ = to.WriteString(text) // there is nowhere left to tell of a failure
+	}
+}
+
+func (r *Reporter) appendTo(path, text, cure string) (done bool) {
+	_ = os.MkdirAll(filepath.Dir(path), 0o755) // opening will tell
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o660)
+	if err == nil {
+		defer file.Close()
+		_, err = file.WriteString(text)
+	}
+	if err != nil {
+		r.Warn(fmt.Sprintf("%v: %s", err, cure))
+	}
+	return err == nil
+}

@@ -1,0 +1,96 @@
+// Package reporter turns the text of a run's finding into what the user reads. It names the frames, writes the report where
+// ASAN_OPTIONS says, and matches leaks against the suppressions. It knows nothing of processes.
+package reporter
+
+import (
+	"fmt"
+
+	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/internal/diagnose/leaks"
+	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// Reporter serves the runs of one bundle. It is not safe for concurrent use, but the reports that it gives are.
+type Reporter struct {
+	Bundle *bundle.Bundle
+	ASan   config.ASan
+	// File, if set, gets every logged report too.
+	File string
+	Warn func(message string)
+	// PathOf is where a variant's symbols can be read until Close. It is empty if the variant has not run.
+	PathOf func(*traits.Variant) string
+	// ReaderSymbolizes is set if symbolize=0 means that another tool names the frames later, from each frame's module.
+	// HasTemporaryModules is set if some of those files will be gone by then.
+	ReaderSymbolizes, HasTemporaryModules bool
+
+	// Suppressions are the user's. With LeaksOnce, a leak also stops counting after its first report.
+	Suppressions leaks.Suppressions
+	LeaksOnce    bool
+	// Rules is the table in the control block by which the runtime ignores blocks.
+	Rules *abi.LeakRules
+
+	symbolizers map[*traits.Variant]*explain.Symbolizer
+}
+
+// RawReport is a report whose frames have no names yet, since finding those is slow. Once the reporter is
+// closed, frames in the program itself can no longer be named.
+type RawReport struct {
+	Text       string
+	Pid        int
+	Symbolizer *explain.Symbolizer
+	variant    *traits.Variant
+}
+
+// Symbolized is the report with functions, files and lines.
+func (r *RawReport) Symbolized() string { return r.Symbolizer.Symbolize(r.Text) }
+
+// TopStack names the frames of the stack on which the bug happened.
+func (r *RawReport) TopStack() []explain.SourceFrame { return r.Symbolizer.TopStack(r.Text) }
+
+// Leaks lists those of the report.
+func (r *RawReport) Leaks() []leaks.Leak { return leaks.Parse(r.Text, r.Symbolizer.SourceFrames) }
+
+// New wraps a text whose frames lie in a variant.
+func (r *Reporter) New(v *traits.Variant, pid int, text string) *RawReport {
+	return &RawReport{text, pid, r.Symbolizer(v), v}
+}
+
+// OfRun gives a run's report, or nil if it has none.
+func (r *Reporter) OfRun(run *judge.Run) *RawReport {
+	if run == nil || run.Report == "" {
+		return nil
+	}
+	raw := r.New(run.Variant, run.Pid, run.Report)
+	if run.Variant.Role == traits.Oracle {
+		raw.Text = fmt.Sprintf("sanshift: found by the %s oracle\n%s", run.Variant.Name, raw.Text)
+	}
+	return raw
+}
+
+// OfText wraps a report that another process has printed. Its offsets are those of no variant that runs here.
+func (r *Reporter) OfText(text string) *RawReport { return r.New(&elsewhere, 0, text) }
+
+var elsewhere traits.Variant
+
+// Symbolizer names the frames of a variant that has run.
+func (r *Reporter) Symbolizer(v *traits.Variant) *explain.Symbolizer {
+	if r.symbolizers == nil {
+		r.symbolizers = map[*traits.Variant]*explain.Symbolizer{}
+	}
+	if r.symbolizers[v] == nil {
+		r.symbolizers[v] = explain.NewSymbolizer(r.Bundle.Program, r.PathOf(v), toolchain.Symbolizer(r.ASan["external_symbolizer_path"]))
+	}
+	return r.symbolizers[v]
+}
+
+// Close says that the variants' paths are about to become invalid.
+func (r *Reporter) Close() {
+	for _, s := range r.symbolizers {
+		s.Close()
+	}
+}
