@@ -16,7 +16,8 @@ type loaded struct {
 	words []string
 }
 
-// lifetime is how many instructions a constant is believed, since nothing else that sets a register is decoded.
+// lifetime is for how many instructions a register is taken to keep its constant, since other writes to registers are not
+// decoded.
 const lifetime = 32
 
 func (l *loaded) set(register uint32, value uint64) {

@@ -14,7 +14,7 @@ import (
 // The runtime takes the place of these. Of two names for one function, the one that allows more comes first.
 var (
 	allocatorFunctions = strings.Fields("malloc free calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc pvalloc malloc_usable_size")
-	// None depends on a locale, or on anything else of a static program's own libc.
+	// None of these depends on a locale, or on other state of a static program's own libc.
 	stringFunctions = strings.Fields(`memmove memcpy mempcpy memset memcmp bcmp memchr memrchr rawmemchr memmem strlen strnlen strcpy stpcpy strncpy stpncpy
 		strcat strncat strcmp strncmp strchr strchrnul strrchr strstr strspn strcspn strpbrk wcslen wcsnlen wcscpy wcscmp wcsncmp wcschr wcsrchr wmemchr wmemcmp wmemset`)
 	// These two take glibc's own types, which is known by the third.
@@ -43,7 +43,8 @@ func functionsOf(file *elf.File) (all []function) {
 	return withRoom(all, own != nil)
 }
 
-// withRoom sorts functions. Only if all are known is what lies between two of them padding.
+// withRoom sorts functions, and notes how many bytes of each may be overwritten by a jump. The gap up to the next counts only
+// if all functions are known, since only then is it padding.
 func withRoom(all []function, complete bool) []function {
 	const longestPadding = 15
 	slices.SortStableFunc(all, func(a, b function) int { return cmp.Compare(a.address, b.address) })
@@ -86,7 +87,7 @@ var scanner = regexp.MustCompile(`^(__(GI_+|aeabi_)?)?((raw|w)?mem(r?chr|cmp(eq)
 func readingAhead(all []function) (spans []abi.Span) {
 	for _, f := range all {
 		match := scanner.FindStringSubmatch(f.name)
-		// A name that goes on is libc's only if it is reserved.
+		// A longer name with the same start is libc's only if it is a reserved one.
 		if match == nil || (match[1] == "" && match[len(match)-1] != "") {
 			continue
 		}

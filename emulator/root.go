@@ -18,7 +18,7 @@ type root struct {
 	guest *toolchain.Architecture
 }
 
-// isMachines is true of the root that neither QEMU nor the loader has to be told of.
+// isMachines is true of this machine's own root, which neither QEMU nor the loader has to be told of.
 func (r root) isMachines() bool { return r.path == "/" }
 
 func (r root) folders() (folders []string) {
@@ -40,7 +40,7 @@ func (r root) find(name string) string {
 	return ""
 }
 
-// libc lists the files of that, if they may be others than the compiler would link with.
+// libc lists the files of the root's libc, if they may differ from those that the compiler would link with.
 func (r root) libc() (paths []string) {
 	if r.isMachines() && !r.guest.IsForeign() {
 		return nil

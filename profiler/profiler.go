@@ -1,5 +1,18 @@
-// Package profiler describes what a workload costs, and chooses the variant for it.
-// A policy is a pure function of the samples so far.
+// Package profiler describes what a workload costs, and chooses the store, reset and heap class for it. A [Policy] is a pure
+// function of the samples so far.
+//
+// By default every 1,000th input ends a sample. It also runs in a variant that counts accesses, so that no other variant has
+// to.
+//
+// [Threshold] is FuZZan's policy: the tree below 1,000 accesses, and otherwise the shadow. After two recent switches, the next
+// takes samples of 1,000 inputs that agree.
+//
+// [Measured] times one input under the present choice and under a challenger, and switches after three wins of 10% in a row. A
+// win by half counts twice. Such trials get 0.3% of the time, and only challengers that could win get one. A fourfold change in
+// the time per input brings the next sample forward.
+//
+// Both choose the smallest heap class that fits. Unless the user sets one, neither is offered a token store, since those find
+// less.
 package profiler
 
 import (

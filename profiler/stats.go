@@ -9,7 +9,7 @@ type Stats struct {
 	Executions uint64 `json:"executions"`
 	// Checked counts those that no gate kept from the store.
 	Checked uint64 `json:"checked"`
-	// Rewound counts those after which the worker was used again.
+	// Rewound counts those after which the child was used again.
 	Rewound uint64 `json:"rewound"`
 	// Choice is the one in use from now on.
 	Choice
@@ -21,13 +21,13 @@ type Stats struct {
 	OutOfMemory uint64 `json:"out_of_memory"`
 	// PageFaults leaves out those of second runs.
 	PageFaults uint64 `json:"page_faults"`
-	// Unrepeated counts the inputs that were saved apart.
+	// Unrepeated counts the inputs that were saved because their crash did not repeat, or could not be told to the fuzzer.
 	Unrepeated uint64 `json:"unrepeated"`
 	// Audited counts the inputs with a seen pattern that were checked anyway, and
 	// AuditFindings the crashes among them, which the gate alone would have missed.
 	Audited       uint64 `json:"audited"`
 	AuditFindings uint64 `json:"audit_findings"`
-	// NotRewound says why a worker lately had to end.
+	// NotRewound says why a child lately had to end.
 	NotRewound string `json:"not_rewound,omitempty"`
 	// Pinned is set while the store is the user's choice, and not the policy's.
 	Pinned bool `json:"pinned,omitempty"`

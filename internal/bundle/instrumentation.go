@@ -61,8 +61,8 @@ func NewInstrumentation(parts []Part) *Instrumentation {
 	return c
 }
 
-// ChecksNothing reports whether no function of the program is known to have checks.
-// A bundle without a census is given the benefit of the doubt.
+// ChecksNothing reports whether the program is known to have no checked function. It is false if the functions were not
+// counted.
 func (m *Manifest) ChecksNothing() bool {
 	return m.Instrumentation != nil && m.Instrumentation.Checked == 0
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestACensusNamesTheLargestGapsFirst(t *testing.T) {
+func TestInstrumentationNamesTheLargestGapsFirst(t *testing.T) {
 	c := NewInstrumentation([]Part{{"whole.c", 995, 0, OptedOut}, {"one.o", 0, 1, ForeignObject}, {"some.c", 2, 2, OptedOut}})
 	if got := c.Summary(); got != "997 of 1000 functions are checked (99%)" {
 		t.Error(got)
@@ -16,17 +16,17 @@ func TestACensusNamesTheLargestGapsFirst(t *testing.T) {
 	}
 }
 
-func TestALongCensusCountsWhatItDoesNotName(t *testing.T) {
+func TestALongListOfGapsCountsWhatItDoesNotName(t *testing.T) {
 	c := NewInstrumentation(slices.Repeat([]Part{{"a.o", 0, 2, ForeignObject}}, maxNamed+7))
 	if gaps := c.Gaps(); c.Unchecked != 2*(maxNamed+7) || len(gaps) != maxNamed+1 || gaps[maxNamed] != "7 smaller parts" {
 		t.Errorf("got %d, and %q", c.Unchecked, gaps)
 	}
 }
 
-func TestOnlyACensusWithoutChecksMeansNothingIsChecked(t *testing.T) {
-	for census, want := range map[*Instrumentation]bool{nil: false, {Checked: 1, Unchecked: 9}: false, {Unchecked: 9}: true, {}: true} {
-		if got := (&Manifest{Instrumentation: census}).ChecksNothing(); got != want {
-			t.Errorf("%+v: got %v", census, got)
+func TestOnlyACountWithoutChecksMeansNothingIsChecked(t *testing.T) {
+	for counts, want := range map[*Instrumentation]bool{nil: false, {Checked: 1, Unchecked: 9}: false, {Unchecked: 9}: true, {}: true} {
+		if got := (&Manifest{Instrumentation: counts}).ChecksNothing(); got != want {
+			t.Errorf("%+v: got %v", counts, got)
 		}
 	}
 }

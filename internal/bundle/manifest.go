@@ -33,11 +33,12 @@ type Manifest struct {
 	// Identity tells a rebuild of the program from another program.
 	Identity target.Program `json:"identity"`
 	Variants []string       `json:"variants"`
-	// Pending are the variants that a hurried build has left for the next. Such a bundle has no dictionary and no census.
+	// Pending are the variants that a quick first build has left for a later one. Such a bundle has no Dictionary and no
+	// Instrumentation.
 	Pending []string `json:"pending,omitempty"`
-	// PluginEdges is the room that the user has asked for.
+	// PluginEdges is the room in the map that the user has asked for, for libraries that are loaded by dlopen.
 	PluginEdges int `json:"plugin_edges,omitempty"`
-	// Edges is the program's own share of a coverage map of MapSize bytes.
+	// Edges is how many bytes of the coverage map are the program's own. The rest of MapSize is for its libraries.
 	Edges   int `json:"edges"`
 	MapSize int `json:"map_size"`
 	// Libraries are those built with our compiler, by the names that the loader asks for.
@@ -71,7 +72,7 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Instrumentation is nil for a program without source, and while variants are pending.
 	Instrumentation *Instrumentation `json:"census,omitempty"`
-	// Fuzzer is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
+	// Fuzzer is the config.Fuzzer that the user has named, if a link has written the bundle in its program's place.
 	Fuzzer string `json:"engine,omitempty"`
 	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
 	DebugVariant string `json:"face,omitempty"`

@@ -43,8 +43,8 @@ type Settings struct {
 	GateStays  bool
 	Trace      string
 	Unrepeated string
-	// LeaksOnce has the first input with each leak saved, and none count as a crash.
-	// LeaksCrash is the user's word against that. With neither, only a campaign counts them once.
+	// LeaksOnce has the first input with each leak saved, and none count as a crash. LeaksCrash has every leak count as one. With
+	// neither, a campaign counts them once, and all else as crashes.
 	LeaksOnce, LeaksCrash bool
 	// These two are for the library and the commands. A fuzzer has its own.
 	TimeoutMs, MaxInputBytes int

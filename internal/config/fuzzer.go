@@ -2,10 +2,10 @@ package config
 
 import "fmt"
 
-// Fuzzer is a fuzzer.
+// Fuzzer names AFL++ or libFuzzer. The user's flag and variable call it the engine.
 type Fuzzer string
 
-// The engines.
+// The fuzzers.
 const (
 	AFL       Fuzzer = "afl"
 	LibFuzzer Fuzzer = "libfuzzer"
@@ -20,15 +20,15 @@ func (f Fuzzer) ASanDefaults() string {
 	return ""
 }
 
-// FuzzerVariable has the link of a harness write a bundle for that engine.
+// FuzzerVariable has the link of a harness write a bundle for that fuzzer.
 const FuzzerVariable = prefix + "ENGINE"
 
 // ParseFuzzer reads the name of one.
-func ParseFuzzer(name string) (engine Fuzzer, err error) {
-	if err := oneOf(&engine, name, AFL, LibFuzzer); err != nil {
+func ParseFuzzer(name string) (fuzzer Fuzzer, err error) {
+	if err := oneOf(&fuzzer, name, AFL, LibFuzzer); err != nil {
 		return "", fmt.Errorf("there is no engine %q: %w", name, err)
 	}
-	return engine, nil
+	return fuzzer, nil
 }
 
 // LinkedFuzzer is the one that the compiler is to link for, from the variable or the file. It is empty if none is set.
@@ -37,9 +37,9 @@ func LinkedFuzzer() (Fuzzer, error) {
 	if err != nil || v.GetString("engine") == "" {
 		return "", err
 	}
-	engine, err := ParseFuzzer(v.GetString("engine"))
+	fuzzer, err := ParseFuzzer(v.GetString("engine"))
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", FuzzerVariable, err)
 	}
-	return engine, nil
+	return fuzzer, nil
 }

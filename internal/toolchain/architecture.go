@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Architecture is a processor whose programs run without source. What the C knows of it stands in child/arch.
+// Architecture is a processor whose programs can run under QEMU, as its guests. What the C knows of it stands in child/arch.
 type Architecture struct {
 	// Name is QEMU's, and Triple is Debian's.
 	Name, Triple string

@@ -12,7 +12,7 @@ type Role int
 
 // The roles.
 const (
-	// Internal is a variant that the parent uses for its own ends.
+	// Internal is a variant that the user does not choose, such as the one that counts accesses.
 	Internal Role = iota
 	// Store checks memory accesses, and can be chosen by the user.
 	Store
@@ -36,7 +36,7 @@ type Variant struct {
 	Complete bool
 	// Coarse is set if it misses an overflow that stays within an object's last word.
 	Coarse bool
-	// OnlySuspects is set if a finding may be chance, and so needs the default store's word.
+	// OnlySuspects is set if a finding may be chance, and so has to be confirmed in the default store.
 	OnlySuspects bool
 	// Lifetimes is set if it can look for leaks and for use after return.
 	Lifetimes bool
@@ -60,7 +60,7 @@ type Variant struct {
 type Sanitizer struct {
 	// Flag is its name for -fsanitize, and Variable holds its options.
 	Flag, Variable string
-	// Sign is in each report of the bugs that an oracle is for, and not in those of its own troubles.
+	// Sign is a text in each report of the bugs that an oracle is for, and in none of its own crashes.
 	Sign string
 	// Switch is the variable by which AFL++'s compiler is asked for it.
 	Switch string

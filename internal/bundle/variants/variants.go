@@ -1,4 +1,4 @@
-// Package variants lists every store, oracle and aid.
+// Package variants lists every store, oracle and internal variant.
 package variants
 
 import (
@@ -38,7 +38,7 @@ var (
 	})
 )
 
-// The aids.
+// The internal variants.
 var (
 	// Plain runs every input behind a gate.
 	Plain = traits.Register(&traits.Variant{

@@ -31,12 +31,12 @@ type sample struct {
 func (s *Symbolizer) shared(stacks [][]report.Frame) (frames []report.Frame) {
 	var samples []sample
 	for _, stack := range stacks {
-		// An unwinder that is about to land has left the frames half way.
+		// During the last step of an exception, libgcc has the frames half unwound.
 		if calls := s.callsOf(stack); calls != nil && !strings.HasPrefix(filepath.Base(stack[0].Module), "libgcc_s.so") {
 			samples = append(samples, sample{calls, len(stack) == abi.MaxFrames})
 		}
 	}
-	// Where it stands still, the library's frames say in what.
+	// If all samples are the same, the thread is blocked, and the library's frames show in what.
 	if len(stacks) > 0 && !slices.ContainsFunc(stacks, func(other []report.Frame) bool { return !slices.Equal(other, stacks[0]) }) {
 		for i, places := range s.SourceFrames(stacks[0]) {
 			if slices.ContainsFunc(places, func(p SourceFrame) bool { return !p.IsSystem() }) {

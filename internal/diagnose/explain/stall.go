@@ -14,7 +14,7 @@ import (
 // otherUses is how many stacks follow the first in a report of too little memory.
 const otherUses = 3
 
-// Stall is what a worker has told of its time and its memory.
+// Stall is what was sampled of a child that hangs or runs out of memory.
 type Stall struct {
 	Program string
 	Pid     int
@@ -35,7 +35,7 @@ type HeapUse struct {
 	Stack         []report.Frame
 }
 
-// Add adds an answer, or a refused request. The list goes with a profile.
+// Add takes a sampled stack, or a refused request. The list goes with a heap profile.
 func (s *Stall) Add(f *abi.RawFinding, list *abi.LeakList) {
 	w := &writer{RawFinding: f, program: s.Program}
 	s.Pid, s.Request, s.Bug, s.Samples = int(f.Pid), f.Size, f.Bug, append(s.Samples, w.framesOf(&f.Trace))

@@ -42,7 +42,8 @@ func (s *Symbolizer) Close() {
 
 type source = symbols.Location
 
-// SourceFrame is a frame with all that is known of it. StartLine is its function's first.
+// SourceFrame is a frame with its function, file and line. Inlining makes several of one address. StartLine is the function's
+// first line.
 type SourceFrame struct {
 	report.Frame
 	StartLine int
@@ -56,14 +57,14 @@ func (p SourceFrame) String() string {
 // A fault in one of these, or in generated code, is its caller's.
 var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
 
-// IsSystem reports whether the place is none of the program's own.
+// IsSystem reports whether the frame is none of the program's own.
 func (p SourceFrame) IsSystem() bool {
 	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
 		p.Function == "__libc_start_main" // the runtime has its own
 }
 
-// TopFrames is how many of the program's own places tell bugs apart.
+// TopFrames is how many of the program's own frames tell bugs apart.
 const TopFrames = 3
 
 // TopStack names the frames of a report's first stack.
@@ -75,7 +76,7 @@ func (s *Symbolizer) TopStack(text string) []SourceFrame {
 	return slices.Concat(s.SourceFrames(r.Stack)...)
 }
 
-// SourceFrames gives each frame's places, of which inlining makes several.
+// SourceFrames names each frame, with the functions that were inlined there.
 func (s *Symbolizer) SourceFrames(frames []report.Frame) [][]SourceFrame {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -1,4 +1,5 @@
-// Package leaks reads the leaks of a report, and makes the rules by which a runtime spares them. It is pure.
+// Package leaks reads the leaks of a report, and makes rules: the hashes of a frame or of a stack, by which the runtime ignores
+// blocks without knowing any function's name. It is pure.
 package leaks
 
 import (
@@ -57,7 +58,7 @@ func Parse(text string, name func([]report.Frame) [][]explain.SourceFrame) (all 
 	return all
 }
 
-// Rules makes the rules for one variant, whose code has places of its own.
+// Rules makes the rules for one variant. Each variant has its code at other offsets.
 type Rules struct {
 	Variant string
 	// Program is what reports call the variant's module.
@@ -79,12 +80,12 @@ func (r Rules) site(f report.Frame) (name uint64) {
 	return abi.RuleStep(name, f.Offset)
 }
 
-// ForFrame spares every stack that has the frame.
+// ForFrame is the rule for every stack that has the frame.
 func (r Rules) ForFrame(f report.Frame) uint64 {
 	return abi.RuleStep(abi.RuleStep(r.Salt(), abi.RuleAnywhere), r.site(f))
 }
 
-// ForStack spares the stacks that begin as the leak's does, for as far as it takes to tell bugs apart.
+// ForStack is the rule for the stacks that begin as the leak's does, for as many frames as tell bugs apart.
 func (r Rules) ForStack(l Leak) uint64 {
 	rule, own := r.Salt(), 0
 	for i, frame := range l.Stack {

@@ -24,7 +24,8 @@ type file struct {
 	inflated map[string][]byte
 }
 
-// openFile gives nil for anything but an ELF file. A report's modules are the target's word, so the path may be a pipe's.
+// openFile gives nil for anything but an ELF file. The path comes from the target, which may be corrupt, so it may even be a
+// pipe's.
 func openFile(path string) *file {
 	opened, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

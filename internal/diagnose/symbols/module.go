@@ -1,5 +1,9 @@
-// Package symbols finds the function, file and line of an address in an ELF file. It needs no
-// LLVM, and gives the names and numbers that llvm-symbolizer does.
+// Package symbols finds the function, file and line of an address in an ELF file. It needs no LLVM, but reads symbols and DWARF
+// by llvm-symbolizer's rules, and is tested against it.
+//
+// It finds debug files by build id and by debug link, and reads the .dwo files of DWARF 5. Those of DWARF 4, .dwp files and
+// -gdwarf64 give only the names in the symbol table. The file is mapped, and each compilation unit is read at its first
+// look-up.
 package symbols
 
 import (
@@ -17,7 +21,7 @@ type Location struct {
 	Line, Column, StartLine int
 }
 
-// Module is an ELF file, of which only those parts are read that a question needs. It is not safe for concurrent use.
+// Module is an ELF file, of which only those parts are read that a look-up needs. It is not safe for concurrent use.
 type Module struct {
 	file    *file
 	symbols []symbol

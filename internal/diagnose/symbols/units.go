@@ -44,7 +44,7 @@ type units struct {
 	spans spans[*unit]
 }
 
-// unit is that of one source file. All but its entry is read at the first question.
+// unit is that of one source file. All but its entry is read at the first look-up.
 type unit struct {
 	entry  *dwarf.Entry
 	isRead bool

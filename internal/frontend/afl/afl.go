@@ -1,4 +1,5 @@
-// Package afl speaks AFL's fork-server protocol, and turns each verdict into its language.
+// Package afl speaks AFL's fork-server protocol, and turns each verdict into a wait status. README.md explains how second runs
+// are kept off the fuzzer's clock.
 package afl
 
 import (
@@ -62,7 +63,8 @@ func CoverageMap(b *bundle.Bundle) (id int, err error) {
 	return id, err
 }
 
-// isForUs reports whether a variable is part of the fuzzer's word with us. A bundle that the program starts must not take the fuzzer for its own.
+// isForUs reports whether a variable belongs to the protocol between the fuzzer and us. The program does not get those, or a
+// bundle that it starts would try to talk to the fuzzer.
 func isForUs(variable string) bool {
 	return slices.ContainsFunc([]string{"__SANSHIFT_", "__AFL_SHM", "__AFL_PERSISTENT=", cmplogMark, futexVariable}, func(start string) bool {
 		return strings.HasPrefix(variable, start)

@@ -9,13 +9,13 @@ import (
 	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
-// The least time that a run gets before the fuzzer's clock starts. Under an emulator it covers the fork of a new worker.
+// The least time that a run gets before the fuzzer's clock starts. Under an emulator it covers the fork of a new child.
 const (
 	nativePatience   = time.Millisecond
 	emulatedPatience = 25 * time.Millisecond
 )
 
-// clock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the baton.
+// clock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the futex.
 type clock struct {
 	*requests
 	decoy         decoy
@@ -23,16 +23,17 @@ type clock struct {
 	usual         func() time.Duration
 	// announced is set from when the fuzzer has been told a pid until it is told a status.
 	announced bool
-	// stopped says that we, and not the fuzzer, have ended the baton.
+	// stopped says that we, and not the fuzzer, have ended the futex.
 	stopped bool
 	gone    bool
 }
 
-// patience is how long a run may take before the clock starts. A usual input thus keeps the time for its second runs.
+// patience is how long a run may take before we start the fuzzer's clock. An input of usual length is thus answered before the
+// clock has started, however many second runs it needs.
 func (c *clock) patience() time.Duration { return max(c.leastPatience, 3*c.usual()) }
 
 func (c *clock) Expired(running time.Duration) bool {
-	// With a baton the clock may have been running while a template started.
+	// With a futex the clock may have been running while a template started.
 	return ((c.announced && c.futex == nil) || running > c.patience()) && c.runOut()
 }
 
@@ -43,7 +44,7 @@ func (c *clock) Pause() time.Duration {
 	return runner.Tick
 }
 
-// Stop can do nothing once a fuzzer without a baton has read the pid.
+// Stop can do nothing once a fuzzer without a futex has read the pid.
 func (c *clock) Stop() {
 	if c.futex != nil && c.announced && c.futex.set(abi.AFLFutexEnded) {
 		c.stopped = true
@@ -72,7 +73,7 @@ func (c *clock) timedOut() bool {
 	return c.announced && c.decoy.killed()
 }
 
-// ensureDecoy keeps the first for a fuzzer with a baton, which holds on to a pid for many
+// ensureDecoy keeps the first for a fuzzer with a futex, which holds on to a pid for many
 // inputs. Its death then tells nothing, and unreaped it keeps that pid from going to another process.
 func (c *clock) ensureDecoy() error {
 	if c.futex != nil && c.decoy.pid != 0 {
@@ -105,7 +106,7 @@ func (c *clock) answer(status unix.WaitStatus) error {
 	return writeWords(uint32(c.decoy.pid), uint32(status))
 }
 
-// answerByFutex answers an ordinary run by the baton, and so has the next request come by it. If the baton has ended, it gives the status.
+// answerByFutex answers an ordinary run by the futex, and so has the next request come by it. If the futex has ended, it gives the status.
 func (c *clock) answerByFutex(status unix.WaitStatus) error {
 	if !c.futex.set(abi.AFLFutexDone) {
 		return c.answer(status)

@@ -25,7 +25,7 @@ const freeOutOfMemory = 100
 
 var (
 	tooLate     = engine.Label{Word: "late", Clause: "crashed after the fuzzer's timeout"}
-	cutShort    = engine.Label{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the sentinel"}
+	cutShort    = engine.Label{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the process that it watches for a timeout"}
 	hungAgain   = engine.Label{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
 	outOfMemory = engine.Label{Word: "out-of-memory", Clause: "ran out of memory"}
 )
@@ -43,9 +43,10 @@ type conversation struct {
 	counted time.Time
 	// monitor, if set, is told as well.
 	monitor *monitor.Monitor
-	// unsettled is the last input, if the fuzzer's clock may have run out on it. The next request will tell.
+	// unsettled is the last input, if the fuzzer's timeout may have run out before it got our answer. The next request says whether
+	// it did.
 	unsettled *unsettled
-	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the baton.
+	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the futex.
 	crashed bool
 
 	outOfMemory      int
@@ -191,7 +192,7 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	}
 	afterCrash := c.crashed
 	c.crashed = crashed
-	// With the baton in play, all that the next input needs is on the fuzzer's clock.
+	// An answer by the futex leaves the fuzzer's clock running, so the next input must need no template started and no sample.
 	if c.clock.futex != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.engine.Pool.IsStarted(c.engine.FirstSetup()) {
 		return c.clock.answerByFutex(result.Status)
 	}

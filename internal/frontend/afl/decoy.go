@@ -11,9 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
-// decoy is a process that does nothing but be killed by a fuzzer whose
-// timeout has run out. That tells a timeout from a kill by anybody else, and
-// lets one input run in several workers.
+// decoy is an idle process whose pid the fuzzer is told in the place of a child's. The fuzzer kills it when its timeout runs
+// out. That tells a timeout from a kill by anybody else, and lets one input run in several children.
 type decoy struct {
 	host *runner.Host
 	pid  int // ours and unreaped, or 0

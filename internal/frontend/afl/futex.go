@@ -13,22 +13,21 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 )
 
-// futexVariable holds the baton's offset in the coverage segment.
+// futexVariable holds the futex's offset in the coverage segment.
 const futexVariable = "AFL_CHILD_SYNC_SHM"
 
-// aflFutex is the futex by which AFL++ 5 learns that a run has ended. While it is
-// in play, the fuzzer also asks by it, and the pipes lie idle.
+// aflFutex is the futex by which AFL++ 5 learns that a run has ended. While it is active, the fuzzer also asks for runs
+// by it, and the pipes lie idle.
 //
-// BatonDone answers that the run was ordinary, and puts or keeps it in play. BatonEnded takes
-// it out of play: the fuzzer waits for a status on the pipe, with its clock stopped. The
-// fuzzer stores that value itself when its clock runs out.
+// AFLFutexDone answers that the run was ordinary, and makes or keeps it active. AFLFutexEnded makes it inactive: the fuzzer
+// waits for a status on the pipe, with its clock stopped. The fuzzer stores that value itself when its clock runs out.
 type aflFutex struct {
 	offset uint32
 	word   *uint32
 	active atomic.Bool
 }
 
-// futexOffset is where the baton lies, or 0 if it is of no use. Counters are mapped by whole pages, which must leave it out.
+// futexOffset is where the futex lies, or 0 if it is of no use. Counters are mapped by whole pages, which must leave it out.
 func futexOffset(offered string, mapSize, segmentSize int) uint32 {
 	const page = 4096
 	offset, err := strconv.ParseUint(offered, 10, 32)
@@ -59,7 +58,7 @@ func (b *aflFutex) state() abi.AFLFutexState { return abi.AFLFutexState(atomic.L
 // ended is true also of a value that has no meaning, so that nobody waits on one.
 func (b *aflFutex) ended() bool { return b.state() >= abi.AFLFutexEnded }
 
-// set leaves the baton alone if it has ended, and reports whether it had not.
+// set leaves the futex alone if it has ended, and reports whether it had not.
 func (b *aflFutex) set(to abi.AFLFutexState) bool {
 	for {
 		from := b.state()
@@ -87,7 +86,7 @@ func (b *aflFutex) asksWithin(timeout time.Duration) bool {
 	return b.state() != abi.AFLFutexDone
 }
 
-// release frees whoever waits for the baton, since no closed pipe would. Any goroutine may call it.
+// release wakes whoever waits for the futex, since closing a pipe would not. Any goroutine may call it.
 func (b *aflFutex) release() {
 	if b.isActive() {
 		b.set(abi.AFLFutexEnded)

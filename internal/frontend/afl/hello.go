@@ -61,7 +61,7 @@ func speaksNewDialect(constants []byte) bool {
 	return os.Getenv(futexVariable) != "" || bytes.Contains(constants, []byte("new fork server model"))
 }
 
-// timeoutStatus is the status of a run whose sentinel was killed. Most fuzzers know a timeout by their
+// timeoutStatus is the status of a run whose decoy was killed. Most fuzzers know a timeout by their
 // own clock, and if that has not run out, they would take a signal for a crash. But AFL 2.5x and its
 // forks, which know of no input segment, count one only if the run has also died of their SIGKILL.
 func timeoutStatus(constants []byte) unix.WaitStatus {

@@ -15,18 +15,18 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
-// proxyVariable holds the fuzzer's pid, in a parent that runs behind a front.
+// proxyVariable holds the fuzzer's pid, in a parent that runs behind a proxy.
 const proxyVariable = "__SANSHIFT_FUZZER"
 
-// NeedsProxy reports whether this parent has none, and will have to write a
-// trace's last line, or to remove a socket or a temporary folder of libraries.
+// NeedsProxy reports whether this parent must survive the fuzzer's SIGKILL, to write a trace's last line, or to remove a socket
+// or a temporary folder of libraries.
 func NeedsProxy(b *bundle.Bundle, settings config.Settings) bool {
 	hasLastDuties := ((settings.Trace != "" || settings.Listen != "") && !IsCmpLog()) || (len(b.Libraries) > 0 && b.CachedLibraries() == "")
 	return hasLastDuties && os.Getenv(proxyVariable) == ""
 }
 
-// RunBehindProxy runs the real parent as a child. afl-fuzz ends its target, or that
-// one's process group, with SIGKILL, which then hits only this front.
+// RunBehindProxy makes this process an idle proxy, and starts the real parent below it. afl-fuzz ends its target, or that one's
+// process group, with SIGKILL. That then hits only the proxy, and the parent gets SIGTERM.
 func RunBehindProxy() (status unix.WaitStatus, err error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{

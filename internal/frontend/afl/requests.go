@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// requests is the way by which requests come: the pipes, or the baton while that is in play.
+// requests is the way by which requests come: the pipes, or the futex while that is active.
 type requests struct {
 	pipes
 	futex *aflFutex // nil unless the fuzzer has been told that we use it
@@ -21,7 +21,7 @@ func (l *requests) AsksWithin(timeout time.Duration) bool {
 	return l.early != nil || l.pipes.AsksWithin(timeout)
 }
 
-// hungUp may be asked while the baton is in play or a status is owed. The pipe can then only become readable by closing.
+// hungUp may be asked while the futex is active or a status is owed. The pipe can then only become readable by closing.
 func (l *requests) hungUp() bool { return l.pipes.AsksWithin(0) }
 
 // take waits for the next request, which says whether the last timed out.

@@ -1,5 +1,11 @@
-// Package libfuzzer runs a bundle as a libFuzzer program. libFuzzer itself is in the
-// variant, and gives the verdicts. The parent writes the reports, and consults the oracles.
+// Package libfuzzer runs a bundle as a libFuzzer program. libFuzzer itself is linked into the variant, which runs standalone:
+// with no template and no judge, so that libFuzzer keeps its state and gives the verdicts. child/libfuzzer/README.md describes
+// that side.
+//
+// The parent writes the reports, and answers what libFuzzer would ask of a sanitizer: the name of a function, a printed stack,
+// a heap profile. When a leak matches a suppression, the parent gives the runtime a rule for it, and the search is made again.
+// If the bundle has oracles, the variant hands over each input with a new pattern of coverage, and the parent runs it in a
+// replay session of its own.
 package libfuzzer
 
 import (

@@ -1,6 +1,8 @@
-// Package engine takes an input from its first run to its verdict: it has the
-// runner take each step that the judge asks for, and tells the sampler. Every front end but
-// the one by hand drives an Engine.
+// Package engine takes an input from its first run to its result. It joins three parts: the judge asks for each run, the runner
+// makes it, and the sampler keeps the statistics and chooses the variant for later inputs.
+//
+// AFL's front end, the library and the commands all drive an Engine. A bundle that runs by hand or under libFuzzer does not,
+// since it has no templates.
 package engine
 
 import (
@@ -38,7 +40,7 @@ type Config struct {
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
 	Observe func(profiler.Stats)
-	// Crashed, if set, hears of each crash that is not familiar, with its report.
+	// Crashed, if set, gets each crash that is no duplicate, with its report.
 	Crashed func(Result)
 	// Home, if known, is where the fuzzer keeps its findings.
 	Home workdir.Home
@@ -106,7 +108,7 @@ type Engine struct {
 	next     judge.Case
 	runs     []judge.Run
 	savedMap []byte
-	// timeout is the caller's, and secondRuns the clock of all runs but the first.
+	// timeout is the clock of an input's first run, if the caller has none. secondRuns is that of all later runs.
 	timeout, secondRuns runner.Deadline
 	// limits are those of an input that is watched for a stall.
 	limits         runner.Limits
@@ -118,9 +120,10 @@ type Engine struct {
 	kept map[string]int
 }
 
-// inputsBeforeWarning keeps a few odd seeds from passing for the rule.
+// inputsBeforeWarning keeps a few unusual seeds from causing a warning that rewinding fails.
 const inputsBeforeWarning = 500
 
+// maxRestarts is how often a template is started again before a failed proof counts against rewinding.
 const maxRestarts = 2
 
 var gates = map[gate.Mode]abi.Gate{gate.Pattern: abi.GatePattern, gate.Counts: abi.GateCounts, gate.Coverage: abi.GateCoverage}
@@ -189,7 +192,8 @@ func (e *Engine) FirstSetup() judge.Setup {
 	return e.next.First()
 }
 
-// prepare settles how the next input runs, and whether its first run has to tell a new pattern.
+// prepare settles how the next input runs. Its first run computes a pattern of its coverage only if the gate or the oracles
+// need one.
 func (e *Engine) prepare() {
 	e.Sampler.Schedule(&e.next)
 	switch kind, oracles := gates[e.Spec.Settings.Gate], len(e.next.Oracles) > 0; {
@@ -230,7 +234,7 @@ func (e *Engine) Run(ctx context.Context, input []byte, timeout time.Duration) (
 	return e.Decide(ctx, &e.timeout, nil)
 }
 
-// Replay runs inputs one after the other in one worker, as a harness's loop does. The timeout is for each.
+// Replay runs inputs one after the other in one child, as a harness's loop does. The timeout is for each.
 func (e *Engine) Replay(ctx context.Context, inputs [][]byte, timeout time.Duration) (Result, error) {
 	last := len(inputs) - 1
 	if err := e.begin(ctx, inputs[last], timeout); err != nil {
@@ -278,28 +282,29 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 	return result, e.account(&v)
 }
 
-// runSteps takes the judge's steps. Whatever else runs, the map ends as one run leaves it.
+// runSteps makes the runs that the judge asks for. Auxiliary runs overwrite the coverage map, so it is saved before them and
+// restored.
 func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
 	clear(e.runs)
 	if e.runs = e.runs[:0]; first != nil {
 		e.record(c, *first, clock)
 	}
-	for aside := false; ; {
+	for mapIsSaved := false; ; {
 		step, v, done := judge.Next(c, e.runs)
 		if done {
-			if v.Outcome == judge.Crash { // it has yet to be symbolized
+			if v.Outcome == judge.Crash { // symbolizing it is not the input's time
 				clock.Stop()
 			}
 			if v.NewLeak {
 				e.Save(e.Folders.Leaks, leaked, e.runner.Input())
 			}
-			if aside {
+			if mapIsSaved {
 				copy(e.Coverage, e.savedMap)
 			}
 			return v
 		}
-		if !aside && step.Purpose.IsAuxiliary() {
-			aside = true
+		if !mapIsSaved && step.Purpose.IsAuxiliary() {
+			mapIsSaved = true
 			copy(e.savedMap, e.Coverage)
 		}
 		if step.Purpose == judge.Watch {
@@ -360,7 +365,7 @@ func (e *Engine) CollectUsage() {
 	e.Sampler.CountWork(u.Rewound, u.Faults)
 }
 
-// account tells the sampler of a verdict, and acts on what it decides.
+// account tells the sampler of a verdict, and acts on what that decides.
 func (e *Engine) account(v *judge.Verdict) error {
 	e.CollectUsage()
 	e.Sampler.Count(v, e.firstRun().Took)
@@ -386,6 +391,7 @@ func (e *Engine) account(v *judge.Verdict) error {
 	return err
 }
 
+// retreat tries a milder cure than giving up rewinding, and reports whether it had one left.
 func (e *Engine) retreat() bool {
 	// If paths depend on addresses, a template may just have had unusual ones.
 	if e.restarts < maxRestarts {
@@ -400,13 +406,14 @@ func (e *Engine) retreat() bool {
 	return dropped
 }
 
-// Rewinding tells how the inputs so far have fared.
+// Rewinding tells what share of the inputs so far was rewound, and why not all.
 func (e *Engine) Rewinding() sampler.Rewinding {
 	peaks := e.runner.Peaks()
 	return e.Sampler.Rewinding(cmp.Or(peaks.NotRewound, e.lastNotRewound), peaks.ForkCost)
 }
 
-// rememberInput keeps the few that a proof will repeat. One that has ended its worker leaves nothing to the next.
+// rememberInput keeps the last few inputs before a proof, which repeats them. An input that has ended its child starts the list
+// afresh, since it leaves no state to the next.
 func (e *Engine) rememberInput() {
 	recent := e.next.Recent
 	if e.next.Recent = nil; e.Sampler.NearProof() && e.firstRun().Clean() && e.runner.Input() != nil {

@@ -34,7 +34,7 @@ func (e *Engine) keep(k judge.Keep) {
 		e.saveSequence(k.Run, inputs)
 		return
 	}
-	// A crash that has had its share of the disk leaves the rest to others.
+	// One frequent crash must not fill the folder, and so keep others out.
 	signature := fmt.Sprint(k.Reason, k.Run.Signature())
 	e.Sampler.CountSaved()
 	if e.kept[signature]++; e.kept[signature] > maxAlike {
@@ -50,7 +50,7 @@ func (e *Engine) keep(k judge.Keep) {
 	}
 }
 
-// SaveUnrepeated keeps an input that may crash, and that the caller will not hear of as a crash.
+// SaveUnrepeated saves an input that may crash, but that the fuzzer is not told of as a crash.
 func (e *Engine) SaveUnrepeated(why Label, input []byte) {
 	e.Sampler.CountSaved()
 	e.Save(e.Folders.Unrepeated, why, input)

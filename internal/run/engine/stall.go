@@ -47,7 +47,7 @@ func (e *Engine) reportOfStall(v *judge.Verdict) *reporter.RawReport {
 	return raw
 }
 
-// stallingSetup has the largest heap, so that one run is enough.
+// stallingSetup has our own runtime, which can be sampled, and the largest heap, so that one run is enough.
 func (e *Engine) stallingSetup() judge.Setup {
 	e.prepare()
 	store := e.next.Store.Variant

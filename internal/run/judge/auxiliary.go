@@ -6,7 +6,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// Proof is what holding a rewound run against forks has shown.
+// Proof is the result of comparing a rewound run with forks of the same input.
 type Proof int
 
 // The results.
@@ -29,7 +29,7 @@ const (
 	trialRuns = 3
 )
 
-// runAuxiliary makes the runs that serve the campaign and not the input. They can crash like any other.
+// runAuxiliary makes the runs that test rewinding and feed the policy. They can crash like any other.
 func (h *evaluation) runAuxiliary(first *Run) {
 	from := h.used
 	if h.Prove {
@@ -105,11 +105,11 @@ func (h *evaluation) compare(rewound *Run) Proof {
 
 // count runs the input in the one variant that counts, so that the others need not.
 func (h *evaluation) count(first *Run) {
-	workers := h.Store.Reuse
+	reuse := h.Store.Reuse
 	if first.Looped {
-		workers = Fresh
+		reuse = Fresh
 	}
-	h.Counters = h.run(Step{Purpose: Count, Setup: SetupOf(variants.Counter, h.Store.HeapGiB, workers)}).Counters
+	h.Counters = h.run(Step{Purpose: Count, Setup: SetupOf(variants.Counter, h.Store.HeapGiB, reuse)}).Counters
 }
 
 func (h *evaluation) time(s Setup) time.Duration {

@@ -13,11 +13,11 @@ import (
 )
 
 // crashes are those of the runs in seen that show one. The list does not rest on the judge's own reading.
-var crashes = []string{"bug", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "uninit", "leak", "half suppressed", "malformed", "signal", "signal+big", "familiar"}
+var crashes = []string{"bug", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "uninit", "leak", "half suppressed", "malformed", "signal", "signal+big", "duplicate"}
 
 func anyCase(t *rapid.T) *Case {
 	setup := rapid.Custom(func(t *rapid.T) Setup {
-		return SetupOf(rapid.SampledFrom(variants.Stores()).Draw(t, "store"), rapid.SampledFrom([]int{1, 16}).Draw(t, "heap"), Reuse(rapid.IntRange(0, 1).Draw(t, "workers")))
+		return SetupOf(rapid.SampledFrom(variants.Stores()).Draw(t, "store"), rapid.SampledFrom([]int{1, 16}).Draw(t, "heap"), Reuse(rapid.IntRange(0, 1).Draw(t, "reuse")))
 	})
 	is := func(name string) bool { return rapid.Bool().Draw(t, name) }
 	suspicion := rapid.Custom(func(t *rapid.T) Suspicion {

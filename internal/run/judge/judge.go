@@ -1,8 +1,7 @@
-// Package judge decides what the runs of one input mean. It is pure, and the
-// only code that reads an outcome.
+// Package judge decides what the runs of one input mean, and which run is needed next. It starts no process, and is the only
+// code that reads an outcome.
 //
-// Its invariant: a crash seen in any run is the verdict, or is kept with the
-// reason why it is not.
+// Its invariant: a crash seen in any run is the verdict, or is kept with the reason why it is not. README.md has the rules.
 package judge
 
 import (
@@ -23,9 +22,9 @@ const maxLosses = 3
 
 // Case is what is known of an input before it runs.
 type Case struct {
-	// Store is the present choice.
+	// Store is the variant, heap class and reuse that the sampler has chosen for checked runs.
 	Store Setup
-	// Gated has the input run unchecked first.
+	// Gated has the input run unchecked first, and in the store only if its coverage is new to the gate.
 	Gated   bool
 	Oracles []*traits.Variant
 	// OraclesAfterLeak is set if a leak is not to keep the oracles from running.
@@ -34,19 +33,20 @@ type Case struct {
 	HasReference bool
 	// LacksCounter is set while the variant that counts is still being built.
 	LacksCounter bool
-	// Final has the first run stand as it is, since the program has acted on the user's streams.
+	// Final forbids repeating the first run, since the program has already read and written the user's own streams.
 	Final bool
 	// After are inputs to run before it in one harness's loop. With them, the first run is final too.
 	After [][]byte
 	// Suspicion is set if the input is said to hang or to run out of memory.
 	Suspicion *Suspicion
 
-	// These are done only if the input ends well. Recent are the inputs just before it.
+	// These ask for auxiliary runs, which are made only if the input ends well. Prove compares the rewound run with forks, and for
+	// that repeats the Recent inputs. Count counts its accesses, and also times it under a Challenger if there is one.
 	Prove, Count bool
 	Recent       [][]byte
 	Challenger   *Setup
 
-	// Explained has the signatures of the sequences that are kept already.
+	// Explained has the signatures of the crashes whose sequences have been saved already.
 	Explained map[string]bool
 }
 
@@ -71,7 +71,7 @@ const (
 
 // Verdict is all that the runs of an input have shown.
 type Verdict struct {
-	// Err is our own failure. Only Kept goes with it.
+	// Err is sanshift's own failure. With it, only Kept and NewLeak are meaningful.
 	Err     error
 	Outcome Outcome
 	// Status is the program's wait status. A finding is a death by SIGABRT.
@@ -85,10 +85,11 @@ type Verdict struct {
 	// Stall explains the Timeout or OutOfMemory of a case with a Suspicion. It may hold no stack.
 	Stall *explain.Stall
 
-	// Confirmed is the reused worker's run that a fresh process has borne out, if there is one.
+	// Confirmed is the reused child's crash, if a fresh process has repeated it.
 	Confirmed *Run
 
-	// Unchecked is set if a gate let the input through, and Audited if it was checked all the same.
+	// Unchecked is set if a gate spared the input its checked run. Audited is set if the gate knew its pattern, and it was checked
+	// all the same as a spot test.
 	Unchecked, Audited bool
 	Checking           Checking
 	// Cleared is set if the gate may let the input's Pattern through from now on.
@@ -120,19 +121,20 @@ func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
 	return Step{}, h.Verdict, true
 }
 
-// evaluation lets the rules be written as if they could run an input. They are
-// followed from the start each time, and each run that they ask for is taken from the record.
+// evaluation lets the rules be written as straight-line code that seems to run the input. Each call of Next follows them from
+// the start, and answers each run that they ask for from the runs so far. The first one that is missing becomes the next step.
 type evaluation struct {
 	*Case
 	Verdict
 	runs []Run
 	used int
-	// waiting is set once the record has run out. From then on, as after an error, nothing that the rules do counts.
+	// waiting is set once a run is missing. From then on, as after an error, the rules get notRun and their conclusions are
+	// dropped.
 	waiting bool
 	next    Step
 }
 
-// notRun is what the rules are told once the hearing is over.
+// notRun is what the rules are told once the evaluation is over.
 var notRun = Run{Step: Step{Setup: Setup{Variant: variants.Default}}, Cause: abi.CauseFailure}
 
 func (h *evaluation) over() bool { return h.waiting || h.Err != nil }
@@ -219,7 +221,7 @@ func (h *evaluation) checked(first *Run) *Run {
 		h.Unchecked = true
 	case exited:
 		h.Unchecked = first.Answer == abi.AnswerSeen
-	case crashed, lost: // it would end a rewinding worker, and need a fresh fork after all
+	case crashed, lost: // it would end a rewinding child, and need a fresh fork after all
 		store.Reuse = Fresh
 	default:
 	}
@@ -233,7 +235,8 @@ func (h *evaluation) checked(first *Run) *Run {
 	return r
 }
 
-// confirmed gives the run that stands. State left by other inputs, or a token matched by chance, must not make a finding.
+// confirmed repeats a crash in a fresh process, and gives the run that counts. State left by earlier inputs, or a token matched
+// by chance, must not make a finding.
 func (h *evaluation) confirmed(r *Run) *Run {
 	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Duplicate) || (r.Reuse == Fresh && !r.Variant.OnlySuspects) {
 		return r
@@ -253,7 +256,7 @@ func (h *evaluation) confirmed(r *Run) *Run {
 	return again
 }
 
-// confirmer is whose word counts of a crash under the setup.
+// confirmer is the setup in which a crash under the given one is confirmed.
 func (h *evaluation) confirmer(s Setup) Setup {
 	if s.Variant.Unchecked {
 		s.Variant = h.Store.Variant

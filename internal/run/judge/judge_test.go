@@ -32,7 +32,7 @@ var seen = map[string]Run{
 	"new":               {Answer: abi.AnswerNew},
 	"audit":             {Answer: abi.AnswerAudit},
 	"bug":               {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
-	"familiar":          {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
+	"duplicate":         {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
 	"bug+timeout":       {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
 	"bug+big":           {Cause: abi.CauseFinding, Status: killed, TooBig: true},
 	"bug+cancel":        {Cause: abi.CauseFinding, Status: killed, Err: errOurs},
@@ -61,7 +61,7 @@ var seen = map[string]Run{
 	"cannot start":      {Err: errOurs},
 }
 
-func store(name string, workers Reuse) Setup { return SetupOf(variants.Named(name), 1, workers) }
+func store(name string, reuse Reuse) Setup { return SetupOf(variants.Named(name), 1, reuse) }
 
 func (s Step) String() string {
 	purpose := []string{"first", "watch", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
@@ -111,7 +111,7 @@ func TestTheRules(t *testing.T) {
 	}{
 		"a clean input runs once":    {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: clean"}},
 		"a fork's finding stands":    {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug"}, outcome: Crash},
-		"so does a familiar crash":   {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: familiar"}, outcome: Crash},
+		"so does a duplicate crash":  {Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: duplicate"}, outcome: Crash},
 		"a finding beats the clock":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+timeout"}, outcome: Crash},
 		"a finding beats the limit":  {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: bug+big"}, outcome: Crash},
 		"a signal beats the limit":   {Case: Case{Store: shadow}, story: []string{"first minshadow/1/fresh: signal+big"}, outcome: Crash},
@@ -129,7 +129,7 @@ func TestTheRules(t *testing.T) {
 		"also after an error": {
 			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: cannot start"}, kept: []Reason{Undecided}, fails: true,
 		},
-		"a token needs the shadow's word": {
+		"the shadow confirms a token": {
 			Case: Case{Store: store("token", Fresh)}, story: []string{"first token/0/fresh: bug", "confirm minshadow/1/fresh: clean"}, kept: []Reason{Unrepeated},
 		},
 		"unless the shadow has no room": {

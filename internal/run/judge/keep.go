@@ -43,7 +43,8 @@ func (h *evaluation) sawCrash() bool {
 	return slices.ContainsFunc(h.runs[:h.used], func(r Run) bool { return r.ending() == crashed && r.Purpose != Consult })
 }
 
-// keepTheRest upholds the invariant. It goes by the record alone, so that no rule can forget a crash.
+// keepTheRest upholds the invariant. It looks at every run that was made, whatever the rules have concluded, so that no rule
+// can forget a crash.
 func (h *evaluation) keepTheRest() {
 	told := h.Outcome == Crash && h.Err == nil
 	for i := range h.runs[:h.used] {

@@ -2,8 +2,8 @@ package judge
 
 import "slices"
 
-// consultOracles runs an input that a store found clean. Only an oracle's report
-// is a verdict: its slowness, appetite or death is no news about the program.
+// consultOracles runs an input that a store found clean. Only an oracle's report is a verdict: if an oracle hangs, runs out of
+// memory or dies, that says nothing of the program.
 func (h *evaluation) consultOracles() {
 	for _, oracle := range h.Oracles {
 		r := h.complete(Consult, Setup{Variant: oracle})

@@ -14,20 +14,20 @@ import (
 	"github.com/sanshift/sanshift/metadata"
 )
 
-// Reuse is how a template's workers are used.
+// Reuse is how many inputs each child of a template runs.
 type Reuse uint8
 
-// The uses.
+// The kinds of reuse.
 const (
-	// Fresh workers run one input each.
+	// Fresh children run one input each.
 	Fresh Reuse = iota
-	// Reused workers run many, by rewinding or in a harness's loop. They record no stacks.
+	// Reused children run many, by rewinding or in a harness's loop. They record no stacks.
 	Reused
-	// Replaying workers each run one step's inputs, and record stacks.
+	// Replaying children each run one step's inputs, and record stacks.
 	Replaying
 )
 
-// Setup is what distinguishes templates.
+// Setup says which template a run needs. There is one template for each setup in use.
 type Setup struct {
 	Variant *traits.Variant
 	HeapGiB int // 0 if the variant has no heap classes
@@ -35,29 +35,30 @@ type Setup struct {
 	Fill    FillRun
 }
 
-// FillRun is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
+// FillRun tells apart the runs of the memory oracle, which fills uninitialised memory with a known byte. Each has a template of
+// its own. See child/stock/memory/README.md.
 type FillRun uint8
 
-// The parts. A written byte may equal one fill by chance, but not that and its complement.
+// The runs. A written byte may equal one fill by chance, but not that and its complement.
 const (
 	FirstFill FillRun = iota
-	// Survey has the complement, reports nothing, and notes which reads are of written bytes.
+	// Survey fills with the complement of the first fill, reports nothing, and notes which reads are of written bytes.
 	Survey
-	// Review is the first again, with those notes.
+	// Review has the first fill again, and ignores the reads that Survey has noted.
 	Review
 	// SecondReview has a third fill, in case the program does not do the same each time.
 	SecondReview
 )
 
 // SetupOf leaves out what makes no difference to the variant, so that equal setups share a template.
-func SetupOf(v *traits.Variant, heapGiB int, workers Reuse) Setup {
+func SetupOf(v *traits.Variant, heapGiB int, reuse Reuse) Setup {
 	if v.HeapClasses == nil {
-		return Setup{Variant: v, Reuse: workers}
+		return Setup{Variant: v, Reuse: reuse}
 	}
-	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Reuse: workers}
+	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Reuse: reuse}
 }
 
-func (s Setup) with(workers Reuse) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Fill} }
+func (s Setup) with(reuse Reuse) Setup { return Setup{s.Variant, s.HeapGiB, reuse, s.Fill} }
 
 // Purpose is why an input is run.
 type Purpose uint8
@@ -74,17 +75,18 @@ const (
 	Confirm
 	// Consult is an oracle's run.
 	Consult
-	// Prove holds a rewound run against a fork.
+	// Prove compares a rewound run with a fork.
 	Prove
 	// Count is the counting variant's run.
 	Count
-	// Trial times a choice.
+	// Trial times the present choice or its challenger, for a profiler.Trial.
 	Trial
 	// Replay runs a harness's earlier inputs too.
 	Replay
 )
 
-// IsAuxiliary reports whether the caller is not to see the coverage of such a run, nor of any after it.
+// IsAuxiliary reports whether a run serves sanshift and not the caller, who must not see its coverage, nor that of any run
+// after it.
 func (p Purpose) IsAuxiliary() bool { return p > Confirm }
 
 // Step is a run that the judge asks for.
@@ -93,7 +95,7 @@ type Step struct {
 	Setup
 	// After are inputs that the template is to run first.
 	After [][]byte
-	// Restart has the template started again first, and so its libraries at other addresses.
+	// Restart has the template started again first, which moves its libraries to other addresses.
 	Restart bool
 	// WithNewRules marks the repeat of a step whose leaks have given the runtime new rules.
 	WithNewRules bool
@@ -124,7 +126,8 @@ type Run struct {
 	// Failure goes with abi.CauseFailure.
 	Failure error
 
-	// CrashSite, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
+	// CrashSite, if not 0, is a hash of where a rewinding child has crashed. Duplicate is set if the site and the coverage are so
+	// like those of confirmed crashes that AFL would not save the input.
 	CrashSite uint64
 	Duplicate bool
 
@@ -143,7 +146,7 @@ type Run struct {
 	Earlier [][]byte
 }
 
-// Clean reports whether the program exited, with nothing to tell.
+// Clean reports whether the program exited, with any status and no finding.
 func (r *Run) Clean() bool { return r.ending() == exited }
 
 type ending int
@@ -159,7 +162,7 @@ const (
 	failed
 )
 
-// ending reads a run. What the program did stands, even if a limit was reached at the same moment.
+// ending classifies a run. A finding or a crash counts even if a limit was reached at the same moment.
 func (r *Run) ending() ending {
 	killed := r.Status.Signal() == unix.SIGKILL
 	switch {
@@ -197,8 +200,8 @@ var (
 	refusals      = []string{"out-of-memory", "allocation-size-too-big", "calloc-overflow", "reallocarray-overflow", "pvalloc-overflow", "rss-limit-exceeded"}
 )
 
-// refusesMemory reports whether a stock sanitizer ended the program for want of memory.
-// Only its last word counts: it may have warned of a refused request, and then found a bug.
+// refusesMemory reports whether a stock sanitizer ended the program for want of memory. Only the summary line counts: it may
+// have warned of a refused request, and then found a bug.
 func refusesMemory(report string) bool {
 	if summary := summaryLine.FindStringSubmatch(report); summary != nil {
 		return slices.Contains(refusals, summary[1])
@@ -206,7 +209,7 @@ func refusesMemory(report string) bool {
 	return failedMapping.MatchString(report)
 }
 
-// reports tells the bugs that an oracle is for from its own troubles.
+// reports is true if an oracle has reported its own class of bug, and not merely crashed.
 func (r *Run) reports() bool {
 	return r.Cause == abi.CauseFinding && r.ending() == crashed && strings.Contains(r.Report, r.Variant.Stock.Sign)
 }

@@ -45,8 +45,8 @@ func (h *evaluation) decideSequence() {
 	}
 }
 
-// explainByEarlierInputs looks into a crash in a harness's loop that a fresh process did not repeat.
-// The replays are all that it leaves: keepTheRest takes the shortest.
+// explainByEarlierInputs looks into a crash in a harness's loop that a fresh process did not repeat. It only asks for replays:
+// keepTheRest later keeps the shortest that has crashed.
 func (h *evaluation) explainByEarlierInputs() {
 	at := slices.IndexFunc(h.runs[:h.used], func(r Run) bool { return len(r.Earlier) > 0 && r.ending() == crashed })
 	if at < 0 {

@@ -1,5 +1,9 @@
-// Package runner runs an input in a variant, and says what happened. It starts,
-// watches and ends processes, and draws no conclusions.
+// Package runner runs an input in a variant, and says what happened. It starts, watches and ends processes, and leaves all
+// conclusions to the judge.
+//
+// A template is a variant stopped at its snapshot, and a child is a process forked from one to run inputs. A [Host] holds what
+// all of them share, and can run a variant standalone, with no template. A [Pool] adds the templates. README.md explains how
+// stalls are sampled.
 package runner
 
 import (
@@ -29,8 +33,8 @@ type Host struct {
 	unpacked    map[string]string // variants that had to be files on disk
 	libraries   libraries
 	null        *os.File
-	// spawns run on one thread that outlives the children, since the death of
-	// the thread that forked them is what they take for their parent's.
+	// spawns run on one thread that outlives the children, because PR_SET_PDEATHSIG fires when the forking thread ends, and not
+	// when the process does.
 	spawns  chan func()
 	cleanup []func() error
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/judge"
 )
 
-// FuzzerPipes is the other end of the pipes that are lent.
+// FuzzerPipes is the fuzzer's end of the pipes that a lease hands to a child.
 type FuzzerPipes interface {
 	// AsksWithin reports whether it sends a request, or hangs up, in time. The request stays unread.
 	AsksWithin(timeout time.Duration) bool
@@ -19,8 +19,8 @@ type FuzzerPipes interface {
 	HasUnread() bool
 }
 
-// Lease lets a child take inputs straight from the fuzzer, and answer the ordinary
-// ones. Its other half is child/server/lease.c. No other Go code knows its words in the control block.
+// Lease lets a child take inputs straight from the fuzzer and answer the ordinary ones, so that the parent sleeps through them.
+// Its other half is child/server/lease.c.
 type Lease struct {
 	pool     *Pool
 	template *template
@@ -42,9 +42,9 @@ const (
 	Over
 	// FuzzerGone says that the fuzzer has hung up.
 	FuzzerGone
-	// HandedBack says that a request is ours to answer, and its first run ours to Finish.
+	// HandedBack says that the parent has to answer the open request. Its first run has begun, and Finish waits for it.
 	HandedBack
-	// Dropped says that a request is ours to answer, and has yet to run.
+	// Dropped says that the parent has to answer the open request, which has yet to run.
 	Dropped
 
 	overdue // the child is not to answer for its run
@@ -54,10 +54,10 @@ const (
 
 // leaseSigns are all that can be seen of a lease.
 type leaseSigns struct {
-	done, dead, stalled, slow bool
-	stop                      abi.Stop
-	phase                     abi.Phase
-	cause                     abi.Cause
+	done, dead, stuck, slow bool
+	stop                    abi.Stop
+	phase                   abi.Phase
+	cause                   abi.Cause
 }
 
 func (s leaseSigns) state() LeaseStatus {
@@ -73,7 +73,7 @@ func (s leaseSigns) state() LeaseStatus {
 	// A run that the template has not lived to answer for may still have made a finding.
 	case s.dead && s.phase == abi.PhaseRunning:
 		return overdue
-	case s.done || s.dead || s.stalled:
+	case s.done || s.dead || s.stuck:
 		return broken
 	case s.slow && s.phase == abi.PhaseRunning:
 		return overdue
@@ -86,14 +86,15 @@ func (s leaseSigns) state() LeaseStatus {
 // The caller must have answered a request by that futex before each.
 func (p *Pool) UseAFLFutex(offset uint32) { p.byFutex, p.block.Lease.FutexOffset = true, offset }
 
-// Lend gives out a lease for so many inputs. The child names the sentinel as the pid of each.
-func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, sentinel int) (Lease, error) {
+// Lend gives out a lease for so many inputs. The child tells the fuzzer the decoy's pid as that of each run, since the fuzzer
+// kills that pid on a timeout.
+func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, decoy int) (Lease, error) {
 	t, err := p.template(ctx, s)
 	if err != nil {
 		return Lease{}, err
 	}
 	l := Lease{pool: p, template: t, setup: s, before: p.totals(), answered: p.block.Run.Answered, moved: time.Now()}
-	p.block.Lease.Decoy = int32(sentinel)
+	p.block.Lease.Decoy = int32(decoy)
 	p.open(t, inputs, p.gate)
 	return l, nil
 }
@@ -103,7 +104,7 @@ func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseSt
 	p, run := l.pool, &l.pool.block.Run
 	done, death := l.template.await(Tick)
 	state = leaseSigns{
-		done: done, dead: death != nil, stalled: !done && (l.stalled() || ctx.Err() != nil), slow: sinceMonotonic(run.StartedAt) > patience,
+		done: done, dead: death != nil, stuck: !done && (l.stuck() || ctx.Err() != nil), slow: sinceMonotonic(run.StartedAt) > patience,
 		stop: l.template.mailbox.Stop, phase: p.phase(), cause: run.Cause,
 	}.state()
 	switch state {
@@ -156,8 +157,8 @@ func (l *Lease) Recall() { atomic.StoreUint32(&l.pool.block.Lease.Recall, 1) }
 // TakeTimeout reports whether a request that a child has read since the last call told of a timeout.
 func (p *Pool) TakeTimeout() bool { return atomic.SwapUint32(&p.block.Lease.TimedOut, 0) != 0 }
 
-// stalled notices a child that holds the lease but takes no request, as a stopped one does.
-func (l *Lease) stalled() bool {
+// stuck notices a child that holds the lease but takes no request, as a stopped one does.
+func (l *Lease) stuck() bool {
 	b := l.pool.block
 	idle := b.Phase == abi.PhaseWaiting && b.Lease.Word == abi.NoWord
 	if b.Run.Answered != l.answered || b.Phase == abi.PhaseRunning || (idle && !l.pool.wiring.Fuzzer.AsksWithin(0)) {

@@ -19,10 +19,10 @@ func TestHowALeaseStands(t *testing.T) {
 		"hung up":                {leaseSigns{done: true, stop: abi.StopFuzzerGone}, FuzzerGone},
 		"no ordinary answer":     {leaseSigns{done: true, stop: abi.StopRan, phase: abi.PhaseRunning, cause: abi.CauseFailure}, HandedBack},
 		"failed between inputs":  {leaseSigns{done: true, stop: abi.StopRan, cause: abi.CauseFailure}, failed},
-		"worker killed at reply": {leaseSigns{done: true, stop: abi.StopRan, phase: abi.PhaseReplying}, broken},
+		"child killed at reply":  {leaseSigns{done: true, stop: abi.StopRan, phase: abi.PhaseReplying}, broken},
 		"template killed idle":   {leaseSigns{dead: true}, broken},
 		"template killed in run": {leaseSigns{dead: true, phase: abi.PhaseRunning, cause: abi.CauseFinding}, overdue},
-		"stopped":                {leaseSigns{stalled: true, stop: abi.StopLeaseOver}, broken},
+		"stopped":                {leaseSigns{stuck: true, stop: abi.StopLeaseOver}, broken},
 	} {
 		if got := c.state(); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)

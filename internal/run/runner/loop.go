@@ -7,7 +7,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 )
 
-// loopRecordSize bounds the inputs of one worker's loop: the loop ends when its record is full.
+// loopRecordSize bounds the inputs of one child's loop: the loop ends when its record is full.
 const loopRecordSize = 8 << 20
 
 // loopRecord is where a harness's loop notes the inputs that it has run.

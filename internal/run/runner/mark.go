@@ -25,7 +25,7 @@ func (m mark) isOn(pid int) bool {
 	return pid > 0 && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == uint64(m)
 }
 
-// killMarked is for a template that had no time to end what its workers forked. Those may go on forking meanwhile.
+// killMarked is for a template that had no time to end what its children forked. Those may go on forking meanwhile.
 func (m mark) killMarked() {
 	killed := map[int32]bool{}
 	for again := m != 0; again; {

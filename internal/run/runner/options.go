@@ -63,7 +63,8 @@ func (h *Host) setOptions() {
 	}
 }
 
-// fillRuns are the fill and the stage of each. A survey's fill is the complement of the first, so that each bit is tried both ways.
+// fillRuns has the fill and the stage of each run. A survey's fill is the complement of the first, so that each bit is tried
+// both ways.
 var fillRuns = map[judge.FillRun]struct {
 	fill  uint8
 	stage abi.FillStage

@@ -149,15 +149,17 @@ func inputIn(segment []byte) []byte {
 	return segment[4:][:min(int(binary.NativeEndian.Uint32(segment)), len(segment)-4)]
 }
 
-// SetGate has first runs answer whether their pattern is new. A share of those that are not is passed on all the same.
+// SetGate has each first run hash its coverage, and answer whether that pattern is new. The given share of known patterns is
+// checked all the same.
 func (p *Pool) SetGate(gate abi.Gate, share float64) {
 	p.gate, p.block.Request.Audit = gate, uint32(math.Round(share*math.MaxUint32))
 }
 
-// MarkSeen has the gate let a pattern through from now on. It takes the coverage to be that pattern's.
+// MarkSeen has the gate spare a pattern its check from now on. The coverage map must still be that pattern's.
 func (p *Pool) MarkSeen(pattern uint64) { p.block.MarkSeen(p.gate, pattern, p.Coverage) }
 
-// LearnCrash takes a run whose crash has been confirmed. It takes the coverage to be that input's.
+// LearnCrash teaches children a confirmed crash, so that they can tell its duplicates. The coverage map must still be that
+// input's.
 func (p *Pool) LearnCrash(r *judge.Run) {
 	if r.CrashSite != 0 {
 		p.block.Crashes.Learn(r.CrashSite, p.Coverage)
@@ -166,7 +168,7 @@ func (p *Pool) LearnCrash(r *judge.Run) {
 	}
 }
 
-// LimitLookups is how many a store that pays for each access may make for an input. 0 is no limit.
+// LimitLookups caps the look-ups of one input in a store that pays for each access. 0 is no limit.
 func (p *Pool) LimitLookups(limit uint64) { p.block.Options.TreeBudget = limit }
 
 // bringChildHere has the next run take place on the caller's core: waking a child on another takes longer than many an input.
@@ -177,7 +179,7 @@ func (p *Pool) bringChildHere() {
 	}
 }
 
-// TakeThreaded reports whether a rewinding worker has had threads since the last call.
+// TakeThreaded reports whether a rewinding child has had threads since the last call.
 func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Run.Threaded, 0) != 0 }
 
 // DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
@@ -200,7 +202,8 @@ func (p *Pool) Restart(s judge.Setup) {
 	}
 }
 
-// LearnRules has the variant's reused workers begin in a new template, which records stacks and spares blocks from their birth.
+// LearnRules stops the variant's reused children after it has got new rules for leaks. Their next template records stacks, and
+// ignores matching blocks as soon as they are allocated.
 func (p *Pool) LearnRules(v *traits.Variant) {
 	for setup, t := range p.templates {
 		if setup.Variant == v && setup.Reuse == judge.Reused {

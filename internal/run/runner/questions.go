@@ -11,7 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 )
 
-// The other half of this file is child/libfuzzer/questions.c.
+// libFuzzer expects a sanitizer to print stacks and name functions. Our runtime cannot, so it asks the parent, and waits. The
+// other half of this file is child/libfuzzer/questions.c.
 
 // SharedInputLimit is the size of the largest input that libFuzzer's variant can show us.
 const SharedInputLimit = 128 << 20
@@ -25,16 +26,17 @@ func futex(word *uint32, operation int, value uint32) {
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), uintptr(operation), uintptr(value), 0, 0, 0) // the caller looks again
 }
 
-// listenForBell tells at once of each finding or question, for which a child that runs alone waits.
+// listenForBell sends on the channel whenever the futex Reports.Bell changes. A standalone child waits for each finding or
+// question to be taken, so polling would slow it.
 func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
 	bell, rings, stopping, stopped := &h.block.Reports.Bell, make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for {
-			heard := atomic.LoadUint32(bell)
+			before := atomic.LoadUint32(bell)
 			select {
 			case rings <- struct{}{}:
-				futex(bell, futexWait, heard)
+				futex(bell, futexWait, before)
 			case <-stopping:
 				return
 			}

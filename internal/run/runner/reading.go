@@ -10,7 +10,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 )
 
-// WatchReading tells whether the runs that follow read their input. They must be forks, since a rewinding worker serves the file from memory.
+// WatchReading tells whether the runs that follow read their input. They must be forks, since a rewinding child serves the file from memory.
 func (p *Pool) WatchReading() (hasRead func() bool, stop func()) {
 	path := p.wiring.InputPath
 	if p.wiring.Delivery == abi.DeliveryStdin {

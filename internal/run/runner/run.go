@@ -185,7 +185,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 }
 
 // ownTime is how long a run has gone on since its late snapshot, or without the emulator
-// having to translate code for it. Counting those would make a hang of every new worker's first input.
+// having to translate code for it. Counting those would make a hang of every new child's first input.
 func (p *Pool) ownTime(running time.Duration) time.Duration {
 	if running > SecondRunDeadline {
 		return running

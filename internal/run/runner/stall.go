@@ -17,7 +17,8 @@ import (
 // The other half of this file is child/heap/stall.c.
 
 const (
-	// Samples are spread over a quarter of the limit, within these bounds. A busy machine gets longer, for the least of them.
+	// Samples are spread over a quarter of the time limit, within these bounds. On a busy machine that is exceeded to get
+	// leastSamples.
 	shortestWindow, longestWindow = 200 * time.Millisecond, 2 * time.Second
 	leastSamples, mostSamples     = 16, 512
 	// profileDeadline is for a walk over the whole heap.
@@ -76,10 +77,10 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 		s.Resident = w.resident()
 		tooBig, timedOut = s.Resident > w.room, p.ownTime(time.Since(started)) > l.Time
 	}
-	// What the program takes meanwhile must not be the machine's end.
+	// The program runs on while it is sampled, so cap what more it may allocate.
 	w.room = max(w.room, s.Resident) + roomToAnswer
 	if tooBig {
-		// Memory that is not the heap's is taken where the program runs.
+		// If the memory is not in heap blocks, the running code's stack is the best clue.
 		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, s) && !s.LiesInHeap() {
 			w.sample(s, thread, shortestWindow/4)
 		}
@@ -97,7 +98,7 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 	return r
 }
 
-// watched is a template whose worker may be asked questions.
+// watched is a template whose child can be sampled.
 type watched struct {
 	block    *abi.Block
 	template *template
@@ -106,7 +107,7 @@ type watched struct {
 	room     uint64
 }
 
-// runs waits so long for the worker to end.
+// runs waits so long for the child to end.
 func (w *watched) runs(wait time.Duration) bool {
 	done, err := w.template.await(wait)
 	return !done && err == nil && w.ctx.Err() == nil
@@ -127,7 +128,7 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 	slot := atomic.LoadUint32(&w.block.Reports.Recorded) % abi.MaxFindings
 	answer := &w.block.Reports.Findings[slot]
 	answer.Complete, w.block.Request.StallQuestion = 0, q
-	if worker := w.child(); worker == 0 || unix.Tgkill(worker, thread, w.signal) != nil {
+	if child := w.child(); child == 0 || unix.Tgkill(child, thread, w.signal) != nil {
 		return false
 	}
 	for deadline := time.Now().Add(patience); atomic.LoadUint32(&answer.Complete) == 0; time.Sleep(100 * time.Microsecond) {

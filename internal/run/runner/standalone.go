@@ -20,7 +20,7 @@ import (
 type Standalone struct {
 	// Files are its descriptors, by number. The standard ones that are missing go nowhere.
 	Files map[int]uintptr
-	// Live has its findings logged as they happen. Otherwise it gets a deadline.
+	// Live logs findings as they happen, for a run that the user sees. Any other run gets a deadline.
 	Live bool
 	// CoverageID is a System V segment for its edges, or NoSegment.
 	CoverageID int
@@ -80,7 +80,7 @@ func (h *Host) RunStandalone(step judge.Step, a Standalone) (r judge.Run) {
 	}
 	h.supervise(pid, &r, &a, signals)
 	h.readCause(&r)
-	// No gate stands before a run of its own.
+	// A standalone run has no gate, so the oracles are to run it.
 	r.Took, r.Answer = time.Since(started), abi.AnswerNew
 	return r
 }

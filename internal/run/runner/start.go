@@ -73,8 +73,8 @@ func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
 	return t, err
 }
 
-// lendInputFile has the input file exist while a template starts, since the program may open it
-// before its snapshot. A fuzzer that has not made the file yet expects to find none.
+// lendInputFile has the input file exist while a template starts, since the program may open it before its snapshot. It is
+// removed again under a fuzzer, which expects to create it.
 func (p *Pool) lendInputFile() (takeBack func()) {
 	if p.wiring.Delivery == abi.DeliveryFile {
 		if file, err := os.OpenFile(p.wiring.InputPath, os.O_CREATE|os.O_EXCL, 0o600); err == nil && file.Close() == nil && p.wiring.Fuzzer != nil {

@@ -68,7 +68,7 @@ func (t *template) await(timeout time.Duration) (done bool, err error) {
 		if n, _ := unix.Read(t.reply, t.buffer[:]); n == 0 && !t.done() {
 			return false, io.EOF
 		}
-	} else if Ended(t.pid) && !t.done() { // what its worker has forked may hold the pipe open
+	} else if Ended(t.pid) && !t.done() { // what its child has forked may hold the pipe open
 		return false, io.EOF
 	}
 	return t.done(), nil
@@ -83,7 +83,7 @@ func (t *template) child(templatePid int) int {
 	return child
 }
 
-// cancel has the template kill its worker. Only the template knows that pid for certain.
+// cancel has the template kill its child. Only the template knows that pid for certain.
 func (t *template) cancel() {
 	atomic.StoreUint32(&t.mailbox.Cancel, t.request)
 	t.signal(t.cancelSignal)
@@ -95,7 +95,7 @@ func (t *template) signal(signal syscall.Signal) {
 	}
 }
 
-// retireChild has the next input begin in a new worker.
+// retireChild has the next input begin in a new child.
 func (t *template) retireChild() {
 	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Worker) != 0; time.Sleep(50 * time.Microsecond) {
 		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {

@@ -85,8 +85,8 @@ func waitIn(call string) wait {
 	}
 }
 
-// culprit is the thread that a hang is told by: a busy one, or else the one whose wait says most. Among
-// equals it is the oldest, so that each run gives the same.
+// culprit is the thread whose stack explains a hang: a busy one, or else the one whose wait says most. Among equals it is the
+// oldest, so that each run gives the same.
 func culprit(threads []thread) (id int, asleep bool) {
 	if len(threads) == 0 {
 		return 0, false

@@ -36,7 +36,7 @@ func (p *Pool) TakeUsage() (u Usage) {
 // Peaks are the most that an input has needed.
 type Peaks struct {
 	HeapBytes, RSSBytes uint64
-	// NotRewound says why a worker had to end.
+	// NotRewound says why a child had to end.
 	NotRewound string
 	// ForkCost is the least time that a new child takes. It is known once one has failed to rewind.
 	ForkCost time.Duration
@@ -48,7 +48,7 @@ func (p *Pool) Peaks() Peaks {
 	return Peaks{run.HeapPeak, run.PeakRSS, whyNotRewound(run), time.Duration(run.ForkNs)}
 }
 
-// TakePeaks has the RSS of the setup's worker, if that still lives, and starts afresh.
+// TakePeaks has the RSS of the setup's child, if that still lives, and starts afresh.
 func (p *Pool) TakePeaks(s judge.Setup) Peaks {
 	peaks, run := p.Peaks(), &p.block.Run
 	if t := p.templates[s]; t != nil && t.mailbox.Worker > 0 {

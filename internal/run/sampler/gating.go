@@ -13,15 +13,17 @@ const (
 	gateWindowInputs = 12
 	// It stays if it takes no more than this share of the time that checking everything would.
 	gateTolerance = 1.03
-	// One that has lost stays aside for so many times as long, and twice that after each further loss.
+	// A gate that does not pay is paused for so many times the length of its window, and twice as long after each further loss.
 	firstRest, longestRest = 60, 480
-	// handover is the part of a second run's time that is not the checks': two wakings, and cold caches.
+	// handover is the part of a checked second run's time that is not due to checks: waking two processes, and cold caches.
 	handover = 100 * time.Microsecond
-	// learnsFrom is the time of an input beside which it costs nothing to keep the patterns of checked runs.
+	// learnsFrom is the time of an input from which a paused gate still learns patterns, since hashing the coverage then costs next
+	// to nothing.
 	learnsFrom = time.Millisecond
 )
 
-// gating is whether the gate pays. The inputs that it passes on run both ways, and so show what the others have saved.
+// gating measures whether the gate saves time. The inputs that it passes on run both unchecked and checked, and so show what
+// the others have saved.
 type gating struct {
 	inputs uint64
 	// first is the time of the unchecked runs, and second the cost of those that the gate has asked for.
@@ -29,14 +31,14 @@ type gating struct {
 	// costliest is the greatest part of second, which may be a cold start or a stall of the machine, and so does not count.
 	costliest time.Duration
 	slowdowns []float64
-	// rest is how much longer the gate stays aside, and lastRest the multiple that this came from.
+	// rest is how much longer the gate stays paused, and lastRest the multiple that this came from.
 	rest     time.Duration
 	lastRest int
 }
 
 func (g *gating) paused() bool { return g.rest > 0 }
 
-// note takes in first runs. If the one input was passed on, it has a check.
+// note counts first runs. The check is that of a single input which the gate has passed on.
 func (g *gating) note(inputs uint64, took time.Duration, check judge.Checking) {
 	if g.paused() {
 		g.rest -= took
@@ -58,7 +60,7 @@ func (g *gating) note(inputs uint64, took time.Duration, check judge.Checking) {
 	*g = gating{slowdowns: g.slowdowns[max(0, len(g.slowdowns)-gateWindowInputs):], rest: time.Duration(rests) * window, lastRest: rests}
 }
 
-// slowdown is the median, since a check in a new worker takes many times as long.
+// slowdown is the median, since a check in a new child takes many times as long.
 func (g *gating) slowdown() float64 {
 	if len(g.slowdowns) == 0 {
 		return 1
@@ -72,5 +74,5 @@ func Median(values []float64) float64 {
 	return (sorted[n/2] + sorted[(n-1)/2]) / 2
 }
 
-// LearnsPatterns reports whether a gate that has stepped aside is still to be told of new patterns.
+// LearnsPatterns reports whether a paused gate is still to be told of new patterns.
 func (s *Sampler) LearnsPatterns() bool { return s.usual >= learnsFrom }

@@ -7,15 +7,15 @@ import (
 	"github.com/sanshift/sanshift/internal/run/judge"
 )
 
-// shareAside is how much of a minute a gate spends aside, if it passes on one input in so many.
-func shareAside(unchecked, checked time.Duration, oneIn int) float64 {
+// sharePaused is how much of a minute a gate spends paused, if it passes on one input in so many.
+func sharePaused(unchecked, checked time.Duration, oneIn int) float64 {
 	var g gating
-	var aside, total time.Duration
+	var paused, total time.Duration
 	for n := 0; total < time.Minute; n++ {
 		switch {
 		case g.paused():
 			g.note(1, checked, judge.Checking{})
-			aside, total = aside+checked, total+checked
+			paused, total = paused+checked, total+checked
 		case n%oneIn == 0:
 			g.note(1, unchecked, judge.Checking{Cost: checked + handover, Clean: checked + handover})
 			total += unchecked + checked + handover
@@ -24,7 +24,7 @@ func shareAside(unchecked, checked time.Duration, oneIn int) float64 {
 			total += unchecked
 		}
 	}
-	return float64(aside) / float64(total)
+	return float64(paused) / float64(total)
 }
 
 func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
@@ -41,8 +41,8 @@ func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
 		"dear checks":               {10 * ms, 50 * ms, 2, true},
 		"all are new":               {10 * ms, 50 * ms, 1, false},
 	} {
-		if aside := shareAside(c.unchecked, c.checked, c.oneIn); (c.pays && aside > 0) || (!c.pays && (aside < 0.95 || aside == 1)) {
-			t.Errorf("%s: aside for %.3f of the time", name, aside)
+		if paused := sharePaused(c.unchecked, c.checked, c.oneIn); (c.pays && paused > 0) || (!c.pays && (paused < 0.95 || paused == 1)) {
+			t.Errorf("%s: paused for %.3f of the time", name, paused)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestOneStallDoesNotSetAGateAside(t *testing.T) {
 	var g gating
 	g.note(1, time.Millisecond, judge.Checking{Cost: time.Second})
 	if g.note(1000, gateWindow, judge.Checking{}); g.paused() {
-		t.Error("it has stepped aside")
+		t.Error("it has been paused")
 	}
 }
 
@@ -61,6 +61,6 @@ func TestAGateComesBack(t *testing.T) {
 		g.note(1, time.Millisecond, judge.Checking{Cost: time.Millisecond})
 	}
 	if g.note(1000, longestRest*gateWindow, judge.Checking{}); g.paused() {
-		t.Error("it is still aside")
+		t.Error("it is still paused")
 	}
 }

@@ -22,7 +22,7 @@ func (t Config) offer() profiler.Options {
 	if automatic {
 		o.Resets = []profiler.Reset{profiler.Rewind, profiler.Fork}
 	}
-	// Leaks are looked for at exit, and a stock runtime can reuse a worker only in a harness's loop.
+	// Leaks are looked for at exit, and a stock runtime can reuse a child only in a harness's loop.
 	if variants.Named(o.Stores[0]).Stock != nil && (t.FindsLeaks || (automatic && !t.Loops && t.Settings.Gate == gate.Off)) {
 		o.Resets = []profiler.Reset{profiler.Fork}
 	}

@@ -14,7 +14,8 @@ const (
 	firstProof = 2
 	// Distances are odd, and this one is prime, so that inputs which come in a cycle all get their turn.
 	maxProofDistance = 8191
-	// After a doubt so many inputs are all proved, and maxDoubts with no such gap between them count as a difference.
+	// A doubt is a difference that did not repeat. After one, the next doubtWindow inputs are all proved. maxDoubts of them, each
+	// within the window of the last, count as a difference.
 	doubtWindow = 64
 	maxDoubts   = 8
 )
@@ -33,7 +34,7 @@ func spacing(quickest time.Duration) (leastDistance, window uint64) {
 	return 1, doubtWindow
 }
 
-// proofs is when to hold rewinding against a fork.
+// proofs schedules the comparisons of a rewound run with a fork, at growing distances.
 type proofs struct {
 	at, doubtsUntil uint64 // executions
 	doubts          int

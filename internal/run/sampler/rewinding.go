@@ -15,14 +15,14 @@ const enoughRewound = 0.9
 type Rewinding struct {
 	// Inputs are those that could have been, since they ended well.
 	Inputs, Rewound uint64
-	// Cause says why the others were not, and Unasked whether that would be news to the user.
+	// Cause says why the others were not. IsUnexpected is set if that is the program's doing, and not a setting's or the policy's.
 	Cause        string
 	IsUnexpected bool
 	// Fork is the least cost of a new process, or 0 if it is not known. Input is the time of a whole input.
 	Fork, Input time.Duration
 }
 
-// Rewinding takes why a worker last had to end, if any had, and the cost of a fork.
+// Rewinding takes why a child last had to end, if any had, and the cost of a fork.
 func (s *Sampler) Rewinding(spent string, fork time.Duration) Rewinding {
 	t := &s.totals
 	r := Rewinding{Inputs: t.Executions - t.Crashes - t.Timeouts - t.OutOfMemory, Rewound: t.Rewound, Fork: fork, Input: s.usual}

@@ -26,7 +26,7 @@ func TestWhatIsToldOfRewinding(t *testing.T) {
 		for range 10 {
 			s.Count(&judge.Verdict{}, time.Millisecond)
 		}
-		// A crash ends its worker in any case.
+		// A crash ends its child in any case.
 		s.Count(&judge.Verdict{Outcome: judge.Crash}, time.Second)
 		s.CountWork(c.rewound, 0)
 		if r := s.Rewinding(c.spent, 300*time.Microsecond); r.String() != want || (r.IsPoor() && r.IsUnexpected) != c.unasked {

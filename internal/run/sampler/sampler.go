@@ -1,5 +1,8 @@
-// Package sampler keeps the account of a workload. It says when to count an
-// input's accesses, try a challenger or prove a rewind, and applies the policy. It starts no process.
+// Package sampler keeps the statistics of a workload, and applies the policy that chooses its store, reset and heap class. It
+// says which input is due to have its accesses counted, to be timed under a challenger, or to be compared with a fork. It
+// starts no process.
+//
+// Package profiler describes the policies.
 package sampler
 
 import (
@@ -21,7 +24,7 @@ const (
 	never          = 1 << 62
 )
 
-// Config are what a sampler works under.
+// Config is what a sampler works under.
 type Config struct {
 	Settings config.Settings
 	// Policy overrides the one that the settings name.
@@ -34,7 +37,7 @@ type Config struct {
 	RunsOnce bool
 }
 
-// Sampler is the account. It is not safe for concurrent use.
+// Sampler follows one engine. It is not safe for concurrent use.
 type Sampler struct {
 	config  Config
 	options profiler.Options
@@ -57,7 +60,7 @@ type Sampler struct {
 	gating   gating
 }
 
-// New begins with the best guess among what the terms allow.
+// New begins with the best guess among what the config allows.
 func New(t Config) *Sampler {
 	if t.Policy == nil {
 		t.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[t.Settings.Policy]
@@ -86,14 +89,15 @@ func (s *Sampler) choose(c profiler.Choice, try *profiler.Choice) {
 }
 
 func setupOf(c profiler.Choice, heapGiB int) judge.Setup {
-	workers := judge.Fresh
+	reuse := judge.Fresh
 	if c.Reset == profiler.Rewind {
-		workers = judge.Reused
+		reuse = judge.Reused
 	}
-	return judge.SetupOf(variants.Named(c.Store), heapGiB, workers)
+	return judge.SetupOf(variants.Named(c.Store), heapGiB, reuse)
 }
 
-// Lookups is how many an input may take before it leaves a store that pays for each. 0 is no limit.
+// Lookups is how many look-ups an input may make in a store that pays for each, before it moves to the default store. 0 is no
+// limit.
 func (s *Sampler) Lookups() (limit uint64) {
 	for _, store := range s.options.Stores[1:] {
 		limit = max(limit, variants.Named(store).Lookups)
@@ -119,7 +123,7 @@ func (s *Sampler) rewinds() bool { return s.choice.Reset == profiler.Rewind }
 // NearProof reports whether the next proof will have to repeat the input that has just been counted.
 func (s *Sampler) NearProof() bool { return s.rewinds() && s.totals.Executions+Recent >= s.proofs.at }
 
-// UntilDue is how many inputs may run before one needs the parent.
+// UntilDue is how many inputs a child may answer by itself before a sample or a proof needs the parent.
 func (s *Sampler) UntilDue() uint32 {
 	due := s.sampleAt
 	if s.rewinds() {

@@ -24,7 +24,7 @@ func (s *Sampler) CountAnswered(inputs, crashes uint64, took time.Duration) {
 
 func (s *Sampler) gated() bool { return s.config.Settings.Gate != gate.Off && !s.gating.paused() }
 
-// An audit of every input is a measurement, and has no speed to gain.
+// weighGate skips a gate that audits every input: that is a measurement, and has no speed to gain.
 func (s *Sampler) weighGate(inputs uint64, took time.Duration, check judge.Checking) {
 	if settings := &s.config.Settings; settings.Gate != gate.Off && !settings.GateStays && settings.GateAudit < 100 {
 		s.gating.note(inputs, took, check)
@@ -38,7 +38,7 @@ func (s *Sampler) CountWork(rewound, faults uint64) {
 	s.totals.PageFaults += faults
 }
 
-// CountSaved takes in an input that was saved apart.
+// CountSaved counts an input that was saved as unrepeated.
 func (s *Sampler) CountSaved() { s.totals.Unrepeated++ }
 
 // Count takes in an input that was judged, and whose first run took so long.

@@ -21,7 +21,7 @@ const (
 
 var allCauses = []string{causeStartUp, causeProgram, causeChecks, causeAllocator, causeReset, causeCalls, causeSecond, causeHandOver}
 
-// TimeShare is a part of an execution's time.
+// TimeShare is the part of an execution's time that has one cause.
 type TimeShare struct {
 	Name  string  `json:"name"`
 	Ns    float64 `json:"ns"`
@@ -51,10 +51,10 @@ var (
 	calls     = regexp.MustCompile(`^(enter_call|handle_call|on_trap)`)
 )
 
-// circumstances are what a glimpse cannot show.
+// circumstances are what a stack sample cannot show.
 type circumstances struct {
 	measurement
-	// repeatsStartUp is set if no late snapshot spares the inputs that.
+	// repeatsStartUp is set if each input runs the program's start-up, since there is no late snapshot.
 	repeatsStartUp bool
 }
 
@@ -95,8 +95,8 @@ func (c circumstances) causeOf(m moment) string {
 	}
 }
 
-// weigh gives each moment's share. On a busy machine the watcher gets a core mostly between inputs, so
-// those moments count for no more than the child's own clock leaves.
+// weigh gives each moment's share of the time. On a busy machine the sampling thread gets a core mostly between inputs, so
+// those moments are capped at the time that the child's own clock does not account for.
 func (c circumstances) weigh(moments []moment) (shares []float64) {
 	weights := map[bool]float64{}
 	for _, m := range moments {

@@ -40,7 +40,7 @@ type Profile struct {
 	moments       []moment
 }
 
-// Cost is one variant's means, for an execution. The program asks the same of
+// Cost is one store and reset's means, for an execution. The program asks the same of
 // every store, so the three counts are the same for all.
 type Cost struct {
 	Store      profiler.Store `json:"store"`
@@ -74,7 +74,7 @@ func choices(path string, settings config.Settings) (all []profiler.Choice, err 
 	return all, nil
 }
 
-// RunProfile finds the causes under the settings as they are, and then measures each variant, or those that the settings pin.
+// RunProfile finds the causes under the settings as they are, and then measures each store and reset, or those that the settings pin.
 func RunProfile(ctx context.Context, s Subject) (*Profile, error) {
 	settings, err := config.Load(s.Settings)
 	if err != nil {

@@ -180,7 +180,7 @@ func (r *race) measureAnew(ctx context.Context, row *Row) error {
 			row.add(measurement{perSecond: float64(len(e.inputs)) / e.cleanTime.Seconds()})
 			return nil
 		}
-		// A glance is enough for one that is far behind.
+		// One short measurement is enough for a row that is far behind.
 		m, err := e.measure(ctx, r.duration/8)
 		if err == nil && m.perSecond*hopelessFactor > r.baseline.PerSecond.Median {
 			m, err = e.measure(ctx, r.duration)

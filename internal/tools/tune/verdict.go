@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	// leastGain is what the low end of a gain has to reach, and leastLikelyGain its middle, to be worth giving up the defaults' switching.
+	// To recommend a change, the low end of its gain's confidence interval has to reach leastGain, and the middle leastLikelyGain.
+	// A fixed choice gives up the defaults' switching, so it must be clearly better.
 	leastGain, leastLikelyGain = 1.03, 1.1
-	// A row goes on while it has this share of the fastest one's speed, and is among so many, less one for each round.
+	// A row is measured again while it has this share of the fastest one's speed, and ranks among so many. Each round takes one
+	// fewer.
 	closeShare     = 0.8
 	mostContenders = 5
 	// Each setting that differs from the defaults has to earn its place.

@@ -17,7 +17,7 @@ import (
 	"github.com/sanshift/sanshift/report"
 )
 
-// moment is a glimpse with names, and the time that it stands for.
+// moment is a stack sample with names, and the time that it stands for.
 type moment struct {
 	stackSample
 	frames []frame
@@ -45,7 +45,7 @@ const (
 	sampleEvery = time.Millisecond
 )
 
-// watch takes glimpses of a replay. It gives an error of its own if the system allows none.
+// watch takes stack samples of a replay. It gives an error of its own if the system allows none.
 func (r *replayer) watch(ctx context.Context) (moments []moment, refusal, err error) {
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -61,7 +61,7 @@ func (r *replayer) watch(ctx context.Context) (moments []moment, refusal, err er
 			if err != nil {
 				refusal = err
 			}
-			// A long system call keeps the worker from stopping, and so makes its glimpse count for more.
+			// A long system call keeps the child from stopping, and so makes its stack sample count for more.
 			moments, last = append(moments, moment{stackSample: g, weight: time.Since(last)}), time.Now()
 		}
 	}()
