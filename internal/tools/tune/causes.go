@@ -47,7 +47,7 @@ const (
 var (
 	waits     = regexp.MustCompile(`^(await_|answer|finish_request|read_through_signals|lease_)`)
 	resets    = regexp.MustCompile(`^(call_on_stack|finish_input|run_next_input|begin_service|rewind_at_|become_worker|leaks_|input_begin)`)
-	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|take_up|put_aside)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
+	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|reuse|hide)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
 	calls     = regexp.MustCompile(`^(enter_call|handle_call|on_trap)`)
 )
 
