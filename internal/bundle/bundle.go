@@ -4,6 +4,7 @@ package bundle
 
 import (
 	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -153,11 +154,8 @@ func (b *Bundle) CopyLibrary(to io.Writer, name, variant string) error {
 
 // Inspecting is a view of the bundle with the inspecting variant alone, and that variant's map.
 func (b *Bundle) Inspecting() (*Bundle, error) {
-	if b.Pending != nil {
-		return nil, b.Require(variants.Inspector.Name)
-	}
-	if b.Inspection == nil {
-		return nil, fmt.Errorf("%s cannot record lines or comparisons: build it again, from a program that sanshift-cc compiled", b.name)
+	if b.Inspection == nil { // it comes with the variant
+		return nil, cmp.Or(b.Require(variants.Inspector.Name), b.damaged(errors.New("bad manifest")))
 	}
 	view := *b
 	view.Variants, view.Edges, view.MapSize = []string{variants.Inspector.Name}, b.Inspection.MapSize, b.Inspection.MapSize

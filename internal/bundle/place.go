@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,13 +54,8 @@ func (b *Bundle) LibrariesIn(folders []string) (files []Source) {
 }
 
 func (b *Bundle) holds(entry, path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
 	sum := crc32.NewIEEE()
-	size, err := io.Copy(sum, file)
+	size, err := copyFile(sum, path)
 	return err == nil && slices.ContainsFunc(b.archive.File, func(f *zip.File) bool {
 		return f.Name == entry && f.CRC32 == sum.Sum32() && f.UncompressedSize64 == uint64(size)
 	})

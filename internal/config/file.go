@@ -38,13 +38,25 @@ func ReadFile(path string, extra ...string) (map[string]Value, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w: check SANSHIFT_CONFIG or --config", err)
 	}
-	var file entries
-	if err = readers[format](text, file.take); errors.Is(err, errTooManyKeys) { // values will name an unknown one
-		err = nil
-	}
-	values, mistake := file.values(extra)
-	// A mistake in the version outweighs others, which a later format would explain.
-	err = cmp.Or(file.checkVersion(), err, mistake)
+	values, lines := map[string]Value{}, map[string]int{}
+	var mistake error
+	err = readers[format](text, func(e entry) error {
+		name := strings.ToLower(e.key)
+		if lines[name] != 0 { // parsers disagree on which of the two counts
+			return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, lines[name])
+		}
+		if e.IsList || e.Items != nil {
+			values[name] = e.Value
+		}
+		if lines[name], mistake = e.line, cmp.Or(mistake, e.check(name, extra)); len(lines) > maxKeys {
+			return mistake
+		}
+		return nil
+	})
+	// A wrong version outweighs other mistakes, which a later format would explain.
+	err = cmp.Or(checkVersion(values["version"]), err, mistake)
+	delete(values, "version")
+	delete(values, NoteKey)
 	if syntax, ok := errors.AsType[syntaxError](err); ok {
 		return nil, fmt.Errorf("%s: %s: mend its %s", path, strings.Join(strings.Fields(syntax.Error()), " "), strings.ToUpper(format))
 	} else if err != nil {
@@ -53,51 +65,16 @@ func ReadFile(path string, extra ...string) (map[string]Value, error) {
 	return values, nil
 }
 
-var errTooManyKeys = errors.New("too many keys")
-
-// entries are those of a file, one for each key.
-type entries []entry
-
-func (all entries) find(name string) int {
-	return slices.IndexFunc(all, func(e entry) bool { return strings.EqualFold(e.key, name) })
-}
-
-// take refuses a key that comes twice, in any letter case: parsers disagree on which of the two counts.
-func (all *entries) take(e entry) error {
-	if at := all.find(e.key); at >= 0 {
-		return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, (*all)[at].line)
-	}
-	if *all = append(*all, e); len(*all) > maxKeys {
-		return errTooManyKeys
-	}
-	return nil
-}
-
-func (all entries) checkVersion() error {
-	if at := all.find("version"); at >= 0 && len(all[at].Items) > 0 {
-		version := all[at].Items[0]
-		if number, _ := strconv.ParseFloat(version, 64); number != Version {
-			return fmt.Errorf("has version %.40s, and this sanshift reads version %d: update sanshift", version, Version)
+func checkVersion(given Value) error {
+	if len(given.Items) > 0 {
+		if number, _ := strconv.ParseFloat(given.Items[0], 64); number != Version {
+			return fmt.Errorf("has version %.40s, and this sanshift reads version %d: update sanshift", given.Items[0], Version)
 		}
 	}
 	return nil
 }
 
-func (all entries) values(extra []string) (map[string]Value, error) {
-	values := map[string]Value{}
-	for _, e := range all {
-		name := strings.ToLower(e.key)
-		if err := e.check(name, extra); err != nil {
-			return nil, err
-		}
-		if name != "version" && name != NoteKey && (e.IsList || e.Items != nil) {
-			values[name] = e.Value
-		}
-	}
-	return values, nil
-}
-
-// maxKeys is more than there are settings, so a file with more has had a mistake.
+// maxKeys is more than there are settings, so a file with more has a mistake and need not be read on.
 const maxKeys = 100
 
 func (e entry) check(name string, extra []string) error {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 )
 
 // Users keep bug ids in their files, and an id is a hash of function names. Earlier releases took those names from
@@ -42,11 +44,13 @@ func (s *Symbolizer) Former() []*Symbolizer {
 		return f.symbolizers
 	}
 	bare := NewSymbolizer(s.program, s.variant, "")
-	bare.lookUp = func(at site) []source { return []source{{Function: bare.module(at.module).Symbol(at.offset)}} }
+	bare.lookUp = func(at site) []symbols.Location {
+		return []symbols.Location{{Function: bare.module(at.module).Symbol(at.offset)}}
+	}
 	f.symbolizers = []*Symbolizer{bare}
 	if t := startTool(f.toolPath); t != nil {
 		llvm := NewSymbolizer(s.program, s.variant, "")
-		llvm.lookUp = func(at site) []source { return t.ask(llvm.path(at.module), at.offset) }
+		llvm.lookUp = func(at site) []symbols.Location { return t.ask(llvm.path(at.module), at.offset) }
 		f.symbolizers, f.tool = append(f.symbolizers, llvm), t
 	}
 	return f.symbolizers
@@ -71,7 +75,7 @@ func startTool(path string) *tool {
 	return &tool{cmd, questions, json.NewDecoder(answers)}
 }
 
-func (t *tool) ask(path string, offset uint64) (sources []source) {
+func (t *tool) ask(path string, offset uint64) (sources []symbols.Location) {
 	if strings.ContainsAny(path, "\"\r\n") {
 		return nil
 	}
@@ -86,7 +90,7 @@ func (t *tool) ask(path string, offset uint64) (sources []source) {
 		return nil
 	}
 	for _, s := range answer.Symbol {
-		sources = append(sources, source{Function: s.FunctionName, File: s.FileName, Line: s.Line, Column: s.Column, StartLine: s.StartLine})
+		sources = append(sources, symbols.Location{Function: s.FunctionName, File: s.FileName, Line: s.Line, Column: s.Column, StartLine: s.StartLine})
 	}
 	return sources
 }

@@ -18,16 +18,16 @@ type Symbolizer struct {
 	mutex sync.Mutex
 	// program is what reports call the variant, and variant a path at which it can be read.
 	program, variant string
-	known            map[site][]source
+	known            map[site][]symbols.Location
 	modules          map[string]*symbols.Module
-	lookUp           func(site) []source
+	lookUp           func(site) []symbols.Location
 	former           formerNames
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
-	s.lookUp = func(at site) []source { return s.module(at.module).At(at.offset) }
+	s := &Symbolizer{program: program, variant: path, known: map[site][]symbols.Location{}, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
+	s.lookUp = func(at site) []symbols.Location { return s.module(at.module).At(at.offset) }
 	return s
 }
 
@@ -39,8 +39,6 @@ func (s *Symbolizer) Close() {
 	clear(s.modules)
 	s.variant = ""
 }
-
-type source = symbols.Location
 
 // SourceFrame is a frame with its function, file and line. Inlining makes several of one address. StartLine is the function's
 // first line.
@@ -99,7 +97,7 @@ func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
 	}
 	sources := s.known[at]
 	if len(sources) == 0 {
-		sources = []source{{}}
+		sources = []symbols.Location{{}}
 	}
 	for _, src := range sources {
 		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
@@ -190,4 +188,25 @@ func inFunction(f report.Frame) string {
 		return ""
 	}
 	return "in " + f.Function
+}
+
+func (s *Symbolizer) path(module string) string {
+	if module == s.program {
+		return s.variant
+	}
+	return module
+}
+
+func (s *Symbolizer) module(name string) *symbols.Module {
+	if s.modules[name] == nil {
+		s.modules[name] = symbols.Open(s.path(name))
+	}
+	return s.modules[name]
+}
+
+// startOfFunction finds where the function around a site begins, in a module without symbols too.
+func (s *Symbolizer) startOfFunction(at site) uint64 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.module(at.module).Start(at.offset)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // proxyVariable holds the fuzzer's pid, in a parent that runs behind a proxy.
@@ -27,7 +28,7 @@ func NeedsProxy(b *bundle.Bundle, settings config.Settings) bool {
 
 // RunBehindProxy makes this process an idle proxy, and starts the real parent below it. afl-fuzz ends its target, or that one's
 // process group, with SIGKILL. That then hits only the proxy, and the parent gets SIGTERM.
-func RunBehindProxy() (status unix.WaitStatus, err error) {
+func RunBehindProxy() (unix.WaitStatus, error) {
 	runtime.LockOSThread()
 	pid, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
 		Env:   append(os.Environ(), fmt.Sprint(proxyVariable, "=", os.Getppid())),
@@ -40,11 +41,7 @@ func RunBehindProxy() (status unix.WaitStatus, err error) {
 	if err := errors.Join(unix.Close(abi.FDFuzzerIn), unix.Close(abi.FDFuzzerOut)); err != nil {
 		return 0, err
 	}
-	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status, err
-		}
-	}
+	return runner.Reap(pid), nil
 }
 
 func fuzzerPid() int {

@@ -1,8 +1,8 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/diagnose/symbols"
@@ -73,12 +74,9 @@ func (h *Host) unpackToDisk(variant string) (string, error) {
 		return "", fmt.Errorf("cannot unpack the %s variant: %w: set TMPDIR to a writable folder", variant, err)
 	}
 	h.OnClose(func() error { return os.RemoveAll(folder) })
-	file, err := os.OpenFile(filepath.Join(folder, filepath.Base(h.Spec.Bundle.Program)), os.O_WRONLY|os.O_CREATE, 0o700)
-	if err != nil {
-		return "", err
-	}
-	h.unpacked[variant] = file.Name()
-	return file.Name(), errors.Join(h.Spec.Bundle.CopyVariant(file, variant), file.Close())
+	path := filepath.Join(folder, filepath.Base(h.Spec.Bundle.Program))
+	h.unpacked[variant] = path
+	return path, bundle.WriteExecutable(path, func(to io.Writer) error { return h.Spec.Bundle.CopyVariant(to, variant) })
 }
 
 // spawn starts a variant, which dies with this process.

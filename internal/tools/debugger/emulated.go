@@ -56,13 +56,10 @@ func (s session) setUpEmulated(h *runner.Host, a *runner.Standalone) error {
 
 // awaitStub takes the pid of an unreaped child.
 func awaitStub(path string, pid int) error {
-	for ; ; time.Sleep(10 * time.Millisecond) {
+	for ; !runner.Ended(pid); time.Sleep(10 * time.Millisecond) {
 		if _, err := os.Stat(path); err == nil {
 			return nil
 		}
-		var ended unix.Siginfo
-		if err := unix.Waitid(unix.P_PID, pid, &ended, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err != nil || ended.Signo != 0 {
-			return errors.New("QEMU ended before gdb could join it: run the bundle by hand to see why")
-		}
 	}
+	return errors.New("QEMU ended before gdb could join it: run the bundle by hand to see why")
 }
