@@ -42,9 +42,9 @@ type BuildOptions struct {
 	Progress func(done, total int)
 }
 
-// Build writes a bundle. The engine is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
+// Build writes a bundle. The fuzzer is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
 // bundle.
-func Build(ctx context.Context, o BuildOptions, engine config.Fuzzer) error {
+func Build(ctx context.Context, o BuildOptions, fuzzer config.Fuzzer) error {
 	b, err := New()
 	if err != nil {
 		return err
@@ -62,11 +62,11 @@ func Build(ctx context.Context, o BuildOptions, engine config.Fuzzer) error {
 		return err
 	}
 	source := bundle.SourceOf(p.path)
-	if err := source.CheckOutput(o.Output); err != nil && engine == "" {
+	if err := source.CheckOutput(o.Output); err != nil && fuzzer == "" {
 		return err
 	}
 	oracles := chooseOracles(p)
-	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p, engine))
+	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p, fuzzer))
 	if err != nil {
 		return err
 	}
@@ -101,10 +101,10 @@ func Build(ctx context.Context, o BuildOptions, engine config.Fuzzer) error {
 		SetsLocale:   p.imports["setlocale"],
 		Source:       source,
 		Differences:  differences,
-		Fuzzer:       string(engine),
+		Fuzzer:       string(fuzzer),
 		Harness:      p.hasDriver,
 		Mutates:      p.mutates,
-		DebugVariant: debugSectionsOf(linked, engine),
+		DebugVariant: debugSectionsOf(linked, fuzzer),
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))

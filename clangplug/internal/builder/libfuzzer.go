@@ -47,11 +47,11 @@ func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 	})
 }
 
-// wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no engine is named, a harness gets it when
+// wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no fuzzer is named, a harness gets it when
 // libFuzzer is installed.
-func (b Builder) wantsLibFuzzer(p *program, engine config.Fuzzer) bool {
-	if engine != "" || !p.hasDriver {
-		return engine == config.LibFuzzer
+func (b Builder) wantsLibFuzzer(p *program, fuzzer config.Fuzzer) bool {
+	if fuzzer != "" || !p.hasDriver {
+		return fuzzer == config.LibFuzzer
 	}
 	_, err := b.LibFuzzer()
 	if err != nil {

@@ -101,11 +101,11 @@ func wrapFlags(v *traits.Variant) (flags []string) {
 
 // debugSectionsOf names the variant whose symbols and line tables the bundle's own ELF file exposes, for tools such
 // as ClusterFuzz that symbolize reports later.
-func debugSectionsOf(linked map[string]string, engine config.Fuzzer) string {
+func debugSectionsOf(linked map[string]string, fuzzer config.Fuzzer) string {
 	switch {
 	case linked[variants.LibFuzzer.Name] != "":
 		return variants.LibFuzzer.Name
-	case engine != "":
+	case fuzzer != "":
 		return variants.Default.Name
 	default:
 		return ""

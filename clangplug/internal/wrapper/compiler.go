@@ -97,11 +97,11 @@ func compile(ctx context.Context, compiler string, args []string) error {
 		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
 	}
 	ours := slices.Concat(common, frontEndFlags)
-	engine, err := config.LinkedFuzzer()
+	fuzzer, err := config.LinkedFuzzer()
 	if err != nil {
 		return err
 	}
-	if engine == config.LibFuzzer {
+	if fuzzer == config.LibFuzzer {
 		ours = append(ours, libFuzzerFlags...)
 	}
 	if c.unchecked {

@@ -73,8 +73,8 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 
 // bundleInPlace replaces a harness by its bundle, if SANSHIFT_ENGINE is set.
 func bundleInPlace(ctx context.Context, output string) error {
-	engine, err := config.LinkedFuzzer()
-	if engine == "" || os.Getenv(harnessVariable) == "" {
+	fuzzer, err := config.LinkedFuzzer()
+	if fuzzer == "" || os.Getenv(harnessVariable) == "" {
 		return err
 	}
 	self, err := os.Executable()
@@ -86,5 +86,5 @@ func bundleInPlace(ctx context.Context, output string) error {
 	if !files.IsFile(parent) {
 		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.FuzzerVariable, parent)
 	}
-	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, engine)
+	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, fuzzer)
 }
