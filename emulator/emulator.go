@@ -81,18 +81,18 @@ func Build(ctx context.Context, o Options) (err error) {
 			return err
 		}
 	}
-	trial := filepath.Join(filepath.Dir(o.Output), fmt.Sprintf(".%s.%d", filepath.Base(o.Output), os.Getpid()))
-	defer os.Remove(trial)
-	if err := bundle.Write(trial, b.manifest, b.contents); err != nil {
+	untested := filepath.Join(filepath.Dir(o.Output), fmt.Sprintf(".%s.%d", filepath.Base(o.Output), os.Getpid()))
+	defer os.Remove(untested)
+	if err := bundle.Write(untested, b.manifest, b.contents); err != nil {
 		return err
 	}
-	if err := selfTest(trial); err != nil {
+	if err := selfTest(untested); err != nil {
 		if strings.Contains(err.Error(), "while loading shared libraries") {
 			err = fmt.Errorf("%w: name the folder with its libraries by --sysroot, or in LD_LIBRARY_PATH", err)
 		}
 		return fmt.Errorf("under QEMU, %s %w", o.Program, err)
 	}
-	return os.Rename(trial, o.Output)
+	return os.Rename(untested, o.Output)
 }
 
 // hold puts a copy of a file among the bundle's libraries.
