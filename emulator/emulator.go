@@ -45,7 +45,7 @@ type build struct {
 	Options
 	scratch  string
 	llvm     *toolchain.Toolchain
-	guest    *toolchain.Guest
+	guest    *toolchain.Architecture
 	root     root
 	manifest bundle.Manifest
 	contents bundle.Contents
@@ -81,18 +81,18 @@ func Build(ctx context.Context, o Options) (err error) {
 			return err
 		}
 	}
-	trial := filepath.Join(filepath.Dir(o.Output), fmt.Sprintf(".%s.%d", filepath.Base(o.Output), os.Getpid()))
-	defer os.Remove(trial)
-	if err := bundle.Write(trial, b.manifest, b.contents); err != nil {
+	untested := filepath.Join(filepath.Dir(o.Output), fmt.Sprintf(".%s.%d", filepath.Base(o.Output), os.Getpid()))
+	defer os.Remove(untested)
+	if err := bundle.Write(untested, b.manifest, b.contents); err != nil {
 		return err
 	}
-	if err := selfTest(trial); err != nil {
+	if err := selfTest(untested); err != nil {
 		if strings.Contains(err.Error(), "while loading shared libraries") {
 			err = fmt.Errorf("%w: name the folder with its libraries by --sysroot, or in LD_LIBRARY_PATH", err)
 		}
 		return fmt.Errorf("under QEMU, %s %w", o.Program, err)
 	}
-	return os.Rename(trial, o.Output)
+	return os.Rename(untested, o.Output)
 }
 
 // hold puts a copy of a file among the bundle's libraries.
@@ -105,7 +105,7 @@ func selfTest(path string) error {
 	if err != nil {
 		return err
 	}
-	p := runner.Program{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
+	p := runner.Spec{Bundle: b, Settings: config.Settings{Store: config.Auto}, Argv: []string{path}, Warn: func(string) {}}
 	p.Env = append(config.ChildEnvironment(), "ASAN_OPTIONS=")
 	return errors.Join(byhand.SelfTest(p), b.Close())
 }

@@ -15,10 +15,10 @@ import (
 // root is a folder that holds a guest's loader and libraries, as / does on its own machine.
 type root struct {
 	path  string
-	guest *toolchain.Guest
+	guest *toolchain.Architecture
 }
 
-// isMachines is true of the root that neither QEMU nor the loader has to be told of.
+// isMachines is true of this machine's own root, which neither QEMU nor the loader has to be told of.
 func (r root) isMachines() bool { return r.path == "/" }
 
 func (r root) folders() (folders []string) {
@@ -40,7 +40,7 @@ func (r root) find(name string) string {
 	return ""
 }
 
-// libc lists the files of that, if they may be others than the compiler would link with.
+// libc lists the files of the root's libc, if they may differ from those that the compiler would link with.
 func (r root) libc() (paths []string) {
 	if r.isMachines() && !r.guest.IsForeign() {
 		return nil
@@ -82,7 +82,7 @@ func (r root) check(loader string) error {
 }
 
 // defaultRoot is the machine's own, with Debian's multiarch folders, or else that of its cross compiler.
-func defaultRoot(guest *toolchain.Guest, loader string) (root, error) {
+func defaultRoot(guest *toolchain.Architecture, loader string) (root, error) {
 	own := root{"/", guest}
 	if !guest.IsForeign() { // its loader knows where to look
 		return own, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/target"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
@@ -32,11 +33,12 @@ type Manifest struct {
 	// Identity tells a rebuild of the program from another program.
 	Identity target.Program `json:"identity"`
 	Variants []string       `json:"variants"`
-	// Pending are the variants that a hurried build has left for the next. Such a bundle has no dictionary and no census.
+	// Pending are the variants that a quick first build has left for a later one. Such a bundle has no Dictionary and no
+	// Instrumentation.
 	Pending []string `json:"pending,omitempty"`
-	// PluginEdges is the room that the user has asked for.
+	// PluginEdges is the room in the map that the user has asked for, for libraries that are loaded by dlopen.
 	PluginEdges int `json:"plugin_edges,omitempty"`
-	// Edges is the program's own share of a coverage map of MapSize bytes.
+	// Edges is how many bytes of the coverage map are the program's own. The rest of MapSize is for its libraries.
 	Edges   int `json:"edges"`
 	MapSize int `json:"map_size"`
 	// Libraries are those built with our compiler, by the names that the loader asks for.
@@ -68,12 +70,12 @@ type Manifest struct {
 	Dictionary []byte `json:"dictionary,omitempty"`
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
-	// Census is nil for a program without source, and while variants are pending.
-	Census *Census `json:"census,omitempty"`
-	// Engine is set if a link has written the bundle in its program's place. It is the fuzzer that the user has named.
-	Engine string `json:"engine,omitempty"`
-	// Face is the variant whose symbols and lines the bundle's own file shows to other tools.
-	Face string `json:"face,omitempty"`
+	// Instrumentation is nil for a program without source, and while variants are pending.
+	Instrumentation *Instrumentation `json:"census,omitempty"`
+	// Fuzzer is the config.Fuzzer that the user has named, if a link has written the bundle in its program's place.
+	Fuzzer string `json:"engine,omitempty"`
+	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
+	DebugVariant string `json:"face,omitempty"`
 	// Harness is set for a LLVMFuzzerTestOneInput, and Mutates if that has a custom mutator.
 	Harness bool `json:"harness,omitempty"`
 	Mutates bool `json:"mutates,omitempty"`
@@ -126,7 +128,7 @@ func (m *Manifest) Emulated() bool { return m.Architecture != "" }
 // Stale names the program or library that has been built again since the bundle was, if any has.
 func (m *Manifest) Stale() string {
 	for _, s := range append([]Source{m.Source}, m.LibrarySources...) {
-		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Engine == "") {
+		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Fuzzer == "") {
 			return s.Path
 		}
 	}
@@ -139,7 +141,7 @@ func (m *Manifest) IsOutdated() bool { return m.Revision != abi.Revision }
 
 // Rebuild says how to bring the bundle up to date.
 func (m *Manifest) Rebuild() string {
-	if m.Engine != "" {
+	if m.Fuzzer != "" {
 		return "link it again"
 	}
 	return "run `sanshift build` again"
@@ -152,7 +154,7 @@ func (m *Manifest) libraryEntries() []string {
 		if m.Inspection != nil && m.Inspection.Offsets[name] != 0 {
 			entries = append(entries, InspectedLibraries+"/"+name)
 		}
-		for _, variant := range variants.Names(append(variants.Oracles(), variants.LibFuzzer)) {
+		for _, variant := range variants.Names(traits.Registered()) {
 			if slices.Contains(m.OracleLibraries[variant], name) {
 				entries = append(entries, variant+"/"+name)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/campaign/fuzzers"
 	"github.com/sanshift/sanshift/internal/workdir"
+	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
 func filterOf(t *testing.T, seesMoreThanEdges bool) (*filter, *fakeFuzzer) {
@@ -43,8 +44,9 @@ func TestOnlyNewCoveragePassesEitherWay(t *testing.T) {
 func TestAFailingInputGoesToTriageOnceForEachPath(t *testing.T) {
 	f, fuzzer := filterOf(t, false)
 	feed(t, f, []string{"!a"}, []string{"!aa", "!b"})
-	if _, found := f.outgoing(true); len(fuzzer.home.Campaign().Artifacts()) != 2 || fuzzer.added != nil || found != nil {
-		t.Errorf("got %v, with %q in and %q out", fuzzer.home.Campaign().Artifacts(), fuzzer.added, found)
+	crashes, _ := corpus.List(fuzzer.home.Folder(workdir.Crash))
+	if _, found := f.outgoing(true); len(crashes) != 2 || fuzzer.added != nil || found != nil {
+		t.Errorf("got %v, with %q in and %q out", crashes, fuzzer.added, found)
 	}
 }
 

@@ -53,6 +53,6 @@ func (b Builder) completeInspection(ctx context.Context, p *program, variant, sc
 			return err
 		}
 	}
-	manifest.Inspection, manifest.Dictionary, manifest.Census = inspection, notes.Dictionary(words), bundle.NewCensus(parts)
+	manifest.Inspection, manifest.Dictionary, manifest.Instrumentation = inspection, notes.Dictionary(words), bundle.NewInstrumentation(parts)
 	return nil
 }

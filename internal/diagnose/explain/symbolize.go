@@ -18,19 +18,16 @@ type Symbolizer struct {
 	mutex sync.Mutex
 	// program is what reports call the variant, and variant a path at which it can be read.
 	program, variant string
-	known            map[site][]source
+	known            map[site][]symbols.Location
 	modules          map[string]*symbols.Module
-	lookUp           func(site) []source
-	// These serve Former.
-	toolPath string
-	former   []*Symbolizer
-	tool     *tool
+	lookUp           func(site) []symbols.Location
+	former           formerNames
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	s := &Symbolizer{program: program, variant: path, known: map[site][]source{}, modules: map[string]*symbols.Module{}, toolPath: tool}
-	s.lookUp = func(at site) []source { return s.module(at.module).At(at.offset) }
+	s := &Symbolizer{program: program, variant: path, known: map[site][]symbols.Location{}, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
+	s.lookUp = func(at site) []symbols.Location { return s.module(at.module).At(at.offset) }
 	return s
 }
 
@@ -38,77 +35,73 @@ func NewSymbolizer(program, path, tool string) *Symbolizer {
 func (s *Symbolizer) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for _, former := range s.former {
-		former.Close()
-	}
-	s.tool.stop()
+	s.former.close()
 	clear(s.modules)
-	s.variant, s.toolPath, s.tool = "", "", nil
+	s.variant = ""
 }
 
-type source = symbols.Source
-
-// Place is a frame with all that is known of it. StartLine is its function's first.
-type Place struct {
+// SourceFrame is a frame with its function, file and line. Inlining makes several of one address. StartLine is the function's
+// first line.
+type SourceFrame struct {
 	report.Frame
 	StartLine int
 }
 
 // String is the function and where it lies, as in a stack.
-func (p Place) String() string {
+func (p SourceFrame) String() string {
 	return strings.TrimSpace(inFunction(p.Frame) + " " + whereIs(p.Frame))
 }
 
 // A fault in one of these, or in generated code, is its caller's.
 var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\+\+|libc\+\+(abi)?|ld-linux[^.]*)\.so`)
 
-// IsSystem reports whether the place is none of the program's own.
-func (p Place) IsSystem() bool {
+// IsSystem reports whether the frame is none of the program's own.
+func (p SourceFrame) IsSystem() bool {
 	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
 		p.Function == "__libc_start_main" // the runtime has its own
 }
 
-// TopFrames is how many of the program's own places tell bugs apart.
+// TopFrames is how many of the program's own frames tell bugs apart.
 const TopFrames = 3
 
-// Places names the frames of a report's first stack.
-func (s *Symbolizer) Places(text string) []Place {
+// TopStack names the frames of a report's first stack.
+func (s *Symbolizer) TopStack(text string) []SourceFrame {
 	r, err := report.Parse(text)
 	if err != nil {
 		return nil
 	}
-	return slices.Concat(s.PlacesOf(r.Stack)...)
+	return slices.Concat(s.SourceFrames(r.Stack)...)
 }
 
-// PlacesOf gives each frame's places, of which inlining makes several.
-func (s *Symbolizer) PlacesOf(frames []report.Frame) [][]Place {
+// SourceFrames names each frame, with the functions that were inlined there.
+func (s *Symbolizer) SourceFrames(frames []report.Frame) [][]SourceFrame {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	places := make([][]Place, len(frames))
+	places := make([][]SourceFrame, len(frames))
 	for i, frame := range frames {
 		if frame.Function != "" && frame.Module == "" { // a saved report has its names already
-			places[i] = []Place{{Frame: frame}}
+			places[i] = []SourceFrame{{Frame: frame}}
 			continue
 		}
-		places[i] = s.placesOf(frame)
+		places[i] = s.sourceFrames(frame)
 	}
 	return places
 }
 
-// placesOf leaves our own functions out.
-func (s *Symbolizer) placesOf(frame report.Frame) (places []Place) {
+// sourceFrames leaves our own functions out.
+func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
 	at := site{frame.Module, frame.Offset}
 	if _, known := s.known[at]; !known && at.module != "" {
 		s.known[at] = s.lookUp(at)
 	}
 	sources := s.known[at]
 	if len(sources) == 0 {
-		sources = []source{{}}
+		sources = []symbols.Location{{}}
 	}
 	for _, src := range sources {
 		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
-			places = append(places, Place{frame, src.StartLine})
+			places = append(places, SourceFrame{frame, src.StartLine})
 		}
 	}
 	return places
@@ -152,7 +145,7 @@ func (s *Symbolizer) Symbolize(text string) string {
 			out.WriteString(line)
 			continue
 		}
-		for _, p := range s.placesOf(frame) {
+		for _, p := range s.sourceFrames(frame) {
 			out.WriteString(lineOf(depth, p.Frame) + "\n")
 			depth, top = depth+1, cmp.Or(top, summaryOf(p.Frame))
 		}
@@ -195,4 +188,25 @@ func inFunction(f report.Frame) string {
 		return ""
 	}
 	return "in " + f.Function
+}
+
+func (s *Symbolizer) path(module string) string {
+	if module == s.program {
+		return s.variant
+	}
+	return module
+}
+
+func (s *Symbolizer) module(name string) *symbols.Module {
+	if s.modules[name] == nil {
+		s.modules[name] = symbols.Open(s.path(name))
+	}
+	return s.modules[name]
+}
+
+// startOfFunction finds where the function around a site begins, in a module without symbols too.
+func (s *Symbolizer) startOfFunction(at site) uint64 {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.module(at.module).Start(at.offset)
 }

@@ -1,5 +1,9 @@
-// Package symbols finds the function, file and line of an address in an ELF file. It needs no
-// LLVM, and gives the names and numbers that llvm-symbolizer does.
+// Package symbols finds the function, file and line of an address in an ELF file. It needs no LLVM, but reads symbols and DWARF
+// by llvm-symbolizer's rules, and is tested against it.
+//
+// It finds debug files by build id and by debug link, and reads the .dwo files of DWARF 5. Those of DWARF 4, .dwp files and
+// -gdwarf64 give only the names in the symbol table. The file is mapped, and each compilation unit is read at its first
+// look-up.
 package symbols
 
 import (
@@ -11,13 +15,13 @@ import (
 	"strings"
 )
 
-// Source is one function that an address lies in; inlining makes several. StartLine is the function's first.
-type Source struct {
+// Location is one function that an address lies in; inlining makes several. StartLine is the function's first.
+type Location struct {
 	Function, File          string
 	Line, Column, StartLine int
 }
 
-// Module is an ELF file, of which only those parts are read that a question needs. It is not safe for concurrent use.
+// Module is an ELF file, of which only those parts are read that a look-up needs. It is not safe for concurrent use.
 type Module struct {
 	file    *file
 	symbols []symbol
@@ -50,12 +54,12 @@ func guarded(read func()) {
 }
 
 // At gives the innermost function first, and at least one, of which nothing may be known.
-func (m *Module) At(address uint64) (sources []Source) {
+func (m *Module) At(address uint64) (sources []Location) {
 	if m.units != nil {
 		guarded(func() { sources = m.units.at(address) })
 	}
 	if len(sources) == 0 {
-		sources = []Source{{}}
+		sources = []Location{{}}
 	}
 	if s := m.symbolAt(address); s != nil {
 		outer := &sources[len(sources)-1]

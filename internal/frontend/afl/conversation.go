@@ -15,6 +15,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/web/monitor"
 )
@@ -23,16 +24,16 @@ import (
 const freeOutOfMemory = 100
 
 var (
-	tooLate     = engine.Reason{Word: "late", Clause: "crashed after the fuzzer's timeout"}
-	cutShort    = engine.Reason{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the sentinel"}
-	hungAgain   = engine.Reason{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
-	outOfMemory = engine.Reason{Word: "out-of-memory", Clause: "ran out of memory"}
+	tooLate     = engine.Label{Word: "late", Clause: "crashed after the fuzzer's timeout"}
+	cutShort    = engine.Label{Word: "cut-short", Clause: "was cut short, because something other than the fuzzer killed the process that it watches for a timeout"}
+	hungAgain   = engine.Label{Word: "hung-again", Clause: "hung in a second run, too late for the fuzzer to count a timeout"}
+	outOfMemory = engine.Label{Word: "out-of-memory", Clause: "ran out of memory"}
 )
 
 // conversation answers a fuzzer's requests.
 type conversation struct {
-	*engine.Engine
-	clock clock
+	engine *engine.Engine
+	clock  clock
 	// fetch, if set, returns each input, which the fuzzer has put in a file.
 	fetch func() ([]byte, error)
 	// timeoutStatus is what the fuzzer is told of a run that it has cut short.
@@ -42,9 +43,10 @@ type conversation struct {
 	counted time.Time
 	// monitor, if set, is told as well.
 	monitor *monitor.Monitor
-	// unsettled is the last input, if the fuzzer's clock may have run out on it. The next request will tell.
+	// unsettled is the last input, if the fuzzer's timeout may have run out before it got our answer. The next request says whether
+	// it did.
 	unsettled *unsettled
-	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the baton.
+	// crashed says that the last status was a crash's. A fuzzer keeps that for as long as it gets answers by the futex.
 	crashed bool
 
 	outOfMemory      int
@@ -59,10 +61,10 @@ type unsettled struct {
 
 // converse goes on until the fuzzer goes away, or the context ends.
 func (c *conversation) converse(ctx context.Context, h hello) error {
-	defer c.clock.sentinel.stop()
-	defer c.clock.baton.drop()
-	defer context.AfterFunc(ctx, c.clock.baton.drop)()
-	sharedInput, err := h.send(ctx, c.clock.line)
+	defer c.clock.decoy.stop()
+	defer c.clock.futex.release()
+	defer context.AfterFunc(ctx, c.clock.futex.release)()
+	sharedInput, err := h.send(ctx, c.clock.requests)
 	if sharedInput {
 		c.fetch = nil
 	}
@@ -76,12 +78,12 @@ func (c *conversation) converse(ctx context.Context, h hello) error {
 }
 
 func (c *conversation) serveSome(ctx context.Context) error {
-	if err := c.clock.ensureSentinel(); err != nil {
+	if err := c.clock.ensureDecoy(); err != nil {
 		return err
 	}
 	c.tellProgress(runner.Usage{})
-	if b := c.clock.baton; c.leaseIsDue() && (b == nil || (b.playing() && !b.ended())) {
-		return c.lend(ctx, c.Sampler.UntilDue())
+	if b := c.clock.futex; c.leaseIsDue() && (b == nil || (b.isActive() && !b.ended())) {
+		return c.lend(ctx, c.engine.Sampler.UntilDue())
 	}
 	timedOut, err := c.takeRequest(ctx)
 	if err != nil {
@@ -91,13 +93,13 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	switch c.unsettled = nil; {
 	case last == nil:
 	case last.Outcome == judge.Timeout && !timedOut:
-		c.SaveApart(cutShort, last.input)
+		c.engine.SaveUnrepeated(cutShort, last.input)
 	case last.Outcome == judge.Crash && timedOut: // the fuzzer took a crash for a timeout
 		if !last.saved {
-			c.SaveApart(tooLate, last.input)
+			c.engine.SaveUnrepeated(tooLate, last.input)
 		}
-		if bytes.Equal(last.input, c.Input()) { // and asks again
-			copy(c.Coverage, last.coverage)
+		if bytes.Equal(last.input, c.engine.Pool.Input()) { // and asks again
+			copy(c.engine.Coverage, last.coverage)
 			return c.clock.answer(last.Status)
 		}
 	}
@@ -105,28 +107,28 @@ func (c *conversation) serveSome(ctx context.Context) error {
 }
 
 func (c *conversation) leaseIsDue() bool {
-	return c.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
+	return c.engine.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
 }
 
 // lend lets a child talk to the fuzzer, and answers the request that it hands back.
 func (c *conversation) lend(ctx context.Context, inputs uint32) error {
-	lease, err := c.Lend(ctx, c.FirstSetup(), inputs, c.clock.sentinel.pid)
+	lease, err := c.engine.Pool.Lend(ctx, c.engine.FirstSetup(), inputs, c.clock.decoy.pid)
 	if err != nil {
 		return err
 	}
 	state, err := lease.Wait(ctx, c.clock.patience())
 	for ; state == runner.Held; state, err = lease.Wait(ctx, c.clock.patience()) {
 		done := lease.SoFar()
-		if c.tellProgress(done); c.Sampler.Drifted(done.Answered, done.Busy) {
-			c.Sampler.Resample()
+		if c.tellProgress(done); c.engine.Sampler.Drifted(done.Answered, done.Busy) {
+			c.engine.Sampler.Resample()
 			lease.Recall()
 		}
-		if c.clock.baton.playing() && c.clock.hungUp() {
-			c.clock.baton.drop()
+		if c.clock.futex.isActive() && c.clock.hungUp() {
+			c.clock.futex.release()
 		}
 	}
-	c.TakeInUsage()
-	c.clock.renewSentinel(c.TakeTimeout())
+	c.engine.CollectUsage()
+	c.clock.renewDecoy(c.engine.Pool.TakeTimeout())
 	switch state {
 	case runner.HandedBack:
 		return c.decide(ctx, new(lease.Finish(ctx, &c.clock)))
@@ -134,8 +136,8 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 		return c.decide(ctx, nil)
 	default:
 		// A child that was killed as it answered may not have woken the fuzzer.
-		if c.clock.gone = state == runner.FuzzerGone; c.clock.baton.playing() {
-			c.clock.baton.wake()
+		if c.clock.gone = state == runner.FuzzerGone; c.clock.futex.isActive() {
+			c.clock.futex.wake()
 		}
 		return err
 	}
@@ -147,14 +149,14 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 	if err != nil {
 		return false, err
 	}
-	if c.clock.renewSentinel(word != 0); c.fetch == nil {
+	if c.clock.renewDecoy(word != 0); c.fetch == nil {
 		return word != 0, nil
 	}
 	input, err := c.fetch()
 	if err != nil {
 		return false, fmt.Errorf("cannot read the fuzzer's input: %w: if a custom mutator sends it elsewhere, leave out @@ and -f", err)
 	}
-	if err := c.SetInput(input); err != nil {
+	if err := c.engine.Pool.SetInput(input); err != nil {
 		return false, fmt.Errorf("%w: use smaller seeds", err)
 	}
 	return word != 0, nil
@@ -162,14 +164,14 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 
 // decide answers the open request.
 func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
-	result, err := c.Decide(ctx, &c.clock, first)
+	result, err := c.engine.Decide(ctx, &c.clock, first)
 	if err != nil {
 		return err
 	}
 	switch result.Outcome {
 	case judge.Timeout:
 		if c.clock.stopped {
-			c.SaveApart(hungAgain, c.Input())
+			c.engine.SaveUnrepeated(hungAgain, c.engine.Pool.Input())
 		}
 		for !c.clock.stopped && !c.clock.runOut() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
@@ -178,36 +180,36 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	case judge.OutOfMemory:
 		c.saveOutOfMemory()
 	case judge.Crash:
-		c.renameReport(result.Finding)
+		c.renameReport(result.Report)
 	case judge.OK:
 	}
 	// The clock may also run out between our look at it and our answer.
 	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
-	if (late || (crashed && c.clock.announced)) && c.Input() != nil {
-		if c.unsettled = (&unsettled{result, slices.Clone(c.Input()), slices.Clone(c.Coverage), late}); crashed && late {
-			c.SaveApart(tooLate, c.Input())
+	if (late || (crashed && c.clock.announced)) && c.engine.Pool.Input() != nil {
+		if c.unsettled = (&unsettled{result, slices.Clone(c.engine.Pool.Input()), slices.Clone(c.engine.Coverage), late}); crashed && late {
+			c.engine.SaveUnrepeated(tooLate, c.engine.Pool.Input())
 		}
 	}
 	afterCrash := c.crashed
 	c.crashed = crashed
-	// With the baton in play, all that the next input needs is on the fuzzer's clock.
-	if c.clock.baton != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.IsWarm(c.FirstSetup()) {
-		return c.clock.pass(result.Status)
+	// An answer by the futex leaves the fuzzer's clock running, so the next input must need no template started and no sample.
+	if c.clock.futex != nil && result.Outcome == judge.OK && !afterCrash && c.leaseIsDue() && c.engine.Pool.IsStarted(c.engine.FirstSetup()) {
+		return c.clock.answerByFutex(result.Status)
 	}
 	return c.clock.answer(result.Status)
 }
 
 // renameReport puts a report where the fuzzer looks for it: LibAFL opens log_path with the pid that
 // it was told, and removes the file. A report that is still there is kept, and this one stays as it is.
-func (c *conversation) renameReport(f *runner.Finding) {
-	path := c.ASan["log_path"]
+func (c *conversation) renameReport(f *reporter.RawReport) {
+	path := c.engine.Spec.ASan["log_path"]
 	if f == nil || slices.Contains([]string{"", "stderr", "stdout"}, path) {
 		return
 	}
-	if !c.clock.announced && c.clock.ensureSentinel() != nil {
+	if !c.clock.announced && c.clock.ensureDecoy() != nil {
 		return // the answer will tell
 	}
-	told := fmt.Sprintf("%s.%d", path, c.clock.sentinel.pid)
+	told := fmt.Sprintf("%s.%d", path, c.clock.decoy.pid)
 	if _, err := os.Lstat(told); errors.Is(err, os.ErrNotExist) {
 		_ = os.Rename(fmt.Sprintf("%s.%d", path, f.Pid), told) // a failure to write it has had its warning
 	}
@@ -215,13 +217,13 @@ func (c *conversation) renameReport(f *runner.Finding) {
 
 // saveOutOfMemory keeps what the fuzzer takes for an ordinary exit. A CmpLog run is of an input that has had another.
 func (c *conversation) saveOutOfMemory() {
-	edges := slices.Clone(c.Coverage)
+	edges := slices.Clone(c.engine.Coverage)
 	for i, hits := range edges {
 		edges[i] = min(hits, 1)
 	}
 	path := xxh3.Hash(edges)
-	if c.outOfMemory++; !c.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
+	if c.outOfMemory++; !c.engine.Spec.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
 		c.outOfMemoryPaths[path] = true
-		c.Save(c.Folders.OutOfMemory, outOfMemory, c.Input())
+		c.engine.Save(c.engine.Folders.OutOfMemory, outOfMemory, c.engine.Pool.Input())
 	}
 }

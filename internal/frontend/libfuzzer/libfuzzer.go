@@ -1,5 +1,11 @@
-// Package libfuzzer runs a bundle as a libFuzzer program. libFuzzer itself is in the
-// variant, and gives the verdicts. The parent writes the reports, and consults the oracles.
+// Package libfuzzer runs a bundle as a libFuzzer program. libFuzzer itself is linked into the variant, which runs standalone:
+// with no template and no judge, so that libFuzzer keeps its state and gives the verdicts. child/libfuzzer/README.md describes
+// that side.
+//
+// The parent writes the reports, and answers what libFuzzer would ask of a sanitizer: the name of a function, a printed stack,
+// a heap profile. When a leak matches a suppression, the parent gives the runtime a rule for it, and the search is made again.
+// If the bundle has oracles, the variant hands over each input with a new pattern of coverage, and the parent runs it in a
+// replay session of its own.
 package libfuzzer
 
 import (
@@ -25,48 +31,49 @@ import (
 const againVariable = "__SANSHIFT_LIBFUZZER"
 
 // Wanted reports whether a bundle that no other fuzzer has started is to act as a libFuzzer program.
-func Wanted(p runner.Program) bool {
-	asked := p.Bundle.Engine == string(config.LibFuzzer) || p.Getenv(againVariable) == p.Argv[0] || slices.ContainsFunc(p.Argv[1:], IsFlag)
+func Wanted(p runner.Spec) bool {
+	asked := p.Bundle.Fuzzer == string(config.LibFuzzer) || p.Getenv(againVariable) == p.Argv[0] || slices.ContainsFunc(p.Argv[1:], IsFlag)
 	// Replaying the corpus would pass for a clean campaign, so a harness that lacks the variant has to say so.
 	return asked && (p.Bundle.Has(variants.LibFuzzer.Name) || p.Bundle.Harness)
 }
 
 // Run runs libFuzzer on this process's descriptors, and returns the status that it ends with.
-func Run(p runner.Program) (status unix.WaitStatus, err error) {
+func Run(p runner.Spec) (status unix.WaitStatus, err error) {
 	if !p.Bundle.Has(variants.LibFuzzer.Name) {
-		return 0, fmt.Errorf("%s holds no libFuzzer: leave out that fuzzer's flags, or link it with %s=%s", p.Argv[0], config.EngineVariable, config.LibFuzzer)
+		return 0, fmt.Errorf("%s holds no libFuzzer: leave out that fuzzer's flags, or link it with %s=%s", p.Argv[0], config.FuzzerVariable, config.LibFuzzer)
 	}
 	if s := p.Settings; s.Gate != gate.Off || (s.Store != config.Auto && variants.Named(s.Store) != variants.Default) {
 		p.Warn("under libFuzzer every input is checked in " + variants.Default.Name + ": unset the store and the gate")
 	}
 	p.Settings.Store, p.Settings.RSSLimitMB = config.Auto, 0 // libFuzzer has its own limit
 	p.Env = runner.WithVariables(p.Env, againVariable+"="+p.Argv[0])
-	h, err := runner.OpenHost(p, runner.LibFuzzerOptions)
+	h, err := runner.OpenHost(p, config.LibFuzzer.ASanDefaults())
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
-	a := runner.Alone{Files: runner.InheritedFiles(), Seen: true, CoverageID: runner.NoSegment}
-	if len(h.Oracles()) > 0 {
+	h.Reporter.ReaderSymbolizes = true
+	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
+	if len(h.Spec.Oracles()) > 0 {
 		a.Oracles = oraclesOf(h)
 	}
 	if p.Settings.LeaksOnce {
 		a.Leaked = func(input []byte) { saveLeak(h, input) }
 	}
 	defer h.KeepCounting()()
-	r := h.RunAlone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
+	r := h.RunStandalone(judge.Step{Setup: judge.Setup{Variant: variants.LibFuzzer, HeapGiB: slices.Max(variants.LibFuzzer.HeapClasses)}}, a)
 	if r.TooBig {
-		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.RSSLimit()>>20)
+		return 0, fmt.Errorf("out of memory: the program passed %d MiB of resident memory: raise hard_rss_limit_mb in ASAN_OPTIONS", h.Spec.RSSLimit()>>20)
 	}
 	return r.Status, errors.Join(r.Err, r.Failure)
 }
 
 func saveLeak(h *runner.Host, input []byte) {
-	folder := workdir.ApartIn(h.Settings.Unrepeated, "").Leaks
+	folder := workdir.ApartIn(h.Spec.Settings.Unrepeated, "").Leaks
 	if err := saved.Input(folder, "leak", input); err != nil {
-		h.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
+		h.Spec.Warn(fmt.Sprintf("the input with that leak cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", folder))
 	} else {
-		h.WarnOnce("an input has a leak, which counts only once: such inputs are saved in " + folder)
+		h.Spec.WarnOnce("an input has a leak, which counts only once: such inputs are saved in " + folder)
 	}
 }
 
@@ -76,9 +83,9 @@ func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 	return func(input []byte) (found bool, err error) {
 		ctx := context.Background()
 		if session == nil {
-			job := engine.Job{Args: optionsOf(h.Argv[1:]), Env: h.Env, Warn: h.WarnOnce}
+			job := engine.Job{Args: optionsOf(h.Spec.Argv[1:]), Env: h.Spec.Env, Warn: h.Spec.WarnOnce}
 			job.Settings = map[string]string{"store": variants.Default.Name, "max_input_bytes": fmt.Sprint(runner.SharedInputLimit)}
-			if job.Bundle, err = h.Bundle.Path(); err != nil {
+			if job.Bundle, err = h.Spec.Bundle.Path(); err != nil {
 				return false, err
 			}
 			if session, err = replay.Open(ctx, job, replay.Options{Reports: true, EveryOracle: true, Forks: true, IgnoresLeaks: true}); err != nil {
@@ -87,8 +94,8 @@ func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 			h.OnClose(session.Close)
 		}
 		r, err := session.Engine.Run(ctx, input, runner.SecondRunDeadline)
-		if r.Finding != nil && r.Outcome == judge.Crash {
-			h.Log(r.Finding)
+		if r.Report != nil && r.Outcome == judge.Crash {
+			h.Reporter.Log(r.Report)
 			return true, err
 		}
 		return false, err

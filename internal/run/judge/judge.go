@@ -1,8 +1,7 @@
-// Package judge decides what the runs of one input mean. It is pure, and the
-// only code that reads an outcome.
+// Package judge decides what the runs of one input mean, and which run is needed next. It starts no process, and is the only
+// code that reads an outcome.
 //
-// Its invariant: a crash seen in any run is the verdict, or is kept with the
-// reason why it is not.
+// Its invariant: a crash seen in any run is the verdict, or is kept with the reason why it is not. README.md has the rules.
 package judge
 
 import (
@@ -13,6 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/metadata"
 )
 
@@ -22,35 +22,38 @@ const maxLosses = 3
 
 // Case is what is known of an input before it runs.
 type Case struct {
-	// Store is the present choice.
+	// Store is the variant, heap class and reuse that the sampler has chosen for checked runs.
 	Store Setup
-	// Gated has the input run unchecked first.
+	// Gated has the input run unchecked first, and in the store only if its coverage is new to the gate.
 	Gated   bool
 	Oracles []*traits.Variant
-	// PastLeaks is set if a leak is not to keep the oracles from running.
-	PastLeaks bool
+	// OraclesAfterLeak is set if a leak is not to keep the oracles from running.
+	OraclesAfterLeak bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
 	HasReference bool
 	// LacksCounter is set while the variant that counts is still being built.
 	LacksCounter bool
-	// Final has the first run stand as it is, since the program has acted on the user's streams.
+	// Final forbids repeating the first run, since the program has already read and written the user's own streams.
 	Final bool
 	// After are inputs to run before it in one harness's loop. With them, the first run is final too.
 	After [][]byte
+	// Suspicion is set if the input is said to hang or to run out of memory.
+	Suspicion *Suspicion
 
-	// These are done only if the input ends well. Recent are the inputs just before it.
+	// These ask for auxiliary runs, which are made only if the input ends well. Prove compares the rewound run with forks, and for
+	// that repeats the Recent inputs. Count counts its accesses, and also times it under a Challenger if there is one.
 	Prove, Count bool
 	Recent       [][]byte
 	Challenger   *Setup
 
-	// Explained has the signatures of the sequences that are kept already.
+	// Explained has the signatures of the crashes whose sequences have been saved already.
 	Explained map[string]bool
 }
 
 // First is where the input runs first.
 func (c *Case) First() Setup {
 	if c.Gated {
-		return SetupOf(variants.Plain, c.Store.HeapGiB, c.Store.Workers)
+		return SetupOf(variants.Plain, c.Store.HeapGiB, c.Store.Reuse)
 	}
 	return c.Store
 }
@@ -68,7 +71,7 @@ const (
 
 // Verdict is all that the runs of an input have shown.
 type Verdict struct {
-	// Err is our own failure. Only Kept goes with it.
+	// Err is sanshift's own failure. With it, only Kept and NewLeak are meaningful.
 	Err     error
 	Outcome Outcome
 	// Status is the program's wait status. A finding is a death by SIGABRT.
@@ -77,11 +80,16 @@ type Verdict struct {
 	Evidence *Run
 	// Kept are the crashes that the outcome does not tell of.
 	Kept []Keep
+	// NewLeak is set if the input is the first with a leak that counts only once. It has to be saved, even with Err.
+	NewLeak bool
+	// Stall explains the Timeout or OutOfMemory of a case with a Suspicion. It may hold no stack.
+	Stall *explain.Stall
 
-	// Confirmed is the reused worker's run that a fresh process has borne out, if there is one.
+	// Confirmed is the reused child's crash, if a fresh process has repeated it.
 	Confirmed *Run
 
-	// Unchecked is set if a gate let the input through, and Audited if it was checked all the same.
+	// Unchecked is set if a gate spared the input its checked run. Audited is set if the gate knew its pattern, and it was checked
+	// all the same as a spot test.
 	Unchecked, Audited bool
 	Checking           Checking
 	// Cleared is set if the gate may let the input's Pattern through from now on.
@@ -104,7 +112,7 @@ type Checking struct {
 
 // Next gives the step that is to follow the runs so far or, if done, the verdict.
 func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
-	h := hearing{Case: c, runs: runs}
+	h := evaluation{Case: c, runs: runs}
 	h.decide()
 	if h.waiting {
 		return h.next, Verdict{}, false
@@ -113,50 +121,58 @@ func Next(c *Case, runs []Run) (next Step, v Verdict, done bool) {
 	return Step{}, h.Verdict, true
 }
 
-// hearing lets the rules be written as if they could run an input. They are
-// followed from the start each time, and each run that they ask for is taken from the record.
-type hearing struct {
+// evaluation lets the rules be written as straight-line code that seems to run the input. Each call of Next follows them from
+// the start, and answers each run that they ask for from the runs so far. The first one that is missing becomes the next step.
+type evaluation struct {
 	*Case
 	Verdict
-	runs  []Run
-	heard int
-	// waiting is set once the record has run out. From then on, as after an error, nothing that the rules do counts.
+	runs []Run
+	used int
+	// waiting is set once a run is missing. From then on, as after an error, the rules get notRun and their conclusions are
+	// dropped.
 	waiting bool
 	next    Step
 }
 
-// notRun is what the rules are told once the hearing is over.
+// notRun is what the rules are told once the evaluation is over.
 var notRun = Run{Step: Step{Setup: Setup{Variant: variants.Default}}, Cause: abi.CauseFailure}
 
-func (h *hearing) over() bool { return h.waiting || h.Err != nil }
+func (h *evaluation) over() bool { return h.waiting || h.Err != nil }
 
-func (h *hearing) run(s Step) *Run {
+func (h *evaluation) runOnce(s Step) *Run {
 	if h.over() {
 		return &notRun
 	}
-	if h.heard == len(h.runs) {
+	if h.used == len(h.runs) {
 		h.waiting, h.next = true, s
 		return &notRun
 	}
-	r := &h.runs[h.heard]
-	h.heard, h.Err = h.heard+1, r.Err
+	r := &h.runs[h.used]
+	h.used, h.Err = h.used+1, r.Err
 	return r
 }
 
-func (h *hearing) decide() {
-	if h.After != nil {
+func (h *evaluation) decide() {
+	switch {
+	case h.After != nil:
 		h.decideSequence()
-		return
+	case h.Suspicion != nil:
+		h.decideStall()
+	default:
+		h.decideInput()
 	}
+}
+
+func (h *evaluation) decideInput() {
 	first := h.complete(First, h.First())
 	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
-	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.PastLeaks && h.Outcome == Crash && h.Evidence.Leak) {
+	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak) {
 		h.consultOracles()
 	}
 	if h.Outcome == OK {
 		h.explainByEarlierInputs()
-		h.runAsides(first)
+		h.runAuxiliary(first)
 	}
 	h.Cleared = h.Outcome == OK && first.Answer == abi.AnswerNew && !h.sawCrash()
 }
@@ -166,7 +182,7 @@ func (h *hearing) decide() {
 //
 // A first run stays one, under the caller's clock: an input that fills a gigabyte
 // is often a hang, and must cost no more than any other.
-func (h *hearing) complete(p Purpose, s Setup) *Run {
+func (h *evaluation) complete(p Purpose, s Setup) *Run {
 	for losses := 0; ; {
 		r := h.run(Step{Purpose: p, Setup: s})
 		end := r.ending()
@@ -180,7 +196,7 @@ func (h *hearing) complete(p Purpose, s Setup) *Run {
 			return r
 		case end == overBudget && s.Variant.Lookups != 0:
 			h.OverBudget++
-			s = SetupOf(variants.Default, s.HeapGiB, s.Workers)
+			s = SetupOf(variants.Default, s.HeapGiB, s.Reuse)
 		case end == heapFull && s.Variant.LargerHeap(s.HeapGiB) != 0:
 			s.HeapGiB = s.Variant.LargerHeap(s.HeapGiB)
 			h.HeapGiB = max(h.HeapGiB, s.HeapGiB)
@@ -195,7 +211,7 @@ func (h *hearing) complete(p Purpose, s Setup) *Run {
 }
 
 // checked gives a store's run of the input, unless a gate lets it through.
-func (h *hearing) checked(first *Run) *Run {
+func (h *evaluation) checked(first *Run) *Run {
 	if !h.Gated || !first.Variant.Unchecked {
 		return first
 	}
@@ -205,8 +221,8 @@ func (h *hearing) checked(first *Run) *Run {
 		h.Unchecked = true
 	case exited:
 		h.Unchecked = first.Answer == abi.AnswerSeen
-	case crashed, lost: // it would end a rewinding worker, and need a fresh fork after all
-		store.Workers = Fresh
+	case crashed, lost: // it would end a rewinding child, and need a fresh fork after all
+		store.Reuse = Fresh
 	default:
 	}
 	if h.Unchecked {
@@ -219,14 +235,15 @@ func (h *hearing) checked(first *Run) *Run {
 	return r
 }
 
-// confirmed gives the run that stands. State left by other inputs, or a token matched by chance, must not make a finding.
-func (h *hearing) confirmed(r *Run) *Run {
-	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Familiar) || (r.Workers == Fresh && !r.Variant.OnlySuspects) {
+// confirmed repeats a crash in a fresh process, and gives the run that counts. State left by earlier inputs, or a token matched
+// by chance, must not make a finding.
+func (h *evaluation) confirmed(r *Run) *Run {
+	if end := r.ending(); h.Final || end == exited || end == timedOut || (end == crashed && r.Duplicate) || (r.Reuse == Fresh && !r.Variant.OnlySuspects) {
 		return r
 	}
 	again := h.complete(Confirm, h.confirmer(r.Setup))
 	// The default store may have no room for a program that another can run.
-	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.heard-1].Err == nil {
+	if again == &notRun && !h.waiting && r.Variant.OnlySuspects && h.runs[h.used-1].Err == nil {
 		h.Err = nil
 		return h.complete(Confirm, r.with(Fresh))
 	}
@@ -239,8 +256,8 @@ func (h *hearing) confirmed(r *Run) *Run {
 	return again
 }
 
-// confirmer is whose word counts of a crash under the setup.
-func (h *hearing) confirmer(s Setup) Setup {
+// confirmer is the setup in which a crash under the given one is confirmed.
+func (h *evaluation) confirmer(s Setup) Setup {
 	if s.Variant.Unchecked {
 		s.Variant = h.Store.Variant
 	}
@@ -250,7 +267,7 @@ func (h *hearing) confirmer(s Setup) Setup {
 	return SetupOf(s.Variant, max(s.HeapGiB, h.Store.HeapGiB), Fresh)
 }
 
-func (h *hearing) conclude(r *Run) {
+func (h *evaluation) conclude(r *Run) {
 	h.Status = r.Status
 	switch r.ending() {
 	case crashed, lost:
@@ -261,6 +278,10 @@ func (h *hearing) conclude(r *Run) {
 		h.Outcome = Timeout
 	case outOfMemory, heapFull, overBudget:
 		h.Outcome, h.Status = OutOfMemory, 1<<8
-	case exited, failed:
+	case exited:
+		if r.Leak { // the status is the sanitizer's, for leaks that do not count
+			h.Status = 0
+		}
+	case failed:
 	}
 }

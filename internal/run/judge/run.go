@@ -10,53 +10,55 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/metadata"
 )
 
-// Workers is how a template's workers are used.
-type Workers uint8
+// Reuse is how many inputs each child of a template runs.
+type Reuse uint8
 
-// The uses.
+// The kinds of reuse.
 const (
-	// Fresh workers run one input each.
-	Fresh Workers = iota
-	// Reused workers run many, by rewinding or in a harness's loop. They record no stacks.
+	// Fresh children run one input each.
+	Fresh Reuse = iota
+	// Reused children run many, by rewinding or in a harness's loop. They record no stacks.
 	Reused
-	// Replaying workers each run one step's inputs, and record stacks.
+	// Replaying children each run one step's inputs, and record stacks.
 	Replaying
 )
 
-// Setup is what distinguishes templates.
+// Setup says which template a run needs. There is one template for each setup in use.
 type Setup struct {
 	Variant *traits.Variant
 	HeapGiB int // 0 if the variant has no heap classes
-	Workers Workers
-	Opinion Opinion
+	Reuse   Reuse
+	Fill    FillRun
 }
 
-// Opinion is the part that a run plays for an oracle that needs a fill. Each has a template of its own.
-type Opinion uint8
+// FillRun tells apart the runs of the memory oracle, which fills uninitialised memory with a known byte. Each has a template of
+// its own. See child/stock/memory/README.md.
+type FillRun uint8
 
-// The parts. A written byte may equal one fill by chance, but not that and its complement.
+// The runs. A written byte may equal one fill by chance, but not that and its complement.
 const (
-	FirstOpinion Opinion = iota
-	// Survey has the complement, reports nothing, and notes which reads are of written bytes.
+	FirstFill FillRun = iota
+	// Survey fills with the complement of the first fill, reports nothing, and notes which reads are of written bytes.
 	Survey
-	// Review is the first again, with those notes.
+	// Review has the first fill again, and ignores the reads that Survey has noted.
 	Review
 	// SecondReview has a third fill, in case the program does not do the same each time.
 	SecondReview
 )
 
 // SetupOf leaves out what makes no difference to the variant, so that equal setups share a template.
-func SetupOf(v *traits.Variant, heapGiB int, workers Workers) Setup {
+func SetupOf(v *traits.Variant, heapGiB int, reuse Reuse) Setup {
 	if v.HeapClasses == nil {
-		return Setup{Variant: v, Workers: workers}
+		return Setup{Variant: v, Reuse: reuse}
 	}
-	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Workers: workers}
+	return Setup{Variant: v, HeapGiB: max(heapGiB, v.HeapClasses[0]), Reuse: reuse}
 }
 
-func (s Setup) with(workers Workers) Setup { return Setup{s.Variant, s.HeapGiB, workers, s.Opinion} }
+func (s Setup) with(reuse Reuse) Setup { return Setup{s.Variant, s.HeapGiB, reuse, s.Fill} }
 
 // Purpose is why an input is run.
 type Purpose uint8
@@ -65,24 +67,27 @@ type Purpose uint8
 const (
 	// First is the run that the caller asked for. It alone is under the caller's clock, and asks the gate.
 	First Purpose = iota
+	// Watch runs an input that is said to stall, and takes its stacks once it has passed a limit.
+	Watch
 	// Check is a store's run of what a gate has passed on.
 	Check
 	// Confirm repeats a crash in a fresh process.
 	Confirm
 	// Consult is an oracle's run.
 	Consult
-	// Prove holds a rewound run against a fork.
+	// Prove compares a rewound run with a fork.
 	Prove
 	// Count is the counting variant's run.
 	Count
-	// Trial times a choice.
+	// Trial times the present choice or its challenger, for a profiler.Trial.
 	Trial
 	// Replay runs a harness's earlier inputs too.
 	Replay
 )
 
-// Aside reports whether the caller is not to see the coverage of such a run, nor of any after it.
-func (p Purpose) Aside() bool { return p > Confirm }
+// IsAuxiliary reports whether a run serves sanshift and not the caller, who must not see its coverage, nor that of any run
+// after it.
+func (p Purpose) IsAuxiliary() bool { return p > Confirm }
 
 // Step is a run that the judge asks for.
 type Step struct {
@@ -90,8 +95,12 @@ type Step struct {
 	Setup
 	// After are inputs that the template is to run first.
 	After [][]byte
-	// Anew has the template started again first, and so its libraries at other addresses.
-	Anew bool
+	// Restart has the template started again first, which moves its libraries to other addresses.
+	Restart bool
+	// WithNewRules marks the repeat of a step whose leaks have given the runtime new rules.
+	WithNewRules bool
+	// Limits goes with Watch.
+	Limits LimitChanges
 }
 
 // Run is what was seen of a step. It holds facts, and no conclusions.
@@ -109,14 +118,18 @@ type Run struct {
 	// Report has no symbols yet. Pid is the process that it tells of.
 	Report string
 	Pid    int
-	// Leak is set if the finding is one. Spared is set if an earlier try of the step had leaks, and all were suppressed or saved.
-	Leak, Spared bool
+	// Leak is set if the finding is one. Match says how its stacks compare with those that do not count.
+	Leak  bool
+	Match LeakMatch
+	// Stall holds the stacks that a Watch has taken. Other runs have none.
+	Stall *explain.Stall
 	// Failure goes with abi.CauseFailure.
 	Failure error
 
-	// Place, if not 0, says where a rewinding worker has crashed. Familiar is set if that is as confirmed crashes were.
-	Place    uint64
-	Familiar bool
+	// CrashSite, if not 0, is a hash of where a rewinding child has crashed. Duplicate is set if the site and the coverage are so
+	// like those of confirmed crashes that AFL would not save the input.
+	CrashSite uint64
+	Duplicate bool
 
 	Answer  abi.Answer
 	Pattern uint64
@@ -133,7 +146,7 @@ type Run struct {
 	Earlier [][]byte
 }
 
-// Clean reports whether the program exited, with nothing to tell.
+// Clean reports whether the program exited, with any status and no finding.
 func (r *Run) Clean() bool { return r.ending() == exited }
 
 type ending int
@@ -149,10 +162,12 @@ const (
 	failed
 )
 
-// ending reads a run. What the program did stands, even if a limit was reached at the same moment.
+// ending classifies a run. A finding or a crash counts even if a limit was reached at the same moment.
 func (r *Run) ending() ending {
 	killed := r.Status.Signal() == unix.SIGKILL
 	switch {
+	case r.leaksAreIgnored():
+		return exited
 	case r.Cause == abi.CauseFinding && r.Variant.Stock != nil && refusesMemory(r.Report):
 		return outOfMemory
 	case r.Cause == abi.CauseFinding:
@@ -185,8 +200,8 @@ var (
 	refusals      = []string{"out-of-memory", "allocation-size-too-big", "calloc-overflow", "reallocarray-overflow", "pvalloc-overflow", "rss-limit-exceeded"}
 )
 
-// refusesMemory reports whether a stock sanitizer ended the program for want of memory.
-// Only its last word counts: it may have warned of a refused request, and then found a bug.
+// refusesMemory reports whether a stock sanitizer ended the program for want of memory. Only the summary line counts: it may
+// have warned of a refused request, and then found a bug.
 func refusesMemory(report string) bool {
 	if summary := summaryLine.FindStringSubmatch(report); summary != nil {
 		return slices.Contains(refusals, summary[1])
@@ -194,7 +209,7 @@ func refusesMemory(report string) bool {
 	return failedMapping.MatchString(report)
 }
 
-// reports tells the bugs that an oracle is for from its own troubles.
+// reports is true if an oracle has reported its own class of bug, and not merely crashed.
 func (r *Run) reports() bool {
 	return r.Cause == abi.CauseFinding && r.ending() == crashed && strings.Contains(r.Report, r.Variant.Stock.Sign)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 )
 
-// The other half of this file is child/libfuzzer/questions.c.
+// libFuzzer expects a sanitizer to print stacks and name functions. Our runtime cannot, so it asks the parent, and waits. The
+// other half of this file is child/libfuzzer/questions.c.
 
 // SharedInputLimit is the size of the largest input that libFuzzer's variant can show us.
 const SharedInputLimit = 128 << 20
@@ -25,16 +26,17 @@ func futex(word *uint32, operation int, value uint32) {
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), uintptr(operation), uintptr(value), 0, 0, 0) // the caller looks again
 }
 
-// listenForBell tells at once of each finding or question, for which a child that runs alone waits.
+// listenForBell sends on the channel whenever the futex Reports.Bell changes. A standalone child waits for each finding or
+// question to be taken, so polling would slow it.
 func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
 	bell, rings, stopping, stopped := &h.block.Reports.Bell, make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		for {
-			heard := atomic.LoadUint32(bell)
+			before := atomic.LoadUint32(bell)
 			select {
 			case rings <- struct{}{}:
-				futex(bell, futexWait, heard)
+				futex(bell, futexWait, before)
 			case <-stopping:
 				return
 			}
@@ -49,7 +51,7 @@ func (h *Host) listenForBell() (rung <-chan struct{}, stop func()) {
 }
 
 // shareInput has the child show us each input, if anyone wants to see one.
-func (h *Host) shareInput(a *Alone) (err error) {
+func (h *Host) shareInput(a *Standalone) (err error) {
 	if a.Oracles != nil || a.Leaked != nil {
 		h.block.Options.InputLimit, h.block.Options.AskOracles = SharedInputLimit, flag(a.Oracles != nil)
 		a.input, h.block.Options.InputID, err = h.attach(NoSegment, 4+SharedInputLimit)
@@ -58,23 +60,16 @@ func (h *Host) shareInput(a *Alone) (err error) {
 }
 
 // answer takes the question that is next in the ring.
-func (h *Host) answer(v *traits.Variant, a *Alone) error {
+func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
 	recorded := &h.block.Reports.Findings[slot]
-	said := &Finding{Pid: int(recorded.Pid), variant: v, symbolizer: h.symbolizer(v)}
-	switch q.Question {
+	switch pid := int(recorded.Pid); q.Question {
 	case abi.AskStack:
-		said.Text = explain.Stack(recorded, h.Bundle.Program)
-		h.print(said, "")
+		h.Reporter.Print(h.Reporter.New(v, pid, explain.Stack(recorded, h.Spec.Bundle.Program)))
 	case abi.AskProfile:
-		said.Text = explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Bundle.Program)
-		h.print(said, "")
+		h.Reporter.Print(h.Reporter.New(v, pid, explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Spec.Bundle.Program)))
 	case abi.AskSymbol:
-		frame := explain.FrameOf(recorded, h.Bundle.Program)
-		if h.ASan.On("symbolize") {
-			frame = said.symbolizer.Name(frame)
-		}
-		text := h.styleOf(v).Describe(unix.ByteSliceToString(q.Text[:]), frame)
+		text := h.Reporter.DescribeFrame(v, unix.ByteSliceToString(q.Text[:]), explain.FrameOf(recorded, h.Spec.Bundle.Program))
 		q.Text[copy(q.Text[:len(q.Text)-1], text)] = 0
 	case abi.AskOracles:
 		if a.Oracles == nil { // the target has scribbled on the block

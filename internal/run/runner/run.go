@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/internal/diagnose/leaks"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/metadata"
 	"github.com/sanshift/sanshift/profiler"
@@ -51,12 +54,15 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	p.underWay.second.Store(step.Purpose != judge.First)
 	defer p.underWay.second.Store(false)
 	if step.Purpose == judge.Consult {
-		p.beginOpinion(step.Opinion)
+		p.Host.beginFillRun(step.Fill)
 	}
-	if t := p.templates[step.Setup]; t != nil && step.Workers == judge.Replaying {
-		t.retireWorker()
-	} else if step.Anew {
-		p.StartAnew(step.Setup)
+	if step.WithNewRules {
+		p.LearnRules(step.Variant)
+	}
+	if t := p.templates[step.Setup]; t != nil && step.Reuse == judge.Replaying {
+		t.retireChild()
+	} else if step.Restart {
+		p.Restart(step.Setup)
 	}
 	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
 		p.runOnce(ctx, &r, clock)
@@ -113,7 +119,7 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	p.watch(ctx, t, r, clock, started)
 	if r.Purpose == judge.First {
 		p.usage.add(p.totals(), before)
-	} else if r.Purpose.Aside() {
+	} else if r.Purpose.IsAuxiliary() {
 		run.HeapPeak, run.PeakRSS, run.GiveUp, run.GiveUpCall = heap, rss, spent, spentBy
 	}
 	return true
@@ -139,7 +145,7 @@ func (p *Pool) phase() abi.Phase {
 // open asks a template to run the current input or, with a lease, to take so many from the fuzzer.
 func (p *Pool) open(t *template, lease uint32, gate abi.Gate) {
 	b := p.block
-	p.clearCause()
+	p.Host.clearCause()
 	b.Lease.Left, b.Lease.Recall, b.Lease.Word, b.Phase, b.Request.Gate = lease, 0, abi.NoWord, abi.PhaseWaiting, gate
 	t.ask()
 }
@@ -159,7 +165,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 			break
 		}
 		if running := time.Since(started); cancelled.IsZero() {
-			r.TooBig = running > rssAfter && p.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.RSSLimit()
+			r.TooBig = running > rssAfter && p.spec.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.spec.RSSLimit()
 			r.TimedOut = !r.TooBig && clock.Expired(p.ownTime(running))
 		}
 		if r.TimedOut || r.TooBig || ctx.Err() != nil {
@@ -171,9 +177,55 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	run := &p.block.Run
 	r.Took, r.Status, r.Err = time.Since(started), unix.WaitStatus(t.mailbox.Status), ctx.Err()
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
-	r.Place, r.Familiar = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
+	r.CrashSite, r.Duplicate = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
-	if p.readCause(r); r.Workers == judge.Reused && !r.Clean() {
+	if p.block.LibraryEdges.Crowded != 0 {
+		p.spec.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
+	}
+	if p.Host.readCause(r); r.Reuse == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()
+	}
+}
+
+// ownTime is how long a run has gone on since its late snapshot, or without the emulator
+// having to translate code for it. Counting those would make a hang of every new child's first input.
+func (p *Pool) ownTime(running time.Duration) time.Duration {
+	if running > SecondRunDeadline {
+		return running
+	}
+	return min(running, sinceMonotonic(max(p.block.Run.TranslatedAt, p.block.Run.SnapshotDoneAt)))
+}
+
+func (h *Host) clearCause() {
+	h.block.Run.Cause, h.block.Run.Answer = abi.CauseNone, abi.AnswerSeen
+	h.block.Reports.Recorded, h.block.Reports.Taken, h.block.Reports.TextSize, h.block.Reports.Findings[0].Complete = 0, 0, 0, 0
+	h.block.Run.Leaked, h.block.Run.CrashSite, h.block.Run.Duplicate = 0, 0, 0
+}
+
+// readCause notes why the runtime ended a run, and what it has to say.
+func (h *Host) readCause(r *judge.Run) {
+	switch r.Cause = h.block.Run.Cause; {
+	case r.Cause == abi.CauseNone:
+	case r.Cause == abi.CauseFailure:
+		r.Failure = fmt.Errorf("the %s variant %s", r.Variant.Name, unix.ByteSliceToString(h.block.Reports.Message[:]))
+	case r.Variant.Stock != nil:
+		printed := h.block.Reports.Text[:min(int(h.block.Reports.TextSize), len(h.block.Reports.Text))]
+		r.Report, r.Pid = h.Reporter.Symbolizer(r.Variant).Rename(string(printed)), os.Getpid()
+	case h.block.Reports.Recorded > 0 && (r.Report == "" || h.block.Options.Serve != 0): // by hand they have been read as they came
+		h.readRecorded(r, 0)
+	}
+	r.Leak = r.Cause == abi.CauseFinding && (leaks.AreIn(r.Report) || (r.Report == "" && h.block.Run.Leaked != 0))
+	if h.block.Run.LeakSearchSkipped != 0 {
+		h.Spec.WarnOnce("a search for leaks was left out, because a thread would not stop: have the program end its threads, or unblock their signals")
+	}
+}
+
+// readRecorded explains what one of our own runtimes recorded.
+func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
+	recorded := h.block.Reports.Findings[ticket%abi.MaxFindings]
+	if r.Pid = int(recorded.Pid); recorded.Bug == abi.BugLeak {
+		r.Report = explain.Leaks(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings], h.Spec.Bundle.Program, h.Spec.LSan.MaxLeaks)
+	} else {
+		r.Report = explain.Report(&recorded, h.Spec.Bundle.Program)
 	}
 }

@@ -17,8 +17,8 @@ import (
 // The other half of this file is child/heap/stall.c.
 
 const (
-	stallSignal, stallSignalEmulated = 33, unix.SIGSTKFLT
-	// Samples are spread over a quarter of the limit, within these bounds. A busy machine gets longer, for the least of them.
+	// Samples are spread over a quarter of the time limit, within these bounds. On a busy machine that is exceeded to get
+	// leastSamples.
 	shortestWindow, longestWindow = 200 * time.Millisecond, 2 * time.Second
 	leastSamples, mostSamples     = 16, 512
 	// profileDeadline is for a walk over the whole heap.
@@ -29,110 +29,98 @@ const (
 // Limits are those of a run that is expected to pass one.
 type Limits struct {
 	Time time.Duration
-	// Resident is in bytes. Request, if not 0, is the size from which one allocation is too big.
-	Resident, Request uint64
+	// Request, if not 0, is the size from which one allocation is too big.
+	Request uint64
 }
 
 // LimitMemory takes the place of the settings' limit, until restore is called.
-func (h *Host) LimitMemory(mib int) (restore func()) {
-	before := h.Settings.RSSLimitMB
-	h.Settings.RSSLimitMB = mib
-	h.block.Options.RSSLimit = h.RSSLimit()
-	return func() { h.LimitMemory(before) }
+func (p *Pool) LimitMemory(mib int) (restore func()) {
+	before := p.spec.Settings.RSSLimitMB
+	p.spec.Settings.RSSLimitMB = mib
+	p.block.Options.RSSLimit = p.spec.RSSLimit()
+	return func() { p.LimitMemory(before) }
 }
 
-// Stalled is such a run, with what its worker has told.
-type Stalled struct {
-	judge.Run
-	explain.Stall
-}
-
-// RunStalling runs the current input in a fresh worker, undisturbed until it passes a limit. Only then is
-// it asked where it is, since a signal cuts a sleep short. The setup's runtime has to be ours.
-func (p *Pool) RunStalling(ctx context.Context, setup judge.Setup, l Limits) (s Stalled) {
-	options, explains := p.block.Options, p.Explain
-	p.StartAnew(setup)
-	defer func() {
-		p.StartAnew(setup)
-		o := &p.block.Options
-		o.MaxAllocation, o.MayReturnNull, p.Explain, p.block.Request.WatchesStalls = options.MaxAllocation, options.MayReturnNull, explains, 0
-	}()
-	p.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
-	s.Setup, s.Program = setup, p.Bundle.Program
-	t, err := p.template(ctx, setup)
-	if s.Err = err; err != nil {
-		return s
+// Watch runs the current input in a fresh child, undisturbed until it passes a limit. Only then is it
+// asked where it is, since a signal cuts a sleep short. The step's runtime has to be ours.
+func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
+	setup, resident, s := step.Setup, p.spec.RSSLimit(), &explain.Stall{Program: p.spec.Bundle.Program}
+	if step.Limits.LessMemory {
+		resident -= resident / 3
 	}
-	if l.Request != 0 && l.Request <= options.MaxAllocation {
+	options, request, explains := p.block.Options, p.block.Request, p.wiring.Explain
+	p.Restart(setup)
+	defer func() {
+		p.Restart(setup)
+		o := &p.block.Options
+		o.MaxAllocation, o.MayReturnNull, p.wiring.Explain, p.block.Request = options.MaxAllocation, options.MayReturnNull, explains, request
+	}()
+	p.wiring.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
+	r.Step, r.Stall = step, s
+	t, err := p.template(ctx, setup)
+	if r.Err = err; err != nil {
+		return r
+	}
+	if l.Request != 0 && !step.Limits.AnyRequest && l.Request <= options.MaxAllocation {
 		p.block.Options.MaxAllocation, p.block.Options.MayReturnNull = l.Request-1, 0
 	}
 	started := time.Now()
 	p.open(t, 0, abi.GateOff)
 	if !p.awaitTaking(ctx, t, started) {
-		s.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
-		return s
+		r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
+		return r
 	}
-	w := watched{p, t, ctx, l.Resident}
+	_, signal := p.Host.launcher.signals()
+	w := watched{p.block, t, signal, ctx, resident}
 	var tooBig, timedOut bool
 	for !tooBig && !timedOut && w.runs(Tick) {
 		s.Resident = w.resident()
 		tooBig, timedOut = s.Resident > w.room, p.ownTime(time.Since(started)) > l.Time
 	}
-	// What the program takes meanwhile must not be the machine's end.
+	// The program runs on while it is sampled, so cap what more it may allocate.
 	w.room = max(w.room, s.Resident) + roomToAnswer
 	if tooBig {
-		// Memory that is not the heap's is taken where the program runs.
-		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, &s.Stall) && !s.LiesInHeap() {
-			w.sample(&s.Stall, thread, shortestWindow/4)
+		// If the memory is not in heap blocks, the running code's stack is the best clue.
+		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, s) && !s.LiesInHeap() {
+			w.sample(s, thread, shortestWindow/4)
 		}
 	} else if timedOut {
 		var thread int
 		thread, s.Asleep = w.culprit(looksAtHang)
-		w.sample(&s.Stall, thread, min(max(l.Time/4, shortestWindow), longestWindow))
+		w.sample(s, thread, min(max(l.Time/4, shortestWindow), longestWindow))
 	}
-	p.watch(ctx, t, &s.Run, new(Deadline), started)
+	p.watch(ctx, t, &r, new(Deadline), started)
 	if tooBig || timedOut { // how it has ended since may be our doing
-		s.Run = judge.Run{Step: s.Step, Err: s.Err, Took: s.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
+		r = judge.Run{Step: step, Stall: s, Err: r.Err, Took: r.Took, Status: unix.WaitStatus(unix.SIGKILL), TooBig: tooBig, TimedOut: !tooBig}
 	} else if p.block.Reports.Findings[0].Complete != 0 {
-		s.Take(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
+		s.Add(&p.block.Reports.Findings[0], &p.block.Reports.LeakLists[0])
 	}
-	return s
+	return r
 }
 
-// watched is a template whose worker may be asked questions.
+// watched is a template whose child can be sampled.
 type watched struct {
-	*Pool
-	*template
-	ctx  context.Context
-	room uint64
+	block    *abi.Block
+	template *template
+	signal   unix.Signal
+	ctx      context.Context
+	room     uint64
 }
 
-// runs waits so long for the worker to end.
+// runs waits so long for the child to end.
 func (w *watched) runs(wait time.Duration) bool {
-	done, err := w.await(wait)
+	done, err := w.template.await(wait)
 	return !done && err == nil && w.ctx.Err() == nil
 }
 
-// worker is 0 if there is none. The target can write to the mailbox, so the kernel has to confirm whose child that is.
-func (w *watched) worker() int {
-	worker := int(atomic.LoadInt32(&w.mailbox.Worker))
-	if _, parent := stateOf(worker); worker <= 0 || parent != w.pid {
-		return 0
-	}
-	return worker
-}
+func (w *watched) child() int { return w.template.child(w.template.pid) }
 
-func (w *watched) resident() uint64 { return profiler.RSS(int(atomic.LoadInt32(&w.mailbox.Worker))) }
-
-func (w *watched) signalOfStall() unix.Signal {
-	if w.Bundle.Emulated() {
-		return stallSignalEmulated
-	}
-	return stallSignal
+func (w *watched) resident() uint64 {
+	return profiler.RSS(int(atomic.LoadInt32(&w.template.mailbox.Worker)))
 }
 
 func (w *watched) culprit(looks int) (thread int, asleep bool) {
-	return culprit(survey(w.worker(), w.signalOfStall(), looks))
+	return culprit(observeThreads(w.child(), w.signal, looks))
 }
 
 // ask has one thread answer.
@@ -140,7 +128,7 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 	slot := atomic.LoadUint32(&w.block.Reports.Recorded) % abi.MaxFindings
 	answer := &w.block.Reports.Findings[slot]
 	answer.Complete, w.block.Request.StallQuestion = 0, q
-	if worker := w.worker(); worker == 0 || unix.Tgkill(worker, thread, w.signalOfStall()) != nil {
+	if child := w.child(); child == 0 || unix.Tgkill(child, thread, w.signal) != nil {
 		return false
 	}
 	for deadline := time.Now().Add(patience); atomic.LoadUint32(&answer.Complete) == 0; time.Sleep(100 * time.Microsecond) {
@@ -149,9 +137,9 @@ func (w *watched) ask(thread int, q abi.Question, patience time.Duration, s *exp
 		}
 	}
 	if q == abi.AskProfile {
-		s.Take(answer, &w.block.Reports.LeakLists[slot])
+		s.Add(answer, &w.block.Reports.LeakLists[slot])
 	} else {
-		s.Take(answer, nil)
+		s.Add(answer, nil)
 	}
 	return answer.Bug == abi.BugQuestion
 }
@@ -178,18 +166,7 @@ func (w *watched) sample(s *explain.Stall, thread int, window time.Duration) {
 	// The last is the outermost. The one after it may be half written.
 	for newest, back := atomic.LoadUint32(&w.block.Reports.Recorded), uint32(1); back <= 2; back++ {
 		if answer := &w.block.Reports.Findings[(newest-back)%abi.MaxFindings]; atomic.LoadUint32(&answer.Complete) != 0 && answer.Bug == abi.BugQuestion {
-			s.Take(answer, nil)
+			s.Add(answer, nil)
 		}
 	}
-}
-
-// FindingOfStall gives the report of a run that has passed a limit.
-func (h *Host) FindingOfStall(s *Stalled, outcome judge.Outcome, l Limits) *Finding {
-	f := &Finding{Pid: s.Process, variant: s.Variant, symbolizer: h.symbolizer(s.Variant)}
-	if outcome == judge.Timeout {
-		f.Text = f.symbolizer.Timeout(&s.Stall, l.Time)
-	} else {
-		f.Text = f.symbolizer.OutOfMemory(&s.Stall, h.RSSLimit())
-	}
-	return f
 }

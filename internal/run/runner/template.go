@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -68,13 +70,22 @@ func (t *template) await(timeout time.Duration) (done bool, err error) {
 		if n, _ := unix.Read(t.reply, t.buffer[:]); n == 0 && !t.done() {
 			return false, io.EOF
 		}
-	} else if Ended(t.pid) && !t.done() { // what its worker has forked may hold the pipe open
+	} else if Ended(t.pid) && !t.done() { // what its child has forked may hold the pipe open
 		return false, io.EOF
 	}
 	return t.done(), nil
 }
 
-// cancel has the template kill its worker. Only the template knows that pid for certain.
+// child is the pid of the template's child, or 0. The target can write to the mailbox, so the kernel has to confirm the parent.
+func (t *template) child(templatePid int) int {
+	child := int(atomic.LoadInt32(&t.mailbox.Worker))
+	if _, parent := StateOf(child); child <= 0 || parent != templatePid {
+		return 0
+	}
+	return child
+}
+
+// cancel has the template kill its child. Only the template knows that pid for certain.
 func (t *template) cancel() {
 	atomic.StoreUint32(&t.mailbox.Cancel, t.request)
 	t.signal(t.cancelSignal)
@@ -86,8 +97,8 @@ func (t *template) signal(signal syscall.Signal) {
 	}
 }
 
-// retireWorker has the next input begin in a new worker.
-func (t *template) retireWorker() {
+// retireChild has the next input begin in a new child.
+func (t *template) retireChild() {
 	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Worker) != 0; time.Sleep(50 * time.Microsecond) {
 		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {
 			t.stop()
@@ -113,7 +124,7 @@ func (t *template) stop() (status unix.WaitStatus) {
 	}
 	t.signal(unix.SIGKILL)
 	status = Reap(t.pid)
-	t.mark.killBearers()
+	t.mark.killMarked()
 	closeAll(t.reply)
 	t.pid = 0
 	return status
@@ -132,4 +143,32 @@ func Reap(pid int) (status unix.WaitStatus) {
 			return status
 		}
 	}
+}
+
+// loopRecordSize bounds the inputs of one child's loop: the loop ends when its record is full.
+const loopRecordSize = 8 << 20
+
+// loopRecord is where a harness's loop notes the inputs that it has run.
+type loopRecord struct {
+	*abi.LoopRecord
+	memory []byte
+}
+
+func (p *Pool) newLoopRecord(mailbox int) (r loopRecord, err error) {
+	r.LoopRecord = &p.block.Mailboxes[mailbox].Loop
+	if r.memory, r.ID, err = p.Host.attach(NoSegment, loopRecordSize); err == nil {
+		r.Size = loopRecordSize
+	}
+	return r, err
+}
+
+func (r loopRecord) inputs() (inputs [][]byte) {
+	if r.LoopRecord == nil {
+		return nil
+	}
+	for rest := slices.Clone(r.memory[:min(int(r.Used), len(r.memory))]); len(rest) >= 4; {
+		end := min(4+int(binary.NativeEndian.Uint32(rest)), len(rest))
+		inputs, rest = append(inputs, rest[4:end]), rest[end:]
+	}
+	return inputs
 }

@@ -34,8 +34,8 @@ type thread struct {
 
 var blockedSignals = regexp.MustCompile(`\nSigBlk:\s*([0-9a-f]+)`)
 
-// survey lists a process's threads, oldest first, but for those that block the signal, as an emulator's own do.
-func survey(pid int, signal unix.Signal, looks int) (threads []thread) {
+// observeThreads lists a process's threads, oldest first, but for those that block the signal, as an emulator's own do.
+func observeThreads(pid int, signal unix.Signal, looks int) (threads []thread) {
 	folder, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
 	if err != nil {
 		return nil
@@ -51,7 +51,7 @@ func survey(pid int, signal unix.Signal, looks int) (threads []thread) {
 			blocked, _ = strconv.ParseUint(string(found[1]), 16, 64)
 		}
 		// An emulator blocks all for a moment in the program's threads too, but does not sleep like that.
-		if state, _ := stateOf(id); state != "Z" && (state == "R" || blocked&(1<<(signal-1)) == 0) {
+		if state, _ := StateOf(id); state != "Z" && (state == "R" || blocked&(1<<(signal-1)) == 0) {
 			threads = append(threads, thread{id: id, wait: waitIn(string(call))})
 		}
 	}
@@ -60,7 +60,7 @@ func survey(pid int, signal unix.Signal, looks int) (threads []thread) {
 			time.Sleep(Tick)
 		}
 		for i := range threads {
-			if state, _ := stateOf(threads[i].id); state == "R" {
+			if state, _ := StateOf(threads[i].id); state == "R" {
 				threads[i].busy += 1 / float64(looks)
 			}
 		}
@@ -85,8 +85,8 @@ func waitIn(call string) wait {
 	}
 }
 
-// culprit is the thread that a hang is told by: a busy one, or else the one whose wait says most. Among
-// equals it is the oldest, so that each run gives the same.
+// culprit is the thread whose stack explains a hang: a busy one, or else the one whose wait says most. Among equals it is the
+// oldest, so that each run gives the same.
 func culprit(threads []thread) (id int, asleep bool) {
 	if len(threads) == 0 {
 		return 0, false

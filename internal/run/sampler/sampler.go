@@ -1,5 +1,8 @@
-// Package sampler keeps the account of a workload. It says when to count an
-// input's accesses, try a challenger or prove a rewind, and applies the policy. It starts no process.
+// Package sampler keeps the statistics of a workload, and applies the policy that chooses its store, reset and heap class. It
+// says which input is due to have its accesses counted, to be timed under a challenger, or to be compared with a fork. It
+// starts no process.
+//
+// Package profiler describes the policies.
 package sampler
 
 import (
@@ -7,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
@@ -21,8 +25,8 @@ const (
 	never          = 1 << 62
 )
 
-// Terms are what a sampler works under.
-type Terms struct {
+// Config is what a sampler works under.
+type Config struct {
 	Settings config.Settings
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
@@ -34,9 +38,9 @@ type Terms struct {
 	RunsOnce bool
 }
 
-// Sampler is the account. It is not safe for concurrent use.
+// Sampler follows one engine. It is not safe for concurrent use.
 type Sampler struct {
-	terms   Terms
+	config  Config
 	options profiler.Options
 	choice  profiler.Choice
 	setup   judge.Setup // of the choice
@@ -57,12 +61,12 @@ type Sampler struct {
 	gating   gating
 }
 
-// New begins with the best guess among what the terms allow.
-func New(t Terms) *Sampler {
+// New begins with the best guess among what the config allows.
+func New(t Config) *Sampler {
 	if t.Policy == nil {
 		t.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[t.Settings.Policy]
 	}
-	s := &Sampler{terms: t, sampleAt: uint64(t.Settings.SampleEvery), proofs: proofs{at: firstProof}}
+	s := &Sampler{config: t, sampleAt: uint64(t.Settings.SampleEvery), proofs: proofs{at: firstProof}}
 	if t.RunsOnce {
 		s.sampleAt, s.proofs.at = never, never
 	}
@@ -73,8 +77,8 @@ func New(t Terms) *Sampler {
 
 // Pin fixes the store from now on. config.Auto gives the choice back to the policy.
 func (s *Sampler) Pin(store profiler.Store) {
-	s.terms.Settings.Store = store
-	s.options = s.terms.offer()
+	s.config.Settings.Store = store
+	s.options = s.config.offer()
 	s.choose(profiler.Choice{Store: s.options.Stores[0], Reset: s.options.Resets[0], HeapGiB: s.choice.HeapGiB}, nil)
 }
 
@@ -86,14 +90,15 @@ func (s *Sampler) choose(c profiler.Choice, try *profiler.Choice) {
 }
 
 func setupOf(c profiler.Choice, heapGiB int) judge.Setup {
-	workers := judge.Fresh
+	reuse := judge.Fresh
 	if c.Reset == profiler.Rewind {
-		workers = judge.Reused
+		reuse = judge.Reused
 	}
-	return judge.SetupOf(variants.Named(c.Store), heapGiB, workers)
+	return judge.SetupOf(variants.Named(c.Store), heapGiB, reuse)
 }
 
-// Lookups is how many an input may take before it leaves a store that pays for each. 0 is no limit.
+// Lookups is how many look-ups an input may make in a store that pays for each, before it moves to the default store. 0 is no
+// limit.
 func (s *Sampler) Lookups() (limit uint64) {
 	for _, store := range s.options.Stores[1:] {
 		limit = max(limit, variants.Named(store).Lookups)
@@ -107,8 +112,8 @@ func (s *Sampler) Usual() time.Duration { return s.usual }
 // Resample has the next input sampled.
 func (s *Sampler) Resample() { s.sampleAt = min(s.sampleAt, s.totals.Executions+1) }
 
-// Plan says how the next input is to run, and what is due with it.
-func (s *Sampler) Plan(c *judge.Case) {
+// Schedule says how the next input is to run, and what is due with it.
+func (s *Sampler) Schedule(c *judge.Case) {
 	n := s.totals.Executions + 1
 	c.Store, c.Gated, c.Count, c.Challenger = s.setup, s.gated(), n >= s.sampleAt, s.try
 	c.Prove = s.rewinds() && n >= s.proofs.at
@@ -119,7 +124,7 @@ func (s *Sampler) rewinds() bool { return s.choice.Reset == profiler.Rewind }
 // NearProof reports whether the next proof will have to repeat the input that has just been counted.
 func (s *Sampler) NearProof() bool { return s.rewinds() && s.totals.Executions+Recent >= s.proofs.at }
 
-// UntilDue is how many inputs may run before one needs the parent.
+// UntilDue is how many inputs a child may answer by itself before a sample or a proof needs the parent.
 func (s *Sampler) UntilDue() uint32 {
 	due := s.sampleAt
 	if s.rewinds() {
@@ -130,7 +135,7 @@ func (s *Sampler) UntilDue() uint32 {
 
 // Drifted reports whether so many inputs, which took so long, are unlike those of the last sample, and have been so for a while.
 func (s *Sampler) Drifted(inputs uint64, took time.Duration) bool {
-	return s.terms.Settings.Policy == "measured" && len(s.samples) > 0 && inputs >= 16 && took > time.Second/2 &&
+	return s.config.Settings.Policy == "measured" && len(s.samples) > 0 && inputs >= 16 && took > time.Second/2 &&
 		profiler.Drifted(uint64(took)/inputs, uint64(s.usual))
 }
 
@@ -142,7 +147,7 @@ func (s *Sampler) SampleDue(v *judge.Verdict) bool {
 
 // Sample ends the interval, and asks the policy. It gives the reason if the choice has changed.
 func (s *Sampler) Sample(v *judge.Verdict, heapBytes, rssBytes uint64) (reason string, err error) {
-	n, every := s.totals.Executions, uint64(s.terms.Settings.SampleEvery)
+	n, every := s.totals.Executions, uint64(s.config.Settings.SampleEvery)
 	s.sampleAt = n - n%every + every
 
 	sample := s.interval
@@ -154,7 +159,7 @@ func (s *Sampler) Sample(v *judge.Verdict, heapBytes, rssBytes uint64) (reason s
 	s.interval, s.busy, s.usual = profiler.Sample{}, 0, time.Duration(sample.ExecNs)
 	s.totals.Counters, s.totals.RSSBytes, s.totals.ExecNs = sample.Counters, sample.RSSBytes, sample.ExecNs
 	s.samples = append(s.samples[max(0, len(s.samples)+1-keptSamples):], sample)
-	return s.apply(s.terms.Policy(s.samples, s.options))
+	return s.apply(s.config.Policy(s.samples, s.options))
 }
 
 func (s *Sampler) trialOf(v *judge.Verdict) *profiler.Trial {
@@ -162,15 +167,15 @@ func (s *Sampler) trialOf(v *judge.Verdict) *profiler.Trial {
 		return nil
 	}
 	challenger := profiler.Choice{Store: profiler.Store(s.try.Variant.Name), Reset: profiler.Fork, HeapGiB: s.choice.HeapGiB}
-	if s.try.Workers == judge.Reused {
+	if s.try.Reuse == judge.Reused {
 		challenger.Reset = profiler.Rewind
 	}
 	return &profiler.Trial{Challenger: challenger, IncumbentNs: uint64(v.Incumbent), ChallengerNs: uint64(v.Challenger), CostNs: uint64(v.TrialCost)}
 }
 
 func (s *Sampler) apply(d profiler.Decision) (reason string, err error) {
-	if d.HeapGiB = max(d.HeapGiB, 1); s.terms.Settings.HeapGiB != 0 {
-		d.HeapGiB = s.terms.Settings.HeapGiB
+	if d.HeapGiB = max(d.HeapGiB, 1); s.config.Settings.HeapGiB != 0 {
+		d.HeapGiB = s.config.Settings.HeapGiB
 	}
 	for _, c := range []*profiler.Choice{&d.Choice, d.Try} {
 		if c != nil && (!slices.Contains(s.options.Stores, c.Store) || !slices.Contains(s.options.Resets, c.Reset)) {
@@ -182,4 +187,26 @@ func (s *Sampler) apply(d profiler.Decision) (reason string, err error) {
 	}
 	s.choose(d.Choice, d.Try)
 	return d.Reason, nil
+}
+
+// offer is what the policy may choose from, the best guess first.
+func (t Config) offer() profiler.Options {
+	o := profiler.Options{Stores: []profiler.Store{t.Settings.Store}, Resets: []profiler.Reset{t.Settings.Reset}}
+	if t.Settings.Store == config.Auto {
+		o.Stores = []profiler.Store{profiler.Store(variants.Default.Name)}
+		for _, v := range variants.Stores() {
+			if v.Automatic() && v != variants.Default && t.Has(v) {
+				o.Stores = append(o.Stores, profiler.Store(v.Name))
+			}
+		}
+	}
+	automatic := t.Settings.Reset == config.Auto
+	if automatic {
+		o.Resets = []profiler.Reset{profiler.Rewind, profiler.Fork}
+	}
+	// Leaks are looked for at exit, and a stock runtime can reuse a child only in a harness's loop.
+	if variants.Named(o.Stores[0]).Stock != nil && (t.FindsLeaks || (automatic && !t.Loops && t.Settings.Gate == gate.Off)) {
+		o.Resets = []profiler.Reset{profiler.Fork}
+	}
+	return o
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // setUpEmulated has gdb join QEMU's stub.
-func (s session) setUpEmulated(h *runner.Host, a *runner.Alone) error {
+func (s session) setUpEmulated(h *runner.Host, a *runner.Standalone) error {
 	if a.Stub = filepath.Join(s.folder, "stub"); len(a.Stub) >= len(unix.RawSockaddrUnix{}.Path) {
 		return fmt.Errorf("%s is too long for a socket: set TMPDIR to a shorter path", a.Stub)
 	}
@@ -30,13 +30,13 @@ func (s session) setUpEmulated(h *runner.Host, a *runner.Alone) error {
 	}
 	// The loader names some libraries by their paths on this machine, and others as the guest sees them.
 	start := []string{
-		"set sysroot " + filepath.Join("/", h.Bundle.Guest.Root),
-		"set solib-search-path " + strings.Join(slices.Concat([]string{s.folder}, filepath.SplitList(h.Getenv("LD_LIBRARY_PATH")), h.GuestFolders()), ":"),
+		"set sysroot " + filepath.Join("/", h.Spec.Bundle.Guest.Root),
+		"set solib-search-path " + strings.Join(slices.Concat([]string{s.folder}, filepath.SplitList(h.Spec.Getenv("LD_LIBRARY_PATH")), h.GuestFolders()), ":"),
 		fmt.Sprintf("file %q", h.GuestExecutable()),
 		"handle SIGPWR nostop noprint pass", // by which the plugin tells the runtime of a fault
 		"target remote " + a.Stub,
 	}
-	if static := h.Bundle.Guest.Static; static != nil {
+	if static := h.Spec.Bundle.Guest.Static; static != nil {
 		start = append(start, fmt.Sprintf("with confirm off -- add-symbol-file -o %#x %q", static.Bias, h.GuestProgram()))
 	}
 	a.Attach = func(pid int) error {
@@ -56,13 +56,10 @@ func (s session) setUpEmulated(h *runner.Host, a *runner.Alone) error {
 
 // awaitStub takes the pid of an unreaped child.
 func awaitStub(path string, pid int) error {
-	for ; ; time.Sleep(10 * time.Millisecond) {
+	for ; !runner.Ended(pid); time.Sleep(10 * time.Millisecond) {
 		if _, err := os.Stat(path); err == nil {
 			return nil
 		}
-		var ended unix.Siginfo
-		if err := unix.Waitid(unix.P_PID, pid, &ended, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); err != nil || ended.Signo != 0 {
-			return errors.New("QEMU ended before gdb could join it: run the bundle by hand to see why")
-		}
 	}
+	return errors.New("QEMU ended before gdb could join it: run the bundle by hand to see why")
 }

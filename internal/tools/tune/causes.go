@@ -5,8 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-
-	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // The causes of an execution's time.
@@ -23,8 +21,8 @@ const (
 
 var allCauses = []string{causeStartUp, causeProgram, causeChecks, causeAllocator, causeReset, causeCalls, causeSecond, causeHandOver}
 
-// Cause is a part of an execution's time.
-type Cause struct {
+// TimeShare is the part of an execution's time that has one cause.
+type TimeShare struct {
 	Name  string  `json:"name"`
 	Ns    float64 `json:"ns"`
 	Share float64 `json:"share"`
@@ -49,14 +47,14 @@ const (
 var (
 	waits     = regexp.MustCompile(`^(await_|answer|finish_request|read_through_signals|lease_)`)
 	resets    = regexp.MustCompile(`^(call_on_stack|finish_input|run_next_input|begin_service|rewind_at_|become_worker|leaks_|input_begin)`)
-	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|take_up|put_aside)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
+	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|reuse|hide)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
 	calls     = regexp.MustCompile(`^(enter_call|handle_call|on_trap)`)
 )
 
-// circumstances are what a glimpse cannot show.
+// circumstances are what a stack sample cannot show.
 type circumstances struct {
 	measurement
-	// repeatsStartUp is set if no late snapshot spares the inputs that.
+	// repeatsStartUp is set if each input runs the program's start-up, since there is no late snapshot.
 	repeatsStartUp bool
 }
 
@@ -76,19 +74,19 @@ func (m moment) caller() (function string, ours []string) {
 func (c circumstances) causeOf(m moment) string {
 	_, ours := m.caller()
 	within := func(functions *regexp.Regexp) bool { return slices.ContainsFunc(ours, functions.MatchString) }
-	faulted := m.Faulted && m.Call == runner.NoCall && c.pageFaults > fewFaults
+	faulted := m.faulted && m.call == noCall && c.pageFaults > fewFaults
 	switch {
 	case m.Second:
 		return causeSecond
 	case !m.Running, within(waits):
 		return causeHandOver
-	case m.Stack == nil, within(resets), faulted && c.rewound < 0.5 && c.pageFaults < forkFaults:
+	case m.stack == nil, within(resets), faulted && c.rewound < 0.5 && c.pageFaults < forkFaults:
 		return causeReset
 	case m.InStartUp && c.repeatsStartUp:
 		return causeStartUp
 	case within(allocates), faulted:
 		return causeAllocator
-	case m.Call != runner.NoCall, within(calls):
+	case m.call != noCall, within(calls):
 		return causeCalls
 	case len(m.frames) > 0 && m.frames[0].owner == inRuntime:
 		return causeChecks
@@ -97,8 +95,8 @@ func (c circumstances) causeOf(m moment) string {
 	}
 }
 
-// weigh gives each moment's share. On a busy machine the watcher gets a core mostly between inputs, so
-// those moments count for no more than the child's own clock leaves.
+// weigh gives each moment's share of the time. On a busy machine the sampling thread gets a core mostly between inputs, so
+// those moments are capped at the time that the child's own clock does not account for.
 func (c circumstances) weigh(moments []moment) (shares []float64) {
 	weights := map[bool]float64{}
 	for _, m := range moments {
@@ -120,7 +118,7 @@ func (c circumstances) weigh(moments []moment) (shares []float64) {
 
 // apportion divides an execution's time by the moments, the largest part first. Inline checks look like
 // the program, so the checks get at least what an unchecked run saves.
-func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes []Cause) {
+func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes []TimeShare) {
 	shares, functions := map[string]float64{}, map[string]map[string]float64{}
 	for i, share := range c.weigh(moments) {
 		m := moments[i]
@@ -139,9 +137,9 @@ func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes 
 		shares[causeChecks], shares[causeProgram] = shares[causeChecks]+inline, shares[causeProgram]-inline
 	}
 	for _, name := range allCauses {
-		causes = append(causes, Cause{Name: name, Ns: shares[name] * c.execNs(), Share: shares[name], Functions: hottest(functions[name])})
+		causes = append(causes, TimeShare{Name: name, Ns: shares[name] * c.execNs(), Share: shares[name], Functions: hottest(functions[name])})
 	}
-	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Share, a.Share) })
+	slices.SortStableFunc(causes, func(a, b TimeShare) int { return cmp.Compare(b.Share, a.Share) })
 	return causes
 }
 

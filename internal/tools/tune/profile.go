@@ -32,15 +32,15 @@ type Profile struct {
 	// SkippedStartUpNs is paid once, and so is no cause.
 	SkippedStartUpNs float64 `json:"skipped_start_up_ns"`
 	// Causes add up to ExecNs. The largest comes first.
-	Causes   []Cause `json:"causes"`
-	Variants []Cost  `json:"variants"`
+	Causes   []TimeShare `json:"causes"`
+	Variants []Cost      `json:"variants"`
 
 	program       string
 	circumstances circumstances
 	moments       []moment
 }
 
-// Cost is one variant's means, for an execution. The program asks the same of
+// Cost is one store and reset's means, for an execution. The program asks the same of
 // every store, so the three counts are the same for all.
 type Cost struct {
 	Store      profiler.Store `json:"store"`
@@ -74,7 +74,7 @@ func choices(path string, settings config.Settings) (all []profiler.Choice, err 
 	return all, nil
 }
 
-// RunProfile finds the causes under the settings as they are, and then measures each variant, or those that the settings pin.
+// RunProfile finds the causes under the settings as they are, and then measures each store and reset, or those that the settings pin.
 func RunProfile(ctx context.Context, s Subject) (*Profile, error) {
 	settings, err := config.Load(s.Settings)
 	if err != nil {
@@ -166,11 +166,11 @@ func (p *Profile) time(ctx context.Context, r, baseline *replayer) error {
 }
 
 func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
-	p.program, p.Rewound, p.RSSBytes, p.Crashes = r.Bundle.Program, p.circumstances.rewound, r.peakRSS, r.crashes
-	if rewinding := r.Rewinding(); rewinding.Fallen() {
+	p.program, p.Rewound, p.RSSBytes, p.Crashes = r.engine.Spec.Bundle.Program, p.circumstances.rewound, r.peakRSS, r.crashes
+	if rewinding := r.engine.Rewinding(); rewinding.IsPoor() {
 		p.NotRewound = rewinding.Cause
 	}
-	startUp, skipped := r.StartUp()
+	startUp, skipped := r.engine.Pool.StartUp()
 	if p.circumstances.repeatsStartUp = !skipped || p.NotRewound != ""; !p.circumstances.repeatsStartUp {
 		p.SkippedStartUpNs = float64(startUp)
 	}
@@ -179,7 +179,7 @@ func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
 		return err
 	}
 	if refusal != nil {
-		r.Warn(fmt.Sprintf("the causes cannot be told, since the program cannot be traced (%v): allow ptrace, as --cap-add SYS_PTRACE does", refusal))
+		r.engine.Spec.Warn(fmt.Sprintf("the causes cannot be told, since the program cannot be traced (%v): allow ptrace, as --cap-add SYS_PTRACE does", refusal))
 		return nil
 	}
 	if err := r.name(moments); err != nil {
@@ -197,12 +197,12 @@ func (s *Subject) count(ctx context.Context) (mean Cost, err error) {
 	counted := 0.0
 	err = s.with(ctx, map[string]string{"store": variants.Default.Name}, func(r *replayer) error {
 		for _, input := range s.inputs {
-			r.Sampler.Resample()
-			result, err := r.Run(ctx, input, r.DefaultTimeout())
+			r.engine.Sampler.Resample()
+			result, err := r.engine.Run(ctx, input, r.engine.DefaultTimeout())
 			if err != nil {
 				return err
 			}
-			if stats := r.Stats(); result.Outcome == judge.OK {
+			if stats := r.engine.Stats(); result.Outcome == judge.OK {
 				counted++
 				mean.Accesses += (float64(stats.Accesses) - mean.Accesses) / counted
 				mean.Inserts += (float64(stats.Inserts) - mean.Inserts) / counted

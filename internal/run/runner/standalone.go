@@ -2,6 +2,7 @@ package runner
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"os/signal"
@@ -16,12 +17,12 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-// Alone says how to run a variant as the program itself, with no template.
-type Alone struct {
+// Standalone says how to run a variant as the program itself, with no template.
+type Standalone struct {
 	// Files are its descriptors, by number. The standard ones that are missing go nowhere.
 	Files map[int]uintptr
-	// Seen has its findings logged as they happen. Otherwise it gets a deadline.
-	Seen bool
+	// Live logs findings as they happen, for a run that the user sees. Any other run gets a deadline.
+	Live bool
 	// CoverageID is a System V segment for its edges, or NoSegment.
 	CoverageID int
 	// Debugger, if set, is the start of the command line.
@@ -51,18 +52,18 @@ func InheritedFiles() map[int]uintptr {
 	return files
 }
 
-// RunAlone takes a step in a process of its own, to which it passes signals on.
-func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
+// RunStandalone takes a step in a process of its own, to which it passes signals on.
+func (h *Host) RunStandalone(step judge.Step, a Standalone) (r judge.Run) {
 	r.Step = step
 	h.clearCause()
 	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
 	h.resetMailbox(&h.block.Mailboxes[0], step.Setup, true)
-	h.beginOpinion(step.Opinion)
+	h.beginFillRun(step.Fill)
 	if r.Err = h.shareInput(&a); r.Err != nil {
 		return r
 	}
 	for fd := range 3 {
-		if _, given := a.Files[fd]; !given && !a.Seen {
+		if _, given := a.Files[fd]; !given && !a.Live {
 			a.Files[fd] = h.null.Fd()
 		}
 	}
@@ -74,19 +75,19 @@ func (h *Host) RunAlone(step judge.Step, a Alone) (r judge.Run) {
 	}
 	defer signal.Stop(signals)
 	started := time.Now()
-	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Seen})
+	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Live})
 	if r.Err = err; err != nil {
 		return r
 	}
 	h.supervise(pid, &r, &a, signals)
 	h.readCause(&r)
-	// No gate stands before a run of its own.
+	// A standalone run has no gate, so the oracles are to run it.
 	r.Took, r.Answer = time.Since(started), abi.AnswerNew
 	return r
 }
 
 // supervise passes signals on, logs findings and watches memory until the child ends.
-func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Signal) {
+func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os.Signal) {
 	// It stays unreaped until the end, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
 	var attachErr error
@@ -114,8 +115,8 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Alone, signals <-chan os.Sign
 			h.takeRecorded(r, a)
 		case <-ticker.C:
 			h.takeRecorded(r, a)
-			r.TooBig = r.TooBig || (h.RSSLimit() > 0 && profiler.RSS(pid) > h.RSSLimit())
-			if r.TimedOut = !a.Seen && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
+			r.TooBig = r.TooBig || (h.Spec.RSSLimit() > 0 && profiler.RSS(pid) > h.Spec.RSSLimit())
+			if r.TimedOut = !a.Live && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
@@ -140,7 +141,7 @@ func inForeground() bool {
 }
 
 // takeRecorded takes findings out of the ring.
-func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
+func (h *Host) takeRecorded(r *judge.Run, a *Standalone) {
 	b := h.block
 	for range abi.MaxFindings {
 		complete := &b.Reports.Findings[b.Reports.Taken%abi.MaxFindings].Complete
@@ -157,19 +158,42 @@ func (h *Host) takeRecorded(r *judge.Run, a *Alone) {
 	}
 }
 
-func (h *Host) takeFinding(r *judge.Run, a *Alone) {
+func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 	latest := *r
 	h.readRecorded(&latest, h.block.Reports.Taken)
 	// With new rules, the child looks for leaks again.
-	if added, _ := h.Suppress(&latest); added {
+	if added, _ := h.Reporter.Suppress(&latest); added {
 		return
 	}
-	if a.Seen {
-		h.Log(h.FindingOf(&latest))
+	if a.Live {
+		h.Reporter.Log(h.Reporter.OfRun(&latest))
 	}
-	if a.Leaked != nil && h.SpareListed(&latest) {
+	if a.Leaked != nil && h.Reporter.IgnoreLeaks(&latest) {
 		a.Leaked(inputIn(a.input))
 		return
 	}
 	*r = latest
+}
+
+// CountVariable names a file in which a bundle under a fuzzer keeps its count of executions, and on a second line how far they are rewound.
+const CountVariable = "__SANSHIFT_COUNT"
+
+// KeepCounting writes that file for a variant that runs alone and counts its own inputs, until it is told to stop.
+func (h *Host) KeepCounting() (stop func()) {
+	file, err := os.Create(h.Spec.Getenv(CountVariable))
+	if err != nil { // nobody has asked
+		return func() {}
+	}
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(time.Second / 2):
+				_, _ = file.WriteAt(fmt.Appendln(nil, atomic.LoadUint64(&h.block.Run.Answered)), 0) // it only feeds views
+			case stopped <- struct{}{}:
+				return
+			}
+		}
+	}()
+	return func() { _, _ = <-stopped, file.Close() }
 }

@@ -12,10 +12,10 @@ import (
 // sanitizersEntry is what afl-fuzz takes for the sign of a sanitizer, wherever it stands in a target.
 var sanitizersEntry = regexp.MustCompile(`(__[alm]san)_(init)`)
 
-// addFace appends a variant's symbols and debug information to the parent, and has the file's table of sections
+// addDebugSections appends a variant's symbols and debug information to the parent, and has the file's table of sections
 // describe those in the place of the parent's own. The kernel reads only the segments. A frame of that variant
 // can then be symbolized with the bundle as its module, by any tool and at any time. It returns the file's new size.
-func addFace(file *os.File, size int64, variant string) (int64, error) {
+func addDebugSections(file *os.File, size int64, variant string) (int64, error) {
 	image, err := os.ReadFile(variant)
 	if err != nil {
 		return 0, err
@@ -31,10 +31,10 @@ func addFace(file *os.File, size int64, variant string) (int64, error) {
 	if _, err := binary.Decode(image[theirs.Shoff:], binary.LittleEndian, sections); err != nil {
 		return 0, err
 	}
-	var face bytes.Buffer
+	var added bytes.Buffer
 	align := func() uint64 {
-		face.Write(make([]byte, -(int(size)+face.Len())&7))
-		return uint64(int(size) + face.Len())
+		added.Write(make([]byte, -(int(size)+added.Len())&7))
+		return uint64(int(size) + added.Len())
 	}
 	for i := 1; i < len(sections); i++ {
 		s := &sections[i]
@@ -48,12 +48,12 @@ func addFace(file *os.File, size int64, variant string) (int64, error) {
 			content = sanitizersEntry.ReplaceAll(content, []byte("$1.$2"))
 		}
 		s.Off = align()
-		face.Write(content)
+		added.Write(content)
 	}
 	own.Shoff, own.Shnum, own.Shstrndx = align(), theirs.Shnum, theirs.Shstrndx
-	_ = binary.Write(&face, binary.LittleEndian, sections) // a buffer takes all
-	if _, err := file.Write(face.Bytes()); err != nil {
+	_ = binary.Write(&added, binary.LittleEndian, sections) // a buffer takes all
+	if _, err := file.Write(added.Bytes()); err != nil {
 		return 0, err
 	}
-	return size + int64(face.Len()), binary.Write(io.NewOffsetWriter(file, 0), binary.LittleEndian, own)
+	return size + int64(added.Len()), binary.Write(io.NewOffsetWriter(file, 0), binary.LittleEndian, own)
 }
