@@ -134,14 +134,14 @@ func TestChildrenMayBeKilledAtAnyMoment(t *testing.T) {
 	}
 }
 
-func TestASentinelThatSomeoneElseKilledIsNoTimeout(t *testing.T) {
+func TestADecoyThatSomeoneElseKilledIsNoTimeout(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
 	f.wantExit("exit 1", 1)
 	templates, workers := variantsOf(f.Cmd.Process.Pid)
 	others := slices.DeleteFunc(withoutKeepers(f.Descendants()[1:]), func(pid int) bool { return slices.Contains(templates, pid) || slices.Contains(workers, pid) })
 	if len(others) != 1 {
-		t.Fatalf("the sentinel is one of %v", others)
+		t.Fatalf("the decoy is one of %v", others)
 	}
 	check(t, unix.Kill(others[0], unix.SIGKILL))
 	wantAllGone(t, others)
@@ -203,7 +203,7 @@ func TestACampaignResumesWhenItsParentIsKilled(t *testing.T) {
 	processes := aflclient.Tree(cmd.Process.Pid)
 	// The bundle also runs as CmpLog, which afl-fuzz may not ask again for long.
 	for _, pid := range parents() {
-		_ = unix.Kill(pid, unix.SIGKILL) // a sentinel goes with its parent
+		_ = unix.Kill(pid, unix.SIGKILL) // a decoy goes with its parent
 	}
 	eventually(t, "the fuzzing resumed", logged("Resuming"))
 	processes = append(processes, aflclient.Tree(cmd.Process.Pid)...)

@@ -149,8 +149,8 @@ func TestComparisonsAreLoggedInAMapThatHasGrown(t *testing.T) {
 	}
 }
 
-// withBaton runs a test under both resets.
-func withBaton(t *testing.T, test func(t *testing.T, f fuzzed)) {
+// withFutex runs a test under both resets.
+func withFutex(t *testing.T, test func(t *testing.T, f fuzzed)) {
 	t.Parallel()
 	for _, reset := range []string{"fork", "rewind"} {
 		t.Run(reset, func(t *testing.T) {
@@ -169,19 +169,19 @@ func (f fuzzed) wantOrdinary(input string) {
 	}
 }
 
-// putBatonInPlay returns when the next input will be asked for by the baton.
-func (f fuzzed) putBatonInPlay() {
+// putFutexInPlay returns when the next input will be asked for by the futex.
+func (f fuzzed) putFutexInPlay() {
 	f.t.Helper()
 	for range 100 {
 		if f.run("exit 0").NoStatus {
 			return
 		}
 	}
-	f.t.Fatal("no input was answered by the baton")
+	f.t.Fatal("no input was answered by the futex")
 }
 
-func TestOrdinaryInputsGoByTheBaton(t *testing.T) {
-	withBaton(t, func(t *testing.T, f fuzzed) {
+func TestOrdinaryInputsGoByTheFutex(t *testing.T) {
+	withFutex(t, func(t *testing.T, f fuzzed) {
 		inputs, maps := []string{"exit 1", "work 3", "global 1"}, map[string][]byte{}
 		const runs = 1200 // past a sample
 		for i := range runs {
@@ -193,19 +193,19 @@ func TestOrdinaryInputsGoByTheBaton(t *testing.T) {
 				t.Fatalf("run %d of %q has another map", i, input)
 			}
 		}
-		if f.ByBaton < runs*9/10 || bytes.Equal(maps["exit 1"], maps["work 3"]) {
-			t.Errorf("%d of %d went by the baton, with the maps %v", f.ByBaton, runs, maps)
+		if f.ByFutex < runs*9/10 || bytes.Equal(maps["exit 1"], maps["work 3"]) {
+			t.Errorf("%d of %d went by the futex, with the maps %v", f.ByFutex, runs, maps)
 		}
 	})
 }
 
-func TestCrashesAndHangsTakeTheBatonOutOfPlay(t *testing.T) {
-	withBaton(t, func(t *testing.T, f fuzzed) {
+func TestCrashesAndHangsTakeTheFutexOutOfPlay(t *testing.T) {
+	withFutex(t, func(t *testing.T, f fuzzed) {
 		for range 3 {
-			f.putBatonInPlay()
+			f.putFutexInPlay()
 			f.wantCrash("index 10")
 			f.wantExit("exit 7", 7) // or afl-showmap would still see the crash's status
-			f.putBatonInPlay()
+			f.putFutexInPlay()
 			f.Timeout = 30 * time.Millisecond
 			for _, input := range []string{"hang 0", "hang 1"} {
 				if r := f.run(input); !r.TimedOut {
@@ -213,7 +213,7 @@ func TestCrashesAndHangsTakeTheBatonOutOfPlay(t *testing.T) {
 				}
 			}
 			f.Timeout = time.Minute
-			f.wantOrdinary("sleep 50") // although the sentinel is dead
+			f.wantOrdinary("sleep 50") // although the decoy is dead
 		}
 		if apart, _ := os.ReadDir(filepath.Join(f.dir, "apart")); len(apart) != 0 {
 			t.Errorf("saved %v", apart)
@@ -221,20 +221,20 @@ func TestCrashesAndHangsTakeTheBatonOutOfPlay(t *testing.T) {
 	})
 }
 
-func TestTheBatonStopsTheClockForSecondRuns(t *testing.T) {
+func TestTheFutexStopsTheClockForSecondRuns(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Manner: aflclient.AFLPlusPlus5, Env: []string{"SANSHIFT_RESET=rewind"}})
-	f.putBatonInPlay()
+	f.putFutexInPlay()
 	f.Timeout = 2900 * time.Millisecond // enough for one run, and not for two
 	f.wantCrash("slowbug 1500")
 	f.wantExit("exit 3", 3)
 }
 
-func TestNoCrashIsLostWhenTheBatonsClockRunsOut(t *testing.T) {
-	withBaton(t, func(t *testing.T, f fuzzed) {
+func TestNoCrashIsLostWhenTheFutexsClockRunsOut(t *testing.T) {
+	withFutex(t, func(t *testing.T, f fuzzed) {
 		for i := range 40 {
 			f.Timeout = time.Minute
-			f.putBatonInPlay()
+			f.putFutexInPlay()
 			f.Timeout = time.Duration(i*i) * time.Microsecond
 			if r := f.run("work 1"); r.Crashed() {
 				t.Fatalf("run %d: got %+v", i, r)
@@ -251,8 +251,8 @@ func TestNoCrashIsLostWhenTheBatonsClockRunsOut(t *testing.T) {
 	})
 }
 
-func TestChildrenWithTheBatonMayBeKilledAtAnyMoment(t *testing.T) {
-	withBaton(t, func(t *testing.T, f fuzzed) {
+func TestChildrenWithTheFutexMayBeKilledAtAnyMoment(t *testing.T) {
+	withFutex(t, func(t *testing.T, f fuzzed) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		sent := make(chan int, 1)
@@ -265,15 +265,15 @@ func TestChildrenWithTheBatonMayBeKilledAtAnyMoment(t *testing.T) {
 				f.wantCrash("index 10")
 			}
 		}
-		if <-sent == 0 || f.ByBaton == 0 {
-			t.Error("nothing was killed with the baton in play")
+		if <-sent == 0 || f.ByFutex == 0 {
+			t.Error("nothing was killed with the futex in play")
 		}
 	})
 }
 
-func TestNothingOutlivesAFuzzerThatHangsUpWithTheBatonInPlay(t *testing.T) {
-	withBaton(t, func(t *testing.T, f fuzzed) {
-		f.putBatonInPlay()
+func TestNothingOutlivesAFuzzerThatHangsUpWithTheFutexInPlay(t *testing.T) {
+	withFutex(t, func(t *testing.T, f fuzzed) {
+		f.putFutexInPlay()
 		processes := f.Descendants()
 		check(t, f.Close())
 		if wantAllGone(t, processes); !f.Cmd.ProcessState.Success() {
@@ -282,7 +282,7 @@ func TestNothingOutlivesAFuzzerThatHangsUpWithTheBatonInPlay(t *testing.T) {
 	})
 }
 
-func TestTheBatonIsDeclinedWhereExitStatusesCount(t *testing.T) {
+func TestTheFutexIsDeclinedWhereExitStatusesCount(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}, Manner: aflclient.AFLPlusPlus5, Env: []string{"AFL_CRASH_EXITCODE=9"}})
 	for range 20 {

@@ -199,7 +199,7 @@ func TestNoDescendantOutlivesAKilledTemplateOrParent(t *testing.T) {
 	}
 }
 
-func TestASentinelKilledDuringARunMakesNoCrash(t *testing.T) {
+func TestADecoyKilledDuringARunMakesNoCrash(t *testing.T) {
 	t.Parallel()
 	f := underFuzzer(t, aflclient.Options{Argv: []string{workload(t), "@@"}})
 	f.wantExit("exit 1", 1)

@@ -36,7 +36,7 @@ func TestALoopCheckedByRangeRunsAsUnderStockASan(t *testing.T) {
 	}
 }
 
-func TestAFamiliarCrashIsNotConfirmedAgain(t *testing.T) {
+func TestADuplicateCrashIsNotConfirmedAgain(t *testing.T) {
 	t.Parallel()
 	program := bundleOf(t, "crasher", "sanshift-cc -O1 -g crasher.c")
 	tally, trace := filepath.Join(t.TempDir(), "tally"), filepath.Join(t.TempDir(), "trace")

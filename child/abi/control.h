@@ -231,7 +231,7 @@ struct mailbox {
   uint32_t done;
   uint32_t stop;
   int32_t status;
-  int32_t worker;
+  int32_t child;
   uint32_t cpu;
   uint64_t faults;
   struct loop_record loop;
@@ -249,7 +249,7 @@ static_assert(offsetof(struct mailbox, cancel) == 36, "layout");
 static_assert(offsetof(struct mailbox, done) == 40, "layout");
 static_assert(offsetof(struct mailbox, stop) == 44, "layout");
 static_assert(offsetof(struct mailbox, status) == 48, "layout");
-static_assert(offsetof(struct mailbox, worker) == 52, "layout");
+static_assert(offsetof(struct mailbox, child) == 52, "layout");
 static_assert(offsetof(struct mailbox, cpu) == 56, "layout");
 static_assert(offsetof(struct mailbox, faults) == 64, "layout");
 static_assert(offsetof(struct mailbox, loop) == 72, "layout");
@@ -512,7 +512,7 @@ static_assert(offsetof(struct trace, thread) == 0, "layout");
 static_assert(offsetof(struct trace, depth) == 4, "layout");
 static_assert(offsetof(struct trace, pcs) == 8, "layout");
 
-struct object {
+struct nearest_object {
   uint32_t place;
   uint32_t origin;
   uint32_t freed;
@@ -525,28 +525,28 @@ struct object {
   struct trace allocated;
   struct trace released;
 };
-static_assert(offsetof(struct object, place) == 0, "layout");
-static_assert(offsetof(struct object, origin) == 4, "layout");
-static_assert(offsetof(struct object, freed) == 8, "layout");
-static_assert(offsetof(struct object, alignment) == 12, "layout");
-static_assert(offsetof(struct object, begin) == 16, "layout");
-static_assert(offsetof(struct object, size) == 24, "layout");
-static_assert(offsetof(struct object, frame_pc) == 32, "layout");
-static_assert(offsetof(struct object, name) == 40, "layout");
-static_assert(offsetof(struct object, source) == 2088, "layout");
-static_assert(offsetof(struct object, allocated) == 2344, "layout");
-static_assert(offsetof(struct object, released) == 2864, "layout");
+static_assert(offsetof(struct nearest_object, place) == 0, "layout");
+static_assert(offsetof(struct nearest_object, origin) == 4, "layout");
+static_assert(offsetof(struct nearest_object, freed) == 8, "layout");
+static_assert(offsetof(struct nearest_object, alignment) == 12, "layout");
+static_assert(offsetof(struct nearest_object, begin) == 16, "layout");
+static_assert(offsetof(struct nearest_object, size) == 24, "layout");
+static_assert(offsetof(struct nearest_object, frame_pc) == 32, "layout");
+static_assert(offsetof(struct nearest_object, name) == 40, "layout");
+static_assert(offsetof(struct nearest_object, source) == 2088, "layout");
+static_assert(offsetof(struct nearest_object, allocated) == 2344, "layout");
+static_assert(offsetof(struct nearest_object, released) == 2864, "layout");
 
-struct module {
+struct loaded_module {
   uint64_t bias;
   uint64_t begin;
   uint64_t end;
   uint8_t path[512];
 };
-static_assert(offsetof(struct module, bias) == 0, "layout");
-static_assert(offsetof(struct module, begin) == 8, "layout");
-static_assert(offsetof(struct module, end) == 16, "layout");
-static_assert(offsetof(struct module, path) == 24, "layout");
+static_assert(offsetof(struct loaded_module, bias) == 0, "layout");
+static_assert(offsetof(struct loaded_module, begin) == 8, "layout");
+static_assert(offsetof(struct loaded_module, end) == 16, "layout");
+static_assert(offsetof(struct loaded_module, path) == 24, "layout");
 
 struct finding {
   uint32_t complete;
@@ -564,9 +564,9 @@ struct finding {
   uint64_t sp;
   uint8_t function[32];
   struct trace trace;
-  struct object object;
+  struct nearest_object object;
   uint8_t shadow[176];
-  struct module modules[64];
+  struct loaded_module modules[64];
 };
 static_assert(offsetof(struct finding, complete) == 0, "layout");
 static_assert(offsetof(struct finding, bug) == 4, "layout");
@@ -709,4 +709,4 @@ static_assert(offsetof(struct block, library_edges) == 27559056, "layout");
 static_assert(offsetof(struct block, covered_files) == 27563160, "layout");
 static_assert(offsetof(struct block, written_reads) == 27827352, "layout");
 
-#define REVISION 0xbcea390du
+#define REVISION 0xa068cc23u

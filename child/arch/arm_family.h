@@ -49,7 +49,7 @@ INLINE struct range thread_storage(uptr static_size, uptr control_size) {
 #define CALLER_STACK() ((uptr)__builtin_sponentry())
 #define STACK_REACH 0
 
-// A rewinding worker follows no thread and no process under the emulator, whose own calls are those that the kernel
+// A rewinding child follows no thread and no process under the emulator, whose own calls are those that the kernel
 // shows. So nothing reaches these.
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunused-parameter"

@@ -27,7 +27,7 @@
 #define HANDLER __attribute__((force_align_arg_pointer))
 
 // Makes a system call and returns -errno on failure. It leaves errno alone,
-// works before libc does, and is not seen by the watcher of a rewinding worker.
+// works before libc does, and is not seen by the watcher of a rewinding child.
 INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
   __asm__ volatile("syscall"
@@ -188,7 +188,7 @@ INLINE struct clone_call clone_call_of(const long *a) {
   return (struct clone_call){(u32)a[0], a[1], (int *)a[2], (int *)a[3], a[4]};
 }
 
-// Copies a trap's context below an address, as the child of that call is to find it. A stack of 0 stays the same.
+// Copies a trap's context below an address, as the subprocess of that call is to find it. A stack of 0 stays the same.
 INLINE ucontext_t *context_for_child(const ucontext_t *c, uptr top, uptr stack) {
   enum { LEAST_STATE = 512, STATE_HEAD = 464, EXTENDED_MAGIC = 0x46505853 };
   const u32 *head = (const u32 *)((const u8 *)c->uc_mcontext.fpregs + STATE_HEAD);
@@ -207,7 +207,7 @@ __attribute__((naked, noreturn, unused)) static void context_resume(const uconte
   __asm__("mov %rdi, %rsp\n mov $15, %eax\n syscall");
 }
 
-// The child calls the function, on the stack below the context.
+// The subprocess calls the function, on the stack below the context.
 INLINE long clone_onto(struct clone_call c, void (*function)(const ucontext_t *), const ucontext_t *context) {
   enum { CLONE = 56 };
   long result = CLONE;

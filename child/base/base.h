@@ -53,7 +53,7 @@ extern NOT_REWOUND struct block *block;
 extern NOT_REWOUND struct mailbox *mailbox;
 // False for a variant that was started on its own. It then has a private block.
 extern bool has_parent;
-// A private copy of mailbox->explain, which saves forked workers a page fault.
+// A private copy of mailbox->explain, which saves forked children a page fault.
 extern bool explaining;
 // Allocations record their stack traces, for a report or for the rules that suppress leaks.
 extern bool records_stacks;
@@ -95,7 +95,7 @@ INLINE bool write_patch(struct patch p) { return write_code(p.at, p.bytes, p.siz
 #define HIDDEN_FROM_EMULATOR MIB(128)
 // Maps zeroed private memory, at the address if one is given, or fails.
 void *reserve(uptr address, uptr size, int protection);
-// If set, it is called for each such mapping, so that a rewinding worker can undo it.
+// If set, it is called for each such mapping, so that a rewinding child can undo it.
 extern void (*reserve_watcher)(uptr begin, uptr size);
 
 // A rewind restores all private writable memory but these ranges, whose owners restore them or need not.

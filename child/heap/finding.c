@@ -223,7 +223,7 @@ void report(struct bug_info s) {
   if (!has_parent)
     print_short_report();
   // A run that does not explain ends here, and the parent repeats it in one that does. But a race may not repeat, so a
-  // reused worker with threads records it now.
+  // reused child with threads records it now.
   if (!explaining && !(mailbox->reuse && !is_single_threaded()))
     die(block->options.exit_code);
 

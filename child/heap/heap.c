@@ -8,7 +8,7 @@
 #define MARGIN KIB(64)
 // A chunk's link counts steps of 16 bytes in 32 bits.
 #define MAX_SPAN_SPACE UP_TO_GIB(64)
-#define MAX_KEPT_BY_WORKER MIB(384)
+#define MAX_KEPT_BY_CHILD MIB(384)
 #define LARGE_PAGE MIB(2)
 
 enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED, SPAN_SPARE };
@@ -115,7 +115,7 @@ INLINE struct allocation allocation_in(uptr chunk) {
 
 void heap_note_peak(void) {
   uptr used = heap.committed - heap.begin + heap.end - heap.huge_floor;
-  // Small uses are left out: the write would cost each forked worker a page fault.
+  // Small uses are left out: the write would cost each forked child a page fault.
   if (used > MIB(256) && used > block->run.heap_peak)
     block->run.heap_peak = used;
 }
@@ -398,7 +398,7 @@ void heap_snapshot(void) {
 }
 
 bool heap_undo(void) {
-  if (heap.committed - heap.floor > MAX_KEPT_BY_WORKER)
+  if (heap.committed - heap.floor > MAX_KEPT_BY_CHILD)
     return false;
   fake_frames_undo();
   for (uptr span = heap.floor; !store_traits.in_snapshot && span < heap.frontier;) {

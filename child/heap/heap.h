@@ -92,7 +92,7 @@ void heap_note_peak(void);
 // Empties the quarantine of small chunks, and gives the kernel the spans that are then unused.
 void heap_purge(void);
 // A rewind calls the first before it restores memory, and the second after.
-// The first returns false when the worker has grown too big to be worth keeping.
+// The first returns false when the child has grown too big to be worth keeping.
 bool heap_undo(void);
 void heap_restored(void);
 

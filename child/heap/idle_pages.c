@@ -1,4 +1,4 @@
-// In a reused worker, the pages of huge chunks stay when they go out of use, and are only made inaccessible.
+// In a reused child, the pages of huge chunks stay when they go out of use, and are only made inaccessible.
 // Wiping one for the next input costs a tenth of faulting it in again.
 #include "child/heap/heap.h"
 

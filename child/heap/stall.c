@@ -1,4 +1,4 @@
-// Tells the parent where a worker spends its time and its memory. The other half is internal/run/runner/stall.go.
+// Tells the parent where a child spends its time and its memory. The other half is internal/run/runner/stall.go.
 #include "child/heap/heap.h"
 
 // glibc uses signal 33 for setuid, and lets no program block or handle it. An emulator renumbers it, so there we use

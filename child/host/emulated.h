@@ -25,7 +25,7 @@ static const struct host host = {
     .hides_protections = true,
     .mapping_base = (uptr)(GUEST_BASE ? NARROW_MAPPINGS : 0x100000000000),
     .address_base = GUEST_BASE,
-    .pages_per_worker = 4000000, // it has to translate again
+    .pages_per_child = 4000000, // it has to translate again
 };
 
 // A library has no .preinit_array.

@@ -9,7 +9,7 @@ static const struct host host = {.cancel_signal = SIGNAL_CANCEL,
                                  .trap_signal = SIGSYS,
                                  .stop_signal_mask = 1ul << 32,
                                  .follows_spawns = true,
-                                 .pages_per_worker = 40000};
+                                 .pages_per_child = 40000};
 
 #if __has_include(<sys/single_threaded.h>)
 #include <sys/single_threaded.h>

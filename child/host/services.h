@@ -36,7 +36,7 @@ enum {
   SERVICE_TAKE_SITE, // returns the address of a system call, or 0
   SERVICE_LOG_BYTES, // (place, left, right, limit, whether they are text)
   SERVICE_HAS_UNTRANSLATED,
-  // Returns the address of code that a worker has translated and this process has not, or 0. When the guest jumps
+  // Returns the address of code that a child has translated and this process has not, or 0. When the guest jumps
   // there, FAULT_SIGNAL arrives before the first instruction.
   SERVICE_PRETRANSLATE,
 };

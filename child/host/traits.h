@@ -4,9 +4,9 @@
 #include "child/arch/arch.h"
 
 struct host {
-  // The parent sends this to have a template kill its worker.
+  // The parent sends this to have a template kill its child.
   int cancel_signal;
-  // This reports a system call that a rewinding worker has to handle.
+  // This reports a system call that a rewinding child has to handle.
   int trap_signal;
   // If not 0, this reports a bad access, and so must never be blocked.
   int fault_signal;
@@ -26,14 +26,14 @@ struct host {
   bool misaligns_handlers;
   // The list of mappings does not tell code from constants.
   bool hides_protections;
-  // New threads, processes and code can be followed by a rewinding worker.
+  // New threads, processes and code can be followed by a rewinding child.
   bool follows_spawns;
   // If not 0, an input's mappings are placed from here, since addresses are never given out again.
   uptr mapping_base;
   // The kernel has the program's address 0 here. Unless that is 0, the emulator lays out all that lies above.
   u64 address_base;
-  // A new worker costs as much as copying so many pages.
-  uptr pages_per_worker;
+  // A new child costs as much as copying so many pages.
+  uptr pages_per_child;
 };
 
 // What happens at each of the program's accesses.

@@ -12,7 +12,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
   struct bug_info s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
                        .sp = context_sp(context)};
   bool from_kernel = info->si_code > 0;
-  // A forked child that raises a signal itself, as in a death test, means it for its parent. That is no finding.
+  // A forked subprocess that raises a signal itself, as in a death test, means it for its parent. That is no finding.
   if (!from_kernel && in_forked_child) {
     die_of(signal);
     return;

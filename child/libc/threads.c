@@ -122,7 +122,7 @@ static void after_fork(void) {
 
 static void in_child(void) {
   in_forked_child = true;
-  // The other threads are gone from the child, so all that only they pointed to would look leaked.
+  // The other threads are gone from the subprocess, so all that only they pointed to would look leaked.
   detects_leaks &= threads_running == 1;
   after_fork();
 }

@@ -1,6 +1,6 @@
 // Tells when the program is idle, and so ready for the client's next message. A thread that waits for a fake socket
 // never sleeps: it polls. The program is idle once each of those has polled without success, while /proc shows all
-// other threads and children asleep.
+// other threads and subprocesses asleep.
 #include "child/network/network.h"
 
 #include <pthread.h>
@@ -172,7 +172,7 @@ long wait_with_client(struct wait *w) {
   return result;
 }
 
-// Only the thread that has forked goes on in a child.
+// Only the thread that has forked goes on in a subprocess.
 void idle_forget_others(void) {
   set_bytes(waiters, 0, waiter_count * sizeof *waiters);
   has_prover = false;

@@ -32,7 +32,7 @@ struct redirect {
 };
 #define REDIRECT(name) {#name, network_##name}
 
-// These make system calls through libc, so a rewinding worker sees them, and they set errno.
+// These make system calls through libc, so a rewinding child sees them, and they set errno.
 #define CALL_(name, a, b, c, d, e, f, ...) SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
 #define CALL(...) syscall(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
 #define CALL_AND_WAIT(...) call_cancellably(CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0))

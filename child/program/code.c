@@ -1,12 +1,12 @@
-// Saves forked workers the page faults of running code.
+// Saves forked children the page faults of running code.
 //
-// A fork copies no page tables of a file's mapping, unless that has been written to, and each worker then faults the
+// A fork copies no page tables of a file's mapping, unless that has been written to, and each child then faults the
 // code in again. One write changes that, and copying the entries is cheaper.
 #include "child/server/hooks.h"
 
 #include <link.h>
 
-// Past this size, a worker runs too little of the code for the copy to pay.
+// Past this size, a child runs too little of the code for the copy to pay.
 #define MAX_INHERITED MIB(4)
 
 static bool ends_with(const char *text, const char *end) {

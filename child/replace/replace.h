@@ -7,7 +7,7 @@
 void *find_in_libc(const char *name);
 // The default version of the next definition after ours, or null.
 void *next_default(const char *name);
-// Looks all originals up, so that no worker has to.
+// Looks all originals up, so that no child has to.
 void originals_start(void);
 
 // memset and memmove with no checks. They are libc's own once libc_start has run, and simple loops before that.

@@ -1,4 +1,4 @@
-// Sends each system call of a rewinding worker to the part that can undo it. calls.def says which that is.
+// Sends each system call of a rewinding child to the part that can undo it. calls.def says which that is.
 #include "child/rewind/files.h"
 #include "child/rewind/memory.h"
 #include "child/rewind/process.h"
@@ -150,7 +150,7 @@ static long end_input_or_thread(const struct call *c) {
   return CANNOT_UNDO(GIVE_UP_THREADS);
 }
 
-// Handles a call in a worker that has given up. A patched site has no unwind information, so a thread that blocked
+// Handles a call in a child that has given up. A patched site has no unwind information, so a thread that blocked
 // there could not be cancelled. We therefore still make the call here.
 static bool pass_call(struct call *c) {
   if (!host.follows_spawns || c->number == SYS_clone3)

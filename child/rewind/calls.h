@@ -13,7 +13,7 @@ INLINE long perform(const struct call *c) {
   return raw_syscall(c->number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-// In place of a result: the call cannot be undone, and has not been made. The worker then gives up.
+// In place of a result: the call cannot be undone, and has not been made. The child then gives up.
 #define CANNOT_UNDO(reason) (-0x10000l - (reason))
 INLINE bool cannot_undo(long result) { return result <= CANNOT_UNDO(0) && result > CANNOT_UNDO(0x100); }
 // In place of a result: this function does not handle the call.

@@ -205,7 +205,7 @@ bool channels_can_undo(const struct call *c, enum effect effect) {
 }
 
 static void restore_watches(void) {
-  // A child shares the sets, and does not say what it changes.
+  // A subprocess shares the sets, and does not say what it changes.
   bool may_differ = channels->changed_count || children_may_live();
   while (channels->changed_count) {
     const struct watch *w = &channels->changed[--channels->changed_count];

@@ -1,4 +1,4 @@
-// A duplicate crash ends its input as an exit does, and costs neither a new worker nor a confirming fork.
+// A duplicate crash ends its input as an exit does, and costs neither a new child nor a confirming fork.
 #include "child/gate/gate.h"
 #include "child/rewind/process.h"
 

@@ -1,4 +1,4 @@
-// The program's descriptors. It sees only those below ours, as a forked worker
+// The program's descriptors. It sees only those below ours, as a forked child
 // would, so closing every descriptor does us no harm.
 #include "child/rewind/files.h"
 #include "child/rewind/process.h"

@@ -4,7 +4,7 @@
 #include "child/abi/types.h"
 
 // The trap, which sends the program's system calls to redirect_call. child/compiled/trap.c or
-// emulator/child/traps.c defines it. A worker can be rewound for as long as it is armed.
+// emulator/child/traps.c defines it. A child can be rewound for as long as it is armed.
 bool trap_arm(void);
 bool trap_arm_thread(void);
 bool trap_is_armed(void);

@@ -6,9 +6,9 @@
 // pages.c
 bool pages_snapshot(void);
 bool pages_adopt(void);
-// Replaces the first snapshot, in the worker itself.
+// Replaces the first snapshot, in the child itself.
 bool pages_snapshot_again(void);
-// Takes the worker's count of page faults. False when a fresh worker would be cheaper.
+// Takes the child's count of page faults. False when a fresh child would be cheaper.
 bool pages_restore(long faults);
 // The first page of the range that has ever been used, or its end.
 uptr first_touched(struct range r);

@@ -1,6 +1,6 @@
 // The snapshot of memory, and the pages that have to be copied back from it.
 //
-// A forked worker shares its pages with the template until it writes them, and
+// A forked child shares its pages with the template until it writes them, and
 // the kernel's pagemap tells which it has come to own. Such a page is "hot", and
 // is restored after every input. Writing any other page takes a fault, so the
 // pagemap is read again only when the count of faults has moved.
@@ -16,7 +16,7 @@
 #define BATCH 2048ul
 
 // Pages that one odd input made hot are copied for nothing from then on. Their
-// number is sampled, and when it has cost many forks' worth the worker retires.
+// number is sampled, and when it has cost many forks' worth the child retires.
 #define SAMPLE_EVERY 256
 #define TOLERATED_IDLE_PAGES 32
 
@@ -171,8 +171,8 @@ bool pages_snapshot(void) {
   return saved;
 }
 
-// The snapshot holder only sleeps. It shares the worker's pages as the template did, so that the pagemap again shows
-// which ones an input writes. It is a child of the template, and ends with the worker's process group.
+// The snapshot holder only sleeps. It shares the child's pages as the template did, so that the pagemap again shows
+// which ones an input writes. It is a child of the template, and ends with the child's process group.
 static bool start_snapshot_holder(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
@@ -209,7 +209,7 @@ static bool worth_keeping(void) {
     idle += same_page(h->page, h->original);
   pages->idle_pages += (larger(idle, TOLERATED_IDLE_PAGES) - TOLERATED_IDLE_PAGES) * pages->restores;
   pages->restores = 0;
-  return pages->idle_pages < host.pages_per_worker;
+  return pages->idle_pages < host.pages_per_child;
 }
 
 static long count_faults(void) {
@@ -221,7 +221,7 @@ static long count_faults(void) {
 static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot); }
 
 bool pages_survey(void) {
-  // A child shares what has been written so far.
+  // A subprocess shares what has been written so far.
   if (!trap_is_armed() || children_may_live())
     return false;
   long faults = count_faults();

@@ -53,7 +53,7 @@ long process_set_action(const struct call *c) {
   return result;
 }
 
-// Done in the worker, which has the program's own settings back.
+// Done in the child, which has the program's own settings back.
 void process_adopt(void) {
   process->changed = (struct changes){0};
   process->has_directory = false;

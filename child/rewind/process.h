@@ -1,4 +1,5 @@
-// Saving and restoring the process: signals, limits, clocks, threads and children. rewind.c says when each step comes.
+// Saving and restoring the process: signals, limits, clocks, threads and subprocesses. rewind.c says when each step
+// comes.
 #pragma once
 
 #include "child/rewind/calls.h"
@@ -7,7 +8,7 @@
 void process_snapshot(void);
 void process_adopt(void);
 long process_call(const struct call *c);
-// rt_sigaction, which keeps our signals out of the handler's mask even in a worker that has given up.
+// rt_sigaction, which keeps our signals out of the handler's mask even in a child that has given up.
 long process_set_action(const struct call *c);
 // Makes a call that may wait under a signal mask of its own.
 long process_wait(const struct call *c);
@@ -50,7 +51,7 @@ bool calls_lock(void);
 void calls_unlock(bool taken);
 // For a call that may block, and so must not hold that lock.
 long perform_waiting(const struct call *c);
-// The stack on which a child process begins.
+// The stack on which a subprocess begins.
 struct range spawn_stack(void);
 long thread_start(const struct call *c, const ucontext_t *context);
 // These two return only if they cannot be done. The second ends the input.
@@ -68,7 +69,7 @@ void threads_invite(void);
 bool threads_keep_storage_in(struct range r);
 
 // spawn.c
-// Set while this thread waits in posix_spawn, whose child runs on its memory.
+// Set while this thread waits in posix_spawn, whose subprocess runs on its memory.
 extern THREAD_LOCAL bool child_shares_memory;
 bool is_spawning(long number);
 bool starts_thread(const struct call *c);

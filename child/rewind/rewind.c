@@ -1,4 +1,4 @@
-// The life of a rewinding worker. All that is not the program runs on a stack of
+// The life of a rewinding child. All that is not the program runs on a stack of
 // its own, so the program's stack can be restored like any other memory.
 #include "child/rewind/files.h"
 #include "child/rewind/memory.h"
@@ -18,14 +18,14 @@ static NOT_REWOUND struct service {
 
 enum stage {
   SAVE = 1,      // in the template, once
-  ADOPT = 2,     // in each new worker
-  SAVE_LATE = 4, // in a worker, at the end of the program's start-up
+  ADOPT = 2,     // in each new child
+  SAVE_LATE = 4, // in a child, at the end of the program's start-up
   UNDO = 8,      // after each input
-  GIVE_UP = 16,  // in a worker that will not be rewound: what was only pretended has to happen after all
+  GIVE_UP = 16,  // in a child that will not be rewound: what was only pretended has to happen after all
 };
 
 // All that a rewind saves and undoes, in the one order that every stage follows. The stage is a constant, so each
-// caller gets only its own lines. Returns false if the worker cannot be rewound.
+// caller gets only its own lines. Returns false if the child cannot be rewound.
 // clang-format off
 #define AT(stages) if (stage & (stages))
 INLINE bool each_part(enum stage stage, long faults) {
@@ -34,11 +34,11 @@ INLINE bool each_part(enum stage stage, long faults) {
   AT(SAVE | SAVE_LATE)  limits_snapshot();
   AT(UNDO)              limits_undo();
   AT(GIVE_UP)           limits_make_real();
-  // A live child ends the worker, which is then to leave its descriptors as an ordinary process would.
+  // A live subprocess ends the child, which is then to leave its descriptors as an ordinary process would.
   AT(UNDO)              if (!children_are_gone()) return stop_rewinding(GIVE_UP_FORK), false;
   // Before the process, which saves these signal handlers along with the program's.
   AT(ADOPT)             crashes_adopt();
-  // Its timers stop before the slow parts. It is saved in the worker, since the template has other signal settings.
+  // Its timers stop before the slow parts. It is saved in the child, since the template has other signal settings.
   AT(SAVE)              process_snapshot();
   AT(ADOPT | SAVE_LATE) process_adopt();
   AT(UNDO)              process_undo();
@@ -100,9 +100,9 @@ _Noreturn static void run_next_input(void) {
   run_program();
 }
 
-_Noreturn static void begin_service(void (*become_worker)(void)) {
+_Noreturn static void begin_service(void (*become_child)(void)) {
   bool possible = each_part(SAVE, 0);
-  become_worker();
+  become_child();
   if (!start_up_adopt())
     run_next_input();
   each_part(ADOPT, 0);
@@ -113,11 +113,11 @@ _Noreturn static void begin_service(void (*become_worker)(void)) {
   run_next_input();
 }
 
-__attribute__((noinline)) void rewind_from_here(void (*become_worker)(void)) {
+__attribute__((noinline)) void rewind_from_here(void (*become_child)(void)) {
   service = reserve_not_rewound(sizeof *service);
   float_control_save(&service->float_control);
   if (!resume_point_save(service->program))
-    call_on_stack((uptr)become_worker, begin_service, service->stack + SERVICE_STACK_SIZE);
+    call_on_stack((uptr)become_child, begin_service, service->stack + SERVICE_STACK_SIZE);
 }
 
 _Noreturn static void snapshot_again(void) {
@@ -155,7 +155,7 @@ void stop_rewinding(u32 reason) {
   trap_disarm(reason == GIVE_UP_THREADS && !host.follows_spawns);
 }
 
-// A worker that cannot go on ends as its input has.
+// A child that cannot go on ends as its input has.
 static void end_with(int status) {
   if (WIFSIGNALED(status) && service->is_finding)
     end_run(CAUSE_FINDING);

@@ -1,4 +1,4 @@
-// A rewinding worker watches its own system calls, notes their effects, and at exit undoes them and restores the pages
+// A rewinding child watches its own system calls, notes their effects, and at exit undoes them and restores the pages
 // that it wrote. README.md has the design. Other modules include only this header.
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <signal.h>
 
 // rewind.c
-// Gives up, for a GIVE_UP_* reason. The worker finishes the input as an ordinary process, and exits.
+// Gives up, for a GIVE_UP_* reason. The child finishes the input as an ordinary process, and exits.
 void stop_rewinding(u32 reason);
 
 // sites.c: the places in the program's code that make system calls.
@@ -26,7 +26,7 @@ struct mapping {
 };
 // The first mapping of the snapshot that overlaps the range, or null.
 const struct mapping *mapping_at_snapshot(struct range r);
-// Learns which pages of the snapshot have been written. False if this worker cannot tell.
+// Learns which pages of the snapshot have been written. False if this child cannot tell.
 bool pages_survey(void);
 // Each of those, or 0 after the last.
 uptr page_written(uptr index);

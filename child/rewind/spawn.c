@@ -47,7 +47,7 @@ _Noreturn static void begin_process(const ucontext_t *context) {
 
 static long start_process(const struct call *c, const ucontext_t *context) {
   struct clone_call asked = c->number == SYS_clone ? clone_call_of(c->arguments) : (struct clone_call){SIGCHLD};
-  // The child of vfork itself would overwrite this handler's frame.
+  // The subprocess of vfork itself would overwrite this handler's frame.
   bool borrows = asked.stack && (asked.flags & ~FORK_FLAGS) == BORROWS_MEMORY;
   if (c->number == SYS_vfork || (!borrows && (asked.flags & ~FORK_FLAGS)))
     return CANNOT_UNDO(asked.flags & CLONE_THREAD ? GIVE_UP_THREADS : GIVE_UP_FORK);
@@ -69,7 +69,7 @@ void spawn_from(ucontext_t *context) {
   if (start_up_ends_at(&c))
     taken = calls_lock();
   if (trap_is_armed()) {
-    // No signal may reach the child before it is on the program's stack. Leaving the handler unblocks them.
+    // No signal may reach the subprocess before it is on the program's stack. Leaving the handler unblocks them.
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
     long result = starts_thread(&c) ? thread_start(&c, context) : start_process(&c, context);
     if (cannot_undo(result))

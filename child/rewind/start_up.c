@@ -1,5 +1,5 @@
 // The late snapshot. A program's start-up lasts until its first call that touches the input, or that a
-// later input would have to make again. Once a worker has spent more on start-ups than a snapshot
+// later input would have to make again. Once a child has spent more on start-ups than a snapshot
 // costs, it takes another there. Each later input begins with the start-up's coverage and output.
 #include "child/rewind/start_up.h"
 #include "child/rewind/files.h"
@@ -9,10 +9,10 @@
 // The snapshot has this long before the input's clock starts, on top of ten start-ups.
 #define PATIENCE_NS 2000000000ul
 #define MAX_OUTPUT KIB(64)
-// Once RewindHistory.Failures has reached this, a new worker is not expected to live long, and takes a late snapshot
+// Once RewindHistory.Failures has reached this, a new child is not expected to live long, and takes a late snapshot
 // only after its own start-ups have paid for one.
 #define HOPELESS 4
-// Arming costs more than the fork itself. After so many workers have given up, only one in so many tries.
+// Arming costs more than the fork itself. After so many children have given up, only one in so many tries.
 #define LONG_STREAK 32
 
 struct output_piece {

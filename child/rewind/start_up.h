@@ -5,7 +5,7 @@
 
 // start_up.c
 void start_up_snapshot(void);
-// False if so many workers in a row have had to give up that this one should not try.
+// False if so many children in a row have had to give up that this one should not try.
 bool start_up_adopt(void);
 void start_up_begin(void);
 // Called before each system call. Returns true if the late snapshot lies here: the lock on calls is then free.
@@ -13,7 +13,7 @@ bool start_up_ends_at(const struct call *c);
 // Saves its coverage, for each later input to begin with.
 void start_up_save(void);
 bool start_up_has_printed(void);
-// The input is over. It takes why the worker gives up, or 0.
+// The input is over. It takes why the child gives up, or 0.
 void start_up_end(u32 reason);
 // False if the next input would not start up as the snapshot has it.
 bool start_up_stands(void);

@@ -1,4 +1,4 @@
-// The worker's other threads. Those that an input has started end with it. Those of the snapshot are
+// The child's other threads. Those that an input has started end with it. Those of the snapshot are
 // kept, with their ids: between inputs they are parked on stacks of ours, while their memory is restored.
 #include "child/rewind/process.h"
 

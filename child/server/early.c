@@ -1,4 +1,4 @@
-// What the program has opened before its snapshot. Every worker shares the offsets
+// What the program has opened before its snapshot. Every child shares the offsets
 // of those files with the template, and one of them may be the input.
 #include "child/server/server.h"
 

@@ -28,7 +28,7 @@ void edges_attach(void);
 // Sends further coverage nowhere, until edges_resume.
 void edges_detach(void);
 void edges_resume(void);
-// Called in the template, to save workers the page faults or translations of their first use of code.
+// Called in the template, to save children the page faults or translations of their first use of code.
 void code_warm_up(void);
 void harness_start(void);
 void harness_begin_input(void);
@@ -41,8 +41,8 @@ void network_start(void);
 u64 now(void);
 // Called before anything else is mapped.
 void rewind_reserve(void);
-// Takes the snapshot, and calls become_worker. Returns for each input.
-void rewind_from_here(void (*become_worker)(void));
+// Takes the snapshot, and calls become_child. Returns for each input.
+void rewind_from_here(void (*become_child)(void));
 // The input is about to be used without a system call, so a late snapshot has to be taken here or never.
 void rewind_end_start_up(void);
 // Whether the input can stay in memory until the program needs a real file.

@@ -26,7 +26,7 @@ static bool take_by_futex(void) {
 bool lease_take_request(void) {
   if (block->lease.futex_offset)
     return take_by_futex();
-  // Read into shared memory, so that a worker killed here has not lost the request.
+  // Read into shared memory, so that a child killed here has not lost the request.
   if (read_through_signals(FD_FUZZER_IN, &block->lease.word, sizeof block->lease.word) != sizeof block->lease.word) {
     finish_request(STOP_FUZZER_GONE);
     return false;

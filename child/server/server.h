@@ -1,4 +1,4 @@
-// The fork server inside a variant: the template, and its workers.
+// The fork server inside a variant: the template, and its children.
 #pragma once
 
 #include "child/server/hooks.h"
@@ -9,7 +9,7 @@
 // template.c
 extern bool serving;
 // Turns this process into a template, if the parent wants one. It returns in
-// each worker, with an input in place.
+// each child, with an input in place.
 void serve(void);
 
 // start.c
@@ -24,7 +24,7 @@ void await_input(void);
 bool input_is_open(void);
 void answer(int status);
 void finish_request(u32 stop);
-// Notes a worker's page faults and peak RSS. If that is over the limit, the run ends as out of memory.
+// Notes a child's page faults and peak RSS. If that is over the limit, the run ends as out of memory.
 void note_usage(const struct rusage *usage);
 
 // lease.c: inputs that come straight from the fuzzer.
@@ -34,7 +34,7 @@ bool lease_has_request(void);
 // Answers the fuzzer, unless the request is the parent's to answer.
 bool lease_answer(int status);
 
-// orphans.c: the processes that a worker has forked, and left running. The first function makes the template their
+// orphans.c: the processes that a child has forked, and left running. The first function makes the template their
 // subreaper, and returns whether the program has helpers: children from before the snapshot.
 bool orphans_adopt(void);
 // Helpers live on, unless they are asked for.

@@ -1,4 +1,4 @@
-// The template: forks workers, waits for them, and kills them when told to.
+// The template: forks children, waits for them, and kills them when told to.
 #include "child/server/server.h"
 
 #include <dlfcn.h>
@@ -13,33 +13,33 @@
 bool serving;
 
 // Not 0 only while it names our own unreaped child.
-static volatile int worker_pid;
+static volatile int child_pid;
 static long parent_pid, template_pid;
 
 // Before glibc 2.34 there is none that leaves the program's atfork handlers out.
-static int (*fork_worker)(void);
+static int (*fork_child)(void);
 
 // Kept here, or LeakSanitizer would report it.
 static volatile locale_t warm_locale;
 
-// The program's own settings, which each worker gets back.
+// The program's own settings, which each child gets back.
 static struct kernel_action cancel_action, child_action;
 static u64 program_mask;
 
-static void kill_worker(void) {
-  if (worker_pid > 0) {
-    SYS(kill, -worker_pid, SIGKILL);
-    SYS(kill, worker_pid, SIGKILL);
+static void kill_child(void) {
+  if (child_pid > 0) {
+    SYS(kill, -child_pid, SIGKILL);
+    SYS(kill, child_pid, SIGKILL);
   }
 }
 
 HANDLER static void on_cancel(void) {
   if (SYS(getppid, 0) != parent_pid) {
-    kill_worker();
+    kill_child();
     leave_with_parent();
   }
   if (mailbox->cancel == mailbox->request)
-    kill_worker();
+    kill_child();
 }
 
 static void become_template(void) {
@@ -52,7 +52,7 @@ static void become_template(void) {
   finish_request(STOP_READY);
 }
 
-// Each worker leads a process group, so that most of what it forks ends at one stroke.
+// Each child leads a process group, so that most of what it forks ends at one stroke.
 static void leave_template(void) {
   SYS(setpgid, 0, 0);
   SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
@@ -67,13 +67,13 @@ static void leave_template(void) {
     close_descriptors(FD_FUZZER_IN, FD_STDIN);
 }
 
-static int reap_worker(void) {
-  int pid = worker_pid, status = 0;
+static int reap_child(void) {
+  int pid = child_pid, status = 0;
   siginfo_t info;
   while (SYS(waitid, P_PID, pid, &info, WEXITED | WNOWAIT, 0) == -EINTR) {
   }
   SYS(kill, -pid, SIGKILL);
-  worker_pid = mailbox->worker = 0;
+  child_pid = mailbox->child = 0;
   struct rusage usage = {0};
   SYS(wait4, pid, &status, 0, &usage);
   if (block->run.snapshot_done_at > now())
@@ -88,7 +88,7 @@ static int reap_worker(void) {
 static void time_a_fork(void) {
   for (int i = 0; i < 3; i++) {
     u64 started = now();
-    int pid = fork_worker();
+    int pid = fork_child();
     if (pid == 0)
       SYS(exit_group, 0);
     while (pid > 0 && SYS(wait4, pid, 0, 0, 0) == -EINTR) {
@@ -99,8 +99,8 @@ static void time_a_fork(void) {
   }
 }
 
-// Returns in each new worker. One that is to be reused fetches its own inputs.
-static void become_worker(void) {
+// Returns in each new child. One that is to be reused fetches its own inputs.
+static void become_child(void) {
   become_template();
   bool reuse = mailbox->reuse;
   for (;;) {
@@ -115,15 +115,15 @@ static void become_worker(void) {
     mailbox->faults = 0;
     if (reuse)
       mailbox->cpu = 0;
-    int pid = fork_worker();
+    int pid = fork_child();
     if (pid == 0) {
       leave_template();
       return;
     }
     if (pid < 0)
       fail("cannot fork: raise ulimit -u, or free some memory");
-    worker_pid = mailbox->worker = pid;
-    int status = reap_worker();
+    child_pid = mailbox->child = pid;
+    int status = reap_child();
     if (reuse && block->run.give_up && !block->run.fork_ns)
       time_a_fork();
     if (input_is_open())
@@ -145,8 +145,8 @@ void serve(void) {
     early_survey(orphans_adopt());
     input_start();
     loop_record_attach();
-    if (!(fork_worker = dlsym(RTLD_NEXT, "_Fork")))
-      fork_worker = fork;
+    if (!(fork_child = dlsym(RTLD_NEXT, "_Fork")))
+      fork_child = fork;
     dlerror();
   }
   harness_start();
@@ -165,9 +165,9 @@ void serve(void) {
   for (int fd = FD_FUZZER_IN; fd <= FD_STDIN; fd++)
     SYS(fcntl, fd, F_SETFD, FD_CLOEXEC);
   if (mailbox->reuse) {
-    rewind_from_here(become_worker);
+    rewind_from_here(become_child);
   } else {
     code_warm_up();
-    become_worker();
+    become_child();
   }
 }

@@ -32,7 +32,7 @@ static void grow_to(uptr limit) {
   if (begin >= window_stack.begin)
     return;
   reserve(begin - STACK_GUARD, window_stack.begin - begin, PROT_NONE);
-  // This goes through libc, so that a rewinding worker sees it.
+  // This goes through libc, so that a rewinding child sees it.
   syscall(SYS_mprotect, begin, window_stack.begin - begin, PROT_READ | PROT_WRITE);
   window_stack.begin = begin;
 }

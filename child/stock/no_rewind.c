@@ -1,4 +1,4 @@
-// A stock sanitizer's state cannot be rewound. Its worker serves more than one
+// A stock sanitizer's state cannot be rewound. Its child serves more than one
 // input only in a harness's own loop.
 #include "child/server/server.h"
 
@@ -12,8 +12,8 @@ void rewind_reserve(void) {}
 void rewind_end_start_up(void) {}
 bool rewind_takes_input(void) { return false; }
 
-void rewind_from_here(void (*become_worker)(void)) {
-  become_worker();
+void rewind_from_here(void (*become_child)(void)) {
+  become_child();
   await_input();
   input_begin();
 }

@@ -1,7 +1,7 @@
 // What the inspecting variant's code calls at each comparison.
 #include "child/comparisons/comparisons.h"
 
-// Before the snapshot, so that no worker has to.
+// Before the snapshot, so that no child has to.
 __attribute__((constructor)) static void attach_comparisons(void) { comparisons_attach(); }
 
 EXPORT void __sanshift_log_numbers(u64 left, u64 right, u32 size, u32 relation) {

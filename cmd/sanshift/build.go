@@ -118,6 +118,6 @@ func buildCommand() *cobra.Command {
 	flags.StringArrayVar(&b.recipe.Harness, "harness", nil, harnessHelp)
 	flags.StringSliceVar(&b.Stores, "stores", nil, "build only these stores, besides minshadow and asan (default all)")
 	flags.IntVar(&b.PluginEdges, "plugin-edges", 0, "room in the coverage map for dlopen'ed libraries (default 65536 if the program calls dlopen)")
-	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress, and no census unless nothing is checked")
+	flags.BoolVarP(&b.quiet, "quiet", "q", false, "show no progress, and no count of checked functions unless nothing is checked")
 	return cmd
 }

@@ -151,7 +151,7 @@ func replayCommand() *cobra.Command {
 					}
 				}
 			}
-			s, list, err := corpuscmd.Replay(cmd.Context(), o, triage.Options{Folder: workdir.List(output), Known: known, Warn: warn}, acceptsChange(cmd))
+			s, list, err := corpuscmd.Replay(cmd.Context(), o, triage.Options{Folder: workdir.ListFolder(output), Known: known, Warn: warn}, acceptsChange(cmd))
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-func printCoverage(s cover.Summary, of string) {
+func printCoverage(s cover.Totals, of string) {
 	fmt.Printf("%5.1f%% %6d of %6d lines  %6d of %6d branches  %s\n", s.Lines.Percent(), s.Lines.Reached, s.Lines.Of, s.Branches.Reached, s.Branches.Of, of)
 }
 

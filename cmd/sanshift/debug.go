@@ -65,7 +65,7 @@ func aimAtBug(cmd *cobra.Command, o *debugger.Options, s subject) (err error) {
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(list.All(), func(b *triage.Bug) bool { return b.ID == id })
+	at := slices.IndexFunc(list.All(), func(b *triage.Listed) bool { return b.ID == id })
 	if at < 0 {
 		return fmt.Errorf("%s lists no bug %.40q: give the id that begins its line", folder.Text(), id)
 	}

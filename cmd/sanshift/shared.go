@@ -47,7 +47,7 @@ func filesAt(ctx context.Context, address string) (files []corpus.File, release 
 }
 
 // sharedBatch gives a shared campaign's bugs, and fetches its crashes that belong to none into the list's folder.
-func sharedBatch(ctx context.Context, address string, list workdir.List) (b triage.Batch, err error) {
+func sharedBatch(ctx context.Context, address string, list workdir.ListFolder) (b triage.Batch, err error) {
 	c, err := shared.Visit(ctx, address, warn)
 	if err != nil {
 		return b, err

@@ -73,7 +73,7 @@ func recall(cmd *cobra.Command, address string) (memory, error) {
 		return memory{place: c.Bucket.String(), command: r.Command}, err
 	}
 	r, err := workdir.RecordOf(address)
-	if list := workdir.List(address); err == nil && r.Command == nil && list.Exists() {
+	if list := workdir.ListFolder(address); err == nil && r.Command == nil && list.Exists() {
 		return memory{place: address, command: list.Command()}, nil
 	}
 	return memory{address, r.Command, r.IsByHand}, err

@@ -91,10 +91,10 @@ func triageCommand() *cobra.Command {
 
 const defaultList = "sanshift-bugs"
 
-func listFor(s subject, output string) workdir.List {
+func listFor(s subject, output string) workdir.ListFolder {
 	switch {
 	case output != "":
-		return workdir.List(output)
+		return workdir.ListFolder(output)
 	case s.bundle != "":
 		return defaultList
 	default:
@@ -109,7 +109,7 @@ func runTriage(cmd *cobra.Command, s subject, o triage.Options) (list triage.Lis
 		return list, 0, err
 	}
 	var batch triage.Batch
-	if !bucket.IsShared(source) && (s.bundle != "" || workdir.ListIn(source) != workdir.List(source)) {
+	if !bucket.IsShared(source) && (s.bundle != "" || workdir.ListIn(source) != workdir.ListFolder(source)) {
 		if batch, err = triage.BatchIn(source, o.Folder); err != nil {
 			return list, 0, err
 		}

@@ -35,7 +35,7 @@ func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
 }
 
 // subject gives inputs that last until they are released.
-func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Subject, release func() error, err error) {
+func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Workload, release func() error, err error) {
 	s := subjectOf(cmd, args)
 	if t.Corpus, err = s.withInputs(cmd, m.corpus); err != nil {
 		return t, nil, err

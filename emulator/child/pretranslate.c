@@ -1,4 +1,4 @@
-// Has QEMU translate in the template what its workers have run, so that later ones inherit that. The template jumps to
+// Has QEMU translate in the template what its children have run, so that later ones inherit that. The template jumps to
 // each block, and the plugin's signal stops it before the first instruction.
 #include "child/server/hooks.h"
 
@@ -14,7 +14,7 @@ HANDLER static void on_pretranslated(int signal, siginfo_t *info, void *context)
 }
 
 void code_warm_up(void) {
-  // A worker may have run what is no code here.
+  // A child may have run what is no code here.
   static const int signals[] = {FAULT_SIGNAL, SIGSEGV, SIGBUS};
   struct kernel_action actions[COUNT_OF(signals)];
   u64 mask = 0, others = ~0ull;

@@ -1,5 +1,5 @@
-// Which blocks have been translated. A worker announces each in shared memory, and its template translates it too, so
-// that the next worker inherits it.
+// Which blocks have been translated. A child announces each in shared memory, and its template translates it too, so
+// that the next child inherits it.
 #include "emulator/plugin/plugin.h"
 
 #include <time.h>
@@ -59,7 +59,7 @@ void note_translation(uptr pc, bool is_thumb, struct place place) {
 bool has_untranslated(void) { return taken_count < smaller(announced->count, COUNT_OF(announced->blocks)); }
 
 uptr next_to_pretranslate(void) {
-  // The load bias of a library that only a worker has loaded. Its blocks are skipped.
+  // The load bias of a library that only a child has loaded. Its blocks are skipped.
   u64 absent = 0;
   while (has_untranslated()) {
     struct told t = announced->blocks[taken_count++];

@@ -1,4 +1,4 @@
-// Package abi defines the control block: the memory that a parent shares with its templates and workers.
+// Package abi defines the control block: the memory that a parent shares with its templates and children.
 // "Child" means any of those.
 //
 // go generate writes the C view of everything here to child/abi/control.h, and a hash of that to Revision.
@@ -29,7 +29,7 @@ const (
 // Block is the whole shared memory. The target can scribble on it, so the
 // parent takes no pid to signal and no unchecked length from it.
 //
-// A forked worker pays a fault for each page that it touches, so what every execution needs comes first.
+// A forked child pays a fault for each page that it touches, so what every execution needs comes first.
 type Block struct {
 	// The parent writes these first, and a variant checks them before it maps the rest.
 	Magic, Revision uint32
@@ -71,7 +71,7 @@ type Request struct {
 	Audit     uint32 // a pattern that has been seen is checked all the same with the chance Audit/2^32
 	CPU       uint32 // if not 0, one more than the core that the parent waits on
 	FillStage FillStage
-	// WatchesStalls has the workers of a new template answer StallQuestion at a signal: see child/heap/stall.c.
+	// WatchesStalls has the children of a new template answer StallQuestion at a signal: see child/heap/stall.c.
 	WatchesStalls uint32
 	StallQuestion Question
 }
@@ -109,7 +109,7 @@ type RunState struct {
 	StartedAt uint64
 	LastNs    uint64 // how long it took
 	Pattern   uint64
-	CrashSite uint64 // a hash of where a rewinding worker has crashed, or 0
+	CrashSite uint64 // a hash of where a rewinding child has crashed, or 0
 	Accesses  uint64 // this and the next two come from the counting variant
 	Inserts   uint64
 	Deletes   uint64
@@ -125,7 +125,7 @@ type RunState struct {
 	InputFromMemory   uint32 // the program has taken an input as a harness does, and not from a file
 
 	// Since the parent last reset them.
-	Threaded          uint32 // a rewinding worker has had threads
+	Threaded          uint32 // a rewinding child has had threads
 	GiveUp            GiveUp
 	GiveUpCall        uint32 // the number that goes with GiveUpSystemCall
 	HeapPeak, PeakRSS uint64
@@ -137,7 +137,7 @@ type RunState struct {
 	Rewound    uint64 // executions that needed no new process
 	Faults     uint64 // page faults
 
-	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a worker cannot rewind.
+	// ForkNs is how long a fork of a template takes that exits at once. It is measured when a child cannot rewind.
 	ForkNs uint64
 	Random uint64 // state of the generator that picks audits
 }
@@ -188,7 +188,7 @@ const (
 	AnswerAudit // it has been seen, and is to be checked all the same
 )
 
-// GiveUp is why a worker could not be rewound.
+// GiveUp is why a child could not be rewound.
 type GiveUp uint32
 
 // The reasons.
@@ -205,12 +205,12 @@ const (
 	GiveUpSystemCall
 )
 
-// Mailbox holds all that concerns one template and its workers. A request is open while Request differs
+// Mailbox holds all that concerns one template and its children. A request is open while Request differs
 // from Done; the pipes only wake the other side.
 type Mailbox struct {
 	// Set by the parent before the template starts.
 	LeakSalt uint64 // keeps the leak rules of different variants apart
-	Reuse    uint32 // a worker may serve more than one input
+	Reuse    uint32 // a child may serve more than one input
 	Explain  uint32 // record stacks, and describe findings
 	HeapGiB  uint32
 	ExtraEnv uint32 // trailing variables that are meant for the loader only
@@ -221,13 +221,13 @@ type Mailbox struct {
 	Waiting uint32 // the parent sleeps, and needs a byte on the reply pipe
 	Cancel  uint32 // the request that SignalCancel is meant for
 
-	// Set by the template or its worker.
+	// Set by the template or its child.
 	Done   uint32
 	Stop   Stop
 	Status int32 // wait status
-	Worker int32
+	Child  int32
 	CPU    uint32 // the last Request.CPU that the child has moved to
-	Faults uint64 // the worker's page faults, as far as they have been counted
+	Faults uint64 // the child's page faults, as far as they have been counted
 
 	// These stay when the template is started anew.
 	Loop    LoopRecord
@@ -245,15 +245,15 @@ const (
 	StopFuzzerGone
 )
 
-// LoopRecord holds the inputs that a harness's loop has run in one worker. It lies in a System V segment, where each
-// input follows its 32-bit length. The parent sets ID and Size, which is 0 if there is none. The worker sets Used.
+// LoopRecord holds the inputs that a harness's loop has run in one child. It lies in a System V segment, where each
+// input follows its 32-bit length. The parent sets ID and Size, which is 0 if there is none. The child sets Used.
 type LoopRecord struct {
 	ID         int32
 	Size, Used uint32
 }
 
 // LibraryEdges hands out the coverage map to shared libraries, so that each keeps
-// its range in every worker, whatever the order of loading.
+// its range in every child, whatever the order of loading.
 type LibraryEdges struct {
 	Next    uint32 // the parent starts it after the program's own edges
 	Crowded uint32 // a library found no room, and shares edges with others

@@ -12,7 +12,7 @@ const (
 // KnownCrashes is what confirmed crashes have had in common. A crash is a duplicate if it is at the site of
 // one, takes no edge that none of them took, and takes each that all did. AFL saves no such crash.
 type KnownCrashes struct {
-	// Signals are those that have been confirmed, which a new worker is to catch. Bit n-1 is signal n.
+	// Signals are those that have been confirmed, which a new child is to catch. Bit n-1 is signal n.
 	Signals uint64
 	// Confirmed is set from the first on. Common counts the edges that are InEveryCrash.
 	Confirmed, Common uint32

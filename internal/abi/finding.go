@@ -16,7 +16,7 @@ type Reports struct {
 // RawFinding is a bug as the runtime records it, for the parent to explain.
 type RawFinding struct {
 	Complete uint32 // set last
-	Bug      Bug
+	Bug      BugFamily
 	Access   Access
 	Pid      int32
 	Signal   int32
@@ -30,17 +30,17 @@ type RawFinding struct {
 	SP       uint64
 	Function [32]byte // the libc function that was called
 	Trace    Trace
-	Object   Object
+	Object   NearestObject
 	Shadow   [11 * 16]byte // the rows around Address
-	Modules  [MaxModules]Module
+	Modules  [MaxModules]LoadedModule
 }
 
-// Bug is the family of a finding.
-type Bug uint32
+// BugFamily is the family of a finding.
+type BugFamily uint32
 
 // The families.
 const (
-	BugAccess Bug = iota // named by Finding.Kind
+	BugAccess BugFamily = iota // named by Finding.Kind
 	BugSignal
 	BugStackOverflow
 	BugDoubleFree
@@ -79,8 +79,8 @@ type Trace struct {
 	PCs    [MaxFrames]uint64
 }
 
-// Object is the allocation or variable nearest to a finding's address.
-type Object struct {
+// NearestObject is the allocation or variable nearest to a finding's address.
+type NearestObject struct {
 	Place     Place
 	Origin    Origin
 	Freed     uint32
@@ -115,8 +115,8 @@ const (
 	OriginNewArray
 )
 
-// Module is a loaded ELF file. The program itself has no Path.
-type Module struct {
+// LoadedModule is a loaded ELF file. The program itself has no Path.
+type LoadedModule struct {
 	Bias  uint64
 	Begin uint64
 	End   uint64

@@ -3,10 +3,10 @@ package abi
 // MaxChanging is how many files may be both looked at by a start-up and changed by inputs.
 const MaxChanging = 32
 
-// LateSnapshot is what workers have learnt about taking a second snapshot, at the end of the program's start-up.
+// LateSnapshot is what children have learnt about taking a second snapshot, at the end of the program's start-up.
 // They set every field. The parent may clear Taken and set Refused.
 type LateSnapshot struct {
-	// Taken is set once a worker has one. With Refused, none takes or keeps one.
+	// Taken is set once a child has one. With Refused, none takes or keeps one.
 	Taken, Refused uint32
 	// NoChannels has start-ups end before they make a pipe or a socket, or write a file, since a snapshot could not hold one of those.
 	NoChannels    uint32
@@ -15,11 +15,11 @@ type LateSnapshot struct {
 	Changing [MaxChanging]uint64
 }
 
-// RewindHistory is what one template's workers pass on to the next.
+// RewindHistory is what one template's children pass on to the next.
 type RewindHistory struct {
 	StartUpNs uint64
-	// Failures rises with each worker that cannot be rewound, and falls with any other.
+	// Failures rises with each child that cannot be rewound, and falls with any other.
 	Failures uint64
-	// Streak counts the workers since one was last rewound.
+	// Streak counts the children since one was last rewound.
 	Streak uint64
 }

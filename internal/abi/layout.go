@@ -57,7 +57,7 @@ const (
 	CheckSizeShift = 2
 )
 
-// SignalCancel asks a template to kill its worker. It is also the template's
+// SignalCancel asks a template to kill its child. It is also the template's
 // parent-death signal.
 const SignalCancel = 62
 

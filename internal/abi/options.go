@@ -30,8 +30,8 @@ type Options struct {
 	Parent       int32  // its pid
 	Deferred     uint32 // the program calls __AFL_INIT
 	SelfTest     uint32 // write to this byte of a 16-byte block, and exit
-	WarmLocale   uint32 // the template loads the locale's files, so that no worker has to
-	WatchCrashes uint32 // rewinding workers set RunState.CrashSite
+	WarmLocale   uint32 // the template loads the locale's files, so that no child has to
+	WatchCrashes uint32 // rewinding children set RunState.CrashSite
 	AskOracles   uint32 // libFuzzer's variant asks that after each input with a new pattern
 
 	// Where coverage goes and inputs come from.

@@ -13,7 +13,7 @@ type Questions struct {
 	Text [4096]byte
 }
 
-// Question is what libFuzzer's variant asks of the parent, or the parent of a worker that hangs or runs out of memory.
+// Question is what libFuzzer's variant asks of the parent, or the parent of a child that hangs or runs out of memory.
 type Question uint32
 
 // The questions.
@@ -22,5 +22,5 @@ const (
 	AskSymbol                  // the function and line of the finding's PC
 	AskProfile                 // the live blocks, which are in the finding's list
 	AskOracles                 // whether they find a bug in the input, whose pattern is RunState.Pattern
-	AskReturns                 // of a worker only: a stack now, and one whenever a call on it returns
+	AskReturns                 // of a child only: a stack now, and one whenever a call on it returns
 )

@@ -22,8 +22,8 @@ const (
 // IsID reports whether a text has the form of a bug's id.
 var IsID = regexp.MustCompile(`^[0-9a-f]{8}$`).MatchString
 
-// Record holds nothing that depends on the machine which has made it.
-type Record struct {
+// Bug holds nothing that depends on the machine which has made it.
+type Bug struct {
 	// ID is a hash of the type and the top frames. Users keep it in files, so its recipe is a stored format.
 	ID   string `json:"id"`
 	Type string `json:"type"`
@@ -46,7 +46,7 @@ type Description struct {
 }
 
 // IsStall reports whether it is a hang, or a want of memory.
-func (r *Record) IsStall() bool { return r.Type == Hang || r.Type == OutOfMemory }
+func (r *Bug) IsStall() bool { return r.Type == Hang || r.Type == OutOfMemory }
 
 // NameOf is a frame's function, or else its place in its module.
 func NameOf(f report.Frame) string {
@@ -57,7 +57,7 @@ func NameOf(f report.Frame) string {
 }
 
 // Where is the top frame.
-func (r *Record) Where() string {
+func (r *Bug) Where() string {
 	if len(r.Frames) == 0 {
 		return "an unknown place"
 	}
@@ -69,7 +69,7 @@ func (r *Record) Where() string {
 }
 
 // String is a line that a file of known bugs may hold.
-func (r *Record) String() string {
+func (r *Bug) String() string {
 	return shell.Printable(fmt.Sprintf("%s %s in %s", r.ID, r.Type, r.Where()))
 }
 

@@ -61,14 +61,14 @@ func TestALongHistoryKeepsItsTurns(t *testing.T) {
 }
 
 func TestOnlyNewsAreNews(t *testing.T) {
-	finding := func(builds, input string) Finding {
-		return Finding{Record{ID: "00000001", History: History{Results: results(builds)}}, Evidence{Inputs: [][]byte{[]byte(input)}}}
+	finding := func(builds, input string) SharedBug {
+		return SharedBug{Bug{ID: "00000001", History: History{Results: results(builds)}}, Evidence{Inputs: [][]byte{[]byte(input)}}}
 	}
 	rebuilt := finding("A", "small")
 	rebuilt.Results[0].Made = time.Unix(1, 5)
-	l := List{}
+	l := SharedList{}
 	for i, step := range []struct {
-		f    Finding
+		f    SharedBug
 		want bool
 	}{
 		{finding("A", "a long one"), true}, {finding("A", "a longer one"), false}, {finding("A", "small"), true}, {rebuilt, false},
@@ -89,12 +89,12 @@ func TestOnlyNewsAreNews(t *testing.T) {
 }
 
 func TestFaultsAreJoinedThroughOthers(t *testing.T) {
-	var all []*Record
+	var all []*Bug
 	for i, links := range [][2]string{{"x:1", ""}, {"y:1", "a"}, {"z:1", ""}, {"x:1", "a"}, {"w:1", ""}} {
-		all = append(all, &Record{ID: fmt.Sprint(i), Description: Description{Lines: []string{links[0]}, Allocation: links[1]}})
+		all = append(all, &Bug{ID: fmt.Sprint(i), Description: Description{Lines: []string{links[0]}, Allocation: links[1]}})
 	}
 	all[0].Seen(time.Unix(5, 0))
-	text := func(groups [][]*Record) (ids string) {
+	text := func(groups [][]*Bug) (ids string) {
 		for _, group := range groups {
 			for _, r := range group {
 				ids += r.ID
@@ -103,7 +103,7 @@ func TestFaultsAreJoinedThroughOthers(t *testing.T) {
 		}
 		return ids
 	}
-	self := func(r *Record) *Record { return r }
+	self := func(r *Bug) *Bug { return r }
 	if faults, lines := text(Faults(all, self)), text(OnOneLine(all, self)); faults != "130 2 4 " || lines != "1 2 30 4 " {
 		t.Errorf("got %q and %q", faults, lines)
 	}

@@ -33,8 +33,8 @@ type Conditions struct {
 	Unchecked int `json:"unchecked,omitempty"`
 }
 
-// Checks are what one triage looks for.
-type Checks struct {
+// ChecksInUse are what one triage looks for.
+type ChecksInUse struct {
 	Target target.Target
 	// Origin is NeedsSource or NeedsBinary, and Extras are the oracles and the other needs that are met.
 	Origin string
@@ -49,7 +49,7 @@ type Checks struct {
 }
 
 // Shown gives the conditions of a bug that has just been shown: by the store, or else by the named oracle.
-func (c *Checks) Shown(r *Record, oracle string) Conditions {
+func (c *ChecksInUse) Shown(r *Bug, oracle string) Conditions {
 	shown := Conditions{Target: &c.Target, Needs: []string{c.Origin}, Options: c.optionsFor(r), Unchecked: c.uncheckedNear(r)}
 	if oracle != "" {
 		shown.Needs = append(shown.Needs, oracle)
@@ -63,11 +63,11 @@ func (c *Checks) Shown(r *Record, oracle string) Conditions {
 	return shown
 }
 
-func needOf(r *Record) string {
+func needOf(r *Bug) string {
 	return map[string]string{Leak: NeedsLeaks, "stack-use-after-return": NeedsAfterReturn}[r.Type]
 }
 
-func (c *Checks) optionsFor(r *Record) string {
+func (c *ChecksInUse) optionsFor(r *Bug) string {
 	return strings.Join(slices.Concat(c.Options, c.OptionsFor[r.Type]), " ")
 }
 
@@ -78,7 +78,7 @@ func stemOf(name string) string {
 	return name[strings.LastIndex(name, "-")+1:]
 }
 
-func (c *Checks) uncheckedNear(r *Record) (count int) {
+func (c *ChecksInUse) uncheckedNear(r *Bug) (count int) {
 	for name, unchecked := range c.Unchecked {
 		for _, f := range r.Frames {
 			if (f.File != "" && stemOf(f.File) == stemOf(name)) || (f.Module != "" && filepath.Base(f.Module) == name) {
@@ -91,7 +91,7 @@ func (c *Checks) uncheckedNear(r *Record) (count int) {
 }
 
 // Doubt says why the bug may still be there, though its input has just been read and has ended well after so long. It is empty if the bug is fixed.
-func (c *Checks) Doubt(r *Record, took time.Duration) string {
+func (c *ChecksInUse) Doubt(r *Bug, took time.Duration) string {
 	if r.Target != nil && c.Target.Difference(*r.Target) != "" {
 		return "it was found by another command: " + c.Target.Difference(*r.Target)
 	}

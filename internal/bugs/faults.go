@@ -66,8 +66,8 @@ func LinesOf(kind string, frames []report.Frame, isDeliberate bool) (lines []str
 }
 
 // Faults groups bugs that are joined by a line or an allocation, also through others. The oldest of each comes first.
-func Faults[B any](all []B, record func(B) *Record) [][]B {
-	return group(all, record, func(r *Record) []string {
+func Faults[B any](all []B, record func(B) *Bug) [][]B {
+	return group(all, record, func(r *Bug) []string {
 		if r.Allocation == "" {
 			return r.Lines
 		}
@@ -76,16 +76,16 @@ func Faults[B any](all []B, record func(B) *Record) [][]B {
 }
 
 // OnOneLine is Faults without allocations, which two faults may well share.
-func OnOneLine[B any](all []B, record func(B) *Record) [][]B {
-	return group(all, record, func(r *Record) []string { return r.Lines })
+func OnOneLine[B any](all []B, record func(B) *Bug) [][]B {
+	return group(all, record, func(r *Bug) []string { return r.Lines })
 }
 
 // Older is the order of every list, and the same on every machine.
-func Older(a, b *Record) int {
+func Older(a, b *Bug) int {
 	return cmp.Or(a.FirstSeen.Compare(b.FirstSeen), cmp.Compare(a.ID, b.ID))
 }
 
-func group[B any](all []B, record func(B) *Record, links func(*Record) []string) (groups [][]B) {
+func group[B any](all []B, record func(B) *Bug, links func(*Bug) []string) (groups [][]B) {
 	all = slices.SortedStableFunc(slices.Values(all), func(a, b B) int { return Older(record(a), record(b)) })
 	older, holder := make([]int, len(all)), map[string]int{}
 	oldest := func(i int) int {

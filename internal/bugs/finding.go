@@ -7,9 +7,9 @@ import (
 	"slices"
 )
 
-// Finding is a bug with all that another machine needs to repeat it.
-type Finding struct {
-	Record
+// SharedBug is a bug with all that another machine needs to repeat it.
+type SharedBug struct {
+	Bug
 	Evidence
 }
 
@@ -25,7 +25,7 @@ type Evidence struct {
 }
 
 // Decode reads one that another machine has written.
-func Decode(entry []byte) (f Finding, err error) {
+func Decode(entry []byte) (f SharedBug, err error) {
 	if err = json.Unmarshal(entry, &f); err == nil && (!IsID(f.ID) || len(f.Inputs) == 0) {
 		err = errors.New("it has no id, or no input")
 	}
@@ -55,16 +55,16 @@ func falseFirst(a, b bool) int {
 }
 
 // compareEvidence is negative if the first finding's is better.
-func compareEvidence(a, b *Finding) int {
+func compareEvidence(a, b *SharedBug) int {
 	return cmp.Or(falseFirst(a.IsUnrepeated, b.IsUnrepeated), b.Made.Compare(a.Made), falseFirst(a.IsSequence, b.IsSequence),
 		cmp.Compare(a.Bytes(), b.Bytes()), falseFirst(b.IsMinimised, a.IsMinimised))
 }
 
-// List is a campaign's findings, by their ids.
-type List map[string]Finding
+// SharedList is a campaign's findings, by their ids.
+type SharedList map[string]SharedBug
 
 // With is what the list would hold once it had taken a finding in, and whether others should hear of it.
-func (l List) With(f Finding) (merged Finding, isNews bool) {
+func (l SharedList) With(f SharedBug) (merged SharedBug, isNews bool) {
 	merged, listed := l[f.ID]
 	if !listed {
 		return f, true
@@ -86,7 +86,7 @@ func (l List) With(f Finding) (merged Finding, isNews bool) {
 }
 
 // Add takes a finding in, and reports whether it is news.
-func (l List) Add(f Finding) (isNews bool) {
+func (l SharedList) Add(f SharedBug) (isNews bool) {
 	l[f.ID], isNews = l.With(f)
 	return isNews
 }

@@ -116,7 +116,7 @@ func (h *History) IsFixed() bool {
 }
 
 // Story is a bug's state, access and times, for people.
-func (r *Record) Story(isRecent bool) string {
+func (r *Bug) Story(isRecent bool) string {
 	state, since := r.State(isRecent)
 	parts := []string{string(state)}
 	switch {

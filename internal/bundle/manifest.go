@@ -71,11 +71,11 @@ type Manifest struct {
 	// Inspection goes with the inspecting variant.
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Instrumentation is nil for a program without source, and while variants are pending.
-	Instrumentation *Instrumentation `json:"census,omitempty"`
+	Instrumentation *Instrumentation `json:"instrumentation,omitempty"`
 	// Fuzzer is the config.Fuzzer that the user has named, if a link has written the bundle in its program's place.
 	Fuzzer string `json:"engine,omitempty"`
 	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
-	DebugVariant string `json:"face,omitempty"`
+	DebugVariant string `json:"debug_variant,omitempty"`
 	// Harness is set for a LLVMFuzzerTestOneInput, and Mutates if that has a custom mutator.
 	Harness bool `json:"harness,omitempty"`
 	Mutates bool `json:"mutates,omitempty"`

@@ -41,7 +41,7 @@ type Options struct {
 	// Time is how long to fuzz; 0 is until the context ends.
 	Time time.Duration
 	// Fuzzer may be empty. FuzzerOptions are afl-fuzz's.
-	Fuzzer        config.Fuzzer
+	Fuzzer        config.FuzzerName
 	FuzzerOptions []string
 	// Known and FailOn are as in triage.
 	Known  string
@@ -146,7 +146,7 @@ func (c *campaign) prepare(ctx context.Context, given []corpus.File) (seeds []co
 // settleCommand chooses the fuzzer, and fails if the folder or the shared campaign belongs to another command.
 func (c *campaign) settleCommand(ctx context.Context) (err error) {
 	o := c.options
-	setup := fuzzers.Setup{Job: c.job, Folder: c.folder, Instances: o.Instances, Options: o.FuzzerOptions, IsShared: o.Sync != ""}
+	setup := fuzzers.Options{Job: c.job, Folder: c.folder, Instances: o.Instances, Options: o.FuzzerOptions, IsShared: o.Sync != ""}
 	if setup.Job.Env, err = c.bundleVariables(); err != nil {
 		return err
 	}

@@ -26,9 +26,9 @@ const (
 
 // peers are the other workers of a shared campaign. No call waits for the network.
 type peers interface {
-	OfferBugs(...bugs.Finding)
+	OfferBugs(...bugs.SharedBug)
 	OfferUnrepeated(input []byte)
-	TakeBugs() []bugs.Finding
+	TakeBugs() []bugs.SharedBug
 }
 
 // collector has each of the campaign's artifacts triaged once.
@@ -140,8 +140,8 @@ func (c *collector) hasHad(a workdir.Artifact) bool {
 }
 
 // isSurplus spares what earlier runs have kept.
-func (c *collector) isSurplus(a workdir.Artifact, found []*triage.Bug) bool {
-	hasRoom := func(b *triage.Bug) bool {
+func (c *collector) isSurplus(a workdir.Artifact, found []*triage.Listed) bool {
+	hasRoom := func(b *triage.Listed) bool {
 		return len(b.Crashes) <= maxStallsOfBug || (!b.IsStall() && len(b.Crashes) <= maxCrashesOfBug)
 	}
 	isNew := a.Modified > c.began.UnixNano()
@@ -158,7 +158,7 @@ func (c *collector) isSurplus(a workdir.Artifact, found []*triage.Bug) bool {
 }
 
 // note hears of the bugs of each input that has been triaged. What is new is offered to the other workers at once.
-func (c *collector) note(found []*triage.Bug) {
+func (c *collector) note(found []*triage.Listed) {
 	c.isListStale = true
 	for _, b := range found {
 		c.met[b.ID] = b.LastSeen

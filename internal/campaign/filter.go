@@ -118,7 +118,7 @@ func (f *filter) run(ctx context.Context, input []byte, passes func(coverage []b
 	if f.failed[outcome].add(coverage) == nil {
 		return nil
 	}
-	return f.fuzzer.Homes()[0].SaveReplayed(workdir.KindOf(outcome), input)
+	return f.fuzzer.Homes()[0].SaveReplayed(workdir.FailureOf(outcome), input)
 }
 
 // takeQueues takes what the fuzzer has queued, but for files younger than the age. The end of the context is no failure.

@@ -44,7 +44,7 @@ func TestOnlyNewCoveragePassesEitherWay(t *testing.T) {
 func TestAFailingInputGoesToTriageOnceForEachPath(t *testing.T) {
 	f, fuzzer := filterOf(t, false)
 	feed(t, f, []string{"!a"}, []string{"!aa", "!b"})
-	crashes, _ := corpus.List(fuzzer.home.Folder(workdir.Crash))
+	crashes, _ := corpus.List(fuzzer.home.Folder(workdir.Crash) + "-replayed")
 	if _, found := f.outgoing(true); len(crashes) != 2 || fuzzer.added != nil || found != nil {
 		t.Errorf("got %v, with %q in and %q out", crashes, fuzzer.added, found)
 	}

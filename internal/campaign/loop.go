@@ -87,10 +87,10 @@ func (l *loop) tick(ctx context.Context) error {
 // report shows the figures, and hands them on.
 func (l *loop) report(show func(line string)) error {
 	show(l.statistics.update(time.Since(l.began), l.fuzzer.Progress(), l.filter.coverage(), l.collector.triage.List()))
-	beat := l.statistics.beat
-	if beat.Met = l.collector.takeMet(); l.syncer != nil {
-		beat.Round = l.options.SyncEvery.Seconds()
-		l.syncer.worker.OfferBeat(beat)
+	heartbeat := l.statistics.heartbeat
+	if heartbeat.Met = l.collector.takeMet(); l.syncer != nil {
+		heartbeat.Round = l.options.SyncEvery.Seconds()
+		l.syncer.worker.OfferHeartbeat(heartbeat)
 	}
 	return l.statistics.save()
 }
@@ -131,7 +131,7 @@ func (l *loop) sumUp(ctx context.Context) error {
 	defer cancel()
 	l.following.Wait()
 	err := l.filter.takeQueues(ctx, 0, l.began)
-	l.statistics.beat.HasEnded = true
+	l.statistics.heartbeat.HasEnded = true
 	err = errors.Join(err, l.report(l.options.Tell))
 	for _, home := range l.fuzzer.Homes() {
 		if files, _ := corpus.List(home.Folder(workdir.OutOfMemory)); len(files) > 0 {

@@ -21,13 +21,13 @@ const saveEvery = 3 * time.Second
 
 // statistics are one run's figures, and the sum of all runs in the folder.
 type statistics struct {
-	path    string
-	beat    tally.Beat
-	tally   tally.Tally
-	savedAt time.Time
+	path      string
+	heartbeat tally.Heartbeat
+	tally     tally.Tally
+	savedAt   time.Time
 }
 
-func newStatistics(o Options, program, build string, fuzzer config.Fuzzer) *statistics {
+func newStatistics(o Options, program, build string, fuzzer config.FuzzerName) *statistics {
 	s := &statistics{path: o.Output.Status()}
 	if text, err := os.ReadFile(s.path); err == nil {
 		if err := s.tally.Take(text); err != nil {
@@ -36,7 +36,7 @@ func newStatistics(o Options, program, build string, fuzzer config.Fuzzer) *stat
 	}
 	host, _ := os.Hostname() // the folder tells workers apart too
 	output, _ := filepath.Abs(string(o.Output))
-	s.beat = tally.Beat{
+	s.heartbeat = tally.Heartbeat{
 		Run: rand.Text()[:16], Worker: cmp.Or(o.Name, host+":"+filepath.Base(output)), Program: program,
 		Build: build, Engine: string(fuzzer), Instances: o.Instances, Round: saveEvery.Seconds(),
 	}
@@ -45,7 +45,7 @@ func newStatistics(o Options, program, build string, fuzzer config.Fuzzer) *stat
 
 // update takes the figures after so long, and gives them as a line.
 func (s *statistics) update(elapsed time.Duration, p fuzzers.Progress, c coverage, list triage.List) string {
-	b := &s.beat
+	b := &s.heartbeat
 	b.Time, b.Seconds, b.Executions = time.Now(), elapsed.Seconds(), max(b.Executions, uint64(p.Executions))
 	b.Edges, b.Corpus, b.LastPath = c.edges, c.corpus, c.lastPath
 	line := fmt.Sprintf("%v  execs %d (%.0f/s)  edges %d  corpus %d  hangs %d  bugs %d (%d not known)", elapsed.Round(time.Second),
@@ -58,10 +58,10 @@ func (s *statistics) update(elapsed time.Duration, p fuzzers.Progress, c coverag
 
 // save writes the last figures, if that is due.
 func (s *statistics) save() error {
-	if !s.beat.HasEnded && time.Since(s.savedAt) < saveEvery {
+	if !s.heartbeat.HasEnded && time.Since(s.savedAt) < saveEvery {
 		return nil
 	}
 	s.savedAt = time.Now()
-	s.tally.Add(s.beat)
+	s.tally.Add(s.heartbeat)
 	return saved.Whole(s.path, tally.Entry{Tally: &s.tally}.Encode())
 }

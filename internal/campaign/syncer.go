@@ -82,7 +82,7 @@ func newSyncer(o Options) (*syncer, error) {
 
 // join fails only if waiting would not help.
 func (s *syncer) join(ctx context.Context, folder *workdir.Owner, command target.Command) error {
-	terms := shared.Terms{Command: command, WasThere: slices.Contains(folder.Record.Shared, s.bucket.String()), AcceptsChange: s.options.AcceptsChange}
+	terms := shared.Membership{Command: command, WasThere: slices.Contains(folder.Record.Shared, s.bucket.String()), AcceptsChange: s.options.AcceptsChange}
 	s.worker, s.folder = shared.In(s.bucket, once(s.options.Job.Warn)).NewWorker(terms), folder
 	err := within(ctx, lastTry, s.worker.Join)
 	if troubleOf(err) == refused {
@@ -148,7 +148,7 @@ func (s *syncer) publish(ctx context.Context, isLast bool) (err error) {
 		s.isRegistered = true
 	}
 	isRound := isLast || !now.Before(s.nextRound)
-	if isRound || s.worker.HasFindings() {
+	if isRound || s.worker.HasBugsToSend() {
 		if err := s.worker.ExchangeBugs(ctx); err != nil {
 			return err
 		}
@@ -159,7 +159,7 @@ func (s *syncer) publish(ctx context.Context, isLast bool) (err error) {
 		}
 	}
 	if isRound {
-		if err = s.worker.SendBeat(ctx); err == nil {
+		if err = s.worker.SendHeartbeat(ctx); err == nil {
 			s.nextRound = now.Add(s.options.SyncEvery)
 		}
 	}
@@ -260,7 +260,7 @@ func (s *syncer) leave(ctx context.Context) error {
 		if troubleOf(err) == refused {
 			return err
 		}
-		if !s.worker.HasFindings() || time.Now().After(deadline) || !pause(ctx, min(s.options.SyncEvery, retryAfter)) {
+		if !s.worker.HasBugsToSend() || time.Now().After(deadline) || !pause(ctx, min(s.options.SyncEvery, retryAfter)) {
 			s.options.Job.Warn(err.Error())
 			return nil
 		}

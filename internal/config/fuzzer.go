@@ -2,18 +2,18 @@ package config
 
 import "fmt"
 
-// Fuzzer names AFL++ or libFuzzer. The user's flag and variable call it the engine.
-type Fuzzer string
+// FuzzerName names AFL++ or libFuzzer. The user's flag and variable call it the engine.
+type FuzzerName string
 
 // The fuzzers.
 const (
-	AFL       Fuzzer = "afl"
-	LibFuzzer Fuzzer = "libfuzzer"
+	AFL       FuzzerName = "afl"
+	LibFuzzer FuzzerName = "libfuzzer"
 )
 
 // ASanDefaults are the options that a program has on by default under the fuzzer, beyond ours. libFuzzer
 // keeps ASan's own defaults, where AFL++ switches these two checks off.
-func (f Fuzzer) ASanDefaults() string {
+func (f FuzzerName) ASanDefaults() string {
 	if f == LibFuzzer {
 		return DetectLeaks + "=1:" + DetectAfterReturn + "=1"
 	}
@@ -24,7 +24,7 @@ func (f Fuzzer) ASanDefaults() string {
 const FuzzerVariable = prefix + "ENGINE"
 
 // ParseFuzzer reads the name of one.
-func ParseFuzzer(name string) (fuzzer Fuzzer, err error) {
+func ParseFuzzer(name string) (fuzzer FuzzerName, err error) {
 	if err := oneOf(&fuzzer, name, AFL, LibFuzzer); err != nil {
 		return "", fmt.Errorf("there is no engine %q: %w", name, err)
 	}
@@ -32,7 +32,7 @@ func ParseFuzzer(name string) (fuzzer Fuzzer, err error) {
 }
 
 // LinkedFuzzer is the one that the compiler is to link for, from the variable or the file. It is empty if none is set.
-func LinkedFuzzer() (Fuzzer, error) {
+func LinkedFuzzer() (FuzzerName, error) {
 	v, err := gather(nil)
 	if err != nil || v.GetString("engine") == "" {
 		return "", err

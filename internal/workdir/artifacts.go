@@ -40,28 +40,28 @@ func ApartIn(set string, home Home) Apart {
 	return a
 }
 
-// Kind is what an input was saved as.
-type Kind int
+// Failure is what an input was saved as.
+type Failure int
 
 // The kinds.
 const (
-	Crash Kind = iota
+	Crash Failure = iota
 	Hang
 	OutOfMemory
 )
 
-// KindOf takes an outcome that is not judge.OK.
-func KindOf(outcome judge.Outcome) Kind {
-	return map[judge.Outcome]Kind{judge.Timeout: Hang, judge.OutOfMemory: OutOfMemory}[outcome]
+// FailureOf takes an outcome that is not judge.OK.
+func FailureOf(outcome judge.Outcome) Failure {
+	return map[judge.Outcome]Failure{judge.Timeout: Hang, judge.OutOfMemory: OutOfMemory}[outcome]
 }
 
 // Folder is where the home has inputs of a kind.
-func (h Home) Folder(k Kind) string {
-	return h.path(map[Kind]string{Crash: crashesName, Hang: hangsName, OutOfMemory: outOfMemoryName}[k])
+func (h Home) Folder(k Failure) string {
+	return h.path(map[Failure]string{Crash: crashesName, Hang: hangsName, OutOfMemory: outOfMemoryName}[k])
 }
 
 // SaveReplayed keeps an input that failed when sanshift ran it. Such inputs stay out of the folders that afl-fuzz empties.
-func (h Home) SaveReplayed(k Kind, input []byte) error {
+func (h Home) SaveReplayed(k Failure, input []byte) error {
 	folder := h.Folder(k)
 	if k != OutOfMemory {
 		folder += "-replayed"
@@ -72,8 +72,8 @@ func (h Home) SaveReplayed(k Kind, input []byte) error {
 // Artifact is an input that was saved because it failed, or the folder of a sequence that did.
 type Artifact struct{ corpus.File }
 
-// Kind goes by its name, or its folder's.
-func (a Artifact) Kind() Kind {
+// Failure goes by its name, or its folder's.
+func (a Artifact) Kind() Failure {
 	switch folder, name := filepath.Base(filepath.Dir(a.Path)), filepath.Base(a.Path); {
 	case strings.HasPrefix(folder, hangsName) || strings.HasPrefix(name, "timeout-"):
 		return Hang

@@ -17,12 +17,12 @@ const reportName = "report.txt"
 
 // BugFolder has one bug's input and its report, and whatever the user keeps beside them.
 type BugFolder struct {
-	list     List
+	list     ListFolder
 	id, path string
 }
 
 // Bug finds a bug's folder, which a kill may have left elsewhere than the list says. It need not exist.
-func (l List) Bug(id string) *BugFolder {
+func (l ListFolder) Bug(id string) *BugFolder {
 	b := &BugFolder{l, id, l.path(id)}
 	if fixed := l.path(fixedName, id); !exists(b.Report()) && exists(fixed) {
 		b.path = fixed

@@ -89,7 +89,7 @@ func (c Campaign) lastProgram() string {
 }
 
 // deduceCommand reads that of a bug. The bundle at its path may be another by now, so the one in the bug's folder names the program.
-func (l List) deduceCommand(b listedBug) *target.Command {
+func (l ListFolder) deduceCommand(b listedBug) *target.Command {
 	command := target.FromShell(b.Command, b.Input)
 	linked, _ := filepath.Glob(filepath.Join(globQuoted(l.Bug(b.ID).path), "*.fuzz"))
 	if len(linked) == 1 {

@@ -20,36 +20,36 @@ const ListHeading = "# sanshift bugs, version "
 
 const fixedName = "fixed"
 
-// List is the path of a folder of bugs: the -o of triage, or a campaign's own.
-type List string
+// ListFolder is the path of a folder of bugs: the -o of triage, or a campaign's own.
+type ListFolder string
 
 // ListIn gives a campaign's list, or the folder itself if that is one.
-func ListIn(folder string) List {
-	if List(folder).Exists() && len(Campaign(folder).Homes()) == 0 {
-		return List(folder)
+func ListIn(folder string) ListFolder {
+	if ListFolder(folder).Exists() && len(Campaign(folder).Homes()) == 0 {
+		return ListFolder(folder)
 	}
 	return Campaign(folder).List()
 }
 
-func (l List) path(names ...string) string { return Campaign(l).path(names...) }
+func (l ListFolder) path(names ...string) string { return Campaign(l).path(names...) }
 
 // Text is the list for people.
-func (l List) Text() string { return l.path("bugs.txt") }
+func (l ListFolder) Text() string { return l.path("bugs.txt") }
 
 // JSON is the list that the next run goes on from.
-func (l List) JSON() string { return l.path("bugs.json") }
+func (l ListFolder) JSON() string { return l.path("bugs.json") }
 
 // SARIF is the list for code hosts.
-func (l List) SARIF() string { return l.path("bugs.sarif") }
+func (l ListFolder) SARIF() string { return l.path("bugs.sarif") }
 
 // Unrepeated is for the inputs that crash only once while they are triaged.
-func (l List) Unrepeated() string { return l.path(unrepeatedName) }
+func (l ListFolder) Unrepeated() string { return l.path(unrepeatedName) }
 
 // SharedUnrepeated is for a shared campaign's crashes that belong to no bug.
-func (l List) SharedUnrepeated() string { return l.path("shared-unrepeated") }
+func (l ListFolder) SharedUnrepeated() string { return l.path("shared-unrepeated") }
 
 // Own makes the folder if need be, and locks it. It fails if a file of the user's has the name of one of the lists.
-func (l List) Own() (lock Lock, err error) {
+func (l ListFolder) Own() (lock Lock, err error) {
 	if err := saved.Folder(string(l)); err != nil {
 		return nil, fmt.Errorf("%w: choose another folder with -o", err)
 	}
@@ -66,7 +66,7 @@ func (l List) Own() (lock Lock, err error) {
 }
 
 // checkOwn takes a bugs.json that is damaged for ours if bugs.txt is. A lone bugs.txt is the user's copy, for --known.
-func (l List) checkOwn() error {
+func (l ListFolder) checkOwn() error {
 	text, _ := textfile.Read(l.Text(), 1<<30)
 	hasOurText := bytes.HasPrefix(text, []byte(ListHeading))
 	sarif, _ := os.ReadFile(l.SARIF())
@@ -86,7 +86,7 @@ func (l List) checkOwn() error {
 }
 
 // Rewrites reports whether a path leads to one of the lists.
-func (l List) Rewrites(path string) bool {
+func (l ListFolder) Rewrites(path string) bool {
 	given, err := os.Stat(path)
 	return err == nil && slices.ContainsFunc([]string{l.Text(), l.JSON(), l.SARIF()}, func(own string) bool {
 		info, err := os.Stat(own)
@@ -95,7 +95,7 @@ func (l List) Rewrites(path string) bool {
 }
 
 // KeepDamaged moves a bugs.json that cannot be read out of the way, and gives its new path.
-func (l List) KeepDamaged() (string, error) {
+func (l ListFolder) KeepDamaged() (string, error) {
 	path := unusedName(l.JSON() + ".damaged")
 	return path, os.Rename(l.JSON(), path)
 }
@@ -112,7 +112,7 @@ type listedBug struct{ ID, Input, Command string }
 func (l listed) all() []listedBug { return slices.Concat(l.Bugs, l.Stalls, l.Earlier, l.Fixed) }
 
 // read gives nothing of a file that is missing, damaged or foreign.
-func (l List) read() (list listed) {
+func (l ListFolder) read() (list listed) {
 	text, err := os.ReadFile(l.JSON())
 	if errors.Join(err, json.Unmarshal(text, &list)) != nil || list.Version == 0 {
 		return listed{}
@@ -121,13 +121,13 @@ func (l List) read() (list listed) {
 }
 
 // Exists reports whether the folder has a list.
-func (l List) Exists() bool { return l.read().Version > 0 }
+func (l ListFolder) Exists() bool { return l.read().Version > 0 }
 
 // HasBugs counts those of every state.
-func (l List) HasBugs() bool { return len(l.read().all()) > 0 }
+func (l ListFolder) HasBugs() bool { return len(l.read().all()) > 0 }
 
 // Command is the one that has last written the list, or nil.
-func (l List) Command() *target.Command {
+func (l ListFolder) Command() *target.Command {
 	list := l.read()
 	if all := list.all(); list.Command == nil && len(all) > 0 && isID(all[0].ID) {
 		return l.deduceCommand(all[0])
@@ -138,7 +138,7 @@ func (l List) Command() *target.Command {
 var isID = regexp.MustCompile(`^[0-9a-f]{8}$`).MatchString
 
 // BugIDs are those that have a folder, whether or not the list has them.
-func (l List) BugIDs() (ids []string) {
+func (l ListFolder) BugIDs() (ids []string) {
 	for _, folder := range slices.Concat(foldersIn(string(l)), foldersIn(l.path(fixedName))) {
 		if id := filepath.Base(folder.Path); isID(id) {
 			ids = append(ids, id)

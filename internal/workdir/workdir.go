@@ -71,7 +71,7 @@ func BundleName(program string) string { return filepath.Base(program) + ".fuzz"
 func (c Campaign) Status() string { return c.path("status.json") }
 
 // List is the campaign's own list of bugs.
-func (c Campaign) List() List { return List(c.path("bugs")) }
+func (c Campaign) List() ListFolder { return ListFolder(c.path("bugs")) }
 
 // Scratch holds a running campaign's temporary files. What a kill leaves there, the next run removes.
 func (c Campaign) Scratch() string { return absolute(c.path(".sanshift-scratch")) }

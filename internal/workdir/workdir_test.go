@@ -188,7 +188,7 @@ func TestAListIsNotWrittenOverTheUsersFiles(t *testing.T) {
 		for _, files := range folders {
 			dir := t.TempDir()
 			lay(t, dir, files...)
-			lock, err := List(dir).Own()
+			lock, err := ListFolder(dir).Own()
 			if lock.Release(); (err == nil) != isOurs {
 				t.Errorf("%q: got %v", files, err)
 			}
@@ -197,7 +197,7 @@ func TestAListIsNotWrittenOverTheUsersFiles(t *testing.T) {
 }
 
 func TestRefilingABugDeletesNothingInItsWay(t *testing.T) {
-	l := List(t.TempDir())
+	l := ListFolder(t.TempDir())
 	lay(t, string(l), "0000000a/report.txt=report", "0000000a/input=input", "0000000a/prog.fuzz=bundle", "fixed/0000000a/notes=mine")
 	must(t, l.Bug("0000000a").Refile(true, "prog.fuzz"))
 	inputs, _, err := l.Bug("0000000a").ReadInputs("input")

@@ -29,10 +29,10 @@ type Target struct {
 	Timeout time.Duration
 	// OnPid, if set, is called at that moment.
 	OnPid func(pid int)
-	// SharedInput and Baton are what the hello has settled.
-	SharedInput, Baton bool
-	// ByBaton counts the inputs that were asked for without the pipes.
-	ByBaton int
+	// SharedInput and Futex are what the hello has settled.
+	SharedInput, Futex bool
+	// ByFutex counts the inputs that were asked for without the pipes.
+	ByFutex int
 
 	requests, replies *os.File
 	whole, input      []byte
@@ -153,7 +153,7 @@ func (t *Target) put(input []byte) (err error) {
 type Result struct {
 	Status   unix.WaitStatus
 	TimedOut bool
-	// NoStatus says that the baton has told only that the run was ordinary.
+	// NoStatus says that the futex has told only that the run was ordinary.
 	NoStatus bool
 }
 
@@ -166,8 +166,8 @@ func (t *Target) Run(input []byte) (Result, error) {
 	if err := t.put(input); err != nil {
 		return Result{}, err
 	}
-	if t.Baton {
-		return t.runByBaton()
+	if t.Futex {
+		return t.runByFutex()
 	}
 	pid, err := t.ask()
 	if err != nil {

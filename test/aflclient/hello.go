@@ -25,7 +25,7 @@ const (
 	oldOptions, oldMapSize, oldDictionary, oldSharedInput = 0x80000001, 0x40000000, 0x10000000, 0x01000000
 
 	newVersion                                          = 0x41464c01
-	newMapSize, newSharedInput, newBaton, newDictionary = 0x1, 0x2, 0x4, 0x800
+	newMapSize, newSharedInput, newFutex, newDictionary = 0x1, 0x2, 0x4, 0x800
 )
 
 func (t *Target) takeHello(manner Manner) error {
@@ -54,7 +54,7 @@ func (t *Target) takeNewHello() error {
 		return word
 	}
 	options := next()
-	if t.SharedInput, t.Baton = options&newSharedInput != 0, options&newBaton != 0; options&newMapSize != 0 {
+	if t.SharedInput, t.Futex = options&newSharedInput != 0, options&newFutex != 0; options&newMapSize != 0 {
 		t.Coverage = t.whole[:next()]
 	}
 	if options&newDictionary != 0 {

@@ -66,7 +66,7 @@ func cost(l *lab) {
 			cmd.Dir, workers = l.folder, append(workers, cmd)
 			must(cmd.Start())
 		}
-		others, sent := shared.In(got(bucket.Open(address)), func(message string) { log.Panic(message) }).NewWorker(shared.Terms{}), 0
+		others, sent := shared.In(got(bucket.Open(address)), func(message string) { log.Panic(message) }).NewWorker(shared.Membership{}), 0
 		must(others.Join(ctx))
 		for range costRounds {
 			time.Sleep(round / 6)

@@ -85,7 +85,7 @@ func crowd(l *lab) {
 	now.Store(time.Now().Add(-time.Hour).Unix())
 	metered := func() *meter { return &meter{Bucket: got(bucket.Open(address)), now: now} }
 	newWorker := func(m *meter) *shared.Worker {
-		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker(shared.Terms{})
+		return shared.In(m, func(message string) { log.Panic(message) }).NewWorker(shared.Membership{})
 	}
 	sending, fetching := metered(), metered()
 	var all []*shared.Worker
@@ -138,13 +138,13 @@ func playRound(ctx context.Context, w *shared.Worker, worker, r, count int) erro
 		got(rand.Read(inputs[i]))
 	}
 	if bug := (r - worker%10) / 5; bug < 5 && (r-worker%10)%5 == 0 && bug >= 0 {
-		f := bugs.Finding{Record: bugs.Record{ID: fmt.Sprintf("%08x", bug), Type: "SEGV"}, Evidence: bugs.Evidence{Inputs: [][]byte{[]byte("crash")}, Report: rand.Text()}}
+		f := bugs.SharedBug{Bug: bugs.Bug{ID: fmt.Sprintf("%08x", bug), Type: "SEGV"}, Evidence: bugs.Evidence{Inputs: [][]byte{[]byte("crash")}, Report: rand.Text()}}
 		f.AddResults(bugs.BuildResult{Build: bugs.Build{ID: "1"}, Shows: true})
 		w.OfferBugs(f)
 	}
 	name := fmt.Sprint("worker-", worker)
-	w.OfferBeat(tally.Beat{Run: name, Worker: name, Build: "1", Time: time.Now(), Seconds: float64(r) * round.Seconds(), Round: round.Seconds(), Executions: uint64(r) * 300_000, Edges: r})
-	err := errors.Join(w.ExchangeBugs(ctx), w.SendInputs(ctx, inputs), w.SendBeat(ctx))
+	w.OfferHeartbeat(tally.Heartbeat{Run: name, Worker: name, Build: "1", Time: time.Now(), Seconds: float64(r) * round.Seconds(), Round: round.Seconds(), Executions: uint64(r) * 300_000, Edges: r})
+	err := errors.Join(w.ExchangeBugs(ctx), w.SendInputs(ctx, inputs), w.SendHeartbeat(ctx))
 	w.Pack(ctx)
 	return err
 }

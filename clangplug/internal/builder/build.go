@@ -44,7 +44,7 @@ type BuildOptions struct {
 
 // Build writes a bundle. The fuzzer is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
 // bundle.
-func Build(ctx context.Context, o BuildOptions, fuzzer config.Fuzzer) error {
+func Build(ctx context.Context, o BuildOptions, fuzzer config.FuzzerName) error {
 	b, err := New()
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 		return nil, fmt.Errorf("%w: name a program built with CC=sanshift-cc", err)
 	}
 	if _, err := bundle.ReadManifest(path); err == nil {
-		return nil, fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.EngineVariable)
+		return nil, fmt.Errorf("%s is a bundle already: use it as it is, or link the program again without %s", path, config.FuzzerVariable)
 	}
 	file, err := elf.Open(path)
 	if err != nil || info.IsDir() {

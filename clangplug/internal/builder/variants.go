@@ -101,7 +101,7 @@ func wrapFlags(v *traits.Variant) (flags []string) {
 
 // debugSectionsOf names the variant whose symbols and line tables the bundle's own ELF file exposes, for tools such
 // as ClusterFuzz that symbolize reports later.
-func debugSectionsOf(linked map[string]string, fuzzer config.Fuzzer) string {
+func debugSectionsOf(linked map[string]string, fuzzer config.FuzzerName) string {
 	switch {
 	case linked[variants.LibFuzzer.Name] != "":
 		return variants.LibFuzzer.Name

@@ -36,7 +36,7 @@ func single(input []byte) bugs.Evidence { return bugs.Evidence{Inputs: [][]byte{
 
 // Add runs a file that was saved as being of a kind, and returns its bugs. One that cannot be read is named and left out.
 // The error wraps os.ErrNotExist if it has been moved since it was listed.
-func (t *Triage) Add(file corpus.File, kind workdir.Kind) (found []*Bug, err error) {
+func (t *Triage) Add(file corpus.File, kind workdir.Failure) (found []*Listed, err error) {
 	if kind == workdir.Crash {
 		found, err = t.addCrash(workdir.Artifact{File: file})
 	} else {
@@ -50,7 +50,7 @@ func (t *Triage) Add(file corpus.File, kind workdir.Kind) (found []*Bug, err err
 	return found, err
 }
 
-func (t *Triage) addCrash(crash workdir.Artifact) (found []*Bug, err error) {
+func (t *Triage) addCrash(crash workdir.Artifact) (found []*Listed, err error) {
 	if info, statErr := os.Stat(crash.Path); statErr == nil && info.IsDir() {
 		found, err = t.addSequence(crash.File)
 	} else {
@@ -69,7 +69,7 @@ func (t *Triage) addCrash(crash workdir.Artifact) (found []*Bug, err error) {
 }
 
 // Try runs an input, and returns its bugs if it crashes.
-func (t *Triage) Try(file corpus.File, timeout time.Duration) (found []*Bug, seen Observation, err error) {
+func (t *Triage) Try(file corpus.File, timeout time.Duration) (found []*Listed, seen Observation, err error) {
 	input, err := t.program.Read(file)
 	if err != nil {
 		return nil, seen, err
@@ -84,7 +84,7 @@ func (t *Triage) Try(file corpus.File, timeout time.Duration) (found []*Bug, see
 }
 
 // addStall runs an input that is said to hang, or to run out of memory. It may crash instead, or do neither.
-func (t *Triage) addStall(file corpus.File, isOutOfMemory bool) ([]*Bug, error) {
+func (t *Triage) addStall(file corpus.File, isOutOfMemory bool) ([]*Listed, error) {
 	input, err := t.program.Read(file)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (t *Triage) limitFor(isOutOfMemory bool) time.Duration {
 }
 
 // addSequence replays a crash that takes several inputs. The bundle has shortened it already.
-func (t *Triage) addSequence(folder corpus.File) ([]*Bug, error) {
+func (t *Triage) addSequence(folder corpus.File) ([]*Listed, error) {
 	inputs, err := corpus.Sequence(folder.Path)
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (t *Triage) addSequence(folder corpus.File) ([]*Bug, error) {
 }
 
 // addReported lists a crash that does not repeat by the report of the run that saw it. That holds only for the same bundle.
-func (t *Triage) addReported(crash workdir.Artifact) ([]*Bug, error) {
+func (t *Triage) addReported(crash workdir.Artifact) ([]*Listed, error) {
 	bundle, bundleErr := os.Stat(t.Command.Bundle)
 	written, err := os.Stat(crash.Report())
 	if errors.Join(bundleErr, err) != nil || written.Size() == 0 || written.Size() > 2*MaxReport || written.ModTime().Before(bundle.ModTime()) {
@@ -136,11 +136,11 @@ func (t *Triage) addReported(crash workdir.Artifact) ([]*Bug, error) {
 }
 
 // take adds a run to its bugs, which may be new. The file is none for the replay of an input that is saved already.
-func (t *Triage) take(seen Observation, file corpus.File, e bugs.Evidence) (found []*Bug, err error) {
+func (t *Triage) take(seen Observation, file corpus.File, e bugs.Evidence) (found []*Listed, err error) {
 	for _, r := range seen.Bugs {
 		b := t.byID[r.ID]
 		if b == nil {
-			b = t.remember(&Bug{Record: r})
+			b = t.remember(&Listed{Bug: r})
 		}
 		if file.Path != "" {
 			b.addCrash(file)
@@ -155,7 +155,7 @@ func (t *Triage) take(seen Observation, file corpus.File, e bugs.Evidence) (foun
 	return found, err
 }
 
-func (b *Bug) addCrash(file corpus.File) {
+func (b *Listed) addCrash(file corpus.File) {
 	// libFuzzer writes one file again whenever it meets that input.
 	if !slices.Contains(b.Crashes, file.Path) {
 		b.Crashes = append(b.Crashes, file.Path)
@@ -166,7 +166,7 @@ func (b *Bug) addCrash(file corpus.File) {
 	b.Seen(time.Unix(0, file.Modified))
 }
 
-func (b *Bug) isBetteredBy(e *bugs.Evidence) bool {
+func (b *Listed) isBetteredBy(e *bugs.Evidence) bool {
 	switch {
 	case b.IsUnrepeated != e.IsUnrepeated:
 		return b.IsUnrepeated
@@ -178,13 +178,13 @@ func (b *Bug) isBetteredBy(e *bugs.Evidence) bool {
 }
 
 // keep saves what shows a bug at once, and leaves the minimising for later. An earlier input that is as good and still works stays.
-func (t *Triage) keep(b *Bug, seen Observation, e bugs.Evidence) error {
+func (t *Triage) keep(b *Listed, seen Observation, e bugs.Evidence) error {
 	b.minimise = nil
 	earlier, readErr := t.evidence(b)
 	hasWorked := readErr == nil && !b.isLive && !earlier.IsUnrepeated
 	// Running a hang again takes as long as finding it did.
 	if hasWorked && !earlier.Equal(&e) && (e.IsUnrepeated || (!b.IsStall() && !b.isBetteredBy(&e))) {
-		again, err := t.replay(&b.Record, earlier)
+		again, err := t.replay(&b.Bug, earlier)
 		switch {
 		case err != nil && !errors.Is(err, errTooLarge):
 			return err

@@ -5,9 +5,9 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// Bug is a group of crashes, as bugs.json has it.
-type Bug struct {
-	bugs.Record
+// Listed is a group of crashes, as bugs.json has it.
+type Listed struct {
+	bugs.Bug
 	State bugs.State `json:"state"`
 	// Since is the build that has brought the state about.
 	Since string `json:"since,omitempty"`
@@ -40,6 +40,6 @@ type Bug struct {
 }
 
 // IsLeak reports whether the bug is one.
-func (b *Bug) IsLeak() bool { return b.Type == bugs.Leak }
+func (b *Listed) IsLeak() bool { return b.Type == bugs.Leak }
 
-func recordOf(b *Bug) *bugs.Record { return &b.Record }
+func recordOf(b *Listed) *bugs.Bug { return &b.Bug }

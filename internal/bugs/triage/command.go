@@ -19,11 +19,11 @@ import (
 type Batch struct {
 	Artifacts []workdir.Artifact
 	// Shared are the bugs of a shared campaign.
-	Shared []bugs.Finding
+	Shared []bugs.SharedBug
 }
 
 // BatchIn lists the artifacts of a campaign's folder, or all files of any other but those of the list.
-func BatchIn(folder string, list workdir.List) (Batch, error) {
+func BatchIn(folder string, list workdir.ListFolder) (Batch, error) {
 	if campaign := workdir.Campaign(folder); len(campaign.Homes()) > 0 {
 		return Batch{Artifacts: campaign.Artifacts()}, nil
 	}

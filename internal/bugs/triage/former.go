@@ -34,7 +34,7 @@ func (o Observation) formerIDs() map[string]string {
 }
 
 // knowFormerIDs keeps a bug known that the user's file has under a former id.
-func (t *Triage) knowFormerIDs(b *Bug, seen Observation) {
+func (t *Triage) knowFormerIDs(b *Listed, seen Observation) {
 	if len(t.known) == 0 || t.known[b.ID] {
 		return
 	}
@@ -44,13 +44,13 @@ func (t *Triage) knowFormerIDs(b *Bug, seen Observation) {
 }
 
 // passOn gives a bug's history to the one that is the same under today's id, and reports whether there is one.
-func (t *Triage) passOn(b *Bug, seen Observation) bool {
+func (t *Triage) passOn(b *Listed, seen Observation) bool {
 	heir := t.byID[seen.formerIDs()[b.ID]]
 	if heir == nil || heir == b {
 		return false
 	}
 	heir.Merge(b.History)
-	heir.isEarlier, t.all = true, slices.DeleteFunc(slices.Clone(t.all), func(other *Bug) bool { return other == b })
+	heir.isEarlier, t.all = true, slices.DeleteFunc(slices.Clone(t.all), func(other *Listed) bool { return other == b })
 	delete(t.byID, b.ID)
 	return true
 }

@@ -16,26 +16,26 @@ import (
 )
 
 // identify names the bugs behind a crash: one, or else each leak that is no consequence of another.
-func identify(crash engine.Result) (found []bugs.Record) {
+func identify(crash engine.Result) (found []bugs.Bug) {
 	kind := unix.SignalName(crash.Status.Signal())
 	if crash.Report == nil {
-		return []bugs.Record{newRecord(kind, nil)}
+		return []bugs.Bug{newRecord(kind, nil)}
 	}
 	if r, err := report.Parse(crash.Report.Text); err == nil {
 		kind = r.Bug
 	}
 	for _, leak := range crash.Report.Leaks() {
-		if r := newRecord(kind, slices.Concat(leak.SourceFrames...)); leak.IsCause && !slices.ContainsFunc(found, func(other bugs.Record) bool { return other.ID == r.ID }) {
+		if r := newRecord(kind, slices.Concat(leak.SourceFrames...)); leak.IsCause && !slices.ContainsFunc(found, func(other bugs.Bug) bool { return other.ID == r.ID }) {
 			found = append(found, r)
 		}
 	}
 	if found == nil {
-		return []bugs.Record{newRecord(kind, crash.Report.TopStack())}
+		return []bugs.Bug{newRecord(kind, crash.Report.TopStack())}
 	}
 	return found
 }
 
-func newRecord(kind string, places []explain.SourceFrame) bugs.Record {
+func newRecord(kind string, places []explain.SourceFrame) bugs.Bug {
 	isAssertion := slices.ContainsFunc(places, func(p explain.SourceFrame) bool { return strings.Contains(p.Function, "__assert_fail") })
 	isDeliberate := !isAssertion && slices.Contains([]string{"ABRT", "ILL", "TRAP", "fuzz-target-exited", "deadly-signal"}, kind)
 	places = slices.DeleteFunc(places, explain.SourceFrame.IsSystem)
@@ -49,7 +49,7 @@ func newRecord(kind string, places []explain.SourceFrame) bugs.Record {
 	} else if len(places) > 0 && kind != bugs.Hang { // a loop has no one line
 		parts = append(parts, spot(places[0]))
 	}
-	r, stack := bugs.Record{Type: kind}, []report.Frame{}
+	r, stack := bugs.Bug{Type: kind}, []report.Frame{}
 	for _, p := range places {
 		stack = append(stack, p.Frame)
 	}
@@ -91,7 +91,7 @@ func recurring(places []explain.SourceFrame) (cycle []explain.SourceFrame) {
 var foundByOracle = regexp.MustCompile(`^sanshift: found by the (\S+) oracle`)
 
 // describe adds to a bug what only its whole report says.
-func (t *Triage) describe(r *bugs.Record, text string) {
+func (t *Triage) describe(r *bugs.Bug, text string) {
 	oracle := ""
 	if found := foundByOracle.FindStringSubmatch(text); found != nil {
 		oracle = found[1]

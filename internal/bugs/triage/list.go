@@ -21,9 +21,11 @@ import (
 const formatVersion = 1
 
 // Fault is an entry of the list: a bug, and then its variants.
-type Fault []*Bug
+type Fault []*Listed
 
-func (f Fault) isKnown() bool { return !slices.ContainsFunc(f, func(b *Bug) bool { return !b.Known }) }
+func (f Fault) isKnown() bool {
+	return !slices.ContainsFunc(f, func(b *Listed) bool { return !b.Known })
+}
 
 // List is what bugs.json holds.
 type List struct {
@@ -32,12 +34,12 @@ type List struct {
 	// Command is the one that has written the list.
 	Command *target.Command `json:"command,omitempty"`
 	// Bugs are the crashes of this build, and Stalls its hangs and its wants of memory. Variants follow their first.
-	Bugs   []*Bug `json:"bugs"`
-	Stalls []*Bug `json:"stalls"`
-	Fixed  []*Bug `json:"fixed"`
+	Bugs   []*Listed `json:"bugs"`
+	Stalls []*Listed `json:"stalls"`
+	Fixed  []*Listed `json:"fixed"`
 	// Earlier are the bugs that have neither been shown now, nor been shown to be fixed.
-	Earlier    []*Bug   `json:"earlier"`
-	Unrepeated []string `json:"unrepeated"`
+	Earlier    []*Listed `json:"earlier"`
+	Unrepeated []string  `json:"unrepeated"`
 
 	// Faults are those of Bugs, and StallFaults those of Stalls.
 	Faults, StallFaults []Fault `json:"-"`
@@ -46,12 +48,12 @@ type List struct {
 }
 
 // All gives the bugs of every state.
-func (l *List) All() []*Bug { return slices.Concat(l.Bugs, l.Stalls, l.Fixed, l.Earlier) }
+func (l *List) All() []*Listed { return slices.Concat(l.Bugs, l.Stalls, l.Fixed, l.Earlier) }
 
 var errDamaged = errors.New("is damaged")
 
 // ReadList reads that of a folder of results. It is empty if there is none.
-func ReadList(folder workdir.List) (list List, err error) {
+func ReadList(folder workdir.ListFolder) (list List, err error) {
 	path := folder.JSON()
 	text, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
@@ -63,7 +65,7 @@ func ReadList(folder workdir.List) (list List, err error) {
 	switch {
 	case list.Version > formatVersion:
 		return list, fmt.Errorf("%s has format version %d, and this sanshift reads version %d: update sanshift", path, list.Version, formatVersion)
-	case err != nil || slices.ContainsFunc(list.All(), func(b *Bug) bool { return b == nil || !bugs.IsID(b.ID) }):
+	case err != nil || slices.ContainsFunc(list.All(), func(b *Listed) bool { return b == nil || !bugs.IsID(b.ID) }):
 		return list, fmt.Errorf("%s %w", path, errDamaged)
 	}
 	return list, nil
@@ -71,8 +73,8 @@ func ReadList(folder workdir.List) (list List, err error) {
 
 // List gives the bugs so far.
 func (t *Triage) List() List {
-	l := List{Version: formatVersion, Build: t.Build, Command: &t.Command, Bugs: []*Bug{}, Stalls: []*Bug{}, Fixed: []*Bug{}, Earlier: []*Bug{}, Unrepeated: []string{}}
-	var live []*Bug
+	l := List{Version: formatVersion, Build: t.Build, Command: &t.Command, Bugs: []*Listed{}, Stalls: []*Listed{}, Fixed: []*Listed{}, Earlier: []*Listed{}, Unrepeated: []string{}}
+	var live []*Listed
 	for _, b := range t.all {
 		b.Trim()
 		state, since := b.History.State(!b.isEarlier)
@@ -87,7 +89,7 @@ func (t *Triage) List() List {
 		}
 	}
 	for _, together := range bugs.OnOneLine(live, recordOf) {
-		isKnown := slices.ContainsFunc(together, func(b *Bug) bool { return b.Known })
+		isKnown := slices.ContainsFunc(together, func(b *Listed) bool { return b.Known })
 		for _, b := range together {
 			b.Known = isKnown
 		}
@@ -96,7 +98,7 @@ func (t *Triage) List() List {
 		l.add(fault, t.failOn)
 	}
 	t.unrepeated = slices.DeleteFunc(t.unrepeated, func(c crashFile) bool {
-		at := slices.IndexFunc(l.Fixed, func(b *Bug) bool { return slices.Contains(b.Hashes, c.hash) })
+		at := slices.IndexFunc(l.Fixed, func(b *Listed) bool { return slices.Contains(b.Hashes, c.hash) })
 		if at < 0 {
 			l.Unrepeated = append(l.Unrepeated, c.path)
 		} else {
@@ -122,7 +124,7 @@ func (l *List) add(fault Fault, failOn []string) {
 	}
 }
 
-func (b *Bug) story() string {
+func (b *Listed) story() string {
 	story := b.Story(b.State == bugs.New)
 	if b.IsUnrepeated {
 		story = "does not repeat alone; " + story

@@ -16,7 +16,7 @@ const minimiseFor = 10 * time.Second
 
 // MinimiseOne shrinks the input of a bug that waits for that, and reports whether there was one. The end of the context cuts it short.
 func (t *Triage) MinimiseOne(ctx context.Context) (bool, error) {
-	at := slices.IndexFunc(t.all, func(b *Bug) bool { return b.minimise != nil })
+	at := slices.IndexFunc(t.all, func(b *Listed) bool { return b.minimise != nil })
 	if at < 0 || isOver(ctx) {
 		return false, nil
 	}
@@ -34,7 +34,7 @@ func (t *Triage) Minimise(ctx context.Context) (err error) {
 }
 
 // minimise saves the smallest input that it sees show the bug.
-func (t *Triage) minimise(b *Bug, seen Observation, e bugs.Evidence, more func() bool) (err error) {
+func (t *Triage) minimise(b *Listed, seen Observation, e bugs.Evidence, more func() bool) (err error) {
 	timeout, deadline := 50*time.Millisecond+5*seen.Took, time.Now().Add(minimiseFor)
 	shows := func(candidate []byte) bool {
 		var again Observation

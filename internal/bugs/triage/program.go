@@ -9,8 +9,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// Program is all that triage needs of a running bundle. A run is never cut short, so that none passes for one that ended well.
-type Program interface {
+// Runner is all that triage needs of a running bundle. A run is never cut short, so that none passes for one that ended well.
+type Runner interface {
 	// Read is as a session's.
 	Read(corpus.File) ([]byte, error)
 	// Run runs the evidence's inputs. The timeout is for each.
@@ -30,7 +30,7 @@ type Observation struct {
 	// IsUnsteady is set if it crashed, but not again in a fresh process.
 	IsUnsteady bool
 	// Bugs have their ids, types and frames: one, or else each leak that is no consequence of another.
-	Bugs []bugs.Record
+	Bugs []bugs.Bug
 	// Report gives the text, which is slow.
 	Report func() string
 	// FormerIDs, if set, gives today's id for each that an earlier release may have given the same bug.
@@ -38,7 +38,7 @@ type Observation struct {
 }
 
 // bug is nil unless the run has shown the one with this id.
-func (o Observation) bug(id string) *bugs.Record {
+func (o Observation) bug(id string) *bugs.Bug {
 	for i := range o.Bugs {
 		if o.Bugs[i].ID == id {
 			return &o.Bugs[i]

@@ -42,11 +42,11 @@ func (t *Triage) recoverUnlisted(ctx context.Context) error {
 		if t.byID[id] != nil || isOver(ctx) {
 			continue
 		}
-		e, err := t.evidence(&Bug{folder: t.folder.Bug(id)})
+		e, err := t.evidence(&Listed{folder: t.folder.Bug(id)})
 		if err != nil || e.Report == "" {
 			continue
 		}
-		seen, err := t.replay(&bugs.Record{}, e)
+		seen, err := t.replay(&bugs.Bug{}, e)
 		if err == nil {
 			_, err = t.take(seen, corpus.File{}, e)
 		}
@@ -58,12 +58,12 @@ func (t *Triage) recoverUnlisted(ctx context.Context) error {
 }
 
 // recheck runs the inputs that have shown a bug before. It counts as fixed only if the program survives all of them, every time.
-func (t *Triage) recheck(b *Bug, all ...bugs.Evidence) error {
+func (t *Triage) recheck(b *Listed, all ...bugs.Evidence) error {
 	b.isRechecked = true
 	var observed []Observation
 	for _, e := range all {
 		for range tries {
-			seen, err := t.replay(&b.Record, e)
+			seen, err := t.replay(&b.Bug, e)
 			if errors.Is(err, errTooLarge) {
 				b.Doubt = err.Error()
 				return t.refile(b)
@@ -79,7 +79,7 @@ func (t *Triage) recheck(b *Bug, all ...bugs.Evidence) error {
 			}
 		}
 	}
-	result, doubt := verdict(&b.Record, &t.Checks, observed)
+	result, doubt := verdict(&b.Bug, &t.Checks, observed)
 	switch {
 	// A bug that has never repeated tells nothing by not repeating, and stands for as long as its build does.
 	case b.IsUnrepeated:
@@ -96,7 +96,7 @@ func (t *Triage) recheck(b *Bug, all ...bugs.Evidence) error {
 }
 
 // verdict reads the runs of a bug's inputs, none of which has shown it. With no doubt, the result says that this build does not have it.
-func verdict(r *bugs.Record, checks *bugs.Checks, observed []Observation) (result bugs.BuildResult, doubt string) {
+func verdict(r *bugs.Bug, checks *bugs.ChecksInUse, observed []Observation) (result bugs.BuildResult, doubt string) {
 	var longest time.Duration
 	for _, seen := range observed {
 		switch {
@@ -113,7 +113,7 @@ func verdict(r *bugs.Record, checks *bugs.Checks, observed []Observation) (resul
 }
 
 // replay runs a bug's inputs in the way that shows a bug of its type.
-func (t *Triage) replay(r *bugs.Record, e bugs.Evidence) (seen Observation, err error) {
+func (t *Triage) replay(r *bugs.Bug, e bugs.Evidence) (seen Observation, err error) {
 	if !r.IsStall() {
 		if seen, err = t.program.Run(e, t.Patience); err != nil || e.IsSequence || seen.Outcome == judge.OK || seen.Outcome == judge.Crash {
 			return seen, err
@@ -124,10 +124,10 @@ func (t *Triage) replay(r *bugs.Record, e bugs.Evidence) (seen Observation, err 
 
 // Adopt takes in a bug from another machine, and sees whether this build has it. It returns the bug if that is news.
 // An input of our own is replaced only if it no longer shows the bug, and theirs does.
-func (t *Triage) Adopt(f bugs.Finding) (*Bug, error) {
+func (t *Triage) Adopt(f bugs.SharedBug) (*Listed, error) {
 	b := t.byID[f.ID]
 	if b == nil {
-		b = t.remember(&Bug{Record: f.Record, isEarlier: time.Since(f.FirstSeen) > bugs.NewFor})
+		b = t.remember(&Listed{Bug: f.Bug, isEarlier: time.Since(f.FirstSeen) > bugs.NewFor})
 	}
 	if b.Merge(f.History); b.isLive {
 		return nil, nil
@@ -151,13 +151,13 @@ func (t *Triage) Adopt(f bugs.Finding) (*Bug, error) {
 }
 
 // TakeChanges gives the bugs of which something may have been learned since it was last called.
-func (t *Triage) TakeChanges() (changed []bugs.Finding) {
+func (t *Triage) TakeChanges() (changed []bugs.SharedBug) {
 	for _, b := range t.all {
 		if !b.isUnshared {
 			continue
 		}
 		if e, err := t.evidence(b); err == nil { // the user may have deleted it
-			changed = append(changed, bugs.Finding{Record: b.Record, Evidence: e})
+			changed = append(changed, bugs.SharedBug{Bug: b.Bug, Evidence: e})
 		}
 		b.isUnshared = false
 	}

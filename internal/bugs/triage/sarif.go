@@ -39,7 +39,7 @@ func (c checkout) sarif(faults []Fault) object {
 	faults = slices.DeleteFunc(slices.Clone(faults), Fault.isKnown)
 	rules, results := []object{}, []object{}
 	for _, fault := range faults[:min(len(faults), maxResults)] {
-		fault = slices.DeleteFunc(slices.Clone(fault), func(b *Bug) bool { return b.Known })
+		fault = slices.DeleteFunc(slices.Clone(fault), func(b *Listed) bool { return b.Known })
 		b := fault[0]
 		if !slices.ContainsFunc(rules, func(rule object) bool { return rule["id"] == b.Type }) {
 			rules = append(rules, rule(b.Type))
@@ -64,7 +64,7 @@ func rule(bug string) object {
 	}
 }
 
-func (c checkout) result(b *Bug, variants []*Bug) object {
+func (c checkout) result(b *Listed, variants []*Listed) object {
 	result := object{
 		"ruleId":  b.Type,
 		"level":   "error",
@@ -98,7 +98,7 @@ func (c checkout) result(b *Bug, variants []*Bug) object {
 
 // placeOf is the line at which a bug is shown: in the checkout if possible. Every result needs one, and a
 // file that stays the same from run to run, so a bug without source is shown at its report.
-func (c checkout) placeOf(b *Bug) report.Frame {
+func (c checkout) placeOf(b *Listed) report.Frame {
 	inSource := slices.DeleteFunc(slices.Clone(b.Frames), func(f report.Frame) bool { return !hasLine(f) })
 	if len(inSource) == 0 {
 		return report.Frame{File: b.Report, Line: 1}

@@ -40,14 +40,14 @@ func violations(t *testing.T, document []byte) []gojsonschema.ResultError {
 	return result.Errors()
 }
 
-func alone(all []*Bug) (faults []Fault) {
+func alone(all []*Listed) (faults []Fault) {
 	for _, b := range all {
 		faults = append(faults, Fault{b})
 	}
 	return faults
 }
 
-func runOf(t *testing.T, c checkout, bugs []*Bug) (*standard.Run, []byte) {
+func runOf(t *testing.T, c checkout, bugs []*Listed) (*standard.Run, []byte) {
 	t.Helper()
 	document, err := json.Marshal(c.sarif(alone(bugs)))
 	must(t, err)
@@ -56,16 +56,16 @@ func runOf(t *testing.T, c checkout, bugs []*Bug) (*standard.Run, []byte) {
 	return log.Runs[0], document
 }
 
-func bugWith(id int, kind string, frames ...report.Frame) *Bug {
+func bugWith(id int, kind string, frames ...report.Frame) *Listed {
 	folder := fmt.Sprintf("/repo/bugs/%08x", id)
-	return &Bug{Record: bugs.Record{ID: filepath.Base(folder), Type: kind, Description: bugs.Description{Frames: frames}}, Input: folder + "/input", Report: folder + "/report.txt", Command: "prog input"}
+	return &Listed{Bug: bugs.Bug{ID: filepath.Base(folder), Type: kind, Description: bugs.Description{Frames: frames}}, Input: folder + "/input", Report: folder + "/report.txt", Command: "prog input"}
 }
 
 func TestSARIFIsValidAndMeetsGitHubsRules(t *testing.T) {
 	ours := report.Frame{Function: "Row::operator[](int)::{lambda()#1}", File: "/repo/my src/a.cpp", Line: 7}
 	known := bugWith(9, "double-free", ours)
 	known.Known = true
-	bugs := []*Bug{
+	bugs := []*Listed{
 		bugWith(0, "heap-buffer-overflow", ours),
 		bugWith(1, "heap-buffer-overflow", report.Frame{Function: "decode", File: "/usr/include/codec.h", Line: 90, Column: 3}, ours),
 		bugWith(2, "SEGV", report.Frame{Function: strings.Repeat("é", 100000), File: "/other/é#?.c", Line: 1}),
@@ -101,7 +101,7 @@ func TestSARIFIsValidAndMeetsGitHubsRules(t *testing.T) {
 }
 
 func TestSARIFOfNoBugsAndOfTooManyIsValid(t *testing.T) {
-	var many []*Bug
+	var many []*Listed
 	for i := range maxResults + 2 {
 		many = append(many, bugWith(i, "SIGKILL"))
 	}

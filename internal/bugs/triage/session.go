@@ -61,9 +61,9 @@ func madeAt(m *bundle.Manifest) time.Time {
 	return time.Unix(0, last).UTC()
 }
 
-func checksOf(s *replay.Session) bugs.Checks {
+func checksOf(s *replay.Session) bugs.ChecksInUse {
 	e := s.Engine
-	c := bugs.Checks{Origin: bugs.NeedsSource, Extras: variants.Names(e.Spec.Oracles()), ChecksNothing: e.Spec.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
+	c := bugs.ChecksInUse{Origin: bugs.NeedsSource, Extras: variants.Names(e.Spec.Oracles()), ChecksNothing: e.Spec.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
 	if e.Spec.Bundle.Emulated() {
 		c.Origin = bugs.NeedsBinary
 	}

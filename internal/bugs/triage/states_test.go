@@ -33,9 +33,9 @@ func (p fakeProgram) Run(e bugs.Evidence, _ time.Duration) (Observation, error) 
 		case shows == "unsteady":
 			return Observation{Outcome: judge.OK, IsUnsteady: true}, nil
 		default:
-			r := bugs.Record{ID: shows}
+			r := bugs.Bug{ID: shows}
 			r.Type, r.Target = "heap-buffer-overflow", &target.Target{}
-			return Observation{Outcome: judge.Crash, Bugs: []bugs.Record{r}, Report: func() string { return "report of " + shows + "\n" }}, nil
+			return Observation{Outcome: judge.Crash, Bugs: []bugs.Bug{r}, Report: func() string { return "report of " + shows + "\n" }}, nil
 		}
 	}
 	return Observation{Outcome: judge.OK}, nil
@@ -70,9 +70,9 @@ func (h *history) file(name, content string) corpus.File {
 }
 
 func (h *history) open(build string, p fakeProgram, change func(*Subject)) *Triage {
-	t, err := Open(Options{Folder: workdir.List(filepath.Join(h.dir, "bugs")), Warn: func(w string) { h.warnings = append(h.warnings, w) }})
+	t, err := Open(Options{Folder: workdir.ListFolder(filepath.Join(h.dir, "bugs")), Warn: func(w string) { h.warnings = append(h.warnings, w) }})
 	h.must(err)
-	s := Subject{Build: bugs.Build{ID: build}, Checks: bugs.Checks{Origin: bugs.NeedsSource}, InputName: "input", BundleName: "prog.fuzz"}
+	s := Subject{Build: bugs.Build{ID: build}, Checks: bugs.ChecksInUse{Origin: bugs.NeedsSource}, InputName: "input", BundleName: "prog.fuzz"}
 	s.Command.Bundle = h.file("prog.fuzz", build).Path
 	if change != nil {
 		change(&s)
@@ -94,7 +94,7 @@ func (h *history) triage(build string, p fakeProgram, change func(*Subject), cra
 	return list
 }
 
-func (h *history) bug(list List, id string) (b *Bug, input string) {
+func (h *history) bug(list List, id string) (b *Listed, input string) {
 	h.Helper()
 	for _, b := range list.All() {
 		if b.ID == id {
@@ -169,7 +169,7 @@ func TestAReproducerIsReplacedOnlyByOneThatWorks(t *testing.T) {
 	} {
 		h := withOverflow(t)
 		triage := h.open("second", c.program, nil)
-		_, err := triage.Adopt(bugs.Finding{Record: bugs.Record{ID: overflow}, Evidence: single([]byte(c.theirs))})
+		_, err := triage.Adopt(bugs.SharedBug{Bug: bugs.Bug{ID: overflow}, Evidence: single([]byte(c.theirs))})
 		h.must(err, triage.Close())
 		if b, input := h.bug(triage.List(), overflow); input != want || b.State != bugs.Open {
 			t.Errorf("got %s with %q, want %q", b.State, input, want)

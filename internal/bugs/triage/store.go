@@ -15,33 +15,33 @@ import (
 const toRepeat = "\nTo repeat it"
 
 // inputName is that of the bug's input in its folder, or empty if it has none yet.
-func (b *Bug) inputName() string {
+func (b *Listed) inputName() string {
 	if b.Input == "" {
 		return ""
 	}
 	return filepath.Base(b.Input)
 }
 
-func (b *Bug) isSequence() bool { return b.inputName() == workdir.SequenceName }
+func (b *Listed) isSequence() bool { return b.inputName() == workdir.SequenceName }
 
 // locate has the bug's paths and its command lead to its folder, which may have moved.
-func (t *Triage) locate(b *Bug) {
+func (t *Triage) locate(b *Listed) {
 	b.Report, b.Input = b.folder.Report(), b.folder.Path(cmp.Or(b.inputName(), t.InputName))
 	b.Command = t.program.Command(t.Command.Bundle, b.Input, b.isSequence())
 }
 
 // refile moves a bug's folder to where its state has it.
-func (t *Triage) refile(b *Bug) error {
+func (t *Triage) refile(b *Listed) error {
 	err := b.folder.Refile(b.IsFixed() && !b.isLive, t.BundleName)
 	t.locate(b)
 	return cannotWrite(err)
 }
 
 // save makes a bug's folder show it as this build does.
-func (t *Triage) save(b *Bug, seen Observation, e bugs.Evidence) (err error) {
+func (t *Triage) save(b *Listed, seen Observation, e bugs.Evidence) (err error) {
 	e.Report = seen.Report()
 	b.Description, b.isLive, b.isUnshared = seen.bug(b.ID).Description, true, true
-	t.describe(&b.Record, e.Report)
+	t.describe(&b.Bug, e.Report)
 	t.knowFormerIDs(b, seen)
 	b.AddResults(bugs.BuildResult{Build: t.Build, Shows: true})
 	if e.IsUnrepeated {
@@ -54,7 +54,7 @@ func (t *Triage) save(b *Bug, seen Observation, e bugs.Evidence) (err error) {
 	return cannotWrite(err)
 }
 
-func (t *Triage) writeFolder(b *Bug, e bugs.Evidence) error {
+func (t *Triage) writeFolder(b *Listed, e bugs.Evidence) error {
 	name, earlierName := t.InputName, b.inputName()
 	if e.IsSequence {
 		name = workdir.SequenceName
@@ -72,7 +72,7 @@ func (t *Triage) writeFolder(b *Bug, e bugs.Evidence) error {
 }
 
 // evidence reads back what writeFolder has written. After a kill, that may be newer than the list.
-func (t *Triage) evidence(b *Bug) (e bugs.Evidence, err error) {
+func (t *Triage) evidence(b *Listed) (e bugs.Evidence, err error) {
 	var name string
 	if e.Inputs, name, err = b.folder.ReadInputs(cmp.Or(b.inputName(), t.InputName), t.InputName); err != nil {
 		return e, err

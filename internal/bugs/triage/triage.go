@@ -18,7 +18,7 @@ import (
 
 // Options says where the list lies, and how its bugs count.
 type Options struct {
-	Folder workdir.List
+	Folder workdir.ListFolder
 	// Known is a file of known bugs, if any.
 	Known string
 	// FailOn has those of the types bugs.Hang and bugs.OutOfMemory that count as crashes do.
@@ -30,7 +30,7 @@ type Options struct {
 type Subject struct {
 	Command target.Command
 	Build   bugs.Build
-	Checks  bugs.Checks
+	Checks  bugs.ChecksInUse
 	// Patience is how long a crash may take.
 	Patience time.Duration
 	// InputName and BundleName are those of the files in a bug's folder.
@@ -43,18 +43,18 @@ type Triage struct {
 	// LeftOut counts the files that could not be run.
 	LeftOut int
 
-	folder  workdir.List
+	folder  workdir.ListFolder
 	lock    workdir.Lock
 	failOn  []string
 	warn    func(message string)
 	known   map[string]bool
 	earlier List
 
-	program      Program
+	program      Runner
 	closeProgram func() error
 	// all has earlier bugs too, in the order in which they came.
-	all  []*Bug
-	byID map[string]*Bug
+	all  []*Listed
+	byID map[string]*Listed
 	// unrepeated are the inputs that were given as crashes, and are none now.
 	unrepeated []crashFile
 	// linked is the last copy of the bundle in a bug's folder.
@@ -64,7 +64,7 @@ type Triage struct {
 // Open locks a list and reads it. Nothing of it changes until Start or Attach has given it a program.
 func Open(o Options) (t *Triage, err error) {
 	folder, _ := filepath.Abs(string(o.Folder))
-	t = &Triage{folder: workdir.List(folder), failOn: o.FailOn, warn: o.Warn, byID: map[string]*Bug{}, closeProgram: func() error { return nil }}
+	t = &Triage{folder: workdir.ListFolder(folder), failOn: o.FailOn, warn: o.Warn, byID: map[string]*Listed{}, closeProgram: func() error { return nil }}
 	if t.folder.Rewrites(o.Known) {
 		return nil, fmt.Errorf("%s is written anew by this run, so each bug would be known from its second run on: give --known a copy of it", o.Known)
 	}
@@ -101,7 +101,7 @@ func (t *Triage) CheckTarget(now target.Target, place string) error {
 }
 
 // Attach gives the list its program, and takes in the earlier bugs.
-func (t *Triage) Attach(p Program, s Subject) {
+func (t *Triage) Attach(p Runner, s Subject) {
 	t.program, t.Subject = p, s
 	// Whoever goes back to an older build has made it the newest.
 	if t.earlier.ID == t.Build.ID {
@@ -118,7 +118,7 @@ func (t *Triage) Attach(p Program, s Subject) {
 }
 
 // upgrade fills in what the lists of earlier formats did not keep.
-func (b *Bug) upgrade(listed *target.Command) {
+func (b *Listed) upgrade(listed *target.Command) {
 	if listed != nil {
 		b.Target = cmp.Or(b.Target, &listed.Target)
 	}
@@ -134,7 +134,7 @@ func (b *Bug) upgrade(listed *target.Command) {
 	}
 }
 
-func (t *Triage) remember(b *Bug) *Bug {
+func (t *Triage) remember(b *Listed) *Listed {
 	b.Crashes, b.folder = []string{}, t.folder.Bug(b.ID)
 	t.all, t.byID[b.ID] = append(t.all, b), b
 	return b
@@ -150,7 +150,7 @@ func (t *Triage) Close() (err error) {
 }
 
 // IsKnown reports whether the file of known bugs has its own id.
-func (t *Triage) IsKnown(b *Bug) bool { return t.known[b.ID] }
+func (t *Triage) IsKnown(b *Listed) bool { return t.known[b.ID] }
 
 // Moved keeps the lists true of a file that has another path now.
 func (t *Triage) Moved(from, to string) {
@@ -165,7 +165,7 @@ func (t *Triage) Moved(from, to string) {
 }
 
 // Discard deletes the crash that was added last, where there are enough like it. It reports whether it has.
-func (t *Triage) Discard(crash workdir.Artifact, of []*Bug) bool {
+func (t *Triage) Discard(crash workdir.Artifact, of []*Listed) bool {
 	hash := hashOf(crash.Path)
 	if !crash.Discard() {
 		return false

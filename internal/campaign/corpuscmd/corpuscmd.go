@@ -33,7 +33,7 @@ type Options struct {
 // Failure is an input that crashes, hangs or runs out of memory.
 type Failure struct {
 	corpus.File
-	Kind workdir.Kind
+	Kind workdir.Failure
 	// What names the bug and its place. Report is empty if there is none.
 	What, Report string
 }
@@ -158,7 +158,7 @@ func patience(first judge.Outcome) time.Duration {
 }
 
 func describe(file corpus.File, r engine.Result) Failure {
-	f := Failure{File: file, Kind: workdir.KindOf(r.Outcome), What: unix.SignalName(r.Status.Signal())}
+	f := Failure{File: file, Kind: workdir.FailureOf(r.Outcome), What: unix.SignalName(r.Status.Signal())}
 	if r.Outcome == judge.OK {
 		f.What = "a crash that it does not repeat alone"
 	}

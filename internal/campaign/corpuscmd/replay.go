@@ -46,7 +46,7 @@ func Replay(ctx context.Context, o Options, into triage.Options, acceptsChange b
 
 // sort counts the failures that are known. One that does not repeat is not.
 func sort(ctx context.Context, t *triage.Triage, failures []Failure) (list triage.List, known int, err error) {
-	shown := make([][]*triage.Bug, len(failures))
+	shown := make([][]*triage.Listed, len(failures))
 	for i, f := range failures {
 		shown[i], err = t.Add(f.File, f.Kind)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -58,7 +58,7 @@ func sort(ctx context.Context, t *triage.Triage, failures []Failure) (list triag
 	}
 	list = t.List()
 	for _, of := range shown {
-		if of != nil && !slices.ContainsFunc(of, func(b *triage.Bug) bool { return !b.Known }) {
+		if of != nil && !slices.ContainsFunc(of, func(b *triage.Listed) bool { return !b.Known }) {
 			known++
 		}
 	}

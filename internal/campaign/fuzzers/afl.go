@@ -21,7 +21,7 @@ import (
 
 // afl runs AFL++'s main instance and its secondaries, each in a home of its name.
 type afl struct {
-	setup   Setup
+	setup   Options
 	program string
 	names   []string
 	// startedBundle is only used by Check.
@@ -36,7 +36,7 @@ type afl struct {
 	remark     string
 }
 
-func newAFL(s Setup) (Fuzzer, error) {
+func newAFL(s Options) (Fuzzer, error) {
 	program, err := exec.LookPath("afl-fuzz")
 	if err != nil {
 		return nil, errors.New("cannot find afl-fuzz: apt-get install afl++, or put its folder on the PATH")

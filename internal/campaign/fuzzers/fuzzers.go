@@ -19,8 +19,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// Setup is what a driver is given.
-type Setup struct {
+// Options is what a driver is given.
+type Options struct {
 	// Job is the user's. Its Env has all that the fuzzer's bundles are to get besides, the settings included.
 	Job       engine.Job
 	Folder    *workdir.Owner
@@ -33,7 +33,7 @@ type Setup struct {
 
 // Terms say how a fuzzer runs inputs, so that the campaign can run them in the same way.
 type Terms struct {
-	Name config.Fuzzer
+	Name config.FuzzerName
 	// Args are the program's own, and Suffix ends the name of its input file.
 	Args   []string
 	Suffix string
@@ -75,12 +75,12 @@ type Fuzzer interface {
 }
 
 // New gives the driver of the named fuzzer. With no name it is the one that the bundle was linked for, or else AFL++.
-func New(name config.Fuzzer, s Setup) (Fuzzer, error) {
+func New(name config.FuzzerName, s Options) (Fuzzer, error) {
 	manifest, err := bundle.ReadManifest(s.Job.Bundle)
 	if err != nil {
 		return nil, err
 	}
-	if cmp.Or(name, config.Fuzzer(manifest.Fuzzer)) == config.LibFuzzer {
+	if cmp.Or(name, config.FuzzerName(manifest.Fuzzer)) == config.LibFuzzer {
 		return newLibFuzzer(s, manifest)
 	}
 	return newAFL(s)
@@ -90,7 +90,7 @@ func New(name config.Fuzzer, s Setup) (Fuzzer, error) {
 const defaultMaxSeed = 1 << 20
 
 // claimLogs comes before the first instance starts.
-func (s Setup) claimLogs() error {
+func (s Options) claimLogs() error {
 	var paths []string
 	for _, instance := range workdir.InstanceNames(s.Instances) {
 		paths = append(paths, s.Folder.Log(instance), s.Folder.OlderLog(instance))
@@ -99,7 +99,7 @@ func (s Setup) claimLogs() error {
 }
 
 // readCount reads what an instance's bundle has last written of itself.
-func (s Setup) readCount(instance string) (p Progress) {
+func (s Options) readCount(instance string) (p Progress) {
 	text, _ := os.ReadFile(s.Folder.Count(instance)) // there is none at first
 	lines := strings.Split(string(text), "\n")
 	if p.Executions, _ = strconv.Atoi(lines[0]); len(lines) > 2 {
@@ -109,7 +109,7 @@ func (s Setup) readCount(instance string) (p Progress) {
 }
 
 // runProcess begins the instance's log anew, and has read hear each line of it.
-func (s Setup) runProcess(ctx context.Context, f Fuzzer, instance string, argv, env []string, read func(line string)) error {
+func (s Options) runProcess(ctx context.Context, f Fuzzer, instance string, argv, env []string, read func(line string)) error {
 	log, stopReading, err := openLog(s.Folder.Log(instance), s.Folder.OlderLog(instance), s.Job.Warn, read)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ import (
 
 // libFuzzer runs instances of the bundle itself, which share one home. Each ends at its first finding, and is started again.
 type libFuzzer struct {
-	setup Setup
+	setup Options
 	home  workdir.Home
 	// flags are all that follow the corpus on its command line, and args those of them that are the harness's own.
 	flags, args []string
@@ -40,7 +40,7 @@ type libFuzzer struct {
 	fuzzing map[string]time.Time
 }
 
-func newLibFuzzer(s Setup, manifest *bundle.Manifest) (_ Fuzzer, err error) {
+func newLibFuzzer(s Options, manifest *bundle.Manifest) (_ Fuzzer, err error) {
 	if !manifest.Has(variants.LibFuzzer.Name) {
 		return nil, fmt.Errorf("%s holds no libFuzzer: link a harness with -fsanitize=fuzzer, and if it is one, %s", s.Job.Bundle, manifest.Rebuild())
 	}

@@ -23,7 +23,7 @@ type Stall struct {
 	Asleep  bool
 	// Request, if not 0, is the size that was refused at the first sample. Bug says why, if the heap was not full.
 	Request uint64
-	Bug     abi.Bug
+	Bug     abi.BugFamily
 	// Uses are the stacks with the most of the Live bytes.
 	Uses           []HeapUse
 	Live, Resident uint64

@@ -20,7 +20,7 @@ func named(frames []report.Frame) (places [][]explain.SourceFrame) {
 // leaksOf writes a report, and reads it back. Offsets from 100 lie in libc.
 func leaksOf(loss abi.Loss, stacks ...[]uint64) []Leak {
 	f, list := &abi.RawFinding{}, &abi.LeakList{}
-	f.Modules[0], f.Modules[1] = abi.Module{End: 100}, abi.Module{Begin: 100, End: 200}
+	f.Modules[0], f.Modules[1] = abi.LoadedModule{End: 100}, abi.LoadedModule{Begin: 100, End: 200}
 	copy(f.Modules[1].Path[:], "/lib/libc.so.6")
 	for i, stack := range stacks {
 		list.Leaks[i] = abi.Leak{Loss: loss, Blocks: 1, Trace: abi.Trace{Depth: uint32(len(stack))}}

@@ -165,7 +165,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 			break
 		}
 		if running := time.Since(started); cancelled.IsZero() {
-			r.TooBig = running > rssAfter && p.spec.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Worker)) > p.spec.RSSLimit()
+			r.TooBig = running > rssAfter && p.spec.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Child)) > p.spec.RSSLimit()
 			r.TimedOut = !r.TooBig && clock.Expired(p.ownTime(running))
 		}
 		if r.TimedOut || r.TooBig || ctx.Err() != nil {

@@ -49,7 +49,7 @@ func (s *Spec) Getenv(name string) (value string) {
 
 // readOptions reads ASAN_OPTIONS and LSAN_OPTIONS, and fits the settings to them and to the bundle.
 func (s *Spec) readOptions(asanDefaults string) (err error) {
-	if s.ASan, err = config.ParseASan(config.Fuzzer(s.Bundle.Fuzzer).ASanDefaults(), asanDefaults, s.Bundle.ASanOptions, s.Getenv("ASAN_OPTIONS")); err != nil {
+	if s.ASan, err = config.ParseASan(config.FuzzerName(s.Bundle.Fuzzer).ASanDefaults(), asanDefaults, s.Bundle.ASanOptions, s.Getenv("ASAN_OPTIONS")); err != nil {
 		return err
 	}
 	if s.LSan, err = config.ParseLSan(s.ASan, s.Bundle.LSanOptions, s.Getenv("LSAN_OPTIONS")); err != nil {

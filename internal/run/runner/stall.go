@@ -116,7 +116,7 @@ func (w *watched) runs(wait time.Duration) bool {
 func (w *watched) child() int { return w.template.child(w.template.pid) }
 
 func (w *watched) resident() uint64 {
-	return profiler.RSS(int(atomic.LoadInt32(&w.template.mailbox.Worker)))
+	return profiler.RSS(int(atomic.LoadInt32(&w.template.mailbox.Child)))
 }
 
 func (w *watched) culprit(looks int) (thread int, asleep bool) {

@@ -78,7 +78,7 @@ func (t *template) await(timeout time.Duration) (done bool, err error) {
 
 // child is the pid of the template's child, or 0. The target can write to the mailbox, so the kernel has to confirm the parent.
 func (t *template) child(templatePid int) int {
-	child := int(atomic.LoadInt32(&t.mailbox.Worker))
+	child := int(atomic.LoadInt32(&t.mailbox.Child))
 	if _, parent := StateOf(child); child <= 0 || parent != templatePid {
 		return 0
 	}
@@ -99,7 +99,7 @@ func (t *template) signal(signal syscall.Signal) {
 
 // retireChild has the next input begin in a new child.
 func (t *template) retireChild() {
-	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Worker) != 0; time.Sleep(50 * time.Microsecond) {
+	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Child) != 0; time.Sleep(50 * time.Microsecond) {
 		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {
 			t.stop()
 			return

@@ -54,8 +54,8 @@ func (p *Pool) Peaks() Peaks {
 // TakePeaks has the RSS of the setup's child, if that still lives, and starts afresh.
 func (p *Pool) TakePeaks(s judge.Setup) Peaks {
 	peaks, run := p.Peaks(), &p.block.Run
-	if t := p.templates[s]; t != nil && t.mailbox.Worker > 0 {
-		if rss := profiler.RSS(int(t.mailbox.Worker)); rss != 0 {
+	if t := p.templates[s]; t != nil && t.mailbox.Child > 0 {
+		if rss := profiler.RSS(int(t.mailbox.Child)); rss != 0 {
 			peaks.RSSBytes = rss
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/sanshift/sanshift/internal/share/bucket"
 )
 
-// Terms are those on which a worker joins.
-type Terms struct {
+// Membership are those on which a worker joins.
+type Membership struct {
 	Command target.Command
 	// WasThere is set if the worker has been in this campaign before, so that an empty place is one that is not mounted.
 	WasThere bool
@@ -43,7 +43,7 @@ func (w *Worker) Join(ctx context.Context) error {
 	return w.failure(err)
 }
 
-func (w *Worker) checkRecord(ctx context.Context) (Record, error) {
+func (w *Worker) checkRecord(ctx context.Context) (Header, error) {
 	r, err := w.ReadRecord(ctx)
 	if err == nil && !w.terms.AcceptsChange {
 		err = r.Check(w.Bucket.String(), w.terms.Command.Target)

@@ -19,8 +19,8 @@ const recordKey = "sanshift-command.json"
 // maxNote is the size of the largest mark or record that is read.
 const maxNote = 1 << 20
 
-// Record says what a shared campaign tests.
-type Record struct {
+// Header says what a shared campaign tests.
+type Header struct {
 	Version int `json:"version"`
 	// Command has no path of any machine. It is nil if nothing is known.
 	Command *target.Command `json:"command"`
@@ -31,7 +31,7 @@ type Record struct {
 }
 
 // Check fails for another target than the campaign's.
-func (r Record) Check(place string, now target.Target) error {
+func (r Header) Check(place string, now target.Target) error {
 	if r.Command == nil {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (r Record) Check(place string, now target.Target) error {
 }
 
 // ReadRecord takes the program's name from the workers' statistics, if the campaign has no record.
-func (c *Campaign) ReadRecord(ctx context.Context) (r Record, err error) {
+func (c *Campaign) ReadRecord(ctx context.Context) (r Header, err error) {
 	text, err := c.Bucket.Get(ctx, recordKey, maxNote)
 	switch {
 	case err == nil && json.Unmarshal(text, &r) == nil && r.Command != nil:
@@ -51,15 +51,15 @@ func (c *Campaign) ReadRecord(ctx context.Context) (r Record, err error) {
 		return r, c.failure(err)
 	}
 	var sum tally.Tally
-	if err := c.UpdateTally(ctx, c.Beats.Follow(), &sum); err != nil || sum.Program() == "" {
-		return Record{}, c.failure(err)
+	if err := c.UpdateTally(ctx, c.Heartbeats.Follow(), &sum); err != nil || sum.Program() == "" {
+		return Header{}, c.failure(err)
 	}
 	named := target.Target{Program: target.Program{Name: sum.Program()}}
-	return Record{Command: &target.Command{Target: named}}, nil
+	return Header{Command: &target.Command{Target: named}}, nil
 }
 
 // with is the record once a worker with this command has joined, and whether that has to be written.
-func (r Record) with(command target.Command) (_ Record, isChanged bool) {
+func (r Header) with(command target.Command) (_ Header, isChanged bool) {
 	isSame := r.Check("", command.Target) == nil
 	if r.isStored && isSame {
 		return r, false
@@ -68,5 +68,5 @@ func (r Record) with(command target.Command) (_ Record, isChanged bool) {
 		r.First = &r.Command.Target
 	}
 	command.Bundle, command.Folder, command.LSanOptions = "", "", ""
-	return Record{formatVersion, &command, cmp.Or(r.First, &command.Target), true}, true
+	return Header{formatVersion, &command, cmp.Or(r.First, &command.Target), true}, true
 }

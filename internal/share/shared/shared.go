@@ -29,8 +29,8 @@ const formatVersion = 1
 type Campaign struct {
 	Bucket bucket.Bucket
 	// Unrepeated has the inputs that have crashed once, and belong to no bug.
-	Inputs, Bugs, Unrepeated, Beats *ledger.Ledger
-	warn                            func(message string)
+	Inputs, Bugs, Unrepeated, Heartbeats *ledger.Ledger
+	warn                                 func(message string)
 }
 
 // In makes no request.
@@ -44,7 +44,7 @@ func In(b bucket.Bucket, warn func(message string)) *Campaign {
 		}
 	}
 	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), warnOnce}
-	c.Beats.Fold = func(entries [][]byte) []byte { return tally.Fold(slices.DeleteFunc(entries, hasTooManyValues)) }
+	c.Heartbeats.Fold = func(entries [][]byte) []byte { return tally.Fold(slices.DeleteFunc(entries, hasTooManyValues)) }
 	return c
 }
 
@@ -95,7 +95,7 @@ func hasTooManyValues(entry []byte) bool { return bytes.Count(entry, []byte(",")
 // Follower keeps a campaign's bugs up to date.
 type Follower struct {
 	*ledger.Reader
-	List bugs.List
+	List bugs.SharedList
 	warn func(message string)
 	// first is the target of the bugs that name none.
 	first *target.Target
@@ -103,13 +103,13 @@ type Follower struct {
 
 // FollowBugs gives a follower that has yet to read.
 func (c *Campaign) FollowBugs() *Follower {
-	return &Follower{Reader: c.Bugs.Follow(), List: bugs.List{}, warn: c.warn}
+	return &Follower{Reader: c.Bugs.Follow(), List: bugs.SharedList{}, warn: c.warn}
 }
 
 // Update gives the ids of which it has learned something, even if it fails.
 func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 	err = f.Read(ctx, func(entry []byte) error {
-		finding, err := bugs.Finding{}, errTooManyValues
+		finding, err := bugs.SharedBug{}, errTooManyValues
 		if !hasTooManyValues(entry) {
 			finding, err = bugs.Decode(entry)
 		}
@@ -125,7 +125,7 @@ func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 }
 
 // Findings gives all bugs, the oldest first.
-func (c *Campaign) Findings(ctx context.Context) ([]bugs.Finding, error) {
+func (c *Campaign) Findings(ctx context.Context) ([]bugs.SharedBug, error) {
 	f, sum := c.FollowBugs(), tally.Tally{}
 	record, err := c.ReadRecord(ctx)
 	if f.first = record.First; err != nil {
@@ -134,17 +134,17 @@ func (c *Campaign) Findings(ctx context.Context) ([]bugs.Finding, error) {
 		f.first = &record.Command.Target
 	}
 	if _, err = f.Update(ctx); err == nil {
-		err = c.UpdateTally(ctx, c.Beats.Follow(), &sum)
+		err = c.UpdateTally(ctx, c.Heartbeats.Follow(), &sum)
 	}
-	findings := slices.AppendSeq([]bugs.Finding{}, maps.Values(f.List))
+	findings := slices.AppendSeq([]bugs.SharedBug{}, maps.Values(f.List))
 	for i := range findings {
 		findings[i].Seen(sum.Met[findings[i].ID])
 	}
-	slices.SortFunc(findings, func(a, b bugs.Finding) int { return bugs.Older(&a.Record, &b.Record) })
+	slices.SortFunc(findings, func(a, b bugs.SharedBug) int { return bugs.Older(&a.Bug, &b.Bug) })
 	return findings, c.failure(err)
 }
 
-// UpdateTally adds the beats that a reader of them has not had.
+// UpdateTally adds the heartbeats that a reader of them has not had.
 func (c *Campaign) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.Tally) error {
 	return r.Read(ctx, func(entry []byte) error {
 		err := errTooManyValues

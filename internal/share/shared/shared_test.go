@@ -33,17 +33,17 @@ func (p place) must(errs ...error) {
 	}
 }
 
-func termsOf(program string, args ...string) Terms {
-	return Terms{Command: target.Command{Target: target.New(target.Program{Name: program}, args, ""), Bundle: "/home/someone/p.fuzz", Folder: "/home/someone"}}
+func termsOf(program string, args ...string) Membership {
+	return Membership{Command: target.Command{Target: target.New(target.Program{Name: program}, args, ""), Bundle: "/home/someone/p.fuzz", Folder: "/home/someone"}}
 }
 
-func (p place) worker(terms Terms) *Worker {
+func (p place) worker(terms Membership) *Worker {
 	b, err := bucket.Open(p.root)
 	p.must(err)
 	return In(b, func(message string) { *p.warnings = append(*p.warnings, message) }).NewWorker(terms)
 }
 
-func (p place) join(terms Terms) (*Worker, error) {
+func (p place) join(terms Membership) (*Worker, error) {
 	w := p.worker(terms)
 	if err := w.Join(p.Context()); err != nil {
 		return w, err
@@ -51,8 +51,8 @@ func (p place) join(terms Terms) (*Worker, error) {
 	return w, w.Register(p.Context())
 }
 
-func finding(id string, input []byte) bugs.Finding {
-	return bugs.Finding{Record: bugs.Record{ID: id}, Evidence: bugs.Evidence{Inputs: [][]byte{input}}}
+func finding(id string, input []byte) bugs.SharedBug {
+	return bugs.SharedBug{Bug: bugs.Bug{ID: id}, Evidence: bugs.Evidence{Inputs: [][]byte{input}}}
 }
 
 func TestAWorkerWithAnotherCommandIsRefusedUnlessItIsMeant(t *testing.T) {
@@ -82,9 +82,9 @@ func TestAWorkerWithAnotherCommandIsRefusedUnlessItIsMeant(t *testing.T) {
 
 func TestACampaignWithoutARecordGoesByItsStatistics(t *testing.T) {
 	p := newPlace(t)
-	old := p.worker(Terms{})
-	old.OfferBeat(tally.Beat{Run: "1", Program: "prog", Time: time.Now()})
-	p.must(old.Join(t.Context()), old.SendBeat(t.Context()))
+	old := p.worker(Membership{})
+	old.OfferHeartbeat(tally.Heartbeat{Run: "1", Program: "prog", Time: time.Now()})
+	p.must(old.Join(t.Context()), old.SendHeartbeat(t.Context()))
 	if _, err := p.join(termsOf("other")); err == nil || !strings.Contains(err.Error(), "its program is prog") {
 		t.Error(err)
 	}

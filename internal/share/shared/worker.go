@@ -20,25 +20,25 @@ import (
 // Offers and TakeBugs may come at any time. Join and the methods that send need one goroutine, and Fetch may have another.
 type Worker struct {
 	*Campaign
-	terms    Terms
+	terms    Membership
 	inputs   *ledger.Reader
 	follower *Follower
 
 	// mutex guards what waits, and is never held across a request.
 	mutex      sync.Mutex
-	findings   bugs.List
+	findings   bugs.SharedList
 	unrepeated [][]byte
-	beat       *tally.Beat
+	heartbeat  *tally.Heartbeat
 	met        map[string]time.Time
-	arrived    bugs.List
+	arrived    bugs.SharedList
 	packs      map[*ledger.Ledger]bool
 }
 
 // NewWorker makes no request.
-func (c *Campaign) NewWorker(terms Terms) *Worker {
+func (c *Campaign) NewWorker(terms Membership) *Worker {
 	return &Worker{
 		Campaign: c, terms: terms, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
-		findings: bugs.List{}, arrived: bugs.List{}, met: map[string]time.Time{}, packs: map[*ledger.Ledger]bool{},
+		findings: bugs.SharedList{}, arrived: bugs.SharedList{}, met: map[string]time.Time{}, packs: map[*ledger.Ledger]bool{},
 	}
 }
 
@@ -49,7 +49,7 @@ func (w *Worker) locked(do func()) {
 }
 
 // OfferBugs takes any that may be news.
-func (w *Worker) OfferBugs(findings ...bugs.Finding) {
+func (w *Worker) OfferBugs(findings ...bugs.SharedBug) {
 	w.locked(func() {
 		for _, f := range findings {
 			w.findings.Add(f)
@@ -62,23 +62,23 @@ func (w *Worker) OfferUnrepeated(input []byte) {
 	w.locked(func() { w.unrepeated = append(w.unrepeated, input) })
 }
 
-// OfferBeat replaces the last one, but for the bugs that it has met.
-func (w *Worker) OfferBeat(b tally.Beat) {
+// OfferHeartbeat replaces the last one, but for the bugs that it has met.
+func (w *Worker) OfferHeartbeat(b tally.Heartbeat) {
 	w.locked(func() {
-		w.beat = &b
+		w.heartbeat = &b
 		maps.Copy(w.met, b.Met)
 	})
 }
 
-// HasFindings reports whether bugs or crashes wait to be published.
-func (w *Worker) HasFindings() (has bool) {
+// HasBugsToSend reports whether bugs or crashes wait to be published.
+func (w *Worker) HasBugsToSend() (has bool) {
 	w.locked(func() { has = len(w.findings)+len(w.unrepeated) > 0 })
 	return has
 }
 
 // TakeBugs gives those of which others have had news.
-func (w *Worker) TakeBugs() (arrived []bugs.Finding) {
-	w.locked(func() { arrived, w.arrived = slices.Collect(maps.Values(w.arrived)), bugs.List{} })
+func (w *Worker) TakeBugs() (arrived []bugs.SharedBug) {
+	w.locked(func() { arrived, w.arrived = slices.Collect(maps.Values(w.arrived)), bugs.SharedList{} })
 	return arrived
 }
 
@@ -100,24 +100,24 @@ func (w *Worker) SendInputs(ctx context.Context, inputs [][]byte) error {
 	return w.append(ctx, w.Inputs, inputs)
 }
 
-// SendBeat publishes the last one that was offered, if it has not been yet.
-func (w *Worker) SendBeat(ctx context.Context) error {
-	var beat *tally.Beat
+// SendHeartbeat publishes the last one that was offered, if it has not been yet.
+func (w *Worker) SendHeartbeat(ctx context.Context) error {
+	var heartbeat *tally.Heartbeat
 	var met map[string]time.Time
-	if w.locked(func() { beat, met = w.beat, maps.Clone(w.met) }); beat == nil {
+	if w.locked(func() { heartbeat, met = w.heartbeat, maps.Clone(w.met) }); heartbeat == nil {
 		return nil
 	}
-	sent, skew := *beat, time.Until(w.Bucket.Now())
+	sent, skew := *heartbeat, time.Until(w.Bucket.Now())
 	if sent.Time, sent.Met = sent.Time.Add(skew).UTC(), met; !sent.LastPath.IsZero() {
 		sent.LastPath = sent.LastPath.Add(skew).UTC()
 	}
-	if err := w.append(ctx, w.Beats, [][]byte{tally.Entry{Beat: &sent}.Encode()}); err != nil {
+	if err := w.append(ctx, w.Heartbeats, [][]byte{tally.Entry{Heartbeat: &sent}.Encode()}); err != nil {
 		return err
 	}
 	w.locked(func() {
 		maps.DeleteFunc(w.met, func(id string, at time.Time) bool { return at.Equal(met[id]) })
-		if w.beat == beat {
-			w.beat = nil
+		if w.heartbeat == heartbeat {
+			w.heartbeat = nil
 		}
 	})
 	return nil
@@ -126,7 +126,7 @@ func (w *Worker) SendBeat(ctx context.Context) error {
 // ExchangeBugs reads the others' first, so that of a bug which many find only the news are published.
 func (w *Worker) ExchangeBugs(ctx context.Context) (err error) {
 	changed, err := w.follower.Update(ctx)
-	var waiting bugs.List
+	var waiting bugs.SharedList
 	var unrepeated [][]byte
 	w.locked(func() {
 		for _, id := range changed {
@@ -151,7 +151,7 @@ func (w *Worker) ExchangeBugs(ctx context.Context) (err error) {
 	}
 	w.locked(func() {
 		w.unrepeated = w.unrepeated[len(unrepeated):]
-		maps.DeleteFunc(w.findings, func(_ string, f bugs.Finding) bool {
+		maps.DeleteFunc(w.findings, func(_ string, f bugs.SharedBug) bool {
 			_, isNews := waiting.With(f)
 			return !isNews
 		})
@@ -160,7 +160,7 @@ func (w *Worker) ExchangeBugs(ctx context.Context) (err error) {
 }
 
 // encode leaves out inputs that no reader would take. In JSON they grow by a third.
-func (w *Worker) encode(f bugs.Finding) []byte {
+func (w *Worker) encode(f bugs.SharedBug) []byte {
 	if f.Bytes() > ledger.MaxEntry/2 || len(f.Inputs) > maxValues/2 {
 		w.warn(fmt.Sprintf("the input of bug %s is too large to be shared, so only its report is: copy its folder by hand", f.ID))
 		f.Inputs, f.IsSequence, f.IsUnrepeated = [][]byte{{}}, false, true

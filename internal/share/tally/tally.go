@@ -17,15 +17,15 @@ const (
 	busyFor      = 30 * time.Second
 )
 
-// Beat is what a worker says in each round. Its counts cover one run of `sanshift fuzz`.
-type Beat struct {
+// Heartbeat is what a worker says in each round. Its counts cover one run of `sanshift fuzz`.
+type Heartbeat struct {
 	Run       string `json:"run"`
 	Worker    string `json:"worker"`
 	Program   string `json:"program"`
 	Build     string `json:"build"`
 	Engine    string `json:"engine"`
 	Instances int    `json:"instances"`
-	// Time is by the campaign's clock. Seconds are since the run began, and Round those between its beats.
+	// Time is by the campaign's clock. Seconds are since the run began, and Round those between its heartbeats.
 	Time    time.Time `json:"time"`
 	Seconds float64   `json:"seconds"`
 	Round   float64   `json:"round"`
@@ -35,13 +35,13 @@ type Beat struct {
 	Corpus     int       `json:"corpus"`
 	LastPath   time.Time `json:"last_path,omitzero"`
 	HasEnded   bool      `json:"ended,omitempty"`
-	// Met has the bugs that it has met again since its last beat, by their ids.
+	// Met has the bugs that it has met again since its last heartbeat, by their ids.
 	Met map[string]time.Time `json:"met,omitempty"`
 }
 
-// Worker is a run's last beat.
-type Worker struct {
-	Beat
+// LastHeard is a run's last heartbeat.
+type LastHeard struct {
+	Heartbeat
 	PerSecond float64 `json:"per_second"`
 	// IsReplaced is set if another run has begun under its name since.
 	IsReplaced bool `json:"replaced,omitempty"`
@@ -50,7 +50,7 @@ type Worker struct {
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
 
 // IsRunning reports whether it has neither ended nor fallen silent.
-func (w *Worker) IsRunning(now time.Time) bool {
+func (w *LastHeard) IsRunning(now time.Time) bool {
 	return !w.HasEnded && !w.IsReplaced && now.Sub(w.Time) < seconds(missedRounds*w.Round)+busyFor
 }
 
@@ -63,15 +63,15 @@ type Point struct {
 	Edges map[string]int `json:"edges"`
 }
 
-// Tally is the sum of any number of beats. The zero value is that of none.
+// Tally is the sum of any number of heartbeats. The zero value is that of none.
 type Tally struct {
-	Executions uint64               `json:"executions"`
-	LastPath   time.Time            `json:"last_path,omitzero"`
-	Workers    map[string]*Worker   `json:"workers"`
-	Met        map[string]time.Time `json:"met"`
-	Points     []Point              `json:"points"`
-	Step       time.Duration        `json:"step_ns"`
-	// Latest is the time of the newest beat.
+	Executions uint64                `json:"executions"`
+	LastPath   time.Time             `json:"last_path,omitzero"`
+	Workers    map[string]*LastHeard `json:"workers"`
+	Met        map[string]time.Time  `json:"met"`
+	Points     []Point               `json:"points"`
+	Step       time.Duration         `json:"step_ns"`
+	// Latest is the time of the newest heartbeat.
 	Latest time.Time `json:"latest"`
 }
 
@@ -82,10 +82,10 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// Add takes a beat in. One that is repeated, or overtaken, changes nothing but Met.
-func (t *Tally) Add(b Beat) {
+// Add takes a heartbeat in. One that is repeated, or overtaken, changes nothing but Met.
+func (t *Tally) Add(b Heartbeat) {
 	if t.Workers == nil || t.Met == nil {
-		t.Workers, t.Met = map[string]*Worker{}, map[string]time.Time{}
+		t.Workers, t.Met = map[string]*LastHeard{}, map[string]time.Time{}
 	}
 	for id, at := range b.Met {
 		t.Met[id] = later(t.Met[id], at)
@@ -93,7 +93,7 @@ func (t *Tally) Add(b Beat) {
 	b.Met = nil
 	w := t.Workers[b.Run]
 	if w == nil {
-		w = &Worker{Beat: Beat{Seconds: -1e-9}}
+		w = &LastHeard{Heartbeat: Heartbeat{Seconds: -1e-9}}
 		if seconds(b.Seconds) > forgetAfter { // it has been counted, and forgotten
 			w.Executions = b.Executions
 		}
@@ -109,7 +109,7 @@ func (t *Tally) Add(b Beat) {
 		t.Points = append(t.Points, t.At(t.Latest), Point{Time: b.Time.Add(-time.Second)})
 	}
 	added := b.Executions - min(w.Executions, b.Executions)
-	t.Workers[b.Run] = &Worker{Beat: b, PerSecond: float64(added) / max(b.Seconds-w.Seconds, 1e-3)}
+	t.Workers[b.Run] = &LastHeard{Heartbeat: b, PerSecond: float64(added) / max(b.Seconds-w.Seconds, 1e-3)}
 	t.Executions, t.LastPath, t.Latest = t.Executions+added, later(t.LastPath, b.LastPath), later(t.Latest, b.Time)
 	if t.Step = max(t.Step, firstStep); len(t.Points) == 0 || t.Latest.Sub(t.Points[len(t.Points)-1].Time) >= t.Step {
 		t.addPoint()
@@ -117,7 +117,7 @@ func (t *Tally) Add(b Beat) {
 }
 
 func (t *Tally) addPoint() {
-	maps.DeleteFunc(t.Workers, func(_ string, w *Worker) bool { return t.Latest.Sub(w.Time) > forgetAfter })
+	maps.DeleteFunc(t.Workers, func(_ string, w *LastHeard) bool { return t.Latest.Sub(w.Time) > forgetAfter })
 	if t.Points = append(t.Points, t.At(t.Latest)); len(t.Points) <= maxPoints {
 		return
 	}
@@ -142,21 +142,21 @@ func (t *Tally) At(now time.Time) Point {
 	return p
 }
 
-// Program is the name that the latest beat has given it.
+// Program is the name that the latest heartbeat has given it.
 func (t *Tally) Program() string {
-	var latest Beat
+	var latest Heartbeat
 	for _, w := range t.Workers {
 		if w.Time.After(latest.Time) {
-			latest = w.Beat
+			latest = w.Heartbeat
 		}
 	}
 	return latest.Program
 }
 
-// Entry is a beat, or else the sum of all before.
+// Entry is a heartbeat, or else the sum of all before.
 type Entry struct {
-	Beat  *Beat  `json:"beat,omitempty"`
-	Tally *Tally `json:"tally,omitempty"`
+	Heartbeat *Heartbeat `json:"beat,omitempty"`
+	Tally     *Tally     `json:"tally,omitempty"`
 }
 
 // Encode gives what Take reads.
@@ -173,10 +173,10 @@ func (t *Tally) Take(encoded []byte) error {
 	}
 	if e.Tally != nil {
 		*t = *e.Tally
-		maps.DeleteFunc(t.Workers, func(_ string, w *Worker) bool { return w == nil })
+		maps.DeleteFunc(t.Workers, func(_ string, w *LastHeard) bool { return w == nil })
 	}
-	if e.Beat != nil {
-		t.Add(*e.Beat)
+	if e.Heartbeat != nil {
+		t.Add(*e.Heartbeat)
 	}
 	return nil
 }

@@ -8,14 +8,14 @@ import (
 
 var start = time.Unix(1_800_000_000, 0).UTC()
 
-func beat(run, build string, second, executions, edges int) Beat {
-	return Beat{Run: run, Build: build, Time: start.Add(time.Duration(second) * time.Second), Seconds: float64(second), Round: 30, Executions: uint64(executions), Edges: edges}
+func heartbeat(run, build string, second, executions, edges int) Heartbeat {
+	return Heartbeat{Run: run, Build: build, Time: start.Add(time.Duration(second) * time.Second), Seconds: float64(second), Round: 30, Executions: uint64(executions), Edges: edges}
 }
 
 func TestBuildsKeepTheirEdgesApartAndBeatsCountOnce(t *testing.T) {
 	var entries [][]byte
-	for _, b := range []Beat{beat("a", "old", 30, 300, 10), beat("b", "old", 30, 600, 12), beat("c", "new", 30, 30, 500), beat("a", "old", 60, 900, 11), beat("a", "old", 60, 900, 11), beat("a", "old", 30, 300, 10)} {
-		entries = append(entries, Entry{Beat: &b}.Encode())
+	for _, b := range []Heartbeat{heartbeat("a", "old", 30, 300, 10), heartbeat("b", "old", 30, 600, 12), heartbeat("c", "new", 30, 30, 500), heartbeat("a", "old", 60, 900, 11), heartbeat("a", "old", 60, 900, 11), heartbeat("a", "old", 30, 300, 10)} {
+		entries = append(entries, Entry{Heartbeat: &b}.Encode())
 	}
 	var sum Tally
 	if err := sum.Take(Fold(append([][]byte{Fold(entries[:2])}, entries[2:]...))); err != nil {
@@ -34,7 +34,7 @@ func TestWeeksLeaveItSmall(t *testing.T) {
 	var sum Tally
 	const rounds = 3 * 7 * 24 * 120
 	for round := range rounds {
-		b := beat(fmt.Sprint(round/120), "x", 30*round, 100*(round%120+1), round)
+		b := heartbeat(fmt.Sprint(round/120), "x", 30*round, 100*(round%120+1), round)
 		b.Seconds = float64(30 * (round%120 + 1))
 		sum.Add(b)
 	}
@@ -46,9 +46,9 @@ func TestWeeksLeaveItSmall(t *testing.T) {
 
 func TestAWorkerThatIsStartedAgainCountsOnce(t *testing.T) {
 	var sum Tally
-	again := beat("second", "x", 45, 50, 1)
+	again := heartbeat("second", "x", 45, 50, 1)
 	again.Seconds = 5
-	sum.Add(beat("first", "x", 30, 3000, 1))
+	sum.Add(heartbeat("first", "x", 30, 3000, 1))
 	sum.Add(again)
 	if now := sum.At(again.Time); now.Running != 1 || now.PerSecond > 11 || sum.Executions != 3050 {
 		t.Errorf("got %+v", now)

@@ -11,8 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 )
 
-// Module is the program or one of its libraries. Addresses are as in its file.
-type Module struct {
+// Binary is the program or one of its libraries. Addresses are as in its file.
+type Binary struct {
 	Path string
 	// Blocks are those that ran, in order. They are QEMU's, so one may begin inside another.
 	Blocks []abi.Span
@@ -26,13 +26,13 @@ type Module struct {
 type blockTally struct {
 	table
 	paths   func() []string
-	modules map[uint64]*Module
+	modules map[uint64]*Binary
 	// known has the counts of each block, by its word.
 	known map[uint64][]*count
 }
 
 func newBlockTally(paths func() []string) *blockTally {
-	return &blockTally{table{files: map[string]*File{}}, paths, map[uint64]*Module{}, map[uint64][]*count{}}
+	return &blockTally{table{files: map[string]*SourceFile{}}, paths, map[uint64]*Binary{}, map[uint64][]*count{}}
 }
 
 func (t *blockTally) note(coverage []byte, input int) {
@@ -72,8 +72,8 @@ func (t *blockTally) learn(word uint64) {
 }
 
 // open gives a module without segments for a file that is gone, or is no ELF file.
-func (t *blockTally) open(path string) *Module {
-	m := &Module{Path: path}
+func (t *blockTally) open(path string) *Binary {
+	m := &Binary{Path: path}
 	file, err := elf.Open(path)
 	if err != nil {
 		return m
@@ -91,7 +91,7 @@ func (t *blockTally) open(path string) *Module {
 	return m
 }
 
-func (t *blockTally) result() Result {
+func (t *blockTally) result() Coverage {
 	r := t.table.result()
 	for _, index := range slices.Sorted(maps.Keys(t.modules)) {
 		if m := t.modules[index]; m.Blocks != nil {
@@ -104,7 +104,7 @@ func (t *blockTally) result() Result {
 
 // drcov writes DynamoRIO's format, in the version that the plugins of Ghidra, IDA and Binary Ninja all read.
 // Those go by a module's name, and by each block's distance from its start.
-func drcov(modules []*Module) []byte {
+func drcov(modules []*Binary) []byte {
 	text := fmt.Appendf(nil, "DRCOV VERSION: 2\nDRCOV FLAVOR: drcov\nModule Table: version 2, count %d\nColumns: id, base, end, entry, checksum, timestamp, path\n", len(modules))
 	var blocks []byte
 	var free uint64

@@ -21,8 +21,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// File is a source file. Its counts are of the inputs that reach a line or a function.
-type File struct {
+// SourceFile is a source file. Its counts are of the inputs that reach a line or a function.
+type SourceFile struct {
 	Path      string
 	Lines     map[int]*count
 	Functions map[notes.SourceFunction]*count
@@ -43,13 +43,13 @@ func (s Share) Percent() float64 { return 100 * float64(s.Reached) / float64(max
 
 func (s Share) plus(other Share) Share { return Share{s.Reached + other.Reached, s.Of + other.Of} }
 
-// Summary is how much of some files any input reaches.
-type Summary struct{ Lines, Branches, Functions Share }
+// Totals is how much of some files any input reaches.
+type Totals struct{ Lines, Branches, Functions Share }
 
 // Sum adds up files.
-func Sum(files ...*File) (s Summary) {
+func Sum(files ...*SourceFile) (s Totals) {
 	for _, f := range files {
-		s = Summary{s.Lines.plus(shareOf(f.Lines)), s.Branches.plus(shareOf(f.Ways)), s.Functions.plus(shareOf(f.Functions))}
+		s = Totals{s.Lines.plus(shareOf(f.Lines)), s.Branches.plus(shareOf(f.Ways)), s.Functions.plus(shareOf(f.Functions))}
 	}
 	return s
 }
@@ -76,7 +76,7 @@ var systemHeader = regexp.MustCompile(`/include/c\+\+/|/lib/clang/|-linux-gnu/(b
 	`(argp|argz|byteswap|ctype|inttypes|math|pthread|stdio|stdlib|string|strings|threads|unistd|wchar|wctype)\.h$)`)
 
 // hasChanged goes by checksums or, where the compiler has left none, by the time of the build.
-func (f *File) hasChanged(built int64) bool {
+func (f *SourceFile) hasChanged(built int64) bool {
 	text, err := os.ReadFile(f.Path)
 	if err != nil || f.Checksums == nil {
 		return err == nil && bundle.SourceOf(f.Path).Modified > built
@@ -87,12 +87,12 @@ func (f *File) hasChanged(built int64) bool {
 
 // table says what each byte of the coverage map counts for.
 type table struct {
-	files map[string]*File
+	files map[string]*SourceFile
 	flags [][]*count
 }
 
 func readTable(b *bundle.Bundle) (*table, error) {
-	t := &table{files: map[string]*File{}, flags: make([][]*count, b.MapSize)}
+	t := &table{files: map[string]*SourceFile{}, flags: make([][]*count, b.MapSize)}
 	var module bytes.Buffer
 	err := b.CopyVariant(&module, variants.Inspector.Name)
 	err = errors.Join(err, t.add(module.Bytes(), 0))
@@ -100,7 +100,7 @@ func readTable(b *bundle.Bundle) (*table, error) {
 		module.Reset()
 		err = errors.Join(err, b.CopyLibrary(&module, name, variants.Inspector.Name), t.add(module.Bytes(), offset))
 	}
-	maps.DeleteFunc(t.files, func(_ string, f *File) bool { return f == nil })
+	maps.DeleteFunc(t.files, func(_ string, f *SourceFile) bool { return f == nil })
 	for _, f := range t.files {
 		f.Changed = f.hasChanged(b.Source.Modified)
 	}
@@ -146,7 +146,7 @@ func (t *table) add(module []byte, offset int) error {
 }
 
 // file is nil for a header of the system's.
-func (t *table) file(path string) *File {
+func (t *table) file(path string) *SourceFile {
 	f, known := t.files[path]
 	if !known && !systemHeader.MatchString(path) {
 		f = newFile(path)
@@ -155,21 +155,21 @@ func (t *table) file(path string) *File {
 	return f
 }
 
-func newFile(path string) *File {
-	return &File{Path: path, Lines: map[int]*count{}, Functions: map[notes.SourceFunction]*count{}, Ways: map[way]*count{}}
+func newFile(path string) *SourceFile {
+	return &SourceFile{Path: path, Lines: map[int]*count{}, Functions: map[notes.SourceFunction]*count{}, Ways: map[way]*count{}}
 }
 
-// Result is what a corpus reaches.
-type Result struct {
+// Coverage is what a corpus reaches.
+type Coverage struct {
 	// Files may be none for a program without source, which alone has Modules.
-	Files   []*File
-	Modules []*Module
+	Files   []*SourceFile
+	Modules []*Binary
 }
 
 // tally counts what each input's map shows.
 type tally interface {
 	note(coverage []byte, input int)
-	result() Result
+	result() Coverage
 }
 
 func (c *count) note(input int) {
@@ -188,14 +188,14 @@ func (t *table) note(coverage []byte, input int) {
 	}
 }
 
-func (t *table) result() Result {
-	files := slices.DeleteFunc(slices.Collect(maps.Values(t.files)), func(f *File) bool { return f == nil })
-	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
-	return Result{Files: files}
+func (t *table) result() Coverage {
+	files := slices.DeleteFunc(slices.Collect(maps.Values(t.files)), func(f *SourceFile) bool { return f == nil })
+	slices.SortFunc(files, func(a, b *SourceFile) int { return strings.Compare(a.Path, b.Path) })
+	return Coverage{Files: files}
 }
 
 // Measure runs every input. One that crashes or hangs counts as far as it gets.
-func Measure(ctx context.Context, job engine.Job, files []corpus.File, progress func(done, total int)) (r Result, err error) {
+func Measure(ctx context.Context, job engine.Job, files []corpus.File, progress func(done, total int)) (r Coverage, err error) {
 	s, err := replay.Open(ctx, job, replay.Options{Lines: true})
 	if err != nil {
 		return r, err

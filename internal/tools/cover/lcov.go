@@ -15,7 +15,7 @@ import (
 )
 
 // lcov writes a tracefile that lcov 1 and 2 both accept. They refuse one that names a file or a line which they cannot show.
-func lcov(files []*File, warn func(string)) (text []byte) {
+func lcov(files []*SourceFile, warn func(string)) (text []byte) {
 	var elsewhere []string
 	for _, f := range files {
 		if f.Changed {
@@ -45,7 +45,7 @@ func lcov(files []*File, warn func(string)) (text []byte) {
 }
 
 // record describes a file by the given lines, which are in order.
-func (f *File) record(lines []int) (text []byte) {
+func (f *SourceFile) record(lines []int) (text []byte) {
 	if len(lines) == 0 {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (f *File) record(lines []int) (text []byte) {
 }
 
 // branchRecords has a dash for the ways out of a branch that no input has got to.
-func (f *File) branchRecords(lines []int) (text []byte) {
+func (f *SourceFile) branchRecords(lines []int) (text []byte) {
 	ways, listed := f.waysByLine(), Share{}
 	for _, line := range lines {
 		for _, w := range ways[line] {
@@ -94,7 +94,7 @@ var mangledLambda = regexp.MustCompile(`^_Z.*Ul.+E\d*_`)
 // listable gives the functions that lcov 2 finds in agreement with the lines. No form of a function's end suits both
 // releases, so lcov 2 lets each extend to the next that is no lambda, and takes those that begin on one line for one.
 // It then refuses an unreached function that holds a reached line, as one does that lies within another.
-func (f *File) listable(lines []int) (listed []notes.SourceFunction) {
+func (f *SourceFile) listable(lines []int) (listed []notes.SourceFunction) {
 	beginning := map[int][]notes.SourceFunction{}
 	for _, function := range f.functions() {
 		beginning[function.Line] = append(beginning[function.Line], function)

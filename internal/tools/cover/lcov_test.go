@@ -16,7 +16,7 @@ type function struct {
 	lines  []int
 }
 
-func fileOf(path string, functions ...function) *File {
+func fileOf(path string, functions ...function) *SourceFile {
 	f := newFile(path)
 	for _, n := range functions {
 		countFor(f.Functions, notes.SourceFunction{Path: path, Name: n.name, Line: n.lines[0]}).Inputs = n.inputs
@@ -41,7 +41,7 @@ func TestFunctionsAgreeWithLines(t *testing.T) {
 		"2," + lambda:              {{"before", 0, []int{1}}, {lambda, 1, []int{2}}},
 	} {
 		var got []string
-		for line := range strings.Lines(string(lcov([]*File{fileOf("/no/such/a.cpp", functions...)}, func(string) {}))) {
+		for line := range strings.Lines(string(lcov([]*SourceFile{fileOf("/no/such/a.cpp", functions...)}, func(string) {}))) {
 			if rest, found := strings.CutPrefix(line, "FN:"); found {
 				got = append(got, strings.TrimSpace(rest))
 			}
@@ -57,7 +57,7 @@ func TestWhatGenhtmlCannotShowIsLeftOutWithAWarning(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "short.c"), []byte("one\ntwo"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	var files []*File
+	var files []*SourceFile
 	for _, name := range []string{"short.c", "deleted.c", "moved/away.c"} {
 		files = append(files, fileOf(filepath.Join(dir, name), function{"f", 1, []int{2, 3}}, function{"g", 0, []int{4}}))
 	}

@@ -29,15 +29,15 @@ var pagesText string
 const OptimisedNote = "This is optimised code, in which the compiler has merged, moved and dropped lines and branches. Build with -O0 for an exact picture."
 
 // AnyOptimised reports whether the optimiser has had any of the files' code.
-func AnyOptimised(files ...*File) bool {
-	return slices.ContainsFunc(files, func(f *File) bool { return f.Optimised })
+func AnyOptimised(files ...*SourceFile) bool {
+	return slices.ContainsFunc(files, func(f *SourceFile) bool { return f.Optimised })
 }
 
-func (f *File) functions() []notes.SourceFunction {
+func (f *SourceFile) functions() []notes.SourceFunction {
 	return slices.SortedFunc(maps.Keys(f.Functions), func(a, b notes.SourceFunction) int { return cmp.Or(a.Line-b.Line, cmp.Compare(a.Name, b.Name)) })
 }
 
-func (f *File) waysByLine() map[int][]way {
+func (f *SourceFile) waysByLine() map[int][]way {
 	lines := map[int][]way{}
 	for _, w := range slices.SortedFunc(maps.Keys(f.Ways), func(a, b way) int { return cmp.Or(a.turn-b.turn, a.way-b.way) }) {
 		lines[w.line] = append(lines[w.line], w)
@@ -46,7 +46,7 @@ func (f *File) waysByLine() map[int][]way {
 }
 
 // Write makes blocks.drcov for modules, and for files lcov.info, index.html and a page for each. It gives the paths that the user is to open.
-func Write(folder string, r Result, warn func(string)) (written []string, err error) {
+func Write(folder string, r Coverage, warn func(string)) (written []string, err error) {
 	if err := checkOwn(folder, r); err != nil {
 		return nil, err
 	}
@@ -65,9 +65,9 @@ func Write(folder string, r Result, warn func(string)) (written []string, err er
 	return written, nil
 }
 
-func writeLines(folder string, files []*File, warn func(string)) error {
+func writeLines(folder string, files []*SourceFile, warn func(string)) error {
 	templates := pages.Parse(pagesText, template.FuncMap{
-		"sum": Sum, "total": func() Summary { return Sum(files...) }, "demangled": func(name string) string { return demangle.Filter(name) },
+		"sum": Sum, "total": func() Totals { return Sum(files...) }, "demangled": func(name string) string { return demangle.Filter(name) },
 		"anyOptimised": func() bool { return AnyOptimised(files...) }, "optimisedNote": func() string { return OptimisedNote },
 	})
 	render := func(name, page string, data any) error {
@@ -100,7 +100,7 @@ func holds(path, sign string) bool {
 }
 
 // checkOwn fails if a result would take the place of a file of the user's.
-func checkOwn(folder string, r Result) error {
+func checkOwn(folder string, r Coverage) error {
 	in := func(name string) string { return filepath.Join(folder, name) }
 	isOurs := map[string]bool{}
 	if r.Modules != nil {
@@ -133,7 +133,7 @@ func removeEarlierPages(folder string) (err error) {
 }
 
 type listing struct {
-	*File
+	*SourceFile
 	Missing   error
 	Unreached []notes.SourceFunction
 	Rows      []row
@@ -146,9 +146,9 @@ type row struct {
 	Branches Share
 }
 
-func (f *File) listing() listing {
+func (f *SourceFile) listing() listing {
 	source, err := os.ReadFile(f.Path)
-	l := listing{File: f, Missing: err, Unreached: slices.DeleteFunc(f.functions(), func(n notes.SourceFunction) bool { return f.Functions[n].Inputs > 0 })}
+	l := listing{SourceFile: f, Missing: err, Unreached: slices.DeleteFunc(f.functions(), func(n notes.SourceFunction) bool { return f.Functions[n].Inputs > 0 })}
 	if f.Changed {
 		return l
 	}

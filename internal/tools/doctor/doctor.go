@@ -123,8 +123,8 @@ func corePattern() Check {
 	return Check{OK, "core dumps", "they do not delay crashes"}
 }
 
-// census says how much of the program is checked. The planted overflow cannot, since it lies in a module of ours.
-func census(m *bundle.Manifest) []Check {
+// instrumentation says how much of the program is checked. The planted overflow cannot, since it lies in a module of ours.
+func instrumentation(m *bundle.Manifest) []Check {
 	if m.Instrumentation == nil {
 		return nil
 	}
@@ -154,7 +154,7 @@ func Bundle(ctx context.Context, job engine.Job, sample *corpus.File) []Check {
 	if changed := b.Stale(); changed != "" {
 		checks = append(checks, Check{Problem, "bundle", changed + " has changed since: " + b.Rebuild()})
 	}
-	checks = append(checks, census(&b.Manifest)...)
+	checks = append(checks, instrumentation(&b.Manifest)...)
 	for _, difference := range b.Differences {
 		checks = append(checks, Check{Note, "difference", difference + ": " + bundle.DifferenceCure})
 	}

@@ -42,7 +42,7 @@ func withInput(ctx context.Context, job engine.Job, sample *corpus.File) []Check
 	return checks
 }
 
-// rewound runs one input a few times, and tells whether its worker is used again.
+// rewound runs one input a few times, and tells whether its process is used again.
 func rewound(ctx context.Context, job engine.Job, input []byte) Check {
 	apart, err := os.MkdirTemp("", "sanshift-")
 	if err != nil {

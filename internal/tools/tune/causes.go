@@ -46,7 +46,7 @@ const (
 // The runtime's functions that tell what it is doing.
 var (
 	waits     = regexp.MustCompile(`^(await_|answer|finish_request|read_through_signals|lease_)`)
-	resets    = regexp.MustCompile(`^(call_on_stack|finish_input|run_next_input|begin_service|rewind_at_|become_worker|leaks_|input_begin)`)
+	resets    = regexp.MustCompile(`^(call_on_stack|finish_input|run_next_input|begin_service|rewind_at_|become_child|leaks_|input_begin)`)
 	allocates = regexp.MustCompile(`^(heap_|huge_|pages_(wipe|reuse|hide)|own_Z[nd]|(\w*_)?(malloc|calloc|realloc|free|memalign)$)`)
 	calls     = regexp.MustCompile(`^(enter_call|handle_call|on_trap)`)
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// Subject is what is measured.
-type Subject struct {
+// Workload is what is measured.
+type Workload struct {
 	engine.Job
 	// Corpus is what the results call the Files.
 	Corpus string
@@ -29,7 +29,7 @@ type Subject struct {
 }
 
 // load also has each warning given only once, however many engines have it to give.
-func (s *Subject) load(ctx context.Context) error {
+func (s *Workload) load(ctx context.Context) error {
 	warn, given := s.Warn, map[string]bool{}
 	s.Warn = func(message string) {
 		if !given[message] {
@@ -67,7 +67,7 @@ type replayer struct {
 }
 
 // with runs a function on an engine that has more settings.
-func (s *Subject) with(ctx context.Context, more map[string]string, use func(*replayer) error) error {
+func (s *Workload) with(ctx context.Context, more map[string]string, use func(*replayer) error) error {
 	e, err := engine.Open(ctx, s.With(more), engine.Config{Wiring: runner.Wiring{InputLimit: s.limit}})
 	if err != nil {
 		return err

@@ -75,7 +75,7 @@ func choices(path string, settings config.Settings) (all []profiler.Choice, err 
 }
 
 // RunProfile finds the causes under the settings as they are, and then measures each store and reset, or those that the settings pin.
-func RunProfile(ctx context.Context, s Subject) (*Profile, error) {
+func RunProfile(ctx context.Context, s Workload) (*Profile, error) {
 	settings, err := config.Load(s.Settings)
 	if err != nil {
 		return nil, err
@@ -124,7 +124,7 @@ func (r *replayer) warmAndMeasure(ctx context.Context, inputs [][]byte, duration
 var unchecked = map[string]string{"gate": "pattern", "gate_use": "always", "gate_audit": "0"}
 
 // explain keeps to one store, so that the frames are of one variant. It times the inputs apart from watching them, which slows them.
-func (s *Subject) explain(ctx context.Context, settings config.Settings, p *Profile) error {
+func (s *Workload) explain(ctx context.Context, settings config.Settings, p *Profile) error {
 	steady := map[string]string{}
 	if settings.Store == config.Auto {
 		steady["store"] = variants.Default.Name
@@ -193,7 +193,7 @@ func (p *Profile) findCauses(ctx context.Context, r *replayer) error {
 }
 
 // count samples every input that ends well.
-func (s *Subject) count(ctx context.Context) (mean Cost, err error) {
+func (s *Workload) count(ctx context.Context) (mean Cost, err error) {
 	counted := 0.0
 	err = s.with(ctx, map[string]string{"store": variants.Default.Name}, func(r *replayer) error {
 		for _, input := range s.inputs {

@@ -75,7 +75,7 @@ func spell(settings map[string]string, is, and string) string {
 
 // race measures every row once, the close ones again, and at last the fastest in turn with the defaults.
 type race struct {
-	Subject
+	Workload
 	*plan
 	*Tuning
 	baseline *Row
@@ -93,7 +93,7 @@ const (
 )
 
 // Run answers a plan, whose path may be empty. With mayFindLess, what finds less may be recommended.
-func Run(ctx context.Context, s Subject, planPath string, mayFindLess bool) (*Tuning, error) {
+func Run(ctx context.Context, s Workload, planPath string, mayFindLess bool) (*Tuning, error) {
 	b, err := bundle.Open(s.Bundle, s.Bundle)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func Run(ctx context.Context, s Subject, planPath string, mayFindLess bool) (*Tu
 	if err := s.load(ctx); err != nil {
 		return nil, err
 	}
-	r := &race{Subject: s, plan: p, baseline: &Row{Settings: s.Settings}}
+	r := &race{Workload: s, plan: p, baseline: &Row{Settings: s.Settings}}
 	r.Tuning = &Tuning{Version: formatVersion, Bundle: s.Bundle, Corpus: s.Corpus, Inputs: len(s.inputs), Repeats: p.repeats, Defaults: s.Settings, Rows: []*Row{r.baseline}}
 	for _, settings := range p.combinations() {
 		if !maps.Equal(settings, r.Defaults) {

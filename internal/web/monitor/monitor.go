@@ -25,8 +25,8 @@ var page embed.FS
 
 const maxBugs = 100
 
-// Bug is a kind of crash, by where it happens.
-type Bug struct {
+// CrashGroup is a kind of crash, by where it happens.
+type CrashGroup struct {
 	Name     string `json:"name"`
 	Function string `json:"function"`
 	Place    string `json:"place"`
@@ -42,7 +42,7 @@ type Monitor struct {
 
 	mutex sync.Mutex
 	history
-	bugs []Bug
+	bugs []CrashGroup
 }
 
 // New returns a monitor for the program of this name.
@@ -68,7 +68,7 @@ func (m *Monitor) Observe(stats profiler.Stats) {
 
 // Crashed counts a crash, which may have no report, and may have come from a file.
 func (m *Monitor) Crashed(signal syscall.Signal, r *report.Report, file string) {
-	bug := Bug{Name: signal.String(), Input: file, Count: 1}
+	bug := CrashGroup{Name: signal.String(), Input: file, Count: 1}
 	if r != nil && len(r.Stack) > 0 {
 		top := r.Stack[0]
 		bug.Name, bug.Function, bug.Place = r.Bug, top.Function, top.Module
@@ -78,7 +78,9 @@ func (m *Monitor) Crashed(signal syscall.Signal, r *report.Report, file string) 
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if at := slices.IndexFunc(m.bugs, func(b Bug) bool { return b.Name == bug.Name && b.Function == bug.Function && b.Place == bug.Place }); at >= 0 {
+	if at := slices.IndexFunc(m.bugs, func(b CrashGroup) bool {
+		return b.Name == bug.Name && b.Function == bug.Function && b.Place == bug.Place
+	}); at >= 0 {
 		m.bugs[at].Count++
 	} else if len(m.bugs) < maxBugs {
 		m.bugs = append(m.bugs, bug)
@@ -113,7 +115,7 @@ func (m *Monitor) Views() *http.ServeMux {
 		m.mutex.Lock()
 		m.advance(time.Since(m.started))
 		history := map[string]any{
-			"program": m.program, "status": m.latest, "points": slices.Clone(m.points), "bugs": append([]Bug{}, m.bugs...),
+			"program": m.program, "status": m.latest, "points": slices.Clone(m.points), "bugs": append([]CrashGroup{}, m.bugs...),
 			"switches": append([]point{}, m.switches...), "switch_count": m.switchCount, "per_second": m.perSecond(),
 		}
 		m.mutex.Unlock()

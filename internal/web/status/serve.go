@@ -26,7 +26,7 @@ type view struct {
 }
 
 // Watch reads a campaign again and again until the context ends, and gives the routes that show it. So no request reaches the bucket.
-func Watch(ctx context.Context, source Source, first Status, every time.Duration) *http.ServeMux {
+func Watch(ctx context.Context, source Reader, first Status, every time.Duration) *http.ServeMux {
 	var latest atomic.Pointer[view]
 	latest.Store(&view{first, first.points, ""})
 	go func() {
@@ -68,7 +68,7 @@ func (v *view) measure(emit monitor.Emit) {
 	workers, speeds := map[string]float64{running: 0, ended: 0, lost: 0}, map[string]float64{}
 	for _, w := range v.Workers {
 		workers[w.State]++
-		speeds[w.Worker.Worker] += w.PerSecond
+		speeds[w.LastHeard.Worker] += w.PerSecond
 	}
 	for state, count := range workers {
 		gauge("workers", "Workers heard of in the last day.", count, prometheus.Labels{"state": state})

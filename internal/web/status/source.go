@@ -18,11 +18,11 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// Source gives a campaign's present status. After its first call it reads only what is new. It is not safe for concurrent use.
-type Source func(context.Context) (Status, error)
+// Reader gives a campaign's present status. After its first call it reads only what is new. It is not safe for concurrent use.
+type Reader func(context.Context) (Status, error)
 
 // Open takes the address of a shared campaign, or an output folder. It writes to neither.
-func Open(ctx context.Context, address string, warn func(message string)) (Source, error) {
+func Open(ctx context.Context, address string, warn func(message string)) (Reader, error) {
 	if !bucket.IsShared(address) {
 		return func(context.Context) (Status, error) { return ofFolder(address) }, nil
 	}
@@ -30,21 +30,21 @@ func Open(ctx context.Context, address string, warn func(message string)) (Sourc
 	if err != nil {
 		return nil, err
 	}
-	follower, beats, sum := c.FollowBugs(), c.Beats.Follow(), &tally.Tally{}
+	follower, heartbeats, sum := c.FollowBugs(), c.Heartbeats.Follow(), &tally.Tally{}
 	return func(ctx context.Context) (Status, error) {
 		_, err := follower.Update(ctx)
 		if err == nil {
-			err = c.UpdateTally(ctx, beats, sum)
+			err = c.UpdateTally(ctx, heartbeats, sum)
 		}
 		if err != nil {
 			return Status{}, fmt.Errorf("%s cannot be read: %w", c.Bucket, err)
 		}
-		var records []bugs.Record
+		var records []bugs.Bug
 		for _, f := range follower.List {
-			records = append(records, f.Record)
+			records = append(records, f.Bug)
 		}
 		now := c.Bucket.Now()
-		return summarise(sum, records, func(r *bugs.Record) bool { return now.Sub(r.FirstSeen) < bugs.NewFor }, now), nil
+		return summarise(sum, records, func(r *bugs.Bug) bool { return now.Sub(r.FirstSeen) < bugs.NewFor }, now), nil
 	}, nil
 }
 
@@ -68,12 +68,12 @@ func ofFolder(folder string) (Status, error) {
 	if err := errors.Join(err, listErr); err != nil {
 		return Status{}, fmt.Errorf("%w: resume the campaign, which writes it again", err)
 	}
-	var records []bugs.Record
+	var records []bugs.Bug
 	isNew := map[string]bool{}
 	for _, b := range list.All() {
-		records, isNew[b.ID] = append(records, b.Record), b.State == bugs.New
+		records, isNew[b.ID] = append(records, b.Bug), b.State == bugs.New
 	}
-	return summarise(&sum, records, func(r *bugs.Record) bool { return isNew[r.ID] }, time.Now()), nil
+	return summarise(&sum, records, func(r *bugs.Bug) bool { return isNew[r.ID] }, time.Now()), nil
 }
 
 // addAFL takes what an afl-fuzz has written, in a folder that has no tally, as when it was started by hand.
@@ -86,7 +86,7 @@ func addAFL(sum *tally.Tally, home workdir.Home) {
 		n, _ := strconv.Atoi(stats[key]) // releases differ in what they write
 		return n
 	}
-	b := tally.Beat{
+	b := tally.Heartbeat{
 		Run: string(home), Worker: strings.ToValidUTF8(filepath.Base(string(home)), "?"), Program: filepath.Base(stats["afl_banner"]), Build: "unknown", Engine: "afl", Instances: 1,
 		Time: time.Unix(int64(number("last_update")), 0), Round: time.Minute.Seconds(), Edges: number("edges_found"), Corpus: number("corpus_count"),
 	}

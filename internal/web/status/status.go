@@ -34,57 +34,57 @@ type Status struct {
 	PerSecond  float64   `json:"per_second"`
 	LastPath   time.Time `json:"last_path,omitzero"`
 	// Builds have the most recently started first.
-	Builds  []Build  `json:"builds"`
-	Workers []Worker `json:"workers"`
+	Builds  []BuildCoverage `json:"builds"`
+	Workers []WorkerStatus  `json:"workers"`
 	// Bugs has an entry for each fault, and Stalls likewise for hangs and wants of memory. Fixed has each id.
-	Bugs   []Bug `json:"bugs"`
-	Stalls []Bug `json:"stalls"`
-	Fixed  []Bug `json:"fixed"`
+	Bugs   []ListedBug `json:"bugs"`
+	Stalls []ListedBug `json:"stalls"`
+	Fixed  []ListedBug `json:"fixed"`
 
 	points []tally.Point
 }
 
-// Build has the coverage of the workers that run one, or have lately.
-type Build struct {
+// BuildCoverage has the coverage of the workers that run one, or have lately.
+type BuildCoverage struct {
 	ID      string `json:"build"`
 	Running int    `json:"running"`
 	Edges   int    `json:"edges"`
 }
 
-// Worker is the last that was heard of one.
-type Worker struct {
-	tally.Worker
+// LastHeard is the last that was heard of one.
+type WorkerStatus struct {
+	tally.LastHeard
 	State string `json:"state"`
 }
 
-// Bug is a record with its state.
-type Bug struct {
-	bugs.Record
-	State    bugs.State `json:"state"`
-	Since    string     `json:"since,omitempty"`
-	Place    string     `json:"place"`
-	Variants []Bug      `json:"variants,omitempty"`
+// ListedBug is a record with its state.
+type ListedBug struct {
+	bugs.Bug
+	State    bugs.State  `json:"state"`
+	Since    string      `json:"since,omitempty"`
+	Place    string      `json:"place"`
+	Variants []ListedBug `json:"variants,omitempty"`
 }
 
-func summarise(t *tally.Tally, records []bugs.Record, isNew func(*bugs.Record) bool, now time.Time) Status {
+func summarise(t *tally.Tally, records []bugs.Bug, isNew func(*bugs.Bug) bool, now time.Time) Status {
 	present := t.At(now)
 	s := Status{
 		Version: formatVersion, Time: now.UTC(), Running: present.Running, Executions: t.Executions, PerSecond: present.PerSecond, LastPath: t.LastPath,
-		Builds: []Build{}, Workers: []Worker{}, Bugs: []Bug{}, Stalls: []Bug{}, Fixed: []Bug{}, points: append(slices.Clone(t.Points), present),
+		Builds: []BuildCoverage{}, Workers: []WorkerStatus{}, Bugs: []ListedBug{}, Stalls: []ListedBug{}, Fixed: []ListedBug{}, points: append(slices.Clone(t.Points), present),
 	}
 	s.addWorkers(t)
-	var live []Bug
+	var live []ListedBug
 	for _, r := range records {
 		r.Seen(t.Met[r.ID])
 		state, since := r.State(isNew(&r))
-		if b := (Bug{Record: r, State: state, Since: since.ID, Place: r.Where()}); state == bugs.Fixed {
+		if b := (ListedBug{Bug: r, State: state, Since: since.ID, Place: r.Where()}); state == bugs.Fixed {
 			s.Fixed = append(s.Fixed, b)
 		} else {
 			live = append(live, b)
 		}
 	}
-	slices.SortFunc(s.Fixed, func(a, b Bug) int { return bugs.Older(&a.Record, &b.Record) })
-	for _, fault := range bugs.Faults(live, func(b Bug) *bugs.Record { return &b.Record }) {
+	slices.SortFunc(s.Fixed, func(a, b ListedBug) int { return bugs.Older(&a.Bug, &b.Bug) })
+	for _, fault := range bugs.Faults(live, func(b ListedBug) *bugs.Bug { return &b.Bug }) {
 		first := fault[0]
 		if first.Variants = fault[1:]; first.IsStall() {
 			s.Stalls = append(s.Stalls, first)
@@ -97,15 +97,15 @@ func summarise(t *tally.Tally, records []bugs.Record, isNew func(*bugs.Record) b
 
 // addWorkers leaves out a run that has stopped, if a later one has its name.
 func (s *Status) addWorkers(t *tally.Tally) {
-	began := func(w *tally.Worker) float64 { return float64(w.Time.UnixMilli())/1000 - w.Seconds }
+	began := func(w *tally.LastHeard) float64 { return float64(w.Time.UnixMilli())/1000 - w.Seconds }
 	named := map[string]bool{}
-	for _, w := range slices.SortedFunc(maps.Values(t.Workers), func(a, b *tally.Worker) int { return cmp.Compare(began(b), began(a)) }) {
-		at := slices.IndexFunc(s.Builds, func(b Build) bool { return b.ID == w.Build })
+	for _, w := range slices.SortedFunc(maps.Values(t.Workers), func(a, b *tally.LastHeard) int { return cmp.Compare(began(b), began(a)) }) {
+		at := slices.IndexFunc(s.Builds, func(b BuildCoverage) bool { return b.ID == w.Build })
 		if at < 0 {
-			at, s.Builds = len(s.Builds), append(s.Builds, Build{ID: w.Build})
+			at, s.Builds = len(s.Builds), append(s.Builds, BuildCoverage{ID: w.Build})
 		}
 		s.Program, s.Builds[at].Edges = cmp.Or(s.Program, w.Program), max(s.Builds[at].Edges, w.Edges)
-		shown := Worker{*w, running}
+		shown := WorkerStatus{*w, running}
 		switch {
 		case w.IsRunning(s.Time):
 			s.Builds[at].Running++
@@ -118,7 +118,7 @@ func (s *Status) addWorkers(t *tally.Tally) {
 		}
 		s.Workers, named[w.Worker] = append(s.Workers, shown), true
 	}
-	slices.SortStableFunc(s.Workers, func(a, b Worker) int { return cmp.Compare(a.Worker.Worker, b.Worker.Worker) })
+	slices.SortStableFunc(s.Workers, func(a, b WorkerStatus) int { return cmp.Compare(a.LastHeard.Worker, b.LastHeard.Worker) })
 }
 
 func (s *Status) ago(at time.Time) string {
@@ -145,7 +145,7 @@ func (s *Status) Print(to io.Writer) error {
 	}
 	line("\nworker\tstate\tbuild\texecs/s\tedges\tcorpus\tlast new path\tlast heard")
 	for _, w := range s.Workers {
-		line("%s\t%s\t%s\t%.0f\t%d\t%d\t%s\t%s", w.Worker.Worker, w.State, w.Build, w.PerSecond, w.Edges, w.Corpus, s.ago(w.LastPath), s.ago(w.Time))
+		line("%s\t%s\t%s\t%.0f\t%d\t%d\t%s\t%s", w.LastHeard.Worker, w.State, w.Build, w.PerSecond, w.Edges, w.Corpus, s.ago(w.LastPath), s.ago(w.Time))
 	}
 	line("\nbugs: %d; hangs and out of memory: %d; fixed: %d", len(s.Bugs), len(s.Stalls), len(s.Fixed))
 	for _, b := range slices.Concat(s.Bugs, s.Stalls, s.Fixed) {

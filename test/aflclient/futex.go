@@ -11,47 +11,47 @@ import (
 
 // The values of AFL++ 5's futex, which lies behind the coverage map.
 const (
-	batonIdle = iota
-	batonRun
-	batonDone
-	batonEnded
+	futexIdle = iota
+	futexRun
+	futexDone
+	futexEnded
 )
 
-func (t *Target) baton() *uint32 { return (*uint32)(unsafe.Pointer(&t.whole[mapRoom])) }
+func (t *Target) futex() *uint32 { return (*uint32)(unsafe.Pointer(&t.whole[mapRoom])) }
 
 func (t *Target) futex(operation, value uintptr, limit *unix.Timespec) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.baton())), operation, value, uintptr(unsafe.Pointer(limit)), 0, 0)
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.futex())), operation, value, uintptr(unsafe.Pointer(limit)), 0, 0)
 }
 
-func (t *Target) setBaton(value uint32) {
-	atomic.StoreUint32(t.baton(), value)
+func (t *Target) setFutex(value uint32) {
+	atomic.StoreUint32(t.futex(), value)
 	t.futex(1, 1, nil)
 }
 
-// runByBaton asks by the pipe only if the last answer was a status.
-func (t *Target) runByBaton() (r Result, err error) {
+// runByFutex asks by the pipe only if the last answer was a status.
+func (t *Target) runByFutex() (r Result, err error) {
 	switch {
 	case t.heldPid == 0:
 		if t.heldPid, err = t.ask(); err != nil {
 			return r, err
 		}
-	case atomic.LoadUint32(t.baton()) != batonDone:
-		return r, errors.New("the target changed the baton between two inputs")
+	case atomic.LoadUint32(t.futex()) != futexDone:
+		return r, errors.New("the target changed the futex between two inputs")
 	default:
-		t.ByBaton++
-		t.setBaton(batonRun)
+		t.ByFutex++
+		t.setFutex(futexRun)
 	}
 	for deadline := time.Now().Add(t.Timeout); ; {
-		state, left := atomic.LoadUint32(t.baton()), time.Until(deadline)
-		if state == batonDone {
+		state, left := atomic.LoadUint32(t.futex()), time.Until(deadline)
+		if state == futexDone {
 			return Result{NoStatus: true}, nil
 		}
-		if state == batonEnded {
+		if state == futexEnded {
 			break
 		}
 		if r.TimedOut = left <= 0; r.TimedOut {
 			t.timedOut = 1
-			t.setBaton(batonEnded)
+			t.setFutex(futexEnded)
 			break
 		}
 		t.futex(0, uintptr(state), new(unix.NsecToTimespec(int64(left))))
@@ -63,7 +63,7 @@ func (t *Target) runByBaton() (r Result, err error) {
 		}
 	}
 	status, err := t.read()
-	atomic.StoreUint32(t.baton(), batonIdle)
+	atomic.StoreUint32(t.futex(), futexIdle)
 	r.Status, t.heldPid = unix.WaitStatus(status), 0
 	return r, err
 }
