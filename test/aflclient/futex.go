@@ -17,14 +17,14 @@ const (
 	futexEnded
 )
 
-func (t *Target) futex() *uint32 { return (*uint32)(unsafe.Pointer(&t.whole[mapRoom])) }
+func (t *Target) futexWord() *uint32 { return (*uint32)(unsafe.Pointer(&t.whole[mapRoom])) }
 
 func (t *Target) futex(operation, value uintptr, limit *unix.Timespec) {
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.futex())), operation, value, uintptr(unsafe.Pointer(limit)), 0, 0)
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.futexWord())), operation, value, uintptr(unsafe.Pointer(limit)), 0, 0)
 }
 
 func (t *Target) setFutex(value uint32) {
-	atomic.StoreUint32(t.futex(), value)
+	atomic.StoreUint32(t.futexWord(), value)
 	t.futex(1, 1, nil)
 }
 
@@ -35,14 +35,14 @@ func (t *Target) runByFutex() (r Result, err error) {
 		if t.heldPid, err = t.ask(); err != nil {
 			return r, err
 		}
-	case atomic.LoadUint32(t.futex()) != futexDone:
+	case atomic.LoadUint32(t.futexWord()) != futexDone:
 		return r, errors.New("the target changed the futex between two inputs")
 	default:
 		t.ByFutex++
 		t.setFutex(futexRun)
 	}
 	for deadline := time.Now().Add(t.Timeout); ; {
-		state, left := atomic.LoadUint32(t.futex()), time.Until(deadline)
+		state, left := atomic.LoadUint32(t.futexWord()), time.Until(deadline)
 		if state == futexDone {
 			return Result{NoStatus: true}, nil
 		}
@@ -63,7 +63,7 @@ func (t *Target) runByFutex() (r Result, err error) {
 		}
 	}
 	status, err := t.read()
-	atomic.StoreUint32(t.futex(), futexIdle)
+	atomic.StoreUint32(t.futexWord(), futexIdle)
 	r.Status, t.heldPid = unix.WaitStatus(status), 0
 	return r, err
 }
