@@ -20,7 +20,7 @@ GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
 RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity stacks heap libc libc/stdio server network rewind leaks start)))
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test lint lint-go lint-c matrix bench dist
+.PHONY: build demo test test-minio lint lint-go lint-c matrix bench dist
 
 build:
 	go install ./cmd/...
@@ -31,7 +31,10 @@ demo: build
 
 test:
 	scripts/install-packages test
-	go test -timeout 30m ./...
+	go test -p 1 -timeout 30m ./...
+
+test-minio:
+	go test -count 1 ./test/campaign -run 'TestWorkersShare.*/s3|TestSharingNamesTheCure' -minio
 
 lint: lint-go lint-c
 

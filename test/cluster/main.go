@@ -93,7 +93,7 @@ func (l *lab) serve(argv ...string) {
 
 // s3 starts a server, to which the variables of this process then lead.
 func (l *lab) s3() *s3server.Server {
-	server := got(s3server.New(l.repository, l.folder))
+	server := got(s3server.MinIO(l.repository, l.folder))
 	for _, variable := range server.Variables() {
 		name, value, _ := strings.Cut(variable, "=")
 		must(os.Setenv(name, value))

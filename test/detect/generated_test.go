@@ -1,0 +1,22 @@
+package detect
+
+import (
+	"testing"
+
+	"github.com/sanshift/sanshift/test/generated"
+	"github.com/sanshift/sanshift/test/kit"
+)
+
+func TestGeneratedProgramsAgreeWithStockASan(t *testing.T) {
+	t.Parallel()
+	result, err := generated.Compare(t.Context(), generated.Options{Seed: 1, Programs: 60, Keep: t.TempDir()})
+	kit.Check(t, err)
+	t.Log("\n", result)
+	if len(result.Differences) > 0 {
+		t.Error("to repeat one: go run ./test/generated/compare -programs 1 -seed SEED")
+	}
+	// Agreeing in silence would prove nothing.
+	if result.Caught["stock"] < result.Planted*2/3 {
+		t.Error("stock ASan catches too few of the planted bugs")
+	}
+}

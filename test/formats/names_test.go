@@ -1,0 +1,55 @@
+package formats
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/test/kit"
+)
+
+// The release's list was made with llvm-symbolizer. It has C++, a shared library and an oracle's finding.
+func TestBugsHaveTheirIDsAndLinesWithoutLLVM(t *testing.T) {
+	t.Parallel()
+	dir, bundle := unpackReleased(t, "release1"), storedProgram(t, "prog", "")
+	kit.Succeed(t, dir, "PATH=/nowhere", filepath.Join(kit.Shared, "sanshift"), "triage", bundle, "crashes", "-o", "bugs", "--", "@@")
+	if got, want := bugNames(kit.ListedBugs(t, dir, "bugs")), bugNames(kit.ListedBugs(t, kit.Testdata, "release1")); !maps.Equal(got, want) {
+		t.Errorf("got %q\nwant %q", got, want)
+	}
+	for id, line := range map[string]string{"f812e26b": "in act %s/main.c:45", "d8300cc8": "in in_library %s/library.c:3"} {
+		kit.WantPhrases(t, kit.Read(t, dir, "bugs", id, "report.txt"), fmt.Sprintf(line, filepath.Dir(bundle)))
+	}
+}
+
+func TestFramesCanBeNamedAsForFormerIDs(t *testing.T) {
+	t.Parallel()
+	e := kit.OpenEngine(t, storedProgram(t, "prog", ""), engine.Config{}, "@@")
+	r, err := e.Run(t.Context(), []byte("u"), e.DefaultTimeout()*10)
+	kit.Check(t, err)
+	var got []string
+	f := r.Report
+	for _, f.Symbolizer = range f.Symbolizer.Former() {
+		got = append(got, fmt.Sprint(f.TopStack()[0].Function, ":", f.TopStack()[0].Line))
+	}
+	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestStockASanHasItsLinesWithoutLLVM(t *testing.T) {
+	t.Parallel()
+	input := kit.Write(t, t.TempDir(), "input", "NAME=000000000000")
+	var stacks [2][]string
+	for i, path := range []string{os.Getenv("PATH"), "/nowhere"} {
+		for _, f := range kit.WantBug(t, kit.Run(t, "", "PATH="+path, "SANSHIFT_STORE=asan", kit.Greet(t), input), "heap-buffer-overflow").Stack {
+			stacks[i] = append(stacks[i], fmt.Sprint(f.Function, " ", filepath.Base(f.File), ":", f.Line))
+		}
+	}
+	if !slices.Equal(stacks[0], stacks[1]) || !slices.Contains(stacks[1], "copy_name greet.c:10") {
+		t.Errorf("got %q with LLVM, and %q without", stacks[0], stacks[1])
+	}
+}
