@@ -69,7 +69,7 @@ DIST ?= dist
 dist:
 	mkdir -p $(DIST)/$(NAME)
 	GOOS=linux GOARCH=amd64 go build -trimpath -ldflags '-X main.release=$(VERSION)' -o $(DIST)/$(NAME)/bin/ ./cmd/...
-	cp -r LICENSE README.md docs $(DIST)/$(NAME)
+	cp -r LICENSE README.md CHANGELOG.md docs $(DIST)/$(NAME)
 	install -D -t $(DIST)/$(NAME)/scripts scripts/build-qemu scripts/debian-root
 	tar -C $(DIST) -czf $(DIST)/$(NAME).tar.gz $(NAME)
 	rm -r $(DIST)/$(NAME)

@@ -123,7 +123,7 @@ void fail_unbound(const char *what_it_does) {
                                *bound_list ? (char *)bound_list : "nothing",
                                " but not ",
                                (char *)block->socket.name,
-                               ": correct SANSHIFT_SOCKET or its arguments, and keep it in the foreground"};
+                               ": correct its arguments or SANSHIFT_SOCKET, and keep it in the foreground"};
   for (uptr i = 0; i < COUNT_OF(parts); i++)
     at = copy_text(at, text + sizeof text - at, parts[i]);
   fail((char *)text);

@@ -46,7 +46,7 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 		done += ", which finds heap errors only: stack and global overflows need the source"
 	} else {
 		if !b.quiet && !b.beside {
-			b.Progress = progress("building variants")
+			b.Progress = progress("building")
 		}
 		if err = clangplug.Build(ctx, b.BuildOptions); err == nil {
 			err = b.tellCensus()

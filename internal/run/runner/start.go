@@ -53,7 +53,7 @@ func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err er
 		err = p.start(ctx, t, s)
 	}
 	if errors.Is(err, errEndedEarly) && p.block.Options.Deferred != 0 {
-		p.spec.Warn("the program ended before __AFL_INIT, so its template begins at main: check its arguments")
+		p.spec.Warn("the program ended before __AFL_INIT, so each input begins at main: check its arguments")
 		p.block.Options.Deferred = 0
 		err = p.start(ctx, t, s)
 	}
