@@ -151,7 +151,7 @@ func TestAnInterruptedShrinkLosesNothing(t *testing.T) {
 func TestAnInterruptedSyncLosesNothing(t *testing.T) {
 	t.Parallel()
 	dir := withHistory(t)
-	interrupted{dir, "shared", kit.FuzzLine(hardSecrets(t, "-DFIXED"), "-s", "1", "-E", "1", "--sync", "shared"), 3, func(t *testing.T, dir string) {
+	interrupted{dir, "shared", kit.FuzzLine(hardSecrets(t, "-DFIXED"), "-s", "1", "-E", "1", "--sync", "shared", "--sync-every", "1s"), 3, func(t *testing.T, dir string) {
 		if got := (kit.Sharing{T: t, Dir: dir, URL: "shared"}).Status(); kit.TopsOf(got.Bugs) != "birch cedar" || kit.TopsOf(got.Fixed) != "amber" {
 			t.Errorf("got %+v", got)
 		}
