@@ -123,7 +123,7 @@ EXPORT void __asan_unregister_elf_globals(uptr *done, const struct global *begin
 EXPORT void __asan_before_dynamic_init(void) {}
 EXPORT void __asan_after_dynamic_init(void) {}
 
-bool globals_describe(uptr address, struct object *out) {
+bool globals_describe(uptr address, struct nearest_object *out) {
   const struct global *nearest = 0;
   uptr distance = ~0ul;
   EACH_LIST(list) {

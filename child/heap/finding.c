@@ -20,7 +20,7 @@ static THREAD_LOCAL struct finding *being_recorded;
 static u32 own_ticket;
 
 // The allocation nearest to an address, which may lie in an unused chunk.
-static bool heap_describe(uptr address, struct object *out) {
+static bool heap_describe(uptr address, struct nearest_object *out) {
   struct allocation nearest = {0}, a;
   uptr distance = ~0ul;
   for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {
@@ -51,7 +51,7 @@ static bool heap_describe(uptr address, struct object *out) {
 }
 
 // ASan's frames begin with a left redzone that holds their description.
-static void frame_describe(uptr begin, struct object *out) {
+static void frame_describe(uptr begin, struct nearest_object *out) {
   const uptr *frame = (const uptr *)begin;
   if (frame[0] == FRAME_MAGIC || frame[0] == RETURNED_MAGIC) {
     out->begin = begin;
@@ -60,7 +60,7 @@ static void frame_describe(uptr begin, struct object *out) {
   }
 }
 
-static void stack_describe(uptr address, struct object *out) {
+static void stack_describe(uptr address, struct nearest_object *out) {
   struct range stack = stack_around(address), fake = fake_frame_around(address);
   if (!stack.end && !fake.end)
     return;
@@ -78,12 +78,12 @@ static void stack_describe(uptr address, struct object *out) {
     frame_describe(at, out);
 }
 
-static u8 heap_kind(const struct object *o, uptr address) {
+static u8 heap_kind(const struct nearest_object *o, uptr address) {
   return o->freed && address - o->begin < round_up(o->size, GRANULE) ? KIND_FREED : KIND_HEAP_REDZONE;
 }
 
 static void describe_address(struct finding *f) {
-  struct object *o = &f->object;
+  struct nearest_object *o = &f->object;
   bool in_heap = holds((struct range){heap.begin, heap.end}, f->address);
   if (f->bug == BUG_SIGNAL) {
     // Freed huge chunks and the gaps between them are not poisoned but unmapped.
@@ -120,7 +120,7 @@ static void describe_address(struct finding *f) {
 
 static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
   (void)size;
-  struct module *m = argument, *end = m + MAX_MODULES;
+  struct loaded_module *m = argument, *end = m + MAX_MODULES;
   while (m < end && m->end)
     m++;
   if (m == end)

@@ -17,7 +17,7 @@ u64 trace_digest(void);
 // Globals and fake frames, from child/compiled. A program without source has none: see emulator/child/absent.c.
 void globals_start(void);
 void globals_snapshot(void);
-bool globals_describe(uptr address, struct object *out);
+bool globals_describe(uptr address, struct nearest_object *out);
 void fake_frames_start(void);
 void fake_frames_snapshot(void);
 void fake_frames_undo(void);

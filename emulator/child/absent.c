@@ -7,7 +7,7 @@
 void __sanshift_clear_below(uptr sp) {}
 void globals_start(void) {}
 void globals_snapshot(void) {}
-bool globals_describe(uptr address, struct object *out) { return false; }
+bool globals_describe(uptr address, struct nearest_object *out) { return false; }
 void fake_frames_start(void) {}
 void fake_frames_snapshot(void) {}
 void fake_frames_undo(void) {}
