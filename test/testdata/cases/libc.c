@@ -116,6 +116,7 @@ CASE(read_into_stack, "stack-buffer-overflow") {
 
 static int all_equal(const void *a, const void *b) { return (void)a, (void)b, 0; }
 CASE(qsort_range, "+" OVERFLOW) { qsort(ROOM, n(3), 4, all_equal); }
+CALLS(erand48_state, "+" OVERFLOW, erand48((unsigned short *)block(6 - bad)))
 
 CASE(memcpy_overlap, "memcpy-param-overlap") { char *p = block(32); hide(memcpy(p, p + 8 - bad, n(8))); }
 CASE(memcpy_overlap_fixed_size, "memcpy-param-overlap") { char *p = block(64); hide(memcpy(hide(p + 24 - bad), p, 24)); }
