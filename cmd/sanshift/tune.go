@@ -87,7 +87,7 @@ func tuneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o out --"}, command(append([]string{subject.Bundle}, subject.Args...))), " ")
+			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o afl-out --"}, command(append([]string{subject.Bundle}, subject.Args...))), " ")
 			file := maps.Clone(t.Best)
 			if t.FindsLess != "" {
 				file[config.NoteKey] = t.Caution()

@@ -136,6 +136,8 @@ func (b *Bundle) Require(variant string) error {
 		return fmt.Errorf("%s has no %s variant, being of a static program without source: use %s, and do not look for leaks", b.name, variant, variants.Default.Name)
 	case b.Emulated():
 		return fmt.Errorf("%s has no %s variant, being of a program without source: use %s", b.name, variant, variants.Default.Name)
+	case slices.Contains(variants.Names(variants.Oracles()), variant):
+		return fmt.Errorf("%s has no %s variant: compile the program with SANSHIFT_ORACLES=%[2]s, and build it again", b.name, variant)
 	default:
 		stores := slices.DeleteFunc(b.Stores(), func(name string) bool { return !b.Has(name) })
 		return fmt.Errorf("%s has no %s variant: build it again without --stores, or choose from %s", b.name, variant, strings.Join(stores, ", "))

@@ -183,10 +183,14 @@ func (b *builder) build(ctx context.Context, o Order) error {
 
 // undo gives the campaign its own bundle back, when the new one has turned out to be of another program.
 func (b *builder) undo() error {
-	if b.built == "" || b.replaced == "" {
+	switch {
+	case b.built != "" && b.replaced != "":
+		return os.Rename(b.replaced, b.built)
+	case b.built != "" && b.folder.HasResults():
+		return os.Remove(b.built)
+	default:
 		return nil
 	}
-	return os.Rename(b.replaced, b.built)
 }
 
 type completion struct {

@@ -15,9 +15,11 @@ const (
 	queueName = "queue"
 	// afl-fuzz moves its queue here while it resumes, and may be killed then.
 	resumingName = "_resume"
-	statsName    = "fuzzer_stats"
-	crashesName  = "crashes"
-	hangsName    = "hangs"
+	// spareName is ours. It has a second link to each queued input while afl-fuzz resumes.
+	spareName   = ".spare-queue"
+	statsName   = "fuzzer_stats"
+	crashesName = "crashes"
+	hangsName   = "hangs"
 	// libFuzzerMark is the file by which libFuzzer's home is known.
 	libFuzzerMark = ".campaign"
 )

@@ -18,14 +18,15 @@ import (
 //   - deletes the queue if it finds _resume, though that may hold only a part of it;
 //   - deletes the queue and the crashes if it finds no fuzzer_stats, and refuses one that is cut off;
 //   - deletes the crashes if it has resumed in the same second before;
+//   - deletes an input after it has failed to copy it to a full disk;
 //   - refuses a queue with anything but its own files in it, or with no input that ends well.
 //
-// The seed is an input that does, or nil. Each step is a rename, so Repair itself may be interrupted anywhere.
+// The seed is an input that does, or nil. Each step is a rename or a link, so Repair itself may be interrupted anywhere.
 func (h Home) Repair(seed []byte) error {
 	if !h.exists() && !exists(h.Queue()) && !exists(h.Folder(Crash)) {
 		return nil
 	}
-	for _, step := range []func() error{h.dateArtifacts, h.forgetState, h.rejoinQueue, h.renumber, func() error { return h.makeResumable(seed) }} {
+	for _, step := range []func() error{h.dateArtifacts, h.forgetState, h.rejoinQueue, h.renumber, func() error { return h.makeResumable(seed) }, h.keepSpare} {
 		if err := step(); err != nil {
 			return fmt.Errorf("cannot repair %s: %w: check the space that is left there", h, err)
 		}
@@ -52,7 +53,7 @@ func (h Home) dateArtifacts() (err error) {
 	return err
 }
 
-// rejoinQueue puts each input of _resume and of the queue into the queue, under a name that afl-fuzz takes.
+// rejoinQueue puts each input of _resume, of the spare and of the queue into the queue, under a name that afl-fuzz takes.
 // Anything else goes to "set-aside".
 func (h Home) rejoinQueue() error {
 	resuming := h.path(resumingName)
@@ -67,11 +68,28 @@ func (h Home) rejoinQueue() error {
 			return err
 		}
 	}
-	if _, err := h.openQueue().takeBack(filesIn(resuming)); err != nil {
+	if _, err := h.openQueue().takeBack(append(filesIn(resuming), filesIn(h.path(spareName))...)); err != nil {
 		return err
 	}
-	return h.clearOut(resuming)
+	return errors.Join(h.clearOut(resuming), h.DropSpare())
 }
+
+// keepSpare links or copies the queue to where afl-fuzz does not look.
+func (h Home) keepSpare() error {
+	err := saved.Folder(h.path(spareName))
+	for _, file := range filesIn(h.Queue()) {
+		if spare := h.path(spareName, filepath.Base(file.Path)); err == nil && os.Link(file.Path, spare) != nil {
+			var content []byte
+			if content, err = os.ReadFile(file.Path); err == nil {
+				err = saved.Whole(spare, content)
+			}
+		}
+	}
+	return err
+}
+
+// DropSpare is for when the queue is known to be whole, as once afl-fuzz has run it.
+func (h Home) DropSpare() error { return os.RemoveAll(h.path(spareName)) }
 
 // foreignEntries are those of a queue that afl-fuzz could not read, or could not delete when it resumes.
 func foreignEntries(folder string) (paths []string) {

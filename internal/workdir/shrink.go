@@ -12,7 +12,7 @@ func (h Home) Shrunk() string { return h.path("shrunk") }
 
 // ReadyToShrink brings together a queue that a kill has left in two folders.
 func (h Home) ReadyToShrink() error {
-	if !exists(h.path(resumingName)) {
+	if !exists(h.path(resumingName)) && !exists(h.path(spareName)) {
 		return nil
 	}
 	return h.rejoinQueue()

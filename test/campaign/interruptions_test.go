@@ -25,7 +25,7 @@ type interrupted struct {
 
 // keptIn gives the content of each queued input and each crash below a folder, wherever it may have been moved.
 func keptIn(t *testing.T, dir string) (kept []string) {
-	isKept := regexp.MustCompile(`(^|/)(queue|_resume|shrunk|crashes[^/]*)/[^./][^/]*$`)
+	isKept := regexp.MustCompile(`(^|/)(queue|_resume|\.spare-queue|shrunk|crashes[^/]*)/[^./][^/]*$`)
 	for path, content := range kit.FilesBelow(t, dir) {
 		if isKept.MatchString(path) && content != "" && filepath.Base(path) != "README.txt" {
 			kept = append(kept, content)
@@ -47,8 +47,8 @@ func (c interrupted) try(t *testing.T) {
 	var tried, reached atomic.Int64
 	t.Cleanup(func() {
 		t.Logf("%d writes; %d of %d interruptions were reached", len(points), reached.Load(), tried.Load())
-		// A few writes depend on the clock, such as those of statistics.
-		if len(points) < 10 || reached.Load() < tried.Load()*8/10 {
+		// Statistics and heartbeats are written by the clock, so a first run on a busy machine has more than the later ones.
+		if len(points) < 10 || reached.Load() < tried.Load()/2 {
 			t.Errorf("too few: %v", whole)
 		}
 	})

@@ -1,7 +1,9 @@
 package detect
 
 import (
+	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +22,8 @@ type detectionCase struct {
 
 func (c detectionCase) input(bad int) string { return fmt.Sprint(c.name, " ", bad) }
 
+var onlyCase = flag.String("case", "", "run only the case of this name")
+
 func listCases(t *testing.T, argv ...string) (cases []detectionCase) {
 	for line := range strings.Lines(kit.Succeed(t, "", append([]string{"ASAN_OPTIONS=detect_leaks=0"}, argv...)...).Stdout) {
 		words := strings.Fields(line)
@@ -28,6 +32,9 @@ func listCases(t *testing.T, argv ...string) (cases []detectionCase) {
 	}
 	if len(cases) < 150 {
 		t.Fatalf("only %d cases are listed", len(cases))
+	}
+	if cases = slices.DeleteFunc(cases, func(c detectionCase) bool { return *onlyCase != "" && c.name != *onlyCase }); len(cases) == 0 {
+		t.Fatalf("no case is named %s", *onlyCase)
 	}
 	return cases
 }

@@ -162,8 +162,9 @@ func (f *afl) Run(ctx context.Context, instance string) error {
 }
 
 func (f *afl) start(ctx context.Context, instance string, options ...string) error {
+	home, began := f.setup.Folder.Home(instance), time.Now()
 	f.mutex.Lock()
-	err := f.setup.Folder.Home(instance).Repair(f.goodSeed)
+	err := home.Repair(f.goodSeed)
 	f.mutex.Unlock()
 	if err != nil {
 		return err
@@ -175,7 +176,11 @@ func (f *afl) start(ctx context.Context, instance string, options ...string) err
 		return err
 	}
 	defer f.addUp(instance)
-	return f.setup.runProcess(ctx, f, instance, argv, f.variables(instance, binding.variables), func(string) {})
+	err = f.setup.runProcess(ctx, f, instance, argv, f.variables(instance, binding.variables), func(string) {})
+	if home.HasFuzzedSince(began) {
+		err = errors.Join(err, home.DropSpare())
+	}
+	return err
 }
 
 // addUp follows the end of a process.
