@@ -55,12 +55,9 @@ func withSources(run func(*cobra.Command, corpuscmd.Options) error) func(*cobra.
 			return err
 		}
 		for i, address := range o.Sources {
-			folder, release, err := inputsAt(cmd.Context(), address)
-			if err != nil {
+			if o.Sources[i], err = inputsAt(cmd.Context(), address); err != nil {
 				return err
 			}
-			defer func() { _ = release() }() // a later command sweeps what is left
-			o.Sources[i] = folder
 		}
 		return run(cmd, o)
 	}

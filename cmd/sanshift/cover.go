@@ -36,11 +36,10 @@ func coverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			files, release, err := filesAt(cmd.Context(), address)
+			files, err := filesAt(cmd.Context(), address)
 			if err != nil {
 				return err
 			}
-			defer func() { _ = release() }() // the next scratch folder sweeps it
 			r, err := cover.Measure(cmd.Context(), job, files, progress("running inputs"))
 			if err != nil {
 				return err

@@ -26,11 +26,10 @@ func profileCommand() *cobra.Command {
   go tool pprof -http localhost:8080 prog.fuzz.pprof`,
 		Args: files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			subject, release, err := m.subject(cmd, args)
+			subject, err := m.subject(cmd, args)
 			if err != nil {
 				return err
 			}
-			defer func() { _ = release() }() // the next scratch folder sweeps it
 			p, err := tune.RunProfile(cmd.Context(), subject)
 			if err != nil {
 				return err

@@ -2,8 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+
+	"github.com/spf13/cobra"
 
 	"github.com/sanshift/sanshift/internal/bugs/triage"
 	"github.com/sanshift/sanshift/internal/share/bucket"
@@ -13,37 +14,34 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// inputsAt gives the folder of inputs at an address. A shared campaign's are fetched into one that lasts until it is released.
-func inputsAt(ctx context.Context, address string) (folder string, release func() error, err error) {
+// inputsAt gives the folder of inputs at an address. A shared campaign's are fetched into one that lasts until the command ends.
+func inputsAt(ctx context.Context, address string) (string, error) {
 	if !bucket.IsShared(address) {
-		return address, func() error { return nil }, nil
+		return address, nil
 	}
 	c, err := shared.Visit(ctx, address, warn)
 	if err != nil {
-		return "", nil, err
+		return "", err
 	}
-	if folder, release, err = scratch.New(""); err != nil {
-		return "", nil, err
+	folder, remove, err := scratch.New("")
+	if err != nil {
+		return "", err
 	}
-	if err := c.Download(ctx, c.Inputs, folder, 0); err != nil {
-		return "", nil, errors.Join(err, release())
-	}
-	return folder, release, nil
+	cobra.OnFinalize(func() { _ = remove() }) // a later command sweeps what is left
+	return folder, c.Download(ctx, c.Inputs, folder, 0)
 }
 
-// filesAt lists the inputs at an address, which must have some. They last until they are released.
-func filesAt(ctx context.Context, address string) (files []corpus.File, release func() error, err error) {
-	folder, release, err := inputsAt(ctx, address)
+// filesAt lists the inputs at an address, which must have some.
+func filesAt(ctx context.Context, address string) ([]corpus.File, error) {
+	folder, err := inputsAt(ctx, address)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if files, err = workdir.Inputs(folder); err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s holds no inputs: put at least one file there", address)
+	files, err := workdir.Inputs(folder)
+	if err == nil && len(files) == 0 {
+		return nil, fmt.Errorf("%s holds no inputs: put at least one file there", address)
 	}
-	if err != nil {
-		return nil, nil, errors.Join(err, release())
-	}
-	return files, release, nil
+	return files, err
 }
 
 // sharedBatch gives a shared campaign's bugs, and fetches its crashes that belong to none into the list's folder.

@@ -34,18 +34,18 @@ func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
 	addSettings(cmd, configHelp)
 }
 
-// subject gives inputs that last until they are released.
-func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Workload, release func() error, err error) {
+// subject gives the job and the inputs that the command line names.
+func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Workload, err error) {
 	s := subjectOf(cmd, args)
 	if t.Corpus, err = s.withInputs(cmd, m.corpus); err != nil {
-		return t, nil, err
+		return t, err
 	}
 	if t.Job, err = s.job(cmd); err != nil {
-		return t, nil, err
+		return t, err
 	}
 	t.Progress = progress("measuring")
-	t.Files, release, err = filesAt(cmd.Context(), t.Corpus)
-	return t, release, err
+	t.Files, err = filesAt(cmd.Context(), t.Corpus)
+	return t, err
 }
 
 // print writes the result as JSON, or else the table's lines, whose cells are separated by tabs.
@@ -78,11 +78,10 @@ func tuneCommand() *cobra.Command {
 			if err := checkOutput(best, pagePath, plan.Value.String()); err != nil {
 				return err
 			}
-			subject, release, err := m.subject(cmd, args)
+			subject, err := m.subject(cmd, args)
 			if err != nil {
 				return err
 			}
-			defer func() { _ = release() }() // the next scratch folder sweeps it
 			t, err := tune.Run(cmd.Context(), subject, plan.Value.String(), mayFindLess)
 			if err != nil {
 				return err
