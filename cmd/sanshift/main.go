@@ -91,8 +91,6 @@ func files(least, most int) cobra.PositionalArgs {
 
 var oneFile = files(1, 1)
 
-func require(cmd *cobra.Command, flags ...string) {
-	for _, name := range flags {
-		_ = cmd.MarkFlagRequired(name) // it exists
-	}
+func require(cmd *cobra.Command, flag string) {
+	_ = cmd.MarkFlagRequired(flag) // it exists
 }

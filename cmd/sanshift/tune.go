@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -86,7 +85,11 @@ func tuneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			usage := strings.Join(slices.Concat([]string{"SANSHIFT_CONFIG=" + shell.Word(best), "afl-fuzz -i seeds -o afl-out --"}, command(append([]string{subject.Bundle}, subject.Args...))), " ")
+			program := subject.Bundle
+			if !strings.Contains(program, "/") { // a shell would search the PATH
+				program = "./" + program
+			}
+			usage := "SANSHIFT_CONFIG=" + shell.Word(best) + " afl-fuzz -i seeds -o afl-out -- " + shell.Line(append([]string{program}, subject.Args...)...)
 			file := maps.Clone(t.Best)
 			if t.FindsLess != "" {
 				file[config.NoteKey] = t.Caution()
@@ -105,17 +108,6 @@ func tuneCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&mayFindLess, "may-find-less", false, "recommend a store or a gate that misses bugs, if the plan has one and it is faster")
 	require(cmd, "output")
 	return cmd
-}
-
-// command spells a bundle and its arguments for a shell.
-func command(args []string) (words []string) {
-	for i, arg := range args {
-		if i == 0 && !strings.Contains(arg, "/") {
-			arg = "./" + arg
-		}
-		words = append(words, shell.Word(arg))
-	}
-	return words
 }
 
 func tuningLines(t *tune.Tuning, usage string) []string {
