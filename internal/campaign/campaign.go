@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bugs/triage"
@@ -25,6 +24,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/text/once"
 	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
@@ -77,7 +77,7 @@ type campaign struct {
 // The bugs include those of earlier runs in the folder, and of other workers, that this build has.
 func Run(ctx context.Context, o Options) (list *triage.List, err error) {
 	c := &campaign{options: o, job: o.Job}
-	c.job.Warn = once(o.Job.Warn)
+	c.job.Warn = once.Each(o.Job.Warn) // every instance has the same things to say
 	seeds, err := listSeeds(o.Seeds, o.Output)
 	if err != nil {
 		return nil, err
@@ -97,16 +97,6 @@ func Run(ctx context.Context, o Options) (list *triage.List, err error) {
 	err = c.run(ctx, seeds, behaviour)
 	found := c.triage.List()
 	return &found, errors.Join(err, c.triage.Close())
-}
-
-// once leaves out repeats, since every instance has the same things to say.
-func once(warn func(string)) func(string) {
-	var warned sync.Map
-	return func(message string) {
-		if _, again := warned.LoadOrStore(message, true); !again {
-			warn(message)
-		}
-	}
 }
 
 // prepare does all that may refuse the command. Until the command is recorded, nothing of an earlier run changes.

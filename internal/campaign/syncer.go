@@ -13,6 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/share/bucket"
 	"github.com/sanshift/sanshift/internal/share/shared"
+	"github.com/sanshift/sanshift/internal/text/once"
 	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
@@ -83,7 +84,7 @@ func newSyncer(o Options) (*syncer, error) {
 // join fails only if waiting would not help.
 func (s *syncer) join(ctx context.Context, folder *workdir.Owner, command target.Command) error {
 	terms := shared.Membership{Command: command, WasThere: slices.Contains(folder.Record.Shared, s.bucket.String()), AcceptsChange: s.options.AcceptsChange}
-	s.worker, s.folder = shared.In(s.bucket, once(s.options.Job.Warn)).NewWorker(terms), folder
+	s.worker, s.folder = shared.In(s.bucket, once.Each(s.options.Job.Warn)).NewWorker(terms), folder
 	err := within(ctx, lastTry, s.worker.Join)
 	if troubleOf(err) == refused {
 		return err

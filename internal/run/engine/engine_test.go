@@ -21,6 +21,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/text/once"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -89,6 +90,7 @@ func newFake(t *testing.T, settings string, c Config, program func(judge.Step) j
 	f := &fake{program: program}
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Program: "prog", Variants: variants.Names([]*traits.Variant{variants.Default, variants.Plain, variants.Counter})}}
 	spec := &runner.Spec{Bundle: b, Settings: loaded, Argv: []string{"prog"}, Warn: func(message string) { f.warnings = append(f.warnings, message) }}
+	spec.WarnOnce = once.Each(spec.Warn)
 	reports := &reporter.Reporter{Bundle: b, PathOf: func(*traits.Variant) string { return "" }, LeaksOnce: loaded.LeaksOnce, Rules: new(abi.LeakRules)}
 	f.Engine = newEngine(spec, reports, f, make([]byte, 64), c)
 	return f

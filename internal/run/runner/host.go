@@ -18,6 +18,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/run/reporter"
+	"github.com/sanshift/sanshift/internal/text/once"
 )
 
 // Host holds what all children of one parent share: the control block, and the unpacked variants and libraries.
@@ -41,6 +42,7 @@ type Host struct {
 
 // OpenHost reads ASAN_OPTIONS over the defaults given, and fills the control block from them.
 func OpenHost(spec Spec, asanDefaults string) (*Host, error) {
+	spec.WarnOnce = once.Each(spec.Warn)
 	h := &Host{Spec: &spec, executables: map[string]*os.File{}, unpacked: map[string]string{}, spawns: make(chan func())}
 	if h.launcher = (native{h}); spec.Bundle.Emulated() {
 		h.launcher = emulated{h}

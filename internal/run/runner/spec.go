@@ -34,7 +34,8 @@ type Spec struct {
 	ASan config.ASan
 	LSan config.LSan
 
-	warned map[string]bool
+	// WarnOnce is Warn without repeats. OpenHost fills it in too.
+	WarnOnce func(message string)
 }
 
 // Getenv gives one of the program's variables.
@@ -94,17 +95,6 @@ func (s *Spec) Oracles() []*traits.Variant {
 
 // Inspecting is true of a bundle's view that has nothing but the inspecting variant.
 func (s *Spec) Inspecting() bool { return len(s.Bundle.Variants) == 1 && s.Has(variants.Inspector) }
-
-// WarnOnce is Warn for what may happen with every input.
-func (s *Spec) WarnOnce(message string) {
-	if s.warned == nil {
-		s.warned = map[string]bool{}
-	}
-	if !s.warned[message] {
-		s.warned[message] = true
-		s.Warn(message)
-	}
-}
 
 // RSSLimit is in bytes, and 0 if there is none.
 func (s *Spec) RSSLimit() uint64 {

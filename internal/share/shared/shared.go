@@ -12,13 +12,13 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/share/bucket"
 	"github.com/sanshift/sanshift/internal/share/ledger"
 	"github.com/sanshift/sanshift/internal/share/tally"
+	"github.com/sanshift/sanshift/internal/text/once"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
 )
 
@@ -37,13 +37,7 @@ type Campaign struct {
 func In(b bucket.Bucket, warn func(message string)) *Campaign {
 	named := func(folder string) *ledger.Ledger { return &ledger.Ledger{Bucket: b, Folder: folder, Warn: warn} }
 	// One object may hold a million entries that are all bad in the same way.
-	var warned sync.Map
-	warnOnce := func(message string) {
-		if _, again := warned.LoadOrStore(message, true); !again {
-			warn(message)
-		}
-	}
-	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), warnOnce}
+	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), once.Each(warn)}
 	c.Heartbeats.Fold = func(entries [][]byte) []byte { return tally.Fold(slices.DeleteFunc(entries, hasTooManyValues)) }
 	return c
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/run/sampler"
+	"github.com/sanshift/sanshift/internal/text/once"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
@@ -30,13 +31,7 @@ type Workload struct {
 
 // load also has each warning given only once, however many engines have it to give.
 func (s *Workload) load(ctx context.Context) error {
-	warn, given := s.Warn, map[string]bool{}
-	s.Warn = func(message string) {
-		if !given[message] {
-			given[message] = true
-			warn(message)
-		}
-	}
+	s.Warn = once.Each(s.Warn)
 	if _, err := replay.Probe(ctx, s.Job, s.Files); err != nil {
 		return err
 	}
