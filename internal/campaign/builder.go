@@ -54,9 +54,11 @@ type builder struct {
 
 	// built is the path of the bundle that ready has written, and replaced that of a link to the one before, if any.
 	built, replaced string
-	// rest is the order that completes a hurried bundle, and completion its build, which goes on beside the campaign.
-	rest       *Order
-	completion *completion
+	// rest is the order that completes a hurried bundle. Its build goes on beside the campaign until cancel is called.
+	rest   *Order
+	cancel func()
+	// completion receives the result of that build. It is nil if there is none to wait for.
+	completion chan error
 }
 
 // Refresh gives the path of a current bundle of the program that a campaign has tested, and builds one in its folder if need be.
@@ -193,12 +195,6 @@ func (b *builder) undo() error {
 	}
 }
 
-type completion struct {
-	done   chan struct{}
-	err    error
-	cancel func()
-}
-
 func (b *builder) beginCompletion(ctx context.Context) {
 	if b.replaced != "" {
 		_ = os.Remove(b.replaced) // the scratch folder goes in any case
@@ -206,52 +202,38 @@ func (b *builder) beginCompletion(ctx context.Context) {
 	if b.rest == nil {
 		return
 	}
-	c := &completion{done: make(chan struct{})}
-	ctx, c.cancel = context.WithCancel(ctx)
-	b.completion = c
-	go func() {
-		defer close(c.done)
-		c.err = b.Build(ctx, *b.rest)
-	}()
+	ctx, b.cancel = context.WithCancel(ctx)
+	b.completion = make(chan error, 1)
+	go func() { b.completion <- b.Build(ctx, *b.rest) }()
 }
 
 // hasCompleted is true from the end of that build until takeCompletion.
-func (b *builder) hasCompleted() bool {
-	if b.completion == nil {
-		return false
-	}
-	select {
-	case <-b.completion.done:
-		return true
-	default:
-		return false
-	}
-}
+func (b *builder) hasCompleted() bool { return len(b.completion) > 0 }
 
 // takeCompletion comes between the instances' end and their resuming with the whole bundle.
 func (b *builder) takeCompletion() error {
-	c := b.completion
+	defer b.cancel()
+	err := <-b.completion
 	b.completion = nil
-	if c.cancel(); c.err == nil {
+	if err == nil {
 		b.tell("resuming with the whole of " + b.built)
 	}
-	return c.err
+	return err
 }
 
 // awaitCompletion leaves a whole bundle for other commands, unless the campaign has failed or the user has stopped it.
 func (b *builder) awaitCompletion(ctx context.Context, failed bool) error {
-	c := b.completion
-	if c == nil {
+	if b.completion == nil {
 		return nil
 	}
-	defer c.cancel()
+	defer b.cancel()
 	if failed {
-		c.cancel()
+		b.cancel()
 	} else if !b.hasCompleted() && ctx.Err() == nil {
 		b.tell("finishing " + b.built)
 	}
-	if <-c.done; failed || ctx.Err() != nil {
-		return nil
+	if err := <-b.completion; !failed && ctx.Err() == nil {
+		return err
 	}
-	return c.err
+	return nil
 }

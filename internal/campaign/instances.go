@@ -13,23 +13,12 @@ import (
 
 const maxRestarts = 3
 
-// instances are the fuzzer's running processes.
-type instances struct {
-	group  errgroup.Group
-	cancel func()
-}
-
-func (i *instances) end() error {
-	i.cancel()
-	return i.group.Wait()
-}
-
-// startInstances runs so many until they are ended. If the main one ends before, or any fails, it calls stop.
-func startInstances(ctx context.Context, f fuzzers.Fuzzer, count int, stop func(), warn func(string)) *instances {
-	var all instances
-	ctx, all.cancel = context.WithCancel(ctx)
+// startInstances runs so many until end is called. If the main one ends before, or any fails, it calls stop.
+func startInstances(ctx context.Context, f fuzzers.Fuzzer, count int, stop func(), warn func(string)) (end func() error) {
+	var group errgroup.Group
+	ctx, cancel := context.WithCancel(ctx)
 	for _, name := range workdir.InstanceNames(count) {
-		all.group.Go(func() error {
+		group.Go(func() error {
 			err := keepRunning(ctx, f, name, warn)
 			if err != nil || (name == workdir.MainInstance && ctx.Err() == nil) {
 				stop()
@@ -37,7 +26,10 @@ func startInstances(ctx context.Context, f fuzzers.Fuzzer, count int, stop func(
 			return err
 		})
 	}
-	return &all
+	return func() error {
+		cancel()
+		return group.Wait()
+	}
 }
 
 // keepRunning resumes an instance that fails after it has begun to fuzz, as when its bundle was killed.

@@ -16,9 +16,9 @@ func TestAnInstanceIsResumedOnlyAFewTimesAndOnlyIfItHadBegun(t *testing.T) {
 		{fakeFuzzer{failures: 1, isStuck: true}, 1, errFuzzer},
 	} {
 		stopped, warnings := make(chan struct{}), 0
-		all := startInstances(t.Context(), &c.fuzzer, 1, func() { close(stopped) }, func(string) { warnings++ })
+		end := startInstances(t.Context(), &c.fuzzer, 1, func() { close(stopped) }, func(string) { warnings++ })
 		<-stopped
-		if err := all.end(); !errors.Is(err, c.want) || c.fuzzer.runs != c.runs || warnings != c.runs-1 {
+		if err := end(); !errors.Is(err, c.want) || c.fuzzer.runs != c.runs || warnings != c.runs-1 {
 			t.Errorf("got %v after %d runs and %d warnings, want %v after %d", err, c.fuzzer.runs, warnings, c.want, c.runs)
 		}
 	}

@@ -46,16 +46,16 @@ func (l *loop) fuzz(ctx context.Context) (err error) {
 		defer time.AfterFunc(l.options.Time, stop).Stop()
 	}
 	l.began = time.Now()
-	start := func() *instances { return startInstances(running, l.fuzzer, l.options.Instances, stop, l.warn) }
-	instances, failures := start(), l.startBeside(running)
+	start := func() (end func() error) { return startInstances(running, l.fuzzer, l.options.Instances, stop, l.warn) }
+	endInstances, failures := start(), l.startBeside(running)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for err == nil && running.Err() == nil {
 		select {
 		case <-ticker.C:
 			if err = l.tick(ctx); err == nil && l.builder.hasCompleted() && l.isFuzzing() {
-				if err = errors.Join(instances.end(), l.builder.takeCompletion()); err == nil {
-					instances = start()
+				if err = errors.Join(endInstances(), l.builder.takeCompletion()); err == nil {
+					endInstances = start()
 				}
 			}
 		case err = <-failures:
@@ -63,7 +63,7 @@ func (l *loop) fuzz(ctx context.Context) (err error) {
 		}
 	}
 	stop()
-	if err = errors.Join(err, instances.end(), l.sumUp(ctx)); err != nil {
+	if err = errors.Join(err, endInstances(), l.sumUp(ctx)); err != nil {
 		return err
 	}
 	if l.isFuzzing() {
