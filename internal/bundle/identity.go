@@ -11,8 +11,6 @@ import (
 // idEntry is the archive's entry with the bundle's id.
 const idEntry = "id"
 
-func shortID(sum uint64) string { return fmt.Sprintf("%08x", uint32(sum)) }
-
 // newID goes by what the bundle is built from, since variants hold the paths of the machine that has built them.
 // A file that has gone counts by its path and time.
 func (m *Manifest) newID() string {
@@ -23,7 +21,7 @@ func (m *Manifest) newID() string {
 		}
 	}
 	_, _ = io.WriteString(sum, fmt.Sprint(m.Edges, m.Architecture)) // a hash takes all
-	return shortID(sum.Sum64())
+	return fmt.Sprintf("%08x", uint32(sum.Sum64()))
 }
 
 // ID is the same for bundles of the same program and libraries.

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -74,7 +75,7 @@ var Keys = []Key{
 	}},
 	{"gate_audit", "1", "the percentage of seen patterns that a gate checks anyway", func(s *Settings, v string) (err error) {
 		if s.GateAudit, err = strconv.ParseFloat(strings.TrimSuffix(v, "%"), 64); err != nil || !(s.GateAudit >= 0 && s.GateAudit <= 100) {
-			return cure("give a percentage from 0 to 100, such as 0.5")
+			return errors.New("give a percentage from 0 to 100, such as 0.5")
 		}
 		return nil
 	}},
@@ -157,16 +158,12 @@ var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine", "ca
 // onlyVariables are those of them that a file cannot set.
 var onlyVariables = []string{"config", "clang", "cache_mb"}
 
-type cure string
-
-func (c cure) Error() string { return string(c) }
-
 func oneOf[T ~string](out *T, value string, choices ...T) error {
 	*out = T(strings.ToLower(value))
 	if slices.Contains(choices, *out) {
 		return nil
 	}
-	return cure("choose from " + strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", "))
+	return errors.New("choose from " + strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", "))
 }
 
 func wholeNumber(out *int, value string, least int) error {
@@ -175,7 +172,7 @@ func wholeNumber(out *int, value string, least int) error {
 		number, err = float64(whole), wholeErr
 	}
 	if *out = int(number); err != nil || float64(*out) != number || *out < least || *out > 1<<30 {
-		return cure(fmt.Sprintf("give a whole number from %d to %d", least, 1<<30))
+		return fmt.Errorf("give a whole number from %d to %d", least, 1<<30)
 	}
 	return nil
 }

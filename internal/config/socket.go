@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,6 +25,6 @@ func parseSocket(text string) (string, error) {
 	case kind == "unix" && place != "" && len(place) <= maxSocketPath:
 		return kind + ":" + place, nil
 	default:
-		return "", cure("give tcp:PORT, udp:PORT or unix:PATH, with a path of at most 107 bytes")
+		return "", errors.New("give tcp:PORT, udp:PORT or unix:PATH, with a path of at most 107 bytes")
 	}
 }

@@ -33,12 +33,10 @@ func names(tool string) []string {
 }
 
 // Find locates LLVM through the clang that SANSHIFT_CLANG names. Otherwise it takes the first on the PATH that lacks nothing.
-func Find() (*Toolchain, error) { return find(0) }
+func Find() (*Toolchain, error) { return FindRelease(0) }
 
-// FindRelease is Find for code that one release has compiled.
-func FindRelease(release int) (*Toolchain, error) { return find(release) }
-
-func find(wanted int) (*Toolchain, error) {
+// FindRelease is Find for code that one release has compiled. With 0, any release will do.
+func FindRelease(wanted int) (*Toolchain, error) {
 	candidates := names("clang")
 	if name := os.Getenv(clangVariable); name != "" {
 		candidates = []string{name}

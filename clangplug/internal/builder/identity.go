@@ -29,13 +29,7 @@ func identify(p *program, objects map[string]string) target.Program {
 
 // entryObject gives an object's source and symbols, if it defines the entry.
 func entryObject(path, entry string) (source string, names []string, ok bool) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return "", nil, false
-	}
-	defer file.Close()
-	symbols, _ := file.Symbols() // an empty module has none
-	for _, s := range symbols {
+	for _, s := range symbolsOf(path) {
 		switch {
 		case elf.ST_TYPE(s.Info) == elf.STT_FILE:
 			source = s.Name

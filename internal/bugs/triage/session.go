@@ -119,14 +119,11 @@ func memoryLimits(s *replay.Session) (limits []string) {
 type sessionProgram struct{ *replay.Session }
 
 func (p sessionProgram) Run(e bugs.Evidence, timeout time.Duration) (Observation, error) {
-	if e.IsSequence {
-		if slices.ContainsFunc(e.Inputs, func(input []byte) bool { return len(input) > p.Engine.InputLimit }) {
-			return Observation{}, errTooLarge
-		}
-		return observe(p.Engine.Replay(context.Background(), e.Inputs, timeout))
-	}
-	if len(e.Inputs[0]) > p.Engine.InputLimit {
+	if slices.ContainsFunc(e.Inputs, func(input []byte) bool { return len(input) > p.Engine.InputLimit }) {
 		return Observation{}, errTooLarge
+	}
+	if e.IsSequence {
+		return observe(p.Engine.Replay(context.Background(), e.Inputs, timeout))
 	}
 	return observe(p.Engine.Run(context.Background(), e.Inputs[0], timeout))
 }

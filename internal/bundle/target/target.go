@@ -50,9 +50,6 @@ func spell(args []string) string {
 	return "the arguments `-- " + shell.Printable(shell.Line(args...)) + "`"
 }
 
-// IsWhole reports whether all that a Difference could lie in is known.
-func (t Target) IsWhole() bool { return t.Program.Name != "" && t.Args != nil && t.Socket != nil }
-
 // Check fails if the target is not the one that a place has recorded, which may be none.
 func (t Target) Check(place string, recorded *Target) error {
 	if recorded == nil {

@@ -100,7 +100,10 @@ func RunProfile(ctx context.Context, s Workload) (*Profile, error) {
 	for i, choice := range all {
 		cost := counts
 		err := s.with(ctx, map[string]string{"store": string(choice.Store), "reset": string(choice.Reset)}, func(r *replayer) error {
-			m, err := r.warmAndMeasure(ctx, s.inputs, time.Second/4)
+			if err := r.warm(ctx, s.inputs, true, 0); err != nil {
+				return err
+			}
+			m, err := r.measure(ctx, time.Second/4)
 			cost.Store, cost.Reset, cost.ExecNs, cost.RSSBytes, cost.PageFaults, cost.Rewound = choice.Store, choice.Reset, m.execNs(), r.peakRSS, m.pageFaults, m.rewound
 			return err
 		})
@@ -111,13 +114,6 @@ func RunProfile(ctx context.Context, s Workload) (*Profile, error) {
 		s.Progress(i+3, len(all)+2)
 	}
 	return p, nil
-}
-
-func (r *replayer) warmAndMeasure(ctx context.Context, inputs [][]byte, duration time.Duration) (measurement, error) {
-	if err := r.warm(ctx, inputs, true, 0); err != nil {
-		return measurement{}, err
-	}
-	return r.measure(ctx, duration)
 }
 
 // unchecked are the settings under which, after one pass, no input is checked.

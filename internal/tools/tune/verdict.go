@@ -134,8 +134,5 @@ func (t *Tuning) Answer() []string {
 
 // Caution is for the config file too.
 func (t *Tuning) Caution() string {
-	if t.FindsLess == "" {
-		return ""
-	}
 	return "As asked for, these settings find less than the defaults: " + t.FindsLess + "."
 }
