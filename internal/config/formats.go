@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -77,12 +78,7 @@ func withYAMLLine(err error) error {
 }
 
 func yamlEntry(key, value *yaml.Node) entry {
-	resolved := func(n *yaml.Node) *yaml.Node {
-		if n.Alias != nil {
-			return n.Alias
-		}
-		return n
-	}
+	resolved := func(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
 	e, items := entry{key: key.Value, line: key.Line}, []*yaml.Node{value}
 	if e.IsList = resolved(value).Kind == yaml.SequenceNode; e.IsList {
 		items = resolved(value).Content

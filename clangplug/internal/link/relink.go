@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -255,10 +256,8 @@ func (s *staging) restoreName(o *LinkedObject, path string) (string, error) {
 
 // uniquePath is a new path in the fake root with the same base name.
 func (s *staging) uniquePath(name string) string {
-	if s.folders++; name == "" {
-		name = "unnamed"
-	}
-	return fmt.Sprintf("/.sanshift/%d/%s", s.folders, filepath.Base(name))
+	s.folders++
+	return fmt.Sprintf("/.sanshift/%d/%s", s.folders, filepath.Base(cmp.Or(name, "unnamed")))
 }
 
 // rebuild makes the file that takes an object's place, and returns its path.

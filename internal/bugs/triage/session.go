@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,11 +41,8 @@ func (t *Triage) Start(ctx context.Context, job engine.Job, hangsAfter time.Dura
 		return err
 	}
 	t.closeProgram = s.Close
-	if hangsAfter == 0 {
-		hangsAfter = s.Timeout()
-	}
 	checks := checksOf(s)
-	checks.Target, checks.HangsAfter = command.Target, hangsAfter
+	checks.Target, checks.HangsAfter = command.Target, cmp.Or(hangsAfter, s.Timeout())
 	t.Attach(sessionProgram{s}, Subject{
 		Command: command, Checks: checks, Patience: s.Patience(), InputName: job.FileName(),
 		Build: bugs.Build{ID: s.Engine.Spec.Bundle.ID(), Made: madeAt(manifest)}, BundleName: workdir.BundleName(manifest.Program),

@@ -31,9 +31,7 @@ func address(value uint64) string { return fmt.Sprintf("0x%012x", value) }
 // program itself are given the program's name as their module.
 func Report(f *abi.RawFinding, program string) string {
 	w := &writer{RawFinding: f, program: program}
-	if f.PC == 0 {
-		f.PC = f.Trace.PCs[0]
-	}
+	f.PC = cmp.Or(f.PC, f.Trace.PCs[0])
 	name, headline := w.headline()
 	w.linef("=================================================================")
 	w.linef("==%d==ERROR: AddressSanitizer: %s", f.Pid, headline)

@@ -2,6 +2,7 @@
 package byhand
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
-	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/runner"
@@ -86,10 +86,7 @@ func runSteps(c *judge.Case, run func(judge.Step) judge.Run) (v judge.Verdict, r
 }
 
 func storeOf(spec *runner.Spec) *traits.Variant {
-	if spec.Settings.Store == config.Auto {
-		return variants.Default
-	}
-	return variants.Named(spec.Settings.Store)
+	return cmp.Or(variants.Named(spec.Settings.Store), variants.Default) // no variant is named "auto"
 }
 
 // setupOf takes the largest heap class, since the input may be a pipe and cannot run again.

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -91,11 +92,8 @@ func NewPool(h *Host, w Wiring) (p *Pool, err error) {
 func (p *Pool) Close() error { return p.Host.Close() }
 
 func (p *Pool) openStreams() (err error) {
-	for _, stream := range []**os.File{&p.wiring.Stdout, &p.wiring.Stderr} {
-		if *stream == nil {
-			*stream = p.Host.null
-		}
-	}
+	p.wiring.Stdout = cmp.Or(p.wiring.Stdout, p.Host.null)
+	p.wiring.Stderr = cmp.Or(p.wiring.Stderr, p.Host.null)
 	switch p.wiring.Delivery {
 	case abi.DeliveryStdin:
 		p.stdin, err = p.Host.MemoryFile("sanshift-input")

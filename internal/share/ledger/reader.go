@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -135,8 +136,5 @@ func (l *Ledger) eachBatch(ctx context.Context, from, to second, seen map[string
 	if err == nil && more && failure == nil {
 		flush()
 	}
-	if err != nil {
-		return err
-	}
-	return failure
+	return cmp.Or(err, failure)
 }

@@ -1,6 +1,7 @@
 package shared
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -175,10 +176,7 @@ func (w *Worker) Fetch(ctx context.Context, take func(input []byte) error) (fail
 		failure = take(input)
 		return failure
 	})
-	if failure != nil {
-		return failure
-	}
-	return w.failure(err)
+	return cmp.Or(failure, w.failure(err))
 }
 
 // Pack takes this worker's turn at packing, if it has drawn one. If that fails, the next to draw one makes up for it.

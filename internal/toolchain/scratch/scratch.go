@@ -2,6 +2,7 @@
 package scratch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,10 +24,7 @@ const (
 // New makes a folder in another, or in the system's if that is empty. Its owner holds a lock on
 // it, and those beside it that nobody holds are removed.
 func New(parent string) (folder string, remove func() error, err error) {
-	if parent == "" {
-		parent = os.TempDir()
-	}
-	parent, _ = filepath.Abs(parent)
+	parent, _ = filepath.Abs(cmp.Or(parent, os.TempDir()))
 	sweep(parent)
 	var lock *os.File
 	if folder, err = os.MkdirTemp(parent, prefix); err == nil {

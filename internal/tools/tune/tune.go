@@ -164,9 +164,7 @@ func (r *race) ready(ctx context.Context, row *Row, use func(*replayer) error) e
 		if row.Runs == 0 {
 			row.Crashes, row.Timeouts, row.RSSBytes, row.cutShort = e.crashes, e.timeouts, e.peakRSS, e.hopeless
 		}
-		if r.patience == 0 {
-			r.patience = hopelessFactor*e.cleanTime + hopelessMargin
-		}
+		r.patience = cmp.Or(r.patience, hopelessFactor*e.cleanTime+hopelessMargin)
 		if e.hopeless {
 			return use(e)
 		}

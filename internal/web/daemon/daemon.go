@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,10 +55,7 @@ func Run(ctx context.Context, o forksrv.Options, watched string) (err error) {
 	routes.HandleFunc("POST /v1/run", d.handleRun)
 	routes.HandleFunc("PUT /v1/store", d.handlePin)
 	routes.HandleFunc("DELETE /v1/store", func(w http.ResponseWriter, _ *http.Request) { d.pin(w, config.Auto) })
-	if settings.Listen == "" {
-		settings.Listen = "./sanshift.sock"
-	}
-	listening, err := monitor.Serve(settings.Listen, monitor.NewToken(settings.Token), routes)
+	listening, err := monitor.Serve(cmp.Or(settings.Listen, "./sanshift.sock"), monitor.NewToken(settings.Token), routes)
 	if err != nil {
 		return err
 	}
