@@ -93,8 +93,13 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 	if err := keepLinkedModules(p.Embedded); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if err := p.addLibraries(file); err != nil {
-		return nil, err
+	p.noteImports(file)
+	p.noteDriver()
+	// Of the shared libraries of the link, only those count that the program really needs.
+	for _, library := range p.Link.Libraries {
+		if err := p.addLibrary(p.Link.Absolute(library), p.symbols.libraries); err != nil {
+			return nil, err
+		}
 	}
 	if modules == 0 && len(p.libraries) == 0 {
 		return nil, noBitcode
@@ -120,18 +125,6 @@ func (p *program) libraryNames() []string {
 		names = append(names, library.Name)
 	}
 	return names
-}
-
-// addLibraries adds those shared libraries of the link that the program really needs.
-func (p *program) addLibraries(file *elf.File) error {
-	p.noteImports(file)
-	p.noteDriver()
-	for _, path := range p.Link.Libraries {
-		if err := p.addLibrary(p.Link.Absolute(path), p.symbols.libraries); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // noteImports notes which functions of libc and of AFL++ a program or library calls.

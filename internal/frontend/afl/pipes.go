@@ -19,10 +19,8 @@ func Present() bool {
 	return err == nil && otherErr == nil && flags&unix.O_ACCMODE != unix.O_RDONLY
 }
 
-// pipes is the fuzzer, as far as it can be seen without reading.
-type pipes struct{}
-
-func (pipes) AsksWithin(timeout time.Duration) bool {
+// pipeAsksWithin waits until the pipe of requests can be read, and reads nothing.
+func pipeAsksWithin(timeout time.Duration) bool {
 	for deadline := time.Now().Add(timeout); ; timeout = max(0, time.Until(deadline)) {
 		if ready, err := unix.Poll([]unix.PollFd{{Fd: abi.FDFuzzerIn, Events: unix.POLLIN}}, int(timeout.Milliseconds())); !errors.Is(err, unix.EINTR) {
 			return ready > 0
@@ -30,7 +28,7 @@ func (pipes) AsksWithin(timeout time.Duration) bool {
 	}
 }
 
-func (pipes) HasUnread() bool {
+func (*requests) HasUnread() bool {
 	unread, _ := unix.IoctlGetInt(abi.FDFuzzerOut, unix.TIOCINQ)
 	return unread > 0
 }
@@ -62,7 +60,6 @@ func writeWords(words ...uint32) error {
 
 // requests is the way by which requests come: the pipes, or the futex while that is active.
 type requests struct {
-	pipes
 	futex *aflFutex // nil unless the fuzzer has been told that we use it
 	// early is a request that came in the place of an answer to the hello.
 	early *uint32
@@ -72,11 +69,11 @@ func (l *requests) AsksWithin(timeout time.Duration) bool {
 	if l.futex.isActive() {
 		return l.futex.asksWithin(timeout) || l.hungUp()
 	}
-	return l.early != nil || l.pipes.AsksWithin(timeout)
+	return l.early != nil || pipeAsksWithin(timeout)
 }
 
 // hungUp may be asked while the futex is active or a status is owed. The pipe can then only become readable by closing.
-func (l *requests) hungUp() bool { return l.pipes.AsksWithin(0) }
+func (l *requests) hungUp() bool { return pipeAsksWithin(0) }
 
 // take waits for the next request, which says whether the last timed out.
 func (l *requests) take(ctx context.Context) (word uint32, err error) {

@@ -101,24 +101,17 @@ func (s *Session) Patience() time.Duration { return max(10*time.Second, s.Timeou
 // Read gives a file's input, if the session can run it. An error wraps corpus.ErrBadFile.
 func (s *Session) Read(file corpus.File) ([]byte, error) { return file.Read(s.Engine.InputLimit) }
 
-// LeaveOut tells the user of an error that concerns one file, and counts it. It gives back any other error.
-func (s *Session) LeaveOut(err error) error {
-	if !errors.Is(err, corpus.ErrBadFile) {
-		return err
-	}
-	s.LeftOut++
-	s.Job.Warn(err.Error())
-	return nil
-}
-
-// Each reads the files one after the other. One bad file does not stop the rest.
+// Each reads the files one after the other. A bad file is named and counted, and does not stop the rest.
 func (s *Session) Each(files []corpus.File, take func(file corpus.File, input []byte) error) error {
 	for _, file := range files {
 		input, err := s.Read(file)
 		if err == nil {
 			err = take(file, input)
 		}
-		if err := s.LeaveOut(err); err != nil {
+		if errors.Is(err, corpus.ErrBadFile) {
+			s.LeftOut++
+			s.Job.Warn(err.Error())
+		} else if err != nil {
 			return err
 		}
 	}

@@ -81,12 +81,12 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 	w.room = max(w.room, s.Resident) + roomToAnswer
 	if tooBig {
 		// If the memory is not in heap blocks, the running code's stack is the best clue.
-		if thread, _ := w.culprit(1); w.ask(thread, abi.AskProfile, profileDeadline, s) && !s.LiesInHeap() {
+		if thread, _ := culprit(observeThreads(w.child(), signal, 1)); w.ask(thread, abi.AskProfile, profileDeadline, s) && !s.LiesInHeap() {
 			w.sample(s, thread, shortestWindow/4)
 		}
 	} else if timedOut {
 		var thread int
-		thread, s.Asleep = w.culprit(looksAtHang)
+		thread, s.Asleep = culprit(observeThreads(w.child(), signal, looksAtHang))
 		w.sample(s, thread, min(max(l.Time/4, shortestWindow), longestWindow))
 	}
 	p.watch(ctx, t, &r, new(Deadline), started)
@@ -117,10 +117,6 @@ func (w *watched) child() int { return w.template.child(w.template.pid) }
 
 func (w *watched) resident() uint64 {
 	return profiler.RSS(int(atomic.LoadInt32(&w.template.mailbox.Child)))
-}
-
-func (w *watched) culprit(looks int) (thread int, asleep bool) {
-	return culprit(observeThreads(w.child(), w.signal, looks))
 }
 
 // ask has one thread answer.
