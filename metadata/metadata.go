@@ -5,6 +5,8 @@
 // Go serve integrators, and the tests that hold the C ones against a model.
 package metadata
 
+import "cmp"
+
 // Kind says why a byte must not be touched. The values are AddressSanitizer's
 // shadow bytes.
 type Kind uint8
@@ -27,33 +29,24 @@ const (
 	Freed         Kind = 0xfd
 )
 
-// Bug is ASan's name for an access to a byte of this kind.
-func (k Kind) Bug() string {
-	switch k {
-	case HeapRedzone, ArrayCookie:
-		return "heap-buffer-overflow"
-	case Freed:
-		return "heap-use-after-free"
-	case StackLeft:
-		return "stack-buffer-underflow"
-	case StackMid, StackRight:
-		return "stack-buffer-overflow"
-	case AllocaLeft, AllocaRight:
-		return "dynamic-stack-buffer-overflow"
-	case AfterReturn:
-		return "stack-use-after-return"
-	case AfterScope:
-		return "stack-use-after-scope"
-	case GlobalRedzone:
-		return "global-buffer-overflow"
-	case UserPoisoned:
-		return "use-after-poison"
-	case Container:
-		return "container-overflow"
-	default:
-		return "unknown-crash"
-	}
+var bugs = map[Kind]string{
+	HeapRedzone:   "heap-buffer-overflow",
+	ArrayCookie:   "heap-buffer-overflow",
+	Freed:         "heap-use-after-free",
+	StackLeft:     "stack-buffer-underflow",
+	StackMid:      "stack-buffer-overflow",
+	StackRight:    "stack-buffer-overflow",
+	AllocaLeft:    "dynamic-stack-buffer-overflow",
+	AllocaRight:   "dynamic-stack-buffer-overflow",
+	AfterReturn:   "stack-use-after-return",
+	AfterScope:    "stack-use-after-scope",
+	GlobalRedzone: "global-buffer-overflow",
+	UserPoisoned:  "use-after-poison",
+	Container:     "container-overflow",
 }
+
+// Bug is ASan's name for an access to a byte of this kind.
+func (k Kind) Bug() string { return cmp.Or(bugs[k], "unknown-crash") }
 
 // Granule is the number of bytes that one shadow byte describes.
 const Granule = 8
