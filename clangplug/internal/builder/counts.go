@@ -13,12 +13,7 @@ import (
 
 // functionCounts counts the checked and unchecked functions of each source file and object in a program or library,
 // which must have been linked for the inspecting variant.
-func functionCounts(path string, modules []notes.FunctionCount) (parts []bundle.Part, err error) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+func functionCounts(path string, file *elf.File, modules []notes.FunctionCount) (parts []bundle.Part, err error) {
 	for _, m := range modules {
 		parts = append(parts, bundle.Part{Name: m.Source, Checked: m.Checked, Unchecked: m.Unchecked, Cause: bundle.OptedOut})
 	}

@@ -2,9 +2,9 @@ package builder
 
 import (
 	"context"
+	"debug/elf"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -21,7 +21,7 @@ func (b Builder) completeInspection(ctx context.Context, p *program, variant, sc
 	var words []string
 	parts := p.uncheckedLibraries
 	add := func(path string) error {
-		file, err := os.Open(path)
+		file, err := elf.Open(path)
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (b Builder) completeInspection(ctx context.Context, p *program, variant, sc
 			return err
 		}
 		inspection.MapSize += (notes.FirstFlag + len(n.Flags) + pageSize - 1) &^ (pageSize - 1)
-		counted, err := functionCounts(path, n.FunctionCounts)
+		counted, err := functionCounts(path, file, n.FunctionCounts)
 		words, parts = append(words, n.Words...), append(parts, counted...)
 		return err
 	}

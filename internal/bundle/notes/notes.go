@@ -19,7 +19,6 @@ import (
 	"debug/elf"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -70,11 +69,7 @@ type Notes struct {
 }
 
 // Read takes the notes out of an ELF file.
-func Read(from io.ReaderAt) (*Notes, error) {
-	file, err := elf.NewFile(from)
-	if err != nil {
-		return nil, err
-	}
+func Read(file *elf.File) (_ *Notes, err error) {
 	texts := map[string][]byte{}
 	for _, s := range file.Sections {
 		if s.Name == section || s.Name == countsSection {

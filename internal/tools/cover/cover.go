@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/md5"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"maps"
@@ -111,7 +112,11 @@ func readTable(b *bundle.Bundle) (*table, error) {
 }
 
 func (t *table) add(module []byte, offset int) error {
-	n, err := notes.Read(bytes.NewReader(module))
+	file, err := elf.NewFile(bytes.NewReader(module))
+	if err != nil {
+		return err
+	}
+	n, err := notes.Read(file)
 	if err != nil {
 		return err
 	}
