@@ -45,6 +45,19 @@ bool starts_with(const char *text, const char *start) {
   return !*start;
 }
 
+const char *text_after(const char *text, const char *label) {
+  while (*text && !starts_with(text, label))
+    text++;
+  return *text ? text + text_size(label) : text;
+}
+
+uptr list_length(char *const list[]) {
+  uptr count = 0;
+  while (list && list[count])
+    count++;
+  return count;
+}
+
 const char *parse_wide_hex(const char *at, u64 *value) {
   for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
     *value = *value * 16 + (*at <= '9' ? *at - '0' : *at - 'a' + 10);

@@ -23,6 +23,10 @@ u8 *copy_number(u8 *to, uptr number);
 uptr text_size(const char *text);
 bool same_text(const char *a, const char *b);
 bool starts_with(const char *text, const char *start);
+// Gives what follows the first label in a text, or else the text's end.
+const char *text_after(const char *text, const char *label);
+// Counts the entries before the null that ends a list such as environ. The list itself may be null.
+uptr list_length(char *const list[]);
 // Returns where the next field begins.
 const char *parse_hex(const char *at, uptr *value);
 const char *parse_wide_hex(const char *at, u64 *value);

@@ -13,9 +13,7 @@ static void drop_variable(char **list, const char *variable) {
 }
 
 void environment_start(char **envp) {
-  char **end = envp;
-  while (*end)
-    end++;
+  char **end = envp + list_length(envp);
   uptr count = smaller(smaller(end - envp, mailbox->extra_env), MAX_EXTRA_ENV);
   char **first = end - count;
   for (uptr i = 0; i < count; i++) {

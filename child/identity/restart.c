@@ -32,17 +32,10 @@ static bool hand_over(const char *path, bool in_this_process) {
 
 typedef int starter(const char *path, char *const envp[], void *rest);
 
-static uptr count_of(char *const list[]) {
-  uptr count = 0;
-  while (list && list[count])
-    count++;
-  return count;
-}
-
 static int start_image(starter *start, const char *path, char *const envp[], void *rest, bool in_this_process) {
   if (!hand_over(path, in_this_process))
     return start(path, envp, rest);
-  uptr count = count_of(envp);
+  uptr count = list_length(envp);
   char *longer[count + MAX_EXTRA_ENV + 1];
   const char *own_folders = "";
   for (uptr i = 0; i < count; i++)

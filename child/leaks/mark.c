@@ -217,10 +217,7 @@ static void list_loss(uptr begin, u8 loss) {
 
 // The environment may still lie on the kernel's stack, which is no root, and putenv puts heap pointers there.
 static struct range variables(void) {
-  char **end = environ;
-  while (end && *end)
-    end++;
-  return (struct range){(uptr)environ, (uptr)end};
+  return (struct range){(uptr)environ, (uptr)environ + list_length(environ) * sizeof *environ};
 }
 
 const struct leak_list *find_lost(const struct thread_roots *own, bool keep) {

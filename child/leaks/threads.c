@@ -82,12 +82,6 @@ HANDLER static void on_stop_signal(int signal, siginfo_t *info, void *context) {
   __atomic_sub_fetch(&stopping->in_handler, 1, __ATOMIC_SEQ_CST);
 }
 
-static const char *text_after(const char *text, const char *label) {
-  while (*text && !starts_with(text, label))
-    text++;
-  return *text ? text + text_size(label) : text;
-}
-
 // A thread that is starting or ending blocks all signals, and so does an emulator's own.
 static bool can_be_stopped(int thread) {
   char status[4096];

@@ -6,16 +6,10 @@
 
 static void on_death(void) { block->run.cause = CAUSE_FINDING; }
 
-static bool contains(const char *text, const char *part) {
-  while (*text && !starts_with(text, part))
-    text++;
-  return *text;
-}
-
 // Every sanitizer passes what it prints through this hook.
 EXPORT void __sanitizer_on_print(const char *text) {
   // A program may be refused memory so often that the warnings would leave no room for a report.
-  if (!block || contains(text, "WARNING: AddressSanitizer failed to allocate"))
+  if (!block || *text_after(text, "WARNING: AddressSanitizer failed to allocate"))
     return;
   // The program may have taken over the death callback.
   if (starts_with(text, "SUMMARY: "))

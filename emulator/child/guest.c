@@ -20,13 +20,8 @@ main_function *entry_for(main_function *main) {
 // Neither the program nor its children may see us. What the user preloads stays.
 static void leave_environment(char **envp) {
   static const char name[] = "LD_PRELOAD=";
-  for (; *envp; envp++) {
-    uptr length = 0;
-    while (name[length] && (*envp)[length] == name[length])
-      length++;
-    if (!name[length])
-      break;
-  }
+  while (*envp && !starts_with(*envp, name))
+    envp++;
   char *rest = *envp;
   while (rest && *rest && *rest != ':')
     rest++;

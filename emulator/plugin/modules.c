@@ -17,8 +17,6 @@ static bool outdated;
 
 void modules_changed(void) { __atomic_store_n(&outdated, true, __ATOMIC_RELAXED); }
 
-static bool begins_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
-
 static u32 list_as_covered(const char *path) {
   u64 key = 1;
   for (const char *at = path; *at; at++)
@@ -60,10 +58,10 @@ static struct place start_of(const char *path, uptr offset) {
   const char *name = strrchr(path, '/') + 1;
   struct place p = {OWNER_PROGRAM, .offset = offset};
   for (uptr i = 0; i < COUNT_OF(owners); i++)
-    if (begins_with(name, owners[i].name))
+    if (starts_with(name, owners[i].name))
       p.owner = owners[i].owner;
   p.is_generated = p.owner == OWNER_PROGRAM &&
-                   (begins_with(name, "memfd:") || begins_with(path, "/dev/") || begins_with(path, "/SYSV"));
+                   (starts_with(name, "memfd:") || starts_with(path, "/dev/") || starts_with(path, "/SYSV"));
   if (p.owner == OWNER_PROGRAM && block->guest.inspected)
     p.covered = list_as_covered(path);
   // What follows a blank says that the file was deleted.
