@@ -66,7 +66,7 @@ func TestNoCrashIsLost(t *testing.T) {
 			isStock := s.Variant.Stock != nil
 			isIgnored := kind == "suppressed" || kind == "new leak" || (kind == "leak despite rule" && isStock)
 			isCrash := slices.Contains(crashes, kind) || ((kind == "refused" || kind == "leak despite rule") && !isStock)
-			if kind == "malformed" && s.Purpose == Watch && !s.Limits.AnyRequest && given.Suspicion.LargestRequest != 0 {
+			if kind == "malformed" && s.Purpose == Watch && !s.AnyRequest && given.Suspicion.LargestRequest != 0 {
 				isCrash = false // our own limit has caused it
 			}
 			crashing = slices.DeleteFunc(crashing, func(c crash) bool {

@@ -66,7 +66,7 @@ func store(name string, reuse Reuse) Setup { return SetupOf(variants.Named(name)
 func (s Step) String() string {
 	purpose := []string{"first", "watch", "check", "confirm", "consult", "prove", "count", "trial", "replay"}[s.Purpose]
 	purpose += []string{"", " survey", " review", " again"}[s.Fill]
-	for i, isSet := range []bool{s.WithNewRules, s.Limits.AnyRequest, s.Limits.LessMemory} {
+	for i, isSet := range []bool{s.WithNewRules, s.AnyRequest, s.LessMemory} {
 		if isSet {
 			purpose += []string{" with rules", " any request", " less memory"}[i]
 		}

@@ -99,8 +99,13 @@ type Step struct {
 	Restart bool
 	// WithNewRules marks the repeat of a step whose leaks have given the runtime new rules.
 	WithNewRules bool
-	// Limits goes with Watch.
-	Limits LimitChanges
+
+	// The last two are how a Watch departs from the caller's limits.
+
+	// AnyRequest lifts the limit on the size of one allocation.
+	AnyRequest bool
+	// LessMemory lowers the limit on resident memory, so that stacks are taken on the way to it.
+	LessMemory bool
 }
 
 // Run is what was seen of a step. It holds facts, and no conclusions.

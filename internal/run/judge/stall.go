@@ -14,14 +14,6 @@ type Suspicion struct {
 	LargestRequest uint64
 }
 
-// LimitChanges are how a Watch departs from the caller's limits.
-type LimitChanges struct {
-	// AnyRequest lifts the limit on the size of one allocation.
-	AnyRequest bool
-	// LessMemory lowers the limit on resident memory, so that stacks are taken on the way to it.
-	LessMemory bool
-}
-
 // decideStall gives a timeout or an out-of-memory the stacks that explain it. If the watched run does not stall, the
 // input is judged like any other.
 func (h *evaluation) decideStall() {
@@ -49,12 +41,12 @@ func (h *evaluation) watch() (r *Run, stacks *explain.Stall) {
 		return &notRun, nil
 	}
 	if r = h.run(step); h.isOurRefusal(r) {
-		step.Limits.AnyRequest = true
+		step.AnyRequest = true
 		r = h.run(step)
 	}
 	// It was over the limit too briefly to be sampled.
 	if (r.TooBig || r.Cause == abi.CauseOutOfMemory) && len(r.Stall.Samples) == 0 && !h.over() {
-		step.Limits.LessMemory = true
+		step.LessMemory = true
 		sooner := h.run(step)
 		if h.Err = nil; sooner.TooBig {
 			return r, sooner.Stall
@@ -66,7 +58,7 @@ func (h *evaluation) watch() (r *Run, stacks *explain.Stall) {
 // isOurRefusal is true of a run that ended only because the limit on one allocation makes every failed request fatal.
 // Under libFuzzer, a malformed request and one that the kernel would refuse both just return null.
 func (h *evaluation) isOurRefusal(r *Run) bool {
-	if r.Purpose != Watch || r.Limits.AnyRequest || h.Suspicion.LargestRequest == 0 {
+	if r.Purpose != Watch || r.AnyRequest || h.Suspicion.LargestRequest == 0 {
 		return false
 	}
 	bug := r.Stall.Bug

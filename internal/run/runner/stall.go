@@ -45,7 +45,7 @@ func (p *Pool) LimitMemory(mib int) (restore func()) {
 // asked where it is, since a signal cuts a sleep short. The step's runtime has to be ours.
 func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
 	setup, resident, s := step.Setup, p.spec.RSSLimit(), &explain.Stall{Program: p.spec.Bundle.Program}
-	if step.Limits.LessMemory {
+	if step.LessMemory {
 		resident -= resident / 3
 	}
 	options, request, explains := p.block.Options, p.block.Request, p.wiring.Explain
@@ -61,7 +61,7 @@ func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Ru
 	if r.Err = err; err != nil {
 		return r
 	}
-	if l.Request != 0 && !step.Limits.AnyRequest && l.Request <= options.MaxAllocation {
+	if l.Request != 0 && !step.AnyRequest && l.Request <= options.MaxAllocation {
 		p.block.Options.MaxAllocation, p.block.Options.MayReturnNull = l.Request-1, 0
 	}
 	started := time.Now()
