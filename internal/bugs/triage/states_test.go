@@ -73,6 +73,7 @@ func (h *history) open(build string, p fakeProgram, change func(*Subject)) *Tria
 	t, err := Open(Options{Folder: workdir.ListFolder(filepath.Join(h.dir, "bugs")), Warn: func(w string) { h.warnings = append(h.warnings, w) }})
 	h.must(err)
 	s := Subject{Build: bugs.Build{ID: build}, Checks: bugs.ChecksInUse{Origin: bugs.NeedsSource}, InputName: "input", BundleName: "prog.fuzz"}
+	s.Checks.Target = target.New(target.Program{}, nil, "") // arguments that are not known would differ from none
 	s.Command.Bundle = h.file("prog.fuzz", build).Path
 	if change != nil {
 		change(&s)
