@@ -1,8 +1,7 @@
 // Package metadata is the vocabulary that all stores share. A store records
 // which bytes of a program's memory may be touched.
 //
-// The stores that check a program are written in C, and run inside it. Those in
-// Go serve integrators, and the tests that hold the C ones against a model.
+// The stores that check a program are written in C, and run inside it.
 package metadata
 
 import "cmp"
@@ -50,19 +49,6 @@ func (k Kind) Bug() string { return cmp.Or(bugs[k], "unknown-crash") }
 
 // Granule is the number of bytes that one shadow byte describes.
 const Granule = 8
-
-// Store records poisoned ranges. Every byte is addressable at first.
-//
-// A shadow can only say that the first n bytes of a granule are addressable.
-// Portable callers therefore end poisoned ranges, and begin addressable ones, on
-// a multiple of [Granule], and paint from the middle of a granule only when the
-// bytes before are addressable.
-type Store interface {
-	// Paint gives every byte of [begin, end) the kind.
-	Paint(begin, end uint64, kind Kind)
-	// Check finds the first poisoned byte of [begin, end).
-	Check(begin, end uint64) (address uint64, poisoned bool)
-}
 
 // Counters is what one execution asked of its store.
 type Counters struct {

@@ -33,13 +33,10 @@ type Interval struct {
 	Kind       metadata.Kind
 }
 
-// Store is a [metadata.Store] that is exact to the byte. It is not safe for
-// concurrent use.
+// Store records poisoned ranges, exact to the byte. It is not safe for concurrent use.
 type Store struct {
 	byEnd *redblacktree.Tree
 }
-
-var _ metadata.Store = (*Store)(nil)
 
 // New returns a store in which every byte is addressable.
 func New() *Store { return &Store{redblacktree.NewWith(utils.UInt64Comparator)} }

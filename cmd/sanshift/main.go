@@ -27,11 +27,10 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(corpusCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(buildCommand(), fuzzCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
+	root.AddCommand(buildCommand(), fuzzCommand(), corpusCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
 	ctx := untilSignal()
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, context.Canceled) {
@@ -62,13 +61,8 @@ func warn(message string) { fmt.Fprintln(os.Stderr, "sanshift: warning:", messag
 var release string
 
 func version() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "(unknown)"
+	info, _ := debug.ReadBuildInfo() // every build of a module has it
+	return cmp.Or(release, info.Main.Version)
 }
 
 func wrongArguments(cmd *cobra.Command) error {

@@ -33,10 +33,8 @@ type awsSettings struct {
 	profile config.SharedConfig
 }
 
-type loadOption = func(*config.LoadOptions) error
-
 // loadAWS makes no request.
-func loadAWS(ctx context.Context, metadata imds.ClientEnableState, more ...loadOption) (s awsSettings, err error) {
+func loadAWS(ctx context.Context, metadata imds.ClientEnableState, more ...func(*config.LoadOptions) error) (s awsSettings, err error) {
 	s.Config, err = config.LoadDefaultConfig(ctx, append(more, config.WithEC2IMDSClientEnableState(metadata), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}))...)
 	if err != nil {
 		return s, fmt.Errorf("the settings for AWS cannot be used: %w: check AWS_PROFILE and the files in ~/.aws", err)
