@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
@@ -32,10 +33,10 @@ func (c Campaign) recordPath() string { return c.path("sanshift-command.json") }
 // ReadRecord works out what it can of a folder that has none, and changes nothing.
 func (c Campaign) ReadRecord() (r Record, err error) {
 	text, err := os.ReadFile(c.recordPath())
-	if errors.Is(err, os.ErrPermission) {
-		return r, fmt.Errorf("%w: run this as the campaign's user", err)
-	} else if err != nil {
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return c.deduceRecord(), nil
+	} else if err != nil {
+		return r, fmt.Errorf("%w: run this as the campaign's user", err)
 	}
 	if err = json.Unmarshal(text, &r); r.Version > recordVersion {
 		return r, fmt.Errorf("%s has format version %d, and this sanshift reads version %d: update sanshift", c.recordPath(), r.Version, recordVersion)

@@ -8,6 +8,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -107,7 +108,7 @@ func main() {
 		serve(receiveListener(pair[0]), i.decide)
 	}()
 	_ = cmd.Wait() // it may well fail
-	for err := error(nil); err == nil || err == unix.EINTR; _, err = unix.Wait4(-1, nil, 0, nil) {
+	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); _, err = unix.Wait4(-1, nil, 0, nil) {
 		killDescendants()
 	}
 	if <-done; *at != "" && !i.isReached {

@@ -55,26 +55,12 @@ func (s Server) Want(input string, outcome forksrv.Outcome) forksrv.Result {
 	return result
 }
 
-// wantFinding checks the bug's name, and that the server goes on with a clean process.
-func (s Server) wantFinding(input, bug string) {
-	s.T.Helper()
-	s.WantFindingOf(input, bug)
-	s.WantClean(2)
-}
-
 func (s Server) WantClean(runs int) {
 	s.T.Helper()
 	for range runs {
 		if r := s.Want("ok", forksrv.OK); r.ExitCode != 0 || slices.Max(r.Coverage) == 0 {
 			s.T.Fatalf("got exit status %d, and edges with at most %d hits", r.ExitCode, slices.Max(r.Coverage))
 		}
-	}
-}
-
-func (s Server) wantNoWarning() {
-	s.T.Helper()
-	if s.Warnings.Len() > 0 {
-		s.T.Error(s.Warnings)
 	}
 }
 

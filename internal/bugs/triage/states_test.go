@@ -95,16 +95,16 @@ func (h *history) triage(build string, p fakeProgram, change func(*Subject), cra
 	return list
 }
 
-func (h *history) bug(list List, id string) (b *Listed, input string) {
+func (h *history) overflow(list List) (b *Listed, input string) {
 	h.Helper()
 	for _, b := range list.All() {
-		if b.ID == id {
+		if b.ID == overflow {
 			content, err := os.ReadFile(b.Input)
 			h.must(err)
 			return b, string(content)
 		}
 	}
-	h.Fatalf("%s is not listed", id)
+	h.Fatal("it is not listed")
 	return nil, ""
 }
 
@@ -128,7 +128,7 @@ func TestABugIsNewThenOpenThenFixedThenRegressed(t *testing.T) {
 		{"fourth", buggy, nil, bugs.Regressed},
 	} {
 		list := h.triage(step.build, step.program, nil, step.crashes...)
-		b, input := h.bug(list, overflow)
+		b, input := h.overflow(list)
 		if b.State != step.want || input != "boom" || len(list.All()) != 1 || strings.Contains(b.Input, "/fixed/") != (step.want == bugs.Fixed) {
 			t.Errorf("in the %s build: got %s, with %q in %s", step.build, b.State, input, b.Input)
 		}
@@ -153,7 +153,7 @@ func TestABugThatIsMerelyAbsentIsNotFixed(t *testing.T) {
 		t.Run(doubt, func(t *testing.T) {
 			h := withOverflow(t)
 			list := h.triage(c.build, c.program, c.change)
-			if b, input := h.bug(list, overflow); len(list.Fixed) > 0 || !strings.Contains(b.Doubt, doubt) || input != "boom" {
+			if b, input := h.overflow(list); len(list.Fixed) > 0 || !strings.Contains(b.Doubt, doubt) || input != "boom" {
 				t.Errorf("got %s because %q, with the input %q", b.State, b.Doubt, input)
 			}
 		})
@@ -172,7 +172,7 @@ func TestAReproducerIsReplacedOnlyByOneThatWorks(t *testing.T) {
 		triage := h.open("second", c.program, nil)
 		_, err := triage.Adopt(bugs.SharedBug{Bug: bugs.Bug{ID: overflow}, Evidence: single([]byte(c.theirs))})
 		h.must(err, triage.Close())
-		if b, input := h.bug(triage.List(), overflow); input != want || b.State != bugs.Open {
+		if b, input := h.overflow(triage.List()); input != want || b.State != bugs.Open {
 			t.Errorf("got %s with %q, want %q", b.State, input, want)
 		}
 	}
@@ -189,7 +189,7 @@ func TestOneBadFileStopsNothing(t *testing.T) {
 func TestADamagedListIsMadeAgainFromItsFolders(t *testing.T) {
 	h := withOverflow(t)
 	h.file("bugs/bugs.json", `{"version": 1, "bugs": [{"id"`)
-	if _, input := h.bug(h.triage("first", fakeProgram{"boom": overflow}, nil), overflow); input != "boom" || len(h.warnings) != 1 {
+	if _, input := h.overflow(h.triage("first", fakeProgram{"boom": overflow}, nil)); input != "boom" || len(h.warnings) != 1 {
 		t.Errorf("got %q, and %q", input, h.warnings)
 	}
 }

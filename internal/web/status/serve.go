@@ -68,7 +68,7 @@ func (v *view) measure(emit monitor.Emit) {
 	workers, speeds := map[string]float64{running: 0, ended: 0, lost: 0}, map[string]float64{}
 	for _, w := range v.Workers {
 		workers[w.State]++
-		speeds[w.LastHeard.Worker] += w.PerSecond
+		speeds[w.Worker] += w.PerSecond
 	}
 	for state, count := range workers {
 		gauge("workers", "Workers heard of in the last day.", count, prometheus.Labels{"state": state})

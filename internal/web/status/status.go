@@ -118,7 +118,7 @@ func (s *Status) addWorkers(t *tally.Tally) {
 		}
 		s.Workers, named[w.Worker] = append(s.Workers, shown), true
 	}
-	slices.SortStableFunc(s.Workers, func(a, b WorkerStatus) int { return cmp.Compare(a.LastHeard.Worker, b.LastHeard.Worker) })
+	slices.SortStableFunc(s.Workers, func(a, b WorkerStatus) int { return cmp.Compare(a.Worker, b.Worker) })
 }
 
 func (s *Status) ago(at time.Time) string {
@@ -145,7 +145,7 @@ func (s *Status) Print(to io.Writer) error {
 	}
 	line("\nworker\tstate\tbuild\texecs/s\tedges\tcorpus\tlast new path\tlast heard")
 	for _, w := range s.Workers {
-		line("%s\t%s\t%s\t%.0f\t%d\t%d\t%s\t%s", w.LastHeard.Worker, w.State, w.Build, w.PerSecond, w.Edges, w.Corpus, s.ago(w.LastPath), s.ago(w.Time))
+		line("%s\t%s\t%s\t%.0f\t%d\t%d\t%s\t%s", w.Worker, w.State, w.Build, w.PerSecond, w.Edges, w.Corpus, s.ago(w.LastPath), s.ago(w.Time))
 	}
 	line("\nbugs: %d; hangs and out of memory: %d; fixed: %d", len(s.Bugs), len(s.Stalls), len(s.Fixed))
 	for _, b := range slices.Concat(s.Bugs, s.Stalls, s.Fixed) {
