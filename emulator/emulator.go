@@ -40,8 +40,8 @@ type Options struct {
 	Folder         string
 }
 
-// build is a bundle in the making.
-type build struct {
+// unfinishedBundle is a bundle in the making.
+type unfinishedBundle struct {
 	Options
 	scratch  string
 	llvm     *toolchain.Toolchain
@@ -57,7 +57,7 @@ func Build(ctx context.Context, o Options) (err error) {
 	if o.Warn == nil {
 		o.Warn = func(string) {}
 	}
-	b := &build{Options: o, contents: bundle.Contents{Parent: o.Parent, Libraries: map[string]string{}}, manifest: bundle.Manifest{
+	b := &unfinishedBundle{Options: o, contents: bundle.Contents{Parent: o.Parent, Libraries: map[string]string{}}, manifest: bundle.Manifest{
 		Edges: mapSize, MapSize: mapSize, Inspection: &bundle.Inspection{MapSize: abi.BlockMapSize},
 	}}
 	if err := b.examine(); err != nil {
@@ -96,7 +96,7 @@ func Build(ctx context.Context, o Options) (err error) {
 }
 
 // hold puts a copy of a file among the bundle's libraries.
-func (b *build) hold(name, path string) {
+func (b *unfinishedBundle) hold(name, path string) {
 	b.manifest.Libraries, b.contents.Libraries[name] = append(b.manifest.Libraries, name), path
 }
 

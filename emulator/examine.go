@@ -20,7 +20,7 @@ import (
 var allocators = strings.Fields("malloc calloc realloc memalign posix_memalign aligned_alloc valloc strdup strndup _Znw _Zna")
 
 // examine describes the program, or refuses one whose heap could not be checked.
-func (b *build) examine() error {
+func (b *unfinishedBundle) examine() error {
 	name, path, m := b.Program, b.Program, &b.manifest
 	if _, err := os.Stat(path); err != nil {
 		if path, _ = exec.LookPath(name); path == "" {
@@ -57,7 +57,7 @@ func (b *build) examine() error {
 	}
 }
 
-func (b *build) examineDynamic(file *elf.File, loader string) error {
+func (b *unfinishedBundle) examineDynamic(file *elf.File, loader string) error {
 	if !strings.Contains(loader, "ld-linux") || !imports(file, "__libc_start_main") {
 		return fmt.Errorf("%s does not start through glibc: use a build that does, or a static one with its symbols", b.Program)
 	}
@@ -77,7 +77,7 @@ func (b *build) examineDynamic(file *elf.File, loader string) error {
 	return b.chooseRoot(loader, false)
 }
 
-func (b *build) examineStatic(file *elf.File) error {
+func (b *unfinishedBundle) examineStatic(file *elf.File) error {
 	m, functions := &b.manifest, functionsOf(file)
 	m.Guest.Own = ownFunctions(functions, slices.Concat(allocatorFunctions, stringFunctions))
 	if ownFunctions(functions, glibcFunction) != nil {
@@ -101,7 +101,7 @@ func (b *build) examineStatic(file *elf.File) error {
 }
 
 // checkFloats refuses ARM's other convention for calls, by which the runtime would misread libc's.
-func (b *build) checkFloats(file *elf.File) error {
+func (b *unfinishedBundle) checkFloats(file *elf.File) error {
 	const flagsAt, softFloat = 0x24, 0x200
 	header := make([]byte, flagsAt+4)
 	if raw, err := os.Open(b.manifest.Source.Path); err == nil {
@@ -114,7 +114,7 @@ func (b *build) checkFloats(file *elf.File) error {
 	return nil
 }
 
-func (b *build) warnUnlessAllocating(file *elf.File) {
+func (b *unfinishedBundle) warnUnlessAllocating(file *elf.File) {
 	symbols, _ := file.DynamicSymbols()
 	if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool {
 		return s.Section == elf.SHN_UNDEF && slices.ContainsFunc(allocators, func(a string) bool { return strings.HasPrefix(s.Name, a) })

@@ -39,7 +39,7 @@ func TestMessagesAreNoKeywords(t *testing.T) {
 
 func TestAPatchStopsShortOfTheNextFunction(t *testing.T) {
 	for complete, want := range map[bool]uint64{true: 16, false: 1} {
-		all := withRoom([]function{
+		all := withRoom([]codeSymbol{
 			{name: "next", address: 0x110, size: 8, room: 8}, {name: "free", address: 0x100, size: 1, room: 1},
 			{name: "memcpy", address: 0x200, size: 64, room: 64}, {name: "memmove", address: 0x200, size: 64, room: 64},
 			{name: "inner", address: 0x204, size: 8, room: 8}, {name: "free", address: 0x80, size: 9, room: 9, hidden: true},
@@ -52,9 +52,9 @@ func TestAPatchStopsShortOfTheNextFunction(t *testing.T) {
 }
 
 func TestOnlyLibcMayReadAhead(t *testing.T) {
-	var all []function
+	var all []codeSymbol
 	for i, name := range strings.Fields("strlen __strlen_avx2 strlen_of_mine string __memchr_neon strtol") {
-		all = append(all, function{name: name, address: 0x101 + 16*uint64(i), size: 16})
+		all = append(all, codeSymbol{name: name, address: 0x101 + 16*uint64(i), size: 16})
 	}
 	if got := readingAhead(all); !slices.Equal(got, []abi.Span{{Begin: 0x100, End: 0x120}, {Begin: 0x140, End: 0x150}}) {
 		t.Errorf("got %#v", got)

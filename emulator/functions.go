@@ -21,8 +21,8 @@ var (
 	signalFunctions, glibcFunction = []string{"sigaction", "pthread_sigmask"}, []string{"_IO_un_link"}
 )
 
-// function is a symbol of code. A Thumb function's address is odd.
-type function struct {
+// codeSymbol is a symbol of code. A Thumb function's address is odd.
+type codeSymbol struct {
 	name          string
 	address, size uint64
 	// room reaches to the next one.
@@ -31,13 +31,13 @@ type function struct {
 }
 
 // functionsOf lists them by address.
-func functionsOf(file *elf.File) (all []function) {
+func functionsOf(file *elf.File) (all []codeSymbol) {
 	own, _ := file.Symbols() // a stripped file has none
 	exported, _ := file.DynamicSymbols()
 	for _, s := range slices.Concat(own, exported) {
 		kind := elf.ST_TYPE(s.Info)
 		if (kind == elf.STT_FUNC || kind == elf.STT_GNU_IFUNC) && s.Section != elf.SHN_UNDEF && s.Value != 0 {
-			all = append(all, function{s.Name, s.Value, s.Size, s.Size, kind == elf.STT_GNU_IFUNC, elf.ST_BIND(s.Info) == elf.STB_LOCAL})
+			all = append(all, codeSymbol{s.Name, s.Value, s.Size, s.Size, kind == elf.STT_GNU_IFUNC, elf.ST_BIND(s.Info) == elf.STB_LOCAL})
 		}
 	}
 	return withRoom(all, own != nil)
@@ -45,9 +45,9 @@ func functionsOf(file *elf.File) (all []function) {
 
 // withRoom sorts functions, and notes how many bytes of each may be overwritten by a jump. The gap up to the next counts only
 // if all functions are known, since only then is it padding.
-func withRoom(all []function, complete bool) []function {
+func withRoom(all []codeSymbol, complete bool) []codeSymbol {
 	const longestPadding = 15
-	slices.SortStableFunc(all, func(a, b function) int { return cmp.Compare(a.address, b.address) })
+	slices.SortStableFunc(all, func(a, b codeSymbol) int { return cmp.Compare(a.address, b.address) })
 	var next uint64
 	for i := len(all) - 1; i >= 0; i-- {
 		f := &all[i]
@@ -63,11 +63,11 @@ func withRoom(all []function, complete bool) []function {
 }
 
 // ownFunctions finds those with the names. One that only its own file sees counts if there is no other.
-func ownFunctions(all []function, wanted []string) (own []bundle.OwnFunction) {
+func ownFunctions(all []codeSymbol, wanted []string) (own []bundle.OwnFunction) {
 	for _, name := range wanted {
-		i := slices.IndexFunc(all, func(f function) bool { return f.name == name && !f.hidden })
+		i := slices.IndexFunc(all, func(f codeSymbol) bool { return f.name == name && !f.hidden })
 		if i < 0 {
-			i = slices.IndexFunc(all, func(f function) bool { return f.name == name })
+			i = slices.IndexFunc(all, func(f codeSymbol) bool { return f.name == name })
 		}
 		if i >= 0 && !slices.ContainsFunc(own, func(f bundle.OwnFunction) bool { return f.Address == all[i].address }) {
 			own = append(own, bundle.OwnFunction{Name: name, Address: all[i].address, Room: all[i].room, Chooses: all[i].chooses})
@@ -84,7 +84,7 @@ func names(own []bundle.OwnFunction, name string) bool {
 var scanner = regexp.MustCompile(`^(__(GI_+|aeabi_)?)?((raw|w)?mem(r?chr|cmp(eq)?|mem|c?cpy|pcpy|move)|(st[rp]|wc[sp])(n?(len|cpy|cat|cmp|casecmp)|r?chr(nul)?|c?spn|pbrk|(case)?str|lcpy))(_\w+)?$`)
 
 // readingAhead gives the code of those in a static program.
-func readingAhead(all []function) (spans []abi.Span) {
+func readingAhead(all []codeSymbol) (spans []abi.Span) {
 	for _, f := range all {
 		match := scanner.FindStringSubmatch(f.name)
 		// A longer name with the same start is libc's only if it is a reserved one.

@@ -16,7 +16,7 @@ import (
 )
 
 // examineLibrary describes the program that a harness will make of it.
-func (b *build) examineLibrary(file *elf.File) (err error) {
+func (b *unfinishedBundle) examineLibrary(file *elf.File) (err error) {
 	m, library := &b.manifest, b.manifest.Source.Path
 	if !isLibrary(file) {
 		return fmt.Errorf("%s is no shared library: leave out --harness", b.Program)
@@ -58,9 +58,9 @@ func (b *build) examineLibrary(file *elf.File) (err error) {
 }
 
 // linkHarness makes the program, of the user's sources and our driver.
-func (b *build) linkHarness(ctx context.Context) error {
+func (b *unfinishedBundle) linkHarness(ctx context.Context) error {
 	// Its edges count too, and would differ in the first round of a loop that has been optimised.
-	driver, err := b.compile(ctx, part{name: "driver", sources: []string{"child/driver/*.c"}, flags: append(b.guest.Flags(), "-fPIC", "-O0")})
+	driver, err := b.compile(ctx, compiledFile{name: "driver", sources: []string{"child/driver/*.c"}, flags: append(b.guest.Flags(), "-fPIC", "-O0")})
 	if err != nil {
 		return err
 	}

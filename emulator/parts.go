@@ -19,8 +19,8 @@ var sources embed.FS
 
 func init() { toolchain.Register("emulator", sources) }
 
-// part is a file made from our C. None depends on more of the program than its processor, its libc, and whether it is static.
-type part struct {
+// compiledFile is a file made from our C. None depends on more of the program than its processor, its libc, and whether it is static.
+type compiledFile struct {
 	name                 string
 	sources, flags, link []string
 }
@@ -30,7 +30,7 @@ var (
 	asLibrary  = []string{"-shared", "-Wl,-z,now,-z,nostart-stop-gc,-z,start-stop-visibility=hidden"}
 )
 
-func (b *build) preloaded(v *traits.Variant) part {
+func (b *unfinishedBundle) preloaded(v *traits.Variant) compiledFile {
 	name, flags := v.Name, []string{"-DEMULATED"}
 	more := []string{"child/program/harness.c", "emulator/child/*.c"}
 	if v == variants.Inspector { // the plugin does all else that this would have been compiled for
@@ -40,19 +40,19 @@ func (b *build) preloaded(v *traits.Variant) part {
 		flags = append(flags, "-DSTATIC_GUEST")
 	}
 	sources, defines := variants.Runtime(v)
-	return part{name, append(sources, more...), slices.Concat(b.guest.Flags(), defines, flags, forLibrary),
+	return compiledFile{name, append(sources, more...), slices.Concat(b.guest.Flags(), defines, flags, forLibrary),
 		b.withLibc(slices.Concat(asLibrary, []string{"-Wl,-z,initfirst,-soname,libsanshift.so"})...)}
 }
 
 // withLibc has a part ask for no version of a symbol that the program's libc lacks.
-func (b *build) withLibc(flags ...string) []string {
+func (b *unfinishedBundle) withLibc(flags ...string) []string {
 	if libc := b.root.libc(); libc != nil {
 		return slices.Concat(b.guest.Target(), flags, []string{"-nodefaultlibs", "-Wl,--as-needed"}, libc, []string{"-l:libc_nonshared.a", "-lgcc"})
 	}
 	return append(flags, "-pthread", "-ldl")
 }
 
-func (b *build) compile(ctx context.Context, p part) (string, error) {
+func (b *unfinishedBundle) compile(ctx context.Context, p compiledFile) (string, error) {
 	flags := slices.Concat(toolchain.CFlags, p.flags, []string{"-c"})
 	return b.llvm.Build(toolchain.CachedFile{Name: p.name + ".o", Sources: p.sources, Recipe: flags, Make: func(root, out string) error {
 		return b.llvm.CompileUnit(ctx, root, p.name+".c", p.sources, flags, out)
@@ -60,7 +60,7 @@ func (b *build) compile(ctx context.Context, p part) (string, error) {
 }
 
 // buildPart links into the scratch folder, since that is quick and depends on the libc.
-func (b *build) buildPart(ctx context.Context, p part) (string, error) {
+func (b *unfinishedBundle) buildPart(ctx context.Context, p compiledFile) (string, error) {
 	object, err := b.compile(ctx, p)
 	if err != nil {
 		return "", err
@@ -69,7 +69,7 @@ func (b *build) buildPart(ctx context.Context, p part) (string, error) {
 	return out, b.llvm.Run(ctx, "clang", append([]string{"-fuse-ld=lld", object, "-o", out}, p.link...)...)
 }
 
-func (b *build) buildParts(ctx context.Context) (err error) {
+func (b *unfinishedBundle) buildParts(ctx context.Context) (err error) {
 	if b.llvm, err = toolchain.Find(); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (b *build) buildParts(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	parts := []part{
+	parts := []compiledFile{
 		b.preloaded(variants.Counter), b.preloaded(variants.Default), b.preloaded(variants.Plain), b.preloaded(variants.Inspector),
 		{name: bundle.Plugin, flags: append([]string{"-DGUEST_" + b.guest.Name}, forLibrary...), link: asLibrary,
 			sources: slices.Concat(variants.Base, []string{"child/gate/*.c", "child/comparisons/*.c", "emulator/plugin/*.c"})},
@@ -100,7 +100,7 @@ func (b *build) buildParts(ctx context.Context) (err error) {
 	}
 	if b.manifest.Guest.Static != nil {
 		var launcher string
-		launcher, err = b.buildPart(ctx, part{bundle.Launcher, []string{"emulator/launcher/*.c"}, append(b.guest.Flags(), "-fPIE"), b.withLibc("-pie")})
+		launcher, err = b.buildPart(ctx, compiledFile{bundle.Launcher, []string{"emulator/launcher/*.c"}, append(b.guest.Flags(), "-fPIE"), b.withLibc("-pie")})
 		b.hold(bundle.Launcher, launcher)
 	}
 	return err

@@ -97,7 +97,7 @@ func defaultRoot(guest *toolchain.Architecture, loader string) (root, error) {
 
 // chooseRoot decides where the loader and the libraries come from. What we link ourselves needs a libc that is no
 // older than the compiler's, and a library runs under any that is newer than its own.
-func (b *build) chooseRoot(loader string, linksProgram bool) error {
+func (b *unfinishedBundle) chooseRoot(loader string, linksProgram bool) error {
 	var err error
 	b.root, err = defaultRoot(b.guest, loader)
 	var after []string

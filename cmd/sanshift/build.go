@@ -21,8 +21,8 @@ const (
 	harnessHelp = "with --binary, a source file of the LLVMFuzzerTestOneInput that tests PROG, a shared library"
 )
 
-// building holds the flags of the build command.
-type building struct {
+// buildFlags holds the flags of the build command.
+type buildFlags struct {
 	clangplug.BuildOptions
 	binary, quiet bool
 	recipe        bundle.Recipe
@@ -30,7 +30,7 @@ type building struct {
 	beside bool
 }
 
-func (b building) run(ctx context.Context, program, output string) (err error) {
+func (b buildFlags) run(ctx context.Context, program, output string) (err error) {
 	b.Program, b.Output, b.Parent = program, output, "/proc/self/exe"
 	if b.binary && (b.Stores != nil || b.PluginEdges != 0) {
 		return errors.New("--stores and --plugin-edges are for programs with source: leave them out with --binary")
@@ -60,13 +60,13 @@ func (b building) run(ctx context.Context, program, output string) (err error) {
 
 // buildOrder makes the bundle that a campaign asks for.
 func buildOrder(ctx context.Context, order campaign.Order) error {
-	b := building{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
+	b := buildFlags{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
 	b.Stores, b.PluginEdges, b.Hurried = order.Stores, order.PluginEdges, order.Hurried
 	return b.run(ctx, order.Program, order.Bundle)
 }
 
 // tellCensus says how much of the new bundle's program is checked. If nothing is, it says so even when quiet.
-func (b building) tellCensus() error {
+func (b buildFlags) tellCensus() error {
 	built, err := bundle.Open(b.Output, b.Output)
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func (b building) tellCensus() error {
 }
 
 func buildCommand() *cobra.Command {
-	var b building
+	var b buildFlags
 	cmd := &cobra.Command{
 		Use:   "build PROG [flags] [-- COMPILER FLAGS]",
 		Short: "Make a bundle of a program that sanshift-cc built, or of one without source",
@@ -97,7 +97,7 @@ func buildCommand() *cobra.Command {
   sanshift build --binary /usr/bin/xmllint -o xmllint.fuzz
   sanshift build --binary --sysroot firmware firmware/usr/bin/parser
   sanshift build --binary libvendor.so --harness harness.c -- -I include`,
-		Args: oneFile,
+		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if b.Output == "" {
 				b.Output = workdir.BundleName(args[0])

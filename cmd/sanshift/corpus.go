@@ -38,7 +38,7 @@ func corpusCommand() *cobra.Command {
 }
 
 // corpusOptions holds the job against afl-fuzz's own folders too if it is strict.
-func corpusOptions(cmd *cobra.Command, s subject, isStrict bool) (o corpuscmd.Options, err error) {
+func corpusOptions(cmd *cobra.Command, s operands, isStrict bool) (o corpuscmd.Options, err error) {
 	if len(s.folders) == 0 {
 		return o, wrongArguments(cmd)
 	}
@@ -50,7 +50,7 @@ func corpusOptions(cmd *cobra.Command, s subject, isStrict bool) (o corpuscmd.Op
 // withSources runs a command on the inputs at its sources, of which some may have to be fetched.
 func withSources(run func(*cobra.Command, corpuscmd.Options) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		o, err := corpusOptions(cmd, subjectOf(cmd, args), false)
+		o, err := corpusOptions(cmd, operandsOf(cmd, args), false)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func withSources(run func(*cobra.Command, corpuscmd.Options) error) func(*cobra.
 	}
 }
 
-func printFailure(f corpuscmd.Failure) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
+func printFailure(f corpuscmd.FailedInput) { fmt.Println(shell.Printable(f.Path + ": " + f.What)) }
 
 func printKept(s corpuscmd.Summary) {
 	fmt.Printf("# inputs: %d (%d bytes); failing: %d; kept: %d (%d bytes); edges: %d\n", s.Inputs, s.Bytes, s.Failed, s.Kept, s.KeptBytes, s.Edges)
@@ -103,7 +103,7 @@ func shrinkCommand() *cobra.Command {
 		Short:   "Set aside what a stopped campaign's queues do not need",
 		Example: "  sanshift corpus shrink out\n  sanshift corpus shrink out --undo",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s := subjectOf(cmd, args)
+			s := operandsOf(cmd, args)
 			if at := slices.IndexFunc(s.folders, bucket.IsShared); at >= 0 {
 				return fmt.Errorf("%s is a shared campaign, whose objects never change: copy what it needs with `sanshift corpus merge`", s.folders[at])
 			}
@@ -140,7 +140,7 @@ func replayCommand() *cobra.Command {
 		Example: "  sanshift corpus replay prog.fuzz corpus regressions -- @@",
 		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
 			shown := map[string]bool{}
-			o.Failed = func(f corpuscmd.Failure) {
+			o.Failed = func(f corpuscmd.FailedInput) {
 				if printFailure(f); !shown[f.What] {
 					shown[f.What] = true
 					for line := range strings.Lines(f.Report) {

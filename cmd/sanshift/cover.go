@@ -24,7 +24,7 @@ func coverCommand() *cobra.Command {
 		Example: "  sanshift cover out\n  sanshift cover prog.fuzz -i corpus -o coverage -- @@",
 		Args:    files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s := subjectOf(cmd, args)
+			s := operandsOf(cmd, args)
 			address, err := s.withInputs(cmd, inputs)
 			if err != nil {
 				return err

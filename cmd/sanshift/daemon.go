@@ -16,7 +16,7 @@ func daemonCommand() *cobra.Command {
 		Short: "Run inputs that arrive by HTTP or in a folder, and show their profile live",
 		Example: `  sanshift daemon prog.fuzz --listen 127.0.0.1:8080 --watch out/default/queue -- @@
   curl --data-binary @input http://127.0.0.1:8080/v1/run`,
-		Args: oneFile,
+		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			job := jobOf(cmd, args[0], args[1:])
 			samples, _ := corpus.List(watched) // there may be none, or none yet

@@ -30,7 +30,7 @@ func debugCommand() *cobra.Command {
   sanshift debug prog.fuzz --stdin crash --batch --ex backtrace`,
 		Args: files(1, 3),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			s := subjectOf(cmd, args)
+			s := operandsOf(cmd, args)
 			switch len(s.folders) {
 			case 0:
 				o.Job = jobOf(cmd, s.bundle, s.args)
@@ -59,7 +59,7 @@ func debugCommand() *cobra.Command {
 }
 
 // aimAtBug has the debugger run a listed bug's input as its campaign did. The subject's folders are the campaign and the id.
-func aimAtBug(cmd *cobra.Command, o *debugger.Options, s subject) (err error) {
+func aimAtBug(cmd *cobra.Command, o *debugger.Options, s operands) (err error) {
 	folder, id := workdir.ListIn(s.folders[0]), strings.ToLower(s.folders[1])
 	list, err := triage.ReadList(folder)
 	if err != nil {
@@ -89,7 +89,7 @@ func extractCommand() *cobra.Command {
 		Use:     "extract BUNDLE [flags]",
 		Short:   "Write a variant as an ordinary ELF file, with its debug information",
 		Example: "  sanshift extract prog.fuzz --variant asan -o prog.asan",
-		Args:    oneFile,
+		Args:    files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if output == "" {
 				output = strings.TrimSuffix(filepath.Base(args[0]), ".fuzz") + "." + variant

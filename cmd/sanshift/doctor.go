@@ -21,7 +21,7 @@ func doctorCommand() *cobra.Command {
 		Example: "  sanshift doctor out\n  sanshift doctor prog.fuzz --input seeds/one -- @@",
 		Args:    files(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			s := subjectOf(cmd, args)
+			s := operandsOf(cmd, args)
 			sample, err := sampleFor(s, inputFile)
 			if err != nil {
 				return err
@@ -50,7 +50,7 @@ func doctorCommand() *cobra.Command {
 }
 
 // sampleFor is nil if the user has named neither a file nor a campaign with one.
-func sampleFor(s subject, path string) (*corpus.File, error) {
+func sampleFor(s operands, path string) (*corpus.File, error) {
 	if path != "" {
 		info, err := os.Stat(path)
 		if err != nil {

@@ -36,7 +36,7 @@ afl-fuzz's own options, such as -x DICTIONARY and -t MILLISECONDS, and its AFL_*
 libFuzzer's flags, such as -max_len=4096, follow the --.
 The exit status is 3 if there is a bug that --known does not list, and otherwise 143 after SIGTERM.`,
 		Example: "  sanshift fuzz ./prog -i seeds -o out -j 2 --time 10m --known known-bugs.txt -- @@",
-		Args:    oneFile,
+		Args:    files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.Time, err = parseTime("--time", duration); err != nil {
 				return err

@@ -83,8 +83,6 @@ func files(least, most int) cobra.PositionalArgs {
 	}
 }
 
-var oneFile = files(1, 1)
-
 func require(cmd *cobra.Command, flag string) {
 	_ = cmd.MarkFlagRequired(flag) // it exists
 }

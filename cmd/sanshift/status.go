@@ -21,7 +21,7 @@ func statusCommand() *cobra.Command {
 		Use:     "status URL|OUT [flags]",
 		Short:   "Show a campaign's workers, speed, edges and bugs",
 		Example: "  sanshift status s3://fuzzing/prog --listen 127.0.0.1:8080",
-		Args:    cobra.MatchAll(oneFile, cobra.ExactArgs(1)),
+		Args:    cobra.MatchAll(files(1, 1), cobra.ExactArgs(1)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			source, err := status.Open(ctx, args[0], warn)

@@ -55,7 +55,7 @@ func triageCommand() *cobra.Command {
   sanshift triage prog.fuzz crashes -o bugs -- @@`,
 		Args: files(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			s := subjectOf(cmd, args)
+			s := operandsOf(cmd, args)
 			if len(s.folders) != 1 {
 				return wrongArguments(cmd)
 			}
@@ -91,7 +91,7 @@ func triageCommand() *cobra.Command {
 
 const defaultList = "sanshift-bugs"
 
-func listFor(s subject, output string) workdir.ListFolder {
+func listFor(s operands, output string) workdir.ListFolder {
 	switch {
 	case output != "":
 		return workdir.ListFolder(output)
@@ -102,7 +102,7 @@ func listFor(s subject, output string) workdir.ListFolder {
 	}
 }
 
-func runTriage(cmd *cobra.Command, s subject, o triage.Options) (list triage.List, leftOut int, err error) {
+func runTriage(cmd *cobra.Command, s operands, o triage.Options) (list triage.List, leftOut int, err error) {
 	ctx, source := cmd.Context(), s.folders[0]
 	job, err := s.job(cmd)
 	if err != nil {

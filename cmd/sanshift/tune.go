@@ -35,7 +35,7 @@ func (m *measuring) addFlags(cmd *cobra.Command, configHelp string) {
 
 // subject gives the job and the inputs that the command line names.
 func (m *measuring) subject(cmd *cobra.Command, args []string) (t tune.Workload, err error) {
-	s := subjectOf(cmd, args)
+	s := operandsOf(cmd, args)
 	if t.Corpus, err = s.withInputs(cmd, m.corpus); err != nil {
 		return t, err
 	}

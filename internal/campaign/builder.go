@@ -45,8 +45,8 @@ type Building struct {
 	Recipe bundle.Recipe
 }
 
-// builder keeps a current bundle in the campaign's folder.
-type builder struct {
+// bundleMaker keeps a current bundle in the campaign's folder.
+type bundleMaker struct {
 	Building
 	folder   *workdir.Owner
 	tell     func(line string)
@@ -78,7 +78,7 @@ func Refresh(ctx context.Context, c workdir.Campaign, path string, building Buil
 		return "", err
 	}
 	defer folder.Release()
-	b := builder{Building: building, folder: folder, tell: tell}
+	b := bundleMaker{Building: building, folder: folder, tell: tell}
 	if path, err = b.ready(ctx, path); err != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func whyStale(m *bundle.Manifest, path string) string {
 }
 
 // ready gives the path of a current bundle for a program or a bundle.
-func (b *builder) ready(ctx context.Context, given string) (path string, err error) {
+func (b *bundleMaker) ready(ctx context.Context, given string) (path string, err error) {
 	o, why, err := b.orderFor(given)
 	if o == nil {
 		return given, err
@@ -135,7 +135,7 @@ func (o *Order) isOf(m *bundle.Manifest) bool {
 }
 
 // orderFor is nil if the user has given a current bundle. For a stale one it says why that will not do.
-func (b *builder) orderFor(given string) (o *Order, why string, err error) {
+func (b *bundleMaker) orderFor(given string) (o *Order, why string, err error) {
 	o = &Order{Program: given, Binary: b.Binary, Recipe: b.Recipe}
 	if _, err := os.Stat(given); err != nil && b.Binary {
 		if installed, err := exec.LookPath(given); err == nil {
@@ -163,7 +163,7 @@ func (b *builder) orderFor(given string) (o *Order, why string, err error) {
 	}
 }
 
-func (b *builder) build(ctx context.Context, o Order) error {
+func (b *bundleMaker) build(ctx context.Context, o Order) error {
 	if err := b.folder.Claim(o.Bundle); err != nil {
 		return err
 	}
@@ -184,7 +184,7 @@ func (b *builder) build(ctx context.Context, o Order) error {
 }
 
 // undo gives the campaign its own bundle back, when the new one has turned out to be of another program.
-func (b *builder) undo() error {
+func (b *bundleMaker) undo() error {
 	switch {
 	case b.built != "" && b.replaced != "":
 		return os.Rename(b.replaced, b.built)
@@ -195,7 +195,7 @@ func (b *builder) undo() error {
 	}
 }
 
-func (b *builder) beginCompletion(ctx context.Context) {
+func (b *bundleMaker) beginCompletion(ctx context.Context) {
 	if b.replaced != "" {
 		_ = os.Remove(b.replaced) // the scratch folder goes in any case
 	}
@@ -208,10 +208,10 @@ func (b *builder) beginCompletion(ctx context.Context) {
 }
 
 // hasCompleted is true from the end of that build until takeCompletion.
-func (b *builder) hasCompleted() bool { return len(b.completion) > 0 }
+func (b *bundleMaker) hasCompleted() bool { return len(b.completion) > 0 }
 
 // takeCompletion comes between the instances' end and their resuming with the whole bundle.
-func (b *builder) takeCompletion() error {
+func (b *bundleMaker) takeCompletion() error {
 	defer b.cancel()
 	err := <-b.completion
 	b.completion = nil
@@ -222,7 +222,7 @@ func (b *builder) takeCompletion() error {
 }
 
 // awaitCompletion leaves a whole bundle for other commands, unless the campaign has failed or the user has stopped it.
-func (b *builder) awaitCompletion(ctx context.Context, failed bool) error {
+func (b *bundleMaker) awaitCompletion(ctx context.Context, failed bool) error {
 	if b.completion == nil {
 		return nil
 	}

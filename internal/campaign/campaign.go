@@ -2,7 +2,7 @@
 //
 // Run puts these parts together, each of which has its own file:
 //
-//	builder      makes the bundle, if the user has given a program or a stale one
+//	bundleMaker  makes the bundle, if the user has given a program or a stale one
 //	collector    has each new crash triaged, and bounds how many are kept
 //	filter       runs each queued input once, to count edges and to choose what is shared
 //	syncer       talks to the shared campaign
@@ -57,8 +57,8 @@ type Options struct {
 	Status, Tell func(line string)
 }
 
-// campaign is one call of Run.
-type campaign struct {
+// invocation is one call of Run.
+type invocation struct {
 	options Options
 	folder  *workdir.Owner
 	// job runs inputs as the fuzzer does, and warns only once of each thing.
@@ -66,7 +66,7 @@ type campaign struct {
 	command target.Command
 	fuzzer  fuzzers.Fuzzer
 	triage  *triage.Triage
-	builder *builder
+	builder *bundleMaker
 	// syncer is nil unless the campaign is shared.
 	syncer *syncer
 	// leaksOnce is set if a leak ends no input.
@@ -76,7 +76,7 @@ type campaign struct {
 // Run fuzzes until the time is up, the context ends or the main instance does. It gives no list if it fails before it has one.
 // The bugs include those of earlier runs in the folder, and of other workers, that this build has.
 func Run(ctx context.Context, o Options) (list *triage.List, err error) {
-	c := &campaign{options: o, job: o.Job}
+	c := &invocation{options: o, job: o.Job}
 	c.job.Warn = once.Each(o.Job.Warn) // every instance has the same things to say
 	seeds, err := listSeeds(o.Seeds, o.Output)
 	if err != nil {
@@ -100,14 +100,14 @@ func Run(ctx context.Context, o Options) (list *triage.List, err error) {
 }
 
 // prepare does all that may refuse the command. Until the command is recorded, nothing of an earlier run changes.
-func (c *campaign) prepare(ctx context.Context, given []corpus.File) (seeds []corpus.File, b replay.Behaviour, err error) {
+func (c *invocation) prepare(ctx context.Context, given []corpus.File) (seeds []corpus.File, b replay.Behaviour, err error) {
 	o := c.options
 	if o.Sync != "" {
 		if c.syncer, err = newSyncer(o); err != nil {
 			return nil, b, err
 		}
 	}
-	c.builder = &builder{Building: o.Building, folder: c.folder, tell: o.Tell, mayHurry: c.mayHurry()}
+	c.builder = &bundleMaker{Building: o.Building, folder: c.folder, tell: o.Tell, mayHurry: c.mayHurry()}
 	if c.job.Bundle, err = c.builder.ready(ctx, o.Job.Bundle); err != nil {
 		return nil, b, err
 	}
@@ -134,7 +134,7 @@ func (c *campaign) prepare(ctx context.Context, given []corpus.File) (seeds []co
 }
 
 // settleCommand chooses the fuzzer, and fails if the folder or the shared campaign belongs to another command.
-func (c *campaign) settleCommand(ctx context.Context) (err error) {
+func (c *invocation) settleCommand(ctx context.Context) (err error) {
 	o := c.options
 	setup := fuzzers.Options{Job: c.job, Folder: c.folder, Instances: o.Instances, Options: o.FuzzerOptions, IsShared: o.Sync != ""}
 	if setup.Job.Env, err = c.bundleVariables(); err != nil {
@@ -168,7 +168,7 @@ func (c *campaign) settleCommand(ctx context.Context) (err error) {
 }
 
 // warnOfLostChecks keeps a forgotten flag from making a campaign look for less in silence.
-func (c *campaign) warnOfLostChecks() {
+func (c *invocation) warnOfLostChecks() {
 	if recorded := c.folder.Record.Command; recorded != nil {
 		was, _ := config.ParseASan(recorded.ASanOptions)
 		now, _ := config.ParseASan(c.command.ASanOptions)
@@ -181,7 +181,7 @@ func (c *campaign) warnOfLostChecks() {
 }
 
 // run takes in what earlier runs have left, gives the fuzzer its seeds, and fuzzes.
-func (c *campaign) run(ctx context.Context, seeds []corpus.File, behaviour replay.Behaviour) (err error) {
+func (c *invocation) run(ctx context.Context, seeds []corpus.File, behaviour replay.Behaviour) (err error) {
 	session, err := replay.Open(ctx, c.job, replay.Options{IgnoresLeaks: true, Home: c.fuzzer.Homes()[0]})
 	if err != nil {
 		return unlessEnded(ctx, err)

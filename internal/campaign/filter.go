@@ -42,7 +42,7 @@ type filter struct {
 
 	// following guards the queues, running the runner, and mutex all that comes after it.
 	following sync.Mutex
-	queues    []*queue
+	queues    []*queueFollower
 	running   sync.Mutex
 	runner    coverageRunner
 
@@ -50,15 +50,15 @@ type filter struct {
 	// had is what the fuzzer has, theirs what the shared campaign has, and failed what the inputs have that did not end well.
 	had, theirs features
 	failed      map[judge.Outcome]*features
-	figures     coverage
+	figures     queueFigures
 	// seeds and waiting have yet to be published. passed has the hashes of the others' inputs, if all of those pass.
 	seeds   map[uint64][]byte
 	waiting []queued
 	passed  map[uint64]bool
 }
 
-// coverage is what the filter has counted.
-type coverage struct {
+// queueFigures is what the filter has counted.
+type queueFigures struct {
 	// paths counts the inputs that have added to the edges, and corpus all in the main instance's queue.
 	edges, paths, corpus int
 	lastPath             time.Time
@@ -78,7 +78,7 @@ func newFilter(r coverageRunner, fuzzer fuzzers.Fuzzer, shares bool) *filter {
 		failed: map[judge.Outcome]*features{}, seeds: map[uint64][]byte{}, passed: map[uint64]bool{},
 	}
 	for _, home := range fuzzer.Homes() {
-		f.queues = append(f.queues, &queue{folder: home.Queue(), seen: map[string]bool{}})
+		f.queues = append(f.queues, &queueFollower{folder: home.Queue(), seen: map[string]bool{}})
 	}
 	return f
 }
@@ -202,7 +202,7 @@ func (f *filter) outgoing(withOld bool) (seeds, found [][]byte) {
 	return seeds, found
 }
 
-func (f *filter) coverage() coverage {
+func (f *filter) coverage() queueFigures {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.figures.edges = f.had.edges

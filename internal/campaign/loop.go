@@ -28,7 +28,7 @@ type loop struct {
 	collector  *collector
 	filter     *filter
 	statistics *statistics
-	builder    *builder
+	builder    *bundleMaker
 	// syncer may be nil.
 	syncer    *syncer
 	behaviour replay.Behaviour

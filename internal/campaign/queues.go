@@ -8,8 +8,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// queue follows one of the fuzzer's folders of inputs.
-type queue struct {
+// queueFollower follows one of the fuzzer's folders of inputs.
+type queueFollower struct {
 	folder string
 	seen   map[string]bool
 	// settled is the folder's time when it was last read whole.
@@ -21,7 +21,7 @@ type queue struct {
 const writing = time.Second / 5
 
 // readNew leaves for later the files that are younger than the age, and those that it cannot read.
-func (q *queue) readNew(age time.Duration, limit int, take func(input []byte, written time.Time) error) error {
+func (q *queueFollower) readNew(age time.Duration, limit int, take func(input []byte, written time.Time) error) error {
 	info, err := os.Stat(q.folder)
 	if err != nil || info.ModTime().Equal(q.settled) {
 		return nil //nolint:nilerr // the fuzzer is starting

@@ -39,7 +39,7 @@ func listSeeds(folder string, output workdir.Campaign) ([]corpus.File, error) {
 const fetchedSeeds = 100
 
 // sharedSeeds gives a worker without seeds some of the shared campaign's inputs, or else some of its own.
-func (c *campaign) sharedSeeds(ctx context.Context) ([]corpus.File, error) {
+func (c *invocation) sharedSeeds(ctx context.Context) ([]corpus.File, error) {
 	if own := c.fuzzer.Homes()[0].Inputs(); len(own) > 0 && !c.syncer.hasJoined.Load() {
 		return own[:min(len(own), fetchedSeeds)], nil
 	}

@@ -11,13 +11,13 @@ import (
 )
 
 // mayHurry reports whether the default store is all that the campaign needs to begin.
-func (c *campaign) mayHurry() bool {
+func (c *invocation) mayHurry() bool {
 	s, err := config.Load(c.job.Settings)
 	return err == nil && c.options.Fuzzer != config.LibFuzzer && s.Gate == gate.Off && (s.Store == config.Auto || variants.Named(s.Store) == variants.Default)
 }
 
 // bundleVariables pass the settings on to the bundles that the fuzzer starts. Of the token they get only the hash.
-func (c *campaign) bundleVariables() (env []string, err error) {
+func (c *invocation) bundleVariables() (env []string, err error) {
 	settings, err := config.Load(c.job.Settings)
 	if err != nil {
 		return nil, err

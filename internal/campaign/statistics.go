@@ -44,7 +44,7 @@ func newStatistics(o Options, program, build string, fuzzer config.FuzzerName) *
 }
 
 // update takes the figures after so long, and gives them as a line.
-func (s *statistics) update(elapsed time.Duration, p fuzzers.Progress, c coverage, list triage.List) string {
+func (s *statistics) update(elapsed time.Duration, p fuzzers.Progress, c queueFigures, list triage.List) string {
 	b := &s.heartbeat
 	b.Time, b.Seconds, b.Executions = time.Now(), elapsed.Seconds(), max(b.Executions, uint64(p.Executions))
 	b.Edges, b.Corpus, b.LastPath = c.edges, c.corpus, c.lastPath

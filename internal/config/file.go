@@ -40,7 +40,7 @@ func ReadFile(path string, extra ...string) (map[string]Value, error) {
 	}
 	values, lines := map[string]Value{}, map[string]int{}
 	var mistake error
-	err = readers[format](text, func(e entry) error {
+	err = readers[format](text, func(e fileKey) error {
 		name := strings.ToLower(e.key)
 		if lines[name] != 0 { // parsers disagree on which of the two counts
 			return fmt.Errorf("line %d: %.40q is set on line %d already: keep one of them", e.line, e.key, lines[name])
@@ -77,7 +77,7 @@ func checkVersion(given Value) error {
 // maxKeys is more than there are settings, so a file with more has a mistake and need not be read on.
 const maxKeys = 100
 
-func (e entry) check(name string, extra []string) error {
+func (e fileKey) check(name string, extra []string) error {
 	// One file may serve the compiler's settings too.
 	known := name == "version" || name == NoteKey || slices.Contains(extra, name) || (isKnown(name) && !slices.Contains(onlyVariables, name))
 	if !known {

@@ -20,8 +20,8 @@ type Value struct {
 	IsList bool
 }
 
-// entry is a key of a file. Its value has no items if it is null.
-type entry struct {
+// fileKey is a key of a file. Its value has no items if it is null.
+type fileKey struct {
 	Value
 	key  string
 	line int
@@ -30,9 +30,9 @@ type entry struct {
 }
 
 // A reader hands over the entries in their order, and stops at the first error.
-type reader func(text []byte, take func(entry) error) error
+type keyReader func(text []byte, take func(fileKey) error) error
 
-var readers = map[string]reader{"yaml": readYAML, "yml": readYAML, "toml": readTOML, "json": readJSON}
+var readers = map[string]keyReader{"yaml": readYAML, "yml": readYAML, "toml": readTOML, "json": readJSON}
 
 // syntaxError is a parser's own complaint.
 type syntaxError struct{ error }
@@ -41,7 +41,7 @@ func lineAt(text []byte, offset int) int {
 	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
-func readYAML(text []byte, take func(entry) error) error {
+func readYAML(text []byte, take func(fileKey) error) error {
 	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -77,9 +77,9 @@ func withYAMLLine(err error) error {
 	return fmt.Errorf("line 1 or below: %w", err)
 }
 
-func yamlEntry(key, value *yaml.Node) entry {
+func yamlEntry(key, value *yaml.Node) fileKey {
 	resolved := func(n *yaml.Node) *yaml.Node { return cmp.Or(n.Alias, n) }
-	e, items := entry{key: key.Value, line: key.Line}, []*yaml.Node{value}
+	e, items := fileKey{key: key.Value, line: key.Line}, []*yaml.Node{value}
 	if e.IsList = resolved(value).Kind == yaml.SequenceNode; e.IsList {
 		items = resolved(value).Content
 	}
@@ -91,13 +91,13 @@ func yamlEntry(key, value *yaml.Node) entry {
 	return e
 }
 
-func readTOML(text []byte, take func(entry) error) error {
+func readTOML(text []byte, take func(fileKey) error) error {
 	var parser unstable.Parser
 	for parser.Reset(text); parser.NextExpression(); {
 		expression := parser.Expression()
 		key := expression.Key()
 		key.Next()
-		e := entry{key: string(key.Node().Data), line: lineAt(text, int(key.Node().Raw.Offset))}
+		e := fileKey{key: string(key.Node().Data), line: lineAt(text, int(key.Node().Raw.Offset))}
 		if e.nested = expression.Kind != unstable.KeyValue || key.Next(); !e.nested {
 			e.addTOML(expression.Value())
 		}
@@ -116,7 +116,7 @@ func readTOML(text []byte, take func(entry) error) error {
 	return parser.Error()
 }
 
-func (e *entry) addTOML(value *unstable.Node) {
+func (e *fileKey) addTOML(value *unstable.Node) {
 	switch {
 	case value.Kind == unstable.Array && !e.IsList:
 		e.IsList = true
@@ -130,7 +130,7 @@ func (e *entry) addTOML(value *unstable.Node) {
 	}
 }
 
-func readJSON(text []byte, take func(entry) error) error {
+func readJSON(text []byte, take func(fileKey) error) error {
 	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
 		failure, _ := errors.AsType[*json.SyntaxError](err) // a raw message can fail in no other way
 		return syntaxError{fmt.Errorf("line %d: %w", lineAt(text, max(int(failure.Offset)-1, 0)), err)}
@@ -142,7 +142,7 @@ func readJSON(text []byte, take func(entry) error) error {
 	}
 	for decoder.More() {
 		key, _ := decoder.Token()
-		e := entry{key: fmt.Sprint(key), line: lineAt(text, int(decoder.InputOffset()))}
+		e := fileKey{key: fmt.Sprint(key), line: lineAt(text, int(decoder.InputOffset()))}
 		var value any
 		if err := decoder.Decode(&value); err != nil {
 			return err

@@ -100,8 +100,8 @@ func (l ListFolder) KeepDamaged() (string, error) {
 	return path, os.Rename(l.JSON(), path)
 }
 
-// listed is what this package reads of bugs.json.
-type listed struct {
+// listSummary is what this package reads of bugs.json.
+type listSummary struct {
 	Version                      int
 	Command                      *target.Command
 	Bugs, Stalls, Fixed, Earlier []listedBug
@@ -109,13 +109,13 @@ type listed struct {
 
 type listedBug struct{ ID, Input, Command string }
 
-func (l listed) all() []listedBug { return slices.Concat(l.Bugs, l.Stalls, l.Earlier, l.Fixed) }
+func (l listSummary) all() []listedBug { return slices.Concat(l.Bugs, l.Stalls, l.Earlier, l.Fixed) }
 
 // read gives nothing of a file that is missing, damaged or foreign.
-func (l ListFolder) read() (list listed) {
+func (l ListFolder) read() (list listSummary) {
 	text, err := os.ReadFile(l.JSON())
 	if errors.Join(err, json.Unmarshal(text, &list)) != nil || list.Version == 0 {
-		return listed{}
+		return listSummary{}
 	}
 	return list
 }

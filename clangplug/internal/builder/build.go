@@ -143,7 +143,7 @@ func mapSize(programEdges, libraryEdges int) int {
 
 // buildVariants compiles the program's modules and links each chosen variant in scratch. It returns each variant's
 // path by its name, and the warnings of how they differ from the program.
-func (b Builder) buildVariants(ctx context.Context, p *program, chosen []*traits.Variant, scratch string, progress func(done, total int)) (linked map[string]string, differences []string, identity target.Program, err error) {
+func (b Builder) buildVariants(ctx context.Context, p *linkedProgram, chosen []*traits.Variant, scratch string, progress func(done, total int)) (linked map[string]string, differences []string, identity target.Program, err error) {
 	var pipelines []traits.Pipeline
 	for _, v := range chosen {
 		if !slices.Contains(pipelines, v.Pipeline) {

@@ -31,7 +31,7 @@ func TestABundleAlwaysHasTheStoresThatOthersFallBackOn(t *testing.T) {
 }
 
 func TestOneModuleOfALibraryBringsItsOracle(t *testing.T) {
-	p := &program{Embedded: &link.Embedded{Modules: []link.BitcodeModule{{}}}}
+	p := &linkedProgram{Embedded: &link.Embedded{Modules: []link.BitcodeModule{{}}}}
 	if got := chooseOracles(p); len(got) != 0 {
 		t.Errorf("got %q", variants.Names(got))
 	}

@@ -20,7 +20,7 @@ var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_
 
 // checkVariants makes sure that the variants have the same number of edges, since they share one coverage map. It
 // writes that number into the manifest, along with the sanitizer options that the program defines.
-func checkVariants(ctx context.Context, p *program, linked map[string]string, manifest *bundle.Manifest) error {
+func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]string, manifest *bundle.Manifest) error {
 	var shadow map[string]elf.Symbol
 	for name, path := range linked {
 		v := variants.Named(name)

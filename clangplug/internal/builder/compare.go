@@ -136,7 +136,7 @@ func someOf(names []string) string {
 
 // compareVariant is the safety net of the recorded link: whatever was recorded or repeated wrongly is likely to show
 // as a difference in symbols.
-func compareVariant(p *program, path string, objects objectSymbols) ([]string, error) {
+func compareVariant(p *linkedProgram, path string, objects objectSymbols) ([]string, error) {
 	file, err := elf.Open(path)
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func compareVariant(p *program, path string, objects objectSymbols) ([]string, e
 
 // listDifferences turns the differences of all variants into warnings. Each is given once, for the first variant that
 // has it.
-func listDifferences(p *program, chosen []*traits.Variant, found [][]string) (lines []string) {
+func listDifferences(p *linkedProgram, chosen []*traits.Variant, found [][]string) (lines []string) {
 	if p.patched {
 		lines = append(lines, "no variant has the change that was made to the program's code or data after its link, as by objcopy")
 	}

@@ -79,7 +79,7 @@ func countFunctions(file *elf.File) int {
 
 // libraryWithoutBitcode counts a library that sanshift-cc linked but whose records were stripped. All its exported
 // functions are taken to be checked.
-func (p *program) libraryWithoutBitcode(name string) bundle.Part {
+func (p *linkedProgram) libraryWithoutBitcode(name string) bundle.Part {
 	part := bundle.Part{Name: name}
 	if file, err := elf.Open(p.libraries[name]); err == nil {
 		defer file.Close()

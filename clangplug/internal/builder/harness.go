@@ -66,7 +66,7 @@ func isOurDriver(symbols []elf.Symbol) bool {
 }
 
 // noteDriver looks for the driver among the embedded objects, since the program's own symbols may be stripped.
-func (p *program) noteDriver() {
+func (p *linkedProgram) noteDriver() {
 	for _, content := range p.Copies {
 		if object, err := elf.NewFile(bytes.NewReader(content)); err == nil {
 			symbols, _ := object.Symbols()

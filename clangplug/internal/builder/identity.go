@@ -14,7 +14,7 @@ var addedSymbol = regexp.MustCompile(`^$|\.|^_[^Z]|^sanshift_|^GCC_`)
 
 // identify tells this program from others by the object that defines its entry function. The objects are one
 // variant's.
-func identify(p *program, objects map[string]string) target.Program {
+func identify(p *linkedProgram, objects map[string]string) target.Program {
 	entry := "main"
 	if p.hasDriver {
 		entry = "LLVMFuzzerTestOneInput"

@@ -16,7 +16,7 @@ import (
 // completeInspection does the rest for the inspecting variant, which serves line coverage and CmpLog. It links each
 // shared library again for that variant, gives each its range of the variant's coverage map, and adds it to
 // p.libraries. From the notes of them all it makes the dictionary and the counts of checked functions.
-func (b Builder) completeInspection(ctx context.Context, p *program, variant, scratch string, manifest *bundle.Manifest) error {
+func (b Builder) completeInspection(ctx context.Context, p *linkedProgram, variant, scratch string, manifest *bundle.Manifest) error {
 	inspection := &bundle.Inspection{Offsets: map[string]int{}}
 	var words []string
 	parts := p.uncheckedLibraries

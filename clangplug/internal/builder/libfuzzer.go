@@ -49,7 +49,7 @@ func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 
 // wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no fuzzer is named, a harness gets it when
 // libFuzzer is installed.
-func (b Builder) wantsLibFuzzer(p *program, fuzzer config.FuzzerName) bool {
+func (b Builder) wantsLibFuzzer(p *linkedProgram, fuzzer config.FuzzerName) bool {
 	if fuzzer != "" || !p.hasDriver {
 		return fuzzer == config.LibFuzzer
 	}

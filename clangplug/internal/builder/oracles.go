@@ -14,7 +14,7 @@ import (
 )
 
 // chooseOracles takes each oracle that any module of the program, or of its libraries, was compiled for.
-func chooseOracles(p *program) []*traits.Variant {
+func chooseOracles(p *linkedProgram) []*traits.Variant {
 	modules := slices.Clone(p.Modules)
 	for _, library := range p.libraryCode {
 		modules = append(modules, library.Modules...)
@@ -42,7 +42,7 @@ func withOracleObjects(e *link.Embedded, v *traits.Variant, compiled map[string]
 
 // linkOwnLibraries links shared libraries again for the variants that cannot use the common build: the oracles, and
 // those with a LibraryPipeline. It adds the results to p.libraries, and returns their names by variant.
-func (b Builder) linkOwnLibraries(ctx context.Context, p *program, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
+func (b Builder) linkOwnLibraries(ctx context.Context, p *linkedProgram, chosen []*traits.Variant, scratch string) (map[string][]string, error) {
 	linked := map[string][]string{}
 	for _, v := range chosen {
 		for _, name := range slices.Sorted(maps.Keys(p.libraryCode)) {

@@ -20,8 +20,8 @@ import (
 
 const edgeSection = "sanshift_edges"
 
-// program is what `sanshift build` learns from an executable.
-type program struct {
+// linkedProgram is what `sanshift build` learns from an executable.
+type linkedProgram struct {
 	*link.Embedded
 	path    string
 	symbols linkage
@@ -50,7 +50,7 @@ type program struct {
 	imports map[string]bool
 }
 
-func (b Builder) readProgram(ctx context.Context, path string) (*program, error) {
+func (b Builder) readProgram(ctx context.Context, path string) (*linkedProgram, error) {
 	path = behindLibtool(path)
 	info, err := os.Stat(path)
 	if err != nil {
@@ -67,7 +67,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*program, error)
 	if file.Type == elf.ET_REL || file.Section(edgeSection) != nil {
 		return nil, fmt.Errorf("%s is an object, a library or a variant: name the program that sanshift-cc linked", path)
 	}
-	p := &program{path: files.Absolute(path), symbols: readLinkage(file), imports: map[string]bool{}}
+	p := &linkedProgram{path: files.Absolute(path), symbols: readLinkage(file), imports: map[string]bool{}}
 	p.libraries, p.libraryCode = map[string]string{}, map[string]*link.Embedded{}
 	if p.Embedded, err = link.ReadEmbedded(path, file); err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func behindLibtool(path string) string {
 }
 
 // libraryNames lists the libraries that are not the system's.
-func (p *program) libraryNames() []string {
+func (p *linkedProgram) libraryNames() []string {
 	names := slices.Sorted(maps.Keys(p.libraries))
 	for _, library := range p.uncheckedLibraries {
 		names = append(names, library.Name)
@@ -128,7 +128,7 @@ func (p *program) libraryNames() []string {
 }
 
 // noteImports notes which functions of libc and of AFL++ a program or library calls.
-func (p *program) noteImports(file *elf.File) {
+func (p *linkedProgram) noteImports(file *elf.File) {
 	p.deferred = p.deferred || file.Section(".sanshift.deferred") != nil
 	p.loops = p.loops || file.Section(".sanshift.loops") != nil
 	p.mutates = p.mutates || hasCustomMutator(file)
@@ -139,7 +139,7 @@ func (p *program) noteImports(file *elf.File) {
 }
 
 // addLibrary adds a shared library if its name is among the wanted, and then the libraries that it needs.
-func (p *program) addLibrary(path string, wanted []string) error {
+func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 	file, err := elf.Open(path)
 	if err != nil {
 		return fmt.Errorf("%s was linked with %s, which is gone: put it back, or link again", p.path, path)

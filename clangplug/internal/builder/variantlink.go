@@ -26,7 +26,7 @@ var libcCompanions = strings.Fields("--push-state -Bdynamic --no-as-needed -lpth
 
 // linkVariant repeats the program's link with the variant's objects in the places of the ordinary ones, and with the
 // runtime first. It returns how the result's symbols differ from the program's.
-func (b Builder) linkVariant(ctx context.Context, p *program, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
+func (b Builder) linkVariant(ctx context.Context, p *linkedProgram, v *traits.Variant, compiled map[string]string, selfTest, out string) ([]string, error) {
 	scratch, err := os.MkdirTemp(filepath.Dir(out), "")
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (b Builder) linkVariant(ctx context.Context, p *program, v *traits.Variant,
 }
 
 // linkAdvice is the likeliest cure if the program could be linked and a variant cannot.
-func (p *program) linkAdvice() string {
+func (p *linkedProgram) linkAdvice() string {
 	if p.guessed {
 		return "link the program with sanshift-cc, also in `-r` steps"
 	}
@@ -76,7 +76,7 @@ func (p *program) linkAdvice() string {
 }
 
 // variantCommand surrounds the recorded command line with the variant's runtime, libraries and exports.
-func (b Builder) variantCommand(ctx context.Context, p *program, v *traits.Variant, selfTest, scratch string) (link.Invocation, error) {
+func (b Builder) variantCommand(ctx context.Context, p *linkedProgram, v *traits.Variant, selfTest, scratch string) (link.Invocation, error) {
 	given := link.ParseCommandLine(p.Link.Args)
 	ours, err := b.compileObjects(ctx, append(runtimeObjects(v), childObject("edges_end"))...)
 	if err != nil {

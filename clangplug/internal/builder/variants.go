@@ -37,7 +37,7 @@ const slowBitcodeSize = 4 << 20
 
 // splitForQuickStart splits the variants into those that fuzzing needs from the start, and the rest. If the rest
 // would be quick to build, it puts all of them first.
-func (b Builder) splitForQuickStart(ctx context.Context, p *program, chosen []*traits.Variant) (first, rest []*traits.Variant, err error) {
+func (b Builder) splitForQuickStart(ctx context.Context, p *linkedProgram, chosen []*traits.Variant) (first, rest []*traits.Variant, err error) {
 	plugin, err := b.Plugin(ctx)
 	if err != nil {
 		return nil, nil, err

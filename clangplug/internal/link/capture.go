@@ -26,7 +26,7 @@ type Capture struct {
 	Omitted string
 
 	// kept are the records of the objects that had to be copied.
-	kept     []record
+	kept     []storedRecording
 	archives map[string]*tracedArchive
 }
 
@@ -64,7 +64,7 @@ func (c *Capture) Embed(file *elf.File, linker string, words []string, instrumen
 	if err != nil {
 		return err
 	}
-	records := formatRecords(append(c.kept, record{linkRecord, encoded})...)
+	records := formatRecords(append(c.kept, storedRecording{linkRecord, encoded})...)
 	if c.Line.Has("shared") && len(c.output.Modules) > 0 {
 		// The instrumented library needs the records too, since `sanshift build` links it again for some variants.
 		joined, err := joinedSections(file, RecordSection)
@@ -199,7 +199,7 @@ func (c *Capture) describe(o LinkedObject, content []byte) ([]*LinkedObject, err
 		kind = memberRecord
 	}
 	if o.Copy = files.Digest(content); c.output.Copies[o.Copy] == nil {
-		c.kept, c.output.Copies[o.Copy] = append(c.kept, record{kind, content}), content
+		c.kept, c.output.Copies[o.Copy] = append(c.kept, storedRecording{kind, content}), content
 	}
 	return []*LinkedObject{&o}, nil
 }

@@ -50,7 +50,7 @@ func ReadEmbedded(name string, file *elf.File) (*Embedded, error) {
 	return e, nil
 }
 
-func (e *Embedded) add(records []record) (err error) {
+func (e *Embedded) add(records []storedRecording) (err error) {
 	oracles := variants.Names(variants.Oracles())
 	m := &BitcodeModule{Oracles: map[string][]byte{}} // the last module, which the records after it describe
 	for _, r := range records {

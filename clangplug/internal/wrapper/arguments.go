@@ -10,8 +10,8 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// command is a compiler's parsed command line. args lacks the flags that sanshift handles itself.
-type command struct {
+// compilerArguments is a compiler's parsed command line. args lacks the flags that sanshift handles itself.
+type compilerArguments struct {
 	args    []string
 	sources []int // the indices in args of C and C++ sources
 	// noCode is set when nothing is compiled to an object: -E, -M, -fsyntax-only.
@@ -40,12 +40,12 @@ var sourceSuffixes = strings.Fields(".c .i .cc .cp .cpp .cxx .c++ .C .CC .CPP .i
 // fuzzingEngines are the libraries that build scripts name for a harness's main function.
 var fuzzingEngines = []string{"libAFLDriver.a", "libFuzzingEngine.a", "-lFuzzingEngine", "libFuzzer.a", "-lFuzzer", "libclang_rt.fuzzer*.a"}
 
-func parseCommand(args []string) (*command, error) {
+func parseCommand(args []string) (*compilerArguments, error) {
 	args, err := files.ExpandResponseFiles(args)
 	if err != nil {
 		return nil, err
 	}
-	c := &command{linker: "ld", oracles: map[string][]string{}}
+	c := &compilerArguments{linker: "ld", oracles: map[string][]string{}}
 	language := ""
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
@@ -76,7 +76,7 @@ func parseCommand(args []string) (*command, error) {
 }
 
 // objects are the files that a command with -c may write.
-func (c *command) objects() (paths []string) {
+func (c *compilerArguments) objects() (paths []string) {
 	if !c.assembles || c.noCode || slices.Contains(c.args, "-###") {
 		return nil
 	}
@@ -112,7 +112,7 @@ func isSource(arg, language string) bool {
 }
 
 // interpret notes what one argument asks for, and reports whether clang is to get it too.
-func (c *command) interpret(arg string) (keep bool, err error) {
+func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 	name, value, _ := strings.Cut(arg, "=")
 	switch {
 	case name == "-fsanitize":
@@ -156,7 +156,7 @@ func (c *command) interpret(arg string) (keep bool, err error) {
 }
 
 // addSanitizers handles -fsanitize=LIST. UBSan's and MSan's checks become oracles.
-func (c *command) addSanitizers(list string) error {
+func (c *compilerArguments) addSanitizers(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
 		switch name {
 		case "address":
@@ -175,7 +175,7 @@ func (c *command) addSanitizers(list string) error {
 }
 
 // dropSanitizers handles -fno-sanitize=LIST. As in clang, it undoes earlier flags, and a later flag may undo it.
-func (c *command) dropSanitizers(list string) {
+func (c *compilerArguments) dropSanitizers(list string) {
 	for name := range strings.SplitSeq(list, ",") {
 		switch oracle := oracleFor(name); {
 		case name == "all":

@@ -15,7 +15,7 @@ import (
 
 // applyEnvironment reads the user's variables. It returns the variables to set for the plugin, and for the wrapper
 // when it runs as the linker.
-func (c *command) applyEnvironment() ([]string, error) {
+func (c *compilerArguments) applyEnvironment() ([]string, error) {
 	folders, flags := assemblerSettings(c.args)
 	env := []string{
 		linkerVariable + "=" + c.linker,

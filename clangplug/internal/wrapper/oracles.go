@@ -17,7 +17,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-func (c *command) addOracles(list string) error {
+func (c *compilerArguments) addOracles(list string) error {
 	for _, name := range strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' }) {
 		oracle := variants.Named(name)
 		if oracle == nil || oracle.Role != traits.Oracle {
@@ -28,7 +28,7 @@ func (c *command) addOracles(list string) error {
 	return nil
 }
 
-func (c *command) addOracle(oracle *traits.Variant) {
+func (c *compilerArguments) addOracle(oracle *traits.Variant) {
 	c.oracles[oracle.Name] = append([]string{"-fsanitize=" + oracle.Stock.Flag}, c.oracles[oracle.Name]...)
 }
 
@@ -50,7 +50,7 @@ func oracleFor(check string) *traits.Variant {
 }
 
 // oracleArgs reduces the command to the compile of one source, without the flags that write files.
-func (c *command) oracleArgs(source int) (args []string) {
+func (c *compilerArguments) oracleArgs(source int) (args []string) {
 	for i := 0; i < len(c.args); i++ {
 		arg := c.args[i]
 		words := c.args[i : i+1]
@@ -71,7 +71,7 @@ func (c *command) oracleArgs(source int) (args []string) {
 // compileOracles compiles each source again for each oracle. UBSan and MSan need clang's front end, and so cannot be
 // added to bitcode later. The objects go into the folder, where the plugin finds and embeds them. If a source comes
 // from stdin, the returned reader yields it once more.
-func (c *command) compileOracles(ctx context.Context, clang, plugin string, common []string, folder string) (io.Reader, error) {
+func (c *compilerArguments) compileOracles(ctx context.Context, clang, plugin string, common []string, folder string) (io.Reader, error) {
 	stdin := func() io.Reader { return os.Stdin }
 	if slices.ContainsFunc(c.sources, func(i int) bool { return c.args[i] == "-" }) {
 		text, err := io.ReadAll(os.Stdin)

@@ -16,7 +16,7 @@ func TestCommandLines(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := &command{
+	want := &compilerArguments{
 		args: strings.Fields("-O1 -I x.c -o y.c a.c b.S -x c++ - -xnone z.o"), sources: []int{5, 9},
 		recovers: true, harness: true, linker: "ld.gold", oracles: map[string][]string{"undefined": {"-fsanitize=shift"}},
 	}

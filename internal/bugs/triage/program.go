@@ -9,8 +9,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
 
-// Runner is all that triage needs of a running bundle. A run is never cut short, so that none passes for one that ended well.
-type Runner interface {
+// Replayer is all that triage needs of a running bundle. A run is never cut short, so that none passes for one that ended well.
+type Replayer interface {
 	// Read is as a session's.
 	Read(corpus.File) ([]byte, error)
 	// Run runs the evidence's inputs. The timeout is for each.

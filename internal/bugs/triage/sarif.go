@@ -12,7 +12,7 @@ import (
 	"github.com/sanshift/sanshift/report"
 )
 
-type object = map[string]any
+type jsonObject = map[string]any
 
 const (
 	sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -34,50 +34,50 @@ func workingFolder() checkout {
 }
 
 // sarif is the list in SARIF 2.1.0, which code hosts show beside the source. It has a result for each fault.
-func (c checkout) sarif(faults []Fault) object {
+func (c checkout) sarif(faults []Fault) jsonObject {
 	// GitHub ignores a result's suppressions, and would open an alert for a known bug.
 	faults = slices.DeleteFunc(slices.Clone(faults), Fault.isKnown)
-	rules, results := []object{}, []object{}
+	rules, results := []jsonObject{}, []jsonObject{}
 	for _, fault := range faults[:min(len(faults), maxResults)] {
 		fault = slices.DeleteFunc(slices.Clone(fault), func(b *Listed) bool { return b.Known })
 		b := fault[0]
-		if !slices.ContainsFunc(rules, func(rule object) bool { return rule["id"] == b.Type }) {
+		if !slices.ContainsFunc(rules, func(rule jsonObject) bool { return rule["id"] == b.Type }) {
 			rules = append(rules, rule(b.Type))
 		}
 		results = append(results, c.result(b, fault[1:]))
 	}
-	run := object{"tool": object{"driver": object{"name": "sanshift", "rules": rules}}, "results": results}
+	run := jsonObject{"tool": jsonObject{"driver": jsonObject{"name": "sanshift", "rules": rules}}, "results": results}
 	if len(faults) > maxResults {
-		note := object{"level": "warning", "message": text(fmt.Sprintf("%d more bugs are only in bugs.json.", len(faults)-maxResults))}
-		run["invocations"] = []object{{"executionSuccessful": true, "toolExecutionNotifications": []object{note}}}
+		note := jsonObject{"level": "warning", "message": text(fmt.Sprintf("%d more bugs are only in bugs.json.", len(faults)-maxResults))}
+		run["invocations"] = []jsonObject{{"executionSuccessful": true, "toolExecutionNotifications": []jsonObject{note}}}
 	}
-	return object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{run}}
+	return jsonObject{"$schema": sarifSchema, "version": "2.1.0", "runs": []jsonObject{run}}
 }
 
-func rule(bug string) object {
-	return object{
+func rule(bug string) jsonObject {
+	return jsonObject{
 		"id":                   bug,
 		"shortDescription":     text(bug),
 		"fullDescription":      text(meaningOf(bug)),
 		"help":                 text("The alert's command repeats the bug and prints its report. To leave it for later, copy its line from bugs.txt into the file of --known."),
-		"defaultConfiguration": object{"level": "error"},
+		"defaultConfiguration": jsonObject{"level": "error"},
 	}
 }
 
-func (c checkout) result(b *Listed, variants []*Listed) object {
-	result := object{
+func (c checkout) result(b *Listed, variants []*Listed) jsonObject {
+	result := jsonObject{
 		"ruleId":  b.Type,
 		"level":   "error",
 		"message": text(fmt.Sprintf("%s in %.*s (bug %s). To repeat it: %s", b.Type, maxName, b.Where(), b.ID, b.Command)),
 		// GitHub reads only the second. Its own, a hash of the source, would join two bugs of one line, and change with the next lines.
-		"partialFingerprints": object{"sanshift/v1": b.ID, "primaryLocationLineHash": b.ID + ":1"},
-		"attachments":         []object{{"artifactLocation": c.artifact(b.Input)}, {"artifactLocation": c.artifact(b.Report)}},
-		"locations":           []object{c.location(c.placeOf(b))},
+		"partialFingerprints": jsonObject{"sanshift/v1": b.ID, "primaryLocationLineHash": b.ID + ":1"},
+		"attachments":         []jsonObject{{"artifactLocation": c.artifact(b.Input)}, {"artifactLocation": c.artifact(b.Report)}},
+		"locations":           []jsonObject{c.location(c.placeOf(b))},
 	}
 	if b.IsStall() {
 		result["level"] = "warning"
 	}
-	var related []object
+	var related []jsonObject
 	for _, variant := range variants[:min(len(variants), maxVariants)] {
 		location := c.location(c.placeOf(variant))
 		location["message"] = text(fmt.Sprintf("%s (bug %s)", variant.Type, variant.ID))
@@ -86,12 +86,12 @@ func (c checkout) result(b *Listed, variants []*Listed) object {
 	if related != nil {
 		result["relatedLocations"] = related
 	}
-	var frames []object
+	var frames []jsonObject
 	for _, f := range b.Frames {
-		frames = append(frames, object{"location": c.location(f)})
+		frames = append(frames, jsonObject{"location": c.location(f)})
 	}
 	if frames != nil {
-		result["stacks"] = []object{{"frames": frames}}
+		result["stacks"] = []jsonObject{{"frames": frames}}
 	}
 	return result
 }
@@ -108,16 +108,16 @@ func (c checkout) placeOf(b *Listed) report.Frame {
 
 func hasLine(f report.Frame) bool { return f.File != "" && f.Line > 0 }
 
-func (c checkout) location(f report.Frame) object {
-	location := object{}
+func (c checkout) location(f report.Frame) jsonObject {
+	location := jsonObject{}
 	if column := max(f.Column, 1); hasLine(f) {
-		region := object{"startLine": f.Line, "startColumn": column, "endLine": f.Line, "endColumn": column + 1}
-		location["physicalLocation"] = object{"artifactLocation": c.artifact(f.File), "region": region}
+		region := jsonObject{"startLine": f.Line, "startColumn": column, "endLine": f.Line, "endColumn": column + 1}
+		location["physicalLocation"] = jsonObject{"artifactLocation": c.artifact(f.File), "region": region}
 	} else if f.Module != "" {
-		location["physicalLocation"] = object{"artifactLocation": c.artifact(f.Module), "address": object{"relativeAddress": f.Offset}}
+		location["physicalLocation"] = jsonObject{"artifactLocation": c.artifact(f.Module), "address": jsonObject{"relativeAddress": f.Offset}}
 	}
 	if f.Function != "" || f.Module != "" {
-		location["logicalLocations"] = []object{{"name": fmt.Sprintf("%.*s", maxName, bugs.NameOf(f)), "kind": "function"}}
+		location["logicalLocations"] = []jsonObject{{"name": fmt.Sprintf("%.*s", maxName, bugs.NameOf(f)), "kind": "function"}}
 	}
 	return location
 }
@@ -139,15 +139,15 @@ func withoutLinks(path string) string {
 	return path
 }
 
-func (c checkout) artifact(path string) object {
+func (c checkout) artifact(path string) jsonObject {
 	uri := url.URL{Path: c.name(path)}
 	if filepath.IsAbs(uri.Path) {
 		uri.Scheme = "file"
 	}
-	return object{"uri": uri.String()}
+	return jsonObject{"uri": uri.String()}
 }
 
 // In a message, braces would be placeholders, and operator[](int) a link.
 var literal = strings.NewReplacer("{", "{{", "}", "}}", "[", `\[`, "]", `\]`)
 
-func text(message string) object { return object{"text": literal.Replace(message)} }
+func text(message string) jsonObject { return jsonObject{"text": literal.Replace(message)} }

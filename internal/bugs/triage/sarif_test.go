@@ -109,8 +109,8 @@ func TestSARIFOfNoBugsAndOfTooManyIsValid(t *testing.T) {
 		t.Errorf("got %d results", len(run.Results))
 	}
 	cut := checkout("/repo").sarif(alone(many))
-	cut["runs"].([]object)[0]["results"] = []object{} // they take long to validate
-	for _, log := range []object{cut, checkout("/repo").sarif(nil)} {
+	cut["runs"].([]jsonObject)[0]["results"] = []jsonObject{} // they take long to validate
+	for _, log := range []jsonObject{cut, checkout("/repo").sarif(nil)} {
 		document, err := json.Marshal(log)
 		if must(t, err); violations(t, document) != nil || !strings.Contains(string(document), `"results":[]`) {
 			t.Errorf("%v in %s", violations(t, document), document)

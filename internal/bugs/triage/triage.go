@@ -50,7 +50,7 @@ type Triage struct {
 	known   map[string]bool
 	earlier List
 
-	program      Runner
+	program      Replayer
 	closeProgram func() error
 	// all has earlier bugs too, in the order in which they came.
 	all  []*Listed
@@ -101,7 +101,7 @@ func (t *Triage) CheckTarget(now target.Target, place string) error {
 }
 
 // Attach gives the list its program, and takes in the earlier bugs.
-func (t *Triage) Attach(p Runner, s Subject) {
+func (t *Triage) Attach(p Replayer, s Subject) {
 	t.program, t.Subject = p, s
 	// Whoever goes back to an older build has made it the newest.
 	if t.earlier.ID == t.Build.ID {

@@ -12,9 +12,9 @@ type feature uint32
 
 const classes = 8
 
-// choice picks few inputs that have all the features of many. The inputs that are preferred have to be offered first.
+// selection picks few inputs that have all the features of many. The inputs that are preferred have to be offered first.
 // It keeps only those that add a feature, so its memory does not grow with the corpus.
-type choice[T any] struct {
+type selection[T any] struct {
 	// seen has the bits of each edge's classes.
 	seen       []byte
 	candidates []candidate[T]
@@ -27,7 +27,7 @@ type candidate[T any] struct {
 }
 
 // offer takes an input's coverage. One that is fixed stays in any case, and so is never among the chosen.
-func (c *choice[T]) offer(input T, coverage []byte, fixed bool) {
+func (c *selection[T]) offer(input T, coverage []byte, fixed bool) {
 	c.seen = append(c.seen, make([]byte, max(0, len(coverage)-len(c.seen)))...)
 	adds := false
 	for edge, class := range abi.Hits(coverage) {
@@ -45,7 +45,7 @@ func (c *choice[T]) offer(input T, coverage []byte, fixed bool) {
 }
 
 // chosen drops the candidates that later ones have made needless, the least preferred first.
-func (c *choice[T]) chosen() (inputs []T) {
+func (c *selection[T]) chosen() (inputs []T) {
 	holders := make([]int32, len(c.seen)*classes)
 	for _, one := range c.candidates {
 		for _, f := range one.features {

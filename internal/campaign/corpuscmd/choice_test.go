@@ -7,7 +7,7 @@ import (
 )
 
 func choose(fixed int, maps ...[]byte) []int {
-	var c choice[int]
+	var c selection[int]
 	for i, coverage := range maps {
 		c.offer(i, coverage, i < fixed)
 	}

@@ -27,11 +27,11 @@ type Options struct {
 	Sources  []string
 	Progress func(done, total int)
 	// Failed hears of each input that does not end well.
-	Failed func(Failure)
+	Failed func(FailedInput)
 }
 
-// Failure is an input that crashes, hangs or runs out of memory.
-type Failure struct {
+// FailedInput is an input that crashes, hangs or runs out of memory.
+type FailedInput struct {
 	corpus.File
 	Kind workdir.Failure
 	// What names the bug and its place. Report is empty if there is none.
@@ -82,7 +82,7 @@ type pass struct {
 	failed map[string]bool
 	edges  map[int]bool
 	// keep, if set, is given each distinct failure.
-	keep func(Failure, []byte) error
+	keep func(FailedInput, []byte) error
 }
 
 // open readies a pass over the files, if the program reads its input. Otherwise all but one would pass for needless.
@@ -157,8 +157,8 @@ func patience(first judge.Outcome) time.Duration {
 	return 10
 }
 
-func describe(file corpus.File, r engine.Result) Failure {
-	f := Failure{File: file, Kind: workdir.FailureOf(r.Outcome), What: unix.SignalName(r.Status.Signal())}
+func describe(file corpus.File, r engine.Result) FailedInput {
+	f := FailedInput{File: file, Kind: workdir.FailureOf(r.Outcome), What: unix.SignalName(r.Status.Signal())}
 	if r.Outcome == judge.OK {
 		f.What = "a crash that it does not repeat alone"
 	}

@@ -40,8 +40,8 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 		return sum, err
 	}
 	defer func() { err = errors.Join(err, p.session.Close()) }()
-	p.keep = func(f Failure, content []byte) error { return write(workdir.Home(apart).Folder(f.Kind), content) }
-	var c choice[input]
+	p.keep = func(f FailedInput, content []byte) error { return write(workdir.Home(apart).Folder(f.Kind), content) }
+	var c selection[input]
 	err = p.run(ctx, present, func(in input, coverage []byte) { c.offer(in, coverage, true) })
 	if err == nil {
 		err = p.run(ctx, byPreference(files), func(in input, coverage []byte) { c.offer(in, coverage, false) })

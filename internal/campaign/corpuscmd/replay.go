@@ -22,8 +22,8 @@ func Replay(ctx context.Context, o Options, into triage.Options, acceptsChange b
 	if err != nil {
 		return sum, found, err
 	}
-	var failures []Failure
-	p.keep = func(f Failure, _ []byte) error {
+	var failures []FailedInput
+	p.keep = func(f FailedInput, _ []byte) error {
 		failures = append(failures, f)
 		return nil
 	}
@@ -45,7 +45,7 @@ func Replay(ctx context.Context, o Options, into triage.Options, acceptsChange b
 }
 
 // sort counts the failures that are known. One that does not repeat is not.
-func sort(ctx context.Context, t *triage.Triage, failures []Failure) (list triage.List, known int, err error) {
+func sort(ctx context.Context, t *triage.Triage, failures []FailedInput) (list triage.List, known int, err error) {
 	shown := make([][]*triage.Listed, len(failures))
 	for i, f := range failures {
 		shown[i], err = t.Add(f.File, f.Kind)

@@ -61,7 +61,7 @@ func Shrink(ctx context.Context, o Options) (sum Summary, err error) {
 
 // findNeedless gives only inputs that have been seen to end well, and to add nothing.
 func (p *pass) findNeedless(ctx context.Context, files []corpus.File) (needless []corpus.File, err error) {
-	var c choice[string]
+	var c selection[string]
 	isNeedless := map[string]bool{}
 	err = p.run(ctx, byPreference(files), func(in input, coverage []byte) {
 		c.offer(in.Path, coverage, false)

@@ -21,7 +21,7 @@ import (
 type formerNames struct {
 	toolPath    string
 	symbolizers []*Symbolizer
-	tool        *tool
+	tool        *symbolizerProcess
 }
 
 func (f *formerNames) close() {
@@ -56,14 +56,14 @@ func (s *Symbolizer) Former() []*Symbolizer {
 	return f.symbolizers
 }
 
-// tool is a running llvm-symbolizer.
-type tool struct {
+// symbolizerProcess is a running llvm-symbolizer.
+type symbolizerProcess struct {
 	cmd       *exec.Cmd
 	questions io.WriteCloser
 	answers   *json.Decoder
 }
 
-func startTool(path string) *tool {
+func startTool(path string) *symbolizerProcess {
 	cmd := exec.Command(path, "--output-style=JSON", "--inlines", "--demangle", "--no-debuginfod")
 	// Ctrl-C must not cost a bug its names. It ends with its input, and so with us.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -72,10 +72,10 @@ func startTool(path string) *tool {
 	if errors.Join(inErr, outErr) != nil || cmd.Start() != nil {
 		return nil
 	}
-	return &tool{cmd, questions, json.NewDecoder(answers)}
+	return &symbolizerProcess{cmd, questions, json.NewDecoder(answers)}
 }
 
-func (t *tool) ask(path string, offset uint64) (sources []symbols.Location) {
+func (t *symbolizerProcess) ask(path string, offset uint64) (sources []symbols.Location) {
 	if strings.ContainsAny(path, "\"\r\n") {
 		return nil
 	}

@@ -21,19 +21,19 @@ type call struct {
 	frame    report.Frame
 }
 
-// sample is a stack, outermost call first. A deep one has lost its beginning.
-type sample struct {
+// sampledStack is a stack, outermost call first. A deep one has lost its beginning.
+type sampledStack struct {
 	calls []call
 	deep  bool
 }
 
 // shared gives the frames that all stacks have, innermost first: they end in the function that loops, and not in what that calls.
 func (s *Symbolizer) shared(stacks [][]report.Frame) (frames []report.Frame) {
-	var samples []sample
+	var samples []sampledStack
 	for _, stack := range stacks {
 		// During the last step of an exception, libgcc has the frames half unwound.
 		if calls := s.callsOf(stack); calls != nil && !strings.HasPrefix(filepath.Base(stack[0].Module), "libgcc_s.so") {
-			samples = append(samples, sample{calls, len(stack) == abi.MaxFrames})
+			samples = append(samples, sampledStack{calls, len(stack) == abi.MaxFrames})
 		}
 	}
 	// If all samples are the same, the thread is blocked, and the library's frames show in what.
@@ -67,7 +67,7 @@ func (s *Symbolizer) callsOf(stack []report.Frame) (calls []call) {
 }
 
 // sharedCalls gives the calls with which all samples begin. How deep a recursion happens to be makes no difference.
-func sharedCalls(samples []sample) (shared []call) {
+func sharedCalls(samples []sampledStack) (shared []call) {
 	root := rootOf(samples)
 	for _, s := range samples {
 		at := slices.IndexFunc(s.calls, func(c call) bool { return c.function == root })
@@ -90,7 +90,7 @@ func sharedCalls(samples []sample) (shared []call) {
 }
 
 // rootOf is where most samples begin. With a deep one, it is the function that recurs in most.
-func rootOf(samples []sample) string {
+func rootOf(samples []sampledStack) string {
 	begins, recurs := map[string]int{}, map[string]int{}
 	for _, s := range samples {
 		begins[s.calls[0].function]++

@@ -20,10 +20,10 @@ func TestSharedCalls(t *testing.T) {
 		"... b a b a leaf, ... a b a b, main a b a":        "a",
 		"... f f f loop x, ... f f f loop, ... f f f loop": "f loop",
 	} {
-		var all []sample
+		var all []sampledStack
 		for text := range strings.SplitSeq(samples, ", ") {
 			text, deep := strings.CutPrefix(text, "...")
-			s := sample{deep: deep}
+			s := sampledStack{deep: deep}
 			for function := range strings.FieldsSeq(text) {
 				s.calls = append(s.calls, call{function: function})
 			}

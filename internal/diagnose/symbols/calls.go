@@ -15,7 +15,7 @@ const attrMIPSLinkageName dwarf.Attr = 0x2007
 type calls struct {
 	data *dwarf.Data
 	// file is set if the data is of a split unit.
-	file *file
+	file *mappedFile
 	// spans are in the order of the entries, so the last that holds an address is the innermost.
 	spans spans[*call]
 }

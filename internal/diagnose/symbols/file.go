@@ -15,8 +15,8 @@ import (
 // debugRoot is where a system keeps the debug information of its programs and libraries.
 const debugRoot = "/usr/lib/debug"
 
-// file is mapped, so that the debug information of a large program costs only the pages that are read. Whoever keeps a section has to keep the file.
-type file struct {
+// mappedFile is mapped, so that the debug information of a large program costs only the pages that are read. Whoever keeps a section has to keep the file.
+type mappedFile struct {
 	*elf.File
 	path  string
 	image []byte
@@ -26,7 +26,7 @@ type file struct {
 
 // openFile gives nil for anything but an ELF file. The path comes from the target, which may be corrupt, so it may even be a
 // pipe's.
-func openFile(path string) *file {
+func openFile(path string) *mappedFile {
 	opened, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
@@ -36,7 +36,7 @@ func openFile(path string) *file {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	f := &file{path: path, inflated: map[string][]byte{}}
+	f := &mappedFile{path: path, inflated: map[string][]byte{}}
 	if f.image, err = unix.Mmap(int(opened.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err != nil {
 		return nil
 	}
@@ -48,7 +48,7 @@ func openFile(path string) *file {
 }
 
 // section is empty if there is none.
-func (f *file) section(name string) []byte {
+func (f *mappedFile) section(name string) []byte {
 	switch s := f.Section(name); {
 	case s == nil || s.Type == elf.SHT_NOBITS:
 		return nil
@@ -63,7 +63,7 @@ func (f *file) section(name string) []byte {
 }
 
 // debugFile is the one that the build id or the debug link names, or else the file itself.
-func (f *file) debugFile() *file {
+func (f *mappedFile) debugFile() *mappedFile {
 	const noteHead = 16
 	if note := f.section(".note.gnu.build-id"); len(note) > noteHead+1 {
 		if other := openFile(fmt.Sprintf("%s/.build-id/%x/%x.debug", debugRoot, note[noteHead:][:1], note[noteHead+1:])); other != nil {
@@ -84,7 +84,7 @@ func (f *file) debugFile() *file {
 	return f
 }
 
-func (f *file) checksum() uint32 {
+func (f *mappedFile) checksum() uint32 {
 	defer runtime.KeepAlive(f)
 	return crc32.ChecksumIEEE(f.image)
 }

@@ -23,7 +23,7 @@ type Location struct {
 
 // Module is an ELF file, of which only those parts are read that a look-up needs. It is not safe for concurrent use.
 type Module struct {
-	file    *file
+	file    *mappedFile
 	symbols []symbol
 	units   *units
 }

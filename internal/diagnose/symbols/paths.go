@@ -9,8 +9,8 @@ import (
 // The library joins a file's name in DWARF 5 to its folder even if it is absolute, and no
 // relative folder to the compiler's. So that one table is read here.
 
-// header is what is left of a line table's. Reading past its end panics.
-type header struct {
+// lineTableHeader is what is left of a line table's. Reading past its end panics.
+type lineTableHeader struct {
 	rest       []byte
 	order      binary.ByteOrder
 	offsetSize int
@@ -28,12 +28,12 @@ const (
 
 var formSizes = map[uint64]int{formData1: 1, formData2: 2, formData4: 4, formData8: 8, formData16: 16}
 
-func (h *header) take(size int) (taken []byte) {
+func (h *lineTableHeader) take(size int) (taken []byte) {
 	taken, h.rest = h.rest[:size], h.rest[size:]
 	return taken
 }
 
-func (h *header) fixed(size int) uint64 {
+func (h *lineTableHeader) fixed(size int) uint64 {
 	switch taken := h.take(size); size {
 	case 1:
 		return uint64(taken[0])
@@ -46,13 +46,13 @@ func (h *header) fixed(size int) uint64 {
 	}
 }
 
-func (h *header) varying() uint64 {
+func (h *lineTableHeader) varying() uint64 {
 	value, size := binary.Uvarint(h.rest)
 	h.take(max(size, 1))
 	return value
 }
 
-func (h *header) value(form uint64) (text string, number uint64) {
+func (h *lineTableHeader) value(form uint64) (text string, number uint64) {
 	switch form {
 	case formString:
 		return string(bytes.TrimSuffix(h.take(bytes.IndexByte(h.rest, 0)+1), []byte{0})), 0
@@ -70,7 +70,7 @@ func (h *header) value(form uint64) (text string, number uint64) {
 }
 
 // list reads the folders, or the files that lie in them.
-func (h *header) list(folders []string) (paths []string) {
+func (h *lineTableHeader) list(folders []string) (paths []string) {
 	formats := make([][2]uint64, h.fixed(1))
 	for i := range formats {
 		formats[i] = [2]uint64{h.varying(), h.varying()}
@@ -98,7 +98,7 @@ func (h *header) list(folders []string) (paths []string) {
 }
 
 // paths gives those of the line table's files, or nil before DWARF 5.
-func (h *header) paths() []string {
+func (h *lineTableHeader) paths() []string {
 	const wideMark, fieldsBeforeOpcodes = 0xffffffff, 5
 	if h.offsetSize = 4; h.fixed(4) == wideMark {
 		h.offsetSize = 8

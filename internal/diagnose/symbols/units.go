@@ -39,7 +39,7 @@ func (s spans[T]) at(address uint64) (of T) {
 
 // units is a file's debug information.
 type units struct {
-	file  *file
+	file  *mappedFile
 	data  *dwarf.Data
 	spans spans[*unit]
 }
@@ -49,12 +49,12 @@ type unit struct {
 	entry  *dwarf.Entry
 	isRead bool
 	files  []*dwarf.LineFile
-	rows   spans[row]
+	rows   spans[lineRow]
 	calls  *calls
 }
 
-// row is a place in one of a unit's files.
-type row struct {
+// lineRow is a place in one of a unit's files.
+type lineRow struct {
 	file         *dwarf.LineFile
 	line, column int32
 }
@@ -71,7 +71,7 @@ func dataOf(section func(name string) []byte) *dwarf.Data {
 	return data
 }
 
-func readUnits(f *file) *units {
+func readUnits(f *mappedFile) *units {
 	all := &units{file: f, data: dataOf(f.section)}
 	if all.data == nil {
 		return nil
@@ -125,10 +125,10 @@ func (all *units) readLines(u *unit) {
 	if reader == nil || err != nil {
 		return
 	}
-	var sequence spans[row]
+	var sequence spans[lineRow]
 	for last, next := (dwarf.LineEntry{EndSequence: true}), (dwarf.LineEntry{}); reader.Next(&next) == nil; last = next {
 		if !last.EndSequence {
-			sequence = append(sequence, span[row]{last.Address, next.Address, row{last.File, int32(last.Line), int32(last.Column)}})
+			sequence = append(sequence, span[lineRow]{last.Address, next.Address, lineRow{last.File, int32(last.Line), int32(last.Column)}})
 		}
 		if !next.EndSequence {
 			continue
@@ -142,7 +142,7 @@ func (all *units) readLines(u *unit) {
 	}
 	u.rows.sort()
 	u.files = reader.Files()
-	h := header{rest: all.file.section(".debug_line")[number(u.entry, dwarf.AttrStmtList, 0):], order: all.file.ByteOrder}
+	h := lineTableHeader{rest: all.file.section(".debug_line")[number(u.entry, dwarf.AttrStmtList, 0):], order: all.file.ByteOrder}
 	h.texts = map[uint64][]byte{formStrp: all.file.section(".debug_str"), formLineStrp: all.file.section(".debug_line_str")}
 	for i, path := range h.paths() {
 		u.files[i].Name = path

@@ -177,7 +177,7 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 
 func newConversation(e *engine.Engine, l *requests, fetch func() ([]byte, error), timeout unix.WaitStatus) *conversation {
 	c := &conversation{engine: e, fetch: fetch, timeoutStatus: timeout, outOfMemoryPaths: map[uint64]bool{}}
-	c.clock = clock{requests: l, decoy: decoy{host: e.Pool.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
+	c.clock = fuzzerClock{requests: l, decoy: decoy{host: e.Pool.Host}, leastPatience: nativePatience, usual: e.Sampler.Usual}
 	if e.Spec.Bundle.Emulated() {
 		c.clock.leastPatience = emulatedPatience
 	}

@@ -15,8 +15,8 @@ const (
 	emulatedPatience = 25 * time.Millisecond
 )
 
-// clock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the futex.
-type clock struct {
+// fuzzerClock is the fuzzer's timeout, which starts when the fuzzer reads a pid, or asks by the futex.
+type fuzzerClock struct {
 	*requests
 	decoy         decoy
 	leastPatience time.Duration
@@ -29,15 +29,15 @@ type clock struct {
 }
 
 // patience is how long a run may take before we start the fuzzer's clock. An input of usual length is thus answered before the
-// clock has started, however many second runs it needs.
-func (c *clock) patience() time.Duration { return max(c.leastPatience, 3*c.usual()) }
+// fuzzerClock has started, however many second runs it needs.
+func (c *fuzzerClock) patience() time.Duration { return max(c.leastPatience, 3*c.usual()) }
 
-func (c *clock) Expired(running time.Duration) bool {
+func (c *fuzzerClock) Expired(running time.Duration) bool {
 	// With a futex the clock may have been running while a template started.
 	return ((c.announced && c.futex == nil) || running > c.patience()) && c.runOut()
 }
 
-func (c *clock) Pause() time.Duration {
+func (c *fuzzerClock) Pause() time.Duration {
 	if c.announced {
 		return time.Millisecond
 	}
@@ -45,7 +45,7 @@ func (c *clock) Pause() time.Duration {
 }
 
 // Stop can do nothing once a fuzzer without a futex has read the pid.
-func (c *clock) Stop() {
+func (c *fuzzerClock) Stop() {
 	if c.futex != nil && c.announced && c.futex.set(abi.AFLFutexEnded) {
 		c.stopped = true
 		c.futex.wake()
@@ -54,7 +54,7 @@ func (c *clock) Stop() {
 
 // runOut starts the clock, and reports whether it has run out. The fuzzer kills
 // the pid that it is told, so that must never be a template's.
-func (c *clock) runOut() bool {
+func (c *fuzzerClock) runOut() bool {
 	if !c.announced {
 		c.announced = true
 		if c.ensureDecoy() != nil || writeWords(uint32(c.decoy.pid)) != nil {
@@ -66,7 +66,7 @@ func (c *clock) runOut() bool {
 	return c.gone || c.timedOut()
 }
 
-func (c *clock) timedOut() bool {
+func (c *fuzzerClock) timedOut() bool {
 	if c.futex != nil {
 		return c.announced && !c.stopped && c.futex.ended()
 	}
@@ -75,7 +75,7 @@ func (c *clock) timedOut() bool {
 
 // ensureDecoy keeps the first for a fuzzer with a futex, which holds on to a pid for many
 // inputs. Its death then tells nothing, and unreaped it keeps that pid from going to another process.
-func (c *clock) ensureDecoy() error {
+func (c *fuzzerClock) ensureDecoy() error {
 	if c.futex != nil && c.decoy.pid != 0 {
 		return nil
 	}
@@ -83,14 +83,14 @@ func (c *clock) ensureDecoy() error {
 }
 
 // renewDecoy drops one that the fuzzer may have killed just as we answered.
-func (c *clock) renewDecoy(timedOut bool) {
+func (c *fuzzerClock) renewDecoy(timedOut bool) {
 	if timedOut && c.decoy.exposed && c.futex == nil {
 		c.decoy.stop()
 	}
 }
 
 // answer gives the status, and with it the pid if the clock has not started.
-func (c *clock) answer(status unix.WaitStatus) error {
+func (c *fuzzerClock) answer(status unix.WaitStatus) error {
 	if c.futex != nil {
 		c.Stop()
 		c.futex.active.Store(false)
@@ -107,7 +107,7 @@ func (c *clock) answer(status unix.WaitStatus) error {
 }
 
 // answerByFutex answers an ordinary run by the futex, and so has the next request come by it. If the futex has ended, it gives the status.
-func (c *clock) answerByFutex(status unix.WaitStatus) error {
+func (c *fuzzerClock) answerByFutex(status unix.WaitStatus) error {
 	if !c.futex.set(abi.AFLFutexDone) {
 		return c.answer(status)
 	}

@@ -33,7 +33,7 @@ var (
 // conversation answers a fuzzer's requests.
 type conversation struct {
 	engine *engine.Engine
-	clock  clock
+	clock  fuzzerClock
 	// fetch, if set, returns each input, which the fuzzer has put in a file.
 	fetch func() ([]byte, error)
 	// timeoutStatus is what the fuzzer is told of a run that it has cut short.

@@ -16,7 +16,7 @@ type peer struct {
 }
 
 // foreignPeers begins with the fuzzer's target, if that is one. Every bundle of a campaign must come to the same list.
-func foreignPeers(t tool) (peers []peer) {
+func foreignPeers(t aflTool) (peers []peer) {
 	programs := t.programs()
 	for i, name := range programs {
 		// With no bundle among the others, the target is a wrapper that became us.
@@ -34,7 +34,7 @@ func isBundle(name string) bool {
 }
 
 // isSanitizer reports whether afl-fuzz runs this process for SAND's -w, and not as its target.
-func isSanitizer(t tool) bool {
+func isSanitizer(t aflTool) bool {
 	named := func(name string) bool { return isSelf(resolve(name)) }
 	return !IsCmpLog() && slices.ContainsFunc(t.options['w'], named) && !named(t.target)
 }

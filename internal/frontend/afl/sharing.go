@@ -27,18 +27,18 @@ type sharing struct {
 	mutatorSends, sendsLate bool
 }
 
-// source is where inputs are read from.
-type source int
+// inputOrigin is where inputs are read from.
+type inputOrigin int
 
 const (
-	fromFile source = iota
+	fromFile inputOrigin = iota
 	fromSegment
 	// fromEither leaves it to what the fuzzer does with the first. Some releases give
 	// a SAND binary its inputs as that has asked, and others as their target has.
 	fromEither
 )
 
-func (s sharing) decide() (from source, warning string, err error) {
+func (s sharing) decide() (from inputOrigin, warning string, err error) {
 	if s.mutatorSends && s.sendsLate {
 		return fromFile, "", errors.New("a custom mutator that sends late would give each input after its run, and none to a second run: unset AFL_CUSTOM_MUTATOR_LATE_SEND")
 	}
@@ -61,7 +61,7 @@ func (s sharing) decide() (from source, warning string, err error) {
 	}
 }
 
-func surveySharing(t tool, room int, knowsFile bool) sharing {
+func surveySharing(t aflTool, room int, knowsFile bool) sharing {
 	s := sharing{
 		room: room, knowsFile: knowsFile, peers: foreignPeers(t), unseenPeer: t.name == "" && os.Getenv(cmplogVariable) != "",
 		hasSanitizer: t.option('w') != "", isSanitizer: isSanitizer(t),

@@ -9,7 +9,7 @@ func TestInputsAreSharedOnlyIfNobodyThenSeesAStaleOne(t *testing.T) {
 	byFile, byMemory := peer{"by-file", false}, peer{"by-memory", true}
 	for name, c := range map[string]struct {
 		change func(*sharing)
-		from   source
+		from   inputOrigin
 		said   string
 	}{
 		"alone":               {func(*sharing) {}, fromSegment, ""},

@@ -8,8 +8,8 @@ import (
 	"sync"
 )
 
-// tool is the command line of the program that runs us, if that is one of AFL's tools.
-type tool struct {
+// aflTool is the command line of the program that runs us, if that is one of AFL's tools.
+type aflTool struct {
 	name string
 	// options has each value that an option was given, in order.
 	options map[byte][]string
@@ -21,7 +21,7 @@ const aflFuzz = "afl-fuzz"
 // valued has the letters of each tool's options that take a value, in any release.
 var valued = map[string]string{aflFuzz: "abBceEfFgGiIKlLmMopPsStTVwx", "afl-tmin": "Bfilmot", "afl-analyze": "fimt"}
 
-var theTool = sync.OnceValue(func() tool {
+var theTool = sync.OnceValue(func() aflTool {
 	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", fuzzerPid()))
 	words := strings.Split(strings.TrimSuffix(string(line), "\x00"), "\x00")
 	if t := parseTool(words); t.name != "" {
@@ -33,10 +33,10 @@ var theTool = sync.OnceValue(func() tool {
 })
 
 // parseTool reads options as getopt does, up to the first word that is none.
-func parseTool(words []string) (t tool) {
+func parseTool(words []string) (t aflTool) {
 	for name := range valued {
 		if strings.HasPrefix(filepath.Base(words[0]), name) {
-			t = tool{name: name, options: map[byte][]string{}}
+			t = aflTool{name: name, options: map[byte][]string{}}
 		}
 	}
 	if t.name == "" {
@@ -67,7 +67,7 @@ func parseTool(words []string) (t tool) {
 func isNumber(word string) bool { return word != "--" && strings.Trim(word, "-0123456789") == "" }
 
 // option is the value that counts, or empty.
-func (t tool) option(letter byte) string {
+func (t aflTool) option(letter byte) string {
 	if values := t.options[letter]; len(values) > 0 {
 		return values[len(values)-1]
 	}
@@ -75,7 +75,7 @@ func (t tool) option(letter byte) string {
 }
 
 // programs are all that the tool runs: its target, its CmpLog binary and its SAND binaries.
-func (t tool) programs() []string {
+func (t aflTool) programs() []string {
 	if t.target == "" {
 		return nil
 	}

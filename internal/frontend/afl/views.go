@@ -14,7 +14,7 @@ import (
 )
 
 // serveViews tells the user the address if it has had to make a token.
-func serveViews(settings config.Settings, m *monitor.Monitor) (*monitor.Server, error) {
+func serveViews(settings config.Settings, m *monitor.Monitor) (*monitor.HTTPServer, error) {
 	token := monitor.NewToken(settings.Token)
 	if hash := os.Getenv(config.TokenHashVariable); hash != "" {
 		token = monitor.Token{Hash: hash}

@@ -168,7 +168,7 @@ func newEngine(spec *runner.Spec, reports *reporter.Reporter, r Runner, coverage
 		Explained: map[string]bool{},
 	}
 	// The inspecting variant leaves nothing to choose from, and a second run would log everything twice.
-	e.Sampler = sampler.New(sampler.Config{
+	e.Sampler = sampler.New(sampler.Options{
 		Settings: spec.Settings, Policy: c.Policy, Has: spec.Has, Loops: spec.Bundle.Loops, FindsLeaks: spec.LSan.On, RunsOnce: spec.Inspecting(),
 	})
 	r.LimitLookups(e.Sampler.Lookups())

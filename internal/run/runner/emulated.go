@@ -41,15 +41,15 @@ func (e emulated) open() error {
 	return nil
 }
 
-func (e emulated) command(l launch) (command, error) {
+func (e emulated) command(l launch) (launchCommand, error) {
 	argv, err := e.commandLine(l)
 	if err != nil {
-		return command{}, err
+		return launchCommand{}, err
 	}
 	// QEMU reorders the variables, so none can be dropped later. LD_PRELOAD is meant for the guest, which gets it by -E.
 	env, forLoader := e.host.environment(l)
 	env = slices.DeleteFunc(env, func(v string) bool { return strings.HasPrefix(v, "LD_PRELOAD=") })
-	return command{argv[0], argv, append(env, forLoader...)}, nil
+	return launchCommand{argv[0], argv, append(env, forLoader...)}, nil
 }
 
 func (e emulated) commandLine(l launch) ([]string, error) {

@@ -24,7 +24,7 @@ func (n native) symbolFile(v *traits.Variant) string {
 	return n.host.unpacked[v.Name]
 }
 
-func (n native) command(l launch) (c command, err error) {
+func (n native) command(l launch) (c launchCommand, err error) {
 	h := n.host
 	// A debugger needs a file with a name, and so does a stock sanitizer that symbolizes by itself.
 	if c.argv = h.Spec.Argv; l.debugger != nil || (l.variant.Stock != nil && !l.captured) {

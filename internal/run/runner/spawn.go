@@ -24,15 +24,15 @@ import (
 type launcher interface {
 	// open comes once, after the control block is filled in. It refuses settings that cannot be served.
 	open() error
-	// command says what to execute, and adds the descriptors that it needs to the launch's.
-	command(launch) (command, error)
+	// launchCommand says what to execute, and adds the descriptors that it needs to the launch's.
+	command(launch) (launchCommand, error)
 	// symbolFile is where the symbols of a variant's frames can be read.
 	symbolFile(*traits.Variant) string
 	// signals are those that have a template kill its child, and a child tell where it stalls.
 	signals() (cancel, stall unix.Signal)
 }
 
-type command struct {
+type launchCommand struct {
 	path      string
 	argv, env []string
 }

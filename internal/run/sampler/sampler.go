@@ -25,8 +25,8 @@ const (
 	never          = 1 << 62
 )
 
-// Config is what a sampler works under.
-type Config struct {
+// Options is what a sampler works under.
+type Options struct {
 	Settings config.Settings
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
@@ -40,7 +40,7 @@ type Config struct {
 
 // Sampler follows one engine. It is not safe for concurrent use.
 type Sampler struct {
-	config  Config
+	config  Options
 	options profiler.Options
 	choice  profiler.Choice
 	setup   judge.Setup // of the choice
@@ -62,7 +62,7 @@ type Sampler struct {
 }
 
 // New begins with the best guess among what the config allows.
-func New(t Config) *Sampler {
+func New(t Options) *Sampler {
 	if t.Policy == nil {
 		t.Policy = map[string]profiler.Policy{"measured": profiler.Measured, "threshold": profiler.Threshold}[t.Settings.Policy]
 	}
@@ -190,7 +190,7 @@ func (s *Sampler) apply(d profiler.Decision) (reason string, err error) {
 }
 
 // offer is what the policy may choose from, the best guess first.
-func (t Config) offer() profiler.Options {
+func (t Options) offer() profiler.Options {
 	o := profiler.Options{Stores: []profiler.Store{t.Settings.Store}, Resets: []profiler.Reset{t.Settings.Reset}}
 	if t.Settings.Store == config.Auto {
 		o.Stores = []profiler.Store{profiler.Store(variants.Default.Name)}

@@ -12,8 +12,8 @@ import (
 	"github.com/sanshift/sanshift/profiler"
 )
 
-func terms() Config {
-	return Config{
+func terms() Options {
+	return Options{
 		Settings: config.Settings{Store: config.Auto, Reset: config.Auto, Gate: gate.Off, SampleEvery: 100},
 		Has:      func(*traits.Variant) bool { return true },
 		Policy: func(samples []profiler.Sample, _ profiler.Options) profiler.Decision {

@@ -89,13 +89,13 @@ func readAtMost(object io.Reader, size, limit int64) ([]byte, error) {
 	return nil, errTooLarge
 }
 
-// clock follows another machine's, whatever is done to this one's.
-type clock struct{ heard atomic.Pointer[[2]time.Time] }
+// remoteClock follows another machine's, whatever is done to this one's.
+type remoteClock struct{ heard atomic.Pointer[[2]time.Time] }
 
-func (c *clock) hear(theirs time.Time) { c.heard.Store(&[2]time.Time{theirs, time.Now()}) }
+func (c *remoteClock) hear(theirs time.Time) { c.heard.Store(&[2]time.Time{theirs, time.Now()}) }
 
 // Now is this machine's time until another has been heard.
-func (c *clock) Now() time.Time {
+func (c *remoteClock) Now() time.Time {
 	if heard := c.heard.Load(); heard != nil {
 		return heard[0].Add(time.Since(heard[1]))
 	}

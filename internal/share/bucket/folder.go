@@ -19,7 +19,7 @@ import (
 
 // folder needs of a file system only that it renames atomically.
 type folder struct {
-	clock
+	remoteClock
 	root string
 	// wasThere is set once the mark has been seen.
 	wasThere atomic.Bool

@@ -27,7 +27,7 @@ import (
 const patience = 10 * time.Minute
 
 type s3 struct {
-	clock
+	remoteClock
 	client       minio.Core
 	transport    *http.Transport
 	credentials  *credentials.Credentials

@@ -62,13 +62,13 @@ func hashOf(content []byte) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// object is one whose entries are all sound, still packed. Nil stands for one that is of no use.
-type object []byte
+// packedEntries is one whose entries are all sound, still packed. Nil stands for one that is of no use.
+type packedEntries []byte
 
 var errOverLimit = fmt.Errorf("it is past the limits of %d MiB, %d entries, or %d MiB for one", maxObject>>20, maxEntries, MaxEntry>>20)
 
 // check unpacks an object once, and keeps nothing, so that no reader takes a part of a bad one.
-func check(content []byte, hash string) (object, error) {
+func check(content []byte, hash string) (packedEntries, error) {
 	if hashOf(content) != hash {
 		return nil, errors.New("it is damaged, or only half written")
 	}
@@ -83,7 +83,7 @@ func check(content []byte, hash string) (object, error) {
 }
 
 // each stops at the first error of take's.
-func (o object) each(take func(entry []byte) error) error {
+func (o packedEntries) each(take func(entry []byte) error) error {
 	return unpack(o, func(from *bufio.Reader, size int) error {
 		entry := make([]byte, size)
 		if _, err := io.ReadFull(from, entry); err != nil {
@@ -94,7 +94,7 @@ func (o object) each(take func(entry []byte) error) error {
 }
 
 // entries is for objects that are known to be small.
-func (o object) entries() (all [][]byte) {
+func (o packedEntries) entries() (all [][]byte) {
 	_ = o.each(func(entry []byte) error { // it has been checked
 		all = append(all, entry)
 		return nil

@@ -102,7 +102,7 @@ func (l *Ledger) fetch(ctx context.Context, n name) ([]byte, error) {
 }
 
 // checked names what has been fetched, and gives nil, if it is not sound.
-func (l *Ledger) checked(n name, content []byte) object {
+func (l *Ledger) checked(n name, content []byte) packedEntries {
 	if content == nil {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (l *Ledger) checked(n name, content []byte) object {
 	return o
 }
 
-func (l *Ledger) get(ctx context.Context, n name) (object, error) {
+func (l *Ledger) get(ctx context.Context, n name) (packedEntries, error) {
 	content, err := l.fetch(ctx, n)
 	if err != nil {
 		return nil, err

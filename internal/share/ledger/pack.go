@@ -16,7 +16,7 @@ func (l *Ledger) Pack(ctx context.Context) error {
 	for from, to := newest.to, until; err == nil && from < until; from, to = to, until {
 		var entries [][]byte
 		size, last := 0, from
-		err = l.eachBatch(ctx, from, until, map[string]second{}, func(n name, batch object) (bool, error) {
+		err = l.eachBatch(ctx, from, until, map[string]second{}, func(n name, batch packedEntries) (bool, error) {
 			if size >= fullObject && n.from > last {
 				to = n.from
 				return false, nil
@@ -54,7 +54,7 @@ func (l *Ledger) putPack(ctx context.Context, from, to second, entries [][]byte)
 func (l *Ledger) newestPack(ctx context.Context) (newest name, entries [][]byte, failure error) {
 	err := l.each(ctx, l.packs(), "", l.parsePack, func(p name) bool {
 		if l.Fold != nil {
-			var pack object
+			var pack packedEntries
 			if pack, failure = l.get(ctx, p); pack == nil {
 				return failure == nil
 			}

@@ -62,7 +62,7 @@ func (r *Reader) readPacks(ctx context.Context, take func([]byte) error) error {
 			err = r.readBatches(ctx, p.from, p.from, take)
 			continue
 		}
-		var pack object
+		var pack packedEntries
 		if pack, err = r.get(ctx, p); pack != nil {
 			if err = pack.each(take); err == nil {
 				r.advance(p.to)
@@ -80,7 +80,7 @@ func (r *Reader) advance(to second) {
 
 // readBatches reads those before the end. All before the settled second were there when the listing began.
 func (r *Reader) readBatches(ctx context.Context, settled, end second, take func([]byte) error) error {
-	err := r.eachBatch(ctx, r.next, end, r.seen, func(n name, batch object) (bool, error) {
+	err := r.eachBatch(ctx, r.next, end, r.seen, func(n name, batch packedEntries) (bool, error) {
 		if err := batch.each(take); err != nil {
 			return false, err
 		}
@@ -96,7 +96,7 @@ func (r *Reader) readBatches(ctx context.Context, settled, end second, take func
 }
 
 // eachBatch calls visit, in order, with the sound batches of a span that have not been seen, until that says no more.
-func (l *Ledger) eachBatch(ctx context.Context, from, to second, seen map[string]second, visit func(name, object) (bool, error)) error {
+func (l *Ledger) eachBatch(ctx context.Context, from, to second, seen map[string]second, visit func(name, packedEntries) (bool, error)) error {
 	var names []name
 	var size int64
 	var failure error

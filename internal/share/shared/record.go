@@ -39,7 +39,7 @@ func (r Header) Check(place string, now target.Target) error {
 }
 
 // ReadRecord takes the program's name from the workers' statistics, if the campaign has no record.
-func (c *Campaign) ReadRecord(ctx context.Context) (r Header, err error) {
+func (c *Ledgers) ReadRecord(ctx context.Context) (r Header, err error) {
 	text, err := c.Bucket.Get(ctx, recordKey, maxNote)
 	switch {
 	case err == nil && json.Unmarshal(text, &r) == nil && r.Command != nil:

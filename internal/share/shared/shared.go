@@ -25,8 +25,8 @@ import (
 // formatVersion is that of the ledgers and of their entries.
 const formatVersion = 1
 
-// Campaign has a ledger for each kind of entry, so that nobody reads what is of no use to them.
-type Campaign struct {
+// Ledgers are a shared campaign. It has one for each kind of entry, so that nobody reads what is of no use to them.
+type Ledgers struct {
 	Bucket bucket.Bucket
 	// Unrepeated has the inputs that have crashed once, and belong to no bug.
 	Inputs, Bugs, Unrepeated, Heartbeats *ledger.Ledger
@@ -34,16 +34,16 @@ type Campaign struct {
 }
 
 // In makes no request.
-func In(b bucket.Bucket, warn func(message string)) *Campaign {
+func In(b bucket.Bucket, warn func(message string)) *Ledgers {
 	named := func(folder string) *ledger.Ledger { return &ledger.Ledger{Bucket: b, Folder: folder, Warn: warn} }
 	// One object may hold a million entries that are all bad in the same way.
-	c := &Campaign{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), once.Each(warn)}
+	c := &Ledgers{b, named("inputs"), named("bugs"), named("unrepeated"), named("beats"), once.Each(warn)}
 	c.Heartbeats.Fold = func(entries [][]byte) []byte { return tally.Fold(slices.DeleteFunc(entries, hasTooManyValues)) }
 	return c
 }
 
 // Visit opens a campaign that exists, to read it.
-func Visit(ctx context.Context, address string, warn func(message string)) (*Campaign, error) {
+func Visit(ctx context.Context, address string, warn func(message string)) (*Ledgers, error) {
 	b, err := bucket.Open(address)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func Visit(ctx context.Context, address string, warn func(message string)) (*Cam
 	return c, nil
 }
 
-func (c *Campaign) failure(err error) error {
+func (c *Ledgers) failure(err error) error {
 	if err == nil {
 		return nil
 	} else if errors.Is(err, bucket.ErrRefused) {
@@ -66,7 +66,7 @@ func (c *Campaign) failure(err error) error {
 	return fmt.Errorf("%s cannot be reached: %w", c.Bucket, err)
 }
 
-func (c *Campaign) checkMark(ctx context.Context) error {
+func (c *Ledgers) checkMark(ctx context.Context) error {
 	text, err := c.Bucket.Get(ctx, bucket.Mark, maxNote)
 	var mark struct{ Version int }
 	if err != nil {
@@ -96,7 +96,7 @@ type Follower struct {
 }
 
 // FollowBugs gives a follower that has yet to read.
-func (c *Campaign) FollowBugs() *Follower {
+func (c *Ledgers) FollowBugs() *Follower {
 	return &Follower{Reader: c.Bugs.Follow(), List: bugs.SharedList{}, warn: c.warn}
 }
 
@@ -119,7 +119,7 @@ func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 }
 
 // Findings gives all bugs, the oldest first.
-func (c *Campaign) Findings(ctx context.Context) ([]bugs.SharedBug, error) {
+func (c *Ledgers) Findings(ctx context.Context) ([]bugs.SharedBug, error) {
 	f, sum := c.FollowBugs(), tally.Tally{}
 	record, err := c.ReadRecord(ctx)
 	if f.first = record.First; err != nil {
@@ -139,7 +139,7 @@ func (c *Campaign) Findings(ctx context.Context) ([]bugs.SharedBug, error) {
 }
 
 // UpdateTally adds the heartbeats that a reader of them has not had.
-func (c *Campaign) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.Tally) error {
+func (c *Ledgers) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.Tally) error {
 	return r.Read(ctx, func(entry []byte) error {
 		err := errTooManyValues
 		if !hasTooManyValues(entry) {
@@ -155,7 +155,7 @@ func (c *Campaign) UpdateTally(ctx context.Context, r *ledger.Reader, t *tally.T
 var errEnough = errors.New("enough")
 
 // Download writes a ledger's first inputs into a folder, named by their content. A limit of 0 is none.
-func (c *Campaign) Download(ctx context.Context, l *ledger.Ledger, folder string, limit int) error {
+func (c *Ledgers) Download(ctx context.Context, l *ledger.Ledger, folder string, limit int) error {
 	if err := saved.Folder(folder); err != nil {
 		return err
 	}

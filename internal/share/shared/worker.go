@@ -20,7 +20,7 @@ import (
 // Worker is one machine's part in a campaign. What it is offered stays with it until it has been published.
 // Offers and TakeBugs may come at any time. Join and the methods that send need one goroutine, and Fetch may have another.
 type Worker struct {
-	*Campaign
+	*Ledgers
 	terms    Membership
 	inputs   *ledger.Reader
 	follower *Follower
@@ -36,9 +36,9 @@ type Worker struct {
 }
 
 // NewWorker makes no request.
-func (c *Campaign) NewWorker(terms Membership) *Worker {
+func (c *Ledgers) NewWorker(terms Membership) *Worker {
 	return &Worker{
-		Campaign: c, terms: terms, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
+		Ledgers: c, terms: terms, inputs: c.Inputs.Follow(), follower: c.FollowBugs(),
 		findings: bugs.SharedList{}, arrived: bugs.SharedList{}, met: map[string]time.Time{}, packs: map[*ledger.Ledger]bool{},
 	}
 }

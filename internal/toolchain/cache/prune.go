@@ -54,8 +54,8 @@ func (c Cache) markPruned(capMiB uint64) bool {
 	return true
 }
 
-// entry is a file, or a folder of libraries.
-type entry struct {
+// cachedItem is a file, or a folder of libraries.
+type cachedItem struct {
 	path string
 	size int64
 	used time.Time
@@ -63,14 +63,14 @@ type entry struct {
 	isNeeded bool
 }
 
-func (c Cache) entries() (all []entry) {
+func (c Cache) entries() (all []cachedItem) {
 	for _, kind := range []string{"objects", "parts", librariesKind} {
 		files, _ := os.ReadDir(filepath.Join(c.root, kind)) // there may be none yet
 		for _, file := range files {
 			if info, err := file.Info(); err == nil {
 				path := filepath.Join(c.root, kind, file.Name())
 				isNeeded := (kind == "parts" && time.Since(info.ModTime()) <= partsStay) || (file.IsDir() && isShared(path))
-				all = append(all, entry{path, sizeOf(path), info.ModTime(), isNeeded})
+				all = append(all, cachedItem{path, sizeOf(path), info.ModTime(), isNeeded})
 			}
 		}
 	}
@@ -97,12 +97,12 @@ func isShared(path string) bool {
 }
 
 // surplus picks the entries that have gone unused for longest, until the others fit.
-func surplus(all []entry, limit int64) (picked []entry) {
+func surplus(all []cachedItem, limit int64) (picked []cachedItem) {
 	var total int64
 	for _, e := range all {
 		total += e.size
 	}
-	slices.SortFunc(all, func(a, b entry) int { return a.used.Compare(b.used) })
+	slices.SortFunc(all, func(a, b cachedItem) int { return a.used.Compare(b.used) })
 	for _, e := range all {
 		if total > limit && !e.isNeeded {
 			picked, total = append(picked, e), total-e.size

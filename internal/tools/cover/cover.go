@@ -171,8 +171,8 @@ type Coverage struct {
 	Modules []*Binary
 }
 
-// tally counts what each input's map shows.
-type tally interface {
+// mapCounter counts what each input's map shows.
+type mapCounter interface {
 	note(coverage []byte, input int)
 	result() Coverage
 }
@@ -206,7 +206,7 @@ func Measure(ctx context.Context, job engine.Job, files []corpus.File, progress 
 		return r, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	var t tally = newBlockTally(s.Engine.Pool.Host.CoveredFiles)
+	var t mapCounter = newBlockTally(s.Engine.Pool.Host.CoveredFiles)
 	if !s.Engine.Spec.Bundle.Emulated() {
 		if t, err = readTable(s.Engine.Spec.Bundle); err != nil {
 			return r, err

@@ -136,10 +136,10 @@ type listing struct {
 	*SourceFile
 	Missing   error
 	Unreached []notes.SourceFunction
-	Rows      []row
+	Rows      []listedLine
 }
 
-type row struct {
+type listedLine struct {
 	Number   int
 	Text     string
 	Count    *count // nil for a line without code
@@ -154,7 +154,7 @@ func (f *SourceFile) listing() listing {
 	}
 	ways := f.waysByLine()
 	for line := range strings.Lines(string(source)) {
-		r := row{Number: len(l.Rows) + 1, Text: strings.TrimRight(line, "\r\n"), Count: f.Lines[len(l.Rows)+1]}
+		r := listedLine{Number: len(l.Rows) + 1, Text: strings.TrimRight(line, "\r\n"), Count: f.Lines[len(l.Rows)+1]}
 		for _, w := range ways[r.Number] {
 			r.Branches = r.Branches.plus(Share{min(f.Ways[w].Inputs, 1), 1})
 		}

@@ -102,7 +102,7 @@ func Run(o Options) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	s := session{o, folder, []string{gdb, "-q", "-x", filepath.Join(folder, "stop.py")}}
+	s := gdbRun{o, folder, []string{gdb, "-q", "-x", filepath.Join(folder, "stop.py")}}
 	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}
@@ -137,15 +137,15 @@ func findGDB(b *bundle.Bundle) (string, error) {
 	return path, nil
 }
 
-// session is one run of gdb.
-type session struct {
+// gdbRun is one run of gdb.
+type gdbRun struct {
 	Options
 	folder string
 	gdb    []string
 }
 
 // commandLine has gdb run the commands that start the program, and then the user's.
-func (s session) commandLine(start ...string) []string {
+func (s gdbRun) commandLine(start ...string) []string {
 	argv := slices.Clone(s.gdb)
 	for _, command := range append(start, s.Commands...) {
 		argv = append(argv, "-ex", command)
@@ -156,7 +156,7 @@ func (s session) commandLine(start ...string) []string {
 	return argv
 }
 
-func (s session) setUpNative(h *runner.Host, a *runner.Standalone) error {
+func (s gdbRun) setUpNative(h *runner.Host, a *runner.Standalone) error {
 	start := []string{fmt.Sprintf("python limit_time(%g)", s.Timeout.Seconds()), "run"}
 	if s.Stdin != "" {
 		// gdb starts the program through a shell, which finds the name in a variable and so cannot misread it.

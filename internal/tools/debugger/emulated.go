@@ -16,7 +16,7 @@ import (
 )
 
 // setUpEmulated has gdb join QEMU's stub.
-func (s session) setUpEmulated(h *runner.Host, a *runner.Standalone) error {
+func (s gdbRun) setUpEmulated(h *runner.Host, a *runner.Standalone) error {
 	if a.Stub = filepath.Join(s.folder, "stub"); len(a.Stub) >= len(unix.RawSockaddrUnix{}.Path) {
 		return fmt.Errorf("%s is too long for a socket: set TMPDIR to a shorter path", a.Stub)
 	}

@@ -28,13 +28,13 @@ type moment struct {
 type frame struct {
 	function, file string
 	line           int
-	owner          owner
+	owner          codeOwner
 }
 
-type owner int
+type codeOwner int
 
 const (
-	inLibrary owner = iota
+	inLibrary codeOwner = iota
 	inProgram
 	inRuntime
 )

@@ -68,8 +68,8 @@ func Run(ctx context.Context, o forksrv.Options, watched string) (err error) {
 	return errors.Join(err, listening.Close())
 }
 
-// answer is the reply to POST /v1/run.
-type answer struct {
+// runReply is the reply to POST /v1/run.
+type runReply struct {
 	Outcome  string         `json:"outcome"`
 	ExitCode *int           `json:"exit_code,omitempty"`
 	Signal   int            `json:"signal,omitempty"`
@@ -78,7 +78,7 @@ type answer struct {
 }
 
 // run runs one input. One that comes from a file is sampled too.
-func (d *daemon) run(ctx context.Context, input []byte, file string) (answer, error) {
+func (d *daemon) run(ctx context.Context, input []byte, file string) (runReply, error) {
 	d.turn.Lock()
 	defer d.turn.Unlock()
 	// A few requests should be enough to fill the status.
@@ -87,10 +87,10 @@ func (d *daemon) run(ctx context.Context, input []byte, file string) (answer, er
 	}
 	result, err := d.server.Run(ctx, input)
 	if err != nil {
-		return answer{}, err
+		return runReply{}, err
 	}
 	d.monitor.Update(d.server.Stats())
-	a := answer{Outcome: result.Outcome.String(), Signal: int(result.Signal), Report: result.Report()}
+	a := runReply{Outcome: result.Outcome.String(), Signal: int(result.Signal), Report: result.Report()}
 	for _, count := range result.Coverage {
 		a.Edges += int(min(count, 1))
 	}

@@ -50,7 +50,7 @@ func (d *daemon) watch(ctx context.Context, folder string) error {
 
 func (d *daemon) runFile(ctx context.Context, file corpus.File) {
 	input, err := file.Read(d.maxInput)
-	var a answer
+	var a runReply
 	if err == nil {
 		a, err = d.run(ctx, input, filepath.Base(file.Path))
 	}

@@ -22,8 +22,8 @@ type point struct {
 	profiler.Stats
 }
 
-// history has a point for each step of the clock, whether or not anything has run. The step doubles whenever it is full.
-type history struct {
+// timeSeries has a point for each step of the clock, whether or not anything has run. The step doubles whenever it is full.
+type timeSeries struct {
 	latest      profiler.Stats
 	points      []point
 	step        time.Duration
@@ -36,10 +36,10 @@ type history struct {
 	ticks  int
 }
 
-func newHistory() history { return history{points: []point{{}}, step: firstStep} }
+func newHistory() timeSeries { return timeSeries{points: []point{{}}, step: firstStep} }
 
 // advance adds the points that are due. The totals have stood still since they last came.
-func (h *history) advance(now time.Duration) {
+func (h *timeSeries) advance(now time.Duration) {
 	for due := time.Duration(len(h.points)) * h.step; due <= now; due = time.Duration(len(h.points)) * h.step {
 		p := point{due.Seconds(), h.latest}
 		p.Reason, h.reason = h.reason, ""
@@ -59,7 +59,7 @@ func (h *history) advance(now time.Duration) {
 	h.ticks = ticks
 }
 
-func (h *history) take(now time.Duration, stats profiler.Stats) {
+func (h *timeSeries) take(now time.Duration, stats profiler.Stats) {
 	h.advance(now)
 	if h.latest = stats; stats.Reason != "" {
 		h.reason, h.switchCount = stats.Reason, h.switchCount+1
@@ -67,6 +67,6 @@ func (h *history) take(now time.Duration, stats profiler.Stats) {
 	}
 }
 
-func (h *history) perSecond() float64 {
+func (h *timeSeries) perSecond() float64 {
 	return float64(h.recent[recentSteps]-min(h.recent[0], h.recent[recentSteps])) / (time.Duration(max(1, min(h.ticks, recentSteps))) * firstStep).Seconds()
 }

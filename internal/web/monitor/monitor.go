@@ -41,13 +41,13 @@ type Monitor struct {
 	started time.Time
 
 	mutex sync.Mutex
-	history
+	timeSeries
 	bugs []CrashGroup
 }
 
 // New returns a monitor for the program of this name.
 func New(program string) *Monitor {
-	return &Monitor{program: program, started: time.Now(), history: newHistory()}
+	return &Monitor{program: program, started: time.Now(), timeSeries: newHistory()}
 }
 
 // Update takes in the totals between samples.

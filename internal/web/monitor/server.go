@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Server is a listening HTTP server.
-type Server struct {
+// HTTPServer is a listening HTTP server.
+type HTTPServer struct {
 	// Address is a URL, which holds the token if that was made for it, or the path of a Unix socket.
 	Address string
 	server  *http.Server
@@ -23,13 +23,13 @@ type Server struct {
 
 // Serve listens at HOST:PORT, or on a Unix socket that only this user can reach. Every user of the machine
 // can reach a port, and the routes feed a buggy program, so there all but /metrics need the token.
-func Serve(address string, token Token, routes *http.ServeMux) (*Server, error) {
+func Serve(address string, token Token, routes *http.ServeMux) (*HTTPServer, error) {
 	g := guard{routes: routes, token: token}
 	listener, err := g.listen(address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Address: listener.Addr().String(), server: &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}}
+	s := &HTTPServer{Address: listener.Addr().String(), server: &http.Server{Handler: g, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute}}
 	if g.overTCP {
 		s.Address = token.URL(s.Address)
 	}
@@ -38,7 +38,7 @@ func Serve(address string, token Token, routes *http.ServeMux) (*Server, error) 
 }
 
 // Close lets answers that are under way finish, briefly, and removes a socket's file.
-func (s *Server) Close() error {
+func (s *HTTPServer) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	if s.server.Shutdown(ctx) != nil {

@@ -26,7 +26,7 @@ type view struct {
 }
 
 // Watch reads a campaign again and again until the context ends, and gives the routes that show it. So no request reaches the bucket.
-func Watch(ctx context.Context, source Reader, first Status, every time.Duration) *http.ServeMux {
+func Watch(ctx context.Context, source Follower, first Status, every time.Duration) *http.ServeMux {
 	var latest atomic.Pointer[view]
 	latest.Store(&view{first, first.points, ""})
 	go func() {

@@ -18,11 +18,11 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// Reader gives a campaign's present status. After its first call it reads only what is new. It is not safe for concurrent use.
-type Reader func(context.Context) (Status, error)
+// Follower gives a campaign's present status. After its first call it reads only what is new. It is not safe for concurrent use.
+type Follower func(context.Context) (Status, error)
 
 // Open takes the address of a shared campaign, or an output folder. It writes to neither.
-func Open(ctx context.Context, address string, warn func(message string)) (Reader, error) {
+func Open(ctx context.Context, address string, warn func(message string)) (Follower, error) {
 	if !bucket.IsShared(address) {
 		return func(context.Context) (Status, error) { return ofFolder(address) }, nil
 	}

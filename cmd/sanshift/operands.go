@@ -18,8 +18,8 @@ import (
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
-// subject is what a command line names: "[BUNDLE] FOLDER... [-- ARGS]".
-type subject struct {
+// operands are what a command line names: "[BUNDLE] FOLDER... [-- ARGS]".
+type operands struct {
 	// bundle is empty if the first folder is to name it.
 	bundle  string
 	folders []string
@@ -32,7 +32,7 @@ func isFolder(address string) bool {
 	return bucket.IsShared(address) || (err == nil && info.IsDir())
 }
 
-func subjectOf(cmd *cobra.Command, words []string) (s subject) {
+func operandsOf(cmd *cobra.Command, words []string) (s operands) {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		words, s.args = words[:dash], append([]string{}, words[dash:]...)
 	}
@@ -44,7 +44,7 @@ func subjectOf(cmd *cobra.Command, words []string) (s subject) {
 }
 
 // withInputs adds the folder of -i, for which the campaign's own stands if there is none. It gives that folder.
-func (s *subject) withInputs(cmd *cobra.Command, inputs string) (string, error) {
+func (s *operands) withInputs(cmd *cobra.Command, inputs string) (string, error) {
 	if len(s.folders) > 1 || (len(s.folders) == 0 && inputs == "") {
 		return "", wrongArguments(cmd)
 	}
@@ -88,10 +88,12 @@ func acceptsChange(cmd *cobra.Command) bool {
 
 // job takes what the command line leaves out from the first folder that remembers a command. It
 // fails if the result is another program, or has other arguments, than any of the folders remembers.
-func (s subject) job(cmd *cobra.Command) (job engine.Job, err error) { return s.checkedJob(cmd, false) }
+func (s operands) job(cmd *cobra.Command) (job engine.Job, err error) {
+	return s.checkedJob(cmd, false)
+}
 
 // checkedJob can hold the job against the folders of the user's own afl-fuzz too.
-func (s subject) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, err error) {
+func (s operands) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, err error) {
 	var memories []memory
 	for _, folder := range s.folders {
 		m, err := recall(cmd, folder)
@@ -126,7 +128,7 @@ func (s subject) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, 
 	return job, err
 }
 
-func (s subject) inherit(cmd *cobra.Command, job engine.Job, m memory) (_ engine.Job, err error) {
+func (s operands) inherit(cmd *cobra.Command, job engine.Job, m memory) (_ engine.Job, err error) {
 	job = replay.Inherit(job, *m.command)
 	if s.args == nil {
 		if job.Args = m.command.Args; isFolder(m.command.Folder) {
