@@ -88,9 +88,7 @@ func acceptsChange(cmd *cobra.Command) bool {
 
 // job takes what the command line leaves out from the first folder that remembers a command. It
 // fails if the result is another program, or has other arguments, than any of the folders remembers.
-func (s operands) job(cmd *cobra.Command) (job engine.Job, err error) {
-	return s.checkedJob(cmd, false)
-}
+func (s operands) job(cmd *cobra.Command) (engine.Job, error) { return s.checkedJob(cmd, false) }
 
 // checkedJob can hold the job against the folders of the user's own afl-fuzz too.
 func (s operands) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, err error) {

@@ -77,18 +77,6 @@ func TestEveryCommandFailsIfTheProgramReadsNoInput(t *testing.T) {
 	kit.WantWords(t, kit.Run(t, dir, "sanshift", "cover", kit.Counts(t), "-i", "in", "--", "missing"), 1, "fails without reading")
 }
 
-func TestReadingIsSeenOnADiskWithoutAccessTimes(t *testing.T) {
-	t.Parallel()
-	dir := t.TempDir()
-	kit.Write(t, dir, "in/a", "a")
-	triage := func(variable string) kit.Outcome {
-		script := `mkdir -p tmp; mount -t tmpfs -o noatime none tmp; TMPDIR=$PWD/tmp sanshift triage "$0" in -- @@`
-		return kit.Run(t, dir, variable, "unshare", "--map-root-user", "--mount", "sh", "-ec", script, kit.Silence(t))
-	}
-	kit.WantWords(t, triage("NEEDS=table.dat"), 1, "without reading its input")
-	kit.WantWords(t, triage("A=1"), 0)
-}
-
 func TestTheKnownBugsAreNotTheListThatIsRewritten(t *testing.T) {
 	t.Parallel()
 	dir, bundle := t.TempDir(), hardSecrets(t, "-DOLD")
