@@ -188,7 +188,7 @@ func (c *invocation) run(ctx context.Context, seeds []corpus.File, behaviour rep
 	}
 	filter := newFilter(sessionRunner{session}, c.fuzzer, c.syncer != nil)
 	defer func() { err = errors.Join(err, filter.close()) }()
-	collector := newCollector(c.options.Output, c.triage, c.options.Tell, c.job.Warn)
+	collector := newCollector(c.options.Output, c.triage, once.Each(c.options.Tell), c.job.Warn)
 	if c.syncer != nil {
 		c.syncer.filter, collector.peers = filter, c.syncer.worker
 		defer func() {

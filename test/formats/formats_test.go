@@ -198,7 +198,7 @@ func TestAReleasedSharedCampaignOpensWholeAndTakesAWorker(t *testing.T) {
 		t.Errorf("got %q", merged)
 	}
 
-	worker := []string{"-o", "new", "--sync", "shared", "-E", "500", "--"}
+	worker := []string{"-o", "new", "--sync", "shared", "--time", "3", "--"}
 	kit.WantRefusal(t, kit.Run(t, dir, slices.Concat([]string{"sanshift", "fuzz", kit.Counts(t)}, worker, []string{"@@"})...), "its program is prog")
 	kit.WantWords(t, kit.Run(t, dir, slices.Concat([]string{"sanshift", "fuzz", bundle}, worker, []string{"--quiet", "@@"})...), 3)
 	kit.WantRefusal(t, kit.Run(t, dir, "sanshift", "triage", bundle, "shared", "-o", "other", "--", "@@"), "`-- --quiet @@`")

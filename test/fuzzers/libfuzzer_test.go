@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sanshift/sanshift/report"
 	"github.com/sanshift/sanshift/test/aflclient"
@@ -199,8 +200,10 @@ func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
 	fuzz := []string{"ONLY=exit later leak twice", "sanshift", "fuzz", kit.DropIn(t), "-i", "seeds", "-o", "out", "-j", "2", "-x", "words"}
 	want := []string{"double-free", "fuzz-target-exited", "heap-use-after-free", "memory-leak"}
 	cmd := kit.Command{Dir: dir, Argv: append(fuzz, "--time", "200", "--", "-max_len=6")}.Prepare(t.Context())
+	cmd.Stderr = t.Output()
 	kit.Check(t, cmd.Start())
-	kit.Eventually(t, "all bugs were listed", func() bool {
+	// That mostly takes seconds. Each easy bug ends a process, so with bad luck the last takes half a minute.
+	kit.Within(t, 3*time.Minute, "all bugs were listed", func() bool {
 		list, _ := os.ReadFile(filepath.Join(dir, "out/bugs/bugs.txt"))
 		return !slices.ContainsFunc(want, func(bug string) bool { return !strings.Contains(string(list), bug) })
 	})
