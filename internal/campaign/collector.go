@@ -99,7 +99,7 @@ func (c *collector) takeRest(ctx context.Context) error {
 func (c *collector) take(ctx context.Context, age, forStalls time.Duration) (left int, err error) {
 	var stallsBegan time.Time
 	for _, a := range c.folder.Artifacts() {
-		if c.hasHad(a) || time.Since(time.Unix(0, a.Modified)).Abs() < age {
+		if c.hasHad(a) || mayBeGrowing(a, age) {
 			continue
 		}
 		if a.Kind() != workdir.Crash {
@@ -123,6 +123,11 @@ func (c *collector) take(ctx context.Context, age, forStalls time.Duration) (lef
 		}
 	}
 	return left, nil
+}
+
+// mayBeGrowing must not hold for libFuzzer's files. It saves a frequent crash again and again, so that file is always young.
+func mayBeGrowing(a workdir.Artifact, age time.Duration) bool {
+	return a.IsWrittenInPlace() && time.Since(time.Unix(0, a.Modified)).Abs() < age
 }
 
 func identityOf(a workdir.Artifact) corpus.File {

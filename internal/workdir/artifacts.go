@@ -89,6 +89,9 @@ func (a Artifact) Report() string {
 	return filepath.Join(filepath.Dir(filepath.Dir(a.Path)), reportsName, filepath.Base(a.Path))
 }
 
+// IsWrittenInPlace reports whether afl-fuzz has saved it, so that it may still be growing. All others arrive whole, by a rename.
+func (a Artifact) IsWrittenInPlace() bool { return strings.HasPrefix(filepath.Base(a.Path), "id:") }
+
 // IsBoundedByBundle reports whether it lies in the folder of which the bundle limits the size itself.
 func (a Artifact) IsBoundedByBundle() bool {
 	return filepath.Base(filepath.Dir(a.Path)) == unrepeatedName

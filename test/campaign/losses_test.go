@@ -155,7 +155,12 @@ func TestNoInputIsTooLargeForItsCampaign(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	kit.Write(t, dir, "h.c", `#include <stdlib.h>
-		int LLVMFuzzerTestOneInput(const char *data, size_t size) { if (size > 3 << 20) { char *volatile p = malloc(4); p[4] = 1; } return 0; }`)
+		int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+			static volatile int keeps_the_seed;
+			if (size == 3 << 20) keeps_the_seed++;
+			if (size > 3 << 20) { char *volatile p = malloc(4); p[4] = 1; }
+			return 0;
+		}`)
 	kit.Write(t, dir, "seeds/large", strings.Repeat("x", 3<<20))
 	kit.Shell(t, dir, "SANSHIFT_ENGINE=libfuzzer sanshift-cc -g -fsanitize=fuzzer,address h.c -o h")
 	kit.WantWords(t, kit.Run(t, dir, "sanshift", "fuzz", "h", "-i", "seeds", "-o", "out", "--sync", "shared", "--time", "4", "--", "-max_len=5000000", "-len_control=0"), 3)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sanshift/sanshift/report"
 	"github.com/sanshift/sanshift/test/aflclient"
@@ -202,8 +201,7 @@ func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
 	cmd := kit.Command{Dir: dir, Argv: append(fuzz, "--time", "200", "--", "-max_len=6")}.Prepare(t.Context())
 	cmd.Stderr = t.Output()
 	kit.Check(t, cmd.Start())
-	// That mostly takes seconds. Each easy bug ends a process, so with bad luck the last takes half a minute.
-	kit.Within(t, 3*time.Minute, "all bugs were listed", func() bool {
+	kit.Eventually(t, "all bugs were listed", func() bool {
 		list, _ := os.ReadFile(filepath.Join(dir, "out/bugs/bugs.txt"))
 		return !slices.ContainsFunc(want, func(bug string) bool { return !strings.Contains(string(list), bug) })
 	})

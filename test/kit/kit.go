@@ -62,12 +62,7 @@ func Check(t testing.TB, err error) {
 
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	Within(t, 30*time.Second, what, holds)
-}
-
-func Within(t testing.TB, limit time.Duration, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("never saw that " + what)
 		}
