@@ -47,7 +47,8 @@
 #define GIVE_UP_MAPPING 6
 #define GIVE_UP_DESCRIPTORS 7
 #define GIVE_UP_SIGNALS 8
-#define GIVE_UP_SYSTEM_CALL 9
+#define GIVE_UP_FILES 9
+#define GIVE_UP_SYSTEM_CALL 10
 #define STOP_READY 0
 #define STOP_RAN 1
 #define STOP_LEASE_OVER 2
@@ -55,6 +56,16 @@
 #define MAX_CRASH_SITES 4096
 #define IN_SOME_CRASH 1
 #define IN_EVERY_CRASH 2
+#define OWN_OPEN 0x53530000ul
+#define FILES_UNCHANGED 0
+#define FILES_CHANGED 1
+#define FILES_UNKNOWN 2
+#define FILES_YES 0
+#define FILES_NO 1
+#define FILES_SAVE 2
+#define FILES_COMPARE 3
+#define FILES_UNDO 4
+#define FILES_UNDO_CHILD 5
 #define WRITTEN_READ_BITS 0x2000000ul
 #define FILL_SUSPECT 0
 #define FILL_SURVEY 1
@@ -119,12 +130,14 @@
 #define FD_BLOCK 200
 #define FD_DOORBELL 201
 #define FD_REPLY 202
-#define FD_STDIN 203
-#define FD_EXECUTABLE 204
-#define FD_PAGEMAP 205
-#define FD_PLUGIN 205
-#define FD_DIRECTORY 206
-#define FD_BACKUPS 207
+#define FD_LINKS 203
+#define FD_STDIN 206
+#define FD_EXECUTABLE 207
+#define FD_PAGEMAP 208
+#define FD_PLUGIN 208
+#define FD_DIRECTORY 209
+#define FD_SANDBOX 209
+#define FD_BACKUPS 210
 #define CHECK_WRITE 1
 #define CHECK_RECOVER 2
 #define CHECK_SIZE_SHIFT 2
@@ -200,6 +213,17 @@ static_assert(offsetof(struct late_snapshot, no_channels) == 8, "layout");
 static_assert(offsetof(struct late_snapshot, changing_count) == 16, "layout");
 static_assert(offsetof(struct late_snapshot, changing) == 24, "layout");
 
+struct private_files {
+  uint32_t are_on;
+  uint32_t always_ask;
+  uint32_t changes;
+  uint32_t ask;
+};
+static_assert(offsetof(struct private_files, are_on) == 0, "layout");
+static_assert(offsetof(struct private_files, always_ask) == 4, "layout");
+static_assert(offsetof(struct private_files, changes) == 8, "layout");
+static_assert(offsetof(struct private_files, ask) == 12, "layout");
+
 struct loop_record {
   int32_t id;
   uint32_t size;
@@ -234,6 +258,7 @@ struct mailbox {
   int32_t child;
   uint32_t cpu;
   uint64_t faults;
+  struct private_files files;
   struct loop_record loop;
   struct rewind_history history;
 };
@@ -252,8 +277,9 @@ static_assert(offsetof(struct mailbox, status) == 48, "layout");
 static_assert(offsetof(struct mailbox, child) == 52, "layout");
 static_assert(offsetof(struct mailbox, cpu) == 56, "layout");
 static_assert(offsetof(struct mailbox, faults) == 64, "layout");
-static_assert(offsetof(struct mailbox, loop) == 72, "layout");
-static_assert(offsetof(struct mailbox, history) == 88, "layout");
+static_assert(offsetof(struct mailbox, files) == 72, "layout");
+static_assert(offsetof(struct mailbox, loop) == 88, "layout");
+static_assert(offsetof(struct mailbox, history) == 104, "layout");
 
 struct run_state {
   uint64_t started_at;
@@ -637,6 +663,13 @@ static_assert(offsetof(struct questions, question) == 0, "layout");
 static_assert(offsetof(struct questions, oracles_found) == 4, "layout");
 static_assert(offsetof(struct questions, text) == 8, "layout");
 
+struct refusal {
+  int32_t error;
+  uint8_t path[256];
+};
+static_assert(offsetof(struct refusal, error) == 0, "layout");
+static_assert(offsetof(struct refusal, path) == 4, "layout");
+
 struct library_range {
   uint64_t id;
   uint64_t offset;
@@ -671,7 +704,7 @@ struct block {
   uint32_t starting;
   struct request request;
   struct socket socket;
-  struct paths paths;
+  struct paths paths[64];
   struct comparisons comparisons;
   struct options options;
   struct guest guest;
@@ -681,6 +714,7 @@ struct block {
   uint8_t seen_hits[8388608];
   struct reports reports;
   struct questions questions;
+  struct refusal refusal;
   struct library_edges library_edges;
   struct covered_file covered_files[256];
   uint8_t written_reads[4194304];
@@ -691,22 +725,23 @@ static_assert(offsetof(struct block, phase) == 8, "layout");
 static_assert(offsetof(struct block, lease) == 12, "layout");
 static_assert(offsetof(struct block, late) == 40, "layout");
 static_assert(offsetof(struct block, mailboxes) == 320, "layout");
-static_assert(offsetof(struct block, run) == 7488, "layout");
-static_assert(offsetof(struct block, starting) == 7672, "layout");
-static_assert(offsetof(struct block, request) == 7676, "layout");
-static_assert(offsetof(struct block, socket) == 7704, "layout");
-static_assert(offsetof(struct block, paths) == 7832, "layout");
-static_assert(offsetof(struct block, comparisons) == 7928, "layout");
-static_assert(offsetof(struct block, options) == 7968, "layout");
-static_assert(offsetof(struct block, guest) == 12232, "layout");
-static_assert(offsetof(struct block, leak_rules) == 35808, "layout");
-static_assert(offsetof(struct block, crashes) == 560104, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 8981496, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17370104, "layout");
-static_assert(offsetof(struct block, reports) == 25758712, "layout");
-static_assert(offsetof(struct block, questions) == 27554952, "layout");
-static_assert(offsetof(struct block, library_edges) == 27559056, "layout");
-static_assert(offsetof(struct block, covered_files) == 27563160, "layout");
-static_assert(offsetof(struct block, written_reads) == 27827352, "layout");
+static_assert(offsetof(struct block, run) == 8512, "layout");
+static_assert(offsetof(struct block, starting) == 8696, "layout");
+static_assert(offsetof(struct block, request) == 8700, "layout");
+static_assert(offsetof(struct block, socket) == 8728, "layout");
+static_assert(offsetof(struct block, paths) == 8856, "layout");
+static_assert(offsetof(struct block, comparisons) == 15000, "layout");
+static_assert(offsetof(struct block, options) == 15040, "layout");
+static_assert(offsetof(struct block, guest) == 19304, "layout");
+static_assert(offsetof(struct block, leak_rules) == 42880, "layout");
+static_assert(offsetof(struct block, crashes) == 567176, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 8988568, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17377176, "layout");
+static_assert(offsetof(struct block, reports) == 25765784, "layout");
+static_assert(offsetof(struct block, questions) == 27562024, "layout");
+static_assert(offsetof(struct block, refusal) == 27566128, "layout");
+static_assert(offsetof(struct block, library_edges) == 27566392, "layout");
+static_assert(offsetof(struct block, covered_files) == 27570496, "layout");
+static_assert(offsetof(struct block, written_reads) == 27834688, "layout");
 
-#define REVISION 0xa068cc23u
+#define REVISION 0x58fad42bu

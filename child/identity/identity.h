@@ -11,6 +11,7 @@ void environment_start(char **envp);
 extern char *extra_variables[MAX_EXTRA_ENV];
 
 // name.c
+INLINE const struct paths *own_paths(void) { return &block->paths[mailbox - block->mailboxes]; }
 void name_start(char **argv);
 // Whether a path is the kernel's link to this process's executable.
 bool is_own_link(const char *path);

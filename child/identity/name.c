@@ -29,7 +29,7 @@ static void set_executable_in_vector(char **argv) {
 
 void name_start(char **argv) {
   SYS(prctl, PR_SET_NAME, after_last_slash(argv[0]));
-  if (SYS(readlink, block->paths.program, own_path, sizeof own_path - 1) <= 0)
+  if (SYS(readlink, own_paths()->program, own_path, sizeof own_path - 1) <= 0)
     return;
   copy_bytes(own_folder, own_path, after_last_slash(own_path) - own_path);
   set_executable_in_vector(argv);
@@ -48,8 +48,8 @@ bool is_own_link(const char *path) {
 
 const char *own_name(const char *path) {
   // That link names a descriptor of the parent's, so it breaks when a daemon outlives the parent.
-  bool known = *own_path && is_own_link(path) && SYS(access, block->paths.program, F_OK) == 0;
-  return known ? (const char *)block->paths.program : path;
+  bool known = *own_path && is_own_link(path) && SYS(access, own_paths()->program, F_OK) == 0;
+  return known ? (const char *)own_paths()->program : path;
 }
 
 static const char *with_origin(const char *path) {

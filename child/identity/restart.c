@@ -19,7 +19,7 @@ static bool same_file(const void *a, const void *b) {
 
 // Leaves the control block where the next image will look, if that is to be this program.
 static bool hand_over(const char *path, bool in_this_process) {
-  const struct paths *links = &block->paths;
+  const struct paths *links = own_paths();
   if (!*own_folder || SYS(fcntl, FD_BLOCK, F_GETFD) >= 0 ||
       !(is_own_link(path) || same_file(path, links->program) || same_file(path, links->bundle)))
     return false;

@@ -100,6 +100,8 @@ static int next_round(unsigned limit, uptr pushed) {
   }
   // The input is recorded only once it is known to have ended well.
   bool last = !serving || !mailbox->reuse || rounds > limit || !loop_record_has_room();
+  // The harness's memory may refer to a file that it has left, so the two are restored together.
+  last = last || !files_ask(FILES_COMPARE, rewind_take_file_changes());
   runtime_end_round(pushed, last);
   if (last) {
     edges_detach();

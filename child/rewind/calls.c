@@ -171,7 +171,8 @@ __attribute__((used)) bool handle_call(struct call *c) {
     taken = calls_lock();
   long result = CANNOT_UNDO(GIVE_UP_NONE);
   if (trap_is_armed()) {
-    result = c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : dispatch(c);
+    result =
+        c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : changes_around(c, dispatch);
     if (cannot_undo(result))
       stop_rewinding_for(c, result);
   }

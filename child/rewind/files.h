@@ -35,6 +35,10 @@ bool names_input(long path);
 void memory_file_make_real(void);
 void memory_file_undo(void);
 
+// changes.c
+// Has the function make the call, and notes what that does to files.
+long changes_around(const struct call *c, long (*make)(const struct call *));
+
 // channels.c: the pipes, sockets, and epoll and eventfd descriptors that a late snapshot holds.
 // Any other file is plain: reading it consumes nothing.
 INLINE bool is_plain_file(const struct stat *file) {

@@ -60,6 +60,10 @@ INLINE bool each_part(enum stage stage, long faults) {
   AT(SAVE)              journal_snapshot();
   AT(UNDO)              journal_undo();
   AT(GIVE_UP)           journal_make_real();
+  // After the descriptors and the journal, so that the input has no file open or mapped. Before the pages, since it
+  // keeps its state in ordinary globals.
+  AT(SAVE_LATE)         if (!files_ask(FILES_SAVE, rewind_take_file_changes())) return false;
+  AT(UNDO)              if (!files_ask(FILES_UNDO, rewind_take_file_changes())) return stop_rewinding(GIVE_UP_FILES), false;
   // Anywhere. By the time of UNDO the other threads have been ended or parked, so code can be patched.
   AT(SAVE)              threads_snapshot();
   AT(ADOPT)             threads_adopt();

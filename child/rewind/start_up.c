@@ -93,7 +93,7 @@ void start_up_end(u32 reason) {
   // Without a late snapshot, the input would itself have made the channel or mapping that it could not undo.
   else if (reason == GIVE_UP_DESCRIPTORS && channels_are_held())
     block->late.no_channels = true;
-  else if (reason == GIVE_UP_MAPPING || reason == GIVE_UP_DESCRIPTORS)
+  else if (reason == GIVE_UP_MAPPING || reason == GIVE_UP_DESCRIPTORS || reason == GIVE_UP_FILES)
     block->late.refused = true;
 }
 

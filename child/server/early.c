@@ -75,7 +75,7 @@ static void note_position(int fd) {
 }
 
 static void keep_input_file(void) {
-  long fd = SYS(open, block->options.input_path, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+  long fd = SYS(open, block->options.input_path, O_WRONLY | O_CLOEXEC | O_NONBLOCK, OWN_OPEN);
   early.keeps_input_file = fd >= 0 && SYS(dup3, fd, FD_STDIN, O_CLOEXEC) == FD_STDIN;
   SYS(close, fd);
 }
@@ -91,6 +91,7 @@ static void find_input_file(void) {
 
 void early_survey(bool has_helpers) {
   u32 delivery = block->options.delivery;
+  early.has_helpers = has_helpers;
   find_input_file();
   each_number_in("/proc/self/fd", count_descriptor);
   position_room += FD_FUZZER_IN;

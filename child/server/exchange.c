@@ -15,11 +15,15 @@ void leave_with_parent(void) {
     SYS(exit_group, 0);
 }
 
-void await_request(void) {
+void await_doorbell(void) {
   u8 rings[64];
+  if (read_through_signals(FD_DOORBELL, rings, sizeof rings) <= 0)
+    leave_with_parent();
+}
+
+void await_request(void) {
   while (!request_is_open())
-    if (read_through_signals(FD_DOORBELL, rings, sizeof rings) <= 0)
-      leave_with_parent();
+    await_doorbell();
 }
 
 void finish_request(u32 stop) {

@@ -47,3 +47,5 @@ void rewind_from_here(void (*become_child)(void));
 void rewind_end_start_up(void);
 // Whether the input can stay in memory until the program needs a real file.
 bool rewind_takes_input(void);
+// What is known of changes to files since the last call.
+u32 rewind_take_file_changes(void);

@@ -23,7 +23,8 @@ static bool overwrite(long fd) {
 }
 
 static bool overwrite_path(void) {
-  long fd = SYS(open, block->options.input_path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+  long fd =
+      SYS(open, block->options.input_path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, OWN_OPEN | 0600);
   bool written = fd >= 0 && overwrite(fd);
   SYS(close, fd);
   return written;

@@ -19,6 +19,7 @@ main_function __sanshift_main;
 // The fuzzer's coverage map, or null.
 extern NOT_REWOUND u8 *edge_map;
 _Noreturn void leave_with_parent(void);
+void await_doorbell(void);
 void await_request(void);
 void await_input(void);
 bool input_is_open(void);
@@ -40,12 +41,18 @@ bool orphans_adopt(void);
 // Helpers live on, unless they are asked for.
 void orphans_kill(bool helpers_too);
 
+// files.c
+// Takes a FILES_* request and what is known of changes, and gives the parent's reply. With nothing to ask, that is yes.
+bool files_ask(u32 ask, u32 changes);
+
 // early.c
 extern struct early {
   // Something from before the snapshot can reach the input file, which therefore has to be real.
   bool holds_input;
   // FD_STDIN stays on that file, should its path come to name another.
   bool keeps_input_file;
+  // The program has subprocesses from before the snapshot.
+  bool has_helpers;
   // The program has descriptors among ours.
   bool has_high_descriptors;
 } early;

@@ -126,6 +126,8 @@ static void become_child(void) {
     int status = reap_child();
     if (reuse && block->run.give_up && !block->run.fork_ns)
       time_a_fork();
+    // If that fails, the parent sends this template no further input.
+    files_ask(FILES_UNDO_CHILD, FILES_UNKNOWN);
     if (input_is_open())
       answer(status);
     else if (mailbox->request != mailbox->done && block->run.cause == CAUSE_FAILURE)

@@ -11,6 +11,7 @@ u64 now(void) {
 void rewind_reserve(void) {}
 void rewind_end_start_up(void) {}
 bool rewind_takes_input(void) { return false; }
+u32 rewind_take_file_changes(void) { return FILES_UNKNOWN; }
 
 void rewind_from_here(void (*become_child)(void)) {
   become_child();

@@ -47,7 +47,7 @@ type Block struct {
 	Starting     uint32 // the mailbox of the template that is being started
 	Request      Request
 	Socket       Socket
-	Paths        Paths
+	Paths        [MaxMailboxes]Paths
 	Comparisons  Comparisons
 	Options      Options
 	Guest        Guest
@@ -59,6 +59,7 @@ type Block struct {
 	// Children write these, and the parent reads them. Any exception is at its field.
 	Reports      Reports
 	Questions    Questions
+	Refusal      Refusal
 	LibraryEdges LibraryEdges
 	CoveredFiles [MaxCoveredFiles]CoveredFile
 	// WrittenReads is a Bloom filter of the reads that FillSurvey has seen to be of written bytes. The parent clears it.
@@ -202,6 +203,7 @@ const (
 	GiveUpMapping
 	GiveUpDescriptors
 	GiveUpSignals
+	GiveUpFiles
 	GiveUpSystemCall
 )
 
@@ -228,6 +230,8 @@ type Mailbox struct {
 	Child  int32
 	CPU    uint32 // the last Request.CPU that the child has moved to
 	Faults uint64 // the child's page faults, as far as they have been counted
+
+	Files PrivateFiles
 
 	// These stay when the template is started anew.
 	Loop    LoopRecord

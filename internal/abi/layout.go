@@ -42,12 +42,14 @@ const (
 	FDBlock      = 200
 	FDDoorbell   = 201 // parent to child: a request is waiting
 	FDReply      = 202 // child to parent: the request is done
-	FDStdin      = 203 // writable: the file behind the program's stdin, or an input file that it opened early
-	FDExecutable = 204
-	FDPagemap    = 205
-	FDPlugin     = 205 // until the emulator has started
-	FDDirectory  = 206
-	FDBackups    = 207 // and up: copies of inherited descriptors
+	FDLinks      = 203 // and the next two: what Paths names, in a sandbox
+	FDStdin      = 206 // writable: the file behind the program's stdin, or an input file that it opened early
+	FDExecutable = 207
+	FDPagemap    = 208
+	FDPlugin     = 208 // until the emulator has started
+	FDDirectory  = 209
+	FDSandbox    = 209 // until the sandbox is made: its socket to the parent
+	FDBackups    = 210 // and up: copies of inherited descriptors
 )
 
 // The second argument of the runtime's check: two flags, and the size above them.

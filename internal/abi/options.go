@@ -61,7 +61,7 @@ type Socket struct {
 	Name [120]byte
 }
 
-// Paths name descriptors that the parent holds, or are empty.
+// Paths name descriptors that the parent holds, or are empty. A variant in a sandbox cannot reach those, and holds them itself.
 type Paths struct {
 	Program [32]byte // the file that the program is to take for its executable
 	Bundle  [32]byte

@@ -54,10 +54,13 @@ func (n native) open() error {
 	if err != nil {
 		return fmt.Errorf("cannot find the bundle's path: %w: mount /proc", err)
 	}
-	own, links := h.Spec.Bundle.OwnPath(path), &h.block.Paths
+	own, links := h.Spec.Bundle.OwnPath(path), &h.block.Paths[0]
 	h.holdOpen(&links.Program, own)
 	h.holdOpen(&links.Bundle, path)
 	copy(links.Block[:], linkTo(int(h.blockFile.Fd())))
+	for i := range h.block.Paths {
+		h.block.Paths[i] = *links
+	}
 	if folders := slices.Concat(h.Spec.Bundle.OriginFolders(own), h.Spec.Bundle.LibraryPath); len(folders) > 0 {
 		h.libraries.folders = slices.Concat(filepath.SplitList(h.Spec.Getenv("LD_LIBRARY_PATH")), folders)
 	}
