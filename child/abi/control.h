@@ -216,13 +216,15 @@ static_assert(offsetof(struct late_snapshot, changing) == 24, "layout");
 struct private_files {
   uint32_t are_on;
   uint32_t always_ask;
+  uint32_t opens_freely;
   uint32_t changes;
   uint32_t ask;
 };
 static_assert(offsetof(struct private_files, are_on) == 0, "layout");
 static_assert(offsetof(struct private_files, always_ask) == 4, "layout");
-static_assert(offsetof(struct private_files, changes) == 8, "layout");
-static_assert(offsetof(struct private_files, ask) == 12, "layout");
+static_assert(offsetof(struct private_files, opens_freely) == 8, "layout");
+static_assert(offsetof(struct private_files, changes) == 12, "layout");
+static_assert(offsetof(struct private_files, ask) == 16, "layout");
 
 struct loop_record {
   int32_t id;
@@ -278,7 +280,7 @@ static_assert(offsetof(struct mailbox, child) == 52, "layout");
 static_assert(offsetof(struct mailbox, cpu) == 56, "layout");
 static_assert(offsetof(struct mailbox, faults) == 64, "layout");
 static_assert(offsetof(struct mailbox, files) == 72, "layout");
-static_assert(offsetof(struct mailbox, loop) == 88, "layout");
+static_assert(offsetof(struct mailbox, loop) == 92, "layout");
 static_assert(offsetof(struct mailbox, history) == 104, "layout");
 
 struct run_state {
@@ -744,4 +746,4 @@ static_assert(offsetof(struct block, library_edges) == 27566392, "layout");
 static_assert(offsetof(struct block, covered_files) == 27570496, "layout");
 static_assert(offsetof(struct block, written_reads) == 27834688, "layout");
 
-#define REVISION 0x58fad42bu
+#define REVISION 0x9bd01620u

@@ -29,6 +29,9 @@ static const char *text_at(long address) {
   return address && readable(round_down(address, sizeof address)) ? (const char *)address : "";
 }
 
+// The parent knows for certain.
+static bool may_be_profile(const char *name) { return *text_after(name, ".prof") || *text_after(name, ".gcd"); }
+
 long changes_around(const struct call *c, long (*make)(const struct call *)) {
   int path = changed_path(c);
   if (LIKELY(path < 0)) {
@@ -36,16 +39,16 @@ long changes_around(const struct call *c, long (*make)(const struct call *)) {
     file_changes.by_mapping |= c->number == SYS_mmap && (c->arguments[3] & MAP_SHARED);
     return make(c);
   }
-  // Many programs that write no file open this one, and the parent need not hear of it.
-  if (is_open_call(c) && same_text(text_at(c->arguments[path]), "/dev/null")) {
-    struct call own = *c;
+  // Many programs that write no file open /dev/null.
+  const char *name = text_at(c->arguments[path]);
+  bool is_null = is_open_call(c) && same_text(name, "/dev/null");
+  struct call own = *c;
+  if (is_null || (is_open_call(c) && mailbox->files.opens_freely && !may_be_profile(name)))
     own.arguments[path + 2] = OWN_OPEN | (c->arguments[path + 2] & 07777);
-    return make(&own);
-  }
-  file_changes.by_call = true;
-  long result = make(c);
+  file_changes.by_call |= !is_null;
+  long result = make(&own);
   if ((result == -EROFS || result == -EOVERFLOW || result == -ENOSPC) && !block->refusal.error) {
-    copy_text(block->refusal.path, sizeof block->refusal.path, text_at(c->arguments[path]));
+    copy_text(block->refusal.path, sizeof block->refusal.path, name);
     block->refusal.error = (int)-result;
   }
   return result;

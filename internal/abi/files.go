@@ -7,6 +7,8 @@ const OwnOpen = 0x53530000
 type PrivateFiles struct {
 	// The parent sets these. With AlwaysAsk, files may change with no call to show for it, as through a mapping of the snapshot.
 	AreOn, AlwaysAsk uint32
+	// OpensFreely lets a rewinding child add OwnOpen to the open of any file that cannot be a coverage profile.
+	OpensFreely uint32
 	// The asker sets these two, and then rings. The parent puts its reply in the place of Ask.
 	Changes FileChanges
 	Ask     FilesAsk

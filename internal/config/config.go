@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +53,17 @@ type Settings struct {
 	Listen, Token            string
 	// Socket is where the program gets its input, if not in a file.
 	Socket string
+	// Files says whether the program's changes to files are undone, but for those within the absolute RealPaths.
+	Files        string
+	RealPaths    []string
+	WriteLimitMB int
 }
+
+// The values of Settings.Files. With Auto, files are real only in a run by hand, and under libFuzzer.
+const (
+	PrivateFiles = "private"
+	RealFiles    = "real"
+)
 
 // Key describes one setting.
 type Key struct {
@@ -114,6 +125,21 @@ var Keys = []Key{
 	{"socket", "", "tcp:PORT, udp:PORT or unix:PATH: the input arrives at the socket that the program binds there", func(s *Settings, v string) (err error) {
 		s.Socket, err = parseSocket(v)
 		return err
+	}},
+	{"files", Auto, "auto, private or real: whether what an input does to files is undone", func(s *Settings, v string) error {
+		return oneOf(&s.Files, v, Auto, PrivateFiles, RealFiles)
+	}},
+	{"real_paths", "", "files and folders that the program writes for real, with colons between them", func(s *Settings, v string) error {
+		for path := range strings.FieldsFuncSeq(v, func(r rune) bool { return r == ':' }) {
+			whole, err := filepath.Abs(path)
+			if s.RealPaths = append(s.RealPaths, whole); err != nil {
+				return err
+			}
+		}
+		return nil
+	}},
+	{"write_limit_mb", "256", "how much an input may write to private files", func(s *Settings, v string) error {
+		return wholeNumber(&s.WriteLimitMB, v, 1)
 	}},
 	{"timeout_ms", "1000", "how long an input may run", func(s *Settings, v string) error {
 		return wholeNumber(&s.TimeoutMs, v, 1)

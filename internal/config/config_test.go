@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -36,7 +37,7 @@ func TestFilesReadAsPeopleSaveThem(t *testing.T) {
 		"a.json": "{\n\"store\": \"rbtree\",\n\"sample_every\": 2000000, \"gate_audit\": \"0.5%\"\n}\n",
 	} {
 		for _, content := range []string{clean, strings.ReplaceAll(clean, "\n", "\r\n"), "\ufeff" + clean, strings.ToUpper(clean), asUTF16(clean)} {
-			if got, err := loadFile(t, name, content); got != want || err != nil {
+			if got, err := loadFile(t, name, content); !reflect.DeepEqual(got, want) || err != nil {
 				t.Errorf("%q: got %+v, %v", content, got, err)
 			}
 		}

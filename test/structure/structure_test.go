@@ -68,8 +68,8 @@ func layerOf(t *testing.T, layers []string, folder string) int {
 
 // A package imports only from the layers before its own.
 var goLayers = []string{
-	"internal/abi internal/bundle/traits internal/toolchain/* internal/text/* internal/web/pages internal/workdir/corpus internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
-	"internal/bundle/target internal/toolchain internal/workdir/saved internal/share/bucket",
+	"internal/abi internal/bundle/traits internal/toolchain/* internal/text/* internal/web/pages internal/run/sandbox/baseline internal/workdir/corpus internal/share/tally internal/bundle/notes internal/diagnose/symbols report gate metadata",
+	"internal/bundle/target internal/toolchain internal/workdir/saved internal/share/bucket internal/run/sandbox",
 	"child minshadow internal/diagnose/explain internal/bugs internal/share/ledger",
 	"rbtree token internal/share/shared",
 	"internal/bundle/variants internal/diagnose/leaks",

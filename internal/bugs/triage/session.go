@@ -169,6 +169,10 @@ func (p sessionProgram) Command(program, input string, isSequence bool) string {
 	if e.Spec.Settings.Socket != "" {
 		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Spec.Settings.Socket))
 	}
+	// By hand the files would be real, and the second run might find what the first has left.
+	if e.Pool.Host.MayHaveWritten() {
+		words = append(words, config.VariableOf("files")+"="+config.PrivateFiles)
+	}
 	args := p.Job.Argv(input)[1:]
 	if isSequence {
 		words, args = append(words, config.ReplayVariable+"="+shell.Word(input)), p.Job.Args

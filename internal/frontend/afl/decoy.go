@@ -26,7 +26,7 @@ func (s *decoy) ensure() error {
 	}
 	s.stop()
 	var errno syscall.Errno
-	s.host.OnSpawningThread(func() {
+	s.host.Spawner.Do(func() {
 		all, old := ^uint64(0), uint64(0)
 		deadly := all
 		for _, harmless := range []syscall.Signal{unix.SIGCHLD, unix.SIGCONT, unix.SIGURG, unix.SIGWINCH} {

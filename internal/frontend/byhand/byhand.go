@@ -13,6 +13,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/runner"
@@ -41,9 +42,10 @@ func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 	if replayable {
 		c.Oracles = h.Spec.Oracles()
 	}
+	isPrivate := coverageID != runner.NoSegment || h.Spec.Settings.Files == config.PrivateFiles
 	v, runs := runSteps(&c, func(step judge.Step) judge.Run {
 		if step.Purpose == judge.First {
-			return h.RunStandalone(step, runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: coverageID})
+			return h.RunStandalone(step, runner.Standalone{Files: runner.InheritedFiles(), Live: true, Private: isPrivate, CoverageID: coverageID})
 		}
 		return h.RunStandalone(step, runner.Standalone{Files: stdinFrom(offset), CoverageID: runner.NoSegment})
 	})

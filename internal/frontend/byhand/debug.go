@@ -1,15 +1,21 @@
 package byhand
 
 import (
+	"cmp"
 	"errors"
+	"os"
+	"time"
 
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/runner"
 )
 
 // Debug runs a variant with the debugger that the function sets up. A finding is logged as by hand, and then aborts the variant.
-func Debug(p runner.Spec, variant string, setUp func(*runner.Host, *runner.Standalone) error) (r judge.Run, err error) {
+// Stdin, if set, is the file that the program will read there.
+func Debug(p runner.Spec, variant, stdin string, setUp func(*runner.Host, *runner.Standalone) error) (r judge.Run, err error) {
 	p.Settings.RSSLimitMB = 0
 	p.Env = runner.WithVariables(p.Env, "ASAN_OPTIONS="+p.Getenv("ASAN_OPTIONS")+":abort_on_error=1")
 	h, err := runner.OpenHost(p, "allocator_may_return_null=1")
@@ -24,9 +30,28 @@ func Debug(p runner.Spec, variant string, setUp func(*runner.Host, *runner.Stand
 		}
 	}
 	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
+	if a.Private, err = writesFiles(h, chosen, stdin); err != nil {
+		return r, err
+	} else if a.Private {
+		h.Spec.Warn("the program may write files, so all that it writes, or the debugger does, is gone afterwards: add `--files real` to keep that")
+	}
 	if err := setUp(h, &a); err != nil {
 		return r, err
 	}
 	r = h.RunStandalone(judge.Step{Setup: setupOf(chosen)}, a)
 	return r, errors.Join(r.Err, r.Failure)
+}
+
+// writesFiles tries the program out, since a sandbox would hold the debugger too.
+func writesFiles(h *runner.Host, v *traits.Variant, stdin string) (bool, error) {
+	if h.Spec.Settings.Files != config.Auto {
+		return h.Spec.Settings.Files == config.PrivateFiles, nil
+	}
+	file, err := os.Open(cmp.Or(stdin, os.DevNull))
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	r := h.RunStandalone(judge.Step{Setup: setupOf(v)}, runner.Standalone{Files: map[int]uintptr{0: file.Fd()}, CoverageID: runner.NoSegment, Limit: 2 * time.Second})
+	return h.MayHaveWritten() || r.TimedOut, r.Err
 }

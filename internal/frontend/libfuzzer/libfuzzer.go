@@ -53,7 +53,7 @@ func Run(p runner.Spec) (status unix.WaitStatus, err error) {
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	h.Reporter.ReaderSymbolizes = true
-	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, CoverageID: runner.NoSegment}
+	a := runner.Standalone{Files: runner.InheritedFiles(), Live: true, Private: p.Settings.Files == config.PrivateFiles, CoverageID: runner.NoSegment}
 	if len(h.Spec.Oracles()) > 0 {
 		a.Oracles = oraclesOf(h)
 	}

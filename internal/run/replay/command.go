@@ -29,7 +29,7 @@ func CommandOf(job engine.Job) (c target.Command, err error) {
 	here, _ := os.Getwd() // without one, no relative path has been found either
 	c.Bundle, _ = filepath.Abs(job.Bundle)
 	c.Folder, c.LibFuzzerFlags = cmp.Or(job.Folder, here), job.LibFuzzerFlags
-	for key, value := range map[string]int{"timeout_ms": settings.TimeoutMs, "rss_limit_mb": settings.RSSLimitMB} {
+	for key, value := range map[string]int{"timeout_ms": settings.TimeoutMs, "rss_limit_mb": settings.RSSLimitMB, "write_limit_mb": settings.WriteLimitMB} {
 		if config.IsSet(job.Settings, key) {
 			if c.Limits == nil {
 				c.Limits = map[string]string{}
@@ -44,7 +44,7 @@ func CommandOf(job engine.Job) (c target.Command, err error) {
 // Inherit fills in from a recorded command the socket, the checks and the limits that the user has left out of a job.
 func Inherit(job engine.Job, c target.Command) engine.Job {
 	omitted := map[string]string{}
-	for _, key := range []string{"timeout_ms", "rss_limit_mb"} {
+	for _, key := range []string{"timeout_ms", "rss_limit_mb", "write_limit_mb"} {
 		if value := c.Limits[key]; value != "" && !config.IsSet(job.Settings, key) {
 			omitted[key] = value
 		}

@@ -71,8 +71,7 @@ func Probe(ctx context.Context, job engine.Job, files []corpus.File) (b Behaviou
 		return b, Behaviour{stderr: readStart(stderr)}.withWords(err)
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	hasRead, stop := s.Engine.Pool.WatchReading()
-	defer stop()
+	hasRead := s.Engine.Pool.WatchReading()
 	for _, input := range s.samples(files) {
 		r, err := s.Engine.Run(ctx, input, s.Timeout())
 		if err == nil && r.Outcome == judge.Timeout && !hasRead() { // it may only be slow to give up

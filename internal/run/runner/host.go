@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"unsafe"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/run/reporter"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 	"github.com/sanshift/sanshift/internal/text/once"
 )
 
@@ -34,26 +34,23 @@ type Host struct {
 	unpacked    map[string]string // variants that had to be files on disk
 	libraries   libraries
 	null        *os.File
-	// spawns run on one thread that outlives the children, because PR_SET_PDEATHSIG fires when the forking thread ends, and not
-	// when the process does.
-	spawns  chan func()
+	// links are the descriptors that abi.Paths names, in its order.
+	links []uintptr
+	// guard is nil while files are real.
+	guard *sandbox.Guard
+	// Spawner is the thread that starts processes.
+	Spawner sandbox.Thread
 	cleanup []func() error
 }
 
 // OpenHost reads ASAN_OPTIONS over the defaults given, and fills the control block from them.
 func OpenHost(spec Spec, asanDefaults string) (*Host, error) {
 	spec.WarnOnce = once.Each(spec.Warn)
-	h := &Host{Spec: &spec, executables: map[string]*os.File{}, unpacked: map[string]string{}, spawns: make(chan func())}
+	h := &Host{Spec: &spec, executables: map[string]*os.File{}, unpacked: map[string]string{}, Spawner: sandbox.NewThread()}
 	if h.launcher = (native{h}); spec.Bundle.Emulated() {
 		h.launcher = emulated{h}
 	}
 	h.Reporter = &reporter.Reporter{Bundle: spec.Bundle, File: spec.ReportFile, Warn: spec.Warn, PathOf: h.launcher.symbolFile, ReaderSymbolizes: spec.Bundle.Fuzzer != ""}
-	go func() {
-		runtime.LockOSThread()
-		for spawn := range h.spawns {
-			spawn()
-		}
-	}()
 	if err := h.open(asanDefaults); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
@@ -86,16 +83,6 @@ func (h *Host) open(asanDefaults string) (err error) {
 	return h.launcher.open()
 }
 
-// OnSpawningThread calls a function that forks.
-func (h *Host) OnSpawningThread(fork func()) {
-	done := make(chan struct{})
-	h.spawns <- func() {
-		defer close(done)
-		fork()
-	}
-	<-done
-}
-
 // OnClose adds to what Close does. The last comes first.
 func (h *Host) OnClose(f func() error) { h.cleanup = append(h.cleanup, f) }
 
@@ -105,7 +92,7 @@ func (h *Host) Close() (err error) {
 	for _, f := range slices.Backward(h.cleanup) {
 		err = errors.Join(err, f())
 	}
-	close(h.spawns)
+	close(h.Spawner)
 	return err
 }
 

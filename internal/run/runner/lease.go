@@ -132,6 +132,7 @@ func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseSt
 }
 
 func (l *Lease) settle() {
+	l.pool.Host.tellRefusal()
 	now := l.pool.totals()
 	l.pool.usage.add(now, l.before)
 	l.before = now

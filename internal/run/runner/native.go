@@ -54,12 +54,10 @@ func (n native) open() error {
 	if err != nil {
 		return fmt.Errorf("cannot find the bundle's path: %w: mount /proc", err)
 	}
-	own, links := h.Spec.Bundle.OwnPath(path), &h.block.Paths[0]
-	h.holdOpen(&links.Program, own)
-	h.holdOpen(&links.Bundle, path)
-	copy(links.Block[:], linkTo(int(h.blockFile.Fd())))
-	for i := range h.block.Paths {
-		h.block.Paths[i] = *links
+	own := h.Spec.Bundle.OwnPath(path)
+	h.links = []uintptr{h.holdOpen(own), h.holdOpen(path), h.blockFile.Fd()}
+	for mailbox := range h.block.Paths {
+		h.setPaths(mailbox, func(i int) string { return linkTo(int(h.links[i])) })
 	}
 	if folders := slices.Concat(h.Spec.Bundle.OriginFolders(own), h.Spec.Bundle.LibraryPath); len(folders) > 0 {
 		h.libraries.folders = slices.Concat(filepath.SplitList(h.Spec.Getenv("LD_LIBRARY_PATH")), folders)
@@ -68,11 +66,27 @@ func (n native) open() error {
 	return nil
 }
 
-// holdOpen leaves the link empty for a file that has just been deleted.
-func (h *Host) holdOpen(link *[32]byte, path string) {
-	if fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-		h.OnClose(func() error { return unix.Close(fd) })
-		copy(link[:], linkTo(fd))
+// noFile stands for a descriptor that is not open.
+const noFile = ^uintptr(0)
+
+// holdOpen gives noFile for one that has just been deleted.
+func (h *Host) holdOpen(path string) uintptr {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return noFile
+	}
+	h.OnClose(func() error { return unix.Close(fd) })
+	return uintptr(fd)
+}
+
+// setPaths takes the path to each of the links.
+func (h *Host) setPaths(mailbox int, pathTo func(link int) string) {
+	paths := &h.block.Paths[mailbox]
+	*paths = abi.Paths{}
+	for i, to := range [][]byte{paths.Program[:], paths.Bundle[:], paths.Block[:]} {
+		if h.links[i] != noFile {
+			copy(to, pathTo(i))
+		}
 	}
 }
 

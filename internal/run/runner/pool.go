@@ -56,12 +56,19 @@ type Pool struct {
 	usage     Usage
 	byFutex   bool
 	underWay  underWay
+	// wasStale is set when a run has been cut off for a new sandbox.
+	wasStale bool
+	// wasRead is nil unless WatchReading has been called.
+	wasRead *bool
 }
 
 // NewPool has the host serve many inputs. Closing the host ends the pool's processes.
 func NewPool(h *Host, w Wiring) (p *Pool, err error) {
 	p = &Pool{Host: h, spec: h.Spec, block: h.block, wiring: w, templates: map[judge.Setup]*template{}}
 	if err := p.openStreams(); err != nil {
+		return nil, err
+	}
+	if err := h.guardFiles(p.wiring); err != nil {
 		return nil, err
 	}
 	o := &h.block.Options

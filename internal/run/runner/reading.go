@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"os"
 	"syscall"
 	"time"
@@ -11,8 +12,14 @@ import (
 )
 
 // WatchReading tells whether the runs that follow read their input. They must be forks, since a rewinding child serves the file from memory.
-func (p *Pool) WatchReading() (hasRead func() bool, stop func()) {
-	path := p.wiring.InputPath
+func (p *Pool) WatchReading() (hasRead func() bool) {
+	p.wasRead = new(bool)
+	return func() bool { return p.block.Run.InputFromMemory != 0 || *p.wasRead }
+}
+
+// watchReading watches the input file, as a template has it, for one run.
+func (p *Pool) watchReading(t *template) (end func()) {
+	path := cmp.Or(t.box.InputPath(), p.wiring.InputPath)
 	if p.wiring.Delivery == abi.DeliveryStdin {
 		path = descriptorPath(int(p.stdin.Fd()))
 	}
@@ -20,7 +27,10 @@ func (p *Pool) WatchReading() (hasRead func() bool, stop func()) {
 	if isTouched == nil {
 		isTouched, stop = watchOpening(path)
 	}
-	return func() bool { return p.block.Run.InputFromMemory != 0 || isTouched() }, stop
+	return func() {
+		*p.wasRead = *p.wasRead || (!p.wasStale && isTouched())
+		stop()
+	}
 }
 
 // watchAccessTime sees a file being read or mapped. It is nil on a file system that keeps no such time.

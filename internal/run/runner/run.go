@@ -50,7 +50,6 @@ func (d *Deadline) Stop() {}
 // Run takes a step with the current input. The coverage map is then that run's.
 func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.Run) {
 	started := time.Now()
-	r.Step = step
 	p.underWay.second.Store(step.Purpose != judge.First)
 	defer p.underWay.second.Store(false)
 	if step.Purpose == judge.Consult {
@@ -64,10 +63,25 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 	} else if step.Restart {
 		p.Restart(step.Setup)
 	}
-	if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
-		p.runOnce(ctx, &r, clock)
-	}
+	r = p.unlessStale(func() judge.Run {
+		r := judge.Run{Step: step}
+		if len(step.After) == 0 || p.runEarlier(ctx, &r, clock) {
+			p.runOnce(ctx, &r, clock)
+		}
+		return r
+	})
 	r.Cost = time.Since(started)
+	return r
+}
+
+// unlessStale repeats a run that was cut off because its template needs a new sandbox.
+func (p *Pool) unlessStale(run func() judge.Run) (r judge.Run) {
+	for range maxStarts {
+		p.wasStale = false
+		if r = run(); !p.wasStale {
+			break
+		}
+	}
 	return r
 }
 
@@ -108,6 +122,9 @@ func (p *Pool) runIn(ctx context.Context, t *template, r *judge.Run, clock Clock
 	// Starting the template has counted too.
 	run.Accesses, run.Inserts, run.Deletes = 0, 0, 0
 	heap, rss, spent, spentBy := run.HeapPeak, run.PeakRSS, run.GiveUp, run.GiveUpCall
+	if p.wasRead != nil {
+		defer p.watchReading(t)()
+	}
 	clear(p.Coverage)
 	started := time.Now()
 	p.open(t, 0, gate)
@@ -160,6 +177,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 			break
 		}
 		if err != nil || (!cancelled.IsZero() && time.Since(cancelled) > grace) {
+			p.wasStale = errors.Is(err, errStale)
 			t.stop()
 			t.mailbox.Status = int32(unix.SIGKILL)
 			break
@@ -179,6 +197,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	r.Answer, r.Pattern, r.Looped = run.Answer, run.Pattern, run.Looped != 0
 	r.CrashSite, r.Duplicate = p.block.Run.CrashSite, p.block.Run.Duplicate != 0
 	r.Counters = metadata.Counters{Accesses: run.Accesses, Inserts: run.Inserts, Deletes: run.Deletes}
+	p.Host.tellRefusal()
 	if p.block.LibraryEdges.Crowded != 0 {
 		p.spec.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
 	}

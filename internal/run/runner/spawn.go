@@ -17,6 +17,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/diagnose/symbols"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
@@ -65,6 +66,8 @@ type launch struct {
 	// captured sends reports only to the control block.
 	captured bool
 	ownGroup bool
+	// private has it start in a sandbox, if the host has a guard.
+	private bool
 }
 
 // unpackToDisk gives a variant a file with a name.
@@ -80,23 +83,29 @@ func (h *Host) unpackToDisk(variant string) (string, error) {
 }
 
 // spawn starts a variant, which dies with this process.
-func (h *Host) spawn(l launch) (pid int, err error) {
+func (h *Host) spawn(l launch) (pid int, box *sandbox.Box, err error) {
 	l.files[abi.FDBlock] = h.blockFile.Fd()
 	c, err := h.launcher.command(l)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	files := slices.Repeat([]uintptr{^uintptr(0)}, abi.FDPlugin+1)
+	files := slices.Repeat([]uintptr{noFile}, abi.FDPlugin+1)
 	for number, fd := range l.files {
 		files[number] = fd
 	}
 	h.block.Starting = uint32(l.mailbox)
 	attributes := &syscall.ProcAttr{Dir: h.Spec.Folder, Env: c.env, Files: files, Sys: &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL, Setpgid: l.ownGroup}}
-	withBoundedStack(func() { h.OnSpawningThread(func() { pid, err = syscall.ForkExec(c.path, c.argv, attributes) }) })
-	if err != nil {
-		return 0, fmt.Errorf("cannot start the %s variant: %w: it needs /proc, glibc, and ulimit -n of 256 or more", l.variant.Name, err)
+	withBoundedStack(func() {
+		if l.private && h.guard != nil {
+			pid, box, err = h.startPrivately(l, c, files)
+		} else {
+			h.Spawner.Do(func() { pid, err = syscall.ForkExec(c.path, c.argv, attributes) })
+		}
+	})
+	if errno, isOfExec := err.(syscall.Errno); isOfExec { //nolint:errorlint // the sandbox wraps its own, with their cure
+		return 0, nil, fmt.Errorf("cannot start the %s variant: %w: it needs /proc, glibc, and ulimit -n of 256 or more", l.variant.Name, errno)
 	}
-	return pid, nil
+	return pid, box, err
 }
 
 // environment gives the program's variables, and those that the variant drops once it is loaded.

@@ -43,7 +43,11 @@ func (p *Pool) LimitMemory(mib int) (restore func()) {
 
 // Watch runs the current input in a fresh child, undisturbed until it passes a limit. Only then is it
 // asked where it is, since a signal cuts a sleep short. The step's runtime has to be ours.
-func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
+func (p *Pool) Watch(ctx context.Context, step judge.Step, l Limits) judge.Run {
+	return p.unlessStale(func() judge.Run { return p.watchOnce(ctx, step, l) })
+}
+
+func (p *Pool) watchOnce(ctx context.Context, step judge.Step, l Limits) (r judge.Run) {
 	setup, resident, s := step.Setup, p.spec.RSSLimit(), &explain.Stall{Program: p.spec.Bundle.Program}
 	if step.LessMemory {
 		resident -= resident / 3

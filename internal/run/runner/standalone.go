@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/signal"
@@ -23,6 +25,9 @@ type Standalone struct {
 	Files map[int]uintptr
 	// Live logs findings as they happen, for a run that the user sees. Any other run gets a deadline.
 	Live bool
+	// Private has a live run keep its files private, as any other does. Limit, if set, is the deadline of such another.
+	Private bool
+	Limit   time.Duration
 	// CoverageID is a System V segment for its edges, or NoSegment.
 	CoverageID int
 	// Debugger, if set, is the start of the command line.
@@ -53,14 +58,35 @@ func InheritedFiles() map[int]uintptr {
 }
 
 // RunStandalone takes a step in a process of its own, to which it passes signals on.
-func (h *Host) RunStandalone(step judge.Step, a Standalone) (r judge.Run) {
+func (h *Host) RunStandalone(step judge.Step, a Standalone) judge.Run {
+	if a.Private = a.Private || !a.Live; a.Private {
+		if err := h.guardFiles(Wiring{Stdout: os.Stdout, Stderr: os.Stderr}); err != nil {
+			return judge.Run{Step: step, Err: err}
+		} else if a.Live && h.guard != nil { // the user sees this run, so it cannot be repeated
+			h.guard.StopWatching()
+		}
+	}
+	stdin, hasStdin := a.Files[0]
+	offset, _ := unix.Seek(int(stdin), 0, io.SeekCurrent) // a run that may be repeated has no pipe
+	r, isStale := h.runStandalone(step, a)
+	if isStale {
+		if hasStdin {
+			_, _ = unix.Seek(int(stdin), offset, io.SeekStart)
+		}
+		r, _ = h.runStandalone(step, a)
+	}
+	return r
+}
+
+// runStandalone reports whether the run was cut off, because it has to start again with private files.
+func (h *Host) runStandalone(step judge.Step, a Standalone) (r judge.Run, isStale bool) {
 	r.Step = step
 	h.clearCause()
 	h.block.Options.CoverageID, h.block.Options.SelfTest = int32(a.CoverageID), a.SelfTest
 	h.resetMailbox(&h.block.Mailboxes[0], step.Setup, true)
 	h.beginFillRun(step.Fill)
 	if r.Err = h.shareInput(&a); r.Err != nil {
-		return r
+		return r, false
 	}
 	for fd := range 3 {
 		if _, given := a.Files[fd]; !given && !a.Live {
@@ -75,20 +101,23 @@ func (h *Host) RunStandalone(step judge.Step, a Standalone) (r judge.Run) {
 	}
 	defer signal.Stop(signals)
 	started := time.Now()
-	pid, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Live})
+	pid, box, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Live, private: a.Private})
 	if r.Err = err; err != nil {
-		return r
+		return r, false
 	}
+	stopServing := serveBox(box, pid)
 	h.supervise(pid, &r, &a, signals)
+	stopServing()
+	r.Status, r.Err = Reap(pid), errors.Join(r.Err, box.Close())
 	h.readCause(&r)
 	// A standalone run has no gate, so the oracles are to run it.
 	r.Took, r.Answer = time.Since(started), abi.AnswerNew
-	return r
+	return r, box.IsStale()
 }
 
 // supervise passes signals on, logs findings and watches memory until the child ends.
 func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os.Signal) {
-	// It stays unreaped until the end, so the pid is ours whenever we signal it.
+	// It stays unreaped, so the pid is ours whenever we signal it.
 	ended := make(chan struct{})
 	var attachErr error
 	go func() {
@@ -116,7 +145,7 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os
 		case <-ticker.C:
 			h.takeRecorded(r, a)
 			r.TooBig = r.TooBig || (h.Spec.RSSLimit() > 0 && profiler.RSS(pid) > h.Spec.RSSLimit())
-			if r.TimedOut = !a.Live && time.Since(started) > 6*SecondRunDeadline; r.TooBig || r.TimedOut || r.Err != nil {
+			if r.TimedOut = !a.Live && time.Since(started) > cmp.Or(a.Limit, 6*SecondRunDeadline); r.TooBig || r.TimedOut || r.Err != nil {
 				_ = unix.Kill(pid, unix.SIGKILL)
 			}
 		case <-ended:
@@ -124,7 +153,7 @@ func (h *Host) supervise(pid int, r *judge.Run, a *Standalone, signals <-chan os
 			h.block.Reports.Findings[(h.block.Reports.Recorded-1)%abi.MaxFindings].Complete = 1
 			h.takeRecorded(r, a)
 			h.block.Reports.Findings[(h.block.Reports.Recorded-1)%abi.MaxFindings].Complete = 0
-			r.Status, r.Err = Reap(pid), errors.Join(r.Err, attachErr)
+			r.Err = errors.Join(r.Err, attachErr)
 			return
 		}
 	}

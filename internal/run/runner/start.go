@@ -44,12 +44,15 @@ func (p *Pool) template(ctx context.Context, s judge.Setup) (t *template, err er
 		}
 		p.templates[s] = t
 	}
+	if t.box.IsStale() {
+		t.stop()
+	}
 	if t.pid != 0 {
 		return t, nil
 	}
 	defer p.lendInputFile()()
 	err = p.start(ctx, t, s)
-	for starts := 1; errors.Is(err, errKilled) && starts < maxStarts; starts++ {
+	for starts := 1; (errors.Is(err, errKilled) || errors.Is(err, errStale)) && starts < maxStarts; starts++ {
 		err = p.start(ctx, t, s)
 	}
 	if errors.Is(err, errEndedEarly) && p.block.Options.Deferred != 0 {
@@ -65,7 +68,7 @@ func (p *Pool) newTemplate(s judge.Setup) (t *template, err error) {
 	if index == abi.MaxMailboxes {
 		return nil, fmt.Errorf("more than %d templates are needed: pin the store or the heap class", index)
 	}
-	t = &template{index: index, mailbox: &p.block.Mailboxes[index]}
+	t = &template{index: index, block: p.block, mailbox: &p.block.Mailboxes[index]}
 	t.cancelSignal, _ = p.Host.launcher.signals()
 	if s.Reuse != judge.Fresh && p.input != nil {
 		t.loop, err = p.newLoopRecord(index)
@@ -96,19 +99,25 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 	explains := s.Reuse == judge.Replaying || ((p.wiring.Explain || p.Host.Reporter.MayIgnoreLeaks()) && s.Reuse == judge.Fresh)
 	p.Host.resetMailbox(t.mailbox, s, explains)
 	t.mailbox.Request, t.mailbox.Reuse = 1, flag(s.Reuse != judge.Fresh)
-	pid, err := p.Host.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true})
+	pid, box, err := p.Host.spawn(launch{variant: s.Variant, mailbox: t.index, files: files, captured: true, ownGroup: true, private: true})
 	closeAll(doorbell[0], reply[1])
 	if err != nil {
 		closeAll(t.doorbell, t.reply)
 		return err
 	}
-	t.pid, t.mark = pid, markProcess(pid)
+	t.pid, t.mark, t.box = pid, markProcess(pid), box
 
 	for deadline := time.Now().Add(startDeadline); ; {
 		done, err := t.await(Tick)
 		switch {
 		case done:
-			return nil
+			if err = t.saveFiles(); err != nil {
+				t.stop()
+			}
+			return err
+		case errors.Is(err, errStale):
+			t.stop()
+			return err
 		case err != nil:
 			return p.startFailure(s, t.stop())
 		case ctx.Err() != nil:

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 )
 
 const (
@@ -24,6 +25,7 @@ const (
 // template is a warm process, and the means to talk to it.
 type template struct {
 	index           int
+	block           *abi.Block
 	mailbox         *abi.Mailbox
 	loop            loopRecord
 	pid             int // ours and unreaped, or 0
@@ -31,8 +33,11 @@ type template struct {
 	doorbell, reply int
 	request         uint32
 	cancelSignal    syscall.Signal
-	polled          [1]unix.PollFd
-	buffer          [64]byte
+	// box holds its files. Once that is stale, the template is waited for only if it owes an answer.
+	box        *sandbox.Box
+	owesAnswer bool
+	polled     [2]unix.PollFd
+	buffer     [64]byte
 }
 
 func closeAll(fds ...int) {
@@ -58,20 +63,31 @@ func (t *template) yield() {
 	}
 }
 
-// await waits up to the timeout for the request to be done. It fails if the template has died.
+// await waits up to the timeout for the request to be done, and serves the template's sandbox meanwhile. It fails if the template
+// has died, or has to.
 func (t *template) await(timeout time.Duration) (done bool, err error) {
 	atomic.StoreUint32(&t.mailbox.Waiting, 1)
 	defer atomic.StoreUint32(&t.mailbox.Waiting, 0)
-	if t.done() {
-		return true, nil
-	}
-	t.polled[0] = unix.PollFd{Fd: int32(t.reply), Events: unix.POLLIN}
-	if ready, _ := unix.Poll(t.polled[:], int(timeout.Milliseconds())); ready > 0 {
-		if n, _ := unix.Read(t.reply, t.buffer[:]); n == 0 && !t.done() {
+	for deadline := time.Now().Add(timeout); !t.done(); {
+		if t.box.IsStale() && !t.owesAnswer {
+			return false, errStale
+		}
+		t.polled = [2]unix.PollFd{{Fd: int32(t.reply), Events: unix.POLLIN}, {Fd: int32(t.box.Listener()), Events: unix.POLLIN}}
+		ready, _ := unix.Poll(t.polled[:], int(timeout.Milliseconds()))
+		if t.polled[1].Revents&unix.POLLIN != 0 {
+			t.box.Serve()
+		}
+		if t.polled[0].Revents != 0 {
+			if n, _ := unix.Read(t.reply, t.buffer[:]); n == 0 && !t.done() {
+				return false, io.EOF
+			}
+			t.answerAboutFiles()
+		} else if t.polled[1].Revents&unix.POLLIN == 0 && Ended(t.pid) && !t.done() { // what its child has forked may hold the pipe open
 			return false, io.EOF
 		}
-	} else if Ended(t.pid) && !t.done() { // what its child has forked may hold the pipe open
-		return false, io.EOF
+		if ready <= 0 || time.Now().After(deadline) {
+			break
+		}
 	}
 	return t.done(), nil
 }
@@ -115,10 +131,11 @@ func (t *template) stop() (status unix.WaitStatus) {
 	closeAll(t.doorbell)
 	// It may be mid-way through an input, or through a lease.
 	atomic.StoreUint32(&t.mailbox.Done, t.request)
-	for deadline := time.Now().Add(grace / 4); time.Now().Before(deadline); {
+	// In its start-up it heeds no signal, and with a stale box it may never get further.
+	for deadline := time.Now().Add(grace / 4); (t.request > 1 || !t.box.IsStale()) && time.Now().Before(deadline); {
 		t.cancel()
 		t.polled[0] = unix.PollFd{Fd: int32(t.reply)}
-		if ready, _ := unix.Poll(t.polled[:], 10); ready > 0 || Ended(t.pid) {
+		if ready, _ := unix.Poll(t.polled[:1], 10); ready > 0 || Ended(t.pid) {
 			break
 		}
 	}
@@ -126,7 +143,8 @@ func (t *template) stop() (status unix.WaitStatus) {
 	status = Reap(t.pid)
 	t.mark.killMarked()
 	closeAll(t.reply)
-	t.pid = 0
+	_ = t.box.Close() // a folder that stays is swept later
+	t.pid, t.box, t.owesAnswer = 0, nil, false
 	return status
 }
 

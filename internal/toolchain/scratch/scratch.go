@@ -59,3 +59,6 @@ func sweep(parent string) {
 		}
 	}
 }
+
+// IsOne reports whether a path is named as New names its folders.
+func IsOne(path string) bool { return strings.HasPrefix(filepath.Base(path), prefix) }

@@ -108,9 +108,10 @@ func Run(o Options) error {
 	}
 	p, setUp := runner.Spec{Bundle: b, Settings: settings, Argv: o.Argv(""), Env: o.Environment(), Folder: o.Folder, Warn: o.Warn}, s.setUpNative
 	if b.Emulated() {
+		p.Settings.RealPaths = append(p.Settings.RealPaths, folder) // for the emulator's socket
 		setUp = s.setUpEmulated
 	}
-	r, err := byhand.Debug(p, o.Variant, setUp)
+	r, err := byhand.Debug(p, o.Variant, o.Stdin, setUp)
 	if err == nil && r.Status != 0 && !b.Emulated() {
 		err = errFailed
 	}

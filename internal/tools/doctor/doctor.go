@@ -18,6 +18,7 @@ import (
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 	"github.com/sanshift/sanshift/internal/toolchain"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
@@ -48,7 +49,7 @@ func verdict(subject string, level Level, err error, fine string) Check {
 // Machine checks what building and fuzzing need.
 func Machine(given map[string]string) []Check {
 	checks := []Check{llvm(), optional("AFL++", "afl-fuzz", "afl++"), emulator()}
-	checks = append(append(checks, foreignGuests()...), optional("gdb", "gdb", "gdb"), rewinding(), addressSpace(), corePattern())
+	checks = append(append(checks, foreignGuests()...), optional("gdb", "gdb", "gdb"), rewinding(), files(), addressSpace(), corePattern())
 	_, err := config.Load(given)
 	checks = append(checks, verdict("settings", Problem, err, "valid"))
 	options, err := config.ParseASan(os.Getenv("ASAN_OPTIONS"))
@@ -105,6 +106,21 @@ func rewinding() Check {
 		return Check{Note, "rewind", "needs Linux 5.11 and /proc/self/pagemap; every input will get a fork"}
 	}
 	return Check{OK, "rewind", "the kernel supports it"}
+}
+
+// files says how far the program's changes to files can be kept private.
+func files() Check {
+	const private = "only the working folder and new temporary files can be private, since there can be no overlay (%v); "
+	switch s, err := sandbox.Try(); {
+	case err != nil:
+		return Check{Problem, "files", err.Error()}
+	case s.Method == sandbox.Overlay:
+		return Check{OK, "files", "every change is private, in an overlay"}
+	case s.IsEnforced:
+		return Check{Note, "files", fmt.Sprintf(private+"other writes are refused: allow user namespaces and mount to change that", s.WhyFolder)}
+	default:
+		return Check{Note, "files", fmt.Sprintf(private+"other writes are real: allow seccomp, Landlock or user namespaces", s.WhyFolder)}
+	}
 }
 
 func addressSpace() Check {
