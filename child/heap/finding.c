@@ -222,11 +222,7 @@ void report(struct bug_info s) {
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
   if (!has_parent)
     print_short_report();
-  // A run that does not explain ends here, and the parent repeats it in one that does. But a race may not repeat, so a
-  // reused child with threads records it now.
-  if (!explaining && !(mailbox->reuse && !is_single_threaded()))
-    die(block->options.exit_code);
-
+  // A run that does not explain has no stacks of allocations. It records the rest, since no other run may see this bug.
   struct trace trace = {0};
   if (carry_on) {
     trace_unwind(&trace, s.pc, s.sp);

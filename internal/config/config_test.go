@@ -30,7 +30,7 @@ func asUTF16(text string) string {
 }
 
 func TestFilesReadAsPeopleSaveThem(t *testing.T) {
-	want := Settings{Store: "rbtree", Reset: Auto, Gate: "off", Policy: "measured", SampleEvery: 2000000, RSSLimitMB: 2560, GateAudit: 0.5, TimeoutMs: 1000, MaxInputBytes: 1 << 20}
+	want := Settings{Files: Auto, WriteLimitMB: 256, Store: "rbtree", Reset: Auto, Gate: "off", Policy: "measured", SampleEvery: 2000000, RSSLimitMB: 2560, GateAudit: 0.5, TimeoutMs: 1000, MaxInputBytes: 1 << 20}
 	for name, clean := range map[string]string{
 		"a.yaml": "version: 1\nstore: rbtree\ngate: off\nsample_every: 2000000\ngate_audit: 0.5\n",
 		"a.TOML": "store = 'rbtree'\nsample_every = 2000000\ngate_audit = 0.5\n",

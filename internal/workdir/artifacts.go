@@ -20,6 +20,7 @@ const (
 	sequencesName   = "sequences"
 	leaksName       = "leaks"
 	reportsName     = "reports"
+	rawReportsName  = ".reports"
 )
 
 // Apart are the folders for what a fuzzer does not hear of as a crash. They are made when they are first needed.
@@ -87,6 +88,20 @@ func (a Artifact) Kind() Failure {
 // Report is where the report of the run that saved it lies, if there is one.
 func (a Artifact) Report() string {
 	return filepath.Join(filepath.Dir(filepath.Dir(a.Path)), reportsName, filepath.Base(a.Path))
+}
+
+// RawReport is where a bundle keeps the report of a crash that it has told of.
+func (h Home) RawReport(input []byte) string {
+	return filepath.Join(h.path(rawReportsName), saved.Hash(input))
+}
+
+// Reports are all the places where a run of its input may have left a report: beside it, or in the list that it is triaged into.
+func (a Artifact) Reports(input []byte, list ListFolder) []string {
+	unrepeated := saved.Hash(input) + "," + unrepeatedName
+	return []string{
+		a.Report(), Home(filepath.Dir(filepath.Dir(a.Path))).RawReport(input), Home(list).RawReport(input),
+		filepath.Join(ApartIn("", Home(list)).Reports, unrepeated), filepath.Join(ApartIn(list.Unrepeated(), "").Reports, unrepeated),
+	}
 }
 
 // IsWrittenInPlace reports whether afl-fuzz has saved it, so that it may still be growing. All others arrive whole, by a rename.

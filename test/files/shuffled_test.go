@@ -60,7 +60,7 @@ func TestShuffledInputsMeetAFreshCopyOfTheFolder(t *testing.T) {
 		bundle := program(j.T)
 		for _, early := range []string{"START_UP=", startUp} {
 			// Each input runs in a process of its own, with real files. That is slow under afl-showmap, so one machine does for coverage.
-			comparesCoverage, once := j.name == user.name, `"$2.plain"`
+			comparesCoverage, once := j.name == user.name && early == startUp, `"$2.plain"`
 			if comparesCoverage {
 				once = `rm -rf "$0/one"; mkdir "$0/one"; cp "$input" "$0/one"; AFL_DEBUG_CHILD=1 afl-showmap -t 20000 -i "$0/one" -o "$1.maps" -- "$2"`
 			}
@@ -75,9 +75,11 @@ func TestShuffledInputsMeetAFreshCopyOfTheFolder(t *testing.T) {
 			}
 			before := j.state()
 			ways := map[string]way{"rewind": {[]string{"SANSHIFT_RESET=rewind"}, []string{bundle}}, "fork": {[]string{"SANSHIFT_RESET=fork"}, []string{bundle}}}
-			if j.filters == nil || j.name == container.name {
-				ways["guest"] = way{nil, []string{kit.BinaryOf(j.T, "files", "gcc -O1 -w files.c"), "@@"}}
+			if j.name == user.name || j.name == container.name {
 				ways["file"] = way{nil, []string{bundle, "@@"}}
+				if early == startUp {
+					ways["guest"] = way{nil, []string{kit.BinaryOf(j.T, "files", "gcc -O1 -w files.c"), "@@"}}
+				}
 			}
 			for name, w := range ways {
 				printed, o := j.showMaps(all, append(w.variables, early), w.command...)

@@ -58,7 +58,7 @@ static unsigned survey_all(void) {
 
 static long put(const char *path, int flags, const char *text) {
   int fd = open(path, flags, 0644);
-  return fd < 0 ? -1 : write(fd, text, strlen(text)) | close(fd);
+  return fd < 0 ? -1 : write(fd, text, strlen(text)) < 0 ? -1 : close(fd);
 }
 
 static char *map(const char *path) {
@@ -133,7 +133,7 @@ static long act(const char *what, const char *a, const char *b) {
       total += got;
     return total >> 20;
   }
-  if (IS("overflow")) {
+  if (IS("overflow") || (IS("trip") && !mkdir("made", 0700) && !unlink("other"))) {
     char *volatile field = malloc(4);
     field[4] = 1;
   }

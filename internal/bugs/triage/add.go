@@ -123,16 +123,21 @@ func (t *Triage) addSequence(folder corpus.File) ([]*Listed, error) {
 // addReported lists a crash that does not repeat by the report of the run that saw it. That holds only for the same bundle.
 func (t *Triage) addReported(crash workdir.Artifact) ([]*Listed, error) {
 	bundle, bundleErr := os.Stat(t.Command.Bundle)
-	written, err := os.Stat(crash.Report())
-	if errors.Join(bundleErr, err) != nil || written.Size() == 0 || written.Size() > 2*MaxReport || written.ModTime().Before(bundle.ModTime()) {
-		return nil, nil //nolint:nilerr // it has no report that is of use
+	input, err := t.program.Read(crash.File)
+	if errors.Join(bundleErr, err) != nil {
+		return nil, nil //nolint:nilerr // it is a sequence, or has been moved
 	}
-	text, err := corpus.File{Path: crash.Report()}.Read(2 * MaxReport)
-	input, inputErr := t.program.Read(crash.File)
-	if err := errors.Join(err, inputErr); err != nil {
-		return nil, err
+	for _, path := range crash.Reports(input, t.folder) {
+		if written, err := os.Stat(path); err != nil || written.Size() == 0 || written.Size() > 2*MaxReport || written.ModTime().Before(bundle.ModTime()) {
+			continue
+		}
+		text, err := corpus.File{Path: path}.Read(2 * MaxReport)
+		if err != nil {
+			return nil, err
+		}
+		return t.take(t.program.Reported(string(text)), crash.File, bugs.Evidence{Inputs: [][]byte{input}, IsUnrepeated: true})
 	}
-	return t.take(t.program.Reported(string(text)), crash.File, bugs.Evidence{Inputs: [][]byte{input}, IsUnrepeated: true})
+	return nil, nil
 }
 
 // take adds a run to its bugs, which may be new. The file is none for the replay of an input that is saved already.

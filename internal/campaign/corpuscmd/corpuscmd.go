@@ -81,8 +81,9 @@ type pass struct {
 	// failed says of each content so far whether it has.
 	failed map[string]bool
 	edges  map[int]bool
-	// keep, if set, is given each distinct failure.
-	keep func(FailedInput, []byte) error
+	// keep, if set, is given each distinct failure. With keepsFlaky, that includes a crash which has made a report and not repeated.
+	keep       func(FailedInput, []byte) error
+	keepsFlaky bool
 }
 
 // open readies a pass over the files, if the program reads its input. Otherwise all but one would pass for needless.
@@ -138,7 +139,7 @@ func (p *pass) runOne(ctx context.Context, in input, content []byte) error {
 	failure := describe(in.File, r)
 	p.sum.Failed++
 	p.options.Failed(failure)
-	if p.keep == nil || r.Outcome == judge.OK {
+	if p.keep == nil || (r.Outcome == judge.OK && (!p.keepsFlaky || !r.HasFlakyReport)) {
 		return nil
 	}
 	return p.keep(failure, content)

@@ -23,6 +23,7 @@ func Replay(ctx context.Context, o Options, into triage.Options, acceptsChange b
 		return sum, found, err
 	}
 	var failures []FailedInput
+	p.keepsFlaky = true
 	p.keep = func(f FailedInput, _ []byte) error {
 		failures = append(failures, f)
 		return nil

@@ -61,7 +61,8 @@ type Result struct {
 	// Took is the time of the first run.
 	Took time.Duration
 	// Flaky is set if a run has crashed that a fresh process does not repeat. What shows it has been saved.
-	Flaky bool
+	// HasFlakyReport is set if that crash took no other input, and its report has been saved too.
+	Flaky, HasFlakyReport bool
 }
 
 // Runner is what the engine needs of processes. A [runner.Pool] is the real one, and documents each method.
@@ -117,7 +118,8 @@ type Engine struct {
 	warnedOfForks  bool
 	restarts       int
 	// kept counts the inputs that the judge has had saved, by their crashes.
-	kept map[string]int
+	kept       map[string]int
+	crashPaths crashPaths
 }
 
 // inputsBeforeWarning keeps a few unusual seeds from causing a warning that rewinding fails.
@@ -273,8 +275,10 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 		e.runner.LearnCrash(v.Confirmed)
 	}
 	result := e.resultOf(&v)
-	if v.Outcome == judge.Crash && !v.Evidence.Duplicate && e.config.Crashed != nil {
-		e.config.Crashed(result)
+	if v.Outcome == judge.Crash && !v.Evidence.Duplicate {
+		if e.keepReport(v.Evidence); e.config.Crashed != nil {
+			e.config.Crashed(result)
+		}
 	}
 	if e.firstRun().Purpose == judge.Watch { // it says nothing of the usual workload
 		return result, nil
@@ -348,6 +352,7 @@ func (e *Engine) resultOf(v *judge.Verdict) Result {
 	}
 	for _, k := range v.Kept {
 		result.Flaky = result.Flaky || k.Reason == judge.Unrepeated || k.Reason == judge.NeedsEarlier
+		result.HasFlakyReport = result.HasFlakyReport || (k.Reason == judge.Unrepeated && k.Run.Report != "")
 	}
 	if result.Report != nil && e.config.Log {
 		e.Reporter.Log(result.Report)

@@ -4,10 +4,12 @@ package reporter
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
@@ -22,7 +24,7 @@ type Reporter struct {
 	// File, if set, gets every logged report too.
 	File string
 	Warn func(message string)
-	// PathOf is where a variant's symbols can be read until Close. It is empty if the variant has not run.
+	// PathOf is where a variant's symbols can be read until Close.
 	PathOf func(*traits.Variant) string
 	// ReaderSymbolizes is set if symbolize=0 means that another tool names the frames later, from each frame's module.
 	// HasTemporaryModules is set if some of those files will be gone by then.
@@ -72,12 +74,24 @@ func (r *Reporter) OfRun(run *judge.Run) *RawReport {
 	return raw
 }
 
-// OfText wraps a report that another process has printed. Its offsets are those of no variant that runs here.
-func (r *Reporter) OfText(text string) *RawReport { return r.New(&elsewhere, 0, text) }
+// storedMark begins the line that says which variant a stored report's offsets belong to.
+const storedMark = "sanshift: frames of the variant "
+
+// Stored is the report as OfText takes it, in another process that has the same bundle.
+func (r *RawReport) Stored() string { return storedMark + r.variant.Name + "\n" + r.Text }
+
+// OfText wraps a report that another process has stored or printed. The offsets of a printed one are those of no variant that runs here.
+func (r *Reporter) OfText(text string) *RawReport {
+	head, rest, _ := strings.Cut(text, "\n")
+	if name, isStored := strings.CutPrefix(head, storedMark); isStored && variants.Named(name) != nil && r.Bundle.Has(name) {
+		return r.New(variants.Named(name), 0, rest)
+	}
+	return r.New(&elsewhere, 0, text)
+}
 
 var elsewhere traits.Variant
 
-// Symbolizer names the frames of a variant that has run.
+// Symbolizer names the frames of a variant.
 func (r *Reporter) Symbolizer(v *traits.Variant) *explain.Symbolizer {
 	if r.symbolizers == nil {
 		r.symbolizers = map[*traits.Variant]*explain.Symbolizer{}

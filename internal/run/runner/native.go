@@ -18,10 +18,14 @@ type native struct{ host *Host }
 func (native) signals() (cancel, stall unix.Signal) { return abi.SignalCancel, 33 }
 
 func (n native) symbolFile(v *traits.Variant) string {
-	if file := n.host.executables[v.Name]; file != nil {
-		return linkTo(int(file.Fd()))
+	if path := n.host.unpacked[v.Name]; path != "" || !n.host.Spec.Has(v) {
+		return path
 	}
-	return n.host.unpacked[v.Name]
+	file, err := n.host.executable(v.Name)
+	if err != nil {
+		return "" // its frames keep their offsets
+	}
+	return linkTo(int(file.Fd()))
 }
 
 func (n native) command(l launch) (c launchCommand, err error) {

@@ -38,14 +38,21 @@ type launchCommand struct {
 	argv, env []string
 }
 
-// pass unpacks a variant, once, and gives it to a launch as a descriptor. It returns the path by which the child reaches that.
-func (h *Host) pass(l launch, variant string, fd int) (path string, err error) {
-	file := h.executables[variant]
-	if file == nil {
-		if file, err = h.namelessCopy(variant); err != nil {
-			return "", err
+// executable unpacks a variant, once.
+func (h *Host) executable(variant string) (file *os.File, err error) {
+	if file = h.executables[variant]; file == nil {
+		if file, err = h.namelessCopy(variant); err == nil {
+			h.executables[variant] = file
 		}
-		h.executables[variant] = file
+	}
+	return file, err
+}
+
+// pass gives a variant to a launch as a descriptor. It returns the path by which the child reaches that.
+func (h *Host) pass(l launch, variant string, fd int) (path string, err error) {
+	file, err := h.executable(variant)
+	if err != nil {
+		return "", err
 	}
 	l.files[fd] = file.Fd()
 	return descriptorPath(fd), nil

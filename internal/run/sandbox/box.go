@@ -185,6 +185,7 @@ func (b *Box) dropLateLevel() (err error) {
 }
 
 func (b *Box) restore(o baseline.Options) error {
+	defer b.guard.tellJanitor()
 	l := b.current()
 	o.Pinned = l.pinned
 	for _, h := range l.held {
@@ -214,6 +215,7 @@ func (b *Box) Close() (err error) {
 		return nil
 	}
 	delete(b.guard.boxes, b)
+	defer b.guard.tellJanitor()
 	for _, l := range b.levels {
 		for _, tree := range l.baselines {
 			if b.method == Folder {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,8 +20,11 @@ import (
 const entrance = "sanshift-sandbox"
 
 func init() {
-	if len(os.Args) == 1 && os.Args[0] == entrance {
+	switch strings.Join(os.Args, " ") {
+	case entrance:
 		enter()
+	case janitorName:
+		beJanitor()
 	}
 }
 

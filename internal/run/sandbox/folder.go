@@ -27,6 +27,11 @@ const privateTemporary = ".sanshift-tmp"
 // startInFolder needs no right at all.
 func (b *Box) startInFolder(c Command) (pid int, err error) {
 	g := b.guard
+	if g.janitor == nil {
+		if g.janitor, err = startJanitor(); err != nil {
+			return 0, err
+		}
+	}
 	top, remove, err := scratch.New("")
 	if err != nil {
 		return 0, err

@@ -52,6 +52,7 @@ type Guard struct {
 	plain, watched Thread
 	watch          listener
 	boxes          map[*Box]bool
+	janitor        *janitor
 	told           map[topic]bool
 }
 
@@ -69,6 +70,9 @@ func New(rules Rules, warn func(message string)) *Guard {
 func (g *Guard) Close() (err error) {
 	for b := range g.boxes {
 		err = errors.Join(err, b.Close())
+	}
+	if g.janitor != nil {
+		err = errors.Join(err, g.janitor.close())
 	}
 	close(g.plain)
 	close(g.watched)
@@ -123,6 +127,7 @@ func (g *Guard) Start(c Command) (pid int, b *Box, err error) {
 		}
 	}
 	g.boxes[b] = true
+	g.tellJanitor()
 	return pid, b, nil
 }
 

@@ -139,6 +139,7 @@ func (b *Box) admit(changes []change) error {
 			b.touch(c.path)
 		} else if shared, name := b.sharedWith(c.path); c.isNew && shared >= 0 && filepath.Dir(c.path) == b.current().baselines[shared].Path {
 			b.current().baselines[shared].Claim(name)
+			b.guard.tellJanitor()
 		}
 	}
 	return nil

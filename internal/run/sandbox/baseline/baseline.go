@@ -6,6 +6,8 @@ package baseline
 
 import (
 	"errors"
+	"iter"
+	"maps"
 	"path"
 	"strings"
 
@@ -137,6 +139,9 @@ func (b *Baseline) Claim(name string) {
 		b.top.children[name] = nil
 	}
 }
+
+// Claimed are the names in a shared folder that are ours.
+func (b *Baseline) Claimed() iter.Seq[string] { return maps.Keys(b.top.children) }
 
 // Owns reports whether a name in a shared folder is ours.
 func (b *Baseline) Owns(name string) bool {
