@@ -94,9 +94,18 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 		options = append(options, "-w", program)
 	}
 	cmd := exec.Command("afl-fuzz", slices.Concat(options, []string{"--"}, argv)...)
+	keptFiles := func() error { return nil }
+	if t.writes {
+		if cmd, keptFiles, err = inJail(out, argv[0], cmd.Args); err != nil {
+			return m, err
+		}
+	}
 	cmd.Env = slices.Concat(os.Environ(), s.env, socket, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return m, fmt.Errorf("%s: %w\n%s", cmd, err, text[max(0, len(text)-2000):])
+	}
+	if err := keptFiles(); err != nil && s.isOurs() {
+		return m, err
 	}
 	stats, err := os.ReadFile(filepath.Join(out, "default", "fuzzer_stats"))
 	m.perSecond, m.stability, m.edges = field(stats, "execs_per_sec"), field(stats, "stability"), field(stats, "edges_found")

@@ -34,6 +34,8 @@ type target struct {
 	// recipe builds it from Debian's source, with these variables.
 	recipe    string
 	recipeEnv []string
+	// writes is set for a program that changes files, and so runs only in a jail.
+	writes bool
 	// socket is where a server takes its input.
 	socket string
 	// foreign is set for Debian's build of an installed program for another processor.
