@@ -53,7 +53,7 @@ func (b *bench) listsPlantedBug(t target) (string, error) {
 	}
 	list, _ := cmd.CombinedOutput() // a bug gives a status
 	for line := range strings.Lines(string(list)) {
-		if strings.Contains(line, "planted_overflow") {
+		if strings.HasPrefix(line, "found ") && strings.Contains(line, "planted_overflow") {
 			return strings.TrimSpace(line), keptFiles()
 		}
 	}
