@@ -87,6 +87,9 @@ func Probe(ctx context.Context, job engine.Job, files []corpus.File) (b Behaviou
 			break // that is slow to see again
 		}
 	}
+	if err := s.Engine.Pool.ForgottenSocket(); err != nil {
+		return b, b.withWords(fmt.Errorf("the program %s without reading its input, %w; %w", b.Ending, ErrUnread, err))
+	}
 	if job.TakesFile() {
 		return b, b.withWords(fmt.Errorf("the program %s without reading its input, %w: check its arguments and the files that it needs, or leave out @@ if it reads stdin", b.Ending, ErrUnread))
 	}

@@ -59,7 +59,8 @@ type Pool struct {
 	// wasStale is set when a run has been cut off for a new sandbox.
 	wasStale bool
 	// wasRead is nil unless WatchReading has been called.
-	wasRead *bool
+	wasRead   *bool
+	listeners listeners
 }
 
 // NewPool has the host serve many inputs. Closing the host ends the pool's processes.

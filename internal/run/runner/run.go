@@ -185,6 +185,9 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 		if running := time.Since(started); cancelled.IsZero() {
 			r.TooBig = running > rssAfter && p.spec.RSSLimit() > 0 && profiler.RSS(int(t.mailbox.Child)) > p.spec.RSSLimit()
 			r.TimedOut = !r.TooBig && clock.Expired(p.ownTime(running))
+			if r.TimedOut {
+				p.lookForListeners(int(t.mailbox.Child))
+			}
 		}
 		if r.TimedOut || r.TooBig || ctx.Err() != nil {
 			if t.cancel(); cancelled.IsZero() {
