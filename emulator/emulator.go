@@ -43,10 +43,12 @@ type Options struct {
 // unfinishedBundle is a bundle in the making.
 type unfinishedBundle struct {
 	Options
-	scratch  string
-	llvm     *toolchain.Toolchain
-	guest    *toolchain.Architecture
-	root     root
+	scratch string
+	llvm    *toolchain.Toolchain
+	guest   *toolchain.Architecture
+	root    root
+	// libc lists the files of the root that our parts are linked with, if any.
+	libc     []string
 	manifest bundle.Manifest
 	contents bundle.Contents
 }

@@ -27,11 +27,10 @@ func (b *unfinishedBundle) examine() error {
 			return fmt.Errorf("%w: name a program", err)
 		}
 	}
-	file, err := elf.Open(path)
+	file, _, err := readELF(path)
 	if err != nil {
 		return fmt.Errorf("%s is a script, or otherwise no ELF program: name the executable that does the work", name)
 	}
-	defer file.Close()
 	known := slices.IndexFunc(toolchain.Architectures, func(g *toolchain.Architecture) bool { return g.Runs(path) })
 	if known < 0 {
 		return fmt.Errorf("%s is for %s (%s, %s), an unsupported architecture: use a build for x86-64, aarch64 or armhf", name, file.Machine, file.Class, file.Data)

@@ -73,7 +73,10 @@ func (b *unfinishedBundle) linkHarness(ctx context.Context) error {
 	args := append(b.guest.Target(), "-g", "-O0", "-fuse-ld=lld", "-o", out, "-pthread", "-Wl,-z,now,--allow-shlib-undefined")
 	args = slices.Concat(args, b.Harness, []string{driver, b.contents.Variants[variants.Plain.Name]})
 	// By its path, a library that has no name of its own would be needed there for good.
-	library := b.manifest.Source.Path
+	library, err := b.linkable(b.manifest.Source.Path)
+	if err != nil {
+		return err
+	}
 	args = slices.Concat(args, []string{"-L" + filepath.Dir(library), "-l:" + filepath.Base(library)}, b.Flags, []string{"-lm"})
 	if slices.ContainsFunc(b.Harness, func(path string) bool { return filepath.Ext(path) != ".c" }) {
 		args = append(args, "-lstdc++")

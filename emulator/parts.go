@@ -46,8 +46,8 @@ func (b *unfinishedBundle) preloaded(v *traits.Variant) compiledFile {
 
 // withLibc has a part ask for no version of a symbol that the program's libc lacks.
 func (b *unfinishedBundle) withLibc(flags ...string) []string {
-	if libc := b.root.libc(); libc != nil {
-		return slices.Concat(b.guest.Target(), flags, []string{"-nodefaultlibs", "-Wl,--as-needed"}, libc, []string{"-l:libc_nonshared.a", "-lgcc"})
+	if b.libc != nil {
+		return slices.Concat(b.guest.Target(), flags, []string{"-nodefaultlibs", "-Wl,--as-needed"}, b.libc, []string{"-l:libc_nonshared.a", "-lgcc"})
 	}
 	return append(flags, "-pthread", "-ldl")
 }
@@ -75,6 +75,12 @@ func (b *unfinishedBundle) buildParts(ctx context.Context) (err error) {
 	}
 	if b.guest.IsForeign() {
 		if err := b.llvm.CheckCross(ctx, b.guest); err != nil {
+			return err
+		}
+	}
+	b.libc = b.root.libc()
+	for i := range b.libc {
+		if b.libc[i], err = b.linkable(b.libc[i]); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package emulator
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,11 +55,10 @@ func (r root) libc() (paths []string) {
 
 // release is the minor number of its glibc.
 func (r root) release() (minor int) {
-	file, err := elf.Open(r.find("libc.so.6"))
+	file, _, err := readELF(r.find("libc.so.6"))
 	if err != nil {
 		return 0
 	}
-	defer file.Close()
 	versions, _ := file.DynamicVersions() // without them it passes for the oldest
 	for _, v := range versions {
 		n, _ := strconv.Atoi(strings.TrimPrefix(v.Name, "GLIBC_2."))

@@ -3,7 +3,9 @@ package toolchain
 import (
 	"context"
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
+	"os"
 	"slices"
 )
 
@@ -71,10 +73,13 @@ func (t *Toolchain) CheckCross(ctx context.Context, g *Architecture) error {
 
 // Runs reports whether the path is that of an ELF file for the guest.
 func (g *Architecture) Runs(path string) bool {
-	file, err := elf.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	return file.Machine == g.Machine && file.Class == g.Class && file.Data == elf.ELFDATA2LSB
+	// Only the start of the header is read, since firmware may have had its table of sections cut off.
+	var header elf.Header32
+	return binary.Read(file, binary.LittleEndian, &header) == nil && string(header.Ident[:len(elf.ELFMAG)]) == elf.ELFMAG &&
+		elf.Machine(header.Machine) == g.Machine && elf.Class(header.Ident[elf.EI_CLASS]) == g.Class && elf.Data(header.Ident[elf.EI_DATA]) == elf.ELFDATA2LSB
 }

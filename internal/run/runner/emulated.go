@@ -98,9 +98,9 @@ func (e emulated) commandLine(l launch) ([]string, error) {
 		argv = append(argv, qemu.Stepwise())
 	}
 	// The guest's variables are given apart, or QEMU's own loader would heed them.
-	variables := []string{strings.TrimSuffix("LD_PRELOAD="+runtime+":"+h.Spec.Getenv("LD_PRELOAD"), ":")}
+	variables := []string{strings.TrimSuffix("LD_PRELOAD="+runtime+":"+e.guestVariable("LD_PRELOAD"), ":")}
 	if folders := h.GuestFolders(); len(folders) > 0 {
-		variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(append(filepath.SplitList(h.Spec.Getenv("LD_LIBRARY_PATH")), folders...), ":"))
+		variables = append(variables, "LD_LIBRARY_PATH="+strings.Join(append(filepath.SplitList(e.guestVariable("LD_LIBRARY_PATH")), folders...), ":"))
 	}
 	for _, variable := range variables {
 		if strings.Contains(variable, ",") {
@@ -109,6 +109,21 @@ func (e emulated) commandLine(l launch) ([]string, error) {
 		argv = append(argv, "-E", variable)
 	}
 	return append(append(argv, h.GuestExecutable()), h.Spec.Argv[1:]...), nil
+}
+
+// guestVariable gives the value that QEMU would pass on. Our own -E takes its place, and so has to include it.
+func (e emulated) guestVariable(name string) string {
+	spec := e.host.Spec
+	if slices.Contains(strings.Split(spec.Getenv("QEMU_UNSET_ENV"), ","), name) {
+		return ""
+	}
+	value := spec.Getenv(name)
+	for variable := range strings.SplitSeq(spec.Getenv("QEMU_SET_ENV"), ",") {
+		if set, ok := strings.CutPrefix(variable, name+"="); ok {
+			value = set
+		}
+	}
+	return value
 }
 
 // describeGuest comes after the launch's mailbox has been filled in.
