@@ -360,9 +360,11 @@ static_assert(offsetof(struct request, stall_question) == 20, "layout");
 struct socket {
   uint64_t separator;
   uint8_t name[120];
+  uint64_t network[8192];
 };
 static_assert(offsetof(struct socket, separator) == 0, "layout");
 static_assert(offsetof(struct socket, name) == 8, "layout");
+static_assert(offsetof(struct socket, network) == 128, "layout");
 
 struct paths {
   uint8_t program[32];
@@ -731,19 +733,19 @@ static_assert(offsetof(struct block, run) == 8512, "layout");
 static_assert(offsetof(struct block, starting) == 8696, "layout");
 static_assert(offsetof(struct block, request) == 8700, "layout");
 static_assert(offsetof(struct block, socket) == 8728, "layout");
-static_assert(offsetof(struct block, paths) == 8856, "layout");
-static_assert(offsetof(struct block, comparisons) == 15000, "layout");
-static_assert(offsetof(struct block, options) == 15040, "layout");
-static_assert(offsetof(struct block, guest) == 19304, "layout");
-static_assert(offsetof(struct block, leak_rules) == 42880, "layout");
-static_assert(offsetof(struct block, crashes) == 567176, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 8988568, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17377176, "layout");
-static_assert(offsetof(struct block, reports) == 25765784, "layout");
-static_assert(offsetof(struct block, questions) == 27562024, "layout");
-static_assert(offsetof(struct block, refusal) == 27566128, "layout");
-static_assert(offsetof(struct block, library_edges) == 27566392, "layout");
-static_assert(offsetof(struct block, covered_files) == 27570496, "layout");
-static_assert(offsetof(struct block, written_reads) == 27834688, "layout");
+static_assert(offsetof(struct block, paths) == 74392, "layout");
+static_assert(offsetof(struct block, comparisons) == 80536, "layout");
+static_assert(offsetof(struct block, options) == 80576, "layout");
+static_assert(offsetof(struct block, guest) == 84840, "layout");
+static_assert(offsetof(struct block, leak_rules) == 108416, "layout");
+static_assert(offsetof(struct block, crashes) == 632712, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054104, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17442712, "layout");
+static_assert(offsetof(struct block, reports) == 25831320, "layout");
+static_assert(offsetof(struct block, questions) == 27627560, "layout");
+static_assert(offsetof(struct block, refusal) == 27631664, "layout");
+static_assert(offsetof(struct block, library_edges) == 27631928, "layout");
+static_assert(offsetof(struct block, covered_files) == 27636032, "layout");
+static_assert(offsetof(struct block, written_reads) == 27900224, "layout");
 
-#define REVISION 0x9bd01620u
+#define REVISION 0xec4fcc41u

@@ -1,179 +1,224 @@
-// Tells when the program is idle, and so ready for the client's next message. A thread that waits for a fake socket
-// never sleeps: it polls. The program is idle once each of those has polled without success, while /proc shows all
-// other threads and subprocesses asleep.
+// Tells when the program is idle, and so ready for the client's next step. A thread that waits for a fake socket never
+// sleeps: it polls. The program is idle once each of those has polled in vain, between two surveys that show all other
+// threads asleep. One waiter at a time, in any process, is the prover: it makes that proof, and has the client act.
 #include "child/network/network.h"
 
 #include <pthread.h>
-#include <sys/wait.h>
+#include <signal.h>
 
-#define MAX_WAITERS 256
-// A program that never blocks is idle after so many polls without success.
-#define IDLE_TRIES 8
-// One that keeps polling after the client has left is stopped after so many calls.
-#define CALLS_AFTER_LEAVING 100
-// How long a sleeping thread may take to bind the address while another waits on some other.
-#define BINDING_NS 300000000ul
+// A thread with a fast timer runs between any two surveys. So many rounds in a row that find all asleep count instead.
+#define MAX_UNSTEADY_ROUNDS 16
+// A waiter may have been killed. /proc is asked about that after so many turns of waiting for it.
+#define TURNS_OF_TRUST 64
+#define BRIEF_NS (10 * MILLISECOND)
+// Those by which a server's processes wake each other.
+#define WAKING_SIGNALS                                                                                                 \
+  (signal_bit(SIGCHLD) | signal_bit(SIGUSR1) | signal_bit(SIGUSR2) | signal_bit(SIGHUP) | signal_bit(SIGALRM) |        \
+   signal_bit(SIGTERM) | signal_bit(SIGIO))
 
-static struct waiter {
-  int thread;
-  u32 interest, round; // the last in which it has tried
-} waiters[MAX_WAITERS];
-static u32 waiter_count, current_round, successes, calls_after_leaving;
-static bool has_prover, counts_sleepers, is_busy;
-static THREAD_LOCAL u32 blocked_tries;
-
-#define EACH_WAITER(w)                                                                                                 \
-  for (struct waiter *w = waiters; w < waiters + __atomic_load_n(&waiter_count, __ATOMIC_ACQUIRE); w++)                \
-    if (__atomic_load_n(&w->thread, __ATOMIC_ACQUIRE))
-
-u32 interest_in(const struct fake_socket *s) {
-  if (!s)
-    return 0;
-  if (s == client.connection || (s == client.target && !s->listens))
-    return WAITS_FOR_MORE;
-  return s == client.target ? WAITS_FOR_CLIENT : s->bound ? WAITS_FOR_BOUND : WAITS_FOR_UNBOUND;
+struct waiter *waiters_join(struct waiter entry) {
+  entry.thread = (int)SYS(gettid, 0);
+  entry.is_in_main = is_main_process();
+  entry.is_early |= net->client.stage == CLIENT_NOT_STARTED;
+  entry.round = SHARED_LOAD(net->proof.round) - 1;
+  // A signal's handler may have jumped out of this thread's last wait, or may be running inside it.
+  EACH_WAITER(w) { __sync_bool_compare_and_swap(&w->thread, entry.thread, 0); }
+  for (u32 i = 0; i < MAX_WAITERS; i++) {
+    struct waiter *w = &net->waiters[i];
+    // The count goes first, since it says how much the next input has to clear.
+    __atomic_fetch_max(&net->waiter_count, i + 1, __ATOMIC_SEQ_CST);
+    if (!SHARED_LOAD(w->thread) && __sync_bool_compare_and_swap(&w->thread, 0, entry.thread)) {
+      *w = entry;
+      return w;
+    }
+  }
+  fail("has more than 256 threads that wait for sockets or sleep: configure it with fewer");
 }
 
-static void look_at(int task) {
-  char text[256], state = 0;
-  read_of_task(task, "/stat", text, sizeof text);
-  for (const char *at = text; *at; at++)
-    state = *at == ')' && at[1] ? at[2] : state;
-  int call = 0;
-  if (state == 'S' && counts_sleepers && read_of_task(task, "/syscall", text, sizeof text))
-    parse_number(text, &call);
-  is_busy |= state == 'R' || state == 'D' || call == SYS_nanosleep || call == SYS_clock_nanosleep;
+void waiters_leave(struct waiter *own) {
+  if (own->kind == WAITER_POLLS)
+    SHARED_COUNT(net->proof.activity);
+  if (own->kind != WAITER_NAPS)
+    SHARED_COUNT(net->proof.departures);
+  __sync_bool_compare_and_swap(&own->thread, (int)SYS(gettid, 0), 0);
 }
 
-static void look_at_thread(int thread) {
+// One thread's stay in a wait.
+struct stay {
+  const struct wait *wait;
+  struct waiter entry, *own;
+  u64 since, program_mask;
+  u32 turns, verdicts, steps;
+  bool holds_signals;
+  // Only another process can take the client's step, so proofs are left to it until this turn.
+  u32 next_proof;
+};
+
+static bool become_prover(const struct stay *stay) {
+  int prover = SHARED_LOAD(net->proof.prover), thread = stay->entry.thread;
+  bool is_free = !prover || prover == thread ||
+                 (stay->turns % TURNS_OF_TRUST == TURNS_OF_TRUST - 1 && state_of_task(prover) == TASK_IS_GONE);
+  return is_free && stay->turns >= stay->next_proof && __sync_bool_compare_and_swap(&net->proof.prover, prover, thread);
+}
+
+static void await_polls_of_others(u32 round) {
   EACH_WAITER(w) {
-    if (w->thread == thread)
-      return;
-  }
-  if (!is_busy)
-    look_at(thread);
-}
-
-static void look_at_children(int thread) {
-  char text[256];
-  int child;
-  read_of_task(thread, "/children", text, sizeof text);
-  for (const char *at = text; *at;) {
-    at = parse_number(at, &child);
-    look_at(child);
+    int thread = w->thread;
+    for (u32 turns = 1; SHARED_LOAD(w->thread) == thread && w->kind != WAITER_NAPS && SHARED_LOAD(w->round) != round;
+         turns++) {
+      enum task_state state = turns % TURNS_OF_TRUST ? TASK_RUNS : state_of_task(thread);
+      if (state == TASK_IS_GONE)
+        __sync_bool_compare_and_swap(&w->thread, thread, 0);
+      if (state != TASK_RUNS)
+        break;
+      SYS(sched_yield, 0);
+    }
   }
 }
 
-static bool others_sleep(void) {
-  is_busy = false;
-  if (!is_single_threaded())
-    each_number_in("/proc/self/task", look_at_thread);
-  if (!is_busy && SYS(waitid, P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
-    each_number_in("/proc/self/task", look_at_children);
-  return !is_busy;
-}
-
-// The first half of the proof that the program is idle: all others sleep. Each waiter then has to poll once more.
-static bool begin_round(u64 since) {
-  u32 interest = 0;
-  EACH_WAITER(w) { interest |= w->interest; }
-  // A thread in nanosleep counts as busy while the connection is open and no thread waits for it, since that thread may
-  // be the one that serves it. It also does for a while before the address is bound.
-  counts_sleepers = client.target ? client.connection && !(interest & WAITS_FOR_MORE) && !client_connection_is_closed()
-                                  : now() - since < BINDING_NS;
-  if (!others_sleep())
-    return false;
-  __atomic_add_fetch(&current_round, 1, __ATOMIC_SEQ_CST);
+// A parked thread cannot poll for us, so work may be waiting for it. Before the client leaves, each has to have made
+// further looks of its own, with nothing else happening meanwhile.
+static bool parked_have_looked_since(u64 quiet) {
+  EACH_WAITER(w) {
+    if (w->kind == WAITER_IS_PARKED && w->quiet != quiet)
+      return false;
+  }
   return true;
 }
 
-static bool end_round(const struct waiter *own, u32 successes_before) {
-  EACH_WAITER(w) {
-    while (w != own && w->thread && __atomic_load_n(&w->round, __ATOMIC_ACQUIRE) != current_round)
-      SYS(sched_yield, 0);
+// The second half of the proof.
+static bool is_still_asleep(struct survey before, u32 departures) {
+  struct proof *p = &net->proof;
+  await_polls_of_others(p->round);
+  struct survey after = survey_tasks();
+  if (after.is_busy || SHARED_LOAD(p->departures) != departures) {
+    p->unsteady_rounds *= !after.is_busy;
+    return false;
   }
-  return others_sleep() && __atomic_load_n(&successes, __ATOMIC_ACQUIRE) == successes_before;
-}
-
-// False if the client has to wait for the program.
-static bool let_client_act(u32 interest) {
-  if (!client.target && (interest & WAITS_FOR_BOUND))
-    fail_unbound("waits");
-  if (client_go_on())
+  p->quiet = after.signature + SHARED_LOAD(p->activity);
+  bool is_leaving = client_next_step() >= STEP_HANG_UP;
+  if ((before.signature == after.signature && (!is_leaving || parked_have_looked_since(p->quiet))) ||
+      ++p->unsteady_rounds >= MAX_UNSTEADY_ROUNDS)
     return true;
-  if (client.was_served)
-    client_leave();
-  return client.was_served;
+  SHARED_COUNT(p->verdicts);
+  return false;
 }
 
-static struct waiter *join_waiters(u32 interest) {
-  int thread = (int)SYS(gettid, 0);
-  for (u32 i = 0; i < MAX_WAITERS; i++) {
-    if (__atomic_compare_exchange_n(&waiters[i].thread, &(int){0}, thread, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
-      waiters[i].interest = interest;
-      __atomic_fetch_max(&waiter_count, i + 1, __ATOMIC_ACQ_REL);
-      return &waiters[i];
-    }
+// False if the program is idle, and has something to do before the client can go on.
+static bool offer_step(struct stay *stay, bool has_foreign_nap) {
+  socket_set awaited = 0;
+  bool main_waits = false;
+  EACH_WAITER(w) {
+    awaited |= w->sockets;
+    main_waits |= w->is_in_main && w->kind != WAITER_NAPS;
   }
-  fail("has more than 256 threads that wait for sockets: configure it with fewer");
+  // A writer may be asleep only because the connection is full.
+  if (replies_collect() || naps_hold_client(awaited, has_foreign_nap, now() - stay->since))
+    return true;
+  enum client_step step = client_next_step();
+  bool is_for_main = step == STEP_END && main_waits && !stay->entry.is_in_main;
+  if (!is_for_main && client_step(awaited))
+    return true;
+  stay->next_proof = stay->turns + TURNS_OF_TRUST;
+  return step != STEP_WAIT || !stay->wait->sockets;
 }
 
-static void leave_waiters(void *own) {
-  __atomic_add_fetch(&successes, 1, __ATOMIC_SEQ_CST);
-  __atomic_store_n(&((struct waiter *)own)->thread, 0, __ATOMIC_RELEASE);
+static long attempt_of(const struct wait *w) { return w->attempt ? w->attempt(w) : failing(EAGAIN); }
+static bool is_to_time_out(const struct wait *w) { return w->may_time_out && client_next_step() == STEP_END; }
+
+// Polls once, and as the prover goes through one round. False if the stay is over.
+static bool take_turn(struct stay *stay, long *result) {
+  struct proof *p = &net->proof;
+  bool is_prover = become_prover(stay);
+  u32 departures = SHARED_LOAD(p->departures);
+  struct survey before = is_prover ? survey_tasks() : (struct survey){.is_busy = true};
+  if (is_prover && before.is_busy)
+    p->unsteady_rounds = 0;
+  u32 round = before.is_busy ? SHARED_LOAD(p->round) : SHARED_COUNT(p->round);
+  *result = attempt_of(stay->wait);
+  int error = errno;
+  bool is_released = stay->entry.kind == WAITER_IS_PARKED &&
+                     (SHARED_LOAD(p->verdicts) != stay->verdicts || SHARED_LOAD(net->client.steps) != stay->steps);
+  bool stays = would_block(*result) && !is_released && !is_to_time_out(stay->wait);
+  if (stays) {
+    SHARED_STORE(stay->own->round, round);
+    if (!before.is_busy && is_still_asleep(before, departures))
+      stays = offer_step(stay, before.has_foreign_nap);
+  }
+  if (is_prover)
+    __sync_bool_compare_and_swap(&p->prover, stay->entry.thread, 0);
+  errno = error;
+  return stays;
 }
 
-static bool would_block(long result) { return result < 0 && errno == EAGAIN; }
-
-// One waiter at a time is the prover: it shows that the program is idle, and has the client act.
-static long try_until_idle(const struct wait *w, struct waiter *own) {
-  for (u64 since = now();; pthread_testcancel()) {
-    bool is_prover = !__atomic_exchange_n(&has_prover, true, __ATOMIC_ACQUIRE);
-    u32 before = __atomic_load_n(&successes, __ATOMIC_ACQUIRE);
-    bool proving = is_prover && begin_round(since);
-    u32 round = __atomic_load_n(&current_round, __ATOMIC_SEQ_CST);
-    long result = w->attempt(w);
-    bool blocked = would_block(result), idle = false, acted = false;
-    if (blocked) {
-      __atomic_store_n(&own->round, round, __ATOMIC_RELEASE);
-      idle = proving && end_round(own, before);
-      acted = idle && let_client_act(w->interest);
-    }
-    if (is_prover)
-      __atomic_store_n(&has_prover, false, __ATOMIC_RELEASE);
-    if (!blocked)
-      return result;
-    if (acted && !w->blocks)
-      return w->attempt(w);
-    if (!acted && (idle || !w->blocks))
+static long take_turns(struct stay *stay) {
+  const struct wait *w = stay->wait;
+  long result;
+  for (; take_turn(stay, &result); stay->turns++) {
+    // By hand, nothing else would end a subprocess that polls.
+    if (SHARED_LOAD(net->client.stage) == CLIENT_GONE && !stay->entry.is_in_main)
+      SYS(exit_group, 0);
+    const void *mask = w->mask ?: &stay->program_mask;
+    if (stay->holds_signals && CALL(ppoll, 0, 0, &(struct timespec){0}, mask, SIGNAL_MASK_SIZE) < 0)
+      return -1;
+    if (w->is_brief && now() - stay->since > BRIEF_NS)
       return failing(EAGAIN);
-    if (!acted)
-      SYS(sched_yield, 0);
+    pthread_testcancel();
+    SYS(sched_yield, 0);
+    if (SHARED_LOAD(stay->own->thread) != stay->entry.thread)
+      stay->own = waiters_join(stay->entry);
   }
+  return result;
 }
 
-long wait_with_client(struct wait *w) {
-  if (client.stage == CLIENT_DONE &&
-      __atomic_add_fetch(&calls_after_leaving, 1, __ATOMIC_RELAXED) > CALLS_AFTER_LEAVING)
-    client_leave();
-  long result = w->attempt(w);
-  // The client connects, and sends its first message, without waiting for IDLE_TRIES polls.
-  bool is_eager = (client.stage == CLIENT_NOT_STARTED && (w->interest & WAITS_FOR_CLIENT)) ||
-                  (client.stage < CLIENT_SENDING && (w->interest & WAITS_FOR_MORE));
-  if (!would_block(result) || (!w->blocks && !is_eager && ++blocked_tries < IDLE_TRIES)) {
-    blocked_tries *= would_block(result);
-    return result;
-  }
-  blocked_tries = 0;
-  struct waiter *own = join_waiters(w->interest);
-  pthread_cleanup_push(leave_waiters, own);
-  result = try_until_idle(w, own);
+static void end_stay(void *argument) {
+  const struct stay *stay = argument;
+  int error = errno;
+  waiters_leave(stay->own);
+  if (stay->holds_signals)
+    CALL(rt_sigprocmask, SIG_SETMASK, &stay->program_mask, 0, SIGNAL_MASK_SIZE);
+  errno = error;
+}
+
+static long wait_among_others(const struct wait *w, struct waiter entry) {
+  struct stay stay = {w, .since = now(), .verdicts = net->proof.verdicts, .steps = net->client.steps};
+  // A handler that ran between two polls would not end the wait, as the program expects it to.
+  stay.holds_signals =
+      w->is_interruptible && net->has_forked &&
+      CALL(rt_sigprocmask, SIG_BLOCK, &(u64){WAKING_SIGNALS}, &stay.program_mask, SIGNAL_MASK_SIZE) == 0;
+  stay.own = waiters_join(entry);
+  stay.entry = *stay.own;
+  long result;
+  pthread_cleanup_push(end_stay, &stay);
+  result = take_turns(&stay);
   pthread_cleanup_pop(true);
   return result;
 }
 
-// Only the thread that has forked goes on in a subprocess.
-void idle_forget_others(void) {
-  set_bytes(waiters, 0, waiter_count * sizeof *waiters);
-  has_prover = false;
+// A thread that is alone needs no proof.
+static bool is_alone(void) { return !has_subprocesses() && is_single_threaded(); }
+
+long block_with_client(const struct wait *w) {
+  long result = attempt_of(w);
+  if (would_block(result) && !is_alone())
+    return wait_among_others(w, (struct waiter){.kind = WAITER_POLLS, .sockets = w->sockets});
+  while (would_block(result)) {
+    if (is_to_time_out(w) || !client_step(w->sockets))
+      return failing(EAGAIN);
+    result = attempt_of(w);
+  }
+  return result;
+}
+
+void park_with_client(socket_set sockets) {
+  static THREAD_LOCAL u64 quiet_when_released;
+  int error = errno;
+  if (is_alone()) {
+    client_step(sockets);
+  } else {
+    wait_among_others(&(struct wait){.sockets = sockets, .is_brief = true},
+                      (struct waiter){.kind = WAITER_IS_PARKED, .sockets = sockets, .quiet = quiet_when_released});
+    quiet_when_released = net->proof.quiet;
+  }
+  errno = error;
 }

@@ -27,25 +27,25 @@ static void redirect_all(const struct redirect *all) {
   dlerror();
 }
 
-static bool is_forked;
-
-static void note_fork(void) {
-  is_forked = true;
-  idle_forget_others();
-}
-
-static void check_bound(void) {
-  if (!client.target && !is_forked)
+static void before_exit(void) {
+  if (!is_main_process())
+    return;
+  if (!net->client.target)
     fail_unbound("exits");
+  client_finish();
 }
 
 void network_start(void) {
   if (!*block->socket.name)
     return;
-  client_start();
-  redirect_all(socket_redirects);
-  redirect_all(transfer_redirects);
-  redirect_all(wait_redirects);
-  pthread_atfork(0, 0, note_fork);
-  atexit(check_bound);
+  if (sharing_start()) {
+    client_start();
+    replies_start();
+  }
+  const struct redirect *const all[] = {socket_redirects, descriptor_redirects, address_redirects,
+                                        option_redirects, receive_redirects,    send_redirects,
+                                        poll_redirects,   sleep_redirects,      task_redirects};
+  for (uptr i = 0; i < COUNT_OF(all); i++)
+    redirect_all(all[i]);
+  atexit(before_exit);
 }

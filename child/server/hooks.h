@@ -33,8 +33,10 @@ void code_warm_up(void);
 void harness_start(void);
 void harness_begin_input(void);
 
-// child/network defines this.
+// child/network defines these.
 void network_start(void);
+void network_snapshot(void);
+void network_begin_input(void);
 
 // Rewinding: child/rewind and the system-call trap define these, or else child/stock/no_rewind.c.
 // The kernel's monotonic nanoseconds, whatever the program is told after a late snapshot.

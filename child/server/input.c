@@ -46,6 +46,7 @@ void input_begin(void) {
   early_seek_back();
   if (!rewind_takes_input())
     input_write();
+  network_begin_input();
   harness_begin_input();
   runtime_begin_input();
 }

@@ -56,6 +56,7 @@ void runtime_snapshot_again(void) {
   for (uptr i = exempt_by_snapshot.begin; i < exempt_by_snapshot.end; i++)
     exempt_ranges[i] = (struct range){0};
   exempt_by_snapshot.begin = exempt_count;
+  network_snapshot();
   leaks_snapshot();
   fake_frames_snapshot();
   heap_snapshot();

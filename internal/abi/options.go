@@ -53,14 +53,6 @@ const (
 	DeliveryStdin
 )
 
-// Socket is the one at which the input arrives.
-type Socket struct {
-	// Separator is the eight bytes between two messages of an input.
-	Separator uint64
-	// Name is as the user writes it, or empty if the program reads a file.
-	Name [120]byte
-}
-
 // Paths name descriptors that the parent holds, or are empty. A variant in a sandbox cannot reach those, and holds them itself.
 type Paths struct {
 	Program [32]byte // the file that the program is to take for its executable

@@ -3,4 +3,4 @@
 package abi
 
 // Revision is a hash of the block's layout and of every constant.
-const Revision = 0x9bd01620
+const Revision = 0xec4fcc41

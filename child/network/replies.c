@@ -1,0 +1,51 @@
+// Prints what the program sends to the client. Most of that never enters the socket, which saves two system calls and
+// never blocks. The rest does, as from splice or from another program, and is collected at our end.
+#include "child/network/network.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static int replies = -1;
+static struct stat replies_file;
+
+// By hand, they have to outlive a server that closes its standard streams.
+void replies_start(void) {
+  replies = block->options.serve ? 1 : (int)SYS(fcntl, 1, F_DUPFD_CLOEXEC, FD_BACKUPS);
+  if (!block->options.serve)
+    descriptor_guard(replies);
+  SYS(fstat, replies, &replies_file);
+}
+
+// A handler in the style of inetd has the connection itself as its stdout.
+static bool replies_are_reachable(void) {
+  struct stat file = {0};
+  return SYS(fstat, replies, &file) == 0 && file.st_ino == replies_file.st_ino && file.st_dev == replies_file.st_dev;
+}
+
+static void print_reply(const u8 *bytes, uptr size) {
+  for (long done; size; size -= done, bytes += done) {
+    if ((done = CALL(write, replies, bytes, size)) < 0 && errno != EINTR)
+      return;
+    done = done < 0 ? 0 : done;
+  }
+}
+
+bool replies_collect(void) {
+  u8 bytes[PAGE];
+  int end = own_end_of(net->client.connection);
+  bool found = false;
+  for (long got; end >= 0 && (got = SYS(recvfrom, end, bytes, sizeof bytes, MSG_DONTWAIT)) > 0; found = true)
+    if (replies_are_reachable())
+      print_reply(bytes, got);
+  return found;
+}
+
+bool replies_print(const struct iovec *parts, uptr count) {
+  if (net->has_forked && !replies_are_reachable())
+    return false;
+  if (net->has_forked)
+    replies_collect();
+  for (const struct iovec *part = parts; part < parts + count; part++)
+    print_reply(part->iov_base, part->iov_len);
+  return true;
+}
