@@ -7,8 +7,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
+
+const serverRecipes = "test/bench/servers"
+
+func withPlantedBug(t target) target {
+	t.name, t.recipeEnv = t.name+"-bug", []string{"PLANT=planted_overflow();"}
+	return t
+}
 
 // socketSettings send a server's input to its socket. AFL++ plain gets a library for that, which opens no real port.
 func (b *bench) socketSettings(t target, s side) ([]string, error) {
@@ -45,7 +53,12 @@ func (b *bench) replayedFinding(t target) (float64, error) {
 }
 
 func (b *bench) servers() error {
-	all, err := b.describedRecipes("test/bench/servers")
+	all, err := b.recipesIn(serverRecipes)
+	// The peer's library serves only these.
+	all = slices.DeleteFunc(all, func(t target) bool { return t.name != "dnsmasq" && t.name != "lighttpd" })
+	for i := 0; i < len(all) && err == nil; i++ {
+		all[i], err = b.described(all[i])
+	}
 	if err != nil || len(all) == 0 {
 		return err
 	}
@@ -55,7 +68,7 @@ func (b *bench) servers() error {
 	}
 	r.print("Servers", speed, times(plainSide), stability, checked, rewound)
 	for i := range all {
-		all[i].name, all[i].recipeEnv = all[i].name+"-bug", []string{"PLANT=planted_overflow();"}
+		all[i] = withPlantedBug(all[i])
 	}
 	r, err = interleave(b.runs, all, []side{defaultSide}, func(t target, s side, round int) (m measurement, err error) {
 		if m, err = b.campaign(t, s, round); err == nil {
