@@ -162,6 +162,7 @@ _Noreturn void fail_unbound(const char *what_it_does);
 // options.c
 // The number that the program has set the option to, or 0.
 int option_value(const struct fake_socket *s, int level, int name);
+void options_inherit(struct fake_socket *connection, const struct fake_socket *listener);
 // Takes over from a real Unix socket the options in which it differs from a fresh one.
 void options_adopt(struct fake_socket *s, int fd, int fresh);
 

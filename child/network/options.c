@@ -68,6 +68,12 @@ int option_value(const struct fake_socket *s, int level, int name) {
   return 0;
 }
 
+void options_inherit(struct fake_socket *connection, const struct fake_socket *listener) {
+  for (const struct socket_option *o = listener->options; o < listener->options + listener->option_count; o++)
+    if (is_internet(listener) || o->name == SO_PASSCRED)
+      connection->options[connection->option_count++] = *o;
+}
+
 void options_adopt(struct fake_socket *s, int fd, int fresh) {
   const int names[] = {SO_PASSCRED, SO_TIMESTAMP, SO_TIMESTAMPNS, SO_RCVBUF,   SO_SNDBUF,
                        SO_RCVLOWAT, SO_RCVTIMEO,  SO_SNDTIMEO,    SO_REUSEADDR};

@@ -58,8 +58,7 @@ static int network_accept4(int fd, void *address, socklen_t *room, int flags) {
   int connection = fake_socket_open(s->family, s->type | flags, s->protocol, &made);
   if (connection >= 0) {
     made->address = s->address;
-    made->option_count = s->option_count;
-    copy_bytes(made->options, s->options, s->option_count * sizeof *s->options);
+    options_inherit(made, s);
     made->connected = made->talks_to_client = true;
     net->client.connection = set_of(made);
     net->client.was_served = true;

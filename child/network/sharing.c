@@ -23,7 +23,13 @@ static void clear_network(struct network *n) {
   set_bytes(n, 0, offsetof(struct network, sockets) + smaller(n->socket_count, MAX_FAKE_SOCKETS) * sizeof *n->sockets);
 }
 
-static void note_fork(void) { net->has_forked = true; }
+static void note_fork(void) {
+  net->has_forked = true;
+  // A change of user hides from a server's processes where the others sleep.
+  if (CALL(prctl, PR_GET_DUMPABLE) != 1)
+    CALL(prctl, PR_SET_DUMPABLE, 1);
+}
+
 static void note_being_forked(void) { is_forked = true; }
 
 bool sharing_start(void) {

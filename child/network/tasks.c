@@ -39,6 +39,13 @@ static bool read_about_task(int task, const char *name, char *text, uptr capacit
   return size;
 }
 
+// A call that changes a file sleeps until the parent has looked at it.
+static bool is_held_by_parent(int task, const char *status) {
+  char place[64];
+  return starts_with(text_after(status, "\nSeccomp:\t"), "2") && read_about_task(task, "/wchan", place, sizeof place) &&
+         *text_after(place, "seccomp");
+}
+
 // A thread's count of switches moves whenever it has run and gone back to sleep.
 static enum task_state read_task_state(int task, u64 *switches) {
   char text[KIB(4)];
@@ -48,7 +55,9 @@ static enum task_state read_task_state(int task, u64 *switches) {
   parse_number(text_after(text, "\nvoluntary_ctxt_switches:\t"), &count);
   *switches = (u32)count;
   char state = *text_after(text, "\nState:\t");
-  return state == 'R' || state == 'D' ? TASK_RUNS : state == 'Z' || state == 'X' ? TASK_IS_GONE : TASK_SLEEPS;
+  if (state == 'Z' || state == 'X')
+    return TASK_IS_GONE;
+  return state == 'R' || state == 'D' || is_held_by_parent(task, text) ? TASK_RUNS : TASK_SLEEPS;
 }
 
 enum task_state state_of_task(int task) { return read_task_state(task, &(u64){0}); }

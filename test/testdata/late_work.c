@@ -1,4 +1,4 @@
-// late_work STYLE: a server at port 80 that seems idle before it has dealt with the client's second message. If that
+// late_work STYLE FOLDER: a server at port 80 that seems idle before it has dealt with the client's second message. If that
 // begins with '!', it then overflows a block.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,6 +32,13 @@ static void *poll_queue(void *unused) {
 
 static void *use_helper(void *unused) {
   system("sleep 0.05");
+  return handle(), NULL;
+}
+
+// Each change waits for sanshift's parent, which keeps it private.
+static void *use_files(void *folder) {
+  for (int i = 0; i < 200; i++)
+    mkdir(folder, 0700), rmdir(folder);
   return handle(), NULL;
 }
 
@@ -91,6 +99,8 @@ int main(int argc, char **argv) {
       poll(&(struct pollfd){listener, POLLIN}, 1, 20);
     if (IS("helper"))
       pthread_create(&(pthread_t){0}, NULL, use_helper, NULL);
+    else if (IS("files"))
+      pthread_create(&(pthread_t){0}, NULL, use_files, argv[2]);
     else if (IS("queue"))
       is_queued = 1;
     else
