@@ -151,7 +151,7 @@ bool client_step(socket_set awaited) {
     end_input();
   if (step == STEP_WAIT || step == STEP_END || !take_step(c, step, destination(c, awaited)))
     return false;
-  net->proof.unsteady_rounds = net->proof.pauses = 0;
+  net->proof.unsteady_rounds = net->proof.rounds_spoilt_by_naps = net->proof.pauses = 0;
   SHARED_COUNT(c->steps);
   return true;
 }

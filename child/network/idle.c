@@ -6,7 +6,8 @@
 #include <pthread.h>
 #include <signal.h>
 
-// A thread with a fast timer runs between any two surveys. So many rounds in a row that find all asleep count instead.
+// A thread with a fast timer that we do not know of runs between any two surveys. So many rounds in a row that find all
+// asleep count instead.
 #define MAX_UNSTEADY_ROUNDS 16
 // A waiter may have been killed. /proc is asked about that after so many turns of waiting for it.
 #define TURNS_OF_TRUST 64
@@ -36,10 +37,12 @@ struct waiter *waiters_join(struct waiter entry) {
 }
 
 void waiters_leave(struct waiter *own) {
-  if (own->kind == WAITER_POLLS)
+  if (own->kind == WAITER_POLLS || own->is_awaited)
     SHARED_COUNT(net->proof.activity);
-  if (own->kind != WAITER_NAPS)
+  if (own->kind != WAITER_NAPS || own->is_awaited)
     SHARED_COUNT(net->proof.departures);
+  if (own->kind == WAITER_NAPS)
+    SHARED_COUNT(net->proof.naps_ended);
   __sync_bool_compare_and_swap(&own->thread, (int)SYS(gettid, 0), 0);
 }
 
@@ -86,18 +89,25 @@ static bool parked_have_looked_since(u64 quiet) {
   return true;
 }
 
+// What the prover has seen earlier in its round.
+struct round {
+  u32 departures, activity, naps_ended;
+  struct survey before;
+};
+
 // The second half of the proof.
-static bool is_still_asleep(struct survey before, u32 departures) {
+static bool is_still_asleep(struct round *r) {
   struct proof *p = &net->proof;
   await_polls_of_others(p->round);
+  r->naps_ended = SHARED_LOAD(p->naps_ended);
   struct survey after = survey_tasks();
-  if (after.is_busy || SHARED_LOAD(p->departures) != departures) {
+  if (after.is_busy || SHARED_LOAD(p->departures) != r->departures) {
     p->unsteady_rounds *= !after.is_busy;
     return false;
   }
   p->quiet = after.signature + SHARED_LOAD(p->activity);
   bool is_leaving = client_next_step() >= STEP_HANG_UP;
-  if ((before.signature == after.signature && (!is_leaving || parked_have_looked_since(p->quiet))) ||
+  if ((r->before.signature + r->activity == p->quiet && (!is_leaving || parked_have_looked_since(p->quiet))) ||
       ++p->unsteady_rounds >= MAX_UNSTEADY_ROUNDS)
     return true;
   SHARED_COUNT(p->verdicts);
@@ -105,7 +115,7 @@ static bool is_still_asleep(struct survey before, u32 departures) {
 }
 
 // False if the program is idle, and has something to do before the client can go on.
-static bool offer_step(struct stay *stay, bool has_foreign_nap) {
+static bool offer_step(struct stay *stay, const struct round *r) {
   socket_set awaited = 0;
   bool main_waits = false;
   EACH_WAITER(w) {
@@ -113,7 +123,8 @@ static bool offer_step(struct stay *stay, bool has_foreign_nap) {
     main_waits |= w->is_in_main && w->kind != WAITER_NAPS;
   }
   // A writer may be asleep only because the connection is full.
-  if (replies_collect() || naps_hold_client(awaited, has_foreign_nap, now() - stay->since))
+  if (replies_collect() || naps_hold_client(awaited, r->before.has_foreign_nap, r->naps_ended, now() - stay->since) ||
+      SHARED_LOAD(net->proof.departures) != r->departures)
     return true;
   enum client_step step = client_next_step();
   bool is_for_main = step == STEP_END && main_waits && !stay->entry.is_in_main;
@@ -130,11 +141,11 @@ static bool is_to_time_out(const struct wait *w) { return w->may_time_out && cli
 static bool take_turn(struct stay *stay, long *result) {
   struct proof *p = &net->proof;
   bool is_prover = become_prover(stay);
-  u32 departures = SHARED_LOAD(p->departures);
-  struct survey before = is_prover ? survey_tasks() : (struct survey){.is_busy = true};
-  if (is_prover && before.is_busy)
+  struct round r = {SHARED_LOAD(p->departures), SHARED_LOAD(p->activity)};
+  if (is_prover && (r.before = survey_tasks()).is_busy)
     p->unsteady_rounds = 0;
-  u32 round = before.is_busy ? SHARED_LOAD(p->round) : SHARED_COUNT(p->round);
+  bool proves = is_prover && !r.before.is_busy;
+  u32 round = proves ? SHARED_COUNT(p->round) : SHARED_LOAD(p->round);
   *result = attempt_of(stay->wait);
   int error = errno;
   bool is_released = stay->entry.kind == WAITER_IS_PARKED &&
@@ -142,8 +153,8 @@ static bool take_turn(struct stay *stay, long *result) {
   bool stays = would_block(*result) && !is_released && !is_to_time_out(stay->wait);
   if (stays) {
     SHARED_STORE(stay->own->round, round);
-    if (!before.is_busy && is_still_asleep(before, departures))
-      stays = offer_step(stay, before.has_foreign_nap);
+    if (proves && is_still_asleep(&r))
+      stays = offer_step(stay, &r);
   }
   if (is_prover)
     __sync_bool_compare_and_swap(&p->prover, stay->entry.thread, 0);

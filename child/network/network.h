@@ -81,9 +81,9 @@ struct network {
   struct client client;
   struct proof {
     int prover;
-    u32 round, departures, verdicts, activity;
-    // These two start again at each step of the client.
-    u32 unsteady_rounds, pauses;
+    u32 round, departures, verdicts, activity, naps_ended;
+    // These start again at each step of the client.
+    u32 unsteady_rounds, rounds_spoilt_by_naps, pauses;
     // The signature of all threads when they were last found asleep.
     u64 quiet;
   } proof;
@@ -192,7 +192,7 @@ struct survey {
   bool is_busy;
   // Some other program, in a subprocess, is asleep for a time.
   bool has_foreign_nap;
-  // If two surveys agree in this, no thread has run between them. Those that poll or are parked are left out.
+  // If two surveys agree in this, no thread has run between them. Waiters are left out.
   u64 signature;
 };
 struct survey survey_tasks(void);
@@ -237,8 +237,9 @@ void note_nap(u64 ns);
 
 // sleeps.c
 long call_napping(u64 ns, long number, long a, long b, long c, long d, long e, long f);
-// Whether the client is to wait for a thread that is asleep for a time, although all else is idle.
-bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u64 waited_ns);
+// Whether the client is to wait for a thread that is asleep for a time, although all else is idle. The count of
+// naps is from before the last survey.
+bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u32 naps_ended, u64 waited_ns);
 // Whether a wait for anything else has to serve the client too, since a subprocess that reads may be unable to.
 INLINE bool serves_subprocesses(void) {
   return net->has_forked && net->client.target && (own_end_of(net->client.connection) >= 0 || is_main_process());

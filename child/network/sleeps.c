@@ -14,6 +14,8 @@
 #define SHORT_NAP_NS (50 * MILLISECOND)
 // A timer that is faster than this may be a worker that polls a queue.
 #define POLLING_NAP_NS (10 * MILLISECOND)
+// A timer may be so fast that it wakes during every survey.
+#define MAX_SPOILT_ROUNDS 64
 
 static void end_nap(void *own) { waiters_leave(own); }
 
@@ -34,13 +36,14 @@ long call_napping(u64 ns, long number, long a, long b, long c, long d, long e, l
   return result;
 }
 
-// While no thread waits for an open connection, any that naps may be the one that serves it.
+// While no thread waits on the open socket that the client talks to, any that naps may be the one that serves it.
 static bool is_unattended(socket_set awaited) {
-  socket_set connection = net->client.connection;
-  if (!connection || (awaited & connection))
+  const struct client *c = &net->client;
+  socket_set talked_to = c->connection ?: c->target;
+  if (awaited & (talked_to | c->session))
     return false;
-  int end = own_end_of(connection);
-  return end < 0 ? !fake_socket_is_closed(connection) : SYS(poll, (&(struct pollfd){end, POLLRDHUP}), 1, 0) == 0;
+  int end = own_end_of(talked_to);
+  return end < 0 ? !fake_socket_is_closed(talked_to) : SYS(poll, (&(struct pollfd){end, POLLRDHUP}), 1, 0) == 0;
 }
 
 static bool may_be_work(const struct waiter *nap, bool unattended) {
@@ -53,7 +56,7 @@ static bool may_be_work(const struct waiter *nap, bool unattended) {
   return !pauses && nap->nap_ns <= POLLING_NAP_NS && client_next_step() == last;
 }
 
-bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u64 waited_ns) {
+bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u32 naps_ended, u64 waited_ns) {
   bool has_nap = false, holds = false, awaits_helper = false;
   EACH_WAITER(w) {
     awaits_helper |= w->kind != WAITER_NAPS && !w->sockets && !w->is_early;
@@ -65,15 +68,17 @@ bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u64 waited_ns) {
       SHARED_STORE(w->thread, 0);
     has_nap = true;
   }
-  if (!has_nap && !has_foreign_nap)
-    return false;
   if (net->client.stage == CLIENT_NOT_STARTED)
-    return !net->client.target && waited_ns < BINDING_NS;
-  bool unattended = is_unattended(awaited);
+    return !net->client.target && waited_ns < BINDING_NS &&
+           (has_nap || has_foreign_nap || SHARED_LOAD(net->proof.naps_ended) != naps_ended);
+  bool unattended = (has_nap || has_foreign_nap) && is_unattended(awaited);
   EACH_WAITER(w) {
     if (w->kind == WAITER_NAPS && may_be_work(w, unattended))
       holds = w->is_awaited = true;
   }
+  // A thread that has woken since the survey is in neither that nor the list.
+  if (SHARED_LOAD(net->proof.naps_ended) != naps_ended && ++net->proof.rounds_spoilt_by_naps < MAX_SPOILT_ROUNDS)
+    return true;
   net->proof.pauses += holds;
   return holds || (has_foreign_nap && (unattended || awaits_helper));
 }

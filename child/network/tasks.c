@@ -97,17 +97,14 @@ static bool is_in_nanosleep(int thread) {
 static void look_at_thread(struct walk *walk, int pid, int thread) {
   if (net->has_forked)
     add_children(walk, thread);
-  bool is_known_to_nap = false;
   EACH_WAITER(w) {
-    if (w->thread == thread && w->kind != WAITER_NAPS)
+    if (w->thread == thread)
       return;
-    is_known_to_nap |= w->thread == thread;
   }
   u64 switches = 0;
   enum task_state state = read_task_state(thread, &switches);
   walk->survey.is_busy |= state == TASK_RUNS;
-  walk->survey.has_foreign_nap |=
-      state == TASK_SLEEPS && pid != walk->own_pid && !is_known_to_nap && is_in_nanosleep(thread);
+  walk->survey.has_foreign_nap |= state == TASK_SLEEPS && pid != walk->own_pid && is_in_nanosleep(thread);
   // A sum, because the order of the processes depends on who asks.
   walk->survey.signature += ((u64)thread << 32) * (switches + state + 1) + switches + 1;
 }

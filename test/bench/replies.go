@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,7 +42,7 @@ func (b *bench) replies() error {
 		return err
 	}
 	fmt.Print("\n| server | bytes of replies | the same by hand, forked and rewound | overflow in the second message |\n|---|---|---|---|\n")
-	var failures error
+	var failure error
 	for _, t := range all {
 		folder := b.recipeFolder(t, plainBuild)
 		talk, err := os.ReadFile(filepath.Join(folder, "talk"))
@@ -58,10 +59,11 @@ func (b *bench) replies() error {
 		differs, missed := b.compareReplies(t, talk, withoutTimes(want)), b.findSecondMessagesBug(withPlantedBug(t), messages)
 		fmt.Printf("| %s | %d | %t | %s |\n", t.name, len(want), differs == nil, map[bool]string{true: "found", false: "missed"}[missed == nil])
 		if err := errors.Join(differs, missed); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("%s: %w", t.name, err))
+			log.Printf("%s: %v", t.name, err)
+			failure = errors.New("a server has failed: see above")
 		}
 	}
-	return failures
+	return failure
 }
 
 // awaitBinding also makes sure that no other program gets the messages.
