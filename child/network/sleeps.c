@@ -19,20 +19,38 @@
 
 static void end_nap(void *own) { waiters_leave(own); }
 
+// A thread is a timer if it was napping when the client came, or was on its way from one nap to the next.
+static THREAD_LOCAL struct early_naps {
+  // A fork's copy of this has the wrong id, and so is no timer.
+  int thread;
+  bool is_certain;
+  long sleeps; // how often the thread had slept when its last early nap ended
+} early_naps;
+
+static long count_sleeps(void) {
+  struct rusage usage = {0};
+  SYS(getrusage, RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+static bool is_timer(void) {
+  return early_naps.thread && early_naps.thread == SYS(gettid, 0) &&
+         (early_naps.is_certain || early_naps.sleeps == count_sleeps());
+}
+
 long call_napping(u64 ns, long number, long a, long b, long c, long d, long e, long f) {
-  // This holds the thread's id, since the copy that a fork makes of a timer is none.
-  static THREAD_LOCAL long timer;
   note_nap(ns);
   if (!ns || (is_single_threaded() && !net->has_forked))
     return call_cancellably(number, a, b, c, d, e, f);
-  struct waiter *own =
-      waiters_join((struct waiter){.kind = WAITER_NAPS, .is_early = timer == SYS(gettid, 0), .nap_ns = ns});
-  long thread_if_early = own->is_early ? own->thread : 0;
+  struct waiter *own = waiters_join((struct waiter){.kind = WAITER_NAPS, .is_early = is_timer(), .nap_ns = ns});
+  early_naps.thread = own->is_early ? own->thread : 0;
   long result;
   pthread_cleanup_push(end_nap, own);
   result = call_cancellably(number, a, b, c, d, e, f);
   pthread_cleanup_pop(true);
-  timer = net->client.stage == CLIENT_NOT_STARTED ? 0 : thread_if_early;
+  early_naps.is_certain = net->client.stage != CLIENT_NOT_STARTED;
+  if (!early_naps.is_certain)
+    early_naps.sleeps = count_sleeps();
   return result;
 }
 
