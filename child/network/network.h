@@ -130,8 +130,6 @@ bool has_subprocesses(void);
 // own_descriptors.c
 // Moves a descriptor of ours out of the program's way, and keeps the program from closing it.
 int descriptor_keep(int fd);
-// The same for one that is out of the way already.
-void descriptor_guard(int fd);
 void descriptor_drop(int fd);
 
 // fake_sockets.c

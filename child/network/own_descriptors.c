@@ -3,24 +3,21 @@
 
 #include <fcntl.h>
 
-// Ours keep out of the way of the program's descriptors, and below those of the fork server. One is for /proc.
-#define FIRST_OWN_DESCRIPTOR (FD_FUZZER_IN - MAX_FAKE_SOCKETS - 1)
+// Ours keep out of the way of the program's descriptors, and below those of the fork server. Two are for
+// /proc and the replies.
+#define FIRST_OWN_DESCRIPTOR (FD_FUZZER_IN - MAX_FAKE_SOCKETS - 2)
 
 static bool guarded_descriptors[256];
 
 static bool is_guarded(u32 fd) { return fd < COUNT_OF(guarded_descriptors) && guarded_descriptors[fd]; }
-
-void descriptor_guard(int fd) {
-  if ((u32)fd < COUNT_OF(guarded_descriptors))
-    guarded_descriptors[fd] = true;
-}
 
 int descriptor_keep(int fd) {
   int moved = (int)CALL(fcntl, fd, F_DUPFD_CLOEXEC, FIRST_OWN_DESCRIPTOR);
   if (moved < 0)
     return fd;
   CALL(close, fd);
-  descriptor_guard(moved);
+  if ((uptr)moved < COUNT_OF(guarded_descriptors))
+    guarded_descriptors[moved] = true;
   return moved;
 }
 

@@ -8,12 +8,14 @@
 static int replies = -1;
 static struct stat replies_file;
 
-// By hand, they have to outlive a server that closes its standard streams.
+// A template sets the offset of any other descriptor back for each input, so replies would overwrite each other.
+static bool stdout_has_offset(void) { return S_ISREG(replies_file.st_mode) && !(SYS(fcntl, 1, F_GETFL) & O_APPEND); }
+
+// They get a descriptor of their own, because a server may close or replace its standard streams.
 void replies_start(void) {
-  replies = block->options.serve ? 1 : (int)SYS(fcntl, 1, F_DUPFD_CLOEXEC, FD_BACKUPS);
-  if (!block->options.serve)
-    descriptor_guard(replies);
-  SYS(fstat, replies, &replies_file);
+  if (SYS(fstat, 1, &replies_file) < 0)
+    return;
+  replies = block->options.serve && stdout_has_offset() ? 1 : descriptor_keep((int)SYS(dup, 1));
 }
 
 // A handler in the style of inetd has the connection itself as its stdout.
