@@ -14,7 +14,8 @@ uptr trace_walk(uptr *pcs, uptr room) {
       break;
     if (!ours)
       pcs[depth++] = pc - 1;
-    if (outer <= frame || outer % sizeof(uptr) || (outer + 2 * sizeof(uptr) > top && !(ours && !depth)))
+    bool leaves_stack = outer >= top || top - outer < 2 * sizeof(uptr);
+    if (outer <= frame || outer % sizeof(uptr) || (leaves_stack && !(ours && !depth)))
       break;
     frame = outer;
   }
