@@ -4,7 +4,6 @@ package loopback
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"time"
@@ -71,14 +70,11 @@ func (c *Client) Receive(patience time.Duration) (string, error) {
 	return string(bytes[:max(size, 0)]), err
 }
 
-// ErrNoConnection is what HangUp gives for datagrams.
-var ErrNoConnection = errors.New("there is no connection")
-
 // HangUp ends the client's half of the connection. Replies still come.
 func (c *Client) HangUp() error {
 	stream, ok := c.conn.(interface{ CloseWrite() error })
 	if !ok || c.datagrams != nil {
-		return fmt.Errorf("cannot hang up: %w", ErrNoConnection)
+		return errors.New("datagrams have no connection to hang up")
 	}
 	return stream.CloseWrite()
 }
