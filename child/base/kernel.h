@@ -20,6 +20,11 @@
 #define MADV_POPULATE_READ 22
 #endif
 
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
+
 // These numbers are the same on every processor.
 #ifndef SYS_clone3
 #define SYS_clone3 435

@@ -61,6 +61,12 @@ REPLACE(int, mprotect, (void *begin, uptr size, int protection)) {
   return REAL(mprotect)(begin, size, protection);
 }
 
+REPLACE(int, madvise, (void *begin, uptr size, int advice)) {
+  if (advice == MADV_GUARD_INSTALL)
+    program_hides_memory = true;
+  return REAL(madvise)(begin, size, advice);
+}
+
 static struct unjoined {
   struct unjoined *next;
   uptr thread;

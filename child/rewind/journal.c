@@ -88,7 +88,8 @@ static bool record_protection(struct range r, int wanted) {
       c.content = CONTENT_SAFE;
     } else if (known_protection && first_touched(c.range) == c.range.end) {
       c.content = CONTENT_EMPTY;
-    } else if (known_protection && (m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved) {
+    } else if (known_protection && (m->protection & PROT_READ) && journal->saved_size + size <= sizeof journal->saved &&
+               !may_hold_guard(c.range)) {
       c.content = CONTENT_SAVED;
       SYS(mprotect, c.range.begin, size, wanted | PROT_READ);
       copy_bytes(journal->saved + journal->saved_size, (void *)c.range.begin, size);

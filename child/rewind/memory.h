@@ -12,6 +12,8 @@ bool pages_snapshot_again(void);
 bool pages_restore(long faults);
 // The first page of the range that has ever been used, or its end.
 uptr first_touched(struct range r);
+// Whether a page of the range may fault, whatever its protection.
+bool may_hold_guard(struct range r);
 
 // journal.c: mappings, protections and the break.
 void journal_snapshot(void);

@@ -27,7 +27,8 @@
 
 static NOT_REWOUND struct pages {
   uptr mapping_count, tracked_count, page_count, hot_count;
-  u8 *copy, *is_hot; // indexed by the page's place among all tracked ones
+  // These are indexed by the page's place among all tracked ones. A page is known if it is hot, or a guard.
+  u8 *copy, *is_known;
   long faults;
   uptr restores, idle_pages;
   struct mapping mappings[MAX_MAPPINGS];
@@ -108,18 +109,24 @@ static uptr read_entries(uptr begin, uptr end) {
   return SYS(pread64, FD_PAGEMAP, pages->entries, size, OFFSET_ARGUMENTS(offset)) == size ? size / sizeof(u64) : 0;
 }
 
-// Visits the tracked pages that are swapped out, or whose entry has these bits.
-INLINE bool each_page(u64 mask, u64 wanted, bool (*visit)(void *page, uptr index)) {
+// Visits the tracked pages that are not known, and are swapped out or have these bits in their entry. The pagemap calls
+// a guard page swapped too, which faults though its mapping is writable. Linux 6.13 has no bit to tell the two apart.
+INLINE bool each_page(u64 mask, u64 wanted, bool finds_guards, bool (*visit)(void *page, uptr index)) {
   uptr index = 0;
   for (const struct range *r = pages->tracked; r < pages->tracked + pages->tracked_count; r++) {
     for (uptr at = r->begin; at < r->end;) {
       uptr count = read_entries(at, r->end);
       if (!count)
         return false;
-      for (uptr i = 0; i < count; i++)
-        if (((pages->entries[i] & mask) == wanted || (pages->entries[i] & SWAPPED)) &&
-            !visit((void *)(at + i * PAGE), index + i))
+      for (uptr i = 0; i < count; i++) {
+        bool is_swapped = pages->entries[i] & SWAPPED;
+        if (((pages->entries[i] & mask) != wanted && !is_swapped) || pages->is_known[index + i])
+          continue;
+        if (finds_guards && is_swapped && !readable(at + i * PAGE))
+          pages->is_known[index + i] = true;
+        else if (!visit((void *)(at + i * PAGE), index + i))
           return false;
+      }
       at += count * PAGE;
       index += count;
     }
@@ -142,25 +149,25 @@ static bool save_page(void *page, uptr index) {
 }
 
 static bool make_hot(void *page, uptr index) {
-  if (pages->is_hot[index])
-    return true;
   if (pages->hot_count == MAX_HOT)
     return false;
-  pages->is_hot[index] = true;
+  pages->is_known[index] = true;
   pages->hot[pages->hot_count++] = (struct hot){page, pages->copy + index * PAGE};
   return true;
 }
 
+// No guard can be added later, since a child gives up at such advice on a mapping of the snapshot.
 static bool save_pages(u64 mask, u64 wanted) {
   return SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ | PROT_WRITE) == 0 &&
-         each_page(mask, wanted, save_page) && SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
+         each_page(mask, wanted, true, save_page) &&
+         SYS(mprotect, pages->copy, pages->page_count * PAGE, PROT_READ) == 0;
 }
 
 static bool copy_pages(void) {
   for (uptr i = 0; i < pages->tracked_count; i++)
     pages->page_count += (pages->tracked[i].end - pages->tracked[i].begin) / PAGE;
   pages->copy = reserve(0, pages->page_count * PAGE, PROT_READ);
-  pages->is_hot = reserve(0, pages->page_count, PROT_READ | PROT_WRITE);
+  pages->is_known = reserve(0, pages->page_count, PROT_READ | PROT_WRITE);
   return save_pages(PRESENT, PRESENT);
 }
 
@@ -189,7 +196,7 @@ static bool start_snapshot_holder(void) {
 
 bool pages_snapshot_again(void) {
   SYS(munmap, pages->copy, pages->page_count * PAGE);
-  SYS(munmap, pages->is_hot, pages->page_count);
+  SYS(munmap, pages->is_known, pages->page_count);
   pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
   pages->faults = pages->restores = pages->idle_pages = 0;
   return read_mappings() && copy_pages() && start_snapshot_holder();
@@ -218,7 +225,7 @@ static long count_faults(void) {
   return usage.ru_minflt + usage.ru_majflt;
 }
 
-static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, make_hot); }
+static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, false, make_hot); }
 
 bool pages_survey(void) {
   // A subprocess shares what has been written so far.
@@ -253,10 +260,13 @@ const struct mapping *mapping_at_snapshot(struct range r) {
   return 0;
 }
 
-uptr first_touched(struct range r) {
+static uptr first_with(struct range r, u64 bits) {
   for (uptr count; r.begin < r.end && (count = read_entries(r.begin, r.end)); r.begin += count * PAGE)
     for (uptr i = 0; i < count; i++)
-      if (pages->entries[i] & (PRESENT | SWAPPED))
+      if (pages->entries[i] & bits)
         return r.begin + i * PAGE;
   return r.begin;
 }
+
+uptr first_touched(struct range r) { return first_with(r, PRESENT | SWAPPED); }
+bool may_hold_guard(struct range r) { return first_with(r, SWAPPED) != r.end; }

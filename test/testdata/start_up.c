@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #define POOL 6
+#define GUARD_INSTALL 102
 
 static sem_t work, done;
 static pthread_t pool[POOL], spinner;
@@ -27,6 +28,9 @@ static pthread_mutex_t owned = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static volatile int stopping, exits;
 static int table[1000], jobs;
 static char *arena;
+// A search for leaks has to step over this guard page.
+static char fenced[2 * 4096] __attribute__((aligned(4096)));
+__attribute__((constructor)) static void fence(void) { madvise(fenced, 4096, GUARD_INSTALL); }
 
 static void *serve(void *index) {
   // Its id is in the lock.
@@ -95,6 +99,8 @@ int main(int argc, char **argv) {
   void *library = dlopen("libanl.so.1", RTLD_NOW);
   arena = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   ASAN_POISON_MEMORY_REGION(arena + (1 << 19), 64);
+  // A guard page, as glibc 2.43 gives each thread.
+  madvise(arena + 4096, 4096, GUARD_INSTALL);
   for (int i = 0; i < 1000; i++)
     table[i] = i % 3 ? i : rand();
   for (long i = 0; i < threads; i++)

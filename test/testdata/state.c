@@ -31,17 +31,21 @@
 #include <time.h>
 #include <unistd.h>
 
+#define GUARD_INSTALL 102
+
 static char **arguments;
 static FILE *input;
 
 // Made before main, and so before the snapshot.
-static char *early_block, *early_huge, *early_page, *early_reserved;
+static char *early_block, *early_huge, *early_page, *early_reserved, *early_guarded;
 static int early_file;
 __attribute__((constructor)) static void early(void) {
   early_block = strdup("early");
   early_huge = calloc(1, 1 << 20);
   early_page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   early_reserved = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  early_guarded = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(early_guarded, 4096, GUARD_INSTALL);
   early_file = open("/etc/passwd", O_RDONLY);
 }
 
@@ -200,6 +204,17 @@ static void limits(void) {
 }
 
 // An emulated worker cannot undo the rest.
+
+// As glibc 2.43 maps a thread's stack. Before Linux 6.13 the advice fails.
+static void guards(void) {
+  for (int i = 0; i < 2; i++) {
+    char *stack = mmap(NULL, 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    printf("%d %d %d ", stack[4096]++, stack[65535]++, early_guarded[4096]++);
+    printf("%d ", madvise(stack, 8192, GUARD_INSTALL));
+    printf("%zd ", pread(early_file, stack, 1, 0));
+  }
+}
+
 static void *count(void *unused) { return counter++, unused; }
 
 static void thread(void) {
@@ -383,6 +398,7 @@ static const struct {
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
     KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks), KIND(grows),
+    KIND(guards),
 };
 
 int main(int argc, char **argv) {
