@@ -48,7 +48,8 @@
 #define GIVE_UP_DESCRIPTORS 7
 #define GIVE_UP_SIGNALS 8
 #define GIVE_UP_FILES 9
-#define GIVE_UP_SYSTEM_CALL 10
+#define GIVE_UP_LOCK 10
+#define GIVE_UP_SYSTEM_CALL 11
 #define STOP_READY 0
 #define STOP_RAN 1
 #define STOP_LEASE_OVER 2
@@ -748,4 +749,4 @@ static_assert(offsetof(struct block, library_edges) == 27631928, "layout");
 static_assert(offsetof(struct block, covered_files) == 27636032, "layout");
 static_assert(offsetof(struct block, written_reads) == 27900224, "layout");
 
-#define REVISION 0xec4fcc41u
+#define REVISION 0x23e23931u

@@ -204,6 +204,7 @@ const (
 	GiveUpDescriptors
 	GiveUpSignals
 	GiveUpFiles
+	GiveUpLock
 	GiveUpSystemCall
 )
 

@@ -3,4 +3,4 @@
 package abi
 
 // Revision is a hash of the block's layout and of every constant.
-const Revision = 0xec4fcc41
+const Revision = 0x23e23931

@@ -72,6 +72,7 @@ var giveUpReasons = map[abi.GiveUp]string{
 	abi.GiveUpMapping:     "the program moved or replaced a mapping from before the input",
 	abi.GiveUpDescriptors: "the program used descriptors in a way that cannot be undone",
 	abi.GiveUpFiles:       "the program removed a file or folder that was open before the input, or changed too many",
+	abi.GiveUpLock:        "the program ended while it held a robust mutex in shared memory",
 	abi.GiveUpSignals:     "the program took over SIGSYS (SIGTRAP under an emulator) or signal 61, or made too many timers",
 }
 
