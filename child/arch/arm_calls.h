@@ -57,7 +57,7 @@
 // Entries for child/rewind/calls.def.
 // clang-format off
 #define MORE_CALLS                                                                                                     \
-  H(clock_gettime64) H(clock_getres_time64) H(clock_nanosleep_time64) H(futex_time64)                    \
+  AS(CPU_TIME, clock_gettime64) H(clock_getres_time64) H(clock_nanosleep_time64) H(futex_time64)                       \
   H(timer_gettime64) H(timer_settime64) D(_llseek) D(ftruncate64) D(fstatfs64) D(send) D(recv) D(timerfd_gettime64)    \
   D(timerfd_settime64) F(statfs64) F(truncate64) F(sendfile64) F(utimensat_time64)
 // clang-format on

@@ -18,6 +18,9 @@ static const u16 call_traits[] = {
 #include "child/rewind/calls.def"
 };
 
+// The commands of membarrier that are no registration, which could not be taken back.
+#define BARRIER_COMMANDS (1 | 2 | 8 | 32 | 128 | 512)
+
 u32 traits_of(const struct call *c) { return (uptr)c->number < COUNT_OF(call_traits) ? call_traits[c->number] : 0; }
 
 bool ioctl_only_asks(u32 request) {
@@ -40,7 +43,7 @@ static bool keeps_identity(const struct call *c) {
   return !count && own[0] == own[1] && own[0] == own[2];
 }
 
-// Some calls are harmless or not, depending on their arguments. What a thread does to itself ends with it.
+// Some calls are harmless or not, depending on their arguments. What an input's own thread does to itself ends with it.
 enum effect effect_of(const struct call *c) {
   const long *a = c->arguments;
   switch (c->number) {
@@ -63,10 +66,12 @@ enum effect effect_of(const struct call *c) {
   case SYS_set_robust_list:
   case SYS_rseq:
     return thread_is_leader() && !host.restarts_libc ? UNKNOWN : HARMLESS;
+  case SYS_membarrier:
+    return a[0] & ~BARRIER_COMMANDS ? UNKNOWN : HARMLESS;
   case SYS_sched_setaffinity:
   case SYS_sched_setscheduler:
   case SYS_sched_setparam:
-    return ((int)a[0] ? (int)a[0] == SYS(getpid, 0) : thread_is_leader()) ? UNKNOWN : HARMLESS;
+    return thread_outlives_input((int)a[0]) ? UNKNOWN : HARMLESS;
   case SYS_signalfd4:
     return (int)a[0] == -1 ? OPENS : descriptor_is_inherited((int)a[0]) ? UNKNOWN : ON_DESCRIPTOR;
   case SYS_flock:
@@ -78,13 +83,20 @@ enum effect effect_of(const struct call *c) {
   }
 }
 
+// Such are TIOCGPTPEER and SO_PEERPIDFD, and each kernel adds more.
+static bool may_open_unasked(const struct call *c) {
+  return c->number == SYS_getsockopt || (c->number == SYS_ioctl && !ioctl_only_asks(c->arguments[1]));
+}
+
 static long on_descriptor(const struct call *c) {
   int fd = (int)c->arguments[0];
   if (c->number == SYS_write && descriptor_is_null(fd) && !host.restarts_libc)
     return c->arguments[2];
   if (memory_file_owns(fd))
     memory_file_make_real();
-  return !descriptor_is_open(fd) ? -EBADF : c->number == SYS_getdents64 ? list_folder(c) : perform_waiting(c);
+  if (!descriptor_exists(fd))
+    return -EBADF;
+  return c->number == SYS_getdents64 ? list_folder(c) : may_open_unasked(c) ? perform_opening(c) : perform_waiting(c);
 }
 
 static bool asks_for_thread(const struct call *c) {
@@ -125,6 +137,8 @@ static long dispatch(const struct call *c) {
     return journal_call(c);
   case PROCESS:
     return process_call(c);
+  case CPU_TIME:
+    return cpu_time_call(c);
   case LIMITS:
     return limits_call(c);
   case SPAWNS:

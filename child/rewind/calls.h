@@ -30,12 +30,14 @@ enum effect {
   MEMORY,        // journal_call
   PROCESS,       // process_call
   LIMITS,        // limits_call
+  CPU_TIME,      // cpu_time_call
   SPAWNS,        // spawn_from, or nobody
   ABSENT,        // it fails with ENOSYS, and libc falls back on an older call
 };
 
 // What a call means to a late snapshot. With none of these, a start-up may make it if its effect is HARMLESS, MEMORY,
-// PROCESS, LIMITS or ABSENT. A few calls have their own cases in may_precede_snapshot and channels_may_precede.
+// PROCESS, LIMITS, CPU_TIME or ABSENT. A few calls have their own cases in may_precede_snapshot and
+// channels_may_precede.
 enum {
   EFFECT_BITS = 15,
   LOOKS_UP = 1 << 4,      // it only looks at the path in its first argument

@@ -4,7 +4,6 @@
 #include "child/rewind/process.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/sysmacros.h>
 
 static NOT_REWOUND struct descriptors {
@@ -73,8 +72,14 @@ long descriptor_opened(long result) {
   return result;
 }
 
+bool descriptor_exists(long fd) {
+  if (LIKELY(descriptor_is_open(fd)))
+    return true;
+  return (uptr)fd < FD_FUZZER_IN && SYS(fcntl, fd, F_GETFD) >= 0 && descriptor_opened(fd) == fd;
+}
+
 static long close_descriptor(int fd) {
-  if (!descriptor_is_open(fd))
+  if (!descriptor_exists(fd))
     return -EBADF;
   if (!remember(fd))
     return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
@@ -84,7 +89,7 @@ static long close_descriptor(int fd) {
 
 static long control_descriptor(const struct call *c) {
   int fd = (int)c->arguments[0];
-  if (!descriptor_is_open(fd))
+  if (!descriptor_exists(fd))
     return -EBADF;
   switch ((int)c->arguments[1]) {
   case F_GETFD:
@@ -103,21 +108,17 @@ static long control_descriptor(const struct call *c) {
   }
 }
 
-// A message may bring descriptors.
-static long receive_message(const struct call *c) {
-  if (!descriptor_is_open((int)c->arguments[0]))
-    return -EBADF;
+long perform_opening(const struct call *c) {
+  memory_file_make_real();
+  if (lowest_free_descriptor(0) < 0)
+    return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
   long result = perform_waiting(c);
-  struct msghdr *message = (void *)c->arguments[1];
-  if (result < 0 || message->msg_controllen < sizeof(struct cmsghdr))
-    return result;
-  for (const u8 *at = message->msg_control, *end = at + message->msg_controllen; at + sizeof(struct cmsghdr) <= end;) {
-    const struct cmsghdr *part = (const void *)at;
-    if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS)
-      for (const int *fd = (const int *)(part + 1); (const u8 *)(fd + 1) <= at + part->cmsg_len; fd++)
-        descriptor_opened(*fd);
-    at += CMSG_ALIGN(larger(part->cmsg_len, sizeof *part));
-  }
+  // The kernel gives out the lowest free numbers.
+  int fd = lowest_free_descriptor(0);
+  while (fd >= 0 && descriptor_exists(fd))
+    fd = lowest_free_descriptor(fd);
+  if (fd < 0 && trap_is_armed())
+    stop_rewinding(GIVE_UP_DESCRIPTORS);
   return result;
 }
 
@@ -153,18 +154,18 @@ long descriptors_call(const struct call *c) {
     if (a[2] || (u32)a[0] > (u32)a[1])
       break;
     for (u32 fd = a[0]; fd <= (u32)a[1] && fd < FD_FUZZER_IN; fd++)
-      if (cannot_undo(close_descriptor((int)fd)))
+      if (descriptor_is_open(fd) && cannot_undo(close_descriptor((int)fd)))
         return CANNOT_UNDO(GIVE_UP_DESCRIPTORS);
     return 0;
   case SYS_dup2:
   case SYS_dup3:
-    if (!descriptor_is_open((int)a[0]))
+    if (!descriptor_exists((int)a[0]))
       return -EBADF;
     if ((u32)a[1] >= FD_FUZZER_IN || !remember((int)a[1]))
       break;
     return descriptor_opened(perform(c));
   case SYS_recvmsg:
-    return receive_message(c);
+    return descriptor_exists((int)a[0]) ? perform_opening(c) : -EBADF;
   case SYS_flock: // the lock would stay with the snapshot's descriptor
     break;
   case SYS_fcntl:

@@ -8,6 +8,8 @@
 // descriptors.c
 void descriptors_snapshot(void);
 bool descriptor_is_open(long fd);
+// The same, but it asks the kernel before it says no, and notes a descriptor that it learns of.
+bool descriptor_exists(long fd);
 // It is open, and that number was at the snapshot too.
 bool descriptor_is_inherited(long fd);
 // It is open, on something that the snapshot did not have there.
@@ -17,6 +19,8 @@ bool descriptor_is_null(long fd);
 int lowest_free_descriptor(int from);
 // Takes the result of a call that makes a descriptor, and returns it.
 long descriptor_opened(long result);
+// Makes a call that may open any number of descriptors, and need not return them.
+long perform_opening(const struct call *c);
 // getdents64, which hides our own descriptors in /proc/self/fd.
 long list_folder(const struct call *c);
 long descriptors_call(const struct call *c);

@@ -169,6 +169,9 @@ long journal_call(const struct call *c) {
       break;
     if (!(a[3] & MAP_ANONYMOUS) && memory_file_owns((int)a[4]))
       memory_file_make_real();
+    // The journal could not tell where either of these ends.
+    if (a[3] & (MAP_GROWSDOWN | MAP_HUGETLB))
+      break;
     return record_made(host.mapping_base && !a[0] ? map_in_turn(*c) : perform(c), a[1]);
   case SYS_mremap: {
     if (mapping_at_snapshot(r) || ((a[3] & MREMAP_FIXED) && mapping_at_snapshot(pages_at(a[4], a[2]))))

@@ -8,6 +8,8 @@ bool pages_snapshot(void);
 bool pages_adopt(void);
 // Replaces the first snapshot, in the child itself.
 bool pages_snapshot_again(void);
+// Learns which pages have been written so far. False if they are too many.
+bool pages_note_written(void);
 // Takes the child's count of page faults. False when a fresh child would be cheaper.
 bool pages_restore(long faults);
 // The first page of the range that has ever been used, or its end.

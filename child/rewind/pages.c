@@ -96,6 +96,30 @@ static bool read_mappings(void) {
   return size > 0 && (uptr)size < sizeof pages->text - 1 && pages->mapping_count < MAX_MAPPINGS;
 }
 
+// Empties the mappings that have this among their flags. Only the long list of mappings shows those.
+static void wipe_mappings(const char *flag) {
+  // An emulator's list is not the kernel's.
+  long fd = host.follows_spawns ? SYS(open, "/proc/self/smaps", O_RDONLY | O_CLOEXEC) : -1;
+  struct range r = {0};
+  char line[160];
+  uptr length = 0;
+  for (long size; (size = SYS(read, fd, pages->text, sizeof pages->text)) > 0;) {
+    for (const char *at = pages->text; at < pages->text + size; at++) {
+      if (length + 1 < sizeof line)
+        line[length++] = *at;
+      if (*at != '\n')
+        continue;
+      line[length] = 0;
+      length = 0;
+      if (*line < 'A' || *line > 'Z')
+        parse_hex(parse_hex(line, &r.begin), &r.end);
+      else if (starts_with(line, "VmFlags:") && *text_after(line, flag))
+        SYS(madvise, r.begin, r.end - r.begin, MADV_DONTNEED);
+    }
+  }
+  SYS(close, fd);
+}
+
 static bool open_pagemap(void) {
   long fd = SYS(open, "/proc/self/pagemap", O_RDONLY);
   bool opened = fd >= 0 && SYS(dup3, fd, FD_PAGEMAP, O_CLOEXEC) == FD_PAGEMAP;
@@ -173,6 +197,8 @@ static bool copy_pages(void) {
 
 bool pages_snapshot(void) {
   pages = reserve_not_rewound(sizeof *pages);
+  // A fork finds zeros where the program has asked for MADV_WIPEONFORK, and so must each input.
+  wipe_mappings(" wf ");
   bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;
@@ -199,6 +225,8 @@ bool pages_snapshot_again(void) {
   SYS(munmap, pages->is_known, pages->page_count);
   pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
   pages->faults = pages->restores = pages->idle_pages = 0;
+  // The state behind the vDSO's getrandom is droppable at any time. If it were kept, all inputs would draw the same.
+  wipe_mappings(" dp ");
   return read_mappings() && copy_pages() && start_snapshot_holder();
 }
 
@@ -227,10 +255,7 @@ static long count_faults(void) {
 
 static bool find_hot(void) { return each_page(PRESENT | FILE_PAGE | EXCLUSIVE, PRESENT | EXCLUSIVE, false, make_hot); }
 
-bool pages_survey(void) {
-  // A subprocess shares what has been written so far.
-  if (!trap_is_armed() || children_may_live())
-    return false;
+bool pages_note_written(void) {
   long faults = count_faults();
   if (faults != pages->faults && !find_hot())
     return false;
@@ -238,10 +263,13 @@ bool pages_survey(void) {
   return true;
 }
 
+// A subprocess on our own memory, as posix_spawn makes one, writes pages without adding to our count of faults.
+bool pages_survey(void) { return trap_is_armed() && !children_may_live() && pages_note_written(); }
+
 uptr page_written(uptr index) { return index < pages->hot_count ? (uptr)pages->hot[index].page : 0; }
 
 bool pages_restore(long faults) {
-  bool faulted = faults != pages->faults;
+  bool faulted = faults != pages->faults || children_may_live();
   if (faulted && !find_hot())
     return false;
   if (++pages->restores >= larger(8, SAMPLE_EVERY * 64 / (pages->hot_count + 64)) && !worth_keeping())

@@ -173,8 +173,15 @@ long process_call(const struct call *c) {
 void process_block_signals(void) {
   // A handler that ends in exit leaves its signal blocked, with no call to show for it.
   process->changed.signals |= program_has_handlers || process->self_resetting;
+  // Under the snapshot's own mask, any call may have left a signal pending, as a write does SIGPIPE.
+  process->changed.signals |= process->mask != 0;
   if (process->changed.signals)
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
+}
+
+void process_drop_signals(void) {
+  while (SYS(rt_sigtimedwait, &(u64){~0ull}, 0, &(struct timespec){0}, 8) > 0) {
+  }
 }
 
 void process_undo(void) {
@@ -188,8 +195,7 @@ void process_undo(void) {
   if (changed->signal_stack)
     SYS(sigaltstack, &process->signal_stack, 0);
   if (changed->signals) {
-    while (SYS(rt_sigtimedwait, &(u64){~0ull}, 0, &(struct timespec){0}, 8) > 0) {
-    }
+    process_drop_signals();
     SYS(rt_sigprocmask, SIG_SETMASK, &process->mask, 0, 8);
   }
   if (changed->directory)

@@ -15,6 +15,8 @@ long process_wait(const struct call *c);
 // Signals may be pending or blocked when the input ends.
 void process_expect_signals(void);
 void process_block_signals(void);
+// Discards those that are pending for the process or for this thread, which has blocked all.
+void process_drop_signals(void);
 void process_undo(void);
 
 // crashes.c
@@ -41,11 +43,23 @@ void clocks_resume(void);
 // Makes a call, with any deadline moved from the program's clock to the kernel's.
 long perform_in_true_time(const struct call *c);
 
+// cpu_time.c
+void cpu_time_snapshot(void);
+void cpu_time_adopt(void);
+void cpu_time_save(void);
+long cpu_time_call(const struct call *c);
+// Takes what the child has used so far. False if the next input might run into RLIMIT_CPU.
+bool cpu_time_undo(const struct rusage *usage);
+
 // threads.c
 void threads_snapshot(void);
 void threads_adopt(void);
 bool threads_exist(void);
 bool thread_is_leader(void);
+// Whether it is the first thread, or one of the snapshot. An id of 0 is the caller's.
+bool thread_outlives_input(int id);
+// Whether one of those holds a robust mutex that other processes may see. Only a real exit would mark it as ownerless.
+bool threads_hold_shared_lock(void);
 // One thread at a time handles a call. The second takes the result of the first.
 bool calls_lock(void);
 void calls_unlock(bool taken);

@@ -28,14 +28,17 @@ enum stage {
 // caller gets only its own lines. Returns false if the child cannot be rewound.
 // clang-format off
 #define AT(stages) if (stage & (stages))
-INLINE bool each_part(enum stage stage, long faults) {
+INLINE bool each_part(enum stage stage, const struct rusage *usage) {
   bool saved = true;
+  long faults = stage == UNDO ? usage->ru_minflt + usage->ru_majflt : 0;
   // First, because the program's limits on files and memory would hinder the rest.
   AT(SAVE | SAVE_LATE)  limits_snapshot();
   AT(UNDO)              limits_undo();
   AT(GIVE_UP)           limits_make_real();
   // A live subprocess ends the child, which is then to leave its descriptors as an ordinary process would.
   AT(UNDO)              if (!children_are_gone()) return stop_rewinding(GIVE_UP_FORK), false;
+  // Before the journal, which unmaps the mutex.
+  AT(UNDO)              if (threads_hold_shared_lock()) return stop_rewinding(GIVE_UP_LOCK), false;
   // Before the process, which saves these signal handlers along with the program's.
   AT(ADOPT)             crashes_adopt();
   // Its timers stop before the slow parts. It is saved in the child, since the template has other signal settings.
@@ -68,9 +71,13 @@ INLINE bool each_part(enum stage stage, long faults) {
   AT(SAVE)              threads_snapshot();
   AT(ADOPT)             threads_adopt();
   AT(UNDO)              patch_waiting_sites();
-  // Before the pages, because these two keep their state in ordinary globals.
+  // Before the pages, because these three keep their state in ordinary globals.
   AT(SAVE_LATE)         clocks_snapshot();
   AT(UNDO)              edges_resume();
+  AT(SAVE)              cpu_time_snapshot();
+  AT(ADOPT)             cpu_time_adopt();
+  AT(SAVE_LATE)         cpu_time_save();
+  AT(UNDO)              if (!cpu_time_undo(usage)) return false;
   // After the channels, whose failure rules a late snapshot out. A run that the runtime has ended is not rewound.
   AT(SAVE)              start_up_snapshot();
   AT(UNDO)              start_up_end(GIVE_UP_NONE);
@@ -173,7 +180,7 @@ _Noreturn static void finish_input(int status) {
   struct rusage usage = {0};
   SYS(getrusage, RUSAGE_SELF, &usage);
   note_usage(&usage);
-  if (!each_part(UNDO, usage.ru_minflt + usage.ru_majflt))
+  if (!each_part(UNDO, &usage))
     end_with(status);
   block->run.rewound++;
   block->run.duplicate = WIFSIGNALED(status);

@@ -1,5 +1,6 @@
 // Calls that start a thread or a process. Each is made in the trap's handler, where all registers are known.
 #include "child/rewind/files.h"
+#include "child/rewind/memory.h"
 #include "child/rewind/process.h"
 #include "child/rewind/start_up.h"
 
@@ -51,6 +52,9 @@ static long start_process(const struct call *c, const ucontext_t *context) {
   bool borrows = asked.stack && (asked.flags & ~FORK_FLAGS) == BORROWS_MEMORY;
   if (c->number == SYS_vfork || (!borrows && (asked.flags & ~FORK_FLAGS)))
     return CANNOT_UNDO(asked.flags & CLONE_THREAD ? GIVE_UP_THREADS : GIVE_UP_FORK);
+  // A fork shares the written pages, and so hides them. Its memory outlives it while anyone reads its files in /proc.
+  if (!borrows && !pages_note_written())
+    return CANNOT_UNDO(GIVE_UP_FORK);
   memory_file_make_real();
   process_expect_signals();
   if (!has_forked)

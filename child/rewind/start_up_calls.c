@@ -165,7 +165,7 @@ bool may_precede_snapshot(const struct call *c) {
     return !thread_is_leader();
   default: {
     enum effect effect = effect_of(c);
-    return effect == HARMLESS || effect == MEMORY || effect == PROCESS || effect == ABSENT ||
+    return effect == HARMLESS || effect == MEMORY || effect == PROCESS || effect == CPU_TIME || effect == ABSENT ||
            (effect == LIMITS && may_limit(limit_call_of(c)));
   }
   }

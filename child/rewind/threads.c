@@ -19,6 +19,7 @@ static NOT_REWOUND struct threads {
   uptr holder;            // of the lock on all that a call changes
   enum { ORDER_NONE, ORDER_FREEZE, ORDER_END } order;
   int leader, exit_code;
+  const struct robust_list_head *leaders_locks;
   struct other {
     int id; // or 0
     u32 state;
@@ -36,10 +37,30 @@ static THREAD_LOCAL bool was_frozen;
   for (struct other *o = threads->others; o < threads->others + threads->count; o++)                                   \
     if (o->id > 0)
 
+static const struct robust_list_head *robust_locks_of(int thread) {
+  const struct robust_list_head *head = 0;
+  SYS(get_robust_list, thread, &head, &(uptr){0});
+  return head;
+}
+
 void threads_snapshot(void) { threads = reserve_not_rewound(sizeof *threads); }
-void threads_adopt(void) { threads->leader = (int)SYS(getpid, 0); }
+
+void threads_adopt(void) {
+  threads->leader = (int)SYS(getpid, 0);
+  threads->leaders_locks = robust_locks_of(0);
+}
+
 bool threads_exist(void) { return threads->count; }
 bool thread_is_leader(void) { return !threads->count || SYS(gettid, 0) == threads->leader; }
+
+bool thread_outlives_input(int id) {
+  id = id ? id : (int)SYS(gettid, 0);
+  EACH_OTHER(o) {
+    if (o->id == id)
+      return o->kept;
+  }
+  return id == threads->leader;
+}
 
 static struct range stack_of(uptr slot) {
   return (struct range){(uptr)threads->stacks[slot], (uptr)threads->stacks[slot + 1]};
@@ -182,9 +203,32 @@ _Noreturn static void fake_exit(struct other *o) {
 }
 
 static bool holds_robust_lock(void) {
-  const struct robust_list_head *head = 0;
-  SYS(get_robust_list, 0, &head, &(uptr){0});
+  const struct robust_list_head *head = robust_locks_of(0);
   return head && head->list.next != &head->list;
+}
+
+static bool is_restored(uptr address) {
+  const struct mapping *m = mapping_at_snapshot((struct range){address, address + 1});
+  return m && !m->shared && readable(round_down(address, sizeof address));
+}
+
+// The list is a ring through the mutexes themselves, and the lowest bit of a link is a flag.
+static bool lists_shared_lock(const struct robust_list_head *head) {
+  if (!head)
+    return false;
+  uptr at = (uptr)head->list.next;
+  for (uptr count = 0; at != (uptr)&head->list; at = *(const uptr *)round_down(at, 2))
+    if (++count > ROBUST_LIST_LIMIT || !is_restored(at))
+      return true;
+  return head->list_op_pending && !is_restored((uptr)head->list_op_pending);
+}
+
+bool threads_hold_shared_lock(void) {
+  EACH_OTHER(o) {
+    if (lists_shared_lock(robust_locks_of(o->id)))
+      return true;
+  }
+  return lists_shared_lock(threads->leaders_locks);
 }
 
 long thread_exit(int code) {
@@ -269,6 +313,7 @@ static bool threads_obey(void) {
     freeze_other(o);
   } else if (o && o->kept) {
     block_all();
+    process_drop_signals();
     on_own_stack(o, park);
   } else if (o) {
     SYS(exit, 0);

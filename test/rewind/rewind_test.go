@@ -46,10 +46,10 @@ func observer(t *testing.T, bundle string, settings ...string) (kit.Server, func
 
 // undoneKinds are the kinds of state that a rewind restores.
 var undoneKinds = strings.Fields(`globals libc locale heap poison mappings protection descriptors closing input_file deleted_input
-	directory signals handler_exits timers at_exit at_once channels limits`)
+	directory signals handler_exits timers at_exit at_once channels limits unasked_descriptors`)
 
 // nativeKinds are those that it restores unless there is an emulator. Each of them takes far longer.
-var nativeKinds = strings.Fields("thread threads_left thread_exits cancels forks pipes_from waits loads converts unmaps hardens thread_stacks grows guards")
+var nativeKinds = strings.Fields("thread threads_left thread_exits cancels forks pipes_from waits loads converts unmaps hardens thread_stacks grows guards wiped private_lock")
 
 func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()
@@ -130,9 +130,38 @@ func TestShuffledInputsRunAsUnderFork(t *testing.T) {
 	}
 }
 
+func TestCPUTimeStartsAfreshForEachInput(t *testing.T) {
+	t.Parallel()
+	s := kit.Serve(t, kit.WithFile(kit.StateBundle(t)), "reset=rewind")
+	for _, kind := range []string{"burns", "cpu_time"} {
+		if code := s.Want(kind, forksrv.OK).ExitCode; code != 0 {
+			t.Errorf("%s exits with %#b", kind, code)
+		}
+	}
+	if stats := s.Stats(); stats.Rewound != 2 {
+		t.Errorf("got %+v", stats)
+	}
+}
+
+func TestASignalLeftPendingUnderTheSnapshotsMaskIsDropped(t *testing.T) {
+	t.Parallel()
+	o := kit.WithFile(kit.StateBundle(t))
+	o.Env = append(o.Env, "BLOCKS_SIGPIPE=1")
+	s := kit.Serve(t, o, "reset=rewind")
+	for range 3 {
+		if s.Want("pending_signal", forksrv.OK).ExitCode != 0 {
+			t.Fatal("SIGPIPE is pending from the start")
+		}
+	}
+	if stats := s.Stats(); stats.Rewound != 3 {
+		t.Errorf("got %+v", stats)
+	}
+}
+
 func TestWhatCannotBeUndoneEndsTheWorker(t *testing.T) {
 	t.Parallel()
-	wantWorkersEnded(t, kit.StateBundle(t), map[string]string{"unknown": "system call", "replaces": "mapping", "orphans": "child"})
+	wantWorkersEnded(t, kit.StateBundle(t), map[string]string{"unknown": "system call", "replaces": "mapping", "orphans": "child",
+		"shared_lock": "robust mutex", "registers": "system call", "grows_down": "mapping"})
 	for _, g := range kit.AllGuests {
 		wantWorkersEnded(t, strippedState(t, g), map[string]string{"thread": "thread", "forks": "fork", "loads": "dlopen", "unknown": "system call", "unmaps": "mapping"})
 	}

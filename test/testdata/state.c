@@ -20,13 +20,16 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/times.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,7 +40,7 @@ static char **arguments;
 static FILE *input;
 
 // Made before main, and so before the snapshot.
-static char *early_block, *early_huge, *early_page, *early_reserved, *early_guarded;
+static char *early_block, *early_huge, *early_page, *early_reserved, *early_guarded, *early_wiped;
 static int early_file;
 __attribute__((constructor)) static void early(void) {
   early_block = strdup("early");
@@ -46,6 +49,16 @@ __attribute__((constructor)) static void early(void) {
   early_reserved = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   early_guarded = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   madvise(early_guarded, 4096, GUARD_INSTALL);
+  early_wiped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(early_wiped, 4096, MADV_WIPEONFORK);
+  early_wiped[0] = 1;
+  // With glibc 2.41 this fills the vDSO's state, which is wiped in the same way.
+  getrandom(&(long){0}, sizeof(long), 0);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  if (getenv("BLOCKS_SIGPIPE"))
+    sigaddset(&blocked, SIGPIPE);
+  sigprocmask(SIG_BLOCK, &blocked, NULL);
   early_file = open("/etc/passwd", O_RDONLY);
 }
 
@@ -203,7 +216,89 @@ static void limits(void) {
   printf("%lu %lu\n", limit.rlim_cur, limit.rlim_max);
 }
 
+// Before Linux 6.5 the socket's options fail, and so does the terminal where there is no /dev/ptmx.
+static void unasked_descriptors(void) {
+  enum { PASS_PIDFD = 76, PEER_PIDFD = 77 };
+  int ends[2], peer = -1;
+  long control[8] = {0};
+  struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, 1, control, sizeof control};
+  socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+  getsockopt(ends[0], SOL_SOCKET, PEER_PIDFD, &peer, &(socklen_t){sizeof peer});
+  setsockopt(ends[1], SOL_SOCKET, PASS_PIDFD, &(int){1}, sizeof(int));
+  write(ends[0], "x", 1);
+  recvmsg(ends[1], &message, 0);
+  int sender = message.msg_controllen ? *(int *)CMSG_DATA(CMSG_FIRSTHDR(&message)) : -1;
+  // It leaves them open, and some unused.
+  int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+  unlockpt(terminal);
+  int inner = ioctl(terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY), unused = ioctl(terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY);
+  printf("%d %d %d %d ", peer, sender, inner, unused);
+  printf("%d %d %zd\n", fcntl(peer, F_GETFD), fcntl(sender, F_GETFD), write(inner, "abc", 3));
+}
+
+static void pending_signal(void) {
+  sigset_t pending;
+  int ends[2];
+  sigpending(&pending);
+  pipe(ends), close(ends[0]);
+  write(ends[1], "x", 1);
+  exit(sigismember(&pending, SIGPIPE));
+}
+
+static long milliseconds_of(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1000 + time.tv_nsec / 1000000;
+}
+
+static long milliseconds_used(int who) {
+  struct rusage usage;
+  getrusage(who, &usage);
+  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+}
+
+static void burn(long milliseconds) {
+  for (long until = milliseconds_of(CLOCK_PROCESS_CPUTIME_ID) + milliseconds; milliseconds_of(CLOCK_PROCESS_CPUTIME_ID) < until;)
+    continue;
+}
+
+static void burns(void) {
+  if (fork() == 0)
+    burn(300), _exit(0);
+  burn(300), wait(NULL);
+  exit(milliseconds_used(RUSAGE_CHILDREN) < 290 || clock() < CLOCKS_PER_SEC / 4);
+}
+
+// Each bit of the status is a clock that shows what the input above has used.
+static void cpu_time(void) {
+  struct tms ticks;
+  clockid_t own;
+  times(&ticks);
+  pthread_getcpuclockid(pthread_self(), &own);
+  long readings[] = {clock() / (CLOCKS_PER_SEC / 1000),
+                     milliseconds_of(CLOCK_THREAD_CPUTIME_ID) | milliseconds_of(own),
+                     milliseconds_used(RUSAGE_SELF),
+                     milliseconds_used(RUSAGE_THREAD),
+                     milliseconds_used(RUSAGE_CHILDREN),
+                     10 * (ticks.tms_utime + ticks.tms_stime + ticks.tms_cutime + ticks.tms_cstime)};
+  int status = 0;
+  for (int i = 0; i < 6; i++)
+    status |= (readings[i] >= 256) << i;
+  exit(status);
+}
+
+static void lock_robustly(int sharing) {
+  pthread_mutexattr_t attributes;
+  pthread_mutex_t *mutex = sharing == MAP_PRIVATE ? malloc(sizeof *mutex) : mmap(NULL, 4096, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  printf("%d\n", pthread_mutex_init(mutex, &attributes) || pthread_mutex_lock(mutex));
+}
+
 // An emulated worker cannot undo the rest.
+static void wiped(void) { printf("%d\n", early_wiped[0]++); }
+static void private_lock(void) { lock_robustly(MAP_PRIVATE); }
 
 // As glibc 2.43 maps a thread's stack. Before Linux 6.13 the advice fails.
 static void guards(void) {
@@ -332,6 +427,9 @@ static void hardens(void) {
 
 static void unknown(void) { printf("%d\n", nice(1) - getpriority(PRIO_PROCESS, getppid())); }
 static void replaces(void) { printf("%d\n", ((char *)mmap(early_page, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0))[0]); }
+static void shared_lock(void) { lock_robustly(MAP_SHARED); }
+static void registers(void) { printf("%ld %ld\n", syscall(SYS_membarrier, 8, 0, 0), syscall(SYS_membarrier, 16, 0, 0)); }
+static void grows_down(void) { ((volatile char *)mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_GROWSDOWN, -1, 0))[0] = 1; }
 static void orphans(void) { printf("%d\n", system("sleep 100 &")); }
 
 // The kernel keeps this for the process, out of any rewind's reach, and so a
@@ -398,7 +496,8 @@ static const struct {
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
     KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks), KIND(grows),
-    KIND(guards),
+    KIND(guards), KIND(unasked_descriptors), KIND(pending_signal), KIND(burns), KIND(cpu_time), KIND(wiped),
+    KIND(private_lock), KIND(shared_lock), KIND(registers), KIND(grows_down),
 };
 
 int main(int argc, char **argv) {
