@@ -54,7 +54,9 @@ void await_input(void) {
   __atomic_store_n(&block->phase, PHASE_RUNNING, __ATOMIC_RELEASE);
 }
 
-bool input_is_open(void) { return request_is_open() && (block->phase != PHASE_WAITING || lease_has_request()); }
+bool input_is_open(void) {
+  return request_is_open() && !mailbox->history.input_waits && (block->phase != PHASE_WAITING || lease_has_request());
+}
 
 void note_usage(const struct rusage *usage) {
   struct run_state *run = &block->run;
