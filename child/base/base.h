@@ -72,6 +72,12 @@ long block_offset(bool may_serve);
 void note_cause(u32 cause);
 // The same, and ends the process.
 _Noreturn void end_run(u32 cause);
+// Tells the parent of an UNSTEADY_* thing that the program uses. It seldom writes, which would cost a fork a page
+// fault.
+INLINE void note_unsteady(u32 thing) {
+  if (block && UNLIKELY(!(block->run.unsteady & thing)))
+    __atomic_or_fetch(&block->run.unsteady, thing, __ATOMIC_RELAXED);
+}
 // Ends the process because sanshift failed. The message completes "the variant ...", and gives cause and cure.
 _Noreturn void fail(const char *message);
 void print_text(const char *text);

@@ -131,6 +131,9 @@ type RunState struct {
 	GiveUpCall        uint32 // the number that goes with GiveUpSystemCall
 	HeapPeak, PeakRSS uint64
 
+	// Nobody resets this.
+	Unsteady Unsteady
+
 	// Totals.
 	Answered   uint64 // inputs that a child answered itself
 	Duplicates uint64 // the duplicate crashes among those

@@ -330,7 +330,7 @@ func (e *Engine) record(c *judge.Case, r judge.Run, clock runner.Clock) {
 		r.Match = e.Reporter.MatchLeaks(&r)
 	}
 	if c.Prove {
-		r.Map, r.Threaded = xxh3.Hash(e.Coverage), e.runner.TakeThreaded()
+		r.Map, r.Edges, r.Threaded = xxh3.Hash(e.Coverage), judge.EdgesOf(e.Coverage), e.runner.TakeThreaded()
 	}
 	e.runs = append(e.runs, r)
 }

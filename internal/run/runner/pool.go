@@ -188,6 +188,9 @@ func (p *Pool) bringChildHere() {
 // TakeThreaded reports whether a rewinding child has had threads since the last call.
 func (p *Pool) TakeThreaded() bool { return atomic.SwapUint32(&p.block.Run.Threaded, 0) != 0 }
 
+// Unsteady is what the program has used so far that can make its paths vary.
+func (p *Pool) Unsteady() abi.Unsteady { return p.block.Run.Unsteady }
+
 // DropLateSnapshots has every input run the program's start-up from now on. It reports whether any did not.
 func (p *Pool) DropLateSnapshots() bool {
 	late := &p.block.Late

@@ -204,7 +204,8 @@ func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 	*r = latest
 }
 
-// CountVariable names a file in which a bundle under a fuzzer keeps its count of executions, and on a second line how far they are rewound.
+// CountVariable names a file in which a bundle under a fuzzer keeps its count of executions, on a second line how far they are rewound,
+// and on a third what could make them unsteady.
 const CountVariable = "__SANSHIFT_COUNT"
 
 // KeepCounting writes that file for a variant that runs alone and counts its own inputs, until it is told to stop.
