@@ -21,6 +21,9 @@ const (
 	Doubtful
 	// Differed says that it did so every time.
 	Differed
+	// Strayed says that a program with threads exits as its forks do, but takes other edges. The cause may be a start-up that a
+	// late snapshot has frozen, or only that a rewound run is quicker.
+	Strayed
 )
 
 const (
@@ -55,8 +58,8 @@ func (h *evaluation) runAuxiliary(first *Run) {
 // beyondStore is true of a run that sees more than the chosen store can.
 func (h *evaluation) beyondStore(r *Run) bool { return r.Variant.Complete && !h.Store.Variant.Complete }
 
-func alike(a, b *Run) bool {
-	return a.ending() == b.ending() && a.Status == b.Status && (a.Map == b.Map || a.Threaded || b.Threaded) && a.ofThisInput() && b.ofThisInput()
+func alike(a, b *Run, threaded bool) bool {
+	return a.ending() == b.ending() && a.Status == b.Status && (a.Map == b.Map || threaded) && a.ofThisInput() && b.ofThisInput()
 }
 
 func (h *evaluation) prove(rewound *Run) Proof {
@@ -80,27 +83,39 @@ func (h *evaluation) compare(rewound *Run) Proof {
 	if !alone.Clean() {
 		return Unproved
 	}
-	if alike(alone, rewound) {
+	threaded := rewound.Threaded
+	if alike(alone, rewound, threaded) {
+		if threaded && !h.IgnoresEdges {
+			return h.compareEdges(rewound, alone)
+		}
 		return Agreed
 	}
 	for round := range proofRounds {
-		// A program that hashes addresses takes other paths in another template.
-		fork := h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Restart: round > 0})
+		fork := h.forkAfterRecent(rewound, round)
 		if !fork.Clean() {
 			return Unproved
 		}
-		if !alike(fork, alone) {
+		if !alike(fork, alone, threaded) {
 			return Random
 		}
-		again := h.run(Step{Purpose: Prove, Setup: rewound.Setup, After: h.Recent})
+		again := h.rewindAfterRecent(rewound)
 		if end := again.ending(); end != exited && end != crashed {
 			return Unproved
 		}
-		if alike(again, fork) {
+		if alike(again, fork, threaded || again.Threaded) {
 			return Doubtful
 		}
 	}
 	return Differed
+}
+
+// forkAfterRecent changes the template from round to round, since a program that hashes addresses takes other paths in another.
+func (h *evaluation) forkAfterRecent(rewound *Run, round int) *Run {
+	return h.run(Step{Purpose: Prove, Setup: rewound.with(Fresh), After: h.Recent, Restart: round > 0})
+}
+
+func (h *evaluation) rewindAfterRecent(rewound *Run) *Run {
+	return h.run(Step{Purpose: Prove, Setup: rewound.Setup, After: h.Recent})
 }
 
 // count runs the input in the one variant that counts, so that the others need not.

@@ -45,6 +45,9 @@ type Case struct {
 	Prove, Count bool
 	Recent       [][]byte
 	Challenger   *Setup
+	// EdgeHistory is the latest that a verdict has given. With IgnoresEdges, a program with threads is proved by its status alone.
+	EdgeHistory  EdgeHistory
+	IgnoresEdges bool
 
 	// Explained has the signatures of the crashes whose sequences have been saved already.
 	Explained map[string]bool
@@ -99,6 +102,7 @@ type Verdict struct {
 	// OverBudget counts the runs that were too heavy for their store, and HeapGiB is the largest class that had to be tried.
 	OverBudget, HeapGiB int
 	Proof               Proof
+	EdgeHistory         *EdgeHistory // or nil, if there is nothing new
 	Counters            metadata.Counters
 	// Incumbent and Challenger are the times of a trial, and TrialCost is what it took.
 	Incumbent, Challenger, TrialCost time.Duration

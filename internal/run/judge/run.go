@@ -138,8 +138,9 @@ type Run struct {
 
 	Answer  abi.Answer
 	Pattern uint64
-	// Map is a hash of the coverage, if the case asks for a proof.
-	Map uint64
+	// Map is a hash of the coverage, and Edges has the same without its counts. Both are set if the case asks for a proof.
+	Map   uint64
+	Edges Edges
 	// Threaded says that this run, or one shortly before it, had threads. The map then depends on the scheduler.
 	Threaded bool
 	Counters metadata.Counters

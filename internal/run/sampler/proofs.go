@@ -41,6 +41,9 @@ type proofs struct {
 	// random is set once forks have disagreed. A single odd run then says nothing.
 	random bool
 	failed bool
+	// These are for a program with threads.
+	edges        judge.EdgeHistory
+	ignoresEdges bool
 }
 
 // note takes the proof at execution n, and reports whether rewinding is still to be trusted.
@@ -55,7 +58,7 @@ func (p *proofs) note(n uint64, proof judge.Proof, quickest time.Duration) (trus
 	if p.at = n + min(max(n/2, least)|1, maxProofDistance); n < p.doubtsUntil {
 		p.at = n + 1
 	}
-	return proof != judge.Differed && p.doubts < maxDoubts
+	return proof != judge.Differed && proof != judge.Strayed && p.doubts < maxDoubts
 }
 
 // Proved takes the proof of the input that has just been counted. It reports whether that has turned rewinding off.
@@ -68,6 +71,11 @@ func (s *Sampler) Proved(proof judge.Proof, retreat func() bool) (stopped bool) 
 	if retreat() {
 		_, window := spacing(s.quickest)
 		s.proofs.at, s.proofs.doubtsUntil, s.proofs.doubts = n+1, n+window, 0
+		return false
+	}
+	// No late snapshot is left to blame. Threads that only get further in a slow fork are no reason to make every input slow.
+	if proof == judge.Strayed {
+		s.proofs.ignoresEdges = true
 		return false
 	}
 	s.config.Settings.Reset, s.proofs.failed = profiler.Fork, true

@@ -117,6 +117,7 @@ func (s *Sampler) Schedule(c *judge.Case) {
 	n := s.totals.Executions + 1
 	c.Store, c.Gated, c.Count, c.Challenger = s.setup, s.gated(), n >= s.sampleAt, s.try
 	c.Prove = s.rewinds() && n >= s.proofs.at
+	c.EdgeHistory, c.IgnoresEdges = s.proofs.edges, s.proofs.ignoresEdges
 }
 
 func (s *Sampler) rewinds() bool { return s.choice.Reset == profiler.Rewind }

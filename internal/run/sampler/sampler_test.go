@@ -84,7 +84,8 @@ func TestWhenRewindingIsTurnedOff(t *testing.T) {
 		proof func(n uint64) judge.Proof
 		reset profiler.Reset
 	}{
-		"a difference": {func(uint64) judge.Proof { return judge.Differed }, profiler.Fork},
+		"a difference":                   {func(uint64) judge.Proof { return judge.Differed }, profiler.Fork},
+		"edges that stray, with threads": {func(uint64) judge.Proof { return judge.Strayed }, profiler.Rewind},
 		"close doubts": {func(n uint64) judge.Proof {
 			return map[bool]judge.Proof{true: judge.Doubtful, false: judge.Agreed}[n%10 == 2]
 		}, profiler.Fork},

@@ -53,6 +53,9 @@ func (s *Sampler) Count(v *judge.Verdict, took time.Duration) {
 	if v.Audited {
 		s.totals.Audited++
 	}
+	if v.EdgeHistory != nil {
+		s.proofs.edges = *v.EdgeHistory
+	}
 	s.weighGate(1, took, v.Checking)
 	switch v.Outcome {
 	case judge.OK:
