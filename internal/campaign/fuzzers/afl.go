@@ -1,6 +1,7 @@
 package fuzzers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,8 @@ type afl struct {
 	goodSeed []byte
 	// executions are those of the processes that have ended.
 	executions int
-	remark     string
+	// latest is the main instance's last count, which outlives its process.
+	latest count
 }
 
 func newAFL(s Options) (Fuzzer, error) {
@@ -187,7 +189,7 @@ func (f *afl) start(ctx context.Context, instance string, options ...string) err
 func (f *afl) addUp(instance string) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.executions += f.setup.readCount(instance).Executions
+	f.executions += f.countExecutions(instance)
 	_ = os.Truncate(f.setup.Folder.Count(instance), 0) // it may not have got as far
 }
 
@@ -212,11 +214,33 @@ func (f *afl) Progress() Progress {
 	defer f.mutex.Unlock()
 	total := Progress{Executions: f.executions}
 	for _, name := range f.names {
-		p := f.setup.readCount(name)
-		if total.Executions += p.Executions; name == workdir.MainInstance && p.Executions > 0 {
-			f.remark = p.Remark
-		}
+		total.Executions += f.countExecutions(name)
 	}
-	total.Remark = f.remark
+	// Before the first count, the stability would be that of an earlier run.
+	if f.latest.Executions > 0 {
+		total.Remark = f.latest.Remark + remarkOnStability(f.setup.Folder.Home(workdir.MainInstance).Stats()["stability"], f.latest.causes)
+	}
 	return total
+}
+
+// countExecutions is for a caller that holds the mutex.
+func (f *afl) countExecutions(instance string) int {
+	c := f.setup.readCount(instance)
+	if instance == workdir.MainInstance && c.Executions > 0 {
+		f.latest = c
+	}
+	return c.Executions
+}
+
+// steadyEnough is the stability in percent from which afl-fuzz wastes little time on paths that it cannot repeat.
+const steadyEnough = 95
+
+// remarkOnStability takes afl-fuzz's figure, such as "78.20%", and the likely causes. It is empty unless the figure is poor.
+func remarkOnStability(figure, causes string) string {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(figure, "%"), 64)
+	if err != nil || percent >= steadyEnough {
+		return ""
+	}
+	causes = cmp.Or(causes, "something other than the input, such as addresses, the pid or uninitialised memory")
+	return fmt.Sprintf("  stability %d%%, likely because of %s", int(percent), causes)
 }

@@ -98,12 +98,19 @@ func (s Options) claimLogs() error {
 	return s.Folder.Claim(paths...)
 }
 
+// count is what a bundle says of itself.
+type count struct {
+	Progress
+	// causes are what could make it unsteady.
+	causes string
+}
+
 // readCount reads what an instance's bundle has last written of itself.
-func (s Options) readCount(instance string) (p Progress) {
+func (s Options) readCount(instance string) (p count) {
 	text, _ := os.ReadFile(s.Folder.Count(instance)) // there is none at first
 	lines := strings.Split(string(text), "\n")
-	if p.Executions, _ = strconv.Atoi(lines[0]); len(lines) > 2 {
-		p.Remark = lines[1]
+	if p.Executions, _ = strconv.Atoi(lines[0]); len(lines) > 3 {
+		p.Remark, p.causes = lines[1], lines[2]
 	}
 	return p
 }

@@ -33,7 +33,8 @@ func (c *conversation) tellProgress(leased runner.Usage) {
 	}
 	if c.count != nil && time.Since(c.counted) > time.Second/4 {
 		c.counted = time.Now()
-		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n", c.engine.Sampler.Executions()+leased.Answered, c.engine.Rewinding()), 0)
+		causes := causesOfUnsteadiness(c.engine.Pool.Unsteady(), c.engine.Spec.Bundle.Loops)
+		_, _ = c.count.WriteAt(fmt.Appendf(nil, "%d\n%v\n%s\n", c.engine.Sampler.Executions()+leased.Answered, c.engine.Rewinding(), causes), 0)
 	}
 }
 
