@@ -113,7 +113,8 @@ static void poison(void) {
 }
 
 static void mappings(void) {
-  char *fixed = mmap((void *)0x20000000, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  // The kernel starts the break anywhere in the first GiB after the program.
+  char *fixed = mmap((void *)0x60000000, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
   char *moved = mremap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, early_file, 0), 4096, 8192, MREMAP_MAYMOVE);
   char *grown = sbrk(4096);
   printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown[0]++);
@@ -186,8 +187,11 @@ static void handler_exits(void) {
 static void timers(void) {
   timer_t timer;
   struct itimerval virtual;
+  sigset_t own;
+  // This input is safe from its timer however long it is held up. Any later one would die of it, or of its pending signal.
+  sigemptyset(&own), sigaddset(&own, SIGALRM), sigprocmask(SIG_BLOCK, &own, NULL);
   timer_create(CLOCK_MONOTONIC, NULL, &timer);
-  timer_settime(timer, 0, &(struct itimerspec){.it_value = {0, 300000000}}, NULL);
+  timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1}}, NULL);
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100}}, &virtual);
   printf("%u %ld\n", alarm(100), virtual.it_value.tv_sec);
 }
