@@ -109,6 +109,7 @@
 #define BLOCK_SIZE_SHIFT 36
 #define BLOCK_FILE_SHIFT 52
 #define MAX_CHANGING 32
+#define MAX_SLOW_AFTER_TIME 3
 #define SHADOW_OFFSET 0x7fff8000ul
 #define STACK_TOP 0x197ff0000ul
 #define STACK_SPACE 0x3ff00000ul
@@ -170,6 +171,9 @@
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
 #define ASK_RETURNS 4
+#define UNSTEADY_THREADS 1
+#define UNSTEADY_RANDOM 2
+#define UNSTEADY_CLOCK 4
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
 #define KIND_ALLOCA_LEFT 202
@@ -205,12 +209,14 @@ struct late_snapshot {
   uint32_t taken;
   uint32_t refused;
   uint32_t no_channels;
+  uint32_t slow_after_time;
   uint64_t changing_count;
   uint64_t changing[32];
 };
 static_assert(offsetof(struct late_snapshot, taken) == 0, "layout");
 static_assert(offsetof(struct late_snapshot, refused) == 4, "layout");
 static_assert(offsetof(struct late_snapshot, no_channels) == 8, "layout");
+static_assert(offsetof(struct late_snapshot, slow_after_time) == 12, "layout");
 static_assert(offsetof(struct late_snapshot, changing_count) == 16, "layout");
 static_assert(offsetof(struct late_snapshot, changing) == 24, "layout");
 
@@ -240,10 +246,12 @@ struct rewind_history {
   uint64_t start_up_ns;
   uint64_t failures;
   uint64_t streak;
+  uint64_t input_waits;
 };
 static_assert(offsetof(struct rewind_history, start_up_ns) == 0, "layout");
 static_assert(offsetof(struct rewind_history, failures) == 8, "layout");
 static_assert(offsetof(struct rewind_history, streak) == 16, "layout");
+static_assert(offsetof(struct rewind_history, input_waits) == 24, "layout");
 
 struct mailbox {
   uint64_t leak_salt;
@@ -306,6 +314,7 @@ struct run_state {
   uint32_t give_up_call;
   uint64_t heap_peak;
   uint64_t peak_rss;
+  uint32_t unsteady;
   uint64_t answered;
   uint64_t duplicates;
   uint64_t busy_ns;
@@ -335,13 +344,14 @@ static_assert(offsetof(struct run_state, give_up) == 104, "layout");
 static_assert(offsetof(struct run_state, give_up_call) == 108, "layout");
 static_assert(offsetof(struct run_state, heap_peak) == 112, "layout");
 static_assert(offsetof(struct run_state, peak_rss) == 120, "layout");
-static_assert(offsetof(struct run_state, answered) == 128, "layout");
-static_assert(offsetof(struct run_state, duplicates) == 136, "layout");
-static_assert(offsetof(struct run_state, busy_ns) == 144, "layout");
-static_assert(offsetof(struct run_state, rewound) == 152, "layout");
-static_assert(offsetof(struct run_state, faults) == 160, "layout");
-static_assert(offsetof(struct run_state, fork_ns) == 168, "layout");
-static_assert(offsetof(struct run_state, random) == 176, "layout");
+static_assert(offsetof(struct run_state, unsteady) == 128, "layout");
+static_assert(offsetof(struct run_state, answered) == 136, "layout");
+static_assert(offsetof(struct run_state, duplicates) == 144, "layout");
+static_assert(offsetof(struct run_state, busy_ns) == 152, "layout");
+static_assert(offsetof(struct run_state, rewound) == 160, "layout");
+static_assert(offsetof(struct run_state, faults) == 168, "layout");
+static_assert(offsetof(struct run_state, fork_ns) == 176, "layout");
+static_assert(offsetof(struct run_state, random) == 184, "layout");
 
 struct request {
   uint32_t gate;
@@ -730,23 +740,23 @@ static_assert(offsetof(struct block, phase) == 8, "layout");
 static_assert(offsetof(struct block, lease) == 12, "layout");
 static_assert(offsetof(struct block, late) == 40, "layout");
 static_assert(offsetof(struct block, mailboxes) == 320, "layout");
-static_assert(offsetof(struct block, run) == 8512, "layout");
-static_assert(offsetof(struct block, starting) == 8696, "layout");
-static_assert(offsetof(struct block, request) == 8700, "layout");
-static_assert(offsetof(struct block, socket) == 8728, "layout");
-static_assert(offsetof(struct block, paths) == 74392, "layout");
-static_assert(offsetof(struct block, comparisons) == 80536, "layout");
-static_assert(offsetof(struct block, options) == 80576, "layout");
-static_assert(offsetof(struct block, guest) == 84840, "layout");
-static_assert(offsetof(struct block, leak_rules) == 108416, "layout");
-static_assert(offsetof(struct block, crashes) == 632712, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 9054104, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17442712, "layout");
-static_assert(offsetof(struct block, reports) == 25831320, "layout");
-static_assert(offsetof(struct block, questions) == 27627560, "layout");
-static_assert(offsetof(struct block, refusal) == 27631664, "layout");
-static_assert(offsetof(struct block, library_edges) == 27631928, "layout");
-static_assert(offsetof(struct block, covered_files) == 27636032, "layout");
-static_assert(offsetof(struct block, written_reads) == 27900224, "layout");
+static_assert(offsetof(struct block, run) == 9024, "layout");
+static_assert(offsetof(struct block, starting) == 9216, "layout");
+static_assert(offsetof(struct block, request) == 9220, "layout");
+static_assert(offsetof(struct block, socket) == 9248, "layout");
+static_assert(offsetof(struct block, paths) == 74912, "layout");
+static_assert(offsetof(struct block, comparisons) == 81056, "layout");
+static_assert(offsetof(struct block, options) == 81096, "layout");
+static_assert(offsetof(struct block, guest) == 85360, "layout");
+static_assert(offsetof(struct block, leak_rules) == 108936, "layout");
+static_assert(offsetof(struct block, crashes) == 633232, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054624, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17443232, "layout");
+static_assert(offsetof(struct block, reports) == 25831840, "layout");
+static_assert(offsetof(struct block, questions) == 27628080, "layout");
+static_assert(offsetof(struct block, refusal) == 27632184, "layout");
+static_assert(offsetof(struct block, library_edges) == 27632448, "layout");
+static_assert(offsetof(struct block, covered_files) == 27636552, "layout");
+static_assert(offsetof(struct block, written_reads) == 27900744, "layout");
 
-#define REVISION 0x23e23931u
+#define REVISION 0xf6e02acau

@@ -68,6 +68,7 @@ static void *run_thread(void *argument) {
 REPLACE(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)) {
   before_thread();
+  note_unsteady(UNSTEADY_THREADS);
   if (mailbox->reuse && is_single_threaded())
     signals_watch_for_races();
   // What libc allocates here stays with the thread's stack, which it keeps for the next.

@@ -187,6 +187,7 @@ __attribute__((used)) bool handle_call(struct call *c) {
   if (trap_is_armed()) {
     result =
         c->number == SYS_exit_group || c->number == SYS_exit ? end_input_or_thread(c) : changes_around(c, dispatch);
+    draws_note(c, result);
     if (cannot_undo(result))
       stop_rewinding_for(c, result);
   }

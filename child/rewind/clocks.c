@@ -1,6 +1,7 @@
 // After a late snapshot, monotonic clocks go on from where the start-up has left them. Otherwise each
 // input would find the program's timers run out. The time of day stays true.
 #include "child/rewind/process.h"
+#include "child/rewind/start_up.h"
 
 #include <linux/futex.h>
 #include <time.h>
@@ -17,6 +18,7 @@ static struct timespec as_time(u64 ns) { return (struct timespec){(long)(ns / SE
 
 REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *time)) {
   check_range("clock_gettime", time, time ? sizeof *time : 0, ACCESS_WRITE);
+  before_reading_clock(SYS_clock_gettime, clock);
   int result = REAL(clock_gettime)(clock, time);
   bool is_coarse = clock == CLOCK_MONOTONIC_COARSE;
   if (result == 0 && time && lag.fine && trap_is_armed() &&
@@ -25,7 +27,7 @@ REPLACE(int, clock_gettime, (clockid_t clock, struct timespec *time)) {
   return result;
 }
 
-static u64 read_clock(clockid_t clock) {
+u64 read_clock(clockid_t clock) {
   struct timespec time = {0};
   // Under an emulator libc would make a system call, and trap.
   host.follows_spawns ? REAL(clock_gettime)(clock, &time) : SYS(clock_gettime, clock, &time);

@@ -38,6 +38,8 @@ void limits_make_real(void);
 void limits_undo(void);
 
 // clocks.c
+// The kernel's own reading, in nanoseconds.
+u64 read_clock(clockid_t clock);
 void clocks_snapshot(void);
 void clocks_resume(void);
 // Makes a call, with any deadline moved from the program's clock to the kernel's.

@@ -105,7 +105,7 @@ _Noreturn static void run_program(void) {
 }
 
 _Noreturn static void run_next_input(void) {
-  await_input();
+  start_up_await_input();
   input_begin();
   start_up_begin();
   run_program();

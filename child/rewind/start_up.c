@@ -1,6 +1,6 @@
 // The late snapshot. A program's start-up lasts until its first call that touches the input, or that a
-// later input would have to make again. Once a child has spent more on start-ups than a snapshot
-// costs, it takes another there. Each later input begins with the start-up's coverage and output.
+// later input would have to make again, such as a draw of random bytes. Once a child has spent more on start-ups than a
+// snapshot costs, it takes another there. Each later input begins with the start-up's coverage and output.
 #include "child/rewind/start_up.h"
 #include "child/rewind/files.h"
 #include "child/rewind/process.h"
@@ -33,6 +33,8 @@ void start_up_snapshot(void) {
   start_up = reserve_not_rewound(sizeof *start_up);
   start_up->words = reserve_not_rewound(2ul * block->options.map_size + PAGE);
   seen_files_snapshot();
+  draws_snapshot();
+  mailbox->history.input_waits = false;
 }
 
 bool start_up_adopt(void) {
@@ -45,6 +47,9 @@ bool start_up_adopt(void) {
 }
 
 static bool start_up_is_saved(void) { return start_up->stage == START_UP_SAVED; }
+static bool start_up_is_under_way(void) {
+  return start_up->stage == START_UP_TIMED || start_up->stage == START_UP_LAST;
+}
 bool start_up_has_printed(void) { return start_up->output_size; }
 
 static void repeat_start_up(void) {
@@ -73,6 +78,7 @@ void start_up_begin(void) {
   start_up->output_size = 0;
   start_up->began = block->run.started_at;
   seen_files_forget();
+  draws_forget();
   if (pays)
     block->run.snapshot_done_at = start_up->began + 10 * h->start_up_ns + PATIENCE_NS;
 }
@@ -102,6 +108,18 @@ bool start_up_stands(void) {
          !(block->late.refused || seen_files_are_stale() || (block->late.no_channels && channels_are_held()));
 }
 
+// Only now can it tell, since the wait may have been long.
+void start_up_await_input(void) {
+  struct rewind_history *h = &mailbox->history;
+  if (h->input_waits)
+    block->run.started_at = now();
+  else
+    await_input();
+  h->input_waits = start_up_is_saved() && draws_have_expired();
+  if (h->input_waits)
+    SYS(exit_group, 0);
+}
+
 static bool note_output(const struct call *c) {
   const long *a = c->arguments;
   struct output_piece *piece = (void *)(start_up->output + start_up->output_size);
@@ -120,13 +138,14 @@ void start_up_save(void) {
     if (*at)
       start_up->words[start_up->word_count++] = (struct covered_word){at, *at};
   block->late.taken = true;
+  draws_save(now() - start_up->began);
   leave_start_up(START_UP_SAVED);
 }
 
 bool start_up_ends_at(const struct call *c) {
   if (start_up_is_saved())
     seen_files_note_change(c);
-  if (LIKELY(start_up->stage != START_UP_TIMED && start_up->stage != START_UP_LAST))
+  if (LIKELY(!start_up_is_under_way()))
     return false;
   if (may_precede_snapshot(c) || (c->number == SYS_write && note_output(c)))
     return false;
@@ -152,10 +171,12 @@ bool start_up_ends_at(const struct call *c) {
   return start_up_is_saved();
 }
 
-void rewind_end_start_up(void) {
-  if (!trap_is_armed())
+void start_up_meets(const struct call *c) {
+  if (!trap_is_armed() || child_shares_memory || !start_up_is_under_way())
     return;
   bool taken = calls_lock();
-  if (!trap_is_armed() || !start_up_ends_at(&(struct call){-1}))
+  if (!trap_is_armed() || !start_up_ends_at(c))
     calls_unlock(taken);
 }
+
+void rewind_end_start_up(void) { start_up_meets(&(struct call){-1}); }

@@ -6,6 +6,7 @@
 #include "child/rewind/start_up.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 
 #define MAX_SEEN_FILES 4096
 #define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
@@ -73,10 +74,16 @@ static bool may_look_at(int fd) {
   return !memory_file_owns(fd) && (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && !is_the_input(&file)));
 }
 
+// Any other device may give other bytes each time, as /dev/urandom does.
+static bool is_constant(const struct stat *file) {
+  return !S_ISCHR(file->st_mode) || file->st_rdev == makedev(1, 3) || file->st_rdev == makedev(1, 5);
+}
+
 static bool may_read(int fd) {
   struct stat file = {0};
   return fd != 1 && fd != 2 && !memory_file_owns(fd) &&
-         (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && is_plain_file(&file) && !is_the_input(&file)));
+         (!descriptor_is_open(fd) || (SYS(fstat, fd, &file) == 0 && is_plain_file(&file) && !is_the_input(&file) &&
+                                      (is_constant(&file) || draw_may_precede(false))));
 }
 
 // A server may write its log and its pid file: no fresh run of it could tell that those were written only once.
@@ -95,6 +102,8 @@ static bool may_look_up(long folder, long path) {
     return false;
   if (!*(const char *)path)
     return may_look_at((int)folder);
+  if (same_text((const char *)path, "/proc/sys/kernel/random/uuid") && !draw_may_precede(false))
+    return false;
   u64 name = hash_of_name((const char *)path);
   if (is_listed(name, block->late.changing, smaller(block->late.changing_count, MAX_CHANGING)))
     return false;
@@ -129,6 +138,8 @@ bool may_precede_snapshot(const struct call *c) {
   const long *a = c->arguments;
   int fd = (int)a[0];
   u32 traits = traits_of(c);
+  if (is_draw(c))
+    return draw_may_precede(c->number == SYS_time);
   if (!block->late.no_channels && channels_may_precede(c))
     return true;
   if (traits & (LOOKS_UP | LOOKS_UP_AT))

@@ -34,7 +34,7 @@ func starter(t *testing.T, env []string, args []string, settings ...string) (kit
 	}
 }
 
-// wantStartUpSkipped goes by a random number that the start-up draws.
+// wantStartUpSkipped goes by the processor's count of cycles, which the start-up reads.
 func wantStartUpSkipped(t *testing.T, s kit.Server, run func(string) observed) {
 	t.Helper()
 	drawn := map[string]bool{}

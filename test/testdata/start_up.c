@@ -84,12 +84,12 @@ static long milliseconds(void) {
 
 int main(int argc, char **argv) {
   char setting[16] = "", name[32] = "";
-  unsigned dice;
+  // No trap sees this, so a late snapshot holds it.
+  unsigned dice = __builtin_ia32_rdtsc();
   struct stat status = {0};
   struct rlimit limit = {0, 0};
   int threads = getenv("POOL") ? POOL : 0;
   chdir(getenv("FOLDER"));
-  getentropy(&dice, sizeof dice);
   setrlimit(RLIMIT_CORE, &limit);
   // The size is asked for by another path.
   if (getenv("SIZE"))
