@@ -94,11 +94,6 @@ REPLACE(int, timespec_get, (struct timespec * out, int base)) {
   return REAL(timespec_get)(out, base);
 }
 
-REPLACE(int, ftime, (void *out)) {
-  before_reading_clock(SYS_gettimeofday, 0);
-  return REAL(ftime)(out);
-}
-
 #ifndef EMULATED
 // This is what std::random_device calls in libstdc++, which would draw by an instruction that no trap sees.
 DEFINE(u32, _ZNSt13random_device9_M_getvalEv, (void *device)) {

@@ -18,7 +18,7 @@ static NOT_REWOUND struct process {
   long umask, dumpable;
   char name[16];
   struct changes {
-    u64 actions;
+    u64 actions, sent_to_threads;
     bool signals, signal_stack, interval_timers, directory, umask, controls;
     uptr timer_count;
     int timers[32];
@@ -135,6 +135,12 @@ long process_call(const struct call *c) {
   case SYS_rt_sigsuspend:
   case SYS_rt_sigtimedwait:
     return process_wait(c);
+  case SYS_tkill:
+  case SYS_tgkill: {
+    int signal = (int)a[c->number == SYS_tkill ? 1 : 2];
+    changed->sent_to_threads |= signal >= 1 && signal <= SIGNALS ? signal_bit(signal) : 0;
+    return perform_waiting(c);
+  }
   case SYS_prctl:
     changed->controls = true;
     break;
@@ -179,8 +185,12 @@ void process_block_signals(void) {
     SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
 }
 
-void process_drop_signals(void) {
-  while (SYS(rt_sigtimedwait, &(u64){~0ull}, 0, &(struct timespec){0}, 8) > 0) {
+// Ignoring a signal discards it in every thread, and so also in those that are parked.
+static void discard_everywhere(u64 signals) {
+  for (; signals; signals &= signals - 1) {
+    struct kernel_action action = {0};
+    if (SYS(rt_sigaction, __builtin_ctzll(signals) + 1, &(struct kernel_action){(uptr)SIG_IGN}, &action, 8) == 0)
+      SYS(rt_sigaction, __builtin_ctzll(signals) + 1, &action, 0, 8);
   }
 }
 
@@ -192,10 +202,13 @@ void process_undo(void) {
     SYS(timer_delete, changed->timers[i]);
   for (u64 left = changed->actions | process->self_resetting; left; left &= left - 1)
     set_action(__builtin_ctzll(left) + 1, process->actions[__builtin_ctzll(left) + 1], 0);
+  if (threads_exist())
+    discard_everywhere(changed->sent_to_threads | signal_bit(SIGPIPE));
   if (changed->signal_stack)
     SYS(sigaltstack, &process->signal_stack, 0);
   if (changed->signals) {
-    process_drop_signals();
+    while (SYS(rt_sigtimedwait, &(u64){~0ull}, 0, &(struct timespec){0}, 8) > 0) {
+    }
     SYS(rt_sigprocmask, SIG_SETMASK, &process->mask, 0, 8);
   }
   if (changed->directory)

@@ -15,8 +15,6 @@ long process_wait(const struct call *c);
 // Signals may be pending or blocked when the input ends.
 void process_expect_signals(void);
 void process_block_signals(void);
-// Discards those that are pending for the process or for this thread, which has blocked all.
-void process_drop_signals(void);
 void process_undo(void);
 
 // crashes.c

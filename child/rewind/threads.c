@@ -313,7 +313,6 @@ static bool threads_obey(void) {
     freeze_other(o);
   } else if (o && o->kept) {
     block_all();
-    process_drop_signals();
     on_own_stack(o, park);
   } else if (o) {
     SYS(exit, 0);

@@ -143,6 +143,16 @@ func TestCPUTimeStartsAfreshForEachInput(t *testing.T) {
 	}
 }
 
+func TestAChildEndsLongBeforeItsLimitOnCPUTime(t *testing.T) {
+	t.Parallel()
+	o := kit.WithFile(kit.StateBundle(t))
+	o.Env = append(o.Env, "LIMITS_CPU=1")
+	s := kit.Serve(t, o, "reset=rewind")
+	if s.Want("burns", forksrv.OK); s.Stats().Rewound != 0 {
+		t.Errorf("got %+v", s.Stats())
+	}
+}
+
 func TestASignalLeftPendingUnderTheSnapshotsMaskIsDropped(t *testing.T) {
 	t.Parallel()
 	o := kit.WithFile(kit.StateBundle(t))

@@ -71,6 +71,21 @@ func TestALateSnapshotRunsAsAFreshProcess(t *testing.T) {
 	}
 }
 
+func TestWhatOutlivesAnInputInAThreadOfTheSnapshotEndsTheChild(t *testing.T) {
+	t.Parallel()
+	s, run := starter(t, []string{"POOL=1"}, nil, "reset=rewind")
+	for _, kind := range []string{"locks", "schedules"} {
+		kit.Eventually(t, "a start-up is skipped", func() bool {
+			first := run("dice")
+			return run("dice").output == first.output
+		})
+		before := s.Stats().Rewound
+		if run(kind); s.Stats().Rewound != before {
+			t.Errorf("%s was rewound", kind)
+		}
+	}
+}
+
 func TestAStartUpThatDependsOnTheInputIsRunAgain(t *testing.T) {
 	t.Parallel()
 	_, sized := starter(t, []string{"SIZE=1"}, []string{"@@"}, "reset=rewind")

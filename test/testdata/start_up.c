@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,13 +33,24 @@ static char *arena;
 static char fenced[2 * 4096] __attribute__((aligned(4096)));
 __attribute__((constructor)) static void fence(void) { madvise(fenced, 4096, GUARD_INSTALL); }
 
+static pthread_mutex_t *shared_lock;
+static int found_pending;
+
 static void *serve(void *index) {
+  sigset_t set;
+  sigemptyset(&set), sigaddset(&set, SIGUSR1), pthread_sigmask(SIG_BLOCK, &set, NULL);
   // Its id is in the lock.
   if (!index)
     pthread_mutex_lock(&owned);
   for (sem_post(&done); sem_wait(&work) == 0 && !stopping; sem_post(&done)) {
     if (exits)
       exit(7);
+    // An input's first job finds no signal pending, though each job leaves one.
+    if (!jobs)
+      sigpending(&set), found_pending = sigismember(&set, SIGUSR1);
+    if (!jobs && shared_lock)
+      pthread_mutex_lock(shared_lock);
+    raise(SIGUSR1);
     free(malloc(++jobs));
   }
   return (void *)(long)(index ? 0 : pthread_mutex_unlock(&owned));
@@ -126,6 +138,13 @@ int main(int argc, char **argv) {
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){until / 1000, until % 1000 * 1000000}, NULL);
     printf("%s\n", milliseconds() < until ? "early" : until - started < 300 ? "fresh" : "late");
   }
+  if (!strcmp(name, "locks")) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes), pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(shared_lock = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), &attributes);
+  }
+  if (!strcmp(name, "schedules"))
+    pthread_setschedparam(pool[0], SCHED_BATCH, &(struct sched_param){0});
   exits = !strcmp(name, "exits");
   for (int i = 0; threads && strcmp(name, "idle") && i < 3; i++)
     sem_post(&work), sem_wait(&done);
@@ -143,5 +162,5 @@ int main(int argc, char **argv) {
       pthread_join(pool[i], (void **)&result), printf("%ld ", result);
     printf("%d %d %d %d\n", threads && pthread_join(spinner, NULL), dlclose(library), munmap(arena, 1 << 20), close(settings));
   }
-  return jobs;
+  return jobs + 10 * found_pending;
 }

@@ -54,6 +54,8 @@ __attribute__((constructor)) static void early(void) {
   early_wiped[0] = 1;
   // With glibc 2.41 this fills the vDSO's state, which is wiped in the same way.
   getrandom(&(long){0}, sizeof(long), 0);
+  if (getenv("LIMITS_CPU"))
+    setrlimit(RLIMIT_CPU, &(struct rlimit){2, 2});
   sigset_t blocked;
   sigemptyset(&blocked);
   if (getenv("BLOCKS_SIGPIPE"))
