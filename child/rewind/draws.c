@@ -6,7 +6,6 @@
 #include "child/rewind/process.h"
 #include "child/rewind/start_up.h"
 
-#include <sys/random.h>
 #include <sys/time.h>
 
 // A server's snapshot lasts for a second, or for so many times its cost if that is longer.
@@ -93,15 +92,3 @@ REPLACE(int, timespec_get, (struct timespec * out, int base)) {
   before_reading_clock(SYS_gettimeofday, 0);
   return REAL(timespec_get)(out, base);
 }
-
-#ifndef EMULATED
-// This is what std::random_device calls in libstdc++, which would draw by an instruction that no trap sees.
-DEFINE(u32, _ZNSt13random_device9_M_getvalEv, (void *device)) {
-  (void)device;
-  u32 value = 0;
-  while (getrandom(&value, sizeof value, 0) != sizeof value)
-    if (errno != EINTR)
-      fail("cannot serve std::random_device: allow the getrandom system call");
-  return value;
-}
-#endif
