@@ -51,12 +51,14 @@ static void let_go(uptr begin, uptr end) {
 void pages_reuse(struct range r) {
   long spare_blanks = TOLERATED_BLANK;
   uptr at = larger(r.begin, kept_from()), wiped_to = at;
-  for (u8 resident[512] = {0}; at < r.end && spare_blanks > 0;) {
+  while (at < r.end && spare_blanks > 0) {
+    // An initialiser would call memset while the heap is starting. Before glibc 2.34, looking that up allocates.
+    u8 resident[512];
     uptr count = smaller((r.end - at) / PAGE, sizeof resident);
     if (SYS(mincore, at, count * PAGE, resident) < 0)
       break;
     for (uptr i = 0; i < count; i++, at += PAGE) {
-      if (!(resident[i] & 1))
+      if (!(resident[i] & 1)) // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult): mincore has filled it
         continue;
       let_go(wiped_to, at); // those may be swapped out
       wiped_to = at + PAGE;
