@@ -84,7 +84,8 @@ func (t *template) answerAboutFiles() {
 	case abi.FilesUndoChild:
 		if t.box.UndoChild(); t.box.IsStale() {
 			// It may answer for the input that it has run, but must take no other.
-			if t.owesAnswer = atomic.LoadUint32((*uint32)(&t.block.Phase)) != uint32(abi.PhaseWaiting); !t.owesAnswer {
+			hasTaken := atomic.LoadUint32((*uint32)(&t.block.Phase)) != uint32(abi.PhaseWaiting)
+			if t.owesAnswer = hasTaken && t.mailbox.History.InputWaits == 0; !t.owesAnswer {
 				return
 			}
 			atomic.StoreUint32(&t.block.Lease.Recall, 1)
