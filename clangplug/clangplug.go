@@ -1,5 +1,5 @@
 // Package clangplug is the compiler side of sanshift. [Compile] wraps clang, and makes ordinary objects and
-// programs that also embed their optimised bitcode and a record of their link. [Build] makes a bundle from such
+// programs, checked as the flags say, that also embed their optimised bitcode and a record of their link. [Build] makes a bundle from such
 // a program, by compiling the bitcode and repeating the link once for each variant.
 package clangplug
 
@@ -8,6 +8,7 @@ import (
 	"embed"
 
 	"github.com/sanshift/sanshift/clangplug/internal/builder"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/clangplug/internal/wrapper"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
@@ -28,7 +29,10 @@ func Compile(compiler string, args []string) int { return wrapper.Main(compiler,
 // linked, the bundle to write, and the sanshift executable. Stores and PluginEdges are the flags of `sanshift build`.
 type BuildOptions = builder.BuildOptions
 
+// IsChecked reports whether sanshift-cc has linked a program with a sanitizer or with libFuzzer.
+func IsChecked(path string) bool { return link.HasRuntime(path) }
+
 // Build writes a bundle. If it fails, an earlier file at Output stays as it was.
 func Build(ctx context.Context, o BuildOptions) error {
-	return builder.Build(ctx, o, "")
+	return builder.Build(ctx, o, false)
 }

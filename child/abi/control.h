@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <stdint.h>
 
+#define REPORTER_NAME "sanshift-report"
 #define MAGIC 0x66687373ul
 #define MAX_MAILBOXES 64
 #define MAX_FINDINGS 16
@@ -409,6 +410,61 @@ static_assert(offsetof(struct comparisons, second_length) == 28, "layout");
 static_assert(offsetof(struct comparisons, numbers_occurrence) == 32, "layout");
 static_assert(offsetof(struct comparisons, bytes_occurrence) == 36, "layout");
 
+struct address_options {
+  int32_t abort_on_error;
+  int32_t alloc_dealloc_mismatch;
+  int32_t allocator_may_return_null;
+  int32_t allow_user_segv_handler;
+  int32_t check_malloc_usable_size;
+  int32_t detect_container_overflow;
+  int32_t detect_leaks;
+  int32_t detect_odr_violation;
+  int32_t detect_stack_use_after_return;
+  int32_t exitcode;
+  int32_t halt_on_error;
+  int32_t handle_abort;
+  int32_t handle_segv;
+  int32_t handle_sigbus;
+  int32_t handle_sigfpe;
+  int32_t handle_sigill;
+  int32_t handle_sigtrap;
+  int32_t hard_rss_limit_mb;
+  int32_t leak_check_at_exit;
+  int32_t max_allocation_size_mb;
+  int32_t max_uar_stack_size_log;
+  int32_t new_delete_type_mismatch;
+  int32_t quarantine_size_mb;
+  int32_t redzone;
+  int32_t strict_memcmp;
+  int32_t strict_string_checks;
+};
+static_assert(offsetof(struct address_options, abort_on_error) == 0, "layout");
+static_assert(offsetof(struct address_options, alloc_dealloc_mismatch) == 4, "layout");
+static_assert(offsetof(struct address_options, allocator_may_return_null) == 8, "layout");
+static_assert(offsetof(struct address_options, allow_user_segv_handler) == 12, "layout");
+static_assert(offsetof(struct address_options, check_malloc_usable_size) == 16, "layout");
+static_assert(offsetof(struct address_options, detect_container_overflow) == 20, "layout");
+static_assert(offsetof(struct address_options, detect_leaks) == 24, "layout");
+static_assert(offsetof(struct address_options, detect_odr_violation) == 28, "layout");
+static_assert(offsetof(struct address_options, detect_stack_use_after_return) == 32, "layout");
+static_assert(offsetof(struct address_options, exitcode) == 36, "layout");
+static_assert(offsetof(struct address_options, halt_on_error) == 40, "layout");
+static_assert(offsetof(struct address_options, handle_abort) == 44, "layout");
+static_assert(offsetof(struct address_options, handle_segv) == 48, "layout");
+static_assert(offsetof(struct address_options, handle_sigbus) == 52, "layout");
+static_assert(offsetof(struct address_options, handle_sigfpe) == 56, "layout");
+static_assert(offsetof(struct address_options, handle_sigill) == 60, "layout");
+static_assert(offsetof(struct address_options, handle_sigtrap) == 64, "layout");
+static_assert(offsetof(struct address_options, hard_rss_limit_mb) == 68, "layout");
+static_assert(offsetof(struct address_options, leak_check_at_exit) == 72, "layout");
+static_assert(offsetof(struct address_options, max_allocation_size_mb) == 76, "layout");
+static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 80, "layout");
+static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 84, "layout");
+static_assert(offsetof(struct address_options, quarantine_size_mb) == 88, "layout");
+static_assert(offsetof(struct address_options, redzone) == 92, "layout");
+static_assert(offsetof(struct address_options, strict_memcmp) == 96, "layout");
+static_assert(offsetof(struct address_options, strict_string_checks) == 100, "layout");
+
 struct leak_options {
   uint32_t on;
   uint32_t at_exit;
@@ -421,25 +477,10 @@ static_assert(offsetof(struct leak_options, roots) == 8, "layout");
 static_assert(offsetof(struct leak_options, exit_code) == 12, "layout");
 
 struct options {
-  uint64_t max_allocation;
-  uint64_t quarantine;
-  uint64_t rss_limit;
-  uint64_t handle_signals;
-  uint64_t kept_signals;
-  uint32_t may_return_null;
-  uint32_t halt_on_error;
-  uint32_t abort_on_error;
-  uint32_t exit_code;
-  uint32_t check_mismatch;
-  uint32_t check_new_size;
-  uint32_t check_odr;
-  uint32_t check_vectors;
-  uint32_t least_redzone;
-  uint32_t loose_memcmp;
-  uint32_t loose_usable_size;
-  uint32_t after_return;
-  uint32_t fake_ring_log;
+  struct address_options asan;
   struct leak_options leaks;
+  uint64_t max_allocation;
+  uint64_t rss_limit;
   uint64_t tree_budget;
   uint32_t serve;
   int32_t parent;
@@ -455,39 +496,24 @@ struct options {
   uint32_t delivery;
   uint8_t input_path[4096];
 };
-static_assert(offsetof(struct options, max_allocation) == 0, "layout");
-static_assert(offsetof(struct options, quarantine) == 8, "layout");
-static_assert(offsetof(struct options, rss_limit) == 16, "layout");
-static_assert(offsetof(struct options, handle_signals) == 24, "layout");
-static_assert(offsetof(struct options, kept_signals) == 32, "layout");
-static_assert(offsetof(struct options, may_return_null) == 40, "layout");
-static_assert(offsetof(struct options, halt_on_error) == 44, "layout");
-static_assert(offsetof(struct options, abort_on_error) == 48, "layout");
-static_assert(offsetof(struct options, exit_code) == 52, "layout");
-static_assert(offsetof(struct options, check_mismatch) == 56, "layout");
-static_assert(offsetof(struct options, check_new_size) == 60, "layout");
-static_assert(offsetof(struct options, check_odr) == 64, "layout");
-static_assert(offsetof(struct options, check_vectors) == 68, "layout");
-static_assert(offsetof(struct options, least_redzone) == 72, "layout");
-static_assert(offsetof(struct options, loose_memcmp) == 76, "layout");
-static_assert(offsetof(struct options, loose_usable_size) == 80, "layout");
-static_assert(offsetof(struct options, after_return) == 84, "layout");
-static_assert(offsetof(struct options, fake_ring_log) == 88, "layout");
-static_assert(offsetof(struct options, leaks) == 92, "layout");
-static_assert(offsetof(struct options, tree_budget) == 112, "layout");
-static_assert(offsetof(struct options, serve) == 120, "layout");
-static_assert(offsetof(struct options, parent) == 124, "layout");
-static_assert(offsetof(struct options, deferred) == 128, "layout");
-static_assert(offsetof(struct options, self_test) == 132, "layout");
-static_assert(offsetof(struct options, warm_locale) == 136, "layout");
-static_assert(offsetof(struct options, watch_crashes) == 140, "layout");
-static_assert(offsetof(struct options, ask_oracles) == 144, "layout");
-static_assert(offsetof(struct options, coverage_id) == 148, "layout");
-static_assert(offsetof(struct options, input_id) == 152, "layout");
-static_assert(offsetof(struct options, input_limit) == 156, "layout");
-static_assert(offsetof(struct options, map_size) == 160, "layout");
-static_assert(offsetof(struct options, delivery) == 164, "layout");
-static_assert(offsetof(struct options, input_path) == 168, "layout");
+static_assert(offsetof(struct options, asan) == 0, "layout");
+static_assert(offsetof(struct options, leaks) == 104, "layout");
+static_assert(offsetof(struct options, max_allocation) == 120, "layout");
+static_assert(offsetof(struct options, rss_limit) == 128, "layout");
+static_assert(offsetof(struct options, tree_budget) == 136, "layout");
+static_assert(offsetof(struct options, serve) == 144, "layout");
+static_assert(offsetof(struct options, parent) == 148, "layout");
+static_assert(offsetof(struct options, deferred) == 152, "layout");
+static_assert(offsetof(struct options, self_test) == 156, "layout");
+static_assert(offsetof(struct options, warm_locale) == 160, "layout");
+static_assert(offsetof(struct options, watch_crashes) == 164, "layout");
+static_assert(offsetof(struct options, ask_oracles) == 168, "layout");
+static_assert(offsetof(struct options, coverage_id) == 172, "layout");
+static_assert(offsetof(struct options, input_id) == 176, "layout");
+static_assert(offsetof(struct options, input_limit) == 180, "layout");
+static_assert(offsetof(struct options, map_size) == 184, "layout");
+static_assert(offsetof(struct options, delivery) == 188, "layout");
+static_assert(offsetof(struct options, input_path) == 192, "layout");
 
 struct own_function {
   uint64_t address;
@@ -747,16 +773,53 @@ static_assert(offsetof(struct block, socket) == 9248, "layout");
 static_assert(offsetof(struct block, paths) == 74912, "layout");
 static_assert(offsetof(struct block, comparisons) == 81056, "layout");
 static_assert(offsetof(struct block, options) == 81096, "layout");
-static_assert(offsetof(struct block, guest) == 85360, "layout");
-static_assert(offsetof(struct block, leak_rules) == 108936, "layout");
-static_assert(offsetof(struct block, crashes) == 633232, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 9054624, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17443232, "layout");
-static_assert(offsetof(struct block, reports) == 25831840, "layout");
-static_assert(offsetof(struct block, questions) == 27628080, "layout");
-static_assert(offsetof(struct block, refusal) == 27632184, "layout");
-static_assert(offsetof(struct block, library_edges) == 27632448, "layout");
-static_assert(offsetof(struct block, covered_files) == 27636552, "layout");
-static_assert(offsetof(struct block, written_reads) == 27900744, "layout");
+static_assert(offsetof(struct block, guest) == 85384, "layout");
+static_assert(offsetof(struct block, leak_rules) == 108960, "layout");
+static_assert(offsetof(struct block, crashes) == 633256, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054648, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17443256, "layout");
+static_assert(offsetof(struct block, reports) == 25831864, "layout");
+static_assert(offsetof(struct block, questions) == 27628104, "layout");
+static_assert(offsetof(struct block, refusal) == 27632208, "layout");
+static_assert(offsetof(struct block, library_edges) == 27632472, "layout");
+static_assert(offsetof(struct block, covered_files) == 27636576, "layout");
+static_assert(offsetof(struct block, written_reads) == 27900768, "layout");
 
-#define REVISION 0xf6e02acau
+struct reply {
+  uint64_t leak_salt;
+  uint32_t text_size;
+  uint32_t is_for_stdout;
+};
+static_assert(offsetof(struct reply, leak_salt) == 0, "layout");
+static_assert(offsetof(struct reply, text_size) == 8, "layout");
+static_assert(offsetof(struct reply, is_for_stdout) == 12, "layout");
+
+#define EACH_ADDRESS_OPTION(X) \
+  X(abort_on_error, 0) \
+  X(alloc_dealloc_mismatch, 1) \
+  X(allocator_may_return_null, 0) \
+  X(allow_user_segv_handler, 1) \
+  X(check_malloc_usable_size, 1) \
+  X(detect_container_overflow, 1) \
+  X(detect_leaks, 0) \
+  X(detect_odr_violation, 2) \
+  X(detect_stack_use_after_return, 0) \
+  X(exitcode, 1) \
+  X(halt_on_error, 1) \
+  X(handle_abort, 0) \
+  X(handle_segv, 1) \
+  X(handle_sigbus, 1) \
+  X(handle_sigfpe, 1) \
+  X(handle_sigill, 0) \
+  X(handle_sigtrap, 0) \
+  X(hard_rss_limit_mb, 0) \
+  X(leak_check_at_exit, 1) \
+  X(max_allocation_size_mb, 16384) \
+  X(max_uar_stack_size_log, 20) \
+  X(new_delete_type_mismatch, 1) \
+  X(quarantine_size_mb, 256) \
+  X(redzone, 16) \
+  X(strict_memcmp, 1) \
+  X(strict_string_checks, 0)
+
+#define REVISION 0x963cef62u

@@ -1,4 +1,5 @@
 #include "child/base/base.h"
+#include "child/base/hooks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -150,7 +151,7 @@ void fail(const char *message) {
     copy_text(block->reports.message, sizeof block->reports.message, message);
     end_run(CAUSE_FAILURE);
   }
-  print_text("sanshift: this variant ");
+  print_text(IS_ALONE ? "sanshift: this program " : "sanshift: this variant ");
   print_text(message);
   print_text("\n");
   for (;;)
@@ -217,11 +218,15 @@ static void make_private_block(void) {
   block = reserve(0, sizeof *block, PROT_READ | PROT_WRITE);
   struct options *options = &block->options;
   options->max_allocation = (u64)LARGEST_REQUEST_MIB << 20;
-  options->quarantine = MIB(256);
   options->coverage_id = options->input_id = -1;
-  options->halt_on_error = options->abort_on_error = 1;
-  options->check_mismatch = options->check_new_size = options->check_vectors = 1;
+#define SET_DEFAULT(name, value) options->asan.name = value;
+  EACH_ADDRESS_OPTION(SET_DEFAULT)
   block->mailboxes[0].heap_gib = 16;
+#ifdef ALONE
+  read_own_options();
+#else
+  options->asan.abort_on_error = 1;
+#endif
 }
 
 long block_offset(bool may_serve) { return 2 * (1 + (mailbox - block->mailboxes)) + may_serve; }
@@ -231,7 +236,7 @@ void block_attach(void) {
     return;
   long offset = 0;
   u32 head[2] = {0};
-  if (SYS(pread64, FD_BLOCK, head, sizeof head, OFFSET_ARGUMENTS(0)) != sizeof head || head[0] != MAGIC) {
+  if (IS_ALONE || SYS(pread64, FD_BLOCK, head, sizeof head, OFFSET_ARGUMENTS(0)) != sizeof head || head[0] != MAGIC) {
     make_private_block();
   } else {
     if (head[1] != REVISION)

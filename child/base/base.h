@@ -55,6 +55,12 @@ INLINE struct range runtime_code(void) {
 
 extern NOT_REWOUND struct block *block;
 extern NOT_REWOUND struct mailbox *mailbox;
+// A checked program never has a parent. child/alone takes that part.
+#ifdef ALONE
+#define IS_ALONE true
+#else
+#define IS_ALONE false
+#endif
 // False for a variant that was started on its own. It then has a private block.
 extern bool has_parent;
 // A private copy of mailbox->explain, which saves forked children a page fault.

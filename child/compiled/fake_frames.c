@@ -32,7 +32,7 @@ EXPORT int __asan_option_detect_stack_use_after_return;
 
 static struct fake_stack *fake_stacks;
 // How many frames of the smallest size a ring uses.
-static uptr ring_frames = MOST_FRAMES;
+static uptr ring_frames;
 static NOT_REWOUND THREAD_LOCAL struct fake_stack *own_fakes;
 static THREAD_LOCAL bool may_have_stale_frames, thread_has_ended;
 
@@ -43,9 +43,8 @@ INLINE struct frame_head *frame_at(struct fake_stack *s, uptr class, uptr index)
 }
 
 void fake_frames_start(void) {
-  __asan_option_detect_stack_use_after_return = (int)block->options.after_return;
-  if (block->options.fake_ring_log)
-    ring_frames = 1ul << (block->options.fake_ring_log - LEAST_FRAME_LOG);
+  __asan_option_detect_stack_use_after_return = block->options.asan.detect_stack_use_after_return != 0;
+  ring_frames = 1ul << (smaller(larger(block->options.asan.max_uar_stack_size_log, 16), 20) - LEAST_FRAME_LOG);
 }
 
 COLD static struct fake_stack *take_fake_stack(void) {

@@ -83,7 +83,7 @@ EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
   global_lists.next += sizeof list;
   has_libraries |= in_library(globals);
   paint_globals(list, true);
-  for (const struct global *g = list.begin; block->options.check_odr && g < list.end; g++)
+  for (const struct global *g = list.begin; block->options.asan.detect_odr_violation && g < list.end; g++)
     if (odr_indicator(g) && (*odr_indicator(g))++)
       report((struct bug_info){BUG_ODR, .address = g->begin, .size = g->size, .recoverable = true});
 }

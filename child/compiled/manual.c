@@ -73,7 +73,7 @@ static void paint_container(uptr begin, uptr end, u8 kind) {
 // the granules between the old and the new bounds are painted.
 EXPORT void __sanitizer_annotate_double_ended_contiguous_container(uptr storage, uptr storage_end, uptr old_begin,
                                                                    uptr old_end, uptr begin, uptr end) {
-  if (!block->options.check_vectors)
+  if (!block->options.asan.detect_container_overflow)
     return;
   if (storage > old_begin || old_begin > old_end || old_end > storage_end || storage > begin || begin > end ||
       end > storage_end)
@@ -103,7 +103,7 @@ EXPORT void __sanitizer_annotate_contiguous_container(uptr begin, uptr end, uptr
 
 EXPORT uptr __sanitizer_double_ended_contiguous_container_find_bad_address(uptr storage, uptr begin, uptr end,
                                                                            uptr storage_end) {
-  for (uptr at = storage; block->options.check_vectors && at < annotated_end(storage_end) && at < storage_end; at++)
+  for (uptr at = storage; block->options.asan.detect_container_overflow && at < annotated_end(storage_end) && at < storage_end; at++)
     if (__asan_address_is_poisoned(at) == (begin < end && at >= round_down(begin, GRANULE) && at < end))
       return at;
   return 0;
@@ -122,6 +122,7 @@ EXPORT int __sanitizer_verify_contiguous_container(uptr begin, uptr middle, uptr
 }
 
 EXPORT void __sanitizer_set_death_callback(void (*callback)(void)) { death_callback = callback; }
+EXPORT void __sanitizer_set_report_fd(void *fd) { report_fd = (int)(uptr)fd; }
 EXPORT int __sanitizer_acquire_crash_state(void) { return !__atomic_exchange_n(&ending, true, __ATOMIC_RELAXED); }
 
 #define UNALIGNED(bits)                                                                                                \

@@ -15,6 +15,8 @@
 typedef int target(const uint8_t *data, size_t size);
 
 __attribute__((weak)) int LLVMFuzzerInitialize(int *argc, char ***argv);
+// A link with libFuzzer defines this.
+__attribute__((weak)) int __sanshift_run_libfuzzer(int *argc, char ***argv, target *test);
 void __afl_manual_init(void);
 int __afl_persistent_loop(unsigned limit);
 void __afl_coverage_discard(void);
@@ -86,6 +88,8 @@ static bool names_file(const char *argument) {
 }
 
 int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
+  if (__sanshift_run_libfuzzer)
+    return __sanshift_run_libfuzzer(argc, argv, test);
   if (LLVMFuzzerInitialize)
     LLVMFuzzerInitialize(argc, argv);
   __afl_manual_init();

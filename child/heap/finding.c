@@ -15,6 +15,7 @@ void (*finding_watcher)(u32 bug);
 __attribute__((weak, visibility("default"))) void __asan_on_error(void);
 
 bool ending;
+int report_fd = 2;
 u32 report_lock;
 static THREAD_LOCAL struct finding *being_recorded;
 static u32 own_ticket;
@@ -167,7 +168,7 @@ static void await_printing(u32 ticket) {
 }
 
 _Noreturn static void die(u32 exit_code) {
-  if (block->options.abort_on_error && !block->options.serve)
+  if (block->options.asan.abort_on_error && !block->options.serve)
     die_of(SIGABRT);
   for (;;)
     SYS(exit_group, exit_code);
@@ -189,6 +190,10 @@ static void close_finding(void) {
   __atomic_store_n(&being_recorded->complete, true, __ATOMIC_RELEASE);
   if (block->options.serve)
     return;
+#ifdef ALONE
+  explain_alone(being_recorded, &block->reports.leak_lists[own_ticket % MAX_FINDINGS]);
+  block->reports.taken = block->reports.recorded;
+#endif
   // By hand, the report must precede whatever the program prints next.
   __atomic_add_fetch(&block->reports.bell, 1, __ATOMIC_RELEASE);
   SYS(futex, &block->reports.bell, FUTEX_WAKE, 1);
@@ -211,16 +216,16 @@ static void carry_on_or_die(bool carry_on, u32 exit_code) {
 void report(struct bug_info s) {
   if (being_recorded) { // recording has itself gone wrong: keep what there is
     being_recorded->complete = true;
-    die(block->options.exit_code);
+    die(block->options.asan.exitcode);
   }
   runtime_start();
   lock(&report_lock);
-  bool carry_on = s.recoverable && !block->options.halt_on_error && !block->options.serve;
+  bool carry_on = s.recoverable && !block->options.asan.halt_on_error && !block->options.serve;
   bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
   if (finding_watcher && !no_memory && !explaining)
     finding_watcher(s.bug);
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
-  if (!has_parent)
+  if (!has_parent && !IS_ALONE)
     print_short_report();
   // A run that does not explain has no stacks of allocations. It records the rest, since no other run may see this bug.
   struct trace trace = {0};
@@ -254,7 +259,7 @@ void report(struct bug_info s) {
   if (__asan_on_error)
     __asan_on_error();
   close_finding();
-  carry_on_or_die(carry_on, block->options.exit_code);
+  carry_on_or_die(carry_on, block->options.asan.exitcode);
 }
 
 bool report_leaks(const struct leak_list *list, bool recoverable) {
@@ -265,7 +270,7 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
     note_cause(CAUSE_FINDING);
   }
   if (!explaining)
-    die(block->options.exit_code);
+    die(block->options.asan.exitcode);
   u32 rules = block->leak_rules.count;
   struct finding *f = open_finding(BUG_LEAK);
   dl_iterate_phdr(add_module, f->modules);

@@ -148,7 +148,7 @@ void heap_start(struct range space) {
   // The first unit stays empty: it catches underflows, and frees link 0 to mean none.
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
   heap.epoch = EPOCH_IGNORED + 1;
-  heap.least_redzone = block->options.least_redzone;
+  heap.least_redzone = block->options.asan.redzone;
   heap.watched_from = ~0ul;
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
@@ -346,8 +346,8 @@ void heap_release(uptr pointer, struct release how) {
   if (HEAP_PERSISTS)
     turns.links[turns.in++ % COUNT_OF(turns.links)] = link_to(chunk);
   quarantine.bytes += larger(a.size, MIN_ALIGNMENT);
-  if (UNLIKELY(quarantine.bytes > block->options.quarantine))
-    recycle_down_to(block->options.quarantine);
+  if (UNLIKELY(quarantine.bytes > MIB(block->options.asan.quarantine_size_mb)))
+    recycle_down_to(MIB(block->options.asan.quarantine_size_mb));
   unlock(&heap_lock);
 }
 

@@ -13,13 +13,17 @@
 #define COUNT(counter) ((void)0)
 #endif
 
-// Under libFuzzer nothing is rewound, so one heap persists through all inputs, and warm pages are worth keeping.
-// Only libFuzzer watches allocations, by the hooks watch_request and watch_release.
-#ifdef LIBFUZZER
+// Under libFuzzer and in a checked program nothing is rewound, so one heap persists, and warm pages are worth keeping.
+#if defined(LIBFUZZER) || defined(ALONE)
 #define HEAP_PERSISTS true
-#define IS_WATCHED(size) UNLIKELY((size) >= heap.watched_from)
 #else
 #define HEAP_PERSISTS false
+#endif
+
+// Only libFuzzer watches allocations, by the hooks watch_request and watch_release.
+#ifdef LIBFUZZER
+#define IS_WATCHED(size) UNLIKELY((size) >= heap.watched_from)
+#else
 #define IS_WATCHED(size) false
 #endif
 
@@ -173,6 +177,8 @@ _Noreturn void die_of_finding(u32 exit_code);
 extern void (*death_callback)(void);
 // If set, it is called first for a finding that needs no report, and may end the input itself.
 extern void (*finding_watcher)(u32 bug);
+// Where a checked program prints its reports.
+extern int report_fd;
 // Set by whoever is first to report the end of this process: we, or libFuzzer.
 extern bool ending;
 // A question travels to the parent as a finding. The caller fills in the one that open_question returns, and

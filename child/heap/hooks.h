@@ -29,6 +29,9 @@ void fake_frames_each_live(void (*visit)(struct range));
 // child/leaks defines this. It is called only while detects_leaks is set.
 void leaks_note_allocation(uptr pointer, uptr caller);
 
+// child/alone defines this. It does for a finding or a question what a parent would.
+void explain_alone(struct finding *f, struct leak_list *list);
+
 // child/libfuzzer defines these: see IS_WATCHED. A request that will be refused has no pointer.
 void watch_request(const void *pointer, uptr size);
 void watch_release(uptr pointer);

@@ -36,7 +36,7 @@ void huge_snapshot(void) {
 static void drop_unquarantined(void) {
   struct huge *kept = HUGE_CHUNKS + huge_at_snapshot;
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
-    if (h->allocation.freed && huge_freed - h->freed_before > block->options.quarantine) {
+    if (h->allocation.freed && huge_freed - h->freed_before > MIB(block->options.asan.quarantine_size_mb)) {
       store_forget(h->space.begin, h->space.end);
       if (NEEDS_FREED_MEMORY)
         pages_hide(h->space);

@@ -30,11 +30,11 @@ bool release_allowed(uptr pointer, const struct allocation *a, struct release ho
   }
   if (new_is_bypassed)
     return true;
-  if (wrong_origin && block->options.check_mismatch) {
+  if (wrong_origin && block->options.asan.alloc_dealloc_mismatch) {
     s.bug = BUG_MISMATCH;
     s.other = how.origin;
     report(s);
-  } else if (wrong_shape && block->options.check_new_size) {
+  } else if (wrong_shape && block->options.asan.new_delete_type_mismatch) {
     s.bug = BUG_NEW_DELETE;
     s.size = how.size;
     s.other = how.alignment;
@@ -46,7 +46,7 @@ bool release_allowed(uptr pointer, const struct allocation *a, struct release ho
 // A request that cannot be served gives null where the options allow that.
 COLD static void *refuse_in(const char *function, u32 bug, uptr size, uptr other, int error) {
   runtime_start();
-  if (!block->options.may_return_null)
+  if (!block->options.asan.allocator_may_return_null)
     report((struct bug_info){bug, .size = size, .other = other, .function = function});
   errno = error;
   return 0;
@@ -149,7 +149,7 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
   struct allocation a;
   if (find_live(pointer, &a))
     return a.size;
-  if (pointer && !block->options.loose_usable_size)
+  if (pointer && block->options.asan.check_malloc_usable_size)
     report((struct bug_info){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
   return 0;
 }

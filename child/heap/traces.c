@@ -52,7 +52,7 @@ COLD static u32 save_current(void) {
   return id;
 }
 
-#ifdef LIBFUZZER
+#if HEAP_PERSISTS
 // Here every block has its stacks, since an input may not show its bug again. A stack that came
 // lately is known by its digest, which shares one word with its id, so that threads need no lock.
 static u64 recent_traces[4096];

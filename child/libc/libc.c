@@ -86,7 +86,7 @@ INLINE uptr compared(const void *a, const void *b, uptr unit, uptr limit, bool f
 // With strict_memcmp=0, the bytes after the first difference do not count.
 static void check_comparison(const char *function, const u8 *a, const u8 *b, uptr size) {
   uptr same = 0;
-  if (runtime_started && block->options.loose_memcmp) {
+  if (runtime_started && !block->options.asan.strict_memcmp) {
     while (same < size && a[same] == b[same])
       same++;
     size = smaller(same + 1, size);

@@ -28,9 +28,20 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
   report(s);
 }
 
+// The deadly signals whose option, such as handle_segv, has at least this value.
+static u64 signals_handled_from(int least) {
+  const struct address_options *o = &block->options.asan;
+  const int levels[] = {[SIGSEGV] = o->handle_segv,   [SIGBUS] = o->handle_sigbus, [SIGFPE] = o->handle_sigfpe,
+                        [SIGILL] = o->handle_sigill, [SIGABRT] = o->handle_abort, [SIGTRAP] = o->handle_sigtrap};
+  u64 set = 0;
+  for (int signal = 1; signal < (int)COUNT_OF(levels); signal++)
+    set |= levels[signal] >= least ? signal_bit(signal) : 0;
+  return set;
+}
+
 // A handler for stack overflows needs a stack of its own.
 uptr signal_stack_start(void) {
-  if (!explaining || !block->options.handle_signals)
+  if (!explaining || !signals_handled_from(1))
     return 0;
   long stack = SYS(mmap, 0, SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (call_failed(stack))
@@ -52,9 +63,9 @@ void signal_stack_stop(uptr stack) {
 void signals_start(void) {
   if (!signal_stack_start())
     return;
-  kept_signals = block->options.kept_signals;
+  kept_signals = signals_handled_from(block->options.asan.allow_user_segv_handler ? 2 : 1);
   for (int signal = 1; signal < 32; signal++)
-    if ((block->options.handle_signals & signal_bit(signal)) && !(signal == host.trap_signal && traps_functions))
+    if ((signals_handled_from(1) & signal_bit(signal)) && !(signal == host.trap_signal && traps_functions))
       install_handler(signal, on_deadly_signal, SA_ONSTACK | SA_NODEFER, 0);
 }
 
@@ -110,7 +121,7 @@ REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct siga
 }
 
 void signals_watch_for_races(void) {
-  u64 wanted = block->options.handle_signals & ~signal_bit(host.trap_signal);
+  u64 wanted = signals_handled_from(1) & ~signal_bit(host.trap_signal);
   for (int signal = 1; !explaining && signal < 32; signal++) {
     struct sigaction old, ours = {.sa_sigaction = on_deadly_signal, .sa_flags = SA_SIGINFO | SA_NODEFER};
     if ((wanted & signal_bit(signal)) && REAL(sigaction)(signal, 0, &old) == 0 && old.sa_handler == SIG_DFL)

@@ -68,8 +68,8 @@ static int run_input(const u8 *data, uptr size) {
 // Above all, libFuzzer clears the counters with it.
 EXPORT void *FOR_LIBFUZZER(memset)(void *to, int value, uptr size) { return fast_set(to, value, size); }
 
-EXPORT int LLVMFuzzerRunDriver(int *argc, char ***argv, target *test) {
-  if (!has_parent)
+EXPORT int __sanshift_run_libfuzzer(int *argc, char ***argv, target *test) {
+  if (!has_parent && !IS_ALONE)
     fail("needs its bundle, which writes its reports: run that");
   driven = (__typeof__(driven)){argc, argv, test};
   guidance_start();

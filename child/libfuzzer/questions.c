@@ -50,7 +50,7 @@ void ask_oracles(void) {
   open_question(ASK_ORACLES);
   ask_parent();
   if (block->questions.oracles_found)
-    die_of_finding(block->options.exit_code);
+    die_of_finding(block->options.asan.exitcode);
   close_question();
   oracles_are_running = false;
 }

@@ -3,7 +3,7 @@
 
 #include "child/abi/types.h"
 
-// The trap, which sends the program's system calls to redirect_call. child/compiled/trap.c or
+// The trap, which sends the program's system calls to redirect_call. child/compiled/rewound/trap.c or
 // emulator/child/traps.c defines it. A child can be rewound for as long as it is armed.
 bool trap_arm(void);
 bool trap_arm_thread(void);

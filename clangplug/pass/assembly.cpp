@@ -25,13 +25,13 @@ namespace {
 void parse(const Module &M, SourceMgr &Sources) {
   std::string Error;
   Triple Machine(M.getTargetTriple());
-  const Target *T = TargetRegistry::lookupTarget(targetKey(Machine), Error);
+  const Target *T = BY_TARGET(Machine, TargetRegistry::lookupTarget(Key, Error));
   if (!T || !T->hasMCAsmParser())
     return;
   MCTargetOptions Options;
-  std::unique_ptr<MCRegisterInfo> Registers(T->createMCRegInfo(targetKey(Machine)));
-  std::unique_ptr<MCAsmInfo> Syntax(T->createMCAsmInfo(*Registers, targetKey(Machine), Options));
-  std::unique_ptr<MCSubtargetInfo> Processor(T->createMCSubtargetInfo(targetKey(Machine), "", ""));
+  std::unique_ptr<MCRegisterInfo> Registers(BY_TARGET(Machine, T->createMCRegInfo(Key)));
+  std::unique_ptr<MCAsmInfo> Syntax(BY_TARGET(Machine, T->createMCAsmInfo(*Registers, Key, Options)));
+  std::unique_ptr<MCSubtargetInfo> Processor(BY_TARGET(Machine, T->createMCSubtargetInfo(Key, "", "")));
   std::unique_ptr<MCInstrInfo> Instructions(T->createMCInstrInfo());
   MCContext Context(Machine, Syntax.get(), Registers.get(), Processor.get(), &Sources);
   std::unique_ptr<MCObjectFileInfo> Sections(T->createMCObjectFileInfo(Context, false));

@@ -115,7 +115,7 @@ void callCheck(IRBuilder<> &B, const Access &A, Checks Mode, bool Recover) {
   uint32_t How = A.Size << CHECK_SIZE_SHIFT | (A.Write ? CHECK_WRITE : 0) | (Recover ? CHECK_RECOVER : 0);
   // This entry preserves the vector registers too, which it can because it never returns after a report.
   bool Final = Mode == Checks::Shadow && !Recover && A.Size <= MaxInlineSize;
-  CallInst *Call = callRuntime(B, Final ? "__sanshift_check_or_die" : "__sanshift_check",
+  CallInst *Call = callRuntime(B, Final ? "__asan_check_or_die" : "__sanshift_check",
                                {addressOf(B, A.Base, A.Offset), B.getInt32(How)});
   Call->setCallingConv(Final ? CallingConv::PreserveAll : CallingConv::PreserveMost);
   Call->getCalledFunction()->setCallingConv(Call->getCallingConv());

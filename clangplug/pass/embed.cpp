@@ -1,5 +1,4 @@
-// Embeds the module's bitcode in its object file, and turns what remains into an ordinary, unchecked module. The
-// wrapper passes its options as SANSHIFT_PASS_* variables.
+// Embeds the module's bitcode in its object file. The wrapper passes its options as SANSHIFT_PASS_* variables.
 #include "clangplug/pass/passes.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -15,19 +14,11 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-StringRef variable(const char *Name) {
-  const char *Value = getenv(Name);
-  return Value ? Value : "";
-}
-
 // Only module-level assembly can make a section that --gc-sections and strip both keep.
 // clangplug/internal/link/records.go describes the format.
-void appendRecord(Module &M, StringRef Name, StringRef Content) {
-  std::string Assembly;
+void appendBytes(Module &M, StringRef Content) {
+  std::string Assembly = ".pushsection .sanshift,\"\",@progbits\n.ascii \"";
   Assembly.reserve(Content.size() * 4 + 256);
-  Assembly += (".pushsection .sanshift,\"\",@progbits\n.ascii \"sanshift2 " + Name + " " + Twine(Content.size()) +
-               "\\n\"\n.ascii \"")
-                  .str();
   for (unsigned char Byte : Content) {
     if (isAlnum(static_cast<char>(Byte)))
       Assembly += static_cast<char>(Byte);
@@ -36,6 +27,10 @@ void appendRecord(Module &M, StringRef Name, StringRef Content) {
                    static_cast<char>('0' + (Byte & 7))};
   }
   M.appendModuleInlineAsm(Assembly + "\"\n.popsection");
+}
+
+void appendRecord(Module &M, StringRef Name, StringRef Content) {
+  appendBytes(M, ("sanshift2 " + Name + " " + Twine(Content.size()) + "\n" + Content).str());
 }
 
 // A list has one "src:GLOB" or "fun:GLOB" to a line.
@@ -80,17 +75,16 @@ void embedAssemblerInputs(Module &M, StringRef Assembly) {
     appendRecord(M, "included", (Path + Twine('\0') + Content).str());
 }
 
-// The wrapper has compiled this source for each oracle. An object's name is the
-// hash of the source's name, with the oracle's as its extension.
+// What the wrapper has made of this source in another compile. Its name is the hash of the source's name.
+ErrorOr<std::unique_ptr<MemoryBuffer>> sideFile(const Module &M, StringRef Extension) {
+  auto Key = MD5::hash(arrayRefFromStringRef(M.getSourceFileName()));
+  return MemoryBuffer::getFile(variable("SANSHIFT_PASS_FOLDER") + "/" + toHex(Key, true) + "." + Extension);
+}
+
 void embedOracles(Module &M) {
-  StringRef Folder = variable("SANSHIFT_PASS_ORACLES");
-  if (Folder.empty())
-    return;
-  for (StringRef Oracle : split(variable("SANSHIFT_PASS_ORACLE_NAMES"), ',')) {
-    auto Key = MD5::hash(arrayRefFromStringRef(M.getSourceFileName()));
-    if (auto Object = MemoryBuffer::getFile(Folder + "/" + toHex(Key, true) + "." + Oracle))
+  for (StringRef Oracle : split(variable("SANSHIFT_PASS_ORACLES"), ','))
+    if (auto Object = sideFile(M, Oracle))
       appendRecord(M, Oracle, (*Object)->getBuffer());
-  }
 }
 
 // Defines a sanitizer's function as a weak no-op, so that any linker can link the object without a runtime. Only
@@ -108,6 +102,8 @@ void defineNoOp(Module &M, StringRef Name, bool LoadsArgument = false) {
     B.CreateRetVoid();
   else if (LoadsArgument)
     B.CreateRet(B.CreateLoad(Result, F->getArg(0)));
+  else if (Name == "__msan_test_shadow") // no byte is uninitialised
+    B.CreateRet(Constant::getAllOnesValue(Result));
   else
     B.CreateRet(Name.contains("verify") ? ConstantInt::get(Result, 1) : Constant::getNullValue(Result));
 }
@@ -131,9 +127,26 @@ void embed(Module &M) {
     Writer.writeStrtab();
     appendRecord(M, "bitcode", {Bitcode.data(), Bitcode.size()});
     appendRecord(M, "llvm", std::to_string(LLVM_VERSION_MAJOR));
+    if (StringRef Flags = variable("SANSHIFT_PASS_FLAGS"); !Flags.empty())
+      appendRecord(M, "flags", Flags);
     embedAssemblerInputs(M, Assembly);
     embedOracles(M);
   }
+}
+
+void embedPreparedRecords(Module &M) {
+  if (auto Records = sideFile(M, "records"))
+    appendBytes(M, (*Records)->getBuffer());
+}
+
+void dropMemoryInterface(Module &M) {
+  for (Function &F : M)
+    if (F.getName().starts_with("__msan_"))
+      defineNoOp(M, F.getName());
+}
+
+void dropChecks(Module &M) {
+  dropMemoryInterface(M);
   for (Function &F : M)
     F.removeFnAttr(Attribute::SanitizeAddress);
   defineNoOp(M, "__asan_load_cxx_array_cookie", true);

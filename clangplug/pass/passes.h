@@ -1,6 +1,6 @@
-// The pass plugin. In sanshift-cc it only embeds the optimised bitcode. `sanshift build` makes each variant from that:
-// coverage first, so that all variants number their edges alike, then ASan's pass, and then our lowering of its
-// callbacks for the store. README.md has an overview.
+// The pass plugin. sanshift-cc embeds the optimised bitcode, and `sanshift build` makes each variant from that: coverage
+// first, so that all variants number their edges alike, then ASan's pass, and then our lowering of its callbacks for the
+// store. With -fsanitize=address, the object's own code is lowered too. README.md has an overview.
 #pragma once
 
 #include "child/abi/control.h"
@@ -98,13 +98,28 @@ std::string assemblyOf(const llvm::Module &M);
 std::map<std::string, std::string> includedFiles(const llvm::Module &M, llvm::StringRef Assembly,
                                                  const std::vector<std::string> &Folders);
 
+// One of those that the wrapper sets.
+inline llvm::StringRef variable(const char *Name) {
+  const char *Value = getenv(Name);
+  return Value ? Value : "";
+}
+
+// embed.cpp
 void embed(llvm::Module &M);
+void embedPreparedRecords(llvm::Module &M);
+// Makes it an ordinary, unchecked module, which links without a runtime.
+void dropChecks(llvm::Module &M);
+// A project may call MSan's functions because of an option of its own, and so also in code that is for another runtime.
+void dropMemoryInterface(llvm::Module &M);
+
 void addCoverage(llvm::Module &M);
 void dirtyCharacterArrays(llvm::Module &M);
 void keepFills(llvm::Module &M);
 
 // libfuzzer.cpp
-void addSanitizerCoverage(llvm::Module &M, llvm::ModuleAnalysisManager &AM);
+constexpr llvm::StringLiteral LibFuzzerCoverage = "inline-8bit-counters,pc-table,trace-cmp,indirect-calls,stack-depth";
+// The kinds are those of -fsanitize-coverage.
+void addSanitizerCoverage(llvm::Module &M, llvm::ModuleAnalysisManager &AM, llvm::StringRef Kinds);
 // Whether it calls one of the callbacks of addSanitizerCoverage. They always return, and touch none of the program's
 // memory.
 bool isCoverageCallback(const llvm::Instruction &I);

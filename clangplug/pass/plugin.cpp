@@ -11,79 +11,102 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// Makes a pass of a function that needs no analyses.
-template <void (*Transform)(Module &)> struct SimplePass : PassInfoMixin<SimplePass<Transform>> {
-  static PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    Transform(M);
+// Makes a pass of a function.
+template <typename Transform> struct LambdaPass : PassInfoMixin<LambdaPass<Transform>> {
+  Transform Run;
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) {
+    Run(M, AM);
     return PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
 };
 
-struct VariantPass : PassInfoMixin<VariantPass> {
-  Checks Mode;
-  bool ForLibFuzzer;
+template <typename Transform> void addPass(ModulePassManager &Passes, Transform Run) {
+  Passes.addPass(LambdaPass<Transform>{{}, Run});
+}
 
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager &AM) const {
-    if (ForLibFuzzer)
-      addSanitizerCoverage(M, AM);
-    else
-      addCoverage(M);
-    dirtyCharacterArrays(M);
-    if (Mode == Checks::None)
-      return PreservedAnalyses::none();
-    // The stacks of allocations are found through frame pointers.
+// What comes before ASan's pass.
+void prepareChecks(Module &M, ModuleAnalysisManager &AM, Checks Mode) {
+  // The stacks of allocations are found through frame pointers.
+  for (Function &F : M)
+    if (!F.isDeclaration() && !F.hasFnAttribute(Attribute::Naked) &&
+        F.getFnAttribute("frame-pointer").getValueAsString() != "all")
+      F.addFnAttr("frame-pointer", "non-leaf");
+  if (Mode == Checks::Stock) {
+    exemptResolvers(M);
+    return;
+  }
+  AM.invalidate(M, PreservedAnalyses::none());
+  exemptConstantTables(M, AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(), Mode);
+  for (Function &F : M)
+    reopenScopes(F);
+}
+
+// Turns the callbacks that ASan's pass has left into our checks.
+void lowerChecks(Module &M, Checks Mode, bool ForLibFuzzer) {
+  bool Recover = M.getModuleFlag(RecoverFlag), Merge = Mode == Checks::Shadow || Mode == Checks::Library;
+  FunctionSet NonPoisoning = nonPoisoningFunctions(M, Mode);
+  for (Function &F : M) {
+    if (F.isDeclaration())
+      continue;
+    forgetPromisedAlignment(F);
+    if (!Recover)
+      pruneAccesses(F, NonPoisoning);
+    if (!Recover && Mode == Checks::Shadow)
+      checkLoopsByRange(F);
+    emitChecks(F, collectAccesses(F, NonPoisoning, Merge), Mode, Recover);
+    if (Mode == Checks::Shadow)
+      inlineSmallCopies(F);
+  }
+  lowerFrames(M, Mode);
+  refineNoReturn(M, Mode);
+  if (ForLibFuzzer)
     for (Function &F : M)
-      if (!F.isDeclaration() && !F.hasFnAttribute(Attribute::Naked) &&
-          F.getFnAttribute("frame-pointer").getValueAsString() != "all")
-        F.addFnAttr("frame-pointer", "non-leaf");
+      lowerCoverageCallbacks(F, Mode);
+  if (Mode != Checks::Library)
+    startRuntimeInResolvers(M);
+}
 
-    bool Recover = M.getModuleFlag(RecoverFlag);
-    AddressSanitizerOptions Options;
-    Options.UseAfterScope = true;
-    Options.Recover = Recover;
-    if (Mode == Checks::Token || Mode == Checks::TokenLite || M.getModuleFlag(RealFramesFlag))
-      Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
-    if (Mode != Checks::Stock) {
-      AM.invalidate(M, PreservedAnalyses::none());
-      exemptConstantTables(M, AM.getResult<FunctionAnalysisManagerModuleProxy>(M).getManager(), Mode);
-      for (Function &F : M)
-        reopenScopes(F);
-      Options.Recover = false;
-      askForCalls(Options);
-    } else {
-      exemptResolvers(M);
-    }
-    AM.invalidate(M, PreservedAnalyses::none());
-    AddressSanitizerPass(Options, GlobalsShareAConstructor).run(M, AM);
-    if (Mode == Checks::Stock)
-      return PreservedAnalyses::none();
+// What a library's sources were compiled with, in the words of -fsanitize-coverage.
+cl::opt<std::string> OwnCoverage("sanshift-coverage");
 
-    bool Merge = Mode == Checks::Shadow || Mode == Checks::Library;
-    FunctionSet NonPoisoning = nonPoisoningFunctions(M, Mode);
-    for (Function &F : M) {
-      if (F.isDeclaration())
-        continue;
-      forgetPromisedAlignment(F);
-      if (!Recover)
-        pruneAccesses(F, NonPoisoning);
-      if (!Recover && Mode == Checks::Shadow)
-        checkLoopsByRange(F);
-      emitChecks(F, collectAccesses(F, NonPoisoning, Merge), Mode, Recover);
-      if (Mode == Checks::Shadow)
-        inlineSmallCopies(F);
+void makeVariant(Module &M, ModuleAnalysisManager &AM, Checks Mode, bool ForLibFuzzer) {
+  if (!ForLibFuzzer)
+    addCoverage(M);
+  if (ForLibFuzzer || !OwnCoverage.empty())
+    addSanitizerCoverage(M, AM, ForLibFuzzer ? StringRef(LibFuzzerCoverage) : StringRef(OwnCoverage));
+  dirtyCharacterArrays(M);
+  dropMemoryInterface(M);
+  if (Mode == Checks::None)
+    return;
+  prepareChecks(M, AM, Mode);
+  AddressSanitizerOptions Options;
+  Options.UseAfterScope = true;
+  if (Mode == Checks::Token || Mode == Checks::TokenLite || M.getModuleFlag(RealFramesFlag))
+    Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
+  if (Mode == Checks::Stock)
+    Options.Recover = M.getModuleFlag(RecoverFlag);
+  else
+    askForCalls(Options);
+  AM.invalidate(M, PreservedAnalyses::none());
+  AddressSanitizerPass(Options, GlobalsShareAConstructor).run(M, AM);
+  if (Mode != Checks::Stock)
+    lowerChecks(M, Mode, ForLibFuzzer);
+}
+
+// An object that may go into a shared library has to reach the runtime through the GOT. The loader's lazy binding would
+// clobber registers that our calls preserve.
+void allowSharing(Module &M) {
+  if (M.getPICLevel() == PICLevel::NotPIC || M.getPIELevel() != PIELevel::Default)
+    return;
+  for (GlobalObject &Symbol : M.global_objects())
+    if (Symbol.isDeclaration() && Symbol.hasDefaultVisibility() &&
+        (Symbol.getName().starts_with("__sanshift_") || Symbol.getName().starts_with("__asan_"))) {
+      Symbol.setDSOLocal(false);
+      if (auto *Callee = dyn_cast<Function>(&Symbol))
+        Callee->addFnAttr(Attribute::NonLazyBind);
     }
-    lowerFrames(M, Mode);
-    refineNoReturn(M, Mode);
-    if (ForLibFuzzer)
-      for (Function &F : M)
-        lowerCoverageCallbacks(F, Mode);
-    if (Mode != Checks::Library)
-      startRuntimeInResolvers(M);
-    return PreservedAnalyses::none();
-  }
-  static bool isRequired() { return true; }
-};
+}
 
 void inspect(Module &M) {
   countFunctions(M);
@@ -103,11 +126,12 @@ void inspect(Module &M) {
   }
   appendToUsed(M, Kept);
   dirtyCharacterArrays(M);
+  dropMemoryInterface(M);
 }
 
 bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
   if (Name == "sanshift-inspect") {
-    Passes.addPass(SimplePass<inspect>());
+    addPass(Passes, [](Module &M, ModuleAnalysisManager &) { inspect(M); });
     return true;
   }
   bool ForLibFuzzer = Name.consume_back("-libfuzzer");
@@ -121,7 +145,7 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
                                    .Case("sanshift-library", Checks::Library)
                                    .Default(std::nullopt);
   if (Mode)
-    Passes.addPass(VariantPass{{}, *Mode, ForLibFuzzer});
+    addPass(Passes, [=](Module &M, ModuleAnalysisManager &AM) { makeVariant(M, AM, *Mode, ForLibFuzzer); });
   return Mode.has_value();
 }
 
@@ -129,26 +153,52 @@ bool parsePipeline(StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuild
 // pipeline runs instead.
 cl::opt<std::string> Pipeline("sanshift-pipeline");
 
-void registerPasses(PassBuilder &Builder) {
-  if (!Pipeline.empty())
-    Builder.getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback([](auto...) { return false; });
+// The passes of a compile by sanshift-cc. Its modes are explained in clangplug/internal/wrapper/compiler.go.
+void registerCompile(PassBuilder &Builder) {
+  StringRef Mode = variable("SANSHIFT_PASS_MODE");
+  bool Guided = Mode == "guided", Checked = Guided || Mode == "checked";
   // A plugin's callback runs before the one that adds clang's sanitizers.
-  Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
-    if (!Pipeline.empty()) {
-      if (!parsePipeline(Pipeline, Passes, {}))
-        report_fatal_error("sanshift has no such pipeline", false);
-      return;
-    }
-    if (getenv("SANSHIFT_PASS_FILLS")) { // this compile is an oracle's
-      Passes.addPass(SimplePass<keepFills>());
-      return;
-    }
+  Builder.registerOptimizerLastEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
     // clang removes dead functions after this point. The bitcode must lose them too, or a variant would need
     // symbols that the program's link does not provide.
     if (Level != OptimizationLevel::O0)
       Passes.addPass(GlobalDCEPass());
-    Passes.addPass(SimplePass<embed>());
+    addPass(Passes, [=](Module &M, ModuleAnalysisManager &AM) {
+      if (Mode == "stock")
+        return embedPreparedRecords(M);
+      embed(M);
+      if (!Checked)
+        return dropChecks(M);
+      dirtyCharacterArrays(M);
+      prepareChecks(M, AM, Checks::Shadow);
+    });
   });
+  // One that is registered while the pipeline is being built runs after them.
+  if (Checked)
+    Builder.registerPipelineStartEPCallback([=, &Builder](auto &&...) {
+      Builder.registerOptimizerLastEPCallback([=](ModulePassManager &Passes, auto...) {
+        addPass(Passes, [=](Module &M, ModuleAnalysisManager &) {
+          lowerChecks(M, Checks::Shadow, Guided);
+          allowSharing(M);
+        });
+      });
+    });
+}
+
+void registerPasses(PassBuilder &Builder) {
+  if (!Pipeline.empty()) {
+    Builder.getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback([](auto...) { return false; });
+    Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, auto...) {
+      if (!parsePipeline(Pipeline, Passes, {}))
+        report_fatal_error("sanshift has no such pipeline", false);
+    });
+  } else if (!variable("SANSHIFT_PASS_FILLS").empty()) { // this compile is an oracle's
+    Builder.registerOptimizerLastEPCallback([](ModulePassManager &Passes, auto...) {
+      addPass(Passes, [](Module &M, ModuleAnalysisManager &) { keepFills(M); });
+    });
+  } else {
+    registerCompile(Builder);
+  }
   Builder.registerPipelineParsingCallback(parsePipeline);
 }
 

@@ -11,7 +11,8 @@
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Transforms/Instrumentation/AddressSanitizer.h"
 
-#if LLVM_VERSION_MAJOR >= 22
+// Snapshots that call themselves 22 have it in either place.
+#if __has_include("llvm/Plugins/PassPlugin.h")
 #include "llvm/Plugins/PassPlugin.h"
 #else
 #include "llvm/Passes/PassPlugin.h"
@@ -77,13 +78,14 @@ inline llvm::KnownBits knownBitsAt(llvm::Value &V, llvm::Instruction &At, llvm::
 #endif
 }
 
-// The argument by which TargetRegistry looks up a target.
-template <typename Triple> auto targetKey(const Triple &Machine) {
-#if LLVM_VERSION_MAJOR >= 22
-  return Machine;
-#else
-  return Machine.str();
-#endif
+// Evaluates a call of TargetRegistry's that has the argument Key. Snapshots of LLVM 22 went over from the target's name
+// to its Triple one function at a time.
+#define BY_TARGET(Machine, Call) byTarget(Machine, [&](const auto &Key) -> decltype(Call) { return Call; })
+template <typename Triple, typename Caller> auto byTarget(const Triple &Machine, Caller Call) {
+  if constexpr (std::is_invocable_v<Caller, Triple>)
+    return Call(Machine);
+  else
+    return Call(Machine.str());
 }
 
 // LLVM has its own helpers for the rest, but not in all releases.

@@ -11,7 +11,7 @@ declare void @declared_pure() memory(read) nounwind willreturn
 ; CHECK-LABEL: define {{.*}}@neighbours(
 ; CHECK-COUNT-1: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @neighbours(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 8
@@ -22,7 +22,7 @@ define void @neighbours(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@backwards(
 ; CHECK-COUNT-1: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @backwards(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 -8
@@ -33,7 +33,7 @@ define void @backwards(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@at_the_limit(
 ; CHECK-COUNT-1: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @at_the_limit(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 48
@@ -46,7 +46,7 @@ define void @at_the_limit(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@too_far(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @too_far(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 56
@@ -57,7 +57,7 @@ define void @too_far(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@wildly_far(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @wildly_far(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %p, i64 -9223372036854775808
@@ -68,7 +68,7 @@ define void @wildly_far(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@other_base(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @other_base(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %q = getelementptr i8, ptr %other, i64 8
@@ -79,7 +79,7 @@ define void @other_base(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@across_free(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @across_free(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   call void @free(ptr %p)
@@ -91,7 +91,7 @@ define void @across_free(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@across_declared_pure(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @across_declared_pure(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   call void @declared_pure()
@@ -103,7 +103,7 @@ define void @across_declared_pure(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@across_division(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @across_division(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   %d = udiv i64 1, %n
@@ -115,7 +115,7 @@ define void @across_division(ptr %p, ptr %other, i64 %n) sanitize_address {
 ; CHECK-LABEL: define {{.*}}@across_blocks(
 ; CHECK-COUNT-2: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
 ; CHECK-NOT: add i64 {{.*}}, 21474508{{[0-9][0-9]}}
-; CHECK-COUNT-2: call {{.*}}@__sanshift_check_or_die(
+; CHECK-COUNT-2: call {{.*}}@__asan_check_or_die(
 define void @across_blocks(ptr %p, ptr %other, i64 %n) sanitize_address {
   %a = load i64, ptr %p
   br label %next

@@ -9,8 +9,8 @@ declare void @declared_pure() memory(read) nounwind willreturn
 
 ; CHECK-LABEL: define {{.*}}@upwards(
 ; CHECK: call i32 @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
-; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
+; CHECK-NOT: call {{.*}}@__asan_check_or_die(
 define void @upwards(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -27,8 +27,8 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@downwards(
 ; CHECK: call i32 @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
-; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
+; CHECK-NOT: call {{.*}}@__asan_check_or_die(
 define void @downwards(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -45,8 +45,8 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@unrolled(
 ; CHECK: call i32 @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
-; CHECK-NOT: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
+; CHECK-NOT: call {{.*}}@__asan_check_or_die(
 define void @unrolled(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -66,7 +66,7 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@calls(
 ; CHECK-NOT: @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
 define void @calls(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -84,7 +84,7 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@synchronises(
 ; CHECK-NOT: @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
 define void @synchronises(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -102,7 +102,7 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@index_could_wrap(
 ; CHECK-NOT: @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
 define void @index_could_wrap(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -122,7 +122,7 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@unknown_step(
 ; CHECK-NOT: @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
 define void @unknown_step(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop
@@ -139,7 +139,7 @@ done:
 
 ; CHECK-LABEL: define {{.*}}@walks_away_from_its_bound(
 ; CHECK-NOT: @__sanshift_is_clean(
-; CHECK: call {{.*}}@__sanshift_check_or_die(
+; CHECK: call {{.*}}@__asan_check_or_die(
 define void @walks_away_from_its_bound(ptr %p, i64 %n, i64 %step) sanitize_address {
 entry:
   br label %loop

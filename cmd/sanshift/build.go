@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +59,34 @@ func (b buildFlags) run(ctx context.Context, program, output string) (err error)
 	return err
 }
 
+// usualOutput is PROG.fuzz in the working folder, unless that is some other file of the user's.
+func usualOutput(program string) (string, error) {
+	path := workdir.BundleName(program)
+	if _, err := bundle.ReadManifest(path); errors.Is(err, bundle.ErrNotBundle) {
+		return "", workdir.ErrNotOurs(path)
+	}
+	return path, nil
+}
+
+// bundleFor lets a checked program, such as a libFuzzer target, stand for its bundle. It builds that if need be. Any other
+// path stays as it is.
+func bundleFor(ctx context.Context, path string) (string, error) {
+	if !clangplug.IsChecked(path) {
+		return path, nil
+	}
+	output, err := usualOutput(path)
+	if err != nil {
+		return "", err
+	}
+	program, _ := filepath.Abs(path) // it has just been read
+	if m, err := bundle.ReadManifest(output); err == nil && m.Source == bundle.SourceOf(program) && m.Stale() == "" && !m.IsOutdated() {
+		return "./" + output, nil
+	} else if err == nil && m.Source.Path != program {
+		return "", fmt.Errorf("%s is the bundle of %s: run `sanshift build %s -o FILE`, and name that file", output, m.Source.Path, path)
+	}
+	return "./" + output, buildFlags{}.run(ctx, path, output)
+}
+
 // buildOrder makes the bundle that a campaign asks for.
 func buildOrder(ctx context.Context, order campaign.Order) error {
 	b := buildFlags{binary: order.Binary, recipe: order.Recipe, beside: order.Completing}
@@ -98,11 +127,10 @@ func buildCommand() *cobra.Command {
   sanshift build --binary --sysroot firmware firmware/usr/bin/parser
   sanshift build --binary libvendor.so --harness harness.c -- -I include`,
 		Args: files(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if b.Output == "" {
-				b.Output = workdir.BundleName(args[0])
-				if _, err := bundle.ReadManifest(b.Output); errors.Is(err, bundle.ErrNotBundle) {
-					return workdir.ErrNotOurs(b.Output)
+				if b.Output, err = usualOutput(args[0]); err != nil {
+					return err
 				}
 			}
 			if len(args) > 1 {

@@ -18,7 +18,11 @@ func daemonCommand() *cobra.Command {
   curl --data-binary @input http://127.0.0.1:8080/v1/run`,
 		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			job := jobOf(cmd, args[0], args[1:])
+			path, err := bundleFor(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			job := jobOf(cmd, path, args[1:])
 			samples, _ := corpus.List(watched) // there may be none, or none yet
 			if _, err := replay.Probe(cmd.Context(), job, samples); err != nil {
 				return err

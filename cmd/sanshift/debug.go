@@ -33,7 +33,7 @@ func debugCommand() *cobra.Command {
 			s := operandsOf(cmd, args)
 			switch len(s.folders) {
 			case 0:
-				o.Job = jobOf(cmd, s.bundle, s.args)
+				o.Job, err = s.job(cmd)
 			case 2:
 				err = aimAtBug(cmd, &o, s)
 			default:

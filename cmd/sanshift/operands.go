@@ -92,6 +92,9 @@ func (s operands) job(cmd *cobra.Command) (engine.Job, error) { return s.checked
 
 // checkedJob can hold the job against the folders of the user's own afl-fuzz too.
 func (s operands) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, err error) {
+	if s.bundle, err = bundleFor(cmd.Context(), s.bundle); err != nil {
+		return job, err
+	}
 	var memories []memory
 	for _, folder := range s.folders {
 		m, err := recall(cmd, folder)

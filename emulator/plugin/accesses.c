@@ -20,7 +20,7 @@ COLD static void found(uptr bad, uptr size, u32 access, void *pc) {
     return;
   block->run.cause = CAUSE_FINDING;
   if (!explaining)
-    SYS(exit_group, block->options.exit_code);
+    SYS(exit_group, block->options.asan.exitcode);
   fault = (struct fault){bad, size, (uptr)pc, access};
   signal_guest(block->guest.debugged ? DEBUGGED_FAULT_SIGNAL : FAULT_SIGNAL);
 }

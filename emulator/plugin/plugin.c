@@ -176,5 +176,5 @@ void on_exit_of_guest(void) {
     return;
   print_text(
       "ERROR: AddressSanitizer: memory error on the heap, while the program blocked the signal that reports it\n");
-  SYS(exit_group, block->options.exit_code);
+  SYS(exit_group, block->options.asan.exitcode);
 }

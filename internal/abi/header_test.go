@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +29,12 @@ func TestHeaderIsCurrent(t *testing.T) {
 	writeConstants(t, &h, "", definitions...)
 	writeConstants(t, &h, "KIND_", "../../metadata/metadata.go")
 	writeStruct(&h, reflect.TypeFor[Block](), map[reflect.Type]bool{})
+	writeStruct(&h, reflect.TypeFor[Reply](), map[reflect.Type]bool{})
+	h.WriteString("\n#define EACH_ADDRESS_OPTION(X)")
+	for name, value := range AddressDefaults() {
+		fmt.Fprintf(&h, " \\\n  X(%s, %s)", name, value)
+	}
+	h.WriteString("\n")
 
 	revision := crc32.ChecksumIEEE([]byte(h.String()))
 	wantFile(t, "../../child/abi/control.h", fmt.Sprintf("%s\n#define REVISION %#xu\n", &h, revision))
@@ -45,14 +50,6 @@ func wantFile(t *testing.T, path, content string) {
 	if have, err := os.ReadFile(path); err != nil || string(have) != content {
 		t.Fatalf("%s has drifted from the Go definitions (%v): run go generate ./internal/abi", path, err)
 	}
-}
-
-var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])|([A-Z])([A-Z][a-z]{2})`)
-
-// snake gives the C name. It drops "Raw", which in Go tells the runtime's record from what the parent makes of it.
-func snake(name string) string {
-	name = strings.ReplaceAll(strings.TrimPrefix(name, "Raw"), "GiB", "Gib")
-	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}${3}_${2}${4}"))
 }
 
 // writeConstants defines every constant of the files. Typed ones get the prefix.
@@ -80,8 +77,9 @@ func writeConstants(t *testing.T, h *strings.Builder, prefix string, paths ...st
 		if _, typed := c.Type().(*types.Named); typed {
 			name = prefix + name
 		}
-		value, _ := constant.Uint64Val(c.Val())
-		if value < 1<<16 {
+		if c.Val().Kind() == constant.String {
+			fmt.Fprintf(h, "#define %s %s\n", name, c.Val().ExactString())
+		} else if value, _ := constant.Uint64Val(c.Val()); value < 1<<16 {
 			fmt.Fprintf(h, "#define %s %d\n", name, value)
 		} else {
 			fmt.Fprintf(h, "#define %s %#xul\n", name, value)

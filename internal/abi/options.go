@@ -1,28 +1,42 @@
 package abi
 
+// AddressOptions are the numbers of ASAN_OPTIONS that the runtime reads. A field's name in C is the option's, and its tag is the
+// default. The parent sets them for a variant, and child/alone for a program that has no parent.
+type AddressOptions struct {
+	AbortOnError              int32
+	AllocDeallocMismatch      int32 `default:"1"`
+	AllocatorMayReturnNull    int32
+	AllowUserSegvHandler      int32 `default:"1"`
+	CheckMallocUsableSize     int32 `default:"1"`
+	DetectContainerOverflow   int32 `default:"1"`
+	DetectLeaks               int32
+	DetectODRViolation        int32 `default:"2"`
+	DetectStackUseAfterReturn int32
+	Exitcode                  int32 `default:"1"`
+	HaltOnError               int32 `default:"1"`
+	HandleAbort               int32
+	HandleSegv                int32 `default:"1"`
+	HandleSigbus              int32 `default:"1"`
+	HandleSigfpe              int32 `default:"1"`
+	HandleSigill              int32
+	HandleSigtrap             int32
+	HardRSSLimitMB            int32
+	LeakCheckAtExit           int32 `default:"1"`
+	MaxAllocationSizeMB       int32 `default:"16384"`
+	MaxUARStackSizeLog        int32 `default:"20"`
+	NewDeleteTypeMismatch     int32 `default:"1"`
+	QuarantineSizeMB          int32 `default:"256"`
+	Redzone                   int32 `default:"16"`
+	StrictMemcmp              int32 `default:"1"`
+	StrictStringChecks        int32
+}
+
 // Options are the settings of a run. The parent sets them before the first template starts, and changes few of them later.
-// A variant that is started with no parent has 0 for most, which is then ASan's default.
 type Options struct {
-	// From ASAN_OPTIONS and LSAN_OPTIONS.
-	MaxAllocation   uint64
-	Quarantine      uint64
-	RSSLimit        uint64
-	HandleSignals   uint64 // bit n-1 is signal n
-	KeptSignals     uint64 // those of them that the program cannot take over
-	MayReturnNull   uint32
-	HaltOnError     uint32
-	AbortOnError    uint32
-	ExitCode        uint32
-	CheckMismatch   uint32
-	CheckNewSize    uint32
-	CheckODR        uint32
-	CheckVectors    uint32
-	LeastRedzone    uint32
-	LooseMemcmp     uint32 // check no further than the first difference
-	LooseUsableSize uint32 // malloc_usable_size takes any pointer
-	AfterReturn     uint32 // functions keep their variables in fake frames
-	FakeRingLog     uint32 // limits the bytes of each ring of fake frames
-	Leaks           LeakOptions
+	Asan  AddressOptions
+	Leaks LeakOptions
+	// The limits, in bytes.
+	MaxAllocation, RSSLimit uint64
 
 	// How the program is run.
 	TreeBudget   uint64 // look-ups after which the tree gives up; 0 is no limit

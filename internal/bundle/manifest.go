@@ -72,7 +72,7 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Instrumentation is nil for a program without source, and while variants are pending.
 	Instrumentation *Instrumentation `json:"instrumentation,omitempty"`
-	// Fuzzer is the config.Fuzzer that the user has named, if a link has written the bundle in its program's place.
+	// Fuzzer is the config.Fuzzer that the user has named, if the program is a harness that was linked for one.
 	Fuzzer string `json:"engine,omitempty"`
 	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
 	DebugVariant string `json:"debug_variant,omitempty"`
@@ -125,10 +125,13 @@ func (m *Manifest) Stores() []string {
 // Emulated reports whether the program came without source, and runs under QEMU.
 func (m *Manifest) Emulated() bool { return m.Architecture != "" }
 
+// IsInPlace reports whether a link has written the bundle in its program's place.
+func (m *Manifest) IsInPlace() bool { return m.Fuzzer != "" && m.Written == m.Source.Path }
+
 // Stale names the program or library that has been built again since the bundle was, if any has.
 func (m *Manifest) Stale() string {
 	for _, s := range append([]Source{m.Source}, m.LibrarySources...) {
-		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || m.Fuzzer == "") {
+		if SourceOf(s.Path).Modified > s.Modified && (s != m.Source || !m.IsInPlace()) {
 			return s.Path
 		}
 	}
@@ -141,7 +144,7 @@ func (m *Manifest) IsOutdated() bool { return m.Revision != abi.Revision }
 
 // Rebuild says how to bring the bundle up to date.
 func (m *Manifest) Rebuild() string {
-	if m.Fuzzer != "" {
+	if m.IsInPlace() {
 		return "link it again"
 	}
 	return "run `sanshift build` again"

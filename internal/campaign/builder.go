@@ -154,7 +154,7 @@ func (b *bundleMaker) orderFor(given string) (o *Order, why string, err error) {
 	switch why = whyStale(manifest, given); {
 	case why == "" && (manifest.Pending == nil || b.mayHurry):
 		return nil, "", nil
-	case manifest.Fuzzer != "" || bundle.SourceOf(manifest.Source.Path).Modified == 0:
+	case manifest.IsInPlace() || bundle.SourceOf(manifest.Source.Path).Modified == 0:
 		return nil, "", fmt.Errorf("%s: %s", cmp.Or(why, given+" is unfinished"), manifest.Rebuild())
 	default:
 		o.Program = manifest.Source.Path

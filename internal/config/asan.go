@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sanshift/sanshift/internal/abi"
 )
 
 // ASan holds the options of ASAN_OPTIONS, by name.
@@ -14,15 +16,12 @@ type ASan map[string]string
 
 // asanDefaults are the options that our own stores honour. The defaults are
 // ASan's, but for leaks and use after return, and the largest allocation.
-var asanDefaults = ASan{
-	"abort_on_error": "0", "alloc_dealloc_mismatch": "1", "allocator_may_return_null": "0", "detect_container_overflow": "1",
-	"detect_leaks": "0", "detect_odr_violation": "2", "detect_stack_use_after_return": "0", "exitcode": "1",
-	"halt_on_error": "1", "handle_abort": "0", "handle_segv": "1", "handle_sigbus": "1", "handle_sigfpe": "1",
-	"handle_sigill": "0", "handle_sigtrap": "0", "hard_rss_limit_mb": "0", "leak_check_at_exit": "1", "log_path": "stderr",
-	"max_allocation_size_mb": "16384", "new_delete_type_mismatch": "1", "quarantine_size_mb": "256", "symbolize": "1",
-	"allow_user_segv_handler": "1", "check_malloc_usable_size": "1", "dedup_token_length": "0", "max_uar_stack_size_log": "20",
-	"redzone": "16", "strict_memcmp": "1", "strip_path_prefix": "", "external_symbolizer_path": "",
-}
+var asanDefaults = func() ASan {
+	// Only the writer of reports reads these.
+	all := ASan{"log_path": "stderr", "symbolize": "1", "dedup_token_length": "0", "strip_path_prefix": "", "external_symbolizer_path": ""}
+	maps.Insert(all, abi.AddressDefaults())
+	return all
+}()
 
 var asanOption = regexp.MustCompile(`([^\s:,=]+)=("[^"]*"|'[^']*'|[^\s:,]*)`)
 

@@ -148,7 +148,7 @@ struct range store_metadata_of(struct range memory) {
 }
 
 // For a few bytes that an inline test has not cleared. Its callers count on all their vector registers, however wide.
-KEEPS_REGISTERS WITHOUT_VECTORS EXPORT void __sanshift_check_or_die(uptr address, u32 how) {
+KEEPS_REGISTERS WITHOUT_VECTORS EXPORT void __asan_check_or_die(uptr address, u32 how) {
   uptr last = address + (how >> CHECK_SIZE_SHIFT) - 1;
   const signed char *shadow = (const signed char *)SHADOW_OFFSET;
   uptr at = address / GRANULE;

@@ -18,7 +18,7 @@ import (
 
 // Between them, these two sets of flags compile every call that one module makes to another.
 var (
-	nativeFlags   = []string{"-DLIBFUZZER", "-DINSPECTING"}
+	nativeFlags   = []string{"-DLIBFUZZER", "-DINSPECTING", "-DALONE"}
 	emulatedFlags = []string{"-DEMULATED", "-DGUIDED"}
 )
 

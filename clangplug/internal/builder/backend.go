@@ -56,7 +56,7 @@ func (b Builder) compileModules(ctx context.Context, modules []link.BitcodeModul
 var irFlags = []string{"-cc1", "-w", "-x", "ir"}
 
 // backendArgs are clang's arguments for instrumenting bitcode with one of the pass's pipelines.
-func backendArgs(plugin string, pipeline traits.Pipeline) []string {
+func backendArgs(plugin string, pipeline traits.Pipeline, m link.BitcodeModule) []string {
 	relocation := "static"
 	if pipeline == traits.LibraryChecks || pipeline == variants.LibFuzzer.LibraryPipeline || pipeline == traits.Inspection {
 		relocation = "pic"
@@ -65,6 +65,9 @@ func backendArgs(plugin string, pipeline traits.Pipeline) []string {
 		"-load", plugin, "-fpass-plugin=" + plugin, "-mllvm", "-sanshift-pipeline=sanshift-" + string(pipeline),
 		"-O2", "-ffunction-sections", "-fdata-sections", "-mrelocation-model", relocation,
 	})
+	if coverage := m.Sanitizers.Coverage(); pipeline == traits.LibraryChecks && len(coverage) > 0 {
+		generate = append(generate, "-mllvm", "-sanshift-coverage="+strings.Join(coverage, ","))
+	}
 	if pipeline != traits.StockChecks {
 		// ASan's pass then loads the shadow's base from a variable, by which pass/frames.cpp finds the stack's poisoning.
 		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")
@@ -79,7 +82,7 @@ func objectName(generate []string, m link.BitcodeModule) string {
 }
 
 func (b Builder) compileModule(ctx context.Context, plugin string, m link.BitcodeModule, pipeline traits.Pipeline) (string, error) {
-	generate := backendArgs(plugin, pipeline)
+	generate := backendArgs(plugin, pipeline, m)
 	return b.Cached(objectName(generate, m), func(out string) error {
 		original := files.Absolute(out + ".in")
 		defer os.Remove(original)

@@ -16,7 +16,6 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
-	"github.com/sanshift/sanshift/internal/config"
 )
 
 const (
@@ -42,9 +41,8 @@ type BuildOptions struct {
 	Progress func(done, total int)
 }
 
-// Build writes a bundle. The fuzzer is empty, except when a link under SANSHIFT_ENGINE replaces its own output by the
-// bundle.
-func Build(ctx context.Context, o BuildOptions, fuzzer config.FuzzerName) error {
+// Build writes a bundle. Only a link may have it take the program's place.
+func Build(ctx context.Context, o BuildOptions, inPlace bool) error {
 	b, err := New()
 	if err != nil {
 		return err
@@ -62,11 +60,11 @@ func Build(ctx context.Context, o BuildOptions, fuzzer config.FuzzerName) error 
 		return err
 	}
 	source := bundle.SourceOf(p.path)
-	if err := source.CheckOutput(o.Output); err != nil && fuzzer == "" {
+	if err := source.CheckOutput(o.Output); err != nil && !inPlace {
 		return err
 	}
 	oracles := chooseOracles(p)
-	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p, fuzzer))
+	chosen, err := chooseVariants(oracles, o.Stores, b.wantsLibFuzzer(p))
 	if err != nil {
 		return err
 	}
@@ -101,10 +99,10 @@ func Build(ctx context.Context, o BuildOptions, fuzzer config.FuzzerName) error 
 		SetsLocale:   p.imports["setlocale"],
 		Source:       source,
 		Differences:  differences,
-		Fuzzer:       string(fuzzer),
+		Fuzzer:       string(p.fuzzer()),
 		Harness:      p.hasDriver,
 		Mutates:      p.mutates,
-		DebugVariant: debugSectionsOf(linked, fuzzer),
+		DebugVariant: debugSectionsOf(linked, p.fuzzer()),
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))
@@ -166,6 +164,12 @@ func (b Builder) buildVariants(ctx context.Context, p *linkedProgram, chosen []*
 		return nil, nil, identity, err
 	}
 
+	// A runtime replaces functions of libc, which the program then does not import.
+	for _, object := range compiled[variants.Default.Pipeline] {
+		for _, name := range undefined(symbolsOf(object)) {
+			p.imports[name] = true
+		}
+	}
 	linked, found := map[string]string{}, make([][]string, len(chosen))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))

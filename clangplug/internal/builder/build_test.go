@@ -72,7 +72,7 @@ func TestOnlyLinkedModulesAreCompiled(t *testing.T) {
 }
 
 func TestTheRuntimeBypassesTheProgramsWrappersExceptThatOfMain(t *testing.T) {
-	got := bypassWraps([]string{"main", "malloc", "open"}, []string{"main", "open", "read"})
+	got := wrapEdits([]string{"main", "malloc", "open"}, []string{"main", "open", "read"})
 	if !slices.Equal(got, []link.SymbolEdit{{Name: "open", NewName: "__real_open"}}) {
 		t.Errorf("got %+v", got)
 	}

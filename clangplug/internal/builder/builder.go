@@ -108,7 +108,7 @@ func (b Builder) archive(ctx context.Context, flags []string, names ...string) (
 	return b.Build(toolchain.CachedFile{
 		Name:    names[0] + ".a",
 		Sources: []string{"clangplug/child/*", "child/driver/*"},
-		Recipe:  slices.Concat(toolchain.CFlags, flags),
+		Recipe:  slices.Concat(toolchain.CFlags, flags, names),
 		Make: func(_, out string) error {
 			var parts []cObject
 			for _, name := range names {

@@ -6,39 +6,42 @@ import (
 	"debug/elf"
 	"slices"
 	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 )
 
-const driverSymbol = "LLVMFuzzerRunDriver"
+const (
+	driverSymbol      = "LLVMFuzzerRunDriver"
+	coverageCallbacks = "fallback_coverage"
+)
 
 // The members of the two archives that a harness is linked with. The driver is the main function of an
-// LLVMFuzzerTestOneInput. The fallbacks define AFL++'s functions for the ordinary program, which has no runtime.
+// LLVMFuzzerTestOneInput. The fallbacks define AFL++'s functions and the callbacks of coverage where nothing else does.
 var (
 	driverMembers   = []string{"driver", "driver_main"}
 	fallbackMembers = []string{"fallback", "fallback_deferred", "fallback_loop"}
 )
 
-// WithLibraryHarnessSupport adds the fallbacks to a shared library's link. These call the runtime if the program has
-// one.
-func (b Builder) WithLibraryHarnessSupport(ctx context.Context, words []string) ([]string, error) {
-	fallback, err := b.archive(ctx, []string{"-DIN_LIBRARY", "-fvisibility=hidden"}, fallbackMembers...)
-	return beforeLibc(words, fallback), err
-}
-
-// WithHarnessSupport adds the fallbacks to a program's link, and the driver if asked. It also returns the path of the
+// withHarnessSupport adds the fallbacks to a program's link, and the driver if asked. It also returns the path of the
 // fallbacks' archive, which variants must not link.
-func (b Builder) WithHarnessSupport(ctx context.Context, words []string, withDriver bool) (longer []string, fallback string, err error) {
-	if withDriver {
+func (b Builder) withHarnessSupport(ctx context.Context, words []string, w Wishes) (longer []string, fallback string, err error) {
+	if w.IsHarness() {
 		driver, err := b.archive(ctx, nil, driverMembers...)
 		if err != nil {
 			return nil, "", err
 		}
-		needs, err := b.compileObject(ctx, childObject("needs_harness"))
+		// As with clang, the flag's main function wins over a weak one, and a library's is taken only if there is none.
+		first := "needs_harness"
+		if w.Sanitizers.Has(sanitize.Fuzzer) {
+			first = "driver_main"
+		}
+		object, err := b.compileObject(ctx, childObject(first))
 		if err != nil {
 			return nil, "", err
 		}
-		words = beforeLibc(append([]string{needs}, words...), driver)
+		words = beforeLibc(append([]string{object}, words...), driver)
 	}
-	fallback, err = b.archive(ctx, nil, fallbackMembers...)
+	fallback, err = b.archive(ctx, nil, append(slices.Clone(fallbackMembers), coverageCallbacks)...)
 	return beforeLibc(words, fallback), fallback, err
 }
 

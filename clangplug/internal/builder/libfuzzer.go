@@ -15,8 +15,8 @@ import (
 // bring theirs.
 var libFuzzerNeeds = []string{"-lstdc++", "-lm"}
 
-// driverRenames move our driver's functions out of the way of libFuzzer's own, which have the same names.
-var driverRenames = []link.SymbolEdit{{Name: driverSymbol, NewName: "__sanshift_driver"}, {Name: "LLVMFuzzerMutate", NewName: "__sanshift_mutate"}}
+// runsLibFuzzer is what our driver calls in its own place, if the program defines it.
+const runsLibFuzzer = "__sanshift_run_libfuzzer"
 
 // libFuzzerEdits rename symbols of libFuzzer, so that child/libfuzzer can wrap some functions that libFuzzer defines,
 // and replace some that it calls.
@@ -32,13 +32,13 @@ func libFuzzerEdits() []link.SymbolEdit {
 	return edits
 }
 
-// libFuzzer joins the libFuzzer of the user's LLVM into one object, with those symbols renamed.
-func (b Builder) libFuzzer(ctx context.Context) (string, error) {
+// libFuzzer joins the libFuzzer of the user's LLVM into one object, with some symbols renamed.
+func (b Builder) libFuzzer(ctx context.Context, edits []link.SymbolEdit) (string, error) {
 	library, err := b.LibFuzzer()
 	if err != nil {
 		return "", err
 	}
-	renames := link.ObjcopyFlags(libFuzzerEdits())
+	renames := link.ObjcopyFlags(edits)
 	return b.Cached(fmt.Sprintf("parts/%s-libfuzzer.o", files.Digest(fmt.Append(nil, bundle.SourceOf(library), renames))), func(out string) error {
 		if err := b.Run(ctx, "ld.lld", "-r", "--whole-archive", library, "-o", out); err != nil {
 			return err
@@ -47,11 +47,19 @@ func (b Builder) libFuzzer(ctx context.Context) (string, error) {
 	})
 }
 
+// fuzzer is the one that a harness was linked for, if any.
+func (p *linkedProgram) fuzzer() config.FuzzerName {
+	if !p.hasDriver {
+		return ""
+	}
+	return config.FuzzerName(p.Link.Fuzzer)
+}
+
 // wantsLibFuzzer reports whether the bundle gets the libFuzzer variant. If no fuzzer is named, a harness gets it when
 // libFuzzer is installed.
-func (b Builder) wantsLibFuzzer(p *linkedProgram, fuzzer config.FuzzerName) bool {
-	if fuzzer != "" || !p.hasDriver {
-		return fuzzer == config.LibFuzzer
+func (b Builder) wantsLibFuzzer(p *linkedProgram) bool {
+	if p.fuzzer() != "" || !p.hasDriver {
+		return p.fuzzer() == config.LibFuzzer
 	}
 	_, err := b.LibFuzzer()
 	if err != nil {

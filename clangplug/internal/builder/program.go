@@ -72,7 +72,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*linkedProgram, 
 	if p.Embedded, err = link.ReadEmbedded(path, file); err != nil {
 		return nil, err
 	}
-	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++ and keep llvm-strip from it, or pass --binary", path)
+	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, without -fsanitize=thread, and keep llvm-strip from it, or pass --binary", path)
 	if len(p.Modules) == 0 && p.Link == nil {
 		return nil, noBitcode
 	}

@@ -44,9 +44,6 @@ func (b Builder) linkVariant(ctx context.Context, p *linkedProgram, v *traits.Va
 	r.Substitute = func(ctx context.Context, o *link.LinkedObject, path string) (string, error) {
 		symbols := symbolsOf(path)
 		objects.add(symbols, o.Lazy)
-		if v == variants.LibFuzzer && isOurDriver(symbols) {
-			return link.ApplyEdits(ctx, b.Toolchain, path, driverRenames, scratch)
-		}
 		if !slices.Contains(undefined(symbols), "main") {
 			return path, nil
 		}
@@ -59,9 +56,9 @@ func (b Builder) linkVariant(ctx context.Context, p *linkedProgram, v *traits.Va
 	if !entered {
 		return nil, errors.New("no start file calls main, which is where inputs begin: keep the entry point and main in different files")
 	}
-	// Two kinds of variant cannot be compared: an oracle's objects come from another compile, with other inlining,
-	// and libFuzzer imports many functions of its own.
-	if err := checkLayout(out); err != nil || v.Role == traits.Oracle || v == variants.LibFuzzer {
+	// Some cannot be compared: an oracle's objects come from another compile, with other inlining, and libFuzzer and
+	// the program's own runtime have many symbols.
+	if err := checkLayout(out); err != nil || v.Role == traits.Oracle || v == variants.LibFuzzer || p.Link.HasRuntime {
 		return nil, err
 	}
 	return compareVariant(p, out, objects)
@@ -84,16 +81,18 @@ func (b Builder) variantCommand(ctx context.Context, p *linkedProgram, v *traits
 	}
 	var cxxLibrary []string
 	if v == variants.LibFuzzer {
-		library, err := b.libFuzzer(ctx)
+		library, err := b.libFuzzer(ctx, libFuzzerEdits())
 		if err != nil {
 			return link.Invocation{}, err
 		}
 		ours, cxxLibrary = slices.Insert(ours, len(ours)-1, library), libFuzzerNeeds
 	}
-	for i, path := range ours {
-		if ours[i], err = link.ApplyEdits(ctx, b.Toolchain, path, bypassWraps(given.Values("wrap"), undefined(symbolsOf(path))), scratch); err != nil {
-			return link.Invocation{}, err
-		}
+	undefinedRuntime, err := b.undefinedRuntime(ctx, v, p.checksUndefined(), given.UsesCXX())
+	if err != nil {
+		return link.Invocation{}, err
+	}
+	if ours, err = b.bypassWraps(ctx, slices.Insert(ours, len(ours)-1, undefinedRuntime...), given, scratch); err != nil {
+		return link.Invocation{}, err
 	}
 	exports := slices.Clone(runtimeExports)
 	if given.HidesSymbols() {
@@ -101,7 +100,7 @@ func (b Builder) variantCommand(ctx context.Context, p *linkedProgram, v *traits
 			exports = append(exports, `"`+name+`"`)
 		}
 	}
-	list, err := files.WriteTemp(scratch, "exports", []byte("{ "+strings.Join(exports, ";\n")+"; };\n"))
+	exporting, err := exportOption(exports, scratch)
 	if err != nil {
 		return link.Invocation{}, err
 	}
@@ -112,14 +111,30 @@ func (b Builder) variantCommand(ctx context.Context, p *linkedProgram, v *traits
 	// then call the sanitizer's. The last of our objects marks the end of the edge counters.
 	last := len(ours) - 1
 	return link.Invocation{
-		Before: slices.Concat(ours[:last], loaderAndSanitizer(before), []string{selfTest}, libcCompanions),
+		Before: slices.Concat(ours[:last], loaderWords(before), sanitizerWords(before), []string{selfTest}, libcCompanions),
 		Line:   given.ForVariant(filepath.Dir(p.path)).WithLibrariesByName(p.Link.LibrariesWithoutSoname()),
-		After:  slices.Concat(ours[last:], defaultLibraries(before, after), cxxLibrary, linkerFlags, wrapFlags(v), []string{"--dynamic-list=" + list}),
+		After:  slices.Concat(ours[last:], defaultLibraries(before, after), cxxLibrary, linkerFlags, wrapFlags(v), []string{exporting}),
 	}, err
 }
 
-// bypassWraps keeps the program's --wrap options from redirecting the runtime's own calls.
-func bypassWraps(wrapped, called []string) (edits []link.SymbolEdit) {
+func exportOption(patterns []string, scratch string) (string, error) {
+	list, err := files.WriteTemp(scratch, "exports", []byte("{ "+strings.Join(patterns, ";\n")+"; };\n"))
+	return "--dynamic-list=" + list, err
+}
+
+// bypassWraps keeps the program's --wrap options from redirecting the calls of our own objects.
+func (b Builder) bypassWraps(ctx context.Context, objects []string, given link.CommandLine, scratch string) (edited []string, err error) {
+	for _, path := range objects {
+		edits := wrapEdits(given.Values("wrap"), undefined(symbolsOf(path)))
+		if path, err = link.ApplyEdits(ctx, b.Toolchain, path, edits, scratch); err != nil {
+			return nil, err
+		}
+		edited = append(edited, path)
+	}
+	return edited, nil
+}
+
+func wrapEdits(wrapped, called []string) (edits []link.SymbolEdit) {
 	for _, name := range called {
 		if name != "main" && slices.Contains(wrapped, name) {
 			edits = append(edits, link.SymbolEdit{Name: name, NewName: "__real_" + name})
@@ -128,32 +143,28 @@ func bypassWraps(wrapped, called []string) (edits []link.SymbolEdit) {
 	return edits
 }
 
-// loaderAndSanitizer picks the dynamic loader and the sanitizer's libraries out of clang's default line.
-func loaderAndSanitizer(before []string) (words []string) {
-	for i, word := range before {
-		switch {
-		case word == "-dynamic-linker" && i+1 < len(before):
-			words = append(words, word, before[i+1])
-		case strings.HasSuffix(word, "whole-archive"), strings.Contains(word, "libclang_rt."), word == "--export-dynamic":
-			words = append(words, word)
-		}
+// loaderWords picks the dynamic loader out of clang's default line.
+func loaderWords(before []string) []string {
+	if at := slices.Index(before, "-dynamic-linker"); at >= 0 && at+1 < len(before) {
+		return before[at : at+2]
 	}
-	return words
+	return nil
 }
 
-// defaultLibraries picks the system libraries and their folders out of clang's default line. It leaves out the C++
-// library, which is the program's choice.
+// sanitizerWords picks the sanitizer's libraries out of it.
+func sanitizerWords(before []string) []string {
+	return slices.DeleteFunc(slices.Clone(before), func(word string) bool {
+		return !strings.HasSuffix(word, "whole-archive") && !strings.Contains(word, "libclang_rt.") && word != "--export-dynamic"
+	})
+}
+
+// defaultLibraries picks the system libraries and their folders out of it.
 func defaultLibraries(before, after []string) []string {
-	words := []string{"-Bdynamic", "--no-whole-archive", "--as-needed"}
-	for _, word := range before {
-		if strings.HasPrefix(word, "-L") {
-			words = append(words, word)
-		}
-	}
-	for _, word := range after {
-		if strings.HasPrefix(word, "-") && !strings.Contains(word, "c++") {
-			words = append(words, word)
-		}
-	}
-	return words
+	folders := slices.DeleteFunc(slices.Clone(before), func(word string) bool { return !strings.HasPrefix(word, "-L") })
+	return slices.Concat([]string{"-Bdynamic", "--no-whole-archive", "--as-needed"}, folders, systemLibraries(after))
+}
+
+// systemLibraries leaves out the C++ library, which is the program's choice.
+func systemLibraries(after []string) []string {
+	return slices.DeleteFunc(slices.Clone(after), func(word string) bool { return !strings.HasPrefix(word, "-") || strings.Contains(word, "c++") })
 }

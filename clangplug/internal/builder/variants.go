@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
@@ -50,7 +51,7 @@ func (b Builder) splitForQuickStart(ctx context.Context, p *linkedProgram, chose
 		}
 		rest = append(rest, v)
 		for _, m := range p.Modules {
-			if work += len(m.Bitcode) / 10; !b.Holds(objectName(backendArgs(plugin, v.Pipeline), m)) {
+			if work += len(m.Bitcode) / 10; !b.Holds(objectName(backendArgs(plugin, v.Pipeline, m), m)) {
 				work += len(m.Bitcode)
 			}
 		}
@@ -66,18 +67,20 @@ func runtimeObjects(v *traits.Variant) []cObject {
 	sources, defines := variants.Runtime(v)
 	sources = append(sources, "child/gate/*.c", "child/program/*.c")
 	if v.Stock == nil {
-		sources = append(sources, "child/compiled/*.c")
+		sources = append(sources, "child/compiled/*.c", "child/compiled/rewound/*.c")
 	}
 	return []cObject{
-		childObject("edges_begin"),
-		{name: v.Name, sources: sources, flags: append([]string{"-fPIE", "-fvisibility=hidden"}, defines...), localize: true},
-		childObject("hooks", defines...),
+		childObject("edges_begin"), runtimeObject(v.Name, sources, defines), childObject("hooks", defines...), childObject(coverageCallbacks),
 	}
+}
+
+func runtimeObject(name string, sources, defines []string) cObject {
+	return cObject{name: name, sources: sources, flags: append([]string{"-fPIE", "-fvisibility=hidden"}, defines...), localize: true}
 }
 
 // runtimeExports are the symbols through which shared libraries reach the runtime, besides the functions that it
 // replaces.
-var runtimeExports = []string{"__sanshift_hooks", "__sanshift_log_*", "__sanshift_for_*", "__afl_*", "__ubsan_*", "__sanitizer_cov_*", "__sancov_*", "LLVMFuzzerMutate", "__interceptor_*", "__libc_stack_end"}
+var runtimeExports = strings.Fields(`__sanshift_* __afl_* __asan_* __lsan_* __ubsan_* __sanitizer_* __sancov_* __interceptor_* LLVMFuzzerMutate __libc_stack_end`)
 
 // linkerFlags end every variant's link, and so override the program's.
 var linkerFlags = []string{"--allow-shlib-undefined", "-z", "now", "--enable-new-dtags"}

@@ -13,17 +13,31 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/internal/toolchain"
 )
+
+// Additions are words around the command line that are left out of the recording, with the files that they name. They
+// give the output its runtime, and each variant has another.
+type Additions struct {
+	Before, After []string
+	// Fallbacks is an archive on the command line whose members are left out too.
+	Fallbacks string
+}
+
+// names reports whether a word of the additions ends in the path.
+func (a Additions) names(path string) bool {
+	return slices.ContainsFunc(slices.Concat(a.Before, a.After), func(word string) bool { return strings.HasSuffix(word, path) && filepath.IsAbs(path) })
+}
 
 // Capture records one link. Call Run, and then Embed.
 type Capture struct {
+	LLVM  *toolchain.Toolchain
 	trace linkTrace
 	// Line is the command line as clang gave it.
 	Line CommandLine
 	// output holds the records that the linker has concatenated from the objects.
-	output *Embedded
-	// Omitted is an archive whose members are left out of the recording, because variants define the same symbols.
-	Omitted string
+	output    *Embedded
+	Additions Additions
 
 	// kept are the records of the objects that had to be copied.
 	kept     []storedRecording
@@ -32,22 +46,29 @@ type Capture struct {
 
 // Run runs the linker. It reports whether that loaded any file, as it does not for --version.
 func (c *Capture) Run(ctx context.Context, linker string, words []string, scratch string) (linked bool, err error) {
-	c.trace, err = traceLink(ctx, linker, words, scratch)
+	c.trace, err = traceLink(ctx, c.LLVM, linker, slices.Concat(c.Additions.Before, words, c.Additions.After), scratch)
+	c.trace.loaded = slices.DeleteFunc(c.trace.loaded, func(file loadedFile) bool { return c.Additions.names(file.path) })
+	c.trace.read = slices.DeleteFunc(c.trace.read, c.Additions.names)
 	return len(c.trace.loaded) > 0, err
 }
 
-// Embed adds the recording to the link's output, which is the open file. If that is a shared library with bitcode,
-// Embed first calls instrument, which must replace the output by one with checks.
-func (c *Capture) Embed(file *elf.File, linker string, words []string, instrument func(library *Embedded) error) error {
+// Embed completes the recording, and adds it to the link's output, which is the open file. If that is a shared library
+// with bitcode, Embed first calls instrument, which must replace the output by one whose checks suit any program.
+func (c *Capture) Embed(file *elf.File, recording *Recording, words []string, instrument func(library *Embedded) error) (*Embedded, error) {
+	err := c.embed(file, recording, words, instrument)
+	return c.output, err
+}
+
+func (c *Capture) embed(file *elf.File, recording *Recording, words []string, instrument func(library *Embedded) error) error {
 	output := c.Line.Last("output", "a.out")
 	var unreadable error
 	c.output, unreadable = ReadEmbedded(output, file)
 	// If the output's records cannot be read, then neither can those of some input, and that is the file to name.
-	recording, err := c.record(words)
+	err := c.record(recording, words)
 	if err != nil || unreadable != nil {
 		return cmp.Or(err, unreadable)
 	}
-	recording.Linker, c.output.Link = linker, recording
+	c.output.Link = recording
 	if _, err := c.output.LLVMRelease(); err != nil {
 		return err
 	}
@@ -79,14 +100,14 @@ func (c *Capture) Embed(file *elf.File, linker string, words []string, instrumen
 	return appendSection(output, RecordSection, 0, records)
 }
 
-// record makes the recording, except for the linker's name.
-func (c *Capture) record(words []string) (*Recording, error) {
+func (c *Capture) record(recording *Recording, words []string) error {
 	c.archives = map[string]*tracedArchive{}
 	args, named, err := c.args(words)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	recording, data := &Recording{Folder: files.Absolute("."), Args: args}, c.Line.dataFiles()
+	recording.Folder, recording.Args, recording.HasRuntime = files.Absolute("."), args, c.Additions.Before != nil
+	data := c.Line.dataFiles()
 	for _, path := range c.readPaths(words) {
 		if named[filepath.Clean(path)] || (c.isSystem(path) && c.archives[filepath.Clean(path)] == nil) {
 			continue
@@ -95,19 +116,19 @@ func (c *Capture) record(words []string) (*Recording, error) {
 		case kind == files.Other || isData:
 			content, err := os.ReadFile(path)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			recording.Files = append(recording.Files, savedFile{path, content, isData})
 		case kind == files.Library:
 			if err := checkVersion(path); err != nil {
-				return nil, err
+				return err
 			}
 			recording.Libraries = append(recording.Libraries, path)
 		default:
 			recording.Emptied = append(recording.Emptied, path)
 		}
 	}
-	return recording, nil
+	return nil
 }
 
 // args merges the loaded objects into the command line, and also returns the paths of those that it named. Such an

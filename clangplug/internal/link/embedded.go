@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
@@ -28,11 +29,13 @@ type Embedded struct {
 
 // BitcodeModule is one translation unit.
 type BitcodeModule struct {
-	// Digest covers the bitcode and Assembly.
+	// Digest covers the bitcode, Assembly and Sanitizers.
 	Digest   string
 	Bitcode  []byte
 	llvm     int // the major release that compiled it
 	Assembly AssemblerInputs
+	// Sanitizers are the flags that it was compiled with. The bitcode has UBSan's checks, but neither ASan's nor coverage.
+	Sanitizers sanitize.Flags
 	// Oracles are the objects that were compiled from the same source for UBSan and MSan, by the oracle's name.
 	Oracles map[string][]byte
 }
@@ -50,6 +53,17 @@ func ReadEmbedded(name string, file *elf.File) (*Embedded, error) {
 	return e, nil
 }
 
+// HasRuntime reports whether a file is a program whose [Recording] says so.
+func HasRuntime(path string) bool {
+	file, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	e, err := ReadEmbedded(path, file)
+	return err == nil && e.Link != nil && e.Link.HasRuntime
+}
+
 func (e *Embedded) add(records []storedRecording) (err error) {
 	oracles := variants.Names(variants.Oracles())
 	m := &BitcodeModule{Oracles: map[string][]byte{}} // the last module, which the records after it describe
@@ -60,6 +74,8 @@ func (e *Embedded) add(records []storedRecording) (err error) {
 			m = &e.Modules[len(e.Modules)-1]
 		case r.kind == llvmRecord:
 			m.llvm, err = strconv.Atoi(string(r.content))
+		case r.kind == flagsRecord:
+			m.Digest, m.Sanitizers = files.Digest([]byte(m.Digest), r.content), strings.Fields(string(r.content))
 		case r.kind == assemblerRecord:
 			m.Digest = files.Digest([]byte(m.Digest), r.content)
 			m.Assembly.Flags = strings.FieldsFunc(string(r.content), func(c rune) bool { return c == '\n' })
@@ -131,7 +147,7 @@ func (e *Embedded) LLVMRelease() (int, error) {
 	for _, m := range e.Modules {
 		if first := e.Modules[0]; m.llvm != first.llvm {
 			return 0, fmt.Errorf("%s was compiled by LLVM %d, and %s by LLVM %d: compile everything again with one of them (SANSHIFT_CLANG chooses)",
-				e.titleOf(first), first.llvm, e.titleOf(m), m.llvm)
+				e.TitleOf(first), first.llvm, e.TitleOf(m), m.llvm)
 		}
 	}
 	if len(e.Modules) == 0 {
@@ -140,7 +156,8 @@ func (e *Embedded) LLVMRelease() (int, error) {
 	return e.Modules[0].llvm, nil
 }
 
-func (e *Embedded) titleOf(m BitcodeModule) string {
+// TitleOf names the object that a module of a link came from.
+func (e *Embedded) TitleOf(m BitcodeModule) string {
 	for _, o := range e.Link.Objects() {
 		if o.Module == m.Digest {
 			return cmp.Or(o.Title(), "one object")

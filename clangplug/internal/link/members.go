@@ -92,7 +92,7 @@ func (c *Embedded) moduleIndex(object []byte) (index int, ours bool) {
 // archive reads an archive once. It gives nil if the members are not to be recorded: for the omitted archive, and for
 // a system archive in which no member has records.
 func (c *Capture) archive(path string) (*tracedArchive, error) {
-	if archive, seen := c.archives[path]; seen || path == c.Omitted {
+	if archive, seen := c.archives[path]; seen || path == c.Additions.Fallbacks {
 		return archive, nil
 	}
 	c.archives[path] = nil

@@ -20,6 +20,10 @@ type Recording struct {
 	Emptied []string `json:"emptied,omitempty"`
 	// Libraries are the shared libraries that are not the system's. They are not copied.
 	Libraries []string `json:"libraries,omitempty"`
+	// HasRuntime is set if the link also had a sanitizer's runtime or libFuzzer, which is not recorded.
+	HasRuntime bool `json:"has_runtime,omitempty"`
+	// Fuzzer is the one that SANSHIFT_ENGINE named.
+	Fuzzer string `json:"engine,omitempty"`
 	// Digest is the output's [ContentDigest], which shows whether it was patched later.
 	Digest string `json:"digest,omitempty"`
 }

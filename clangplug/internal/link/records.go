@@ -10,6 +10,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 )
@@ -27,6 +28,7 @@ const (
 const (
 	bitcodeRecord   = "bitcode"
 	llvmRecord      = "llvm"      // the major release of LLVM that compiled the last module
+	flagsRecord     = "flags"     // its -fsanitize flags, if it had any
 	assemblerRecord = "assembler" // the flags for the last module's assembly, one to a line
 	includedRecord  = "included"  // a file that this assembly reads: its path, a zero byte and its content
 	objectRecord    = "object"    // the copy of an object that has no usable bitcode
@@ -97,6 +99,20 @@ func checkVersion(path string) error {
 		return fmt.Errorf("%s %w", path, err)
 	}
 	return nil
+}
+
+// KeepOnlyRecords replaces an object's file by the bytes of its records.
+func KeepOnlyRecords(path string) error {
+	file, err := elf.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	section, err := joinedSections(file, RecordSection)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, section, 0o644)
 }
 
 // AddUnchecked adds a record to an object, which shows in [Embedded.Unchecked] of whatever the object is linked into.

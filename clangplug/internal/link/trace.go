@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,11 +29,15 @@ type linkTrace struct {
 type loadedFile struct{ path, member string }
 
 // traceLink runs the linker with the user's arguments, and has it list the files that it read.
-func traceLink(ctx context.Context, linker string, words []string, scratch string) (linkTrace, error) {
+func traceLink(ctx context.Context, llvm *toolchain.Toolchain, linker string, words []string, scratch string) (linkTrace, error) {
 	// GNU ld names an archive's members only when asked twice.
 	tracing, given := []string{"--trace", "--trace"}, ParseCommandLine(WordArgs(words...))
 	dependencies := given.Last("dependency-file", filepath.Join(scratch, "dependencies"))
-	if !given.Has("dependency-file") {
+	isListed, err := listsDependencies(ctx, llvm, linker)
+	if err != nil {
+		return linkTrace{}, err
+	}
+	if isListed && !given.Has("dependency-file") {
 		tracing = append(tracing, "--dependency-file="+dependencies)
 	}
 	cmd, err := files.Command(ctx, scratch, linker, slices.Concat(tracing, words), nil)
@@ -49,6 +54,16 @@ func traceLink(ctx context.Context, linker string, words []string, scratch strin
 	if _, err := os.Stdout.WriteString(rest); err != nil || failure != nil {
 		return linkTrace{}, cmp.Or(failure, err)
 	}
+	// GNU ld gives a script's name as it was asked for, and not where it was found.
+	locate := func(name string) string {
+		if files.IsFile(name) {
+			return name
+		}
+		return files.Find(name, given.Values("library-path"))
+	}
+	if !isListed {
+		return linkTrace{loaded, scriptsNamedBy(words, locate)}, nil
+	}
 	text, err := os.ReadFile(dependencies)
 	if errors.Is(err, fs.ErrNotExist) { // it was only asked for its version, or the like
 		return linkTrace{}, nil
@@ -61,14 +76,41 @@ func traceLink(ctx context.Context, linker string, words []string, scratch strin
 			return linkTrace{}, err
 		}
 	}
-	// GNU ld gives a script's name as it was asked for, and not where it was found.
-	locate := func(name string) string {
-		if files.IsFile(name) {
-			return name
-		}
-		return files.Find(name, given.Values("library-path"))
-	}
 	return linkTrace{loaded, parseDependencies(string(text), locate)}, nil
+}
+
+// listsDependencies reports whether a linker takes --dependency-file, as binutils' do from 2.35 on.
+func listsDependencies(ctx context.Context, llvm *toolchain.Toolchain, linker string) (bool, error) {
+	info, err := os.Stat(linker)
+	if err != nil {
+		return false, err
+	}
+	path, err := llvm.Cached("linkers/"+files.Digest(fmt.Append(nil, linker, info.ModTime(), info.Size()))+".help", func(out string) error {
+		help, _ := toolchain.RunIn(ctx, "", linker, "--help") // a script in a linker's place may refuse that
+		return os.WriteFile(out, []byte(help), 0o644)
+	})
+	if err != nil {
+		return false, err
+	}
+	help, err := os.ReadFile(path)
+	return bytes.Contains(help, []byte("-dependency-file")), err
+}
+
+var scriptOption = regexp.MustCompile(`^--?(?:T|dT|script|default-script|version-script|dynamic-list|retain-symbols-file)(?:=|$)|^-T`)
+
+// scriptsNamedBy finds the scripts and lists that a command line names, for a linker that does not tell.
+func scriptsNamedBy(words []string, locate func(name string) string) (paths []string) {
+	for i, word := range words {
+		option := scriptOption.FindString(word)
+		name := word[len(option):]
+		if name == "" && i+1 < len(words) {
+			name = words[i+1]
+		}
+		if path := locate(name); option != "" && path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 // moldPrefix begins the lines of mold's trace, which names every member of an archive, linked or not.

@@ -2,12 +2,14 @@ package wrapper
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/config"
 )
 
 // compilerArguments is a compiler's parsed command line. args lacks the flags that sanshift handles itself.
@@ -20,14 +22,18 @@ type compilerArguments struct {
 	assembles bool
 	query     bool // clang is only asked about itself
 	debugInfo bool
-	recovers  bool
 	// afterReturn is the last value of -fsanitize-address-use-after-return.
 	afterReturn string
-	// unchecked is set if the last flag about ASan turns it off. The file still gets coverage.
-	unchecked bool
-	harness   bool // the program is a LLVMFuzzerTestOneInput harness
-	linker    string
-	oracles   map[string][]string // the -fsanitize flags for each oracle, by its name
+	sanitizers  sanitize.Flags
+	// namesEngine is set if a library is named that has a harness's main function.
+	namesEngine bool
+	// linksRuntime is false after -fno-sanitize-link-runtime.
+	linksRuntime bool
+	linker       string
+	// fuzzer is the one that SANSHIFT_ENGINE names.
+	fuzzer config.FuzzerName
+	// oracles are the sanitizers for which each source is compiled once more.
+	oracles []*traits.Variant
 }
 
 // takesValue lists the options whose value is the next argument.
@@ -45,7 +51,7 @@ func parseCommand(args []string) (*compilerArguments, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &compilerArguments{linker: "ld", oracles: map[string][]string{}}
+	c := &compilerArguments{linker: "ld", linksRuntime: true}
 	language := ""
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
@@ -115,15 +121,11 @@ func isSource(arg, language string) bool {
 func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 	name, value, _ := strings.Cut(arg, "=")
 	switch {
-	case name == "-fsanitize":
-		return false, c.addSanitizers(value)
-	case name == "-fno-sanitize":
-		c.dropSanitizers(value)
+	case sanitize.IsFlag(arg):
+		c.sanitizers = append(c.sanitizers, arg)
 		return false, nil
-	case name == "-fsanitize-recover" || name == "-fno-sanitize-recover":
-		if value == "" || strings.Contains(value, "address") || value == "all" {
-			c.recovers = name == "-fsanitize-recover"
-		}
+	case arg == "-fsanitize-link-runtime" || arg == "-fno-sanitize-link-runtime":
+		c.linksRuntime = arg == "-fsanitize-link-runtime"
 		return false, nil
 	case name == "-fsanitize-address-use-after-return":
 		c.afterReturn = value
@@ -133,14 +135,14 @@ func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 	case name == "-fuse-ld" || name == "--ld-path":
 		c.linker = value
 		return false, nil
-	// Objects must be machine code, and coverage and runtimes are ours to add.
+	// Objects must be machine code, and runtimes are ours to add.
 	case name == "-flto" || name == "-fwhole-program-vtables" || name == "-fvirtual-function-elimination" ||
-		name == "-ffat-lto-objects" || name == "-fsanitize-coverage" || name == "-shared-libasan" || name == "-shared-libsan":
+		name == "-ffat-lto-objects" || name == "-shared-libasan" || name == "-shared-libsan":
 		return false, nil
 	case arg == "-m32" || arg == "-mx32":
 		return false, errors.New(arg + " is not supported: build for x86_64")
 	case slices.ContainsFunc(fuzzingEngines, func(p string) bool { ok, _ := filepath.Match(p, filepath.Base(arg)); return ok }):
-		c.harness = true
+		c.namesEngine = true
 		return false, nil
 	case arg == "-E" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
 		c.noCode = true
@@ -153,40 +155,4 @@ func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 		c.debugInfo = true
 	}
 	return true, nil
-}
-
-// addSanitizers handles -fsanitize=LIST. UBSan's and MSan's checks become oracles.
-func (c *compilerArguments) addSanitizers(list string) error {
-	for name := range strings.SplitSeq(list, ",") {
-		switch name {
-		case "address":
-			c.unchecked = false
-		case "leak", "fuzzer-no-link", "pointer-compare", "pointer-subtract", "":
-		case "fuzzer":
-			c.harness = true
-		case "thread", "hwaddress", "dataflow", "safe-stack", "cfi", "kernel-address":
-			return fmt.Errorf("-fsanitize=%s cannot be combined with sanshift: drop the flag", name)
-		default:
-			oracle := oracleFor(name).Name
-			c.oracles[oracle] = append(c.oracles[oracle], "-fsanitize="+name)
-		}
-	}
-	return nil
-}
-
-// dropSanitizers handles -fno-sanitize=LIST. As in clang, it undoes earlier flags, and a later flag may undo it.
-func (c *compilerArguments) dropSanitizers(list string) {
-	for name := range strings.SplitSeq(list, ",") {
-		switch oracle := oracleFor(name); {
-		case name == "all":
-			c.unchecked = true
-			clear(c.oracles)
-		case name == "address":
-			c.unchecked = true
-		case !oracle.Stock.TakesOtherChecks:
-			delete(c.oracles, oracle.Name)
-		case c.oracles[oracle.Name] != nil:
-			c.oracles[oracle.Name] = append(c.oracles[oracle.Name], "-fno-sanitize="+name)
-		}
-	}
 }

@@ -1,13 +1,13 @@
 // Package wrapper is sanshift-cc and sanshift-c++. One command may run it twice: first as the compiler, which runs
-// clang with the pass plugin, and then as clang's linker, which runs the real one and records the link.
+// clang with the pass plugin, and then as clang's linker, which runs the real one and records the link. A checked program
+// holds a copy of it, which that runs to write its reports.
 package wrapper
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,27 +17,31 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/builder"
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/frontend/alone"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// The wrapper passes these variables to itself through clang. The first names the real linker, and tells the wrapper
-// that it runs as the linker. The second is set if the program needs the main function of a harness.
-const (
-	linkerVariable  = "SANSHIFT_PASS_LINKER"
-	harnessVariable = "SANSHIFT_PASS_DRIVER"
-)
+// linkVariable holds a linkOrder, which the wrapper passes to itself through clang. It tells the wrapper that it runs
+// as the linker.
+const linkVariable = "SANSHIFT_PASS_LINK"
 
-// frontEndFlags make clang emit the IR that it would for ASan. The plugin embeds that IR, and then removes the
-// attributes that ASan's pass looks for, so the object itself gets no checks.
-var frontEndFlags = []string{
-	"-fsanitize=address", "-fno-sanitize-link-runtime", "-mllvm", "-asan-constructor-kind=none", "-mllvm", "-asan-globals=0",
-}
+// Every compile but MSan's makes the IR that clang would for ASan, and the plugin embeds that.
+var (
+	// With uncheckedFlags, the plugin then removes the attributes that ASan's pass looks for.
+	uncheckedFlags = strings.Fields("-mllvm -asan-constructor-kind=none -mllvm -asan-globals=0")
+	// With checkedFlags, that pass emits a callback for each access, which the plugin turns into our checks. Whether
+	// they recover is the plugin's to say.
+	checkedFlags = strings.Fields(`-mllvm -asan-instrumentation-with-call-threshold=0 -mllvm -asan-force-dynamic-shadow
+		-mllvm -asan-guard-against-version-mismatch=0 -fno-sanitize-recover=address`)
+)
 
 // aflMacros are those that afl-clang-fast defines.
 var aflMacros = []string{
-	"-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1", "-D__AFL_COMPILER=1", "-D__AFL_HAVE_MANUAL_CONTROL=1",
+	"-D__AFL_COMPILER=1", "-D__AFL_HAVE_MANUAL_CONTROL=1",
 	"-D__AFL_FUZZ_INIT()=int __afl_sharedmem_fuzzing = 1;",
 	"-D__AFL_COVERAGE()=int __afl_selective_coverage = 1;", "-D__AFL_COVERAGE_START_OFF()=",
 	callMacro("__AFL_INIT()", "void", "__afl_manual_init", "void", ""),
@@ -59,9 +63,12 @@ func callMacro(macro, result, symbol, parameter, argument string) string {
 func Main(compiler string, args []string) int {
 	ctx := context.Background()
 	var err error
-	if linker := os.Getenv(linkerVariable); linker != "" {
-		err = linkAndRecord(ctx, linker, args)
-	} else {
+	switch order := os.Getenv(linkVariable); {
+	case os.Args[0] == abi.ReporterName:
+		err = alone.Serve(args)
+	case order != "":
+		err = linkAndRecord(ctx, order, args)
+	default:
 		err = compile(ctx, compiler, args)
 	}
 	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
@@ -87,66 +94,107 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	if c.query {
 		return execInto(clang, c.args, nil)
 	}
+	if c.fuzzer, err = config.LinkedFuzzer(); err != nil {
+		return err
+	}
+	if c.sanitizers.IsForeign() && c.fuzzer == config.AFL {
+		return fmt.Errorf("no bundle can have the checks of %s: unset %s", strings.Join(c.sanitizers, " "), config.FuzzerVariable)
+	} else if c.sanitizers.IsForeign() {
+		return execInto(clang, args, nil)
+	}
 	env, err := c.applyEnvironment()
 	if err != nil {
 		return err
 	}
-	common := slices.Clone(aflMacros)
-	if !c.debugInfo {
-		// The second flag adds each function's first line. A bug's id counts lines from there.
-		common = append(common, "-gline-tables-only", "-fdebug-info-for-profiling")
-	}
-	ours := slices.Concat(common, frontEndFlags)
-	fuzzer, err := config.LinkedFuzzer()
-	if err != nil {
-		return err
-	}
-	if fuzzer == config.LibFuzzer {
-		ours = append(ours, libFuzzerFlags...)
-	}
-	if c.unchecked {
-		ours = append(ours, "-fno-sanitize=address")
-	}
-	var plugin string
+	side := sideCompiler{compilerArguments: c, clang: clang, common: withoutUnusedWarnings(c.commonFlags())}
+	ours, mode := c.sanitizerFlags()
 	if !c.noCode {
-		if plugin, err = b.Plugin(ctx); err != nil {
+		if side.plugin, err = b.Plugin(ctx); err != nil {
 			return err
 		}
 		linker, err := selfAsLinker(b.Toolchain)
 		if err != nil {
 			return err
 		}
-		ours = append(ours, "-fpass-plugin="+plugin, "--ld-path="+linker)
+		ours = append(ours, "-fpass-plugin="+side.plugin, "--ld-path="+linker)
 	}
-	full := append(withoutUnusedWarnings(ours), c.args...)
-	wantsOracles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
-	if !wantsOracles && c.objects() == nil {
-		if err := execInto(clang, full, env); !errors.Is(err, syscall.E2BIG) {
+	full := slices.Concat(side.common, withoutUnusedWarnings(ours), c.args)
+	mainEnv := []string{linkVariable + "=" + c.linkOrder().String(), "SANSHIFT_PASS_MODE=" + mode}
+	hasSideCompiles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
+	if !hasSideCompiles && c.objects() == nil {
+		if err := execInto(clang, full, append(env, mainEnv...)); !errors.Is(err, syscall.E2BIG) {
 			return err
 		}
 	}
 
-	scratch, err := os.MkdirTemp("", "sanshift-")
+	if side.folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(side.folder)
+	var sideFailure error
+	if hasSideCompiles {
+		if err := side.readStdin(); err != nil {
+			return err
+		}
+		env = append(env, "SANSHIFT_PASS_FOLDER="+side.folder, "SANSHIFT_PASS_ORACLES="+strings.Join(variants.Names(c.oracles), ","))
+		if sideFailure = side.compileOracles(ctx); sideFailure == nil && mode == stockMode {
+			sideFailure = side.compileRecords(ctx, env)
+		}
+	}
+	// This runs even if one of those has failed, because it reports an error in the source more clearly.
+	cmd, err := files.Command(ctx, side.folder, clang, full, append(env, mainEnv...))
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	var stdin io.Reader = os.Stdin
-	var oracleFailure error
-	if wantsOracles {
-		stdin, oracleFailure = c.compileOracles(ctx, clang, plugin, withoutUnusedWarnings(common), scratch)
-		// The names are sorted, so that the same command makes the same object.
-		env = append(env, "SANSHIFT_PASS_ORACLES="+scratch, "SANSHIFT_PASS_ORACLE_NAMES="+strings.Join(slices.Sorted(maps.Keys(c.oracles)), ","))
+	if cmd.Stdin = os.Stdin; side.stdin != nil {
+		cmd.Stdin = bytes.NewReader(side.stdin)
 	}
-	// This runs even if an oracle's compile has failed, because it reports an error in the source more clearly.
-	cmd, err := files.Command(ctx, scratch, clang, full, env)
-	if err != nil {
-		return err
-	}
-	cmd.Stdin = stdin
 	if err := cmd.Run(); err != nil {
 		return err
 	}
+	return errors.Join(c.addFingerprints(), sideFailure)
+}
+
+func (c *compilerArguments) commonFlags() []string {
+	flags := slices.Clone(aflMacros)
+	// Projects leave out checksums and the like under this macro, so their own tests would fail with it.
+	isForTests := c.sanitizers.Has(sanitize.Address, sanitize.Memory) && len(c.sanitizers.Coverage()) == 0 && c.fuzzer == ""
+	if !isForTests {
+		flags = append(flags, "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1")
+	}
+	if !c.debugInfo {
+		// The second flag adds each function's first line. A bug's id counts lines from there.
+		flags = append(flags, "-gline-tables-only", "-fdebug-info-for-profiling")
+	}
+	return flags
+}
+
+// What the plugin does with the object's own code. pass/plugin.cpp reads these names.
+const (
+	uncheckedMode = "unchecked"
+	checkedMode   = "checked"
+	// guidedMode is checkedMode, with libFuzzer's callbacks done inline.
+	guidedMode = "guided"
+	// stockMode leaves the code as clang makes it.
+	stockMode = "stock"
+)
+
+// sanitizerFlags gives those that clang is to get, and the plugin's mode. The linker's half of the wrapper adds the runtimes.
+func (c *compilerArguments) sanitizerFlags() (flags []string, mode string) {
+	const noRuntime = "-fno-sanitize-link-runtime"
+	switch given := c.sanitizers; {
+	case given.Has(sanitize.Memory):
+		return append(slices.Clone(given), noRuntime), stockMode
+	case !given.Has(sanitize.Address):
+		return append(slices.Concat(given.With(sanitize.Address), uncheckedFlags), noRuntime), uncheckedMode
+	case given.Has(sanitize.Fuzzer, sanitize.Guidance) && len(given.OwnCoverage()) == 0:
+		return append(slices.Concat(given, checkedFlags), noRuntime), guidedMode
+	default:
+		return append(slices.Concat(given, checkedFlags), noRuntime), checkedMode
+	}
+}
+
+func (c *compilerArguments) addFingerprints() error {
 	for _, path := range c.objects() {
 		if files.IsFile(path) && files.TypeOf(path) == files.Object && !slices.Contains(c.args, "-emit-llvm") {
 			if err := link.AddFingerprint(path, nil); err != nil {
@@ -154,7 +202,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 			}
 		}
 	}
-	return oracleFailure
+	return nil
 }
 
 // selfAsLinker returns a symlink to the wrapper whose name ends in "-ld". CMake finds the system's library folders in
@@ -176,7 +224,3 @@ func withoutUnusedWarnings(flags []string) []string {
 func execInto(program string, args, env []string) error {
 	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...)))
 }
-
-// libFuzzerFlags keep the optimiser from hiding branches and comparisons, as -fsanitize=fuzzer does. They add no coverage.
-var libFuzzerFlags = strings.Fields(`-Xclang -fsanitize=fuzzer-no-link -fno-builtin-bcmp -fno-builtin-memcmp -fno-builtin-memmem
-	-fno-builtin-strcmp -fno-builtin-strncmp -fno-builtin-strcasecmp -fno-builtin-strncasecmp -fno-builtin-strstr -fno-builtin-strcasestr`)

@@ -8,30 +8,29 @@ import (
 	"strings"
 
 	"github.com/sanshift/sanshift/clangplug/internal/builder"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/text/textfile"
 )
 
-// applyEnvironment reads the user's variables. It returns the variables to set for the plugin, and for the wrapper
-// when it runs as the linker.
+// applyEnvironment adds what the user's variables ask for. It returns the variables to set for the plugin.
 func (c *compilerArguments) applyEnvironment() ([]string, error) {
 	folders, flags := assemblerSettings(c.args)
 	env := []string{
-		linkerVariable + "=" + c.linker,
 		"SANSHIFT_PASS_INCLUDE=" + strings.Join(append(folders, filepath.SplitList(os.Getenv("CPATH"))...), "\n"),
 		"SANSHIFT_PASS_ASSEMBLER=" + strings.Join(flags, "\n"),
 	}
-	if c.harness {
-		env = append(env, harnessVariable+"=1")
-	}
-	if c.recovers {
+	if c.sanitizers.RecoversFromAddress() {
 		env = append(env, "SANSHIFT_PASS_RECOVER=1")
 	}
 	if c.afterReturn == "never" {
 		env = append(env, "SANSHIFT_PASS_REAL_FRAMES=1")
-	} else if c.afterReturn == "always" && !c.noCode {
-		builder.Warnf("-fsanitize-address-use-after-return=always does not turn that check on: run with ASAN_OPTIONS=detect_stack_use_after_return=1")
+	}
+	if c.fuzzer == config.LibFuzzer && c.sanitizers.Has(sanitize.Memory) {
+		c.sanitizers = c.sanitizers.With(sanitize.Guidance)
+	} else if c.fuzzer == config.LibFuzzer {
+		c.sanitizers = c.sanitizers.With(sanitize.Address, sanitize.Guidance)
 	}
 	oracles, err := config.Oracles()
 	if err == nil {
@@ -40,6 +39,7 @@ func (c *compilerArguments) applyEnvironment() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	named := slices.Clone(c.sanitizers)
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
 		var list string
@@ -51,10 +51,12 @@ func (c *compilerArguments) applyEnvironment() ([]string, error) {
 			list, err = readCoverageList(name, value)
 			env = append(env, "SANSHIFT_PASS_DENY="+list)
 		case "AFL_USE_ASAN":
+		case "AFL_USE_UBSAN":
+			c.sanitizers, named = c.sanitizers.With("undefined"), named.With("undefined")
+		case "AFL_USE_MSAN": // only for bundles, since the tools of a build could not run with it
+			named = named.With(sanitize.Memory)
 		default:
-			if oracle := oracleWhere(func(s *traits.Sanitizer) bool { return s.Switch == name }); oracle != nil {
-				c.addOracle(oracle)
-			} else if !c.noCode && (strings.HasPrefix(name, "AFL_LLVM_") || strings.HasPrefix(name, "AFL_USE_")) {
+			if !c.noCode && (strings.HasPrefix(name, "AFL_LLVM_") || strings.HasPrefix(name, "AFL_USE_")) {
 				builder.Warnf("%s has no effect on this compiler: unset it", name)
 			}
 		}
@@ -62,7 +64,12 @@ func (c *compilerArguments) applyEnvironment() ([]string, error) {
 			return nil, err
 		}
 	}
-	return env, nil
+	// What a flag has put into the program's own code needs no oracle.
+	c.oracles = slices.DeleteFunc(c.oracles, func(oracle *traits.Variant) bool { return named.Has(oracle.Stock.Flag) })
+	if named.Has(sanitize.Memory) {
+		err = c.addOracles(sanitize.Memory)
+	}
+	return append(env, "SANSHIFT_PASS_FLAGS="+strings.Join(named, " ")), err
 }
 
 // readCoverageList reads one of AFL++'s allow or deny lists, and gives it as the

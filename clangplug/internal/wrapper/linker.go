@@ -3,6 +3,7 @@ package wrapper
 import (
 	"context"
 	"debug/elf"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -15,14 +16,35 @@ import (
 	"github.com/sanshift/sanshift/internal/config"
 )
 
+// linkOrder is what the compiler's half of the wrapper tells the linker's.
+type linkOrder struct {
+	// Linker is the real one.
+	Linker string
+	Fuzzer config.FuzzerName
+	builder.Wishes
+}
+
+func (c *compilerArguments) linkOrder() linkOrder {
+	return linkOrder{c.linker, c.fuzzer, builder.Wishes{Sanitizers: c.sanitizers, NamesEngine: c.namesEngine, NoRuntime: !c.linksRuntime}}
+}
+
+func (o linkOrder) String() string {
+	text, _ := json.Marshal(o) // it holds nothing that could fail
+	return string(text)
+}
+
 // linkAndRecord is the wrapper as clang's linker. Only here are the linker's real arguments known, and the temporary
 // objects of a compile-and-link command still exist.
-func linkAndRecord(ctx context.Context, linkerName string, words []string) error {
+func linkAndRecord(ctx context.Context, encodedOrder string, words []string) error {
+	var order linkOrder
+	if err := json.Unmarshal([]byte(encodedOrder), &order); err != nil {
+		return fmt.Errorf("%s is sanshift's own variable: unset it", linkVariable)
+	}
 	b, err := builder.New()
 	if err != nil {
 		return err
 	}
-	linker, err := link.FindLinker(b.Toolchain, linkerName)
+	linker, err := link.FindLinker(b.Toolchain, order.Linker)
 	if err != nil {
 		return err
 	}
@@ -34,13 +56,8 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 	if words, err = files.ExpandResponseFiles(words); err != nil {
 		return err
 	}
-	c := &link.Capture{Line: link.ParseCommandLine(link.WordArgs(words...))}
-	if c.Line.Has("shared") {
-		words, err = b.WithLibraryHarnessSupport(ctx, words)
-	} else if !c.Line.Has("relocatable") {
-		words, c.Omitted, err = b.WithHarnessSupport(ctx, words, os.Getenv(harnessVariable) != "")
-	}
-	if err != nil {
+	c := &link.Capture{LLVM: b.Toolchain, Line: link.ParseCommandLine(link.WordArgs(words...))}
+	if words, c.Additions, err = b.CompleteLink(ctx, words, order.Wishes, scratch); err != nil {
 		return err
 	}
 	linked, err := c.Run(ctx, linker, words, scratch)
@@ -57,11 +74,12 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 		return nil //nolint:nilerr // see above
 	}
 	defer file.Close()
-	if strings.Contains(linkerName, "/") {
-		linkerName = linker
+	recording := &link.Recording{Linker: order.Linker, Fuzzer: string(order.Fuzzer)}
+	if strings.Contains(order.Linker, "/") {
+		recording.Linker = linker
 	}
-	err = c.Embed(file, linkerName, words, func(library *link.Embedded) error { return b.InstrumentLibrary(ctx, library, output, scratch) })
-	if err == nil && !c.Line.Has("shared", "relocatable") {
+	embedded, err := c.Embed(file, recording, words, func(library *link.Embedded) error { return b.InstrumentLibrary(ctx, library, output, scratch) })
+	if err == nil && order.IsHarness() && !c.Line.Has("shared", "relocatable") && needsBundle(order.Fuzzer, embedded) {
 		err = bundleInPlace(ctx, output)
 	}
 	if err != nil {
@@ -71,12 +89,26 @@ func linkAndRecord(ctx context.Context, linkerName string, words []string) error
 	return nil
 }
 
-// bundleInPlace replaces a harness by its bundle, if SANSHIFT_ENGINE is set.
-func bundleInPlace(ctx context.Context, output string) error {
-	fuzzer, err := config.LinkedFuzzer()
-	if fuzzer == "" || os.Getenv(harnessVariable) == "" {
-		return err
+// needsBundle reports whether a harness that is linked for a fuzzer has to be replaced by its bundle.
+func needsBundle(fuzzer config.FuzzerName, e *link.Embedded) bool {
+	if fuzzer != config.LibFuzzer {
+		return fuzzer == config.AFL
 	}
+	for _, m := range e.Modules {
+		if len(m.Sanitizers) == 0 {
+			builder.Warnf("%s has no checks of its own, so this link writes a bundle: set %s for the compiles too", e.TitleOf(m), config.FuzzerVariable)
+			return true
+		}
+		for oracle := range m.Oracles {
+			if !m.Sanitizers.Has(oracle) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func bundleInPlace(ctx context.Context, output string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -86,5 +118,5 @@ func bundleInPlace(ctx context.Context, output string) error {
 	if !files.IsFile(parent) {
 		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.FuzzerVariable, parent)
 	}
-	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, fuzzer)
+	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, true)
 }

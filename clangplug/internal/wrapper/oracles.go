@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/md5"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
@@ -23,34 +26,17 @@ func (c *compilerArguments) addOracles(list string) error {
 		if oracle == nil || oracle.Role != traits.Oracle {
 			return fmt.Errorf("SANSHIFT_ORACLES names %q: choose from %s", name, strings.Join(variants.Names(variants.Oracles()), ", "))
 		}
-		c.addOracle(oracle)
-	}
-	return nil
-}
-
-func (c *compilerArguments) addOracle(oracle *traits.Variant) {
-	c.oracles[oracle.Name] = append([]string{"-fsanitize=" + oracle.Stock.Flag}, c.oracles[oracle.Name]...)
-}
-
-// oracleWhere finds the first oracle whose sanitizer passes a test, or gives nil.
-func oracleWhere(test func(*traits.Sanitizer) bool) *traits.Variant {
-	for _, oracle := range variants.Oracles() {
-		if test(oracle.Stock) {
-			return oracle
+		if !slices.Contains(c.oracles, oracle) {
+			c.oracles = append(c.oracles, oracle)
 		}
 	}
+	// The same command must make the same object.
+	slices.SortFunc(c.oracles, func(a, b *traits.Variant) int { return cmp.Compare(a.Rank, b.Rank) })
 	return nil
 }
 
-// oracleFor finds the oracle that serves a name for -fsanitize.
-func oracleFor(check string) *traits.Variant {
-	return cmp.Or(
-		oracleWhere(func(s *traits.Sanitizer) bool { return s.Flag == check }),
-		oracleWhere(func(s *traits.Sanitizer) bool { return s.TakesOtherChecks }))
-}
-
-// oracleArgs reduces the command to the compile of one source, without the flags that write files.
-func (c *compilerArguments) oracleArgs(source int) (args []string) {
+// argsFor reduces the command to the compile of one source, without the flags that write files.
+func (c *compilerArguments) argsFor(source int) (args []string) {
 	for i := 0; i < len(c.args); i++ {
 		arg := c.args[i]
 		words := c.args[i : i+1]
@@ -68,31 +54,66 @@ func (c *compilerArguments) oracleArgs(source int) (args []string) {
 	return args
 }
 
-// compileOracles compiles each source again for each oracle. UBSan and MSan need clang's front end, and so cannot be
-// added to bitcode later. The objects go into the folder, where the plugin finds and embeds them. If a source comes
-// from stdin, the returned reader yields it once more.
-func (c *compilerArguments) compileOracles(ctx context.Context, clang, plugin string, common []string, folder string) (io.Reader, error) {
-	stdin := func() io.Reader { return os.Stdin }
-	if slices.ContainsFunc(c.sources, func(i int) bool { return c.args[i] == "-" }) {
-		text, err := io.ReadAll(os.Stdin)
+// sideCompiler compiles a command's sources again, into a folder in which the plugin finds the results.
+type sideCompiler struct {
+	*compilerArguments
+	clang, plugin, folder string
+	// common are the flags of ours that every compile gets.
+	common []string
+	// stdin is the text of a source that comes from there.
+	stdin []byte
+}
+
+func (s *sideCompiler) readStdin() (err error) {
+	if slices.ContainsFunc(s.sources, func(i int) bool { return s.args[i] == "-" }) {
+		s.stdin, err = io.ReadAll(os.Stdin)
+	}
+	return err
+}
+
+// compile returns the object's path, which is the hash of the source's name with the extension.
+func (s *sideCompiler) compile(ctx context.Context, source int, extension string, flags, env []string) (string, error) {
+	out := filepath.Join(s.folder, fmt.Sprintf("%x.%s", md5.Sum([]byte(s.args[source])), extension))
+	cmd := exec.CommandContext(ctx, s.clang, slices.Concat(s.common, s.argsFor(source), flags, []string{"-w", "-Qunused-arguments", "-c", "-o", out})...)
+	cmd.Stdin, cmd.Env = bytes.NewReader(s.stdin), append(os.Environ(), env...)
+	if text, err := cmd.CombinedOutput(); err != nil {
+		return "", errors.New(string(bytes.TrimSpace(text)))
+	}
+	return out, nil
+}
+
+// compileOracles makes the objects that the plugin is to embed. UBSan and MSan need clang's front end, and so cannot be
+// added to bitcode later.
+func (s *sideCompiler) compileOracles(ctx context.Context) error {
+	for _, source := range s.sources {
+		for _, oracle := range s.oracles {
+			flags := append(s.sanitizers.Exceptions().With(oracle.Stock.Flag), "-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE")
+			if s.sanitizers.Has(oracle.Stock.Flag) { // then it came after any exception
+				flags = append(flags, "-fsanitize="+oracle.Stock.Flag)
+			}
+			if oracle.Stock.Fills {
+				flags = append(flags, "-fpass-plugin="+s.plugin)
+			}
+			if _, err := s.compile(ctx, source, oracle.Name, flags, []string{"SANSHIFT_PASS_FILLS=1"}); err != nil {
+				return fmt.Errorf("%s does not compile for the %s oracle: drop it from SANSHIFT_ORACLES\n%w", s.args[source], oracle.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// compileRecords is for objects that MSan checks. Their own code cannot serve a bundle, so they get the records of an
+// unchecked compile.
+func (s *sideCompiler) compileRecords(ctx context.Context, env []string) error {
+	flags := slices.Concat(s.sanitizers.With(sanitize.Address).Without(sanitize.Memory), uncheckedFlags, []string{"-fpass-plugin=" + s.plugin})
+	for _, source := range s.sources {
+		object, err := s.compile(ctx, source, "records", flags, env)
 		if err != nil {
-			return nil, err
+			return fmt.Errorf("%s does not compile for AddressSanitizer, as a bundle needs: build it with clang\n%w", s.args[source], err)
 		}
-		stdin = func() io.Reader { return bytes.NewReader(text) }
-	}
-	for _, source := range c.sources {
-		for oracle, flags := range c.oracles {
-			out := filepath.Join(folder, fmt.Sprintf("%x.%s", md5.Sum([]byte(c.args[source])), oracle))
-			ours := []string{"-fno-sanitize-recover=all", "-fno-omit-frame-pointer", "-U_FORTIFY_SOURCE", "-w", "-Qunused-arguments", "-c", "-o", out}
-			if variants.Named(oracle).Stock.Fills {
-				ours = append(ours, "-fpass-plugin="+plugin)
-			}
-			cmd := exec.CommandContext(ctx, clang, slices.Concat(common, c.oracleArgs(source), flags, ours)...)
-			cmd.Stdin, cmd.Env = stdin(), append(os.Environ(), "SANSHIFT_PASS_FILLS=1")
-			if text, err := cmd.CombinedOutput(); err != nil {
-				return stdin(), fmt.Errorf("%s does not compile for the %s oracle: drop it from SANSHIFT_ORACLES\n%s", c.args[source], oracle, bytes.TrimSpace(text))
-			}
+		if err := link.KeepOnlyRecords(object); err != nil {
+			return err
 		}
 	}
-	return stdin(), nil
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 func TestCommandLines(t *testing.T) {
@@ -18,12 +19,12 @@ func TestCommandLines(t *testing.T) {
 	}
 	want := &compilerArguments{
 		args: strings.Fields("-O1 -I x.c -o y.c a.c b.S -x c++ - -xnone z.o"), sources: []int{5, 9},
-		recovers: true, harness: true, linker: "ld.gold", oracles: map[string][]string{"undefined": {"-fsanitize=shift"}},
+		sanitizers: []string{"-fsanitize=address,fuzzer,shift", "-fsanitize-recover=all"}, linksRuntime: true, linker: "ld.gold",
 	}
 	if !reflect.DeepEqual(c, want) {
 		t.Errorf("got %+v", c)
 	}
-	if got := strings.Join(c.oracleArgs(5), " "); got != "-O1 -I x.c a.c -x c++ -xnone" {
+	if got := strings.Join(c.argsFor(5), " "); got != "-O1 -I x.c a.c -x c++ -xnone" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -37,37 +38,25 @@ func FuzzCompilerArguments(f *testing.F) {
 			return
 		}
 		for _, source := range c.sources {
-			if !slices.Contains(words, c.args[source]) || !slices.Contains(c.oracleArgs(source), c.args[source]) {
+			if !slices.Contains(words, c.args[source]) || !slices.Contains(c.argsFor(source), c.args[source]) {
 				t.Errorf("source %d of %q is lost", source, c.args)
 			}
 		}
 	})
 }
 
-func TestTheLastWordOnASanCounts(t *testing.T) {
-	for flags, unchecked := range map[string]bool{
-		"-fno-sanitize=all -fsanitize=address":                  false,
-		"-fno-sanitize=address -fsanitize=undefined,address":    false,
-		"-fsanitize=address -fno-sanitize=alignment,leak":       false,
-		"-fsanitize=address -fno-sanitize=all":                  true,
-		"-fno-sanitize=all -fsanitize=fuzzer":                   true,
-		"-fsanitize=address -fno-sanitize=undefined,address -c": true,
+func TestFlagsDecideWhatBecomesOfTheObjectsOwnCode(t *testing.T) {
+	for flags, want := range map[string]string{
+		"": uncheckedMode, "-fsanitize=undefined,fuzzer": uncheckedMode, "-fsanitize=address -fno-sanitize=all": uncheckedMode,
+		"-fno-sanitize=all -fsanitize=address": checkedMode, "-fsanitize=address,fuzzer -fsanitize-coverage=trace-cmp": checkedMode,
+		"-fsanitize=address,fuzzer-no-link": guidedMode, "-fsanitize=memory,fuzzer": stockMode,
 	} {
-		if c, err := parseCommand(strings.Fields(flags)); err != nil || c.unchecked != unchecked {
-			t.Errorf("%s: got %+v, %v", flags, c, err)
+		c, err := parseCommand(strings.Fields(flags))
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-}
-
-func TestOraclesCanBeTakenBack(t *testing.T) {
-	for flags, oracles := range map[string]int{
-		"-fsanitize=undefined,memory -fno-sanitize=all":        0,
-		"-fsanitize=undefined,memory -fno-sanitize=memory":     1,
-		"-fsanitize=undefined -fno-sanitize=shift":             1,
-		"-fno-sanitize=all -fsanitize=shift -fsanitize=memory": 2,
-	} {
-		if c, err := parseCommand(strings.Fields(flags)); err != nil || len(c.oracles) != oracles {
-			t.Errorf("%s: got %+v, %v", flags, c, err)
+		if _, mode := c.sanitizerFlags(); mode != want {
+			t.Errorf("%q: got %s, want %s", flags, mode, want)
 		}
 	}
 }
@@ -109,19 +98,17 @@ func TestCoverageListsAreTranslatedForThePlugin(t *testing.T) {
 	}
 }
 
-func TestVariablesAddOraclesThatFlagsCanNarrow(t *testing.T) {
+func TestOnlyWhatTheCodeLacksGetsAnOracle(t *testing.T) {
 	t.Setenv("SANSHIFT_ORACLES", "undefined")
 	t.Setenv("AFL_USE_MSAN", "1")
-	c, err := parseCommand(strings.Fields("-fsanitize=fuzzer,shift -fno-sanitize=shift -fuse-ld=mold a.c"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	env, err := c.applyEnvironment()
-	if err != nil || !slices.Contains(env, linkerVariable+"=ld.mold") || !slices.Contains(env, harnessVariable+"=1") {
-		t.Errorf("got %q, %v", env, err)
-	}
-	want := map[string][]string{"undefined": {"-fsanitize=undefined", "-fsanitize=shift", "-fno-sanitize=shift"}, "memory": {"-fsanitize=memory"}}
-	if !reflect.DeepEqual(c.oracles, want) {
-		t.Errorf("got %q", c.oracles)
+	for flags, want := range map[string]string{"-fsanitize=shift": "undefined memory", "-fsanitize=undefined": "memory"} {
+		c, err := parseCommand([]string{flags, "a.c"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		env, err := c.applyEnvironment()
+		if got := strings.Join(variants.Names(c.oracles), " "); err != nil || got != want || !slices.Contains(env, "SANSHIFT_PASS_FLAGS=-fsanitize=memory "+flags) {
+			t.Errorf("%s: got %q, %q, %v", flags, got, env, err)
+		}
 	}
 }

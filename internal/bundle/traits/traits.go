@@ -62,10 +62,6 @@ type Sanitizer struct {
 	Flag, Variable string
 	// Sign is a text in each report of the bugs that an oracle is for, and in none of its own crashes.
 	Sign string
-	// Switch is the variable by which AFL++'s compiler is asked for it.
-	Switch string
-	// TakesOtherChecks is set if it serves every name for -fsanitize that no other has.
-	TakesOtherChecks bool
 	// Fills is set if it does not see what other code writes, and has to learn that from a known fill.
 	Fills bool
 	// Wraps are the functions of its runtime that the variant's own C stands in front of.

@@ -12,6 +12,15 @@ import (
 // Base are the sources that all code inside a target needs.
 var Base = []string{"child/arch/*.c", "child/base/*.c"}
 
+// RuntimeAlone gives the same for a checked program, which has no parent, and so serves no inputs.
+func RuntimeAlone(v *traits.Variant) (sources, defines []string) {
+	return slices.Concat(Base, []string{"child/replace/*.c"}, v.Sources, checking, []string{"child/libc/stdio/*.c", "child/gate/*.c", "child/compiled/*.c", "child/alone/*.c"}),
+		append(slices.Clone(v.Defines), "-DALONE")
+}
+
+// checking are the modules that every runtime of our own has.
+var checking = []string{"child/stacks/*.c", "child/heap/*.c", "child/libc/*.c", "child/leaks/*.c", "child/start/*.c"}
+
 // Runtime gives the sources and the defines of a variant's runtime, but for those
 // that differ between programs with source and without.
 func Runtime(v *traits.Variant) (sources, defines []string) {
@@ -22,7 +31,7 @@ func Runtime(v *traits.Variant) (sources, defines []string) {
 	if v.Stock != nil {
 		return append(sources, "child/stock/*.c"), append(defines, "-DSTOCK")
 	}
-	sources = append(sources, "child/stacks/*.c", "child/heap/*.c", "child/libc/*.c", "child/rewind/*.c", "child/leaks/*.c", "child/start/*.c")
+	sources = slices.Concat(sources, checking, []string{"child/rewind/*.c"})
 	if !v.Unchecked {
 		sources = append(sources, "child/libc/stdio/*.c")
 	}

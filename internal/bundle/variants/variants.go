@@ -27,12 +27,12 @@ var Reference = traits.Register(&traits.Variant{
 var (
 	_ = traits.Register(&traits.Variant{
 		Name: "undefined", Role: traits.Oracle, Rank: 100, Unchecked: true, Pipeline: traits.NoChecks, Sources: []string{"child/stock/undefined/*.c"},
-		Stock: &traits.Sanitizer{Flag: "undefined", Variable: "UBSAN_OPTIONS", Sign: ": runtime error: ", Switch: "AFL_USE_UBSAN", TakesOtherChecks: true},
+		Stock: &traits.Sanitizer{Flag: "undefined", Variable: "UBSAN_OPTIONS", Sign: ": runtime error: "},
 	})
 	_ = traits.Register(&traits.Variant{
 		Name: "memory", Role: traits.Oracle, Rank: 101, Unchecked: true, Pipeline: traits.NoChecks, Sources: []string{"child/stock/memory/*.c"},
 		Stock: &traits.Sanitizer{
-			Flag: "memory", Variable: "MSAN_OPTIONS", Sign: "use-of-uninitialized-value", Switch: "AFL_USE_MSAN",
+			Flag: "memory", Variable: "MSAN_OPTIONS", Sign: "use-of-uninitialized-value",
 			Fills: true, Wraps: []string{"__msan_test_shadow"},
 		},
 	})

@@ -2,6 +2,7 @@ package reporter
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -56,12 +57,12 @@ func (r *Reporter) write(raw *RawReport, last string) {
 	if r.File != "" {
 		r.appendTo(r.File, text, "check the variable that names it")
 	}
-	to := map[string]*os.File{"stderr": os.Stderr, "": os.Stderr, "stdout": os.Stdout}[r.ASan["log_path"]]
+	to := map[string]io.Writer{"stderr": r.Stderr, "": r.Stderr, "stdout": r.Stdout}[r.ASan["log_path"]]
 	if to == nil && !r.appendTo(fmt.Sprintf("%s.%d", r.ASan["log_path"], raw.Pid), text, "check log_path in ASAN_OPTIONS") {
-		to = os.Stderr
+		to = r.Stderr
 	}
 	if to != nil {
-		_, _ = to.WriteString(text) // there is nowhere left to tell of a failure
+		_, _ = io.WriteString(to, text) // there is nowhere left to tell of a failure
 	}
 }
 

@@ -4,6 +4,7 @@ package reporter
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/sanshift/sanshift/internal/abi"
@@ -21,6 +22,8 @@ import (
 type Reporter struct {
 	Bundle *bundle.Bundle
 	ASan   config.ASan
+	// Stderr and Stdout are where log_path sends reports by those names.
+	Stderr, Stdout io.Writer
 	// File, if set, gets every logged report too.
 	File string
 	Warn func(message string)
@@ -33,6 +36,8 @@ type Reporter struct {
 	// Suppressions are the user's. With LeaksOnce, a leak also stops counting after its first report.
 	Suppressions leaks.Suppressions
 	LeaksOnce    bool
+	// MaxLeaks is how many a report lists, or 0 for all.
+	MaxLeaks int
 	// Rules is the table in the control block by which the runtime ignores blocks.
 	Rules *abi.LeakRules
 

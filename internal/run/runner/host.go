@@ -50,7 +50,10 @@ func OpenHost(spec Spec, asanDefaults string) (*Host, error) {
 	if h.launcher = (native{h}); spec.Bundle.Emulated() {
 		h.launcher = emulated{h}
 	}
-	h.Reporter = &reporter.Reporter{Bundle: spec.Bundle, File: spec.ReportFile, Warn: spec.Warn, PathOf: h.launcher.symbolFile, ReaderSymbolizes: spec.Bundle.Fuzzer != ""}
+	h.Reporter = &reporter.Reporter{
+		Bundle: spec.Bundle, Stderr: os.Stderr, Stdout: os.Stdout, File: spec.ReportFile, Warn: spec.Warn,
+		PathOf: h.launcher.symbolFile, ReaderSymbolizes: spec.Bundle.Fuzzer != "",
+	}
 	if err := h.open(asanDefaults); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
@@ -63,7 +66,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return err
 	}
 	if h.Reporter.ASan = spec.ASan; spec.LSan.On {
-		h.Reporter.LeaksOnce = spec.Settings.LeaksOnce
+		h.Reporter.LeaksOnce, h.Reporter.MaxLeaks = spec.Settings.LeaksOnce, spec.LSan.MaxLeaks
 		if h.Reporter.Suppressions, err = reporter.ReadSuppressions(spec.Bundle.Suppressions, spec.LSan.Suppressions); err != nil {
 			return err
 		}

@@ -3,9 +3,6 @@ package runner
 import (
 	"encoding/binary"
 	"os"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/config"
@@ -20,47 +17,21 @@ func flag(on bool) uint32 {
 	return 0
 }
 
-var signalOptions = map[string]syscall.Signal{
-	"handle_segv": unix.SIGSEGV, "handle_sigbus": unix.SIGBUS, "handle_sigfpe": unix.SIGFPE,
-	"handle_sigill": unix.SIGILL, "handle_abort": unix.SIGABRT, "handle_sigtrap": unix.SIGTRAP,
-}
-
 func (h *Host) setOptions() {
-	on := func(name string) uint32 { return flag(h.Spec.ASan.On(name)) }
-	o := &h.block.Options
-	*o = abi.Options{
-		MaxAllocation:   uint64(h.Spec.ASan.Int("max_allocation_size_mb")) << 20,
-		Quarantine:      uint64(h.Spec.ASan.Int("quarantine_size_mb")) << 20,
-		RSSLimit:        h.Spec.RSSLimit(),
-		Parent:          int32(os.Getpid()),
-		CoverageID:      -1,
-		InputID:         -1,
-		MapSize:         uint32(h.Spec.Bundle.MapSize),
-		Deferred:        flag(h.Spec.Bundle.Deferred),
-		WarmLocale:      flag(h.Spec.Bundle.SetsLocale),
-		MayReturnNull:   on("allocator_may_return_null"),
-		HaltOnError:     on("halt_on_error"),
-		AbortOnError:    on("abort_on_error"),
-		ExitCode:        uint32(h.Spec.ASan.Int("exitcode")),
-		CheckMismatch:   on("alloc_dealloc_mismatch"),
-		CheckNewSize:    on("new_delete_type_mismatch"),
-		CheckODR:        on("detect_odr_violation"),
-		CheckVectors:    on("detect_container_overflow"),
-		LeastRedzone:    uint32(h.Spec.ASan.Int("redzone")),
-		LooseMemcmp:     1 - on("strict_memcmp"),
-		LooseUsableSize: 1 - on("check_malloc_usable_size"),
-		AfterReturn:     on(config.DetectAfterReturn),
-		FakeRingLog:     uint32(min(max(h.Spec.ASan.Int("max_uar_stack_size_log"), 16), 20)),
-		Leaks:           abi.LeakOptions{On: flag(h.Spec.LSan.On), AtExit: flag(h.Spec.LSan.AtExit), Roots: h.Spec.LSan.Roots, ExitCode: uint32(h.Spec.LSan.ExitCode)},
+	h.block.Options = abi.Options{
+		Asan:          abi.AddressOptionsFrom(h.Spec.ASan.Int),
+		Leaks:         abi.LeakOptions{On: flag(h.Spec.LSan.On), AtExit: flag(h.Spec.LSan.AtExit), Roots: h.Spec.LSan.Roots, ExitCode: uint32(h.Spec.LSan.ExitCode)},
+		MaxAllocation: uint64(h.Spec.ASan.Int("max_allocation_size_mb")) << 20,
+		RSSLimit:      h.Spec.RSSLimit(),
+		Parent:        int32(os.Getpid()),
+		CoverageID:    -1,
+		InputID:       -1,
+		MapSize:       uint32(h.Spec.Bundle.MapSize),
+		Deferred:      flag(h.Spec.Bundle.Deferred),
+		WarmLocale:    flag(h.Spec.Bundle.SetsLocale),
 	}
 	h.block.Socket = abi.Socket{Separator: binary.NativeEndian.Uint64([]byte(config.MessageSeparator))}
 	copy(h.block.Socket.Name[:], h.Spec.Settings.Socket)
-	for name, signal := range signalOptions {
-		o.HandleSignals |= uint64(on(name)) << (signal - 1)
-		if h.Spec.ASan.Int(name) == 2 || (h.Spec.ASan.On(name) && !h.Spec.ASan.On("allow_user_segv_handler")) {
-			o.KeptSignals |= 1 << (signal - 1)
-		}
-	}
 }
 
 // fillRuns has the fill and the stage of each run. A survey's fill is the complement of the first, so that each bit is tried

@@ -8,7 +8,6 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
-	"github.com/sanshift/sanshift/internal/diagnose/explain"
 )
 
 // libFuzzer expects a sanitizer to print stacks and name functions. Our runtime cannot, so it asks the parent, and waits. The
@@ -62,25 +61,16 @@ func (h *Host) shareInput(a *Standalone) (err error) {
 // answer takes the question that is next in the ring.
 func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
-	recorded := &h.block.Reports.Findings[slot]
-	switch pid := int(recorded.Pid); q.Question {
-	case abi.AskStack:
-		h.Reporter.Print(h.Reporter.New(v, pid, explain.Stack(recorded, h.Spec.Bundle.Program)))
-	case abi.AskProfile:
-		h.Reporter.Print(h.Reporter.New(v, pid, explain.Profile(recorded, &h.block.Reports.LeakLists[slot], h.Spec.Bundle.Program)))
-	case abi.AskSymbol:
-		text := h.Reporter.DescribeFrame(v, unix.ByteSliceToString(q.Text[:]), explain.FrameOf(recorded, h.Spec.Bundle.Program))
-		q.Text[copy(q.Text[:len(q.Text)-1], text)] = 0
-	case abi.AskOracles:
-		if a.Oracles == nil { // the target has scribbled on the block
-			return nil
-		}
-		found, err := a.Oracles(inputIn(a.input))
-		if q.OraclesFound = flag(found); err != nil {
-			return err
-		}
-		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)
-	case abi.AskReturns: // only the parent asks that
+	if q.Question != abi.AskOracles {
+		h.Reporter.Answer(v, q, &h.block.Reports.Findings[slot], &h.block.Reports.LeakLists[slot])
+		return nil
 	}
-	return nil
+	if a.Oracles == nil { // the target has scribbled on the block
+		return nil
+	}
+	found, err := a.Oracles(inputIn(a.input))
+	if q.OraclesFound = flag(found); err == nil {
+		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)
+	}
+	return err
 }

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
-	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/metadata"
@@ -245,9 +244,5 @@ func (h *Host) readCause(r *judge.Run) {
 // readRecorded explains what one of our own runtimes recorded.
 func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	recorded := h.block.Reports.Findings[ticket%abi.MaxFindings]
-	if r.Pid = int(recorded.Pid); recorded.Bug == abi.BugLeak {
-		r.Report = explain.Leaks(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings], h.Spec.Bundle.Program, h.Spec.LSan.MaxLeaks)
-	} else {
-		r.Report = explain.Report(&recorded, h.Spec.Bundle.Program)
-	}
+	r.Pid, r.Report = int(recorded.Pid), h.Reporter.Explain(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings])
 }

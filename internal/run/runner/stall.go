@@ -57,7 +57,7 @@ func (p *Pool) watchOnce(ctx context.Context, step judge.Step, l Limits) (r judg
 	defer func() {
 		p.Restart(setup)
 		o := &p.block.Options
-		o.MaxAllocation, o.MayReturnNull, p.wiring.Explain, p.block.Request = options.MaxAllocation, options.MayReturnNull, explains, request
+		o.MaxAllocation, o.Asan.AllocatorMayReturnNull, p.wiring.Explain, p.block.Request = options.MaxAllocation, options.Asan.AllocatorMayReturnNull, explains, request
 	}()
 	p.wiring.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
 	r.Step, r.Stall = step, s
@@ -66,7 +66,7 @@ func (p *Pool) watchOnce(ctx context.Context, step judge.Step, l Limits) (r judg
 		return r
 	}
 	if l.Request != 0 && !step.AnyRequest && l.Request <= options.MaxAllocation {
-		p.block.Options.MaxAllocation, p.block.Options.MayReturnNull = l.Request-1, 0
+		p.block.Options.MaxAllocation, p.block.Options.Asan.AllocatorMayReturnNull = l.Request-1, 0
 	}
 	started := time.Now()
 	p.open(t, 0, abi.GateOff)

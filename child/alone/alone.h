@@ -1,0 +1,14 @@
+// What a checked program has in the place of a parent. README.md has the design.
+#pragma once
+
+#include "child/heap/heap.h"
+
+// options.c
+// Set as soon as the loader passes it. Before that, variables are read from /proc.
+extern char **first_environment;
+// The lists as they were at the start, the program's built-in one first.
+extern const char *address_options[2], *leak_options[2];
+
+// unpack.c
+// Gives a descriptor of the reporter's executable, or a negative error.
+long unpack_reporter(void);

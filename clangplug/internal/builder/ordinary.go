@@ -1,0 +1,130 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
+)
+
+// Wishes are what the flags of a link ask for, beyond the linker's own arguments.
+type Wishes struct {
+	Sanitizers sanitize.Flags
+	// NamesEngine is set if the command names a library that has a harness's main function.
+	NamesEngine bool
+	// NoRuntime is set by -fno-sanitize-link-runtime.
+	NoRuntime bool
+}
+
+// IsHarness reports whether a program needs the main function of a LLVMFuzzerTestOneInput.
+func (w Wishes) IsHarness() bool { return w.NamesEngine || w.Sanitizers.Has(sanitize.Fuzzer) }
+
+// hasLibFuzzer is false for a harness that is built as for AFL++'s driver, with no flag for libFuzzer.
+func (w Wishes) hasLibFuzzer() bool {
+	return w.IsHarness() && w.Sanitizers.Has(sanitize.Fuzzer, sanitize.Guidance)
+}
+
+// CompleteLink adds to the user's own link. The longer words are to be recorded, and the additions are not.
+func (b Builder) CompleteLink(ctx context.Context, words []string, w Wishes, scratch string) (longer []string, a link.Additions, err error) {
+	given := link.ParseCommandLine(link.WordArgs(words...))
+	switch {
+	case given.Has("relocatable"):
+		return words, a, nil
+	case given.Has("shared"):
+		// These fallbacks call the runtime if the program has one.
+		fallback, err := b.archive(ctx, []string{"-DIN_LIBRARY", "-fvisibility=hidden"}, fallbackMembers...)
+		if w.Sanitizers.Has(sanitize.Address) { // the checks of this first link call the program
+			a.After = []string{"--unresolved-symbols=ignore-all"}
+		}
+		return beforeLibc(words, fallback), a, err
+	case w.NoRuntime:
+	case w.Sanitizers.Has(sanitize.Address):
+		a, err = b.ownRuntime(ctx, given, w, scratch)
+	case len(w.Sanitizers) > 0:
+		a, err = b.stockRuntime(ctx, given, w)
+	}
+	if err != nil {
+		return nil, a, err
+	}
+	longer, a.Fallbacks, err = b.withHarnessSupport(ctx, words, w)
+	return longer, a, err
+}
+
+// runtimeNeeds are the libraries whose functions the runtime replaces or calls, as clang links them for ASan. A static
+// unwinder would hide exceptions from the runtime, so the shared one comes before it.
+var runtimeNeeds = strings.Fields("--push-state -Bdynamic --no-as-needed -lpthread -ldl -lrt -lm -lresolv -lgcc_s --pop-state")
+
+// ownRuntime makes the output a checked program.
+func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishes, scratch string) (a link.Additions, err error) {
+	if given.Has("static", "no-dynamic-linker") {
+		return a, errors.New("-fsanitize=address needs a shared libc: drop -static")
+	}
+	v := variants.Default
+	if w.hasLibFuzzer() {
+		v = variants.LibFuzzer
+	}
+	sources, defines := variants.RuntimeAlone(v)
+	reporter, err := b.packedReporter()
+	if err != nil {
+		return a, err
+	}
+	ours, err := b.compileObjects(ctx, runtimeObject(v.Name+"-alone", sources, defines), childObject("hooks", defines...), childObject(coverageCallbacks), reporter)
+	if err != nil {
+		return a, err
+	}
+	more, err := b.undefinedRuntime(ctx, v, w.Sanitizers.MayCheckUndefined(), given.UsesCXX())
+	if err != nil {
+		return a, err
+	}
+	if ours = append(ours, more...); w.hasLibFuzzer() {
+		library, err := b.libFuzzer(ctx, libFuzzerEdits())
+		if err != nil {
+			return a, err
+		}
+		ours, a.After = append(ours, library), asNeeded(libFuzzerNeeds...)
+	}
+	if ours, err = b.bypassWraps(ctx, ours, given, scratch); err != nil {
+		return a, err
+	}
+	exporting, err := exportOption(runtimeExports, scratch)
+	a.Before, a.After = slices.Concat(ours, runtimeNeeds), slices.Concat(a.After, asNeeded("-lc"), []string{exporting})
+	return a, err
+}
+
+func asNeeded(libraries ...string) []string {
+	return slices.Concat([]string{"--push-state", "-Bdynamic", "--as-needed"}, libraries, []string{"--pop-state"})
+}
+
+// stockRuntime links what clang would for flags that lack -fsanitize=address. Only the main function is ours.
+func (b Builder) stockRuntime(ctx context.Context, given link.CommandLine, w Wishes) (a link.Additions, err error) {
+	flags := w.Sanitizers
+	if w.hasLibFuzzer() {
+		flags = flags.With(sanitize.Fuzzer)
+	}
+	before, after, err := link.ClangLinkLine(ctx, b.Toolchain, given.UsesCXX(), flags...)
+	if err != nil {
+		return a, err
+	}
+	for _, word := range sanitizerWords(before) {
+		if name := filepath.Base(word); strings.HasPrefix(name, "libclang_rt.fuzzer") && !strings.Contains(name, "_interceptors") {
+			if word, err = b.libFuzzer(ctx, []link.SymbolEdit{{Name: driverSymbol, NewName: runsLibFuzzer}}); err != nil {
+				return a, err
+			}
+			a.After = asNeeded(libFuzzerNeeds...)
+		}
+		a.Before = append(a.Before, word)
+	}
+	if a.Before != nil {
+		a.After = append(a.After, "--push-state")
+		if !given.Has("static") {
+			a.After = append(a.After, "-Bdynamic")
+		}
+		a.After = slices.Concat(a.After, systemLibraries(after), []string{"--pop-state"})
+	}
+	return a, nil
+}
