@@ -183,7 +183,7 @@ func TestBadBuildsAreRefused(t *testing.T) {
 	kit.WantRefusal(t, kit.Run(t, dir, "env", "PATH=/nowhere", filepath.Join(kit.Shared, "sanshift-cc"), "p.c"), "clang-19", "apt-get install")
 	kit.WantRefusal(t, kit.Run(t, dir, "SANSHIFT_CLANG=clang-14", "sanshift-cc", "p.c"), "is LLVM 14", "needs LLVM 16 to 22")
 	kit.WantRefusal(t, kit.Run(t, dir, "SANSHIFT_ORACLES=thread", "sanshift-cc", "p.c"), "thread", "undefined, memory")
-	kit.WantRefusal(t, kit.Run(t, dir, "sanshift-cc", "-fsanitize=thread", "p.c"), "-fsanitize=thread")
+	kit.WantRefusal(t, kit.Run(t, dir, "SANSHIFT_ENGINE=afl", "sanshift-cc", "-fsanitize=thread", "p.c"), "-fsanitize=thread", "SANSHIFT_ENGINE")
 	kit.WantRefusal(t, kit.Run(t, dir, "sanshift", "build", kit.Workload(t)+".plain", "-o", kit.Workload(t)+".plain"), "the program itself")
 
 	// An object that went past our linker is lost to the variants.

@@ -69,11 +69,11 @@ func (g Guest) Plainly(argv ...string) []string {
 	return append([]string{"qemu-" + g.Name, "-L", "/usr/" + g.Triple}, argv...)
 }
 
-// DropIn is linked as OSS-Fuzz would. Its shared library is gone afterwards.
+// DropIn is linked as OSS-Fuzz would, with a shared library.
 func DropIn(t *testing.T) string {
 	return MakeOnce(t, "drop-in", `export SANSHIFT_ENGINE=libfuzzer; flags="-O1 -fsanitize=address,fuzzer-no-link"
 		mkdir "$OUT-lib"; sanshift-cc $flags -fPIC -shared libfuzzer/library.c -o "$OUT-lib/libreads.so"
-		sanshift-cc $flags libfuzzer/bugs.c -L "$OUT-lib" -lreads -Wl,-rpath,"$OUT-lib" -fsanitize=fuzzer -o "$OUT"; rm -r "$OUT-lib"`)
+		sanshift-cc $flags libfuzzer/bugs.c -L "$OUT-lib" -lreads -Wl,-rpath,"$OUT-lib" -fsanitize=fuzzer -o "$OUT"`)
 }
 
 var made sync.Map

@@ -10,23 +10,23 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/config"
 )
 
 // Wishes are what the flags of a link ask for, beyond the linker's own arguments.
 type Wishes struct {
 	Sanitizers sanitize.Flags
-	// NamesEngine is set if the command names a library that has a harness's main function.
-	NamesEngine bool
+	// Engine is set if the command names a library that has a harness's main function.
+	Engine config.FuzzerName
 	// NoRuntime is set by -fno-sanitize-link-runtime.
 	NoRuntime bool
 }
 
 // IsHarness reports whether a program needs the main function of a LLVMFuzzerTestOneInput.
-func (w Wishes) IsHarness() bool { return w.NamesEngine || w.Sanitizers.Has(sanitize.Fuzzer) }
+func (w Wishes) IsHarness() bool { return w.Engine != "" || w.Sanitizers.Has(sanitize.Fuzzer) }
 
-// hasLibFuzzer is false for a harness that is built as for AFL++'s driver, with no flag for libFuzzer.
 func (w Wishes) hasLibFuzzer() bool {
-	return w.IsHarness() && w.Sanitizers.Has(sanitize.Fuzzer, sanitize.Guidance)
+	return w.Engine == config.LibFuzzer || w.Sanitizers.Has(sanitize.Fuzzer)
 }
 
 // CompleteLink adds to the user's own link. The longer words are to be recorded, and the additions are not.
@@ -45,7 +45,7 @@ func (b Builder) CompleteLink(ctx context.Context, words []string, w Wishes, scr
 	case w.NoRuntime:
 	case w.Sanitizers.Has(sanitize.Address):
 		a, err = b.ownRuntime(ctx, given, w, scratch)
-	case len(w.Sanitizers) > 0:
+	case len(w.Sanitizers) > 0 || w.hasLibFuzzer():
 		a, err = b.stockRuntime(ctx, given, w)
 	}
 	if err != nil {

@@ -25,8 +25,8 @@ type compilerArguments struct {
 	// afterReturn is the last value of -fsanitize-address-use-after-return.
 	afterReturn string
 	sanitizers  sanitize.Flags
-	// namesEngine is set if a library is named that has a harness's main function.
-	namesEngine bool
+	// engine is set if a library is named that has a harness's main function.
+	engine config.FuzzerName
 	// linksRuntime is false after -fno-sanitize-link-runtime.
 	linksRuntime bool
 	linker       string
@@ -43,8 +43,8 @@ var takesValue = strings.Fields(`-o --output -x -I -L -l -D -U -MF -MT -MQ -MJ -
 
 var sourceSuffixes = strings.Fields(".c .i .cc .cp .cpp .cxx .c++ .C .CC .CPP .ii .cppm")
 
-// fuzzingEngines are the libraries that build scripts name for a harness's main function.
-var fuzzingEngines = []string{"libAFLDriver.a", "libFuzzingEngine.a", "-lFuzzingEngine", "libFuzzer.a", "-lFuzzer", "libclang_rt.fuzzer*.a"}
+// libFuzzers are the names by which build scripts link libFuzzer without its flag.
+var libFuzzers = []string{"libFuzzingEngine.a", "-lFuzzingEngine", "libFuzzer.a", "-lFuzzer", "libclang_rt.fuzzer*.a"}
 
 func parseCommand(args []string) (*compilerArguments, error) {
 	args, err := files.ExpandResponseFiles(args)
@@ -141,8 +141,11 @@ func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 		return false, nil
 	case arg == "-m32" || arg == "-mx32":
 		return false, errors.New(arg + " is not supported: build for x86_64")
-	case slices.ContainsFunc(fuzzingEngines, func(p string) bool { ok, _ := filepath.Match(p, filepath.Base(arg)); return ok }):
-		c.namesEngine = true
+	case filepath.Base(arg) == "libAFLDriver.a":
+		c.engine = config.AFL
+		return false, nil
+	case slices.ContainsFunc(libFuzzers, func(p string) bool { ok, _ := filepath.Match(p, filepath.Base(arg)); return ok }):
+		c.engine = config.LibFuzzer
 		return false, nil
 	case arg == "-E" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
 		c.noCode = true

@@ -25,7 +25,7 @@ type linkOrder struct {
 }
 
 func (c *compilerArguments) linkOrder() linkOrder {
-	return linkOrder{c.linker, c.fuzzer, builder.Wishes{Sanitizers: c.sanitizers, NamesEngine: c.namesEngine, NoRuntime: !c.linksRuntime}}
+	return linkOrder{c.linker, c.fuzzer, builder.Wishes{Sanitizers: c.sanitizers, Engine: c.engine, NoRuntime: !c.linksRuntime}}
 }
 
 func (o linkOrder) String() string {
