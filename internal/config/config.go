@@ -4,13 +4,12 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/gate"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
@@ -219,14 +218,16 @@ func Load(given map[string]string) (Settings, error) {
 		return s, err
 	}
 	for _, key := range Keys {
-		v.SetDefault(key.Name, key.Default)
-		value := strings.TrimSpace(fmt.Sprint(v.Get(key.Name)))
+		value, isSet := v[key.Name]
+		if value = strings.TrimSpace(value); !isSet {
+			value = key.Default
+		}
 		if err := key.set(&s, value); err != nil {
 			where := VariableOf(key.Name)
 			if _, ok := given[key.Name]; ok {
 				where = key.Name
 			} else if os.Getenv(where) == "" {
-				where = v.GetString("config") + ": " + key.Name
+				where = v["config"] + ": " + key.Name
 			}
 			return s, fmt.Errorf("%s is %q: %w", where, value, err)
 		}
@@ -237,31 +238,36 @@ func Load(given map[string]string) (Settings, error) {
 // IsSet tells the user's choice of a setting from its default.
 func IsSet(given map[string]string, key string) bool {
 	v, err := gather(given)
-	return err == nil && v.IsSet(key)
+	_, isSet := v[key]
+	return err == nil && isSet
 }
 
-func gather(given map[string]string) (*viper.Viper, error) {
-	v := viper.New()
-	v.SetEnvPrefix("sanshift")
-	v.AutomaticEnv()
-	for name, value := range given {
-		v.Set(name, value)
-	}
-	if file := v.GetString("config"); file != "" {
-		values, err := ReadFile(file)
-		if err != nil {
-			return nil, err
+// gather gives the values that are set, by key. Those given come first, then the variables, then the config file.
+func gather(given map[string]string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if key := strings.ToLower(strings.TrimPrefix(name, prefix)); name == VariableOf(key) && value != "" {
+			values[key] = value
 		}
-		settings := map[string]any{}
-		for name, value := range values {
-			if value.IsList && name != "oracles" {
-				return nil, fmt.Errorf("%s: %s is a list: give it one value, since lists are for the plans of `sanshift tune`", file, name)
-			}
-			settings[name] = strings.Join(value.Items, ",")
-		}
-		return v, v.MergeConfigMap(settings)
 	}
-	return v, nil
+	maps.Copy(values, given)
+	if values["config"] == "" {
+		return values, nil
+	}
+	inFile, err := ReadFile(values["config"])
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range inFile {
+		if value.IsList && name != "oracles" {
+			return nil, fmt.Errorf("%s: %s is a list: give it one value, since lists are for the plans of `sanshift tune`", values["config"], name)
+		}
+		if _, isSet := values[name]; !isSet {
+			values[name] = strings.Join(value.Items, ",")
+		}
+	}
+	return values, nil
 }
 
 func isKnown(name string) bool {
@@ -279,8 +285,5 @@ func keyNames(separator string) string {
 // Oracles is the list that the compiler is to add, from the variable or the file.
 func Oracles() (string, error) {
 	v, err := gather(nil) // a compiler that says more than clang does fails the tests of a configure script
-	if err != nil {
-		return "", err
-	}
-	return strings.Join(v.GetStringSlice("oracles"), ","), nil
+	return v["oracles"], err
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/viper"
 
 	"github.com/sanshift/sanshift/internal/text/textfile"
 )
@@ -95,15 +92,13 @@ func WriteFile(path string, settings map[string]string) error {
 	if err != nil {
 		return err
 	}
-	file := viper.New()
-	file.SetConfigType(format)
-	file.Set("version", Version)
+	values := map[string]any{"version": Version}
 	for key, value := range settings {
-		file.Set(key, value)
+		values[key] = value
 	}
-	var text bytes.Buffer
-	if err := file.WriteConfigTo(&text); err != nil {
+	text, err := writers[format](values)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, text.Bytes(), 0o644)
+	return os.WriteFile(path, text, 0o644)
 }

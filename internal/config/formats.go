@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"go.yaml.in/yaml/v3"
 )
@@ -33,6 +34,11 @@ type fileKey struct {
 type keyReader func(text []byte, take func(fileKey) error) error
 
 var readers = map[string]keyReader{"yaml": readYAML, "yml": readYAML, "toml": readTOML, "json": readJSON}
+
+var writers = map[string]func(any) ([]byte, error){
+	"yaml": yaml.Marshal, "yml": yaml.Marshal, "toml": toml.Marshal,
+	"json": func(values any) ([]byte, error) { return json.MarshalIndent(values, "", "  ") },
+}
 
 // syntaxError is a parser's own complaint.
 type syntaxError struct{ error }

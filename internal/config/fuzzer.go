@@ -34,10 +34,10 @@ func ParseFuzzer(name string) (fuzzer FuzzerName, err error) {
 // LinkedFuzzer is the one that the compiler is to link for, from the variable or the file. It is empty if none is set.
 func LinkedFuzzer() (FuzzerName, error) {
 	v, err := gather(nil)
-	if err != nil || v.GetString("engine") == "" {
+	if err != nil || v["engine"] == "" {
 		return "", err
 	}
-	fuzzer, err := ParseFuzzer(v.GetString("engine"))
+	fuzzer, err := ParseFuzzer(v["engine"])
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", FuzzerVariable, err)
 	}

@@ -59,7 +59,7 @@ func TestACheckedProgramReadsOptionsAsABundleDoes(t *testing.T) {
 	kit.Succeed(t, dir, "./built-in", "l")
 	kit.WantWords(t, kit.Run(t, dir, "./built-in", "o"), 9, "in overflow")
 	kit.WantWords(t, kit.Run(t, dir, "ASAN_OPTIONS=exitcode=8:log_path=logs/at", "./built-in", "o"), 8)
-	kit.WantPhrases(t, strings.Join(kit.ContentsOf(t, dir, "logs/at.*"), ""), "in overflow")
+	kit.WantPhrases(t, strings.Join(kit.ContentsOf(t, dir, "logs"), ""), "in overflow")
 }
 
 func TestTheProgramDoesNotNoticeItsReporter(t *testing.T) {
@@ -139,7 +139,7 @@ func TestOtherSanitizersAreClangs(t *testing.T) {
 		#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 		#warning for fuzzing
 		#endif
-		int main(int argc, char **argv) { int *volatile p = malloc(4); if (*p) abort(); p = 0; return 2147483647 + argc == 0; }`)
+		int main(int argc, char **argv) { int *volatile p = malloc(4); if (*p) getenv("A"); p = 0; return 2147483647 + argc == 0; }`)
 	for flags, report := range map[string]string{"memory": "use-of-uninitialized-value", "undefined": "signed integer overflow"} {
 		kit.Shell(t, dir, "sanshift-cc p.c -o p -fno-sanitize-recover=all -fsanitize="+flags)
 		if o := kit.Run(t, dir, "./p"); o.Status == 0 || !strings.Contains(o.Stderr, report) {

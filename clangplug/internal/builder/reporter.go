@@ -28,7 +28,7 @@ func (b Builder) packedReporter() (cObject, error) {
 			return err
 		}
 		block := make([]byte, lz4.CompressBlockBound(int(size)))
-		used, err := lz4.CompressBlockHC(image[:size], block, lz4.Level1, nil, nil)
+		used, err := lz4.CompressBlockHC(image[:size], block, lz4.Level5, nil, nil)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,8 +60,9 @@ func share(path string) (*os.File, error) {
 	return folder, nil
 }
 
+// markUsed leaves alone what a link leads to, which is the user's.
 func markUsed(path string) {
-	_ = os.Chtimes(path, time.Time{}, time.Now()) // a cache that is only readable has no need of that
+	_ = unix.Lutimes(path, nil) // a cache that is only readable has no need of that
 }
 
 // Cached returns the path of a file in the cache, calling create if it is
