@@ -225,8 +225,10 @@ void report(struct bug_info s) {
   if (finding_watcher && !no_memory && !explaining)
     finding_watcher(s.bug);
   note_cause(no_memory ? CAUSE_OUT_OF_MEMORY : CAUSE_FINDING);
-  if (!has_parent && !IS_ALONE)
+  if (!has_parent && !IS_ALONE) {
     print_short_report();
+    die(block->options.asan.exitcode);
+  }
   // A run that does not explain has no stacks of allocations. It records the rest, since no other run may see this bug.
   struct trace trace = {0};
   if (carry_on) {

@@ -96,10 +96,11 @@ func (h Home) RawReport(input []byte) string {
 }
 
 // Reports are all the places where a run of its input may have left a report: beside it, or in the list that it is triaged into.
+// The raw ones come first, since they give the id that a run of the input would.
 func (a Artifact) Reports(input []byte, list ListFolder) []string {
 	unrepeated := saved.Hash(input) + "," + unrepeatedName
 	return []string{
-		a.Report(), Home(filepath.Dir(filepath.Dir(a.Path))).RawReport(input), Home(list).RawReport(input),
+		Home(filepath.Dir(filepath.Dir(a.Path))).RawReport(input), Home(list).RawReport(input), a.Report(),
 		filepath.Join(ApartIn("", Home(list)).Reports, unrepeated), filepath.Join(ApartIn(list.Unrepeated(), "").Reports, unrepeated),
 	}
 }

@@ -44,6 +44,7 @@ func (e *Engine) keep(k judge.Keep) {
 	name := e.save(e.Folders.Unrepeated, labels[k.Reason], signature, inputs[0])
 	// The run that saw it may be the only one that ever will. A dying oracle has seen nothing.
 	if f := e.Reporter.OfRun(k.Run); f != nil && k.Reason != judge.OracleDied && name != "" {
+		e.saveRawReport(k.Run, inputs[0])
 		if err := saved.Whole(filepath.Join(e.Folders.Reports, name), []byte(f.Symbolized())); err != nil {
 			e.Spec.WarnOnce(fmt.Sprintf("a report cannot be saved in %s: set SANSHIFT_UNREPEATED to a writable folder", e.Folders.Reports))
 		}

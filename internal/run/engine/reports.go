@@ -24,13 +24,19 @@ func (c *crashPaths) isNew(coverage []byte) (isNew bool) {
 	return isNew
 }
 
-// keepReport saves what a crash has said, in case it does not repeat for triage. The frames get their names only then.
+// keepReport saves what a crash has said, in case it does not repeat for triage.
 func (e *Engine) keepReport(r *judge.Run) {
-	if e.config.Home == "" || r.Report == "" || e.runner.Input() == nil || (e.config.Fuzzer != nil && !e.crashPaths.isNew(e.Coverage)) {
+	if e.config.Fuzzer == nil || (r.Report != "" && e.crashPaths.isNew(e.Coverage)) {
+		e.saveRawReport(r, e.runner.Input())
+	}
+}
+
+// saveRawReport leaves the frames without names. A bug's id needs more than the names that a report shows.
+func (e *Engine) saveRawReport(r *judge.Run, input []byte) {
+	if e.config.Home == "" || r.Report == "" || input == nil {
 		return
 	}
-	path := e.config.Home.RawReport(e.runner.Input())
-	if err := saved.Whole(path, []byte(e.Reporter.OfRun(r).Stored())); err != nil {
+	if err := saved.Whole(e.config.Home.RawReport(input), []byte(e.Reporter.OfRun(r).Stored())); err != nil {
 		e.Spec.WarnOnce(fmt.Sprintf("a crash's report cannot be saved in %s: free some space", e.config.Home))
 	}
 }
