@@ -63,8 +63,14 @@ static void start_reporter(void) {
   if (!*path && SYS(readlink, "/proc/self/exe", path, sizeof path - 1) < 0)
     copy_text((u8 *)path, sizeof path, (const char *)getauxval(AT_EXECFN));
   const char *suppressions = __lsan_default_suppressions ? __lsan_default_suppressions() : 0;
-  const char *argv[] = {REPORTER_NAME,   path, address_options[0], address_options[1], leak_options[0],
-                        leak_options[1], suppressions ? suppressions : "", 0};
+  const char *argv[] = {REPORTER_NAME,
+                        path,
+                        address_options[0],
+                        address_options[1],
+                        leak_options[0],
+                        leak_options[1],
+                        suppressions ? suppressions : "",
+                        0};
   int pair[2] = {-1, -1};
   reporter.socket = -1;
   if (SYS(socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)

@@ -103,7 +103,8 @@ EXPORT void __sanitizer_annotate_contiguous_container(uptr begin, uptr end, uptr
 
 EXPORT uptr __sanitizer_double_ended_contiguous_container_find_bad_address(uptr storage, uptr begin, uptr end,
                                                                            uptr storage_end) {
-  for (uptr at = storage; block->options.asan.detect_container_overflow && at < annotated_end(storage_end) && at < storage_end; at++)
+  for (uptr at = storage;
+       block->options.asan.detect_container_overflow && at < annotated_end(storage_end) && at < storage_end; at++)
     if (__asan_address_is_poisoned(at) == (begin < end && at >= round_down(begin, GRANULE) && at < end))
       return at;
   return 0;

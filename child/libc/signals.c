@@ -31,7 +31,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
 // The deadly signals whose option, such as handle_segv, has at least this value.
 static u64 signals_handled_from(int least) {
   const struct address_options *o = &block->options.asan;
-  const int levels[] = {[SIGSEGV] = o->handle_segv,   [SIGBUS] = o->handle_sigbus, [SIGFPE] = o->handle_sigfpe,
+  const int levels[] = {[SIGSEGV] = o->handle_segv,  [SIGBUS] = o->handle_sigbus, [SIGFPE] = o->handle_sigfpe,
                         [SIGILL] = o->handle_sigill, [SIGABRT] = o->handle_abort, [SIGTRAP] = o->handle_sigtrap};
   u64 set = 0;
   for (int signal = 1; signal < (int)COUNT_OF(levels); signal++)

@@ -41,12 +41,14 @@ const uint8_t *__sanshift_input(size_t *unused) {
 #endif
 
 #define UNALIGNED(bits)                                                                                                \
-  __attribute__((weak)) uint##bits##_t __sanitizer_unaligned_load##bits(const void *from) {                                                  \
+  __attribute__((weak)) uint##bits##_t __sanitizer_unaligned_load##bits(const void *from) {                            \
     uint##bits##_t value;                                                                                              \
     __builtin_memcpy(&value, from, sizeof value);                                                                      \
     return value;                                                                                                      \
   }                                                                                                                    \
-  __attribute__((weak)) void __sanitizer_unaligned_store##bits(void *to, uint##bits##_t value) { __builtin_memcpy(to, &value, sizeof value); }
+  __attribute__((weak)) void __sanitizer_unaligned_store##bits(void *to, uint##bits##_t value) {                       \
+    __builtin_memcpy(to, &value, sizeof value);                                                                        \
+  }
 UNALIGNED(16)
 UNALIGNED(32)
 UNALIGNED(64)

@@ -27,6 +27,7 @@ IGNORE(store16)
 
 WEAK __thread __attribute__((tls_model("initial-exec"))) uintptr_t __sancov_lowest_stack;
 
-// Guided code writes libFuzzer's tables itself, and makes the calls only if this flag is set. Another fuzzer needs them.
+// Guided code writes libFuzzer's tables itself, and makes the calls only if this flag is set. Another fuzzer needs
+// them.
 WEAK uint64_t __sanshift_pairs[3 * RECENT_PAIRS];
 WEAK _Bool __sanshift_for_values = 1;

@@ -116,8 +116,10 @@ void embed(Module &M) {
     applyCoverageLists(M);
     if (!variable("SANSHIFT_PASS_RECOVER").empty())
       M.addModuleFlag(Module::Max, RecoverFlag, 1);
-    if (!variable("SANSHIFT_PASS_REAL_FRAMES").empty())
+    if (variable("SANSHIFT_PASS_AFTER_RETURN") == "never")
       M.addModuleFlag(Module::Max, RealFramesFlag, 1);
+    if (variable("SANSHIFT_PASS_AFTER_RETURN") == "always")
+      M.addModuleFlag(Module::Max, FakeFramesFlag, 1);
     std::string Assembly = assemblyOf(M);
     // The bitcode gets no symbol table. Writing one would parse the inline assembly, without its dialect and its
     // included files.

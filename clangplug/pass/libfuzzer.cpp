@@ -77,13 +77,21 @@ void addSanitizerCoverage(Module &M, ModuleAnalysisManager &AM, StringRef Kinds)
   Options.CoverageType = Has("func") ? SanitizerCoverageOptions::SCK_Function
                          : Has("bb") ? SanitizerCoverageOptions::SCK_BB
                                      : SanitizerCoverageOptions::SCK_Edge;
-  for (auto [Kind, Option] : std::initializer_list<std::pair<StringRef, bool *>>{
-           {"inline-8bit-counters", &Options.Inline8bitCounters}, {"inline-bool-flag", &Options.InlineBoolFlag},
-           {"pc-table", &Options.PCTable}, {"trace-pc", &Options.TracePC}, {"trace-pc-guard", &Options.TracePCGuard},
-           {"trace-cmp", &Options.TraceCmp}, {"trace-div", &Options.TraceDiv}, {"trace-gep", &Options.TraceGep},
-           {"trace-loads", &Options.TraceLoads}, {"trace-stores", &Options.TraceStores},
-           {"indirect-calls", &Options.IndirectCalls}, {"stack-depth", &Options.StackDepth},
-           {"control-flow", &Options.CollectControlFlow}, {"no-prune", &Options.NoPrune}})
+  for (auto [Kind, Option] :
+       std::initializer_list<std::pair<StringRef, bool *>>{{"inline-8bit-counters", &Options.Inline8bitCounters},
+                                                           {"inline-bool-flag", &Options.InlineBoolFlag},
+                                                           {"pc-table", &Options.PCTable},
+                                                           {"trace-pc", &Options.TracePC},
+                                                           {"trace-pc-guard", &Options.TracePCGuard},
+                                                           {"trace-cmp", &Options.TraceCmp},
+                                                           {"trace-div", &Options.TraceDiv},
+                                                           {"trace-gep", &Options.TraceGep},
+                                                           {"trace-loads", &Options.TraceLoads},
+                                                           {"trace-stores", &Options.TraceStores},
+                                                           {"indirect-calls", &Options.IndirectCalls},
+                                                           {"stack-depth", &Options.StackDepth},
+                                                           {"control-flow", &Options.CollectControlFlow},
+                                                           {"no-prune", &Options.NoPrune}})
     *Option = Has(Kind);
   AM.invalidate(M, SanitizerCoveragePass(Options).run(M, AM));
 }

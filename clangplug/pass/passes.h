@@ -1,6 +1,6 @@
-// The pass plugin. sanshift-cc embeds the optimised bitcode, and `sanshift build` makes each variant from that: coverage
-// first, so that all variants number their edges alike, then ASan's pass, and then our lowering of its callbacks for the
-// store. With -fsanitize=address, the object's own code is lowered too. README.md has an overview.
+// The pass plugin. sanshift-cc embeds the optimised bitcode, and `sanshift build` makes each variant from that:
+// coverage first, so that all variants number their edges alike, then ASan's pass, and then our lowering of its
+// callbacks for the store. With -fsanitize=address, the object's own code is lowered too. README.md has an overview.
 #pragma once
 
 #include "child/abi/control.h"
@@ -29,8 +29,8 @@ enum class Checks {
 
 // The module flag for -fsanitize-recover.
 constexpr const char *RecoverFlag = "sanshift.recover";
-// The module flag for -fsanitize-address-use-after-return=never.
-constexpr const char *RealFramesFlag = "sanshift.real-frames";
+// The module flags for -fsanitize-address-use-after-return=never, and for =always.
+constexpr const char *RealFramesFlag = "sanshift.real-frames", *FakeFramesFlag = "sanshift.fake-frames";
 
 constexpr const char *EdgeSection = "sanshift_edges";
 

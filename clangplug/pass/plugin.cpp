@@ -84,6 +84,8 @@ void makeVariant(Module &M, ModuleAnalysisManager &AM, Checks Mode, bool ForLibF
   Options.UseAfterScope = true;
   if (Mode == Checks::Token || Mode == Checks::TokenLite || M.getModuleFlag(RealFramesFlag))
     Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Never;
+  else if (M.getModuleFlag(FakeFramesFlag))
+    Options.UseAfterReturn = AsanDetectStackUseAfterReturnMode::Always;
   if (Mode == Checks::Stock)
     Options.Recover = M.getModuleFlag(RecoverFlag);
   else

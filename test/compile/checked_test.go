@@ -147,6 +147,15 @@ func TestOtherSanitizersAreClangs(t *testing.T) {
 		}
 	}
 	kit.Shell(t, dir, "sanshift-cc -c -fsanitize=thread p.c -o ours.o; clang -c -fsanitize=thread p.c -o stock.o; cmp ours.o stock.o")
+	// A library keeps its checks, or else refuses to run.
+	kit.Write(t, dir, "main.c", "int inner(int, char **); int main(int argc, char **argv) { return inner(argc, argv); }")
+	const withLibrary = "sanshift-cc -g -shared -fPIC -Dmain=inner p.c -o libinner.so -fsanitize=$0; sanshift-cc main.c -L. -linner -Wl,-rpath,$PWD -o p $1"
+	kit.Succeed(t, dir, "sh", "-ec", withLibrary, "address", "")
+	kit.WantRefusal(t, kit.Run(t, dir, "./p"), "cannot check it")
+	kit.Succeed(t, dir, "sh", "-ec", withLibrary+"; sanshift build -q --stores minshadow p", "memory", "-fsanitize=memory")
+	for _, program := range []string{"./p", "./p.fuzz"} {
+		kit.WantPhrases(t, kit.Run(t, dir, program, "p.c").Stderr, "use-of-uninitialized-value", " in inner ")
+	}
 	// A project's own tests would fail with that macro.
 	kit.Shell(t, dir, "sanshift-cc -c -Werror -fsanitize=address p.c")
 	kit.WantPhrases(t, kit.Shell(t, dir, "sanshift-cc -c -fsanitize=address,fuzzer-no-link p.c").Stderr, "for fuzzing")

@@ -68,6 +68,11 @@ func backendArgs(plugin string, pipeline traits.Pipeline, m link.BitcodeModule) 
 	if coverage := m.Sanitizers.Coverage(); pipeline == traits.LibraryChecks && len(coverage) > 0 {
 		generate = append(generate, "-mllvm", "-sanshift-coverage="+strings.Join(coverage, ","))
 	}
+	for _, check := range [][2]string{{"pointer-compare", "-asan-detect-invalid-pointer-cmp"}, {"pointer-subtract", "-asan-detect-invalid-pointer-sub"}} {
+		if m.Sanitizers.Has(check[0]) {
+			generate = append(generate, "-mllvm", check[1])
+		}
+	}
 	if pipeline != traits.StockChecks {
 		// ASan's pass then loads the shadow's base from a variable, by which pass/frames.cpp finds the stack's poisoning.
 		generate = append(generate, "-mllvm", "-asan-force-dynamic-shadow")

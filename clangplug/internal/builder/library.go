@@ -3,19 +3,49 @@ package builder
 import (
 	"cmp"
 	"context"
+	"debug/elf"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 )
 
 // InstrumentLibrary links a shared library again from its bitcode, with checks. These go through the table in
-// child/hooks.h, so they work in whichever variant loads the library, even by dlopen, and do nothing in any other
-// program.
+// child/hooks.h, so they work in whichever variant loads the library, even by dlopen, and in a checked program.
+// In any other they do nothing, unless a flag has asked for them: then the library refuses to run.
 func (b Builder) InstrumentLibrary(ctx context.Context, e *link.Embedded, out, scratch string) error {
-	return b.linkLibrary(ctx, e, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, link.Invocation{Line: link.ParseCommandLine(e.Link.Args)}, out, scratch)
+	command := link.Invocation{Line: link.ParseCommandLine(e.Link.Args)}
+	if slices.ContainsFunc(e.Modules, func(m link.BitcodeModule) bool { return m.Sanitizers.Has(sanitize.Address) }) {
+		guard, err := b.compileObject(ctx, childObject("needs_runtime"))
+		if err != nil {
+			return err
+		}
+		command.After = append([]string{guard}, asNeeded("-lc")...)
+	}
+	return b.linkLibrary(ctx, e, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, command, out, scratch)
+}
+
+// instrumentStockLibraries puts a build for our variants in the place of each library that MSan checks.
+func (b Builder) instrumentStockLibraries(ctx context.Context, p *linkedProgram, scratch string) error {
+	for _, name := range p.stockLibraries {
+		out, err := b.libraryFor(ctx, &traits.Variant{Pipeline: traits.LibraryChecks}, p.libraryCode[name], name, 0, scratch)
+		if err != nil {
+			return fmt.Errorf("cannot link %s for a bundle: %w", name, err)
+		}
+		file, err := elf.Open(out)
+		if err != nil {
+			return err
+		}
+		p.libraries[name], p.libraryEdges = out, p.libraryEdges+roomForEdges(file)
+		if err := file.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // linkLibrary compiles a library's modules for a variant and repeats its link. The offset is where its edges go in

@@ -38,6 +38,8 @@ type linkedProgram struct {
 	libraries map[string]string
 	// libraryCode is what each of those embeds. It lacks the ones whose records were stripped.
 	libraryCode map[string]*link.Embedded
+	// stockLibraries name those of them whose own code is clang's.
+	stockLibraries []string
 	// uncheckedLibraries are the others that are not the system's.
 	uncheckedLibraries []bundle.Part
 	// libraryEdges is the room that the checked ones need in the coverage map.
@@ -72,7 +74,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*linkedProgram, 
 	if p.Embedded, err = link.ReadEmbedded(path, file); err != nil {
 		return nil, err
 	}
-	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, without -fsanitize=thread, and keep llvm-strip from it, or pass --binary", path)
+	noBitcode := fmt.Errorf("%s carries no bitcode: build it with CC=sanshift-cc CXX=sanshift-c++, without -fsanitize=thread or -shared-libasan, and keep llvm-strip from it, or pass --binary", path)
 	if len(p.Modules) == 0 && p.Link == nil {
 		return nil, noBitcode
 	}
@@ -138,6 +140,10 @@ func (p *linkedProgram) noteImports(file *elf.File) {
 	}
 }
 
+func roomForEdges(library *elf.File) int {
+	return int(library.Section(edgeSection).Size) &^ (pageSize - 1)
+}
+
 // addLibrary adds a shared library if its name is among the wanted, and then the libraries that it needs.
 func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 	file, err := elf.Open(path)
@@ -152,7 +158,7 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 	if slices.Contains(p.libraryNames(), name) || !slices.ContainsFunc(wanted, func(w string) bool { return filepath.Base(w) == name }) {
 		return nil
 	}
-	if edges := file.Section(edgeSection); edges != nil {
+	if isStock := link.HasMemoryChecks(file) && file.Section(link.RecordSection) != nil; isStock || file.Section(edgeSection) != nil {
 		embedded, err := link.ReadEmbedded(path, file)
 		if err != nil {
 			return err
@@ -160,8 +166,11 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 		if embedded.Link != nil {
 			p.libraryCode[name] = embedded
 		}
-		p.libraries[name] = path
-		p.libraryEdges += int(edges.Size) &^ (pageSize - 1)
+		if p.libraries[name] = path; !isStock {
+			p.libraryEdges += roomForEdges(file)
+		} else if p.stockLibraries = append(p.stockLibraries, name); embedded.Link == nil {
+			return fmt.Errorf("%s has MSan's checks, and its link was not recorded: link it with sanshift-cc", path)
+		}
 	} else {
 		p.uncheckedLibraries = append(p.uncheckedLibraries, bundle.Part{Name: name, Unchecked: countFunctions(file), Cause: bundle.ForeignLibrary})
 	}

@@ -86,7 +86,7 @@ func (c *Capture) embed(file *elf.File, recording *Recording, words []string, in
 		return err
 	}
 	records := formatRecords(append(c.kept, storedRecording{linkRecord, encoded})...)
-	if c.Line.Has("shared") && len(c.output.Modules) > 0 {
+	if c.Line.Has("shared") && len(c.output.Modules) > 0 && !HasMemoryChecks(file) {
 		// The instrumented library needs the records too, since `sanshift build` links it again for some variants.
 		joined, err := joinedSections(file, RecordSection)
 		if err != nil {
@@ -98,6 +98,12 @@ func (c *Capture) embed(file *elf.File, recording *Recording, words []string, in
 		}
 	}
 	return appendSection(output, RecordSection, 0, records)
+}
+
+// HasMemoryChecks reports whether a shared library calls MSan's runtime. Such a one stays as clang has made it.
+func HasMemoryChecks(library *elf.File) bool {
+	symbols, _ := library.DynamicSymbols()
+	return slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == "__msan_init" })
 }
 
 func (c *Capture) record(recording *Recording, words []string) error {

@@ -27,6 +27,8 @@ type compilerArguments struct {
 	sanitizers  sanitize.Flags
 	// engine is set if a library is named that has a harness's main function.
 	engine config.FuzzerName
+	// preloadsRuntime is set if LLVM's shared runtime is asked for, which only clang's own code can use.
+	preloadsRuntime bool
 	// linksRuntime is false after -fno-sanitize-link-runtime.
 	linksRuntime bool
 	linker       string
@@ -135,9 +137,10 @@ func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 	case name == "-fuse-ld" || name == "--ld-path":
 		c.linker = value
 		return false, nil
-	// Objects must be machine code, and runtimes are ours to add.
-	case name == "-flto" || name == "-fwhole-program-vtables" || name == "-fvirtual-function-elimination" ||
-		name == "-ffat-lto-objects" || name == "-shared-libasan" || name == "-shared-libsan":
+	case arg == "-shared-libasan" || arg == "-shared-libsan":
+		c.preloadsRuntime = true
+	// Objects must be machine code.
+	case name == "-flto" || name == "-fwhole-program-vtables" || name == "-fvirtual-function-elimination" || name == "-ffat-lto-objects":
 		return false, nil
 	case arg == "-m32" || arg == "-mx32":
 		return false, errors.New(arg + " is not supported: build for x86_64")

@@ -99,7 +99,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	}
 	if c.sanitizers.IsForeign() && c.fuzzer == config.AFL {
 		return fmt.Errorf("no bundle can have the checks of %s: unset %s", strings.Join(c.sanitizers, " "), config.FuzzerVariable)
-	} else if c.sanitizers.IsForeign() {
+	} else if c.sanitizers.IsForeign() || (c.preloadsRuntime && c.fuzzer != config.AFL) {
 		return execInto(clang, args, nil)
 	}
 	env, err := c.applyEnvironment()

@@ -19,13 +19,11 @@ func (c *compilerArguments) applyEnvironment() ([]string, error) {
 	folders, flags := assemblerSettings(c.args)
 	env := []string{
 		"SANSHIFT_PASS_INCLUDE=" + strings.Join(append(folders, filepath.SplitList(os.Getenv("CPATH"))...), "\n"),
+		"SANSHIFT_PASS_AFTER_RETURN=" + c.afterReturn,
 		"SANSHIFT_PASS_ASSEMBLER=" + strings.Join(flags, "\n"),
 	}
 	if c.sanitizers.RecoversFromAddress() {
 		env = append(env, "SANSHIFT_PASS_RECOVER=1")
-	}
-	if c.afterReturn == "never" {
-		env = append(env, "SANSHIFT_PASS_REAL_FRAMES=1")
 	}
 	if c.fuzzer == config.LibFuzzer && c.sanitizers.Has(sanitize.Memory) {
 		c.sanitizers = c.sanitizers.With(sanitize.Guidance)
