@@ -71,6 +71,8 @@ void lowerChecks(Module &M, Checks Mode, bool ForLibFuzzer) {
 cl::opt<std::string> OwnCoverage("sanshift-coverage");
 
 void makeVariant(Module &M, ModuleAnalysisManager &AM, Checks Mode, bool ForLibFuzzer) {
+  // Reports say by this name where a global is defined, and it would be that of a temporary file.
+  M.setModuleIdentifier(M.getSourceFileName());
   if (!ForLibFuzzer)
     addCoverage(M);
   if (ForLibFuzzer || !OwnCoverage.empty())

@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/clangplug/internal/link"
+	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
@@ -26,7 +28,11 @@ func New() (Builder, error) {
 }
 
 // Plugin returns the path of the pass plugin, and compiles it on first use.
-func (b Builder) Plugin(ctx context.Context) (string, error) {
+func (b Builder) Plugin(ctx context.Context) (string, error) { return b.PluginFor(ctx, nil) }
+
+// PluginFor is Plugin for a compile with these flags. On first use, another core meanwhile compiles the runtimes that
+// the build's links will need.
+func (b Builder) PluginFor(ctx context.Context, sanitizers sanitize.Flags) (string, error) {
 	flags := []string{"-std=c++17", "-O1", "-DNDEBUG", "-fPIC", "-shared", "-fno-rtti", "-fno-exceptions", "-fvisibility=hidden"}
 	passes := []string{"clangplug/pass/*.cpp"}
 	return b.Build(toolchain.CachedFile{
@@ -40,6 +46,9 @@ func (b Builder) Plugin(ctx context.Context) (string, error) {
 			if err := b.checkCXXHeaders(ctx); err != nil {
 				return err
 			}
+			var meanwhile sync.WaitGroup
+			defer meanwhile.Wait()
+			meanwhile.Go(func() { b.prepareRuntimes(ctx, sanitizers) })
 			return b.CompileUnit(ctx, root, "plugin.cpp", passes, append(flags, "-isystem", b.Include()), out)
 		},
 	})

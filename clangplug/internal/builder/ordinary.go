@@ -9,6 +9,7 @@ import (
 
 	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
 )
@@ -68,12 +69,7 @@ func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishe
 	if w.hasLibFuzzer() {
 		v = variants.LibFuzzer
 	}
-	sources, defines := variants.RuntimeAlone(v)
-	reporter, err := b.packedReporter()
-	if err != nil {
-		return a, err
-	}
-	ours, err := b.compileObjects(ctx, runtimeObject(v.Name+"-alone", sources, defines), childObject("hooks", defines...), childObject(coverageCallbacks), reporter)
+	ours, err := b.objectsOfProgram(ctx, v)
 	if err != nil {
 		return a, err
 	}
@@ -94,6 +90,27 @@ func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishe
 	exporting, err := exportOption(runtimeExports, scratch)
 	a.Before, a.After = slices.Concat(ours, runtimeNeeds), slices.Concat(a.After, asNeeded("-lc"), []string{exporting})
 	return a, err
+}
+
+// objectsOfProgram are those of a checked program that is like the variant.
+func (b Builder) objectsOfProgram(ctx context.Context, v *traits.Variant) ([]string, error) {
+	reporter, err := b.packedReporter()
+	if err != nil {
+		return nil, err
+	}
+	sources, defines := variants.RuntimeAlone(v)
+	return b.compileObjects(ctx, runtimeObject(v.Name+"-alone", sources, defines), childObject("hooks", defines...), childObject(coverageCallbacks), reporter)
+}
+
+// prepareRuntimes only fills the cache. What fails here fails again at the link, which then tells.
+func (b Builder) prepareRuntimes(ctx context.Context, sanitizers sanitize.Flags) {
+	if !sanitizers.Has(sanitize.Address) {
+		return
+	}
+	_, _ = b.objectsOfProgram(ctx, variants.Default)
+	if sanitizers.Has(sanitize.Fuzzer, sanitize.Guidance) {
+		_, _ = b.objectsOfProgram(ctx, variants.LibFuzzer)
+	}
 }
 
 func asNeeded(libraries ...string) []string {

@@ -109,7 +109,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	side := sideCompiler{compilerArguments: c, clang: clang, common: withoutUnusedWarnings(c.commonFlags())}
 	ours, mode := c.sanitizerFlags()
 	if !c.noCode {
-		if side.plugin, err = b.Plugin(ctx); err != nil {
+		if side.plugin, err = b.PluginFor(ctx, c.sanitizers); err != nil {
 			return err
 		}
 		linker, err := selfAsLinker(b.Toolchain)
