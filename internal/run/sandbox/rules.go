@@ -63,11 +63,13 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// outputsIn gives regular expressions for the files that an environment has sanitizers and profilers write.
+// outputsIn gives regular expressions for the files that an environment has sanitizers, profilers and QEMU write.
 func outputsIn(getenv func(string) string, absolute func(string) string) (patterns []string) {
 	quoted := func(path string) string { return "^" + regexp.QuoteMeta(absolute(path)) }
-	if path := getenv("LLVM_PROFILE_FILE"); path != "" {
-		patterns = append(patterns, profilePattern.ReplaceAllString(quoted(path), `[^/]*`)+"$")
+	for _, path := range []string{getenv("LLVM_PROFILE_FILE"), getenv("QEMU_LOG_FILENAME")} {
+		if path != "" {
+			patterns = append(patterns, profilePattern.ReplaceAllString(quoted(path), `[^/]*`)+"$")
+		}
 	}
 	if path := getenv("GCOV_PREFIX"); path != "" {
 		patterns = append(patterns, quoted(path)+`/.*\.gcda$`)
