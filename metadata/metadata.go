@@ -14,12 +14,14 @@ type Kind uint8
 const (
 	Addressable   Kind = 0x00
 	ArrayCookie   Kind = 0xac
+	IntraObject   Kind = 0xbb
 	AllocaLeft    Kind = 0xca
 	AllocaRight   Kind = 0xcb
 	StackLeft     Kind = 0xf1
 	StackMid      Kind = 0xf2
 	StackRight    Kind = 0xf3
 	AfterReturn   Kind = 0xf5
+	InitOrder     Kind = 0xf6
 	UserPoisoned  Kind = 0xf7
 	AfterScope    Kind = 0xf8
 	GlobalRedzone Kind = 0xf9
@@ -40,6 +42,8 @@ var bugs = map[Kind]string{
 	AfterReturn:   "stack-use-after-return",
 	AfterScope:    "stack-use-after-scope",
 	GlobalRedzone: "global-buffer-overflow",
+	InitOrder:     "initialization-order-fiasco",
+	IntraObject:   "intra-object-overflow",
 	UserPoisoned:  "use-after-poison",
 	Container:     "container-overflow",
 }

@@ -38,6 +38,10 @@ type Frame struct {
 	Offset   uint64 `json:"offset,omitempty"`
 }
 
+// Replacement is the File of a frame that stands for one of the functions that sanshift replaces, such as malloc or memcpy.
+// Parse leaves such frames out of its stacks.
+const Replacement = "sanshift/libc/replacement"
+
 // ErrNoReport means that a text holds no sanitizer's report.
 var ErrNoReport = errors.New("no sanitizer report in the text")
 
@@ -69,7 +73,7 @@ func Parse(text string) (*Report, error) {
 		if first {
 			r.readHead(line)
 		} else if frame, ok := ParseFrame(line); ok {
-			if stack != nil {
+			if stack != nil && frame.File != Replacement {
 				*stack = append(*stack, frame)
 			}
 		} else if match := summaryLine.FindStringSubmatch(line); match != nil {
@@ -112,7 +116,7 @@ func (r *Report) readLine(line string, stack *[]Frame) *[]Frame {
 		return &r.Allocated
 	case strings.HasPrefix(line, "freed by thread"):
 		return &r.Freed
-	case stack != nil && len(*stack) > 0:
+	case strings.HasPrefix(line, "Thread T"), stack != nil && len(*stack) > 0:
 		return nil
 	}
 	return stack

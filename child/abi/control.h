@@ -72,6 +72,11 @@
 #define FILL_SUSPECT 0
 #define FILL_SURVEY 1
 #define FILL_REVIEW 2
+#define KEY_PROBES 16
+#define LISTENS_TO_TEXT 1
+#define LISTENS_TO_SUMMARY 2
+#define LISTENS_AND_PRINTS 4
+#define MAX_THREAD_ORIGINS 8
 #define BUG_ACCESS 0
 #define BUG_SIGNAL 1
 #define BUG_STACK_OVERFLOW 2
@@ -90,8 +95,10 @@
 #define BUG_OUT_OF_MEMORY 15
 #define BUG_ODR 16
 #define BUG_CONTAINER 17
-#define BUG_LEAK 18
-#define BUG_QUESTION 19
+#define BUG_POINTER_PAIR 18
+#define BUG_RESIDENT 19
+#define BUG_LEAK 20
+#define BUG_QUESTION 21
 #define ACCESS_UNKNOWN 0
 #define ACCESS_READ 1
 #define ACCESS_WRITE 2
@@ -172,17 +179,25 @@
 #define ASK_PROFILE 2
 #define ASK_ORACLES 3
 #define ASK_RETURNS 4
+#define ASK_GLOBAL 5
+#define ASK_ADDRESS 6
+#define ASK_BUG_NAME 7
+#define ASK_STATISTICS 8
+#define ASK_OPTION 9
+#define ASK_SUPPRESSED 10
 #define UNSTEADY_THREADS 1
 #define UNSTEADY_RANDOM 2
 #define UNSTEADY_CLOCK 4
 #define KIND_ADDRESSABLE 0
 #define KIND_ARRAY_COOKIE 172
+#define KIND_INTRA_OBJECT 187
 #define KIND_ALLOCA_LEFT 202
 #define KIND_ALLOCA_RIGHT 203
 #define KIND_STACK_LEFT 241
 #define KIND_STACK_MID 242
 #define KIND_STACK_RIGHT 243
 #define KIND_AFTER_RETURN 245
+#define KIND_INIT_ORDER 246
 #define KIND_USER_POISONED 247
 #define KIND_AFTER_SCOPE 248
 #define KIND_GLOBAL_REDZONE 249
@@ -413,16 +428,24 @@ static_assert(offsetof(struct comparisons, bytes_occurrence) == 36, "layout");
 struct address_options {
   int32_t abort_on_error;
   int32_t alloc_dealloc_mismatch;
+  int32_t allocator_frees_and_returns_null_on_realloc_zero;
   int32_t allocator_may_return_null;
+  int32_t allow_user_poisoning;
   int32_t allow_user_segv_handler;
+  int32_t check_initialization_order;
   int32_t check_malloc_usable_size;
+  int32_t coverage;
   int32_t detect_container_overflow;
+  int32_t detect_invalid_pointer_pairs;
   int32_t detect_leaks;
   int32_t detect_odr_violation;
   int32_t detect_stack_use_after_return;
   int32_t exitcode;
+  int32_t fast_unwind_on_malloc;
+  int32_t free_fill_byte;
   int32_t halt_on_error;
   int32_t handle_abort;
+  int32_t handle_ioctl;
   int32_t handle_segv;
   int32_t handle_sigbus;
   int32_t handle_sigfpe;
@@ -430,40 +453,68 @@ struct address_options {
   int32_t handle_sigtrap;
   int32_t hard_rss_limit_mb;
   int32_t leak_check_at_exit;
+  int32_t malloc_context_size;
+  int32_t malloc_fill_byte;
   int32_t max_allocation_size_mb;
+  int32_t max_free_fill_size;
+  int32_t max_malloc_fill_size;
   int32_t max_uar_stack_size_log;
   int32_t new_delete_type_mismatch;
+  int32_t poison_array_cookie;
   int32_t quarantine_size_mb;
   int32_t redzone;
+  int32_t replace_intrin;
+  int32_t replace_str;
+  int32_t report_globals;
+  int32_t strict_init_order;
   int32_t strict_memcmp;
   int32_t strict_string_checks;
+  int32_t suppress_equal_pcs;
 };
 static_assert(offsetof(struct address_options, abort_on_error) == 0, "layout");
 static_assert(offsetof(struct address_options, alloc_dealloc_mismatch) == 4, "layout");
-static_assert(offsetof(struct address_options, allocator_may_return_null) == 8, "layout");
-static_assert(offsetof(struct address_options, allow_user_segv_handler) == 12, "layout");
-static_assert(offsetof(struct address_options, check_malloc_usable_size) == 16, "layout");
-static_assert(offsetof(struct address_options, detect_container_overflow) == 20, "layout");
-static_assert(offsetof(struct address_options, detect_leaks) == 24, "layout");
-static_assert(offsetof(struct address_options, detect_odr_violation) == 28, "layout");
-static_assert(offsetof(struct address_options, detect_stack_use_after_return) == 32, "layout");
-static_assert(offsetof(struct address_options, exitcode) == 36, "layout");
-static_assert(offsetof(struct address_options, halt_on_error) == 40, "layout");
-static_assert(offsetof(struct address_options, handle_abort) == 44, "layout");
-static_assert(offsetof(struct address_options, handle_segv) == 48, "layout");
-static_assert(offsetof(struct address_options, handle_sigbus) == 52, "layout");
-static_assert(offsetof(struct address_options, handle_sigfpe) == 56, "layout");
-static_assert(offsetof(struct address_options, handle_sigill) == 60, "layout");
-static_assert(offsetof(struct address_options, handle_sigtrap) == 64, "layout");
-static_assert(offsetof(struct address_options, hard_rss_limit_mb) == 68, "layout");
-static_assert(offsetof(struct address_options, leak_check_at_exit) == 72, "layout");
-static_assert(offsetof(struct address_options, max_allocation_size_mb) == 76, "layout");
-static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 80, "layout");
-static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 84, "layout");
-static_assert(offsetof(struct address_options, quarantine_size_mb) == 88, "layout");
-static_assert(offsetof(struct address_options, redzone) == 92, "layout");
-static_assert(offsetof(struct address_options, strict_memcmp) == 96, "layout");
-static_assert(offsetof(struct address_options, strict_string_checks) == 100, "layout");
+static_assert(offsetof(struct address_options, allocator_frees_and_returns_null_on_realloc_zero) == 8, "layout");
+static_assert(offsetof(struct address_options, allocator_may_return_null) == 12, "layout");
+static_assert(offsetof(struct address_options, allow_user_poisoning) == 16, "layout");
+static_assert(offsetof(struct address_options, allow_user_segv_handler) == 20, "layout");
+static_assert(offsetof(struct address_options, check_initialization_order) == 24, "layout");
+static_assert(offsetof(struct address_options, check_malloc_usable_size) == 28, "layout");
+static_assert(offsetof(struct address_options, coverage) == 32, "layout");
+static_assert(offsetof(struct address_options, detect_container_overflow) == 36, "layout");
+static_assert(offsetof(struct address_options, detect_invalid_pointer_pairs) == 40, "layout");
+static_assert(offsetof(struct address_options, detect_leaks) == 44, "layout");
+static_assert(offsetof(struct address_options, detect_odr_violation) == 48, "layout");
+static_assert(offsetof(struct address_options, detect_stack_use_after_return) == 52, "layout");
+static_assert(offsetof(struct address_options, exitcode) == 56, "layout");
+static_assert(offsetof(struct address_options, fast_unwind_on_malloc) == 60, "layout");
+static_assert(offsetof(struct address_options, free_fill_byte) == 64, "layout");
+static_assert(offsetof(struct address_options, halt_on_error) == 68, "layout");
+static_assert(offsetof(struct address_options, handle_abort) == 72, "layout");
+static_assert(offsetof(struct address_options, handle_ioctl) == 76, "layout");
+static_assert(offsetof(struct address_options, handle_segv) == 80, "layout");
+static_assert(offsetof(struct address_options, handle_sigbus) == 84, "layout");
+static_assert(offsetof(struct address_options, handle_sigfpe) == 88, "layout");
+static_assert(offsetof(struct address_options, handle_sigill) == 92, "layout");
+static_assert(offsetof(struct address_options, handle_sigtrap) == 96, "layout");
+static_assert(offsetof(struct address_options, hard_rss_limit_mb) == 100, "layout");
+static_assert(offsetof(struct address_options, leak_check_at_exit) == 104, "layout");
+static_assert(offsetof(struct address_options, malloc_context_size) == 108, "layout");
+static_assert(offsetof(struct address_options, malloc_fill_byte) == 112, "layout");
+static_assert(offsetof(struct address_options, max_allocation_size_mb) == 116, "layout");
+static_assert(offsetof(struct address_options, max_free_fill_size) == 120, "layout");
+static_assert(offsetof(struct address_options, max_malloc_fill_size) == 124, "layout");
+static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 128, "layout");
+static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 132, "layout");
+static_assert(offsetof(struct address_options, poison_array_cookie) == 136, "layout");
+static_assert(offsetof(struct address_options, quarantine_size_mb) == 140, "layout");
+static_assert(offsetof(struct address_options, redzone) == 144, "layout");
+static_assert(offsetof(struct address_options, replace_intrin) == 148, "layout");
+static_assert(offsetof(struct address_options, replace_str) == 152, "layout");
+static_assert(offsetof(struct address_options, report_globals) == 156, "layout");
+static_assert(offsetof(struct address_options, strict_init_order) == 160, "layout");
+static_assert(offsetof(struct address_options, strict_memcmp) == 164, "layout");
+static_assert(offsetof(struct address_options, strict_string_checks) == 168, "layout");
+static_assert(offsetof(struct address_options, suppress_equal_pcs) == 172, "layout");
 
 struct leak_options {
   uint32_t on;
@@ -481,6 +532,7 @@ struct options {
   struct leak_options leaks;
   uint64_t max_allocation;
   uint64_t rss_limit;
+  uint32_t has_suppressions;
   uint64_t tree_budget;
   uint32_t serve;
   int32_t parent;
@@ -497,23 +549,24 @@ struct options {
   uint8_t input_path[4096];
 };
 static_assert(offsetof(struct options, asan) == 0, "layout");
-static_assert(offsetof(struct options, leaks) == 104, "layout");
-static_assert(offsetof(struct options, max_allocation) == 120, "layout");
-static_assert(offsetof(struct options, rss_limit) == 128, "layout");
-static_assert(offsetof(struct options, tree_budget) == 136, "layout");
-static_assert(offsetof(struct options, serve) == 144, "layout");
-static_assert(offsetof(struct options, parent) == 148, "layout");
-static_assert(offsetof(struct options, deferred) == 152, "layout");
-static_assert(offsetof(struct options, self_test) == 156, "layout");
-static_assert(offsetof(struct options, warm_locale) == 160, "layout");
-static_assert(offsetof(struct options, watch_crashes) == 164, "layout");
-static_assert(offsetof(struct options, ask_oracles) == 168, "layout");
-static_assert(offsetof(struct options, coverage_id) == 172, "layout");
-static_assert(offsetof(struct options, input_id) == 176, "layout");
-static_assert(offsetof(struct options, input_limit) == 180, "layout");
-static_assert(offsetof(struct options, map_size) == 184, "layout");
-static_assert(offsetof(struct options, delivery) == 188, "layout");
-static_assert(offsetof(struct options, input_path) == 192, "layout");
+static_assert(offsetof(struct options, leaks) == 176, "layout");
+static_assert(offsetof(struct options, max_allocation) == 192, "layout");
+static_assert(offsetof(struct options, rss_limit) == 200, "layout");
+static_assert(offsetof(struct options, has_suppressions) == 208, "layout");
+static_assert(offsetof(struct options, tree_budget) == 216, "layout");
+static_assert(offsetof(struct options, serve) == 224, "layout");
+static_assert(offsetof(struct options, parent) == 228, "layout");
+static_assert(offsetof(struct options, deferred) == 232, "layout");
+static_assert(offsetof(struct options, self_test) == 236, "layout");
+static_assert(offsetof(struct options, warm_locale) == 240, "layout");
+static_assert(offsetof(struct options, watch_crashes) == 244, "layout");
+static_assert(offsetof(struct options, ask_oracles) == 248, "layout");
+static_assert(offsetof(struct options, coverage_id) == 252, "layout");
+static_assert(offsetof(struct options, input_id) == 256, "layout");
+static_assert(offsetof(struct options, input_limit) == 260, "layout");
+static_assert(offsetof(struct options, map_size) == 264, "layout");
+static_assert(offsetof(struct options, delivery) == 268, "layout");
+static_assert(offsetof(struct options, input_path) == 272, "layout");
 
 struct own_function {
   uint64_t address;
@@ -573,11 +626,13 @@ static_assert(offsetof(struct known_crashes, edges) == 32784, "layout");
 struct trace {
   uint32_t thread;
   uint32_t depth;
+  uint8_t function[32];
   uint64_t pcs[64];
 };
 static_assert(offsetof(struct trace, thread) == 0, "layout");
 static_assert(offsetof(struct trace, depth) == 4, "layout");
-static_assert(offsetof(struct trace, pcs) == 8, "layout");
+static_assert(offsetof(struct trace, function) == 8, "layout");
+static_assert(offsetof(struct trace, pcs) == 40, "layout");
 
 struct nearest_object {
   uint32_t place;
@@ -602,7 +657,14 @@ static_assert(offsetof(struct nearest_object, frame_pc) == 32, "layout");
 static_assert(offsetof(struct nearest_object, name) == 40, "layout");
 static_assert(offsetof(struct nearest_object, source) == 2088, "layout");
 static_assert(offsetof(struct nearest_object, allocated) == 2344, "layout");
-static_assert(offsetof(struct nearest_object, released) == 2864, "layout");
+static_assert(offsetof(struct nearest_object, released) == 2896, "layout");
+
+struct thread_origin {
+  uint64_t number;
+  struct trace trace;
+};
+static_assert(offsetof(struct thread_origin, number) == 0, "layout");
+static_assert(offsetof(struct thread_origin, trace) == 8, "layout");
 
 struct loaded_module {
   uint64_t bias;
@@ -618,6 +680,8 @@ static_assert(offsetof(struct loaded_module, path) == 24, "layout");
 struct finding {
   uint32_t complete;
   uint32_t bug;
+  uint32_t subject;
+  uint32_t listeners;
   uint32_t access;
   int32_t pid;
   int32_t signal;
@@ -626,33 +690,41 @@ struct finding {
   uint64_t size;
   uint64_t other;
   uint64_t other2;
+  uint64_t key;
   uint64_t pc;
   uint64_t bp;
   uint64_t sp;
   uint8_t function[32];
   struct trace trace;
   struct nearest_object object;
+  struct nearest_object second;
+  struct thread_origin threads[8];
   uint8_t shadow[176];
   struct loaded_module modules[64];
 };
 static_assert(offsetof(struct finding, complete) == 0, "layout");
 static_assert(offsetof(struct finding, bug) == 4, "layout");
-static_assert(offsetof(struct finding, access) == 8, "layout");
-static_assert(offsetof(struct finding, pid) == 12, "layout");
-static_assert(offsetof(struct finding, signal) == 16, "layout");
-static_assert(offsetof(struct finding, kind) == 20, "layout");
-static_assert(offsetof(struct finding, address) == 24, "layout");
-static_assert(offsetof(struct finding, size) == 32, "layout");
-static_assert(offsetof(struct finding, other) == 40, "layout");
-static_assert(offsetof(struct finding, other2) == 48, "layout");
-static_assert(offsetof(struct finding, pc) == 56, "layout");
-static_assert(offsetof(struct finding, bp) == 64, "layout");
-static_assert(offsetof(struct finding, sp) == 72, "layout");
-static_assert(offsetof(struct finding, function) == 80, "layout");
-static_assert(offsetof(struct finding, trace) == 112, "layout");
-static_assert(offsetof(struct finding, object) == 632, "layout");
-static_assert(offsetof(struct finding, shadow) == 4016, "layout");
-static_assert(offsetof(struct finding, modules) == 4192, "layout");
+static_assert(offsetof(struct finding, subject) == 8, "layout");
+static_assert(offsetof(struct finding, listeners) == 12, "layout");
+static_assert(offsetof(struct finding, access) == 16, "layout");
+static_assert(offsetof(struct finding, pid) == 20, "layout");
+static_assert(offsetof(struct finding, signal) == 24, "layout");
+static_assert(offsetof(struct finding, kind) == 28, "layout");
+static_assert(offsetof(struct finding, address) == 32, "layout");
+static_assert(offsetof(struct finding, size) == 40, "layout");
+static_assert(offsetof(struct finding, other) == 48, "layout");
+static_assert(offsetof(struct finding, other2) == 56, "layout");
+static_assert(offsetof(struct finding, key) == 64, "layout");
+static_assert(offsetof(struct finding, pc) == 72, "layout");
+static_assert(offsetof(struct finding, bp) == 80, "layout");
+static_assert(offsetof(struct finding, sp) == 88, "layout");
+static_assert(offsetof(struct finding, function) == 96, "layout");
+static_assert(offsetof(struct finding, trace) == 128, "layout");
+static_assert(offsetof(struct finding, object) == 680, "layout");
+static_assert(offsetof(struct finding, second) == 4128, "layout");
+static_assert(offsetof(struct finding, threads) == 7576, "layout");
+static_assert(offsetof(struct finding, shadow) == 12056, "layout");
+static_assert(offsetof(struct finding, modules) == 12232, "layout");
 
 struct leak {
   uint32_t loss;
@@ -676,6 +748,18 @@ static_assert(offsetof(struct leak_list, blocks) == 8, "layout");
 static_assert(offsetof(struct leak_list, bytes) == 16, "layout");
 static_assert(offsetof(struct leak_list, leaks) == 24, "layout");
 
+struct echo {
+  uint8_t summary[1024];
+  uint8_t text[1048576];
+};
+static_assert(offsetof(struct echo, summary) == 0, "layout");
+static_assert(offsetof(struct echo, text) == 1024, "layout");
+
+struct suppressed_keys {
+  uint64_t slots[16384];
+};
+static_assert(offsetof(struct suppressed_keys, slots) == 0, "layout");
+
 struct reports {
   uint32_t recorded;
   uint32_t taken;
@@ -685,6 +769,8 @@ struct reports {
   uint8_t text[65536];
   struct finding findings[16];
   struct leak_list leak_lists[16];
+  struct echo echo;
+  struct suppressed_keys suppressed;
 };
 static_assert(offsetof(struct reports, recorded) == 0, "layout");
 static_assert(offsetof(struct reports, taken) == 4, "layout");
@@ -693,16 +779,20 @@ static_assert(offsetof(struct reports, message) == 12, "layout");
 static_assert(offsetof(struct reports, text_size) == 268, "layout");
 static_assert(offsetof(struct reports, text) == 272, "layout");
 static_assert(offsetof(struct reports, findings) == 65808, "layout");
-static_assert(offsetof(struct reports, leak_lists) == 681744, "layout");
+static_assert(offsetof(struct reports, leak_lists) == 810384, "layout");
+static_assert(offsetof(struct reports, echo) == 1990416, "layout");
+static_assert(offsetof(struct reports, suppressed) == 3040016, "layout");
 
 struct questions {
   uint32_t question;
   uint32_t oracles_found;
+  uint32_t is_suppressed;
   uint8_t text[4096];
 };
 static_assert(offsetof(struct questions, question) == 0, "layout");
 static_assert(offsetof(struct questions, oracles_found) == 4, "layout");
-static_assert(offsetof(struct questions, text) == 8, "layout");
+static_assert(offsetof(struct questions, is_suppressed) == 8, "layout");
+static_assert(offsetof(struct questions, text) == 12, "layout");
 
 struct refusal {
   int32_t error;
@@ -773,40 +863,50 @@ static_assert(offsetof(struct block, socket) == 9248, "layout");
 static_assert(offsetof(struct block, paths) == 74912, "layout");
 static_assert(offsetof(struct block, comparisons) == 81056, "layout");
 static_assert(offsetof(struct block, options) == 81096, "layout");
-static_assert(offsetof(struct block, guest) == 85384, "layout");
-static_assert(offsetof(struct block, leak_rules) == 108960, "layout");
-static_assert(offsetof(struct block, crashes) == 633256, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 9054648, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17443256, "layout");
-static_assert(offsetof(struct block, reports) == 25831864, "layout");
-static_assert(offsetof(struct block, questions) == 27628104, "layout");
-static_assert(offsetof(struct block, refusal) == 27632208, "layout");
-static_assert(offsetof(struct block, library_edges) == 27632472, "layout");
-static_assert(offsetof(struct block, covered_files) == 27636576, "layout");
-static_assert(offsetof(struct block, written_reads) == 27900768, "layout");
+static_assert(offsetof(struct block, guest) == 85464, "layout");
+static_assert(offsetof(struct block, leak_rules) == 109040, "layout");
+static_assert(offsetof(struct block, crashes) == 633336, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054728, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17443336, "layout");
+static_assert(offsetof(struct block, reports) == 25831944, "layout");
+static_assert(offsetof(struct block, questions) == 29003032, "layout");
+static_assert(offsetof(struct block, refusal) == 29007140, "layout");
+static_assert(offsetof(struct block, library_edges) == 29007400, "layout");
+static_assert(offsetof(struct block, covered_files) == 29011504, "layout");
+static_assert(offsetof(struct block, written_reads) == 29275696, "layout");
 
 struct reply {
   uint64_t leak_salt;
   uint32_t text_size;
-  uint32_t is_for_stdout;
+  uint32_t echo_size;
+  uint64_t is_for_stdout;
 };
 static_assert(offsetof(struct reply, leak_salt) == 0, "layout");
 static_assert(offsetof(struct reply, text_size) == 8, "layout");
-static_assert(offsetof(struct reply, is_for_stdout) == 12, "layout");
+static_assert(offsetof(struct reply, echo_size) == 12, "layout");
+static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
 
 #define EACH_ADDRESS_OPTION(X) \
   X(abort_on_error, 0) \
   X(alloc_dealloc_mismatch, 1) \
+  X(allocator_frees_and_returns_null_on_realloc_zero, 1) \
   X(allocator_may_return_null, 0) \
+  X(allow_user_poisoning, 1) \
   X(allow_user_segv_handler, 1) \
+  X(check_initialization_order, 0) \
   X(check_malloc_usable_size, 1) \
+  X(coverage, 0) \
   X(detect_container_overflow, 1) \
+  X(detect_invalid_pointer_pairs, 0) \
   X(detect_leaks, 0) \
   X(detect_odr_violation, 2) \
   X(detect_stack_use_after_return, 0) \
   X(exitcode, 1) \
+  X(fast_unwind_on_malloc, 1) \
+  X(free_fill_byte, 85) \
   X(halt_on_error, 1) \
   X(handle_abort, 0) \
+  X(handle_ioctl, 0) \
   X(handle_segv, 1) \
   X(handle_sigbus, 1) \
   X(handle_sigfpe, 1) \
@@ -814,12 +914,22 @@ static_assert(offsetof(struct reply, is_for_stdout) == 12, "layout");
   X(handle_sigtrap, 0) \
   X(hard_rss_limit_mb, 0) \
   X(leak_check_at_exit, 1) \
+  X(malloc_context_size, 30) \
+  X(malloc_fill_byte, 190) \
   X(max_allocation_size_mb, 16384) \
+  X(max_free_fill_size, 0) \
+  X(max_malloc_fill_size, 4096) \
   X(max_uar_stack_size_log, 20) \
   X(new_delete_type_mismatch, 1) \
+  X(poison_array_cookie, 1) \
   X(quarantine_size_mb, 256) \
   X(redzone, 16) \
+  X(replace_intrin, 1) \
+  X(replace_str, 1) \
+  X(report_globals, 1) \
+  X(strict_init_order, 0) \
   X(strict_memcmp, 1) \
-  X(strict_string_checks, 0)
+  X(strict_string_checks, 0) \
+  X(suppress_equal_pcs, 1)
 
-#define REVISION 0x963cef62u
+#define REVISION 0x82c92857u

@@ -8,6 +8,8 @@
 extern char **first_environment;
 // The lists as they were at the start, the program's built-in one first.
 extern const char *address_options[2], *leak_options[2];
+// What __asan_default_suppressions gives.
+extern const char *address_suppressions;
 
 // unpack.c
 // Gives a descriptor of the reporter's executable, or a negative error.

@@ -4,10 +4,11 @@
 
 #define MOST_ENVIRONMENT MIB(8)
 
-__attribute__((weak, visibility("default"))) const char *__asan_default_options(void), *__lsan_default_options(void);
+__attribute__((weak, visibility("default"))) const char *__asan_default_options(void), *__lsan_default_options(void),
+    *__asan_default_suppressions(void);
 
 char **first_environment;
-const char *address_options[2], *leak_options[2];
+const char *address_options[2], *leak_options[2], *address_suppressions;
 
 // A copy, since a program may write over its environment to change its title.
 static const char *kept(const char *text) {
@@ -88,6 +89,7 @@ static void set_address_option(struct word name, struct word value) {
   if (is(name, #option))                                                                                               \
     o->option = number_in(name, value);
   EACH_ADDRESS_OPTION(SET_IF_NAMED)
+  block->options.has_suppressions |= is(name, "suppressions") && value.begin < value.end;
   if (o->redzone < 16 || o->redzone > 2048 || (o->redzone & (o->redzone - 1)))
     refuse_option(name, " has a wrong value: give a power of two from 16 to 2048\n");
 }
@@ -114,6 +116,8 @@ void read_own_options(void) {
   o->asan.detect_leaks = o->asan.detect_stack_use_after_return = 1;
   each_option(address_options[0] = kept(__asan_default_options ? __asan_default_options() : 0), set_address_option);
   each_option(address_options[1] = variable("ASAN_OPTIONS="), set_address_option);
+  address_suppressions = kept(__asan_default_suppressions ? __asan_default_suppressions() : 0);
+  o->has_suppressions |= *address_suppressions != 0;
   // In ASan these stand for "the default".
   if (o->asan.quarantine_size_mb < 0)
     o->asan.quarantine_size_mb = defaults.quarantine_size_mb;

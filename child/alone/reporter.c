@@ -70,6 +70,7 @@ static void start_reporter(void) {
                         leak_options[0],
                         leak_options[1],
                         suppressions ? suppressions : "",
+                        address_suppressions,
                         0};
   int pair[2] = {-1, -1};
   reporter.socket = -1;
@@ -124,7 +125,7 @@ static bool converse(struct finding *f, struct leak_list *list) {
   ok = ok && RECEIVE(r) && RECEIVE(block->questions) && (!has_rules || RECEIVE(block->leak_rules));
   if (ok)
     mailbox->leak_salt = r.leak_salt;
-  return ok && print_reply(&r);
+  return ok && print_reply(&r) && transfer(false, &block->reports.echo, smaller(r.echo_size, sizeof(struct echo)));
 }
 
 void explain_alone(struct finding *f, struct leak_list *list) {

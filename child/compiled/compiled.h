@@ -9,6 +9,14 @@ void fake_frames_abandon(struct range dead);
 // Frames are about to be left for a place that we cannot tell. The next call that takes one frees those that are dead.
 void fake_frames_mark_stale(void);
 
+// globals.c
+// The variable that holds an address or has it in its redzone, or an empty range.
+struct range global_around(uptr address);
+
+// questions.c
+// Copies the value of an option that is no number, or else nothing.
+void ask_for_option(const char *name, u8 *out, uptr room);
+
 // unwind.c
 // Promises that the frames from this one outwards will not change, so trace_digest need not walk them. 0 ends that.
 void trace_pin(uptr frame);

@@ -31,10 +31,14 @@ struct fake_stack {
 EXPORT int __asan_option_detect_stack_use_after_return;
 
 static struct fake_stack *fake_stacks;
-// How many frames of the smallest size a ring uses.
+// How many frames of the smallest size a ring uses. With 0, none are given out.
 static uptr ring_frames;
 static NOT_REWOUND THREAD_LOCAL struct fake_stack *own_fakes;
-static THREAD_LOCAL bool may_have_stale_frames, thread_has_ended;
+static THREAD_LOCAL bool thread_has_ended;
+// Why a frame cannot simply be taken: some may be stale, or the program has suppressed them, perhaps several times
+// over.
+static THREAD_LOCAL u32 obstacles;
+enum { MAY_BE_STALE = 1, SUPPRESSED_ONCE = 2 };
 
 INLINE uptr frame_size(uptr class) { return 1ul << (class + LEAST_FRAME_LOG); }
 INLINE u8 *flags_of(struct fake_stack *s, uptr class) { return s->flags + 2 * (MOST_FRAMES - (MOST_FRAMES >> class)); }
@@ -44,7 +48,9 @@ INLINE struct frame_head *frame_at(struct fake_stack *s, uptr class, uptr index)
 
 void fake_frames_start(void) {
   __asan_option_detect_stack_use_after_return = block->options.asan.detect_stack_use_after_return != 0;
-  ring_frames = 1ul << (smaller(larger(block->options.asan.max_uar_stack_size_log, 16), 20) - LEAST_FRAME_LOG);
+  // Code may ask for frames whatever the option says. A rewind is ready for them only if it is on.
+  if (__asan_option_detect_stack_use_after_return || !block->options.serve)
+    ring_frames = 1ul << (smaller(larger(block->options.asan.max_uar_stack_size_log, 16), 20) - LEAST_FRAME_LOG);
 }
 
 COLD static struct fake_stack *take_fake_stack(void) {
@@ -88,12 +94,12 @@ void fake_frames_abandon(struct range dead) {
   }
 }
 
-void fake_frames_mark_stale(void) { may_have_stale_frames = true; }
+void fake_frames_mark_stale(void) { obstacles |= MAY_BE_STALE; }
 
 // Fibres may share a stack by copying it, so only a thread's own stack tells which frames are dead.
 COLD static void abandon_deeper_than(uptr sp) {
   struct range stack = stack_around(sp);
-  may_have_stale_frames = false;
+  obstacles &= ~MAY_BE_STALE;
   if (stack.end && (stack.end == window_stack.end || stack.end == thread_stack.end))
     fake_frames_abandon((struct range){stack.begin, sp + 1});
 }
@@ -119,12 +125,15 @@ COLD static uptr search_ring(struct fake_stack *s, uptr class, uptr sp) {
 // With 0, the function uses its real stack.
 INLINE uptr take_frame(uptr class, uptr size, uptr sp) {
   if (UNLIKELY(!own_fakes)) {
-    if (thread_has_ended)
+    if (thread_has_ended || !ring_frames)
       return 0;
     own_fakes = take_fake_stack();
   }
-  if (UNLIKELY(may_have_stale_frames))
+  if (UNLIKELY(obstacles)) {
+    if (obstacles >= SUPPRESSED_ONCE)
+      return 0;
     abandon_deeper_than(sp);
+  }
   struct fake_stack *s = own_fakes;
   struct ring *r = &s->state[class];
   uptr count = ring_frames >> class, index = r->next;
@@ -152,12 +161,16 @@ static void give_frame_back(uptr class, uptr frame) {
 
 #define FRAME_CLASS(class)                                                                                             \
   EXPORT uptr __asan_stack_malloc_##class(uptr size) { return take_frame(class, size, CALLER_STACK()); }               \
+  EXPORT uptr __asan_stack_malloc_always_##class(uptr size) __attribute__((alias("__asan_stack_malloc_" #class)));     \
   EXPORT void __asan_stack_free_##class(uptr frame) { give_frame_back(class, frame); }
 EACH_FRAME_CLASS(FRAME_CLASS)
 
 EXPORT uptr __sanshift_for_frame(uptr class, uptr size, uptr sp) { return take_frame(class, size, sp); }
 EXPORT void __sanshift_for_return(uptr class, uptr frame) { give_frame_back(class, frame); }
 EXPORT int __sanshift_for_fake_frames(void) { return __asan_option_detect_stack_use_after_return; }
+
+EXPORT void __asan_suppress_fake_stack(void) { obstacles += SUPPRESSED_ONCE; }
+EXPORT void __asan_unsuppress_fake_stack(void) { obstacles -= obstacles >= SUPPRESSED_ONCE ? SUPPRESSED_ONCE : 0; }
 
 // A fibre that began on this thread may still have frames here, which the next owner passes over.
 void fake_frames_leave_thread(void) {

@@ -1,4 +1,5 @@
 // Redzones of global variables, which ASan's pass has padded and listed.
+#include "child/compiled/compiled.h"
 #include "child/rewind/rewind.h"
 
 #include <link.h>
@@ -74,18 +75,44 @@ __attribute__((destructor)) static void note_exit(void) {
     exiting = true;
 }
 
+// At level 1 only a definition of another size counts.
+static void report_other_definition(const struct global *g) {
+  EACH_LIST(list) {
+    for (const struct global *other = list->begin; other < list->end; other++) {
+      if (other == g)
+        return;
+      bool is_same = g->odr_indicator ? other->odr_indicator == g->odr_indicator : other->begin == g->begin;
+      if (is_same && (block->options.asan.detect_odr_violation > 1 || other->size != g->size))
+        report((struct bug_info){BUG_ODR, .address = g->begin, .other = (uptr)g, .other2 = (uptr)other,
+                                 .recoverable = true});
+    }
+  }
+}
+
+// Without an indicator, the loader has bound both definitions to one address, whose redzone is poisoned already.
+static bool is_defined_already(const struct global *g) {
+  if (!g->odr_indicator)
+    return store_first_bad(g->begin, g->begin + g->padded_size);
+  return odr_indicator(g) && __atomic_exchange_n(odr_indicator(g), 1, __ATOMIC_RELAXED);
+}
+
 EXPORT void __asan_register_globals(const struct global *globals, uptr count) {
   runtime_start();
+  if (!block->options.asan.report_globals)
+    return;
   if (global_lists.next == global_lists.end)
     fail("has loaded too many libraries: load fewer for each input");
   struct global_list list = {globals, globals + count};
   *(struct global_list *)global_lists.next = list;
   global_lists.next += sizeof list;
   has_libraries |= in_library(globals);
-  paint_globals(list, true);
+  // Only dlopen runs a library's constructors on the stack of main. They may use all that is there by then.
+  if (block->options.asan.strict_init_order && in_library(globals) && holds(window_stack, STACK_POINTER()))
+    globals_stop_checking_order();
   for (const struct global *g = list.begin; block->options.asan.detect_odr_violation && g < list.end; g++)
-    if (odr_indicator(g) && (*odr_indicator(g))++)
-      report((struct bug_info){BUG_ODR, .address = g->begin, .size = g->size, .recoverable = true});
+    if (is_defined_already(g))
+      report_other_definition(g);
+  paint_globals(list, true);
 }
 
 EXPORT void __asan_unregister_globals(const struct global *globals, uptr count) {
@@ -119,9 +146,66 @@ EXPORT void __asan_unregister_elf_globals(uptr *done, const struct global *begin
   *done = 0;
 }
 
-// The order of initialisation is not checked, as in ASan by default.
-EXPORT void __asan_before_dynamic_init(void) {}
-EXPORT void __asan_after_dynamic_init(void) {}
+static bool order_is_settled;
+
+// Tokens would overwrite the values.
+static bool checks_order(void) {
+  const struct address_options *o = &block->options.asan;
+  return (o->check_initialization_order || o->strict_init_order) && !store_traits.in_band && !order_is_settled;
+}
+
+// While one file's constructors run, the globals of other files that still wait for theirs are poisoned. With
+// strict_init_order, so are those that have had them.
+EXPORT void __asan_before_dynamic_init(const char *source) {
+  if (!checks_order())
+    return;
+  EACH_LIST(list) {
+    for (struct global *g = (struct global *)list->begin; g < list->end; g++) {
+      if (g->has_dynamic_init && g->source != source)
+        store_paint(g->begin, round_up(g->begin + g->size, GRANULE), KIND_INIT_ORDER);
+      else if (g->has_dynamic_init && !block->options.asan.strict_init_order)
+        g->has_dynamic_init = false;
+    }
+  }
+}
+
+EXPORT void __asan_after_dynamic_init(void) {
+  if (!checks_order())
+    return;
+  EACH_LIST(list) {
+    for (const struct global *g = list->begin; g < list->end; g++) {
+      if (g->has_dynamic_init && store_shadow_byte(g->begin) == KIND_INIT_ORDER) {
+        store_paint(g->begin, g->begin + g->padded_size, KIND_ADDRESSABLE);
+        store_paint(g->begin + g->size, g->begin + g->padded_size, KIND_GLOBAL_REDZONE);
+      }
+    }
+  }
+}
+
+void globals_stop_checking_order(void) {
+  if (!checks_order())
+    return;
+  __asan_after_dynamic_init();
+  order_is_settled = true;
+}
+
+void globals_describe_record(uptr record, struct nearest_object *out) {
+  const struct global *g = (const struct global *)record;
+  out->place = PLACE_GLOBAL;
+  out->begin = g->begin;
+  out->size = g->size;
+  copy_text(out->name, sizeof out->name, g->name);
+  copy_text(out->source, sizeof out->source, g->source);
+}
+
+struct range global_around(uptr address) {
+  EACH_LIST(list) {
+    for (const struct global *g = list->begin; g < list->end; g++)
+      if (address - g->begin < g->padded_size)
+        return (struct range){g->begin, g->begin + g->size};
+  }
+  return (struct range){0};
+}
 
 bool globals_describe(uptr address, struct nearest_object *out) {
   const struct global *nearest = 0;
@@ -135,12 +219,7 @@ bool globals_describe(uptr address, struct nearest_object *out) {
       }
     }
   }
-  if (!nearest)
-    return false;
-  out->place = PLACE_GLOBAL;
-  out->begin = nearest->begin;
-  out->size = nearest->size;
-  copy_text(out->name, sizeof out->name, nearest->name);
-  copy_text(out->source, sizeof out->source, nearest->source);
-  return true;
+  if (nearest)
+    globals_describe_record((uptr)nearest, out);
+  return nearest;
 }

@@ -1,4 +1,4 @@
-// The sanitizer interface that programs call themselves.
+// Poison that the program asks for itself.
 #include "child/heap/heap.h"
 #include "child/program/hooks.h"
 
@@ -23,11 +23,7 @@ static void poison_manually(uptr begin, uptr end, u8 kind) {
     store_paint_manual(begin, end, kind);
 }
 
-EXPORT void __asan_poison_memory_region(uptr begin, uptr size) {
-  poison_manually(begin, begin + size, KIND_USER_POISONED);
-}
-
-EXPORT void __asan_unpoison_memory_region(uptr begin, uptr size) {
+static void unpoison_manually(uptr begin, uptr size) {
   if (!size)
     return;
   COUNT(deletes);
@@ -36,6 +32,26 @@ EXPORT void __asan_unpoison_memory_region(uptr begin, uptr size) {
     end = round_down(end, GRANULE);
   store_paint_manual(round_down(begin, GRANULE), end, KIND_ADDRESSABLE);
 }
+
+EXPORT void __asan_poison_memory_region(uptr begin, uptr size) {
+  if (block->options.asan.allow_user_poisoning)
+    poison_manually(begin, begin + size, KIND_USER_POISONED);
+}
+
+EXPORT void __asan_unpoison_memory_region(uptr begin, uptr size) {
+  if (block->options.asan.allow_user_poisoning)
+    unpoison_manually(begin, size);
+}
+
+// The compiler calls these: for -fsanitize-address-field-padding, and around the scope of a variable.
+EXPORT void __asan_poison_intra_object_redzone(uptr begin, uptr size) {
+  poison_manually(begin, begin + size, KIND_INTRA_OBJECT);
+}
+EXPORT void __asan_unpoison_intra_object_redzone(uptr begin, uptr size) { unpoison_manually(begin, size); }
+EXPORT void __asan_poison_stack_memory(uptr begin, uptr size) {
+  poison_manually(begin, begin + size, KIND_AFTER_SCOPE);
+}
+EXPORT void __asan_unpoison_stack_memory(uptr begin, uptr size) { unpoison_manually(begin, size); }
 
 EXPORT uptr __asan_region_is_poisoned(uptr begin, uptr size) {
   bool can_tell = !store_traits.in_band || readable(round_down(begin, GRANULE));
@@ -46,7 +62,7 @@ EXPORT int __asan_address_is_poisoned(uptr address) { return __asan_region_is_po
 // The element count in front of an array made by new[]. Uninstrumented code may
 // read it, so an in-band store must leave it be.
 EXPORT void __asan_poison_cxx_array_cookie(uptr cookie) {
-  if (!store_traits.in_band)
+  if (!store_traits.in_band && block->options.asan.poison_array_cookie)
     store_paint(cookie, cookie + GRANULE, KIND_ARRAY_COOKIE);
 }
 
@@ -122,9 +138,26 @@ EXPORT int __sanitizer_verify_contiguous_container(uptr begin, uptr middle, uptr
   return __sanitizer_verify_double_ended_contiguous_container(begin, begin, middle, end);
 }
 
-EXPORT void __sanitizer_set_death_callback(void (*callback)(void)) { death_callback = callback; }
-EXPORT void __sanitizer_set_report_fd(void *fd) { report_fd = (int)(uptr)fd; }
-EXPORT int __sanitizer_acquire_crash_state(void) { return !__atomic_exchange_n(&ending, true, __ATOMIC_RELAXED); }
+// Each granule stays addressable up to its last byte that has to be. As in memmove, the order suits an overlap.
+EXPORT void __sanitizer_copy_contiguous_container_annotations(uptr from, uptr from_end, uptr to, uptr to_end) {
+  if (!block->options.asan.detect_container_overflow || from == to || from == from_end)
+    return;
+  if (from > from_end || to_end - to != from_end - from)
+    report((struct bug_info){BUG_CONTAINER, .address = from});
+  uptr first = round_down(to, GRANULE), size = round_up(to_end, GRANULE) - first;
+  for (uptr done = 0; done < size; done += GRANULE) {
+    uptr granule = to < from ? first + done : first + size - GRANULE - done, end = granule + GRANULE;
+    for (; end > granule; end--) {
+      uptr source = holds((struct range){to, to_end}, end - 1) ? end - 1 - to + from : end - 1;
+      if (source % GRANULE < addressable_prefix(source))
+        break;
+    }
+    if (end - granule > addressable_prefix(granule))
+      paint_container(granule, end, KIND_ADDRESSABLE);
+    else if (end - granule < addressable_prefix(granule))
+      paint_container(end, granule + GRANULE, KIND_CONTAINER);
+  }
+}
 
 #define UNALIGNED(bits)                                                                                                \
   EXPORT u##bits __sanitizer_unaligned_load##bits(const void *from) {                                                  \
@@ -140,9 +173,3 @@ EXPORT int __sanitizer_acquire_crash_state(void) { return !__atomic_exchange_n(&
 UNALIGNED(16)
 UNALIGNED(32)
 UNALIGNED(64)
-
-// These tune or query parts of ASan that only the stock variant has.
-#define INERT(name)                                                                                                    \
-  EXPORT uptr name(void) { return 0; }
-#define ACTIVE(name)
-#include "child/abi/interface.def"

@@ -6,118 +6,17 @@
 #include <signal.h>
 #include <time.h>
 
-#define FRAME_MAGIC 0x41b58ab3
-#define RETURNED_MAGIC 0x45e0360e
-#define SHADOW_ROW 16ul
-
 void (*death_callback)(void);
 void (*finding_watcher)(u32 bug);
 __attribute__((weak, visibility("default"))) void __asan_on_error(void);
 
 bool ending;
-int report_fd = 2;
+struct bug_info last_finding;
 u32 report_lock;
 static THREAD_LOCAL struct finding *being_recorded;
+// Set while this thread holds report_lock for a finding, and so while the program's hooks run.
+static THREAD_LOCAL bool is_reporting;
 static u32 own_ticket;
-
-// The allocation nearest to an address, which may lie in an unused chunk.
-static bool heap_describe(uptr address, struct nearest_object *out) {
-  struct allocation nearest = {0}, a;
-  uptr distance = ~0ul;
-  for (uptr step = 0; step <= KIB(64) && step < distance; step += 16) {
-    for (int side = 0; side < 2; side++) {
-      if (!heap_find(side ? address + step : address - step, &a))
-        continue;
-      uptr end = a.begin + a.size;
-      uptr d = address < a.begin ? a.begin - address : address < end ? 0 : address - end + 1;
-      // As in ASan, a live object is a likelier target than a freed one.
-      bool likelier = nearest.begin && d && distance && a.freed != nearest.freed;
-      if (likelier ? !a.freed : d < distance) {
-        nearest = a;
-        distance = d;
-      }
-    }
-  }
-  if (!nearest.begin)
-    return false;
-  out->place = PLACE_HEAP;
-  out->origin = nearest.origin;
-  out->freed = nearest.freed;
-  out->alignment = nearest.alignment;
-  out->begin = nearest.begin;
-  out->size = nearest.size;
-  trace_load(nearest.allocated_at, &out->allocated);
-  trace_load(nearest.freed_at, &out->released);
-  return true;
-}
-
-// ASan's frames begin with a left redzone that holds their description.
-static void frame_describe(uptr begin, struct nearest_object *out) {
-  const uptr *frame = (const uptr *)begin;
-  if (frame[0] == FRAME_MAGIC || frame[0] == RETURNED_MAGIC) {
-    out->begin = begin;
-    out->frame_pc = frame[2];
-    copy_text(out->name, sizeof out->name, (const char *)frame[1]);
-  }
-}
-
-static void stack_describe(uptr address, struct nearest_object *out) {
-  struct range stack = stack_around(address), fake = fake_frame_around(address);
-  if (!stack.end && !fake.end)
-    return;
-  out->place = PLACE_STACK;
-  if (!stack.end)
-    frame_describe(fake.begin, out);
-  if (!stack.end || store_traits.in_band)
-    return;
-  uptr at = round_down(address, GRANULE);
-  while (at > stack.begin && address - at < MIB(8) && store_shadow_byte(at) != KIND_STACK_LEFT)
-    at -= GRANULE;
-  while (at > stack.begin && store_shadow_byte(at - GRANULE) == KIND_STACK_LEFT)
-    at -= GRANULE;
-  if (store_shadow_byte(at) == KIND_STACK_LEFT)
-    frame_describe(at, out);
-}
-
-static u8 heap_kind(const struct nearest_object *o, uptr address) {
-  return o->freed && address - o->begin < round_up(o->size, GRANULE) ? KIND_FREED : KIND_HEAP_REDZONE;
-}
-
-static void describe_address(struct finding *f) {
-  struct nearest_object *o = &f->object;
-  bool in_heap = holds((struct range){heap.begin, heap.end}, f->address);
-  if (f->bug == BUG_SIGNAL) {
-    // Freed huge chunks and the gaps between them are not poisoned but unmapped.
-    struct allocation a;
-    bool in_huge = huge_find(f->address, &a) && (a.freed || f->address - a.begin >= a.size);
-    // A token contains no zero byte, so a string search that overflows runs on to the end of the committed heap.
-    bool past_tokens = store_traits.in_band && round_down(f->address, PAGE) == heap.committed;
-    if (f->signal != SIGSEGV || !(in_huge || past_tokens))
-      return;
-    heap_describe(f->address, o);
-    f->bug = BUG_ACCESS;
-    f->kind = heap_kind(o, f->address);
-    return;
-  }
-  // A fibre's stack may itself be on the heap, or a global.
-  bool on_own_stack = holds(stack_around(STACK_POINTER()), f->address);
-  in_heap &= !on_own_stack;
-  if (on_own_stack || (!(in_heap && heap_describe(f->address, o)) && !globals_describe(f->address, o)))
-    stack_describe(f->address, o);
-  if (f->bug != BUG_ACCESS)
-    return;
-
-  uptr granule = round_down(f->address, GRANULE);
-  bool huge_and_freed = in_heap && f->address >= heap.huge_floor && o->freed;
-  f->kind = huge_and_freed ? KIND_UNKNOWN : store_shadow_byte(granule);
-  if (f->kind < GRANULE)
-    f->kind = store_shadow_byte(granule + GRANULE);
-  if (f->kind == KIND_UNKNOWN)
-    f->kind = in_heap ? heap_kind(o, f->address) : o->place == PLACE_GLOBAL ? KIND_GLOBAL_REDZONE : KIND_STACK_MID;
-  uptr first = round_down(granule, SHADOW_ROW * GRANULE) - 5 * SHADOW_ROW * GRANULE;
-  for (uptr i = 0; !store_traits.in_band && i < sizeof f->shadow; i++)
-    f->shadow[i] = store_shadow_byte(first + i * GRANULE);
-}
 
 static int add_module(struct dl_phdr_info *info, size_t size, void *argument) {
   (void)size;
@@ -187,6 +86,7 @@ static struct finding *open_finding(u32 bug) {
 }
 
 static void close_finding(void) {
+  u32 listeners = being_recorded->listeners = can_ask() ? listeners_prepare(being_recorded->bug) : 0;
   __atomic_store_n(&being_recorded->complete, true, __ATOMIC_RELEASE);
   if (block->options.serve)
     return;
@@ -198,6 +98,7 @@ static void close_finding(void) {
   __atomic_add_fetch(&block->reports.bell, 1, __ATOMIC_RELEASE);
   SYS(futex, &block->reports.bell, FUTEX_WAKE, 1);
   await_printing(own_ticket + 1);
+  listeners_tell(listeners);
 }
 
 void die_of_finding(u32 exit_code) {
@@ -210,15 +111,46 @@ static void carry_on_or_die(bool carry_on, u32 exit_code) {
   if (!carry_on)
     die_of_finding(exit_code);
   being_recorded = 0;
+  is_reporting = false;
   unlock(&report_lock);
 }
 
-void report(struct bug_info s) {
-  if (being_recorded) { // recording has itself gone wrong: keep what there is
-    being_recorded->complete = true;
-    die(block->options.asan.exitcode);
+static void fill_finding(struct finding *f, const struct bug_info *s) {
+  f->access = s->access;
+  f->signal = s->signal;
+  f->address = s->address;
+  f->size = s->size;
+  f->other = s->other;
+  f->other2 = s->other2;
+  f->pc = s->pc;
+  // A shadow call stack changes with our own calls of libc. A real one may be smashed, and so comes last.
+  if (host.records_call_stack)
+    trace_unwind(&f->trace, s->pc, s->sp);
+  copy_text(f->function, sizeof f->function, s->function);
+  copy_text(f->trace.function, sizeof f->trace.function, s->function);
+  if (!f->modules[0].end)
+    dl_iterate_phdr(add_module, f->modules);
+  describe_finding(f);
+}
+
+static void remember_finding(struct bug_info s) {
+  if (!s.sp) {
+    trace_walk(&s.pc, 1);
+    s.sp = STACK_POINTER();
+    s.bp = *(uptr *)s.sp;
   }
+  last_finding = s;
+}
+
+void report(struct bug_info s) {
+  if (being_recorded) // recording has itself gone wrong: keep what there is
+    being_recorded->complete = true;
+  if (being_recorded || is_reporting)
+    die(block->options.asan.exitcode);
   runtime_start();
+  u64 key = 0;
+  if (finding_is_suppressed(&s, &key))
+    return;
   lock(&report_lock);
   bool carry_on = s.recoverable && !block->options.asan.halt_on_error && !block->options.serve;
   bool no_memory = s.bug == BUG_OUT_OF_MEMORY || s.bug == BUG_TOO_BIG || s.bug == BUG_SIZE_OVERFLOW;
@@ -231,7 +163,7 @@ void report(struct bug_info s) {
   }
   // A run that does not explain has no stacks of allocations. It records the rest, since no other run may see this bug.
   struct trace trace = {0};
-  if (carry_on) {
+  if (carry_on && s.bug == BUG_ACCESS && block->options.asan.suppress_equal_pcs) {
     trace_unwind(&trace, s.pc, s.sp);
     if (reported_before(trace.pcs[0])) {
       unlock(&report_lock);
@@ -239,26 +171,20 @@ void report(struct bug_info s) {
     }
   }
   ending |= !carry_on;
+  is_reporting = true;
+  remember_finding(s);
+  // The hook may ask questions, which would have to wait for an open finding. Where it cannot, the finding is kept even
+  // if the hook ends the process.
+  if (__asan_on_error && can_ask())
+    __asan_on_error();
   struct finding *f = open_finding(s.bug);
-  f->access = s.access;
-  f->signal = s.signal;
-  f->address = s.address;
-  f->size = s.size;
-  f->other = s.other;
-  f->other2 = s.other2;
-  f->pc = s.pc;
-  f->bp = s.sp ? s.bp : *(uptr *)STACK_POINTER();
-  f->sp = s.sp ? s.sp : STACK_POINTER();
-  // A shadow call stack changes with our own calls of libc. A real one may be smashed, and so comes last.
-  if (host.records_call_stack)
-    trace_unwind(&f->trace, s.pc, s.sp);
-  copy_text(f->function, sizeof f->function, s.function);
-  dl_iterate_phdr(add_module, f->modules);
-  if (s.address && s.bug != BUG_STACK_OVERFLOW)
-    describe_address(f);
+  f->key = key;
+  f->bp = last_finding.bp;
+  f->sp = last_finding.sp;
+  fill_finding(f, &s);
   if (!host.records_call_stack)
     trace_unwind(&f->trace, s.pc, s.sp);
-  if (__asan_on_error)
+  if (__asan_on_error && !can_ask())
     __asan_on_error();
   close_finding();
   carry_on_or_die(carry_on, block->options.asan.exitcode);
@@ -290,7 +216,7 @@ bool report_leaks(const struct leak_list *list, bool recoverable) {
 static THREAD_LOCAL struct finding *asked_during;
 
 struct finding *open_question(u32 question) {
-  if (!(asked_during = being_recorded))
+  if (!(asked_during = being_recorded) && !is_reporting)
     lock(&report_lock);
   struct finding *f = open_finding(BUG_QUESTION);
   block->questions.question = question;
@@ -298,9 +224,18 @@ struct finding *open_question(u32 question) {
   return f;
 }
 
+struct finding *open_question_about(u32 question, const struct bug_info *s) {
+  struct finding *f = open_question(question);
+  f->bug = s->bug;
+  fill_finding(f, s);
+  f->subject = f->bug;
+  f->bug = BUG_QUESTION;
+  return f;
+}
+
 void ask_parent(void) { close_finding(); }
 
 void close_question(void) {
-  if (!(being_recorded = asked_during))
+  if (!(being_recorded = asked_during) && !is_reporting)
     unlock(&report_lock);
 }

@@ -149,7 +149,7 @@ void heap_start(struct range space) {
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
   heap.epoch = EPOCH_IGNORED + 1;
   heap.least_redzone = block->options.asan.redzone;
-  heap.watched_from = ~0ul;
+  watch_start();
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
@@ -189,11 +189,9 @@ INLINE void fill(uptr begin, uptr size, u8 byte) {
     __builtin_memset_inline((void *)(begin + at), byte, 16);
 }
 
-void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed) {
-  if (UNLIKELY(!runtime_started))
-    runtime_start();
+void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed, const char *function) {
   COUNT(inserts);
-  u32 trace = trace_save();
+  u32 trace = trace_save(function);
   uptr redzone = redzone_for(size);
   uptr padding = alignment > MIN_ALIGNMENT ? alignment : 0;
   lock(&heap_lock);
@@ -283,7 +281,12 @@ void heap_ignore(const struct allocation *live) {
   if (chunk)
     header_of(chunk)->link = EPOCH_IGNORED;
   else
-    huge_ignore(live->begin);
+    huge_record_of(live->begin)->epoch = EPOCH_IGNORED;
+}
+
+void heap_set_trace(const struct allocation *live, u32 allocated_at) {
+  uptr chunk = chunk_around(live->begin);
+  *(chunk ? &header_of(chunk)->allocated_at : &huge_record_of(live->begin)->allocated_at) = allocated_at;
 }
 
 static void recycle_down_to(uptr bytes) {
@@ -305,33 +308,31 @@ static void recycle_down_to(uptr bytes) {
     quarantine.oldest = 0;
 }
 
-COLD static void release_elsewhere(uptr pointer, struct release how, u32 trace) {
+COLD static void release_elsewhere(uptr pointer, struct release how, const char *function, u32 trace) {
   struct allocation a;
   bool found = huge_find(pointer, &a);
   unlock(&heap_lock);
-  if (!release_allowed(pointer, found ? &a : 0, how))
+  if (!release_allowed(pointer, found ? &a : 0, how, function))
     return;
   lock(&heap_lock);
   huge_release(pointer, trace);
   unlock(&heap_lock);
 }
 
-void heap_release(uptr pointer, struct release how) {
+void heap_release(uptr pointer, struct release how, const char *function) {
   COUNT(deletes);
-  if (IS_WATCHED(0))
-    watch_release(pointer);
-  u32 trace = trace_save();
+  u32 trace = trace_save(function);
   lock(&heap_lock);
   uptr chunk = chunk_around(pointer);
   if (UNLIKELY(!chunk)) {
-    release_elsewhere(pointer, how, trace);
+    release_elsewhere(pointer, how, function, trace);
     return;
   }
   struct allocation a = allocation_in(chunk);
   if (UNLIKELY(a.begin != pointer || a.freed || a.origin != how.origin || (how.size && how.size != a.size) ||
                a.alignment != how.alignment)) {
     unlock(&heap_lock);
-    if (!release_allowed(pointer, &a, how))
+    if (!release_allowed(pointer, &a, how, function))
       return;
     lock(&heap_lock);
   }

@@ -20,13 +20,6 @@
 #define HEAP_PERSISTS false
 #endif
 
-// Only libFuzzer watches allocations, by the hooks watch_request and watch_release.
-#ifdef LIBFUZZER
-#define IS_WATCHED(size) UNLIKELY((size) >= heap.watched_from)
-#else
-#define IS_WATCHED(size) false
-#endif
-
 // A larger block gets pages of its own. In a persistent heap the second limit holds, unless the block is to be zeroed.
 #define HUGE_SIZE KIB(250)
 #define PERSISTENT_HUGE_SIZE KIB(1020)
@@ -53,7 +46,7 @@ extern struct heap {
   bool unmapped;      // an old block's memory may be gone
   uptr live, ignored; // blocks, and those of them that are never a leak
   uptr least_redzone;
-  // watch_request is called from this size on. With 0, watch_release is called too.
+  // Requests from this size on take the slow way, through watch.c. With 0, releases do too.
   uptr watched_from;
 } heap;
 
@@ -84,12 +77,13 @@ void heap_start(struct range space);
 // the addresses of later blocks, so only the first snapshot does it.
 void heap_close_spans(void);
 void heap_snapshot(void);
-// An alignment of 0 was not asked for. The size must be within the limit.
-void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed);
-void heap_release(uptr pointer, struct release how);
+// An alignment of 0 was not asked for. The size must be within the limit. Reports name `function` as the one called.
+void *heap_allocate(uptr size, uptr alignment, u32 origin, bool zeroed, const char *function);
+void heap_release(uptr pointer, struct release how, const char *function);
 // Finds the allocation whose chunk holds the address.
 bool heap_find(uptr address, struct allocation *out);
-// For these two the caller holds heap_lock.
+// For these three the caller holds heap_lock.
+void heap_set_trace(const struct allocation *live, u32 allocated_at);
 void heap_each_live(void (*visit)(const struct allocation *));
 void heap_ignore(const struct allocation *live);
 void heap_note_peak(void);
@@ -107,19 +101,50 @@ INLINE void count_release(u32 epoch) {
   heap.disturbed |= epoch != heap.epoch;
 }
 
-// malloc.c
-// As heap_allocate, but it refuses a request that is too big.
-void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed);
-INLINE void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed) {
-  void *pointer = allocate_any(size, alignment, origin, zeroed);
+// watch.c: what is done for an allocation only if it is large, or if the program or an option asks for it.
+// As heap_allocate and heap_release. The first refuses a request that is too big.
+void *allocate_watched(uptr size, uptr alignment, u32 origin, bool zeroed, const char *function);
+void release_watched(uptr pointer, struct release how, const char *function);
+// No limit on a request, ours or libFuzzer's, can be lower.
+#define LEAST_LIMIT MIB(1)
+void watch_start(void);
+// Either function may be null.
+struct watcher {
+  void (*request)(const void *pointer, uptr size), (*release)(const void *pointer);
+};
+#define MOST_WATCHERS 6
+void watcher_add(struct watcher w);
+// If set, it is asked first, and may keep a block from being released.
+extern int (*release_objector)(const void *pointer);
+uptr heap_live_bytes(void);
+
+INLINE void *allocate_checked(uptr size, uptr alignment, u32 origin, bool zeroed, const char *function) {
+  void *pointer = LIKELY(size < heap.watched_from && alignment < LEAST_LIMIT)
+                      ? heap_allocate(size, alignment, origin, zeroed, function)
+                      : allocate_watched(size, alignment, origin, zeroed, function);
   if (UNLIKELY(detects_leaks))
     leaks_note_allocation((uptr)pointer, (uptr)__builtin_return_address(0));
   return pointer;
 }
+
+INLINE void release_checked(void *pointer, struct release how, const char *function) {
+  if (pointer && LIKELY(heap.watched_from))
+    heap_release((uptr)pointer, how, function);
+  else if (pointer)
+    release_watched((uptr)pointer, how, function);
+}
+
+// malloc.c
+// malloc, on behalf of a function such as strdup.
+void *malloc_as(const char *function, uptr size);
+// Reports a request that cannot be served, or gives null where the options allow that.
+COLD void *refuse_request(const char *function, u32 bug, uptr size, uptr other, int error);
+// Finds the live allocation that begins at a pointer.
+bool find_live(const void *pointer, struct allocation *out);
 _Noreturn void heap_exhausted(uptr size);
 // Reports a release that does not match the allocation, which may be null.
 // Returns whether the allocation can be released all the same.
-bool release_allowed(uptr pointer, const struct allocation *a, struct release how);
+bool release_allowed(uptr pointer, const struct allocation *a, struct release how, const char *function);
 void take_over_allocator(void);
 
 // huge.c; the caller holds heap_lock.
@@ -129,7 +154,7 @@ uptr huge_allocate(struct allocation a);
 bool huge_find(uptr address, struct allocation *out);
 void huge_release(uptr pointer, u32 freed_at);
 void huge_each_live(void (*visit)(const struct allocation *));
-void huge_ignore(uptr pointer);
+struct allocation *huge_record_of(uptr pointer);
 void huge_undo(void);
 
 // idle_pages.c
@@ -146,8 +171,11 @@ uptr pages_move(uptr to, uptr from, uptr size);
 #define SAVED_DEPTH 30
 void traces_start(void);
 void traces_snapshot(void);
-u32 trace_save(void);
+u32 trace_save(const char *function);
 void trace_load(u32 id, struct trace *out);
+// The first notes that this thread is making another. The second gives the id of that stack, or 0.
+void trace_thread(u32 number);
+u32 trace_of_thread(u32 number);
 
 // checks.c. `function` is the libc function that the report is to name.
 COLD void report_access(const char *function, uptr bad, uptr size, u32 access);
@@ -158,6 +186,24 @@ void check_range(const char *function, const void *pointer, uptr size, u32 acces
 void check_touched(const char *function, const void *pointer, uptr size, u32 access);
 void check_mapped(const char *function, const void *pointer, uptr size, u32 access);
 void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size);
+
+// describe.c
+void describe_object(uptr address, struct nearest_object *out);
+// Adds what lies at a finding's addresses, and where its threads come from.
+void describe_finding(struct finding *f);
+
+// listeners.c: the program's own part in its reports.
+// As __sanitizer_set_report_fd and __sanitizer_set_report_path choose them.
+void report_to_descriptor(int fd);
+void report_to_path(const char *prefix);
+// The file of the second, which this opens, or else null.
+const char *report_path(void);
+// Where the program prints what it has of a report.
+extern int report_fd;
+extern void (*report_callback)(const char *text);
+// These come before and after a finding or question is explained.
+u32 listeners_prepare(u32 bug);
+void listeners_tell(u32 listeners);
 
 // finding.c
 struct bug_info {
@@ -177,8 +223,8 @@ _Noreturn void die_of_finding(u32 exit_code);
 extern void (*death_callback)(void);
 // If set, it is called first for a finding that needs no report, and may end the input itself.
 extern void (*finding_watcher)(u32 bug);
-// Where a checked program prints its reports.
-extern int report_fd;
+// The finding that is being reported, or else the last one. Before the first, its sp is 0.
+extern struct bug_info last_finding;
 // Set by whoever is first to report the end of this process: we, or libFuzzer.
 extern bool ending;
 // A question travels to the parent as a finding. The caller fills in the one that open_question returns, and
@@ -186,6 +232,14 @@ extern bool ending;
 struct finding *open_question(u32 question);
 void ask_parent(void);
 void close_question(void);
+// Under a fuzzer nobody answers.
+INLINE bool can_ask(void) { return !block->options.serve && (has_parent || IS_ALONE); }
+// Opens a question about a bug, which it describes as a report would.
+struct finding *open_question_about(u32 question, const struct bug_info *s);
+
+// suppressions.c
+// Whether the user has asked not to hear of a finding. Otherwise the key may be set, for the parent to suppress it by.
+bool finding_is_suppressed(const struct bug_info *s, u64 *key);
 
 // profile.c
 // Lists the stack traces with the most live bytes, until they make up the percentage. The list goes with the finding.

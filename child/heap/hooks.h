@@ -17,7 +17,11 @@ u64 trace_digest(void);
 // Globals and fake frames, from child/compiled. A program without source has none: see emulator/child/absent.c.
 void globals_start(void);
 void globals_snapshot(void);
+// Ends the checks of check_initialization_order, at a point after which they would be wrong.
+void globals_stop_checking_order(void);
 bool globals_describe(uptr address, struct nearest_object *out);
+// Describes one of several definitions of a name, by its record.
+void globals_describe_record(uptr record, struct nearest_object *out);
 void fake_frames_start(void);
 void fake_frames_snapshot(void);
 void fake_frames_undo(void);
@@ -32,6 +36,6 @@ void leaks_note_allocation(uptr pointer, uptr caller);
 // child/alone defines this. It does for a finding or a question what a parent would.
 void explain_alone(struct finding *f, struct leak_list *list);
 
-// child/libfuzzer defines these: see IS_WATCHED. A request that will be refused has no pointer.
+// child/libfuzzer defines these, for watch.c. A request that will be refused has no pointer.
 void watch_request(const void *pointer, uptr size);
 void watch_release(uptr pointer);

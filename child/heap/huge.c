@@ -121,7 +121,7 @@ void huge_each_live(void (*visit)(const struct allocation *)) {
       visit(&HUGE_CHUNKS[i].allocation);
 }
 
-void huge_ignore(uptr pointer) { huge_around(pointer)->allocation.epoch = EPOCH_IGNORED; }
+struct allocation *huge_record_of(uptr pointer) { return &huge_around(pointer)->allocation; }
 
 void huge_undo(void) {
   if (heap.huge_floor == heap.huge_top)

@@ -18,8 +18,8 @@ void heap_exhausted(uptr size) {
 static bool new_is_bypassed;
 void runtime_allow_deep_binding(void) { new_is_bypassed = true; }
 
-bool release_allowed(uptr pointer, const struct allocation *a, struct release how) {
-  struct bug_info s = {.address = pointer, .recoverable = true};
+bool release_allowed(uptr pointer, const struct allocation *a, struct release how, const char *function) {
+  struct bug_info s = {.address = pointer, .function = function, .recoverable = true};
   bool wrong_origin = a && a->origin != how.origin;
   bool wrong_shape = a && !wrong_origin && how.origin != ORIGIN_MALLOC &&
                      ((how.size && how.size != a->size) || how.alignment != a->alignment);
@@ -43,49 +43,38 @@ bool release_allowed(uptr pointer, const struct allocation *a, struct release ho
   return true;
 }
 
-// A request that cannot be served gives null where the options allow that.
-COLD static void *refuse_in(const char *function, u32 bug, uptr size, uptr other, int error) {
+void *refuse_request(const char *function, u32 bug, uptr size, uptr other, int error) {
   runtime_start();
   if (!block->options.asan.allocator_may_return_null)
     report((struct bug_info){bug, .size = size, .other = other, .function = function});
   errno = error;
   return 0;
 }
-#define refuse(...) refuse_in(&__func__[sizeof "replace_" - 1], __VA_ARGS__)
 
-INLINE bool too_big(uptr size) {
-  // The smallest limit that can be set is 1 MiB, so small requests need not look.
-  if (LIKELY(size <= MIB(1)))
-    return false;
-  runtime_start();
-  return size > block->options.max_allocation;
-}
-
-void *allocate_any(uptr size, uptr alignment, u32 origin, bool zeroed) {
-  void *pointer = too_big(size) || too_big(alignment) ? 0 : heap_allocate(size, alignment, origin, zeroed);
-  if (IS_WATCHED(size))
-    watch_request(pointer, size);
-  return pointer ? pointer : refuse_in(0, BUG_TOO_BIG, size, block->options.max_allocation, ENOMEM);
-}
+#define OWN_NAME (&__func__[sizeof "replace_" - 1])
+#define refuse(...) refuse_request(OWN_NAME, __VA_ARGS__)
 
 INLINE bool power_of_two(uptr n) { return n && !(n & (n - 1)); }
 
-DEFINE(void *, malloc, (size_t size)) { return allocate_checked(size, 0, ORIGIN_MALLOC, false); }
+DEFINE(void *, malloc, (size_t size)) { return allocate_checked(size, 0, ORIGIN_MALLOC, false, OWN_NAME); }
 
-DEFINE(void, free, (void *pointer)) {
-  if (pointer)
-    heap_release((uptr)pointer, (struct release){ORIGIN_MALLOC, 0, 0});
+void *malloc_as(const char *function, uptr size) {
+  // The program's own free must get what its own malloc has made.
+  void *(*volatile in_use)(size_t) = replace_malloc, *(*volatile ours)(size_t) = __interceptor_malloc;
+  return in_use == ours ? allocate_checked(size, 0, ORIGIN_MALLOC, false, function) : in_use(size);
 }
+
+DEFINE(void, free, (void *pointer)) { release_checked(pointer, (struct release){ORIGIN_MALLOC, 0, 0}, OWN_NAME); }
 DEFINE(void, cfree, (void *pointer)) { replace_free(pointer); }
 
 DEFINE(void *, calloc, (size_t count, size_t size)) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes))
     return refuse(BUG_SIZE_OVERFLOW, count, size, ENOMEM);
-  return allocate_checked(bytes, 0, ORIGIN_MALLOC, true);
+  return allocate_checked(bytes, 0, ORIGIN_MALLOC, true, OWN_NAME);
 }
 
-static bool find_live(const void *pointer, struct allocation *out) {
+bool find_live(const void *pointer, struct allocation *out) {
   lock(&heap_lock);
   bool found = heap_find((uptr)pointer, out);
   unlock(&heap_lock);
@@ -95,17 +84,21 @@ static bool find_live(const void *pointer, struct allocation *out) {
 // It always moves, so that every stale pointer points at freed memory.
 DEFINE(void *, realloc, (void *pointer, size_t size)) {
   void *moved = 0;
+  if (UNLIKELY(!size) && pointer && runtime_started &&
+      !block->options.asan.allocator_frees_and_returns_null_on_realloc_zero)
+    size = 1;
   if (size || !pointer) {
-    moved = allocate_checked(size, 0, ORIGIN_MALLOC, false);
+    moved = allocate_checked(size, 0, ORIGIN_MALLOC, false, OWN_NAME);
     if (!moved || !pointer)
       return moved;
     struct allocation old;
     if (find_live(pointer, &old)) {
-      uptr kept = smaller(old.size, size), done = pages_move((uptr)moved, (uptr)pointer, kept);
+      // A watcher may still read the old block.
+      uptr kept = smaller(old.size, size), done = heap.watched_from ? pages_move((uptr)moved, (uptr)pointer, kept) : 0;
       fast_copy((u8 *)moved + done, (u8 *)pointer + done, kept - done);
     }
   }
-  heap_release((uptr)pointer, (struct release){ORIGIN_MALLOC, 0, 0});
+  release_checked(pointer, (struct release){ORIGIN_MALLOC, 0, 0}, OWN_NAME);
   return moved;
 }
 
@@ -119,14 +112,14 @@ DEFINE(void *, reallocarray, (void *pointer, size_t count, size_t size)) {
 DEFINE(void *, memalign, (size_t alignment, size_t size)) {
   if (alignment && !power_of_two(alignment))
     return refuse(BUG_ALIGNMENT, size, alignment, EINVAL);
-  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false, OWN_NAME);
 }
 DEFINE(void *, __libc_memalign, (size_t alignment, size_t size)) { return __interceptor_memalign(alignment, size); }
 
 DEFINE(void *, aligned_alloc, (size_t alignment, size_t size)) {
   if (!power_of_two(alignment) || size % alignment)
     return refuse(BUG_ALIGNED_ALLOC, size, alignment, EINVAL);
-  return allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+  return allocate_checked(size, alignment, ORIGIN_MALLOC, false, OWN_NAME);
 }
 
 DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
@@ -134,7 +127,7 @@ DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
     refuse(BUG_POSIX_ALIGN, size, alignment, errno);
     return EINVAL;
   }
-  void *pointer = allocate_checked(size, alignment, ORIGIN_MALLOC, false);
+  void *pointer = allocate_checked(size, alignment, ORIGIN_MALLOC, false, OWN_NAME);
   if (!pointer)
     return ENOMEM;
   check_range("posix_memalign", out, sizeof *out, ACCESS_WRITE);
@@ -142,7 +135,7 @@ DEFINE(int, posix_memalign, (void **out, size_t alignment, size_t size)) {
   return 0;
 }
 
-DEFINE(void *, valloc, (size_t size)) { return allocate_checked(size, PAGE, ORIGIN_MALLOC, false); }
+DEFINE(void *, valloc, (size_t size)) { return allocate_checked(size, PAGE, ORIGIN_MALLOC, false, OWN_NAME); }
 DEFINE(void *, pvalloc, (size_t size)) { return replace_valloc(larger(size, round_up(larger(size, 1), PAGE))); }
 
 DEFINE(size_t, malloc_usable_size, (void *pointer)) {
@@ -150,12 +143,9 @@ DEFINE(size_t, malloc_usable_size, (void *pointer)) {
   if (find_live(pointer, &a))
     return a.size;
   if (pointer && block->options.asan.check_malloc_usable_size)
-    report((struct bug_info){BUG_USABLE_SIZE, .address = (uptr)pointer, .recoverable = true});
+    report((struct bug_info){BUG_USABLE_SIZE, .address = (uptr)pointer, .function = OWN_NAME, .recoverable = true});
   return 0;
 }
-
-EXPORT int __sanitizer_get_ownership(const void *pointer) { return find_live(pointer, &(struct allocation){0}); }
-EXPORT size_t __sanitizer_get_allocated_size(void *pointer) { return replace_malloc_usable_size(pointer); }
 
 // Some calls reach libc's allocator past ours: those of a deeply bound library, and of a program that puts
 // its own malloc in front. Two heaps would be handed each other's blocks, so libc's functions jump to ours.

@@ -4,15 +4,15 @@
 // A program that replaces the plain operators expects the other forms to
 // reach them, as the standard has it, so ours check whether it has.
 static void *new_or_die(uptr size, uptr alignment, u32 origin, bool nothrow) {
-  void *pointer = allocate_checked(size, alignment, origin, false);
+  const char *function = origin == ORIGIN_NEW ? "operator new" : "operator new[]";
+  void *pointer = allocate_checked(size, alignment, origin, false, function);
   if (!pointer && !nothrow)
-    report((struct bug_info){BUG_OUT_OF_MEMORY, .size = size});
+    report((struct bug_info){BUG_OUT_OF_MEMORY, .size = size, .function = function});
   return pointer;
 }
 
 static void delete_as(void *pointer, struct release how) {
-  if (pointer)
-    heap_release((uptr)pointer, how);
+  release_checked(pointer, how, how.origin == ORIGIN_NEW ? "operator delete" : "operator delete[]");
 }
 
 #define OPERATOR(type, name, parameters)                                                                               \

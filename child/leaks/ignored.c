@@ -84,7 +84,7 @@ void leaks_keep_result(void *result) {
   }
   if (state == PTHREAD_CREATE_DETACHED)
     return;
-  struct unjoined *u = heap_allocate(sizeof *u, 0, ORIGIN_MALLOC, false);
+  struct unjoined *u = heap_allocate(sizeof *u, 0, ORIGIN_MALLOC, false, 0);
   lock(&unjoined_lock);
   *u = (struct unjoined){unjoined, pthread_self(), result};
   unjoined = u;
@@ -102,5 +102,5 @@ void leaks_drop_result(uptr thread) {
     *at = found->next;
   unlock(&unjoined_lock);
   if (found)
-    heap_release((uptr)found, (struct release){ORIGIN_MALLOC, 0, 0});
+    heap_release((uptr)found, (struct release){ORIGIN_MALLOC, 0, 0}, 0);
 }

@@ -18,9 +18,13 @@ bool is_suppressed(u32 id) {
   if (!block->leak_rules.count)
     return false;
   struct trace trace;
-  trace.depth = 0;
+  trace.depth = trace.function[0] = 0;
   trace_load(id, &trace);
-  u64 salt = mailbox->leak_salt, chain = salt;
+  u64 salt = mailbox->leak_salt, chain = salt, name = 0;
+  for (const u8 *at = trace.function; *at; at++)
+    name = rule_step(name, *at);
+  if (name && has_rule(rule_step(rule_step(salt, RULE_ANYWHERE), rule_step(name, 0))))
+    return true;
   for (u32 i = 0; i < trace.depth; i++) {
     const struct loaded *m = module_around(trace.pcs[i]);
     u64 site = m ? rule_step(m->name, trace.pcs[i] - m->bias) : 0;

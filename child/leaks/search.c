@@ -92,6 +92,7 @@ REPLACE(__attribute__((naked)) void, exit, (int status)) { CALL_WITH_REGISTERS(e
 
 static void exit_from(int status, uptr pushed) {
   exit_registers = pushed_at(pushed);
+  globals_stop_checking_order(); // a constructor may exit, and destructors then run
   REAL(exit)(status);
 }
 

@@ -68,6 +68,8 @@ static void *run_thread(void *argument) {
 REPLACE(int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)) {
   before_thread();
+  if (block->options.asan.strict_init_order) // the thread would meet the poison of files whose turn is over
+    globals_stop_checking_order();
   note_unsteady(UNSTEADY_THREADS);
   if (mailbox->reuse && is_single_threaded())
     signals_watch_for_races();
@@ -75,6 +77,7 @@ REPLACE(int, pthread_create,
   __lsan_disable();
   struct thread_start *start = malloc(sizeof *start);
   u32 number = __atomic_add_fetch(&threads_created, 1, __ATOMIC_RELAXED);
+  trace_thread(number);
   *start = (struct thread_start){function, argument, number};
   int error = REAL(pthread_create)(thread, attributes, run_thread, start);
   __lsan_enable();

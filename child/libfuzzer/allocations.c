@@ -3,22 +3,20 @@
 #include "child/leaks/leaks.h"
 #include "child/libfuzzer/libfuzzer.h"
 
-// -malloc_limit_mb can be no lower.
-#define LEAST_LIMIT MIB(1)
 #define LARGEST_OF_ASAN MIB(1 << 20)
 
 static void (*request_hook)(const void *pointer, uptr size), (*release_hook)(const void *pointer);
+static bool traces_every_block;
 
 EXPORT int FOR_LIBFUZZER(__sanitizer_install_malloc_and_free_hooks)(void (*request)(const void *, uptr),
                                                                     void (*release)(const void *)) {
   request_hook = request;
   release_hook = release;
-  heap.watched_from = LEAST_LIMIT;
   return 1;
 }
 
 void allocations_trace(void) {
-  if (request_hook)
+  if ((traces_every_block = request_hook))
     heap.watched_from = 0;
 }
 
@@ -31,21 +29,22 @@ static bool asan_would_serve(uptr size) {
 }
 
 void watch_request(const void *pointer, uptr size) {
-  if (!pointer && !asan_would_serve(size))
+  if (!request_hook || (size < LEAST_LIMIT && !traces_every_block) || (!pointer && !asan_would_serve(size)))
     return;
   request_hook(pointer, size);
-  if (heap.watched_from || !pointer) // its count stays even
+  if (!traces_every_block || !pointer) // its count stays even
     release_hook(pointer);
 }
 
-void watch_release(uptr pointer) { release_hook((const void *)pointer); }
+void watch_release(uptr pointer) {
+  if (traces_every_block)
+    release_hook((const void *)pointer);
+}
 
 // Blocks that are ignored from the start do not count, except when libFuzzer repeats an input under __lsan_disable.
 uptr allocations_count(void) { return heap.live - (leaks_are_disabled() ? 0 : heap.ignored); }
 
 void allocations_tell_growth(void) {
-  if (request_hook && heap.watched_from)
+  if (request_hook && !traces_every_block)
     request_hook(0, 0);
 }
-
-EXPORT void FOR_LIBFUZZER(__sanitizer_purge_allocator)(void) { heap_purge(); }

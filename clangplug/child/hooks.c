@@ -7,7 +7,6 @@ PASS_HOOKS(DECLARE)
 DECLARE(__sanshift_check_for_library)
 DECLARE(__asan_load_cxx_array_cookie)
 #define ACTIVE DECLARE
-#define INERT DECLARE
 #include "child/abi/interface.def"
 
 // A library's inline tests read these if the variant has no shadow: all_poison sends every access to the runtime, and
@@ -29,7 +28,6 @@ EXPORT const struct hooks __sanshift_hooks = {
 #endif
     {ENTRY(__sanshift_check_for_library) ENTRY(__asan_load_cxx_array_cookie) PASS_HOOKS(ENTRY)
 #define ACTIVE ENTRY
-#define INERT ENTRY
 #include "child/abi/interface.def"
     },
 };

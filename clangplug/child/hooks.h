@@ -20,7 +20,6 @@ enum hook_index {
 #define HOOK_INDEX(name) HOOK##name,
   PASS_HOOKS(HOOK_INDEX)
 #define ACTIVE HOOK_INDEX
-#define INERT HOOK_INDEX
 #include "child/abi/interface.def"
   HOOK_COUNT
 };

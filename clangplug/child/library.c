@@ -22,7 +22,6 @@ INLINE hook *find(enum hook_index index) {
   }
 PASS_HOOKS(FORWARD)
 #define ACTIVE FORWARD
-#define INERT FORWARD
 #include "child/abi/interface.def"
 
 __attribute__((preserve_most)) void __sanshift_check(uptr address, uptr how) {
@@ -51,12 +50,13 @@ int __asan_option_detect_stack_use_after_return;
 
 #define FRAME_CLASS(class)                                                                                             \
   uptr __asan_stack_malloc_##class(uptr size) { return __sanshift_for_frame(class, size, CALLER_STACK()); }            \
+  uptr __asan_stack_malloc_always_##class(uptr size) {                                                                 \
+    return __sanshift_for_frame ? __sanshift_for_frame(class, size, CALLER_STACK()) : 0;                               \
+  }                                                                                                                    \
   void __asan_stack_free_##class(uptr frame, uptr size) { __sanshift_for_return(class, frame, size); }
 EACH_FRAME_CLASS(FRAME_CLASS)
 
 void ASAN_NAME(init)(void) {}
-void __asan_before_dynamic_init(void) {}
-void __asan_after_dynamic_init(void) {}
 
 static void join_program(void) {
   if (!&__sanshift_hooks)

@@ -7,7 +7,9 @@
 void __sanshift_clear_below(uptr sp) {}
 void globals_start(void) {}
 void globals_snapshot(void) {}
+void globals_stop_checking_order(void) {}
 bool globals_describe(uptr address, struct nearest_object *out) { return false; }
+void globals_describe_record(uptr record, struct nearest_object *out) {}
 void fake_frames_start(void) {}
 void fake_frames_snapshot(void) {}
 void fake_frames_undo(void) {}

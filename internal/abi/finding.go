@@ -10,29 +10,81 @@ type Reports struct {
 	Text     [1 << 16]byte // what a stock sanitizer printed
 	Findings [MaxFindings]RawFinding
 	// LeakLists go with the findings of leaks and profiles. They lie apart, so that no other finding has to clear or copy one.
-	LeakLists [MaxFindings]LeakList
+	LeakLists  [MaxFindings]LeakList
+	Echo       Echo
+	Suppressed SuppressedKeys // the parent never clears it
+}
+
+// KeyProbes is how many slots may hold a key, from its remainder on.
+const KeyProbes = 16
+
+// SuppressedKeys is a hash set with the Key of each finding that a suppression has matched.
+type SuppressedKeys struct {
+	Slots [1 << 14]uint64
+}
+
+// Add reports whether the key is new, and there was room for it.
+func (s *SuppressedKeys) Add(key uint64) bool {
+	for i := range uint64(KeyProbes) {
+		if slot := &s.Slots[(key+i)%uint64(len(s.Slots))]; *slot == 0 || *slot == key {
+			isNew := *slot == 0
+			*slot = key
+			return isNew
+		}
+	}
+	return false
+}
+
+// Echo is the last report or stack as it was written, for a finding that has Listeners. Each part ends with a 0.
+type Echo struct {
+	Summary [1024]byte
+	Text    [1 << 20]byte
+}
+
+// Listeners are the parts that a program takes in its own reports.
+type Listeners uint32
+
+// The parts.
+const (
+	ListensToText    Listeners = 1 << iota // it has a callback
+	ListensToSummary                       // it has a hook, which gets that line in the place of the reader
+	ListensAndPrints                       // it has chosen where reports go, and writes them there itself
+)
+
+// MaxThreadOrigins is how many threads a report traces back.
+const MaxThreadOrigins = 8
+
+// ThreadOrigin is the stack that made a thread. Number is 0 in an unused one.
+type ThreadOrigin struct {
+	Number uint64
+	Trace  Trace
 }
 
 // RawFinding is a bug as the runtime records it, for the parent to explain.
 type RawFinding struct {
-	Complete uint32 // set last
-	Bug      BugFamily
-	Access   Access
-	Pid      int32
-	Signal   int32
-	Kind     uint32 // the poison at Address
-	Address  uint64
-	Size     uint64
-	Other    uint64 // a second address or size, where the bug has one
-	Other2   uint64
-	PC       uint64
-	BP       uint64
-	SP       uint64
-	Function [32]byte // the libc function that was called
-	Trace    Trace
-	Object   NearestObject
-	Shadow   [11 * 16]byte // the rows around Address
-	Modules  [MaxModules]LoadedModule
+	Complete  uint32 // set last
+	Bug       BugFamily
+	Subject   BugFamily // the bug that a question is about
+	Listeners Listeners
+	Access    Access
+	Pid       int32
+	Signal    int32
+	Kind      uint32 // the poison at Address
+	Address   uint64
+	Size      uint64
+	Other     uint64 // a second address or size, where the bug has one
+	Other2    uint64
+	Key       uint64 // a hash of the stack, if the finding is of a kind that can be suppressed
+	PC        uint64
+	BP        uint64
+	SP        uint64
+	Function  [32]byte // the libc function that was called
+	Trace     Trace
+	Object    NearestObject
+	Second    NearestObject // of a pair of pointers, or of two definitions
+	Threads   [MaxThreadOrigins]ThreadOrigin
+	Shadow    [11 * 16]byte // the rows around Address
+	Modules   [MaxModules]LoadedModule
 }
 
 // BugFamily is the family of a finding.
@@ -58,6 +110,8 @@ const (
 	BugOutOfMemory
 	BugODR
 	BugContainer
+	BugPointerPair // Other is the second pointer
+	BugResident    // Size has passed the limit Other
 	BugLeak
 	BugQuestion // no bug: see Questions
 )
@@ -76,7 +130,9 @@ const (
 type Trace struct {
 	Thread uint32
 	Depth  uint32
-	PCs    [MaxFrames]uint64
+	// Function, if set, is the one of libc or C++ that the innermost frame has called, and that the runtime replaces.
+	Function [32]byte
+	PCs      [MaxFrames]uint64
 }
 
 // NearestObject is the allocation or variable nearest to a finding's address.

@@ -59,7 +59,7 @@ const (
 
 // A rule is a chain of RuleStep over the salt and the sites of a stack, innermost first. A site is
 // the chain over the last part of its module's name and its offset. Or else it is one site, from any depth,
-// where 0 stands for all that lie in no module.
+// where 0 stands for all that lie in no module. The Function of a Trace counts there as a module of that name.
 const (
 	RuleFactor   = 0x9e3779b97f4a7c15
 	RuleAnywhere = 1 // comes between the salt and that one site

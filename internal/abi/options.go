@@ -3,32 +3,50 @@ package abi
 // AddressOptions are the numbers of ASAN_OPTIONS that the runtime reads. A field's name in C is the option's, and its tag is the
 // default. The parent sets them for a variant, and child/alone for a program that has no parent.
 type AddressOptions struct {
-	AbortOnError              int32
-	AllocDeallocMismatch      int32 `default:"1"`
-	AllocatorMayReturnNull    int32
-	AllowUserSegvHandler      int32 `default:"1"`
-	CheckMallocUsableSize     int32 `default:"1"`
-	DetectContainerOverflow   int32 `default:"1"`
-	DetectLeaks               int32
-	DetectODRViolation        int32 `default:"2"`
-	DetectStackUseAfterReturn int32
-	Exitcode                  int32 `default:"1"`
-	HaltOnError               int32 `default:"1"`
-	HandleAbort               int32
-	HandleSegv                int32 `default:"1"`
-	HandleSigbus              int32 `default:"1"`
-	HandleSigfpe              int32 `default:"1"`
-	HandleSigill              int32
-	HandleSigtrap             int32
-	HardRSSLimitMB            int32
-	LeakCheckAtExit           int32 `default:"1"`
-	MaxAllocationSizeMB       int32 `default:"16384"`
-	MaxUARStackSizeLog        int32 `default:"20"`
-	NewDeleteTypeMismatch     int32 `default:"1"`
-	QuarantineSizeMB          int32 `default:"256"`
-	Redzone                   int32 `default:"16"`
-	StrictMemcmp              int32 `default:"1"`
-	StrictStringChecks        int32
+	AbortOnError                              int32
+	AllocDeallocMismatch                      int32 `default:"1"`
+	AllocatorFreesAndReturnsNullOnReallocZero int32 `default:"1"`
+	AllocatorMayReturnNull                    int32
+	AllowUserPoisoning                        int32 `default:"1"`
+	AllowUserSegvHandler                      int32 `default:"1"`
+	CheckInitializationOrder                  int32
+	CheckMallocUsableSize                     int32 `default:"1"`
+	Coverage                                  int32
+	DetectContainerOverflow                   int32 `default:"1"`
+	DetectInvalidPointerPairs                 int32
+	DetectLeaks                               int32
+	DetectODRViolation                        int32 `default:"2"`
+	DetectStackUseAfterReturn                 int32
+	Exitcode                                  int32 `default:"1"`
+	FastUnwindOnMalloc                        int32 `default:"1"`
+	FreeFillByte                              int32 `default:"85"`
+	HaltOnError                               int32 `default:"1"`
+	HandleAbort                               int32
+	HandleIoctl                               int32
+	HandleSegv                                int32 `default:"1"`
+	HandleSigbus                              int32 `default:"1"`
+	HandleSigfpe                              int32 `default:"1"`
+	HandleSigill                              int32
+	HandleSigtrap                             int32
+	HardRSSLimitMB                            int32
+	LeakCheckAtExit                           int32 `default:"1"`
+	MallocContextSize                         int32 `default:"30"`
+	MallocFillByte                            int32 `default:"190"`
+	MaxAllocationSizeMB                       int32 `default:"16384"`
+	MaxFreeFillSize                           int32
+	MaxMallocFillSize                         int32 `default:"4096"`
+	MaxUARStackSizeLog                        int32 `default:"20"`
+	NewDeleteTypeMismatch                     int32 `default:"1"`
+	PoisonArrayCookie                         int32 `default:"1"`
+	QuarantineSizeMB                          int32 `default:"256"`
+	Redzone                                   int32 `default:"16"`
+	ReplaceIntrin                             int32 `default:"1"`
+	ReplaceStr                                int32 `default:"1"`
+	ReportGlobals                             int32 `default:"1"`
+	StrictInitOrder                           int32
+	StrictMemcmp                              int32 `default:"1"`
+	StrictStringChecks                        int32
+	SuppressEqualPcs                          int32 `default:"1"`
 }
 
 // Options are the settings of a run. The parent sets them before the first template starts, and changes few of them later.
@@ -37,6 +55,8 @@ type Options struct {
 	Leaks LeakOptions
 	// The limits, in bytes.
 	MaxAllocation, RSSLimit uint64
+	// HasSuppressions is set if there are any besides those of leaks.
+	HasSuppressions uint32
 
 	// How the program is run.
 	TreeBudget   uint64 // look-ups after which the tree gives up; 0 is no limit

@@ -57,6 +57,8 @@ type Manifest struct {
 	// LSanOptions and Suppressions are what its __lsan_default_options and __lsan_default_suppressions do.
 	LSanOptions  string `json:"lsan_options,omitempty"`
 	Suppressions string `json:"suppressions,omitempty"`
+	// AddressSuppressions is what its __asan_default_suppressions does.
+	AddressSuppressions string `json:"address_suppressions,omitempty"`
 	// OracleLibraries are, for each oracle and for libFuzzer's variant, the libraries that were linked for it. They lie in a folder of its name.
 	OracleLibraries map[string][]string `json:"oracle_libraries,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.

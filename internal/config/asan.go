@@ -18,7 +18,10 @@ type ASan map[string]string
 // ASan's, but for leaks and use after return, and the largest allocation.
 var asanDefaults = func() ASan {
 	// Only the writer of reports reads these.
-	all := ASan{"log_path": "stderr", "symbolize": "1", "dedup_token_length": "0", "strip_path_prefix": "", "external_symbolizer_path": ""}
+	all := ASan{
+		"log_path": "stderr", "symbolize": "1", "dedup_token_length": "0", "strip_path_prefix": "", "external_symbolizer_path": "",
+		"print_summary": "1", "suppressions": "", "coverage_dir": ".",
+	}
 	maps.Insert(all, abi.AddressDefaults())
 	return all
 }()

@@ -10,7 +10,9 @@ import (
 // checkOptions are those of ASAN_OPTIONS that decide what our stores find, and not how they tell of it.
 var checkOptions = strings.Fields(`detect_leaks detect_stack_use_after_return alloc_dealloc_mismatch new_delete_type_mismatch
 	detect_container_overflow detect_odr_violation check_malloc_usable_size strict_memcmp redzone quarantine_size_mb max_uar_stack_size_log
-	allocator_may_return_null max_allocation_size_mb hard_rss_limit_mb leak_check_at_exit`)
+	allocator_may_return_null max_allocation_size_mb hard_rss_limit_mb leak_check_at_exit check_initialization_order strict_init_order
+	detect_invalid_pointer_pairs malloc_fill_byte max_malloc_fill_size free_fill_byte max_free_fill_size poison_array_cookie allow_user_poisoning
+	report_globals replace_str replace_intrin allocator_frees_and_returns_null_on_realloc_zero fast_unwind_on_malloc suppressions`)
 
 // CheckOptions leaves only those in a list, each with the value that counts.
 func CheckOptions(list string) string {
@@ -20,7 +22,7 @@ func CheckOptions(list string) string {
 			kept = append(slices.DeleteFunc(kept, func(option string) bool { return strings.HasPrefix(option, match[1]+"=") }), match[0])
 		}
 	}
-	return strings.Join(kept, ":")
+	return WithAbsolutePaths(strings.Join(kept, ":"))
 }
 
 // ChecksBesides lists the options for checks in which two sets differ, with their values in the first.
@@ -33,7 +35,7 @@ func (a ASan) ChecksBesides(usual ASan) (options []string) {
 	return options
 }
 
-// WithAbsolutePaths gives a list of LSAN_OPTIONS that means the same in any folder.
+// WithAbsolutePaths gives a list of options that means the same in any folder.
 func WithAbsolutePaths(list string) string {
 	return asanOption.ReplaceAllStringFunc(list, func(option string) string {
 		path, isPath := strings.CutPrefix(option, "suppressions=")

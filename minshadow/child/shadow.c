@@ -172,13 +172,3 @@ EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
 // one, which leads to poison, and so to the exact check.
 static const u8 poison[2 * ANCHOR_REACH / GRANULE] = {[0 ... 2 * ANCHOR_REACH / GRANULE - 1] = KIND_HEAP_REDZONE};
 EXPORT const u8 *const __sanshift_poison_index = poison + ANCHOR_REACH / GRANULE - SHADOW_OFFSET;
-
-// Frames poison their shadow inline, and call these for long runs.
-#define SET_SHADOW(value)                                                                                              \
-  EXPORT void __asan_set_shadow_##value(u8 *at, uptr count) { fast_set(at, 0x##value, count); }
-SET_SHADOW(00)
-SET_SHADOW(f1)
-SET_SHADOW(f2)
-SET_SHADOW(f3)
-SET_SHADOW(f5)
-SET_SHADOW(f8)

@@ -1,22 +1,26 @@
 package builder
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
 // defaultOptionFunctions are those whose results a variant prints for --sanshift-default-options, in this order.
-var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions"}
+var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions", "__asan_default_suppressions"}
 
 // checkVariants makes sure that the variants have the same number of edges, since they share one coverage map. It
 // writes that number into the manifest, along with the sanitizer options that the program defines.
@@ -55,7 +59,44 @@ func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]stri
 	if err != nil || len(texts) < len(defaultOptionFunctions) {
 		return fmt.Errorf("the %s of %s fails (%v: %q): make it return a constant", defaultOptionFunctions[min(len(texts), len(defaultOptionFunctions))-1], p.path, cmd.ProcessState, printed)
 	}
-	manifest.ASanOptions, manifest.LSanOptions, manifest.Suppressions = texts[0], texts[1], texts[2]
+	manifest.ASanOptions, manifest.LSanOptions, manifest.Suppressions, manifest.AddressSuppressions = texts[0], texts[1], texts[2], texts[3]
+	return nil
+}
+
+// stockMark is called by each file that clang has instrumented with -fsanitize=address, and by none of ours.
+const stockMark = "__asan_version_mismatch_check_"
+
+func isStockCode(symbols []elf.Symbol) bool {
+	return slices.ContainsFunc(undefined(symbols), func(name string) bool { return strings.HasPrefix(name, stockMark) })
+}
+
+// refuseStockCode fails if clang itself has added checks to a part of the program. Those read a shadow, which only some of
+// a bundle's variants have.
+func refuseStockCode(p *linkedProgram) error {
+	refuse := func(name string) error {
+		return fmt.Errorf("clang itself has built %s with -fsanitize=address, and a bundle cannot change such checks: "+
+			"build it with sanshift-cc or without that flag, or use %s as it is", name, p.path)
+	}
+	for _, o := range p.Link.Objects() {
+		if file, err := elf.NewFile(bytes.NewReader(p.Copies[o.Copy])); err == nil && !o.Lazy {
+			symbols, _ := file.Symbols() // it may have none
+			if isStockCode(symbols) {
+				return refuse(o.Title())
+			}
+		}
+	}
+	for _, path := range p.Link.Libraries {
+		file, err := elf.Open(p.Link.Absolute(path))
+		if err != nil {
+			return err
+		}
+		symbols, _ := file.DynamicSymbols()
+		isNeeded := slices.Contains(p.libraryNames(), filepath.Base(cmp.Or(link.Soname(file), path)))
+		file.Close()
+		if isNeeded && isStockCode(symbols) {
+			return refuse(path)
+		}
+	}
 	return nil
 }
 

@@ -25,8 +25,7 @@ func libFuzzerEdits() []link.SymbolEdit {
 	for _, defined := range []string{driverSymbol, "__sanitizer_cov_8bit_counters_init"} {
 		edits = append(edits, link.SymbolEdit{Name: defined, NewName: "__sanshift_libfuzzers_" + defined})
 	}
-	for called := range strings.FieldsSeq(`memset sigaction __sanitizer_install_malloc_and_free_hooks __sanitizer_purge_allocator
-		__sanitizer_print_stack_trace __sanitizer_print_memory_profile`) {
+	for called := range strings.FieldsSeq("memset sigaction __sanitizer_install_malloc_and_free_hooks") {
 		edits = append(edits, link.SymbolEdit{Name: called, NewName: "__sanshift_instead_" + called})
 	}
 	return edits

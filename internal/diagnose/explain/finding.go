@@ -5,7 +5,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -37,17 +37,13 @@ func Report(f *abi.RawFinding, program string) string {
 	w.linef("==%d==ERROR: AddressSanitizer: %s", f.Pid, headline)
 	w.details()
 	w.stack(&f.Trace)
-	switch f.Object.Place {
-	case abi.PlaceHeap:
-		w.heapObject()
-	case abi.PlaceGlobal:
-		o := &f.Object
-		w.linef("%s is located %s global variable '%s' defined in '%s' (%s) of size %d", address(f.Address), w.relation(),
-			unix.ByteSliceToString(o.Name[:]), unix.ByteSliceToString(o.Source[:]), address(o.Begin), o.Size)
-	case abi.PlaceStack:
-		w.stackObject()
-	case abi.PlaceUnknown:
+	if f.Bug != abi.BugODR {
+		w.object(f.Address, &f.Object)
 	}
+	if f.Bug == abi.BugPointerPair {
+		w.object(f.Other, &f.Second)
+	}
+	w.threads()
 	w.linef("SUMMARY: AddressSanitizer: %s %s", name, summaryOf(w.frame(f.Trace.PCs[0])))
 	w.shadow()
 	return w.String()
@@ -108,6 +104,10 @@ func (w *writer) headline() (name, text string) {
 		return "odr-violation", fmt.Sprintf("odr-violation (%s):", at)
 	case abi.BugContainer:
 		return "bad-__sanitizer_annotate_contiguous_container", "bad parameters to __sanitizer_annotate_contiguous_container:"
+	case abi.BugPointerPair:
+		return "invalid-pointer-pair", fmt.Sprintf("invalid-pointer-pair: %s %s", at, address(w.Other))
+	case abi.BugResident:
+		return "rss-limit-exceeded", fmt.Sprintf("hard rss limit exhausted (%dMb vs %dMb)", w.Other>>20, w.Size>>20)
 	case abi.BugLeak, abi.BugQuestion: // other functions write those
 	}
 	return "unknown-crash", "unknown-crash on address " + at
@@ -124,6 +124,11 @@ func (w *writer) details() {
 		if w.Address < 4096 {
 			w.linef("==%d==Hint: address points to the zero page.", w.Pid)
 		}
+	case w.Bug == abi.BugODR:
+		for i, o := range []*abi.NearestObject{&w.Object, &w.Second} {
+			w.linef("  [%d] size=%d '%s' %s", i+1, o.Size, nameOf(o), unix.ByteSliceToString(o.Source[:]))
+		}
+		w.linef("The first was registered at:")
 	case w.Bug == abi.BugNewDelete:
 		w.linef("  object passed to delete has wrong type:")
 		w.linef("  size of the allocated type:   %d bytes;\n  size of the deallocated type: %d bytes.", w.Object.Size, w.Size)
@@ -149,7 +154,14 @@ func (w *writer) framesOf(t *abi.Trace) (frames []report.Frame) {
 	return frames
 }
 
-func (w *writer) stack(t *abi.Trace) { w.frames(w.framesOf(t)) }
+func (w *writer) stack(t *abi.Trace) {
+	frames := w.framesOf(t)
+	if function := unix.ByteSliceToString(t.Function[:]); function != "" {
+		// Like an inlined function, it shares its caller's address.
+		frames = slices.Insert(frames, 0, report.Frame{PC: t.PCs[0], Function: function, File: report.Replacement})
+	}
+	w.frames(frames)
+}
 
 func (w *writer) frames(stack []report.Frame) {
 	for i, f := range stack {
@@ -159,91 +171,6 @@ func (w *writer) frames(stack []report.Frame) {
 		w.linef("    <empty stack>")
 	}
 	w.linef("")
-}
-
-func (w *writer) relation() string {
-	switch o := &w.Object; {
-	case w.Address < o.Begin:
-		return fmt.Sprintf("%d bytes before", o.Begin-w.Address)
-	case w.Address >= o.Begin+o.Size:
-		return fmt.Sprintf("%d bytes after", w.Address-o.Begin-o.Size)
-	default:
-		return fmt.Sprintf("%d bytes inside of", w.Address-o.Begin)
-	}
-}
-
-func (w *writer) heapObject() {
-	o := &w.Object
-	w.linef("%s is located %s %d-byte region [%s,%s)", address(w.Address), w.relation(), o.Size, address(o.Begin), address(o.Begin+o.Size))
-	if o.Freed != 0 {
-		w.linef("freed by thread T%d here:", o.Released.Thread)
-		w.stack(&o.Released)
-		w.WriteString("previously ")
-	}
-	w.linef("allocated by thread T%d here:", o.Allocated.Thread)
-	w.stack(&o.Allocated)
-}
-
-func (w *writer) stackObject() {
-	o := &w.Object
-	if o.Begin == 0 {
-		w.linef("Address %s is located in stack of thread T%d", address(w.Address), w.Trace.Thread)
-		return
-	}
-	offset := w.Address - o.Begin
-	w.linef("Address %s is located in stack of thread T%d at offset %d in frame", address(w.Address), w.Trace.Thread, offset)
-	w.stack(&abi.Trace{Depth: 1, PCs: [abi.MaxFrames]uint64{o.FramePC}})
-	variables := parseFrame(unix.ByteSliceToString(o.Name[:]))
-	w.linef("  This frame has %d object(s):", len(variables))
-	for i, v := range variables {
-		// The redzone between two variables is split between them.
-		from, to := uint64(0), ^uint64(0)
-		if i > 0 {
-			from = (variables[i-1].end + v.begin + 1) / 2
-		}
-		if i+1 < len(variables) {
-			to = (v.end + variables[i+1].begin + 1) / 2
-		}
-		note := ""
-		if from <= offset && offset < to {
-			verb := "is inside"
-			if offset < v.begin {
-				verb = "underflows"
-			} else if offset >= v.end {
-				verb = "overflows"
-			}
-			note = fmt.Sprintf(" <== Memory access at offset %d %s this variable", offset, verb)
-		}
-		w.linef("    [%d, %d) %s%s", v.begin, v.end, v.name, note)
-	}
-}
-
-type variable struct {
-	begin, end uint64
-	name       string
-}
-
-// parseFrame reads ASan's description of a frame: a count, and then each
-// variable's offset, size, length of name, and name with an optional :line.
-func parseFrame(description string) (variables []variable) {
-	_, rest, _ := strings.Cut(description, " ")
-	for {
-		words := strings.SplitN(strings.TrimPrefix(rest, " "), " ", 4)
-		if len(words) < 4 {
-			return variables
-		}
-		begin, _ := strconv.ParseUint(words[0], 10, 64)
-		size, _ := strconv.ParseUint(words[1], 10, 64)
-		length, err := strconv.Atoi(words[2])
-		if err != nil || length < 0 || length > len(words[3]) {
-			return variables
-		}
-		name, line, hasLine := strings.Cut(words[3][:length], ":")
-		if name = "'" + name + "'"; hasLine {
-			name += " (line " + line + ")"
-		}
-		variables, rest = append(variables, variable{begin, begin + size, name}), words[3][length:]
-	}
 }
 
 func (w *writer) shadow() {

@@ -18,7 +18,9 @@ func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) stri
 	for _, leak := range list.Leaks[:min(list.Count, abi.MaxLeaks)] {
 		unlisted -= leak.Blocks
 		// The runtime tells the threads apart.
-		if at := slices.IndexFunc(leaks, func(l abi.Leak) bool { return l.Loss == leak.Loss && l.Trace.PCs == leak.Trace.PCs }); at >= 0 {
+		if at := slices.IndexFunc(leaks, func(l abi.Leak) bool {
+			return l.Loss == leak.Loss && l.Trace.PCs == leak.Trace.PCs && l.Trace.Function == leak.Trace.Function
+		}); at >= 0 {
 			leaks[at].Blocks += leak.Blocks
 			leaks[at].Bytes += leak.Bytes
 		} else {

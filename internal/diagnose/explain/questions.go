@@ -1,11 +1,13 @@
 package explain
 
 import (
+	"fmt"
+
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/report"
 )
 
-// What libFuzzer has a sanitizer print or look up, apart from findings.
+// What a program or libFuzzer has a sanitizer print or look up, apart from findings.
 
 // Stack writes the recorded one alone.
 func Stack(f *abi.RawFinding, program string) string {
@@ -30,10 +32,43 @@ func FrameOf(f *abi.RawFinding, program string) report.Frame {
 	return (&writer{RawFinding: f, program: program}).frame(f.PC)
 }
 
-// Name gives a frame the innermost function that it lies in.
-func (s *Symbolizer) Name(frame report.Frame) report.Frame {
-	if places := s.SourceFrames([]report.Frame{frame})[0]; len(places) > 0 {
-		return places[0].Frame
+// Address writes what lies at the recorded one.
+func Address(f *abi.RawFinding, program string) string {
+	w := &writer{RawFinding: f, program: program}
+	if f.Object.Place == abi.PlaceUnknown {
+		w.linef("AddressSanitizer can not describe address in more detail (wild memory access suspected).")
 	}
-	return frame
+	w.object(f.Address, &f.Object)
+	w.threads()
+	return w.String()
+}
+
+// Statistics writes how full the heap is.
+func Statistics(f *abi.RawFinding) string {
+	return fmt.Sprintf("Stats: %d bytes live in %d chunks\nStats: %dM of heap mapped\n", f.Size, f.Other, f.Other2>>20)
+}
+
+// BugName is what a summary would call the bug that a question is about.
+func BugName(question *abi.RawFinding) string {
+	f := *question
+	f.Bug = f.Subject
+	name, _ := (&writer{RawFinding: &f}).headline()
+	return name
+}
+
+// StackOf gives the frames of the recorded stack.
+func StackOf(f *abi.RawFinding, program string) []report.Frame {
+	return (&writer{RawFinding: f, program: program}).framesOf(&f.Trace)
+}
+
+// GlobalName is that of the variable that a finding is about.
+func GlobalName(f *abi.RawFinding) string { return nameOf(&f.Object) }
+
+// Variable gives a frame the name and the line of the global variable at its address. It fails if there is none.
+func (s *Symbolizer) Variable(frame report.Frame) (named report.Frame, ok bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	v := s.module(frame.Module).Variable(frame.Offset, "")
+	frame.Function, frame.File, frame.Line = v.Function, v.File, v.Line
+	return frame, v.Function != ""
 }

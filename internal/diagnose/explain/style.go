@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/sanshift/sanshift/report"
@@ -42,11 +43,11 @@ func (s Style) Apply(text string) string {
 	}
 	for line := range strings.Lines(text) {
 		frame, isFrame := report.ParseFrame(line)
-		if frame.File != "" {
+		if frame.File != "" && frame.File != report.Replacement {
 			line = strings.Replace(line, " "+frame.File, " "+s.strip(frame.File), 1)
 		}
 		out.WriteString(strings.Replace(line, "("+s.Program+"+0x", "("+s.module(s.Program)+"+0x", 1))
-		if isFrame && len(token) < s.TokenLength {
+		if isFrame && frame.File != report.Replacement && len(token) < s.TokenLength {
 			token = append(token, frame.Function)
 		} else if !isFrame {
 			if strings.Join(token, "") != "" {
@@ -58,12 +59,16 @@ func (s Style) Apply(text string) string {
 	return out.String()
 }
 
-// Describe fills in a format of __sanitizer_symbolize_pc.
+// Describe fills in a format of __sanitizer_symbolize_pc, or of __sanitizer_symbolize_global.
 func (s Style) Describe(format string, f report.Frame) string {
 	f.Module, f.File = s.module(f.Module), s.strip(f.File)
+	if format == "DEFAULT" {
+		format = "    #%n %p %F %L"
+	}
 	return strings.NewReplacer(
 		"%%", "%", "%p", fmt.Sprintf("%#x", f.PC), "%m", f.Module, "%o", fmt.Sprintf("%#x", f.Offset),
 		"%f", cmp.Or(f.Function, "<null>"), "%F", inFunction(f), "%s", cmp.Or(f.File, "<null>"), "%l", fmt.Sprint(f.Line), "%c", fmt.Sprint(f.Column),
-		"%L", whereIs(f),
+		"%L", whereIs(f), "%n", "0", "%g", f.Function, "%S", whereIs(report.Frame{File: f.File, Line: f.Line, Column: f.Column}),
+		"%M", fmt.Sprintf("(%s+%#x)", filepath.Base(f.Module), f.Offset),
 	).Replace(format)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -114,6 +115,7 @@ type site struct {
 
 var (
 	summaryPlace = regexp.MustCompile(`^(SUMMARY: \w+: [A-Za-z]\S*) \(.*\+0x[0-9a-f]+\).*`)
+	globalPlace  = regexp.MustCompile(`^(.* global variable '.*' defined in ')(.*)(' \(0x[0-9a-f]+\) of size \d+) \((.*)\+0x([0-9a-f]+)\)\n`)
 	// A stock sanitizer knows the variant only as a file in memory.
 	memoryFile = regexp.MustCompile(`/memfd:[^()+]* \(deleted\)`)
 )
@@ -142,7 +144,7 @@ func (s *Symbolizer) Symbolize(text string) string {
 			if match := summaryPlace.FindStringSubmatch(line); match != nil && top != "" {
 				line = match[1] + " " + top + "\n"
 			}
-			out.WriteString(line)
+			out.WriteString(s.withGlobalLine(line))
 			continue
 		}
 		for _, p := range s.sourceFrames(frame) {
@@ -151,6 +153,20 @@ func (s *Symbolizer) Symbolize(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// withGlobalLine gives the description of a global variable the line that defines it. It leaves other text alone.
+func (s *Symbolizer) withGlobalLine(text string) string {
+	match := globalPlace.FindStringSubmatch(text)
+	if match == nil {
+		return text
+	}
+	offset, _ := strconv.ParseUint(match[5], 16, 64) // the pattern has seen to that
+	source := match[2]
+	if v := s.module(match[4]).Variable(offset, source); v.Line != 0 {
+		source = fmt.Sprint(v.File, ":", v.Line)
+	}
+	return match[1] + source + match[3] + "\n"
 }
 
 // isOurs knows the few functions of ours that lie outside the runtime.

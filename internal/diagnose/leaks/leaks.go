@@ -18,7 +18,9 @@ import (
 type Leak struct {
 	// IsCause is false if they are lost only because another leak holds them.
 	IsCause bool
-	Stack   []report.Frame
+	// Allocator is the function that the stack has called, such as strdup, if the report says so apart.
+	Allocator string
+	Stack     []report.Frame
 	// SourceFrames go with the frames.
 	SourceFrames [][]explain.SourceFrame
 	// HasUnknownModule is set if a frame has been left out that lies in no module, as after dlclose.
@@ -41,6 +43,8 @@ func Parse(text string, name func([]report.Frame) [][]explain.SourceFrame) (all 
 		case last < 0:
 		case strings.HasPrefix(line, explain.CycleNote):
 			all[last].IsCause = true
+		case frame.File == report.Replacement:
+			all[last].Allocator = frame.Function
 		case isFrame && frame.Module != "":
 			all[last].Stack, frames = append(all[last].Stack, frame), append(frames, frame)
 		case isFrame:

@@ -30,16 +30,17 @@ type conversation struct {
 	questions      abi.Questions
 	list           abi.LeakList
 	rules          abi.LeakRules
+	echo           abi.Echo
 	stderr, stdout bytes.Buffer
 }
 
 // Serve answers on the socket that is its stdin, until the program has ended. The arguments are the program's path, its
-// built-in and its given ASAN_OPTIONS, the same for LSAN_OPTIONS, and its built-in suppressions of leaks.
+// built-in and its given ASAN_OPTIONS, the same for LSAN_OPTIONS, and its built-in suppressions of leaks and of other bugs.
 func Serve(args []string) error {
-	if len(args) != 6 {
+	if len(args) != 7 {
 		return fmt.Errorf("only a checked program starts %s", abi.ReporterName)
 	}
-	c := open(args[0], args[1:3], args[3:5], args[5])
+	c := open(args[0], args[1:3], args[3:5], args[5], args[6])
 	for socket := bufio.NewReader(os.Stdin); ; {
 		if err := c.receive(socket); errors.Is(err, io.EOF) {
 			return nil
@@ -54,12 +55,12 @@ func Serve(args []string) error {
 }
 
 // open goes on without what it cannot read, since a finding is waiting.
-func open(program string, addressOptions, leakOptions []string, suppressions string) *conversation {
+func open(program string, addressOptions, leakOptions []string, suppressions, addressSuppressions string) *conversation {
 	c := &conversation{}
 	r := &c.reporter
 	*r = reporter.Reporter{
 		Bundle: &bundle.Bundle{Manifest: bundle.Manifest{Program: program, Source: bundle.Source{Path: program}}},
-		Stderr: &c.stderr, Stdout: &c.stdout, Rules: &c.rules,
+		Stderr: &c.stderr, Stdout: &c.stdout, Rules: &c.rules, Echo: &c.echo,
 		PathOf: func(*traits.Variant) string { return program },
 		Warn:   func(message string) { fmt.Fprintln(&c.stderr, "sanshift: warning:", message) },
 	}
@@ -71,7 +72,7 @@ func open(program string, addressOptions, leakOptions []string, suppressions str
 	var fileErr error
 	r.ASan, r.MaxLeaks = asan, lsan.MaxLeaks
 	r.Suppressions, fileErr = reporter.ReadSuppressions(suppressions, lsan.Suppressions)
-	if err := cmp.Or(err, leakErr, fileErr); err != nil {
+	if err := cmp.Or(err, leakErr, fileErr, r.ReadAddressSuppressions(addressSuppressions)); err != nil {
 		r.Warn(err.Error())
 	}
 	return c
@@ -97,6 +98,7 @@ func (c *conversation) receive(socket io.Reader) error {
 
 func (c *conversation) explain() {
 	r := &c.reporter
+	c.echo.Summary[0], c.echo.Text[0] = 0, 0
 	if c.finding.Bug == abi.BugQuestion {
 		r.Answer(variants.Default, &c.questions, &c.finding, &c.list)
 		return
@@ -105,7 +107,7 @@ func (c *conversation) explain() {
 	run.Variant = variants.Default
 	// With new rules, the program looks for leaks again.
 	if added, _ := r.Suppress(&run); !added {
-		r.Log(r.OfRun(&run))
+		r.LogWith(r.OfRun(&run), c.finding.Listeners)
 	}
 }
 
@@ -114,11 +116,14 @@ func (c *conversation) reply(socket io.Writer) error {
 	if c.stdout.Len() > 0 {
 		head.IsForStdout = 1
 	}
+	if c.finding.Listeners != 0 {
+		head.EchoSize = uint32(len(c.echo.Summary) + bytes.IndexByte(c.echo.Text[:], 0) + 1)
+	}
 	whole := slices.Concat(bytesOf(&head), bytesOf(&c.questions))
 	if c.finding.Bug == abi.BugLeak {
 		whole = append(whole, bytesOf(&c.rules)...)
 	}
-	_, err := socket.Write(slices.Concat(whole, c.stderr.Bytes(), c.stdout.Bytes()))
+	_, err := socket.Write(slices.Concat(whole, c.stderr.Bytes(), c.stdout.Bytes(), bytesOf(&c.echo)[:head.EchoSize]))
 	c.stderr.Reset()
 	c.stdout.Reset()
 	return err

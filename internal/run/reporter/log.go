@@ -5,11 +5,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
-	"github.com/sanshift/sanshift/report"
 )
 
 // symbolizes reports whether frames get their names now. Even with symbolize=0 they do if the reader could not
@@ -29,26 +31,22 @@ func (r *Reporter) styleOf(v *traits.Variant) explain.Style {
 }
 
 // Log writes a report where ASAN_OPTIONS says.
-func (r *Reporter) Log(raw *RawReport) {
+func (r *Reporter) Log(raw *RawReport) { r.LogWith(raw, 0) }
+
+// LogWith is Log for a program that is waiting, and may take part.
+func (r *Reporter) LogWith(raw *RawReport, listeners abi.Listeners) {
 	last := ""
 	if raw.variant.Stock == nil && r.ASan.On("halt_on_error") && !leaks.AreIn(raw.Text) {
 		last = fmt.Sprintf("==%d==ABORTING\n", raw.Pid)
 	}
-	r.write(raw, last)
+	r.write(raw, last, listeners)
 }
 
-// Print is Log for a text that is no finding, such as a stack that libFuzzer has asked for.
-func (r *Reporter) Print(raw *RawReport) { r.write(raw, "") }
+var summaryLine = regexp.MustCompile(`(?m)^SUMMARY: .*\n`)
 
-// DescribeFrame fills in a format of __sanitizer_symbolize_pc.
-func (r *Reporter) DescribeFrame(v *traits.Variant, format string, frame report.Frame) string {
-	if r.ASan.On("symbolize") {
-		frame = r.Symbolizer(v).Name(frame)
-	}
-	return r.styleOf(v).Describe(format, frame)
-}
+func setText(field []byte, text string) { field[copy(field[:len(field)-1], text)] = 0 }
 
-func (r *Reporter) write(raw *RawReport, last string) {
+func (r *Reporter) write(raw *RawReport, last string, listeners abi.Listeners) {
 	text := raw.Text
 	if r.symbolizes(raw.variant) {
 		text = raw.Symbolized()
@@ -56,6 +54,20 @@ func (r *Reporter) write(raw *RawReport, last string) {
 	text = r.styleOf(raw.variant).Apply(text) + last
 	if r.File != "" {
 		r.appendTo(r.File, text, "check the variable that names it")
+	}
+	summary := ""
+	if r.ASan.On("print_summary") {
+		summary = strings.TrimSpace(summaryLine.FindString(text))
+	}
+	if summary == "" || listeners&abi.ListensToSummary != 0 {
+		text = summaryLine.ReplaceAllString(text, "")
+	}
+	if listeners != 0 {
+		setText(r.Echo.Summary[:], summary)
+		setText(r.Echo.Text[:], text)
+	}
+	if listeners&abi.ListensAndPrints != 0 {
+		return
 	}
 	to := map[string]io.Writer{"stderr": r.Stderr, "": r.Stderr, "stdout": r.Stdout}[r.ASan["log_path"]]
 	if to == nil && !r.appendTo(fmt.Sprintf("%s.%d", r.ASan["log_path"], raw.Pid), text, "check log_path in ASAN_OPTIONS") {

@@ -1,11 +1,14 @@
 package reporter
 
 import (
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
+	"github.com/sanshift/sanshift/report"
 )
 
 // Explain writes the report of a finding that one of our runtimes has recorded. The list goes with a leak.
@@ -16,16 +19,52 @@ func (r *Reporter) Explain(f *abi.RawFinding, list *abi.LeakList) string {
 	return explain.Report(f, r.Bundle.Program)
 }
 
-// Answer does what a program asks of a sanitizer, and what takes symbols: it prints a stack or a profile, or names a function.
+// Answer does what a program asks of a sanitizer, and what takes symbols or prose.
 func (r *Reporter) Answer(v *traits.Variant, q *abi.Questions, f *abi.RawFinding, list *abi.LeakList) {
-	switch pid := int(f.Pid); q.Question {
+	given, program := unix.ByteSliceToString(q.Text[:]), r.Bundle.Program
+	show := func(text string) { r.write(r.New(v, int(f.Pid), text), "", f.Listeners) }
+	reply := func(texts ...string) { clear(q.Text[copy(q.Text[:len(q.Text)-2], strings.Join(texts, "\x00")):]) }
+	switch q.Question {
 	case abi.AskStack:
-		r.Print(r.New(v, pid, explain.Stack(f, r.Bundle.Program)))
+		show(explain.Stack(f, program))
 	case abi.AskProfile:
-		r.Print(r.New(v, pid, explain.Profile(f, list, r.Bundle.Program)))
+		show(explain.Profile(f, list, program))
+	case abi.AskAddress:
+		show(explain.Address(f, program))
+	case abi.AskStatistics:
+		show(explain.Statistics(f))
 	case abi.AskSymbol:
-		text := r.DescribeFrame(v, unix.ByteSliceToString(q.Text[:]), explain.FrameOf(f, r.Bundle.Program))
-		q.Text[copy(q.Text[:len(q.Text)-1], text)] = 0
+		reply(r.describeFrame(v, given, explain.FrameOf(f, program))...)
+	case abi.AskGlobal:
+		reply(r.describeVariable(v, given, explain.FrameOf(f, program)))
+	case abi.AskBugName:
+		reply(explain.BugName(f))
+	case abi.AskOption:
+		reply(r.ASan[given])
+	case abi.AskSuppressed:
+		if q.IsSuppressed = 0; r.IsSuppressed(v, f.Subject, f) {
+			q.IsSuppressed = 1
+		}
 	case abi.AskOracles, abi.AskReturns: // those concern processes
 	}
+}
+
+// describeFrame fills in a format of __sanitizer_symbolize_pc, once for each function that was inlined there.
+func (r *Reporter) describeFrame(v *traits.Variant, format string, frame report.Frame) (texts []string) {
+	if r.ASan.On("symbolize") {
+		for _, place := range r.Symbolizer(v).SourceFrames([]report.Frame{frame})[0] {
+			texts = append(texts, r.styleOf(v).Describe(format, place.Frame))
+		}
+	}
+	if texts == nil {
+		return []string{r.styleOf(v).Describe(format, frame)}
+	}
+	return texts
+}
+
+func (r *Reporter) describeVariable(v *traits.Variant, format string, at report.Frame) string {
+	if named, ok := r.Symbolizer(v).Variable(at); ok {
+		return r.styleOf(v).Describe(format, named)
+	}
+	return ""
 }

@@ -40,8 +40,11 @@ type Reporter struct {
 	MaxLeaks int
 	// Rules is the table in the control block by which the runtime ignores blocks.
 	Rules *abi.LeakRules
+	// Echo is where a program that takes part in its reports finds their text.
+	Echo *abi.Echo
 
-	symbolizers map[*traits.Variant]*explain.Symbolizer
+	addressSuppressions map[string]explain.Patterns
+	symbolizers         map[*traits.Variant]*explain.Symbolizer
 }
 
 // RawReport is a report whose frames have no names yet, since finding those is slow. Once the reporter is

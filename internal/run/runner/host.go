@@ -71,6 +71,9 @@ func (h *Host) open(asanDefaults string) (err error) {
 			return err
 		}
 	}
+	if err := h.Reporter.ReadAddressSuppressions(spec.Bundle.AddressSuppressions); err != nil {
+		return err
+	}
 	if h.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return err
 	}
@@ -79,7 +82,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return fmt.Errorf("cannot make the control block: %w: lift ulimit -v and ulimit -f, and allow the memfd_create system call", err)
 	}
 	h.setOptions()
-	h.Reporter.Rules = &h.block.LeakRules
+	h.Reporter.Rules, h.Reporter.Echo = &h.block.LeakRules, &h.block.Reports.Echo
 	if err := h.unpackLibraries(); err != nil {
 		return err
 	}

@@ -19,16 +19,17 @@ func flag(on bool) uint32 {
 
 func (h *Host) setOptions() {
 	h.block.Options = abi.Options{
-		Asan:          abi.AddressOptionsFrom(h.Spec.ASan.Int),
-		Leaks:         abi.LeakOptions{On: flag(h.Spec.LSan.On), AtExit: flag(h.Spec.LSan.AtExit), Roots: h.Spec.LSan.Roots, ExitCode: uint32(h.Spec.LSan.ExitCode)},
-		MaxAllocation: uint64(h.Spec.ASan.Int("max_allocation_size_mb")) << 20,
-		RSSLimit:      h.Spec.RSSLimit(),
-		Parent:        int32(os.Getpid()),
-		CoverageID:    -1,
-		InputID:       -1,
-		MapSize:       uint32(h.Spec.Bundle.MapSize),
-		Deferred:      flag(h.Spec.Bundle.Deferred),
-		WarmLocale:    flag(h.Spec.Bundle.SetsLocale),
+		Asan:            abi.AddressOptionsFrom(h.Spec.ASan.Int),
+		Leaks:           abi.LeakOptions{On: flag(h.Spec.LSan.On), AtExit: flag(h.Spec.LSan.AtExit), Roots: h.Spec.LSan.Roots, ExitCode: uint32(h.Spec.LSan.ExitCode)},
+		MaxAllocation:   uint64(h.Spec.ASan.Int("max_allocation_size_mb")) << 20,
+		RSSLimit:        h.Spec.RSSLimit(),
+		HasSuppressions: flag(h.Reporter.HasAddressSuppressions()),
+		Parent:          int32(os.Getpid()),
+		CoverageID:      -1,
+		InputID:         -1,
+		MapSize:         uint32(h.Spec.Bundle.MapSize),
+		Deferred:        flag(h.Spec.Bundle.Deferred),
+		WarmLocale:      flag(h.Spec.Bundle.SetsLocale),
 	}
 	h.block.Socket = abi.Socket{Separator: binary.NativeEndian.Uint64([]byte(config.MessageSeparator))}
 	copy(h.block.Socket.Name[:], h.Spec.Settings.Socket)

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"context"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -8,10 +10,11 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
+	"github.com/sanshift/sanshift/internal/run/judge"
 )
 
-// libFuzzer expects a sanitizer to print stacks and name functions. Our runtime cannot, so it asks the parent, and waits. The
-// other half of this file is child/libfuzzer/questions.c.
+// Programs and libFuzzer expect a sanitizer to print stacks and name functions. Our runtime cannot, so it asks the parent, and
+// waits. The other half of this file is child/compiled/questions.c.
 
 // SharedInputLimit is the size of the largest input that libFuzzer's variant can show us.
 const SharedInputLimit = 128 << 20
@@ -61,6 +64,9 @@ func (h *Host) shareInput(a *Standalone) (err error) {
 // answer takes the question that is next in the ring.
 func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	q, slot := &h.block.Questions, h.block.Reports.Taken%abi.MaxFindings
+	if !a.Live && slices.Contains([]abi.Question{abi.AskStack, abi.AskProfile, abi.AskAddress, abi.AskStatistics}, q.Question) {
+		return nil // nobody sees what this run prints
+	}
 	if q.Question != abi.AskOracles {
 		h.Reporter.Answer(v, q, &h.block.Reports.Findings[slot], &h.block.Reports.LeakLists[slot])
 		return nil
@@ -73,4 +79,15 @@ func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)
 	}
 	return err
+}
+
+// unlessSuppressed repeats a run that has just ended, if a suppression matches its finding. A child of a template cannot ask,
+// so it is told afterwards, and all children pass over that stack from then on.
+func (p *Pool) unlessSuppressed(ctx context.Context, r judge.Run, clock Clock) judge.Run {
+	reports := &p.block.Reports
+	if f := &reports.Findings[0]; r.Cause == abi.CauseFinding && reports.Recorded > 0 && f.Key != 0 &&
+		p.Host.Reporter.IsSuppressed(r.Variant, f.Bug, f) && reports.Suppressed.Add(f.Key) {
+		return p.Run(ctx, r.Step, clock)
+	}
+	return r
 }

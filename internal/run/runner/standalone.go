@@ -195,7 +195,7 @@ func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 		return
 	}
 	if a.Live {
-		h.Reporter.Log(h.Reporter.OfRun(&latest))
+		h.Reporter.LogWith(h.Reporter.OfRun(&latest), h.block.Reports.Findings[h.block.Reports.Taken%abi.MaxFindings].Listeners)
 	}
 	if a.Leaked != nil && h.Reporter.IgnoreLeaks(&latest) {
 		a.Leaked(inputIn(a.input))

@@ -1,0 +1,51 @@
+// Findings that the user has asked not to hear of. Matching a suppression takes symbols, so the parent does that, once
+// for each stack.
+#include "child/heap/heap.h"
+
+static bool is_switched_off(const char *function) {
+  const struct address_options *o = &block->options.asan;
+  if (same_text(function, "memcpy") || same_text(function, "memmove") || same_text(function, "memset"))
+    return !o->replace_intrin;
+  return !o->replace_str && (starts_with(function, "str") || starts_with(function, "wcs"));
+}
+
+static u64 key_of(const struct bug_info *s, const struct trace *trace) {
+  u64 key = mailbox->leak_salt + s->bug + (s->bug == BUG_ODR ? s->other : (uptr)s->function) * RULE_FACTOR;
+  for (u32 i = 0; i < trace->depth; i++) {
+    key = (key ^ trace->pcs[i]) * RULE_FACTOR;
+    key ^= key >> 32;
+  }
+  return key | 1ull << 63;
+}
+
+// The slot that has the key or would take it, or null.
+static u64 *slot_for(u64 key) {
+  for (u64 i = 0; i < KEY_PROBES; i++) {
+    u64 *slot = &block->reports.suppressed.slots[(key + i) % COUNT_OF(block->reports.suppressed.slots)];
+    if (!*slot || *slot == key)
+      return slot;
+  }
+  return 0;
+}
+
+bool finding_is_suppressed(const struct bug_info *s, u64 *key) {
+  bool is_of_call = s->function && (s->bug == BUG_ACCESS || s->bug == BUG_OVERLAP);
+  if (is_of_call && is_switched_off(s->function))
+    return true;
+  if (!block->options.has_suppressions || !(is_of_call || s->bug == BUG_ODR || s->bug == BUG_MISMATCH))
+    return false;
+  struct trace trace = {0};
+  trace_unwind(&trace, 0, 0);
+  *key = key_of(s, &trace);
+  u64 *slot = slot_for(*key);
+  // Under a fuzzer the parent learns the key from the finding, and runs the input again.
+  if ((slot && *slot) || !can_ask())
+    return slot && *slot;
+  open_question_about(ASK_SUPPRESSED, s)->trace = trace;
+  ask_parent();
+  bool is_suppressed = block->questions.is_suppressed;
+  if (is_suppressed && (slot = slot_for(*key)))
+    *slot = *key;
+  close_question();
+  return is_suppressed;
+}
