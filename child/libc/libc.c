@@ -257,7 +257,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
     const char *self = #name;                                                                                          \
     uptr length = text_length(text, sizeof *text, limit);                                                              \
     READS(text, smaller(length + 1, limit) * sizeof *text);                                                            \
-    character *copy = malloc((length + 1) * sizeof *text);                                                             \
+    character *copy = malloc_as(self, (length + 1) * sizeof *text);                                                    \
     if (copy) {                                                                                                        \
       fast_copy(copy, text, length * sizeof *text);                                                                    \
       copy[length] = 0;                                                                                                \

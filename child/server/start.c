@@ -6,7 +6,7 @@
 #include <gnu/libc-version.h>
 
 __attribute__((weak, visibility("default"))) const char *__asan_default_options(void), *__lsan_default_options(void),
-    *__lsan_default_suppressions(void);
+    *__lsan_default_suppressions(void), *__asan_default_suppressions(void);
 
 static void print_default(const char *(*function)(void)) {
   const char *text = function ? function() : "";
@@ -28,6 +28,7 @@ static void start(int argc, char **argv, char **envp) {
       print_default(__asan_default_options);
       print_default(__lsan_default_options);
       print_default(__lsan_default_suppressions);
+      print_default(__asan_default_suppressions);
       SYS(exit_group, 0);
     }
     return;

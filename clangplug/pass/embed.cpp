@@ -153,7 +153,6 @@ void dropChecks(Module &M) {
     F.removeFnAttr(Attribute::SanitizeAddress);
   defineNoOp(M, "__asan_load_cxx_array_cookie", true);
 #define ACTIVE(name) defineNoOp(M, #name);
-#define INERT ACTIVE
 #include "child/abi/interface.def"
 }
 

@@ -106,7 +106,7 @@ func (b Builder) readProgram(ctx context.Context, path string) (*linkedProgram, 
 	if modules == 0 && len(p.libraries) == 0 {
 		return nil, noBitcode
 	}
-	return p, nil
+	return p, refuseStockCode(p)
 }
 
 // behindLibtool returns the real program, if the path names the script that libtool leaves in its place.

@@ -143,7 +143,7 @@ func (l *Lease) Finish(ctx context.Context, clock Clock) judge.Run {
 	r := judge.Run{Step: judge.Step{Purpose: judge.First, Setup: l.setup}}
 	l.pool.watch(ctx, l.template, &r, clock, time.Now().Add(-sinceMonotonic(l.pool.block.Run.StartedAt)))
 	l.settle()
-	return r
+	return l.pool.unlessSuppressed(ctx, r, clock)
 }
 
 // SoFar is what the child has answered.

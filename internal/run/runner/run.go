@@ -70,7 +70,7 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 		return r
 	})
 	r.Cost = time.Since(started)
-	return r
+	return p.unlessSuppressed(ctx, r, clock)
 }
 
 // unlessStale repeats a run that was cut off because its template needs a new sandbox.
