@@ -77,3 +77,13 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// Bugs' ids are made from these stacks.
+func TestStacksLeaveOutReplacementsAndTheOriginsOfThreads(t *testing.T) {
+	r, err := Parse("==1==ERROR: AddressSanitizer: heap-use-after-free on address 0x10\n" +
+		"    #0 0x1 in operator delete[] " + Replacement + "\n    #1 0x1 in f a.c:1\n\n" +
+		"previously allocated by thread T1 here:\n    <empty stack>\n\nThread T1 created by T0 here:\n    #0 0x2 in main a.c:2\n")
+	if err != nil || len(r.Stack) != 1 || r.Stack[0].Function != "f" || r.Allocated != nil {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}

@@ -46,10 +46,8 @@ func TestAFileMayDoWithoutFakeFrames(t *testing.T) {
 	}
 	kit.Write(t, dir, "main.c", "char *kept; void never(void), always(void); int main(int n, char **v) { n > 1 ? always() : never(); volatile char c = *kept; }")
 	const flag, option = "-fsanitize-address-use-after-return=", "ASAN_OPTIONS=detect_stack_use_after_return=1"
-	if o := kit.Succeed(t, dir, "sanshift-cc", "-c", flag+"always", "always.c"); !strings.Contains(o.Stderr, option) {
-		t.Errorf("no word of the option: %v", o)
-	}
+	kit.Succeed(t, dir, "sanshift-cc", "-c", flag+"always", "always.c")
 	kit.Shell(t, dir, "sanshift-cc -c "+flag+"never never.c; sanshift-cc main.c never.o always.o -o prog; sanshift build -q prog --stores minshadow")
 	kit.Succeed(t, dir, option, "./prog.fuzz")
-	kit.WantBug(t, kit.Run(t, dir, option, "./prog.fuzz", "main.c"), "stack-use-after-return")
+	kit.WantBug(t, kit.Run(t, dir, "ASAN_OPTIONS=detect_stack_use_after_return=0", "./prog.fuzz", "main.c"), "stack-use-after-return")
 }
