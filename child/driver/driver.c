@@ -1,5 +1,7 @@
 // Drives a LLVMFuzzerTestOneInput harness. It runs the files that the program
 // is given, or else the fuzzer's inputs, or else stdin.
+#include "child/driver/hooks.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <stdbool.h>
@@ -12,11 +14,7 @@
 
 #define INPUTS_PER_PROCESS 1000
 
-typedef int target(const uint8_t *data, size_t size);
-
 __attribute__((weak)) int LLVMFuzzerInitialize(int *argc, char ***argv);
-// A link with libFuzzer defines this.
-__attribute__((weak)) int __sanshift_run_libfuzzer(int *argc, char ***argv, target *test);
 void __afl_manual_init(void);
 int __afl_persistent_loop(unsigned limit);
 void __afl_coverage_discard(void);
