@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,8 @@ type Target struct {
 	SharedInput, Futex bool
 	// ByFutex counts the inputs that were asked for without the pipes.
 	ByFutex int
+	// Begun counts all inputs. Any goroutine may read it.
+	Begun atomic.Int64
 
 	requests, replies *os.File
 	whole, input      []byte
@@ -162,6 +165,7 @@ func (r Result) Crashed() bool { return !r.TimedOut && r.Status.Signaled() }
 
 // Run runs one input.
 func (t *Target) Run(input []byte) (Result, error) {
+	t.Begun.Add(1)
 	clear(t.Coverage)
 	if err := t.put(input); err != nil {
 		return Result{}, err

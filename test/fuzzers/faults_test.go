@@ -68,17 +68,15 @@ func TestByHandNothingOutlivesTheParent(t *testing.T) {
 	}
 }
 
-// harass signals children of the parent at random moments, until the context ends.
-// The pauses let each input get its run: one that is killed again and again counts as a crash.
-func harass(ctx context.Context, parent int, signal unix.Signal, templatesToo bool) (sent int) {
-	random := rand.New(rand.NewPCG(1, 2))
+// harass kills templates and children at random moments, until the context ends. An input that is killed again and again
+// counts as a crash, so after each kill it waits for another to begin.
+func harass(ctx context.Context, f kit.Fuzzed) (sent int) {
+	random, lastHit := rand.New(rand.NewPCG(1, 2)), int64(-1)
 	for ; ctx.Err() == nil; time.Sleep(time.Duration(40_000+random.IntN(1000)) * time.Microsecond) {
-		templates, victims := kit.VariantsOf(parent)
-		if templatesToo {
-			victims = append(victims, templates...)
-		}
-		if len(victims) > 0 && unix.Kill(victims[random.IntN(len(victims))], signal) == nil {
-			sent++
+		templates, children := kit.VariantsOf(f.Cmd.Process.Pid)
+		victims := append(children, templates...)
+		if f.Begun.Load() > lastHit && len(victims) > 0 && unix.Kill(victims[random.IntN(len(victims))], unix.SIGKILL) == nil {
+			sent, lastHit = sent+1, f.Begun.Load()
 		}
 	}
 	return sent
@@ -90,7 +88,7 @@ func TestChildrenMayBeKilledAtAnyMoment(t *testing.T) {
 		f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{kit.Workload(t), "@@"}, Env: []string{"SANSHIFT_RESET=" + reset}})
 		ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
 		sent := make(chan int)
-		go func() { sent <- harass(ctx, f.Cmd.Process.Pid, unix.SIGKILL, true) }()
+		go func() { sent <- harass(ctx, f) }()
 		for i := 0; ctx.Err() == nil; i++ {
 			if f.WantExit(fmt.Sprint("exit ", i%100), i%100); i%50 == 0 {
 				f.WantCrash("index 10")

@@ -239,7 +239,7 @@ func TestChildrenWithTheFutexMayBeKilledAtAnyMoment(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		sent := make(chan int, 1)
-		go func() { sent <- harass(ctx, f.Cmd.Process.Pid, unix.SIGKILL, true) }()
+		go func() { sent <- harass(ctx, f) }()
 		for i := 0; ctx.Err() == nil; i++ {
 			if f.WantOrdinary("work 1"); slices.Max(f.Coverage) == 0 {
 				t.Fatalf("input %d was answered without a run", i)
