@@ -79,7 +79,9 @@ func ReadTrace(t testing.TB, path string) (lines []profiler.Stats) {
 func ContentsOf(t testing.TB, pattern ...string) (contents []string) {
 	paths, _ := filepath.Glob(filepath.Join(append(pattern, "*")...))
 	for _, path := range paths {
-		contents = append(contents, Read(t, path))
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			contents = append(contents, Read(t, path))
+		}
 	}
 	return contents
 }

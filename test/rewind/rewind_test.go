@@ -257,7 +257,7 @@ func TestAnOverflowBehindTheGateLeavesRewindOn(t *testing.T) {
 	for range 10 {
 		s.Want("count 3000", forksrv.OK)
 	}
-	if saved, _ := os.ReadDir(s.Apart); s.Stats().Reset != profiler.Rewind || len(saved) != 1 || !strings.Contains(s.Warnings.String(), "the gate let through") {
+	if saved := kit.ContentsOf(t, s.Apart); s.Stats().Reset != profiler.Rewind || len(saved) != 1 || !strings.Contains(s.Warnings.String(), "the gate let through") {
 		t.Errorf("got %+v\n%s", s.Stats(), s.Warnings)
 	}
 }

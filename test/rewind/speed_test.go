@@ -41,7 +41,7 @@ func TestADuplicateCrashIsNotConfirmedAgain(t *testing.T) {
 	t.Parallel()
 	program := kit.BundleOf(t, "crasher", "sanshift-cc -O1 -g crasher.c")
 	tally, trace := filepath.Join(t.TempDir(), "tally"), filepath.Join(t.TempDir(), "trace")
-	f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{program, "@@", tally}, Env: []string{"SANSHIFT_TRACE=" + trace, "SANSHIFT_SAMPLE_EVERY=93"}})
+	f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{program, "@@", tally}, Env: []string{"SANSHIFT_TRACE=" + trace, "SANSHIFT_SAMPLE_EVERY=93", "SANSHIFT_FILES=real"}})
 	runsOf := func(input string, signal unix.Signal) int {
 		kit.Check(t, os.WriteFile(tally, nil, 0o644))
 		if r := f.Run(input); r.Status.Signal() != signal {

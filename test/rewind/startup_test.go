@@ -89,7 +89,7 @@ func TestWhatOutlivesAnInputInAThreadOfTheSnapshotEndsTheChild(t *testing.T) {
 func TestAStartUpThatDependsOnTheInputIsRunAgain(t *testing.T) {
 	t.Parallel()
 	_, sized := starter(t, []string{"SIZE=1"}, []string{"@@"}, "reset=rewind")
-	s, setting := starter(t, nil, []string{"@@"}, "reset=rewind")
+	s, setting := starter(t, nil, []string{"@@"}, "reset=rewind", "files=real")
 	for i := range 30 {
 		input := strings.Repeat("x", i%9+1)
 		if got := strings.Fields(sized(input).output); got[1] != string(rune('0'+len(input))) {
