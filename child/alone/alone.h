@@ -12,5 +12,5 @@ extern const char *address_options[2], *leak_options[2];
 extern const char *address_suppressions;
 
 // unpack.c
-// Gives a descriptor of the reporter's executable, or a negative error.
-long unpack_reporter(void);
+// Runs it from a file in memory, or else from one without a name. It returns only if that fails.
+void execute_reporter(const char **argv);

@@ -37,9 +37,8 @@ static int become_reporter(void *argument) {
     for (int fd = 1; fd < 1024; fd++)
       SYS(close, fd);
   // Go insists on three standard descriptors, and there may be no /dev/null.
-  for (int fd = 1; fd <= 2; fd++)
-    SYS(memfd_create, "unread", 0);
-  SYS(execveat, unpack_reporter(), "", l->argv, (char *[]){0}, AT_EMPTY_PATH);
+  SYS(pipe2, (int[2]){0}, 0);
+  execute_reporter(l->argv);
   return 0;
 }
 

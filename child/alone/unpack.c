@@ -1,6 +1,7 @@
 // Unpacks the reporter. It is one block of LZ4 with every bit inverted: see clangplug/internal/builder/reporter.go.
 #include "child/alone/alone.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #define LEAST_MATCH 4
@@ -31,20 +32,34 @@ static void unpack(u8 *to, const u8 *from, const u8 *end) {
   }
 }
 
-long unpack_reporter(void) {
-  uptr size = __sanshift_reporter_size, limit[2] = {0};
-  SYS(getrlimit, RLIMIT_FSIZE, limit);
-  limit[0] = limit[1];
-  SYS(setrlimit, RLIMIT_FSIZE, limit);
-  long file = SYS(memfd_create, "sanshift", MFD_CLOEXEC | EXECUTABLE_MEMORY_FILE);
-  if (file < 0)
-    file = SYS(memfd_create, "sanshift", MFD_CLOEXEC);
-  long image = SYS(ftruncate, file, size);
+// Returns only if it fails.
+static void execute_in(long file, const char **argv) {
+  uptr size = __sanshift_reporter_size;
+  long image = SYS(fallocate, file, 0, 0, size);
   if (image == 0)
     image = SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
   if (call_failed(image))
-    return image;
+    return;
   unpack((u8 *)image, __sanshift_reporter, __sanshift_reporter_end);
   SYS(munmap, image, size);
-  return file;
+  char *no_variables[] = {0};
+  SYS(execveat, file, "", argv, no_variables, AT_EMPTY_PATH);
+  // A file on a disk cannot be executed while it is open for writing.
+  u8 link[48];
+  copy_number(copy_text(link, 16, "/proc/self/fd/"), file);
+  long reopened = SYS(open, link, O_RDONLY | O_CLOEXEC);
+  SYS(close, file);
+  SYS(execveat, reopened, "", argv, no_variables, AT_EMPTY_PATH);
+}
+
+void execute_reporter(const char **argv) {
+  static const char folders[][12] = {"/tmp", "/var/tmp", "."};
+  uptr limit[2] = {0};
+  SYS(getrlimit, RLIMIT_FSIZE, limit);
+  limit[0] = limit[1];
+  SYS(setrlimit, RLIMIT_FSIZE, limit);
+  execute_in(SYS(memfd_create, "sanshift", MFD_CLOEXEC | EXECUTABLE_MEMORY_FILE), argv);
+  execute_in(SYS(memfd_create, "sanshift", MFD_CLOEXEC), argv);
+  for (uptr i = 0; i < COUNT_OF(folders); i++)
+    execute_in(SYS(open, folders[i], O_TMPFILE | O_RDWR | O_CLOEXEC, 0700), argv);
 }

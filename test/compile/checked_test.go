@@ -75,6 +75,9 @@ func TestTheProgramDoesNotNoticeItsReporter(t *testing.T) {
 	if kit.WantPhrases(t, o.Stderr, "in overflow", "in in_subprocess", "in underflow"); o.Stdout != "" {
 		t.Error(o)
 	}
+	for _, filter := range []string{"container", "memfd", "flags"} {
+		kit.WantWords(t, kit.Run(t, t.TempDir(), kit.Forbid(t), filter, checkedProgram(t), "o"), 1, "in overflow")
+	}
 	kit.WantWords(t, kit.Run(t, "", "sh", "-c", `ulimit -f 1; exec "$0" o`, checkedProgram(t)), 1, "ERROR: AddressSanitizer", "ulimit -f")
 }
 
