@@ -10,7 +10,7 @@ namespace {
 
 class Filler {
   const DataLayout &Layout;
-  FunctionCallee ForLoad, ForPoison, ClearParameters;
+  FunctionCallee ForLoad, ForPoison, ForHandPoison, ClearParameters;
 
   // The call is marked nosanitize, so that MSan does not instrument it.
   static Value *call(IRBuilder<> &B, FunctionCallee Callee, ArrayRef<Value *> Arguments) {
@@ -59,10 +59,14 @@ class Filler {
     if (Intrinsic && Intrinsic->getIntrinsicID() == Intrinsic::lifetime_start) {
       if (AllocaInst *Variable = findAllocaForValue(Call.getArgOperand(Call.arg_size() - 1)))
         refillVariable(Call, *Variable);
-    } else if (Name.starts_with("__sanitizer_dtor_callback") || Name == "__msan_poison" ||
-               Name == "__msan_allocated_memory") {
+    } else if (Name.starts_with("__sanitizer_dtor_callback")) {
       refillAfter(Call, Call.getArgOperand(0),
                   [&](IRBuilder<> &B) { return Call.arg_size() > 1 ? Call.getArgOperand(1) : B.getInt64(8); });
+    } else if (Name == "__msan_poison" || Name == "__msan_allocated_memory" || Name == "__msan_poison_stack" ||
+               Name == "__msan_partial_poison") {
+      IRBuilder<> B(Call.getNextNode());
+      Value *Size = B.CreateZExtOrTrunc(Call.getArgOperand(Call.arg_size() - 1), B.getInt64Ty());
+      call(B, ForHandPoison, {Call.getArgOperand(0), Size});
     } else if (Name == "__msan_check_mem_is_initialized") {
       IRBuilder<> B(&Call);
       call(B, ForLoad, {Call.getArgOperand(0), Call.getArgOperand(1)});
@@ -89,6 +93,7 @@ public:
     IRBuilder<> B(M.getContext());
     ForLoad = M.getOrInsertFunction("__sanshift_for_load", B.getPtrTy(), B.getPtrTy(), B.getInt64Ty());
     ForPoison = M.getOrInsertFunction("__sanshift_for_poison", B.getVoidTy(), B.getPtrTy(), B.getInt64Ty());
+    ForHandPoison = M.getOrInsertFunction("__sanshift_for_hand_poison", B.getVoidTy(), B.getPtrTy(), B.getInt64Ty());
     ClearParameters = M.getOrInsertFunction("__msan_unpoison_param", B.getVoidTy(), B.getInt64Ty());
   }
 

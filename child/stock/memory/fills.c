@@ -5,10 +5,14 @@
 #include "child/stock/stock.h"
 
 #define MEMORY_SHADOW 0x500000000000ul
+#define SHADOW_TO_ORIGIN 0x100000000000ul
+#define ORIGINS (1u << 20)
 #define SITES 4096
 #define WIDEST_LOAD 64
 
 void __msan_unpoison(const void *begin, uptr size);
+void __msan_allocated_memory(const void *begin, uptr size);
+void __msan_set_origin(const void *begin, uptr size, u32 origin);
 long __real___msan_test_shadow(const void *begin, uptr size);
 uptr __sanitizer_get_allocated_size(const void *pointer);
 int __sanitizer_get_ownership(const void *pointer);
@@ -21,6 +25,19 @@ static u8 fill_byte;
 static THREAD_LOCAL u32 turns[SITES];
 
 INLINE u8 *poison_of(const void *address) { return (u8 *)((uptr)address ^ MEMORY_SHADOW); }
+
+INLINE u32 origin_of(const void *address) { return *(u32 *)round_down((uptr)poison_of(address) + SHADOW_TO_ORIGIN, 4); }
+
+// MSan looks for this in the executable, whose own code may have been compiled without it.
+REPLACEABLE const int __msan_track_origins = 1;
+
+// What the program has poisoned by hand keeps its bytes, and so does all that is copied or computed from that.
+static u8 hand_origins[ORIGINS / 8];
+
+INLINE bool is_poisoned_by_hand(const void *address) {
+  u32 origin = origin_of(address) % ORIGINS;
+  return hand_origins[origin / 8] >> origin % 8 & 1;
+}
 
 static bool has_poison(const void *begin, uptr size) {
   const u8 *at = poison_of(begin), *end = at + size;
@@ -37,7 +54,8 @@ static void refill(void *begin, uptr size) {
   const u8 *poison = poison_of(begin);
   if (fill && has_poison(begin, size))
     for (uptr i = 0; i < size; i++)
-      bytes[i] = (bytes[i] & ~poison[i]) | (fill & poison[i]);
+      if (poison[i] && !is_poisoned_by_hand(bytes + i))
+        bytes[i] = (bytes[i] & ~poison[i]) | (fill & poison[i]);
 }
 
 static void on_free(void *pointer) { (void)pointer; }
@@ -84,7 +102,7 @@ static bool unpoison_written(const u8 *bytes, uptr size, uptr pc) {
     if (!poison[i])
       continue;
     u64 key = read * RULE_FACTOR + i;
-    bool written = (bytes[i] ^ fill_byte) & poison[i];
+    bool written = ((bytes[i] ^ fill_byte) & poison[i]) && !is_poisoned_by_hand(bytes + i);
     if (written && stage == FILL_SURVEY)
       is_known_written(key, true);
     if (written || (stage == FILL_REVIEW && is_known_written(key, false)))
@@ -114,6 +132,16 @@ EXPORT const void *__sanshift_for_load(const void *address, uptr size) {
 EXPORT void __sanshift_for_poison(void *begin, uptr size) {
   learn_fill();
   refill(begin, size);
+}
+
+// The same after __msan_poison and its kin. The origin is that of an allocation at this place.
+EXPORT void __sanshift_for_hand_poison(void *begin, uptr size) {
+  u32 sample = 0;
+  __msan_allocated_memory(&sample, sizeof sample);
+  u32 origin = origin_of(&sample);
+  __msan_unpoison(&sample, sizeof sample);
+  __atomic_or_fetch(&hand_origins[origin % ORIGINS / 8], 1 << origin % 8, __ATOMIC_RELAXED);
+  __msan_set_origin(begin, size, origin);
 }
 
 // MSan's interceptors test their arguments by this.

@@ -92,7 +92,8 @@ func (s *sideCompiler) compileOracles(ctx context.Context) error {
 				flags = append(flags, "-fsanitize="+oracle.Stock.Flag)
 			}
 			if oracle.Stock.Fills {
-				flags = append(flags, "-fpass-plugin="+s.plugin)
+				// Its runtime tells hand-poisoned bytes by their origins, which therefore must not change at each store.
+				flags = append(flags, "-fpass-plugin="+s.plugin, "-fsanitize-memory-track-origins=1")
 			}
 			if _, err := s.compile(ctx, source, oracle.Name, flags, []string{"SANSHIFT_PASS_FILLS=1"}); err != nil {
 				return fmt.Errorf("%s does not compile for the %s oracle: drop it from SANSHIFT_ORACLES\n%w", s.args[source], oracle.Name, err)
