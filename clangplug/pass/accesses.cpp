@@ -49,7 +49,7 @@ bool mayPoison(Instruction &I, const FunctionSet &NonPoisoning) {
   if (auto *Intrinsic = dyn_cast<IntrinsicInst>(Call))
     return Intrinsic->isLifetimeStartOrEnd() || Intrinsic->getIntrinsicID() == Intrinsic::stackrestore ||
            !Call->willReturn();
-  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || isCoverageCallback(I) ||
+  if (parseAccess(I) || calleeName(I).starts_with("__asan_mem") || isCoverageCallback(I) || isUndefinedHandler(I) ||
       NonPoisoning.contains(calleeOf(I)))
     return false;
   // The program's own "pure" and "const" functions may free all the same.

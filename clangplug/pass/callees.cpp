@@ -28,6 +28,10 @@ bool isPlainLibcCall(const CallBase &Call) {
   return Library.getLibFunc(Name, Which) && Which != LibFunc_qsort;
 }
 
+bool isUndefinedHandler(const Instruction &I) {
+  return calleeName(I).starts_with("__ubsan_handle_") && calleeOf(I)->isDeclaration();
+}
+
 FunctionSet functionsMadeOf(Module &M, Checks Mode, function_ref<bool(Instruction &)> IsAllowed) {
   FunctionSet Passing;
   DenseMap<const Function *, SmallVector<const Function *>> Callers;

@@ -18,6 +18,19 @@ struct CounterSite {
   Value *Choice;
 };
 
+// Whether the block runs only after one of UBSan's checks has failed. It keeps its counter, which tells crashes apart.
+bool handlesFailure(const BasicBlock *Block) {
+  const BasicBlock *Previous = Block->getSinglePredecessor();
+  return any_of(*Block, isUndefinedHandler) || (Previous && any_of(*Previous, isUndefinedHandler));
+}
+
+// Whether the block is where a check that can recover goes on, after it has passed and after it has failed.
+bool followsCheck(const BasicBlock &Block) {
+  auto Passed = to_vector(make_filter_range(predecessors(&Block), std::not_fn(handlesFailure)));
+  const BasicBlock *Check = Passed.size() == 1 && pred_size(&Block) > 1 ? Passed[0]->getSinglePredecessor() : nullptr;
+  return Check && succ_size(Check) == 2 && any_of(successors(Check), handlesFailure);
+}
+
 // A block needs no counter if its neighbours' counters imply it.
 bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const PostDominatorTree &PostDominators) {
   if (Block.isEntryBlock())
@@ -31,10 +44,13 @@ bool implied(const BasicBlock &Block, const DominatorTree &Dominators, const Pos
     return false;
   if (Block.getSinglePredecessor() && Block.getSingleSuccessor() && AsksForInput(*Block.getSinglePredecessor()))
     return true;
+  // The way round a failure is no branch of the program's, so the block after it counts as the only successor.
+  if (const BasicBlock *Next = Block.getSingleSuccessor(); Next && followsCheck(*Next) && !handlesFailure(&Block))
+    return true;
   auto Dominated = [&](const BasicBlock *Next) { return Next != &Block && Dominators.dominates(&Block, Next); };
   auto LeadsOnlyHere = [&](const BasicBlock *Previous) { return PostDominators.dominates(&Block, Previous); };
   return (!succ_empty(&Block) && all_of(successors(&Block), Dominated)) ||
-         (!Block.getSinglePredecessor() && all_of(predecessors(&Block), LeadsOnlyHere));
+         (!Block.getSinglePredecessor() && !followsCheck(Block) && all_of(predecessors(&Block), LeadsOnlyHere));
 }
 
 void findCounterSites(Function &F, std::vector<CounterSite> &Sites) {
@@ -48,7 +64,8 @@ void findCounterSites(Function &F, std::vector<CounterSite> &Sites) {
     if (!implied(Block, Dominators, PostDominators))
       Sites.push_back({&*First, nullptr});
     for (Instruction &I : Block)
-      if (auto *Select = dyn_cast<SelectInst>(&I); Select && Select->getCondition()->getType()->isIntegerTy())
+      if (auto *Select = dyn_cast<SelectInst>(&I);
+          Select && Select->getCondition()->getType()->isIntegerTy() && !I.hasMetadata(LLVMContext::MD_nosanitize))
         Sites.push_back({Select, Select->getCondition()});
   }
 }

@@ -54,7 +54,7 @@ bool isUnpoisonCall(const Instruction *I) { return I && calleeName(*I) == "__asa
 // gives false, and is judged by that function's body. Assumes that no signal handler or allocator jumps by other means.
 bool leavesFramesTracked(Instruction &I) {
   auto *Call = dyn_cast<CallBase>(&I);
-  if (!Call || isCoverageCallback(I))
+  if (!Call || isCoverageCallback(I) || isUndefinedHandler(I))
     return true;
   // This call unpoisons the stack itself, unless the linker picks an unchecked copy of the function that holds it.
   if (isUnpoisonCall(previousNonDebug(I)) && I.getFunction()->hasExactDefinition())

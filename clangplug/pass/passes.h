@@ -131,6 +131,8 @@ using FunctionSet = llvm::DenseSet<const llvm::Function *>;
 bool mayBeReplaced(const llvm::GlobalValue &Symbol, Checks Mode);
 // Whether it calls a function of libc that returns, and that takes no callback.
 bool isPlainLibcCall(const llvm::CallBase &Call);
+// Whether it calls one of UBSan's handlers. Those free nothing, and leave only by returning or by ending the process.
+bool isUndefinedHandler(const llvm::Instruction &I);
 // The functions that hold only allowed instructions and calls to other such functions.
 FunctionSet functionsMadeOf(llvm::Module &M, Checks Mode, llvm::function_ref<bool(llvm::Instruction &)> IsAllowed);
 

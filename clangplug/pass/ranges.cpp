@@ -45,7 +45,7 @@ struct CountedLoop {
   }
 };
 
-// A loop with a call is not simple, since the call could leave it early.
+// A loop with a call is not simple, since the call could leave it early. UBSan's handlers do so only with a report.
 bool isSimple(const Loop &L) {
   if (!L.isInnermost())
     return false;
@@ -54,7 +54,8 @@ bool isSimple(const Loop &L) {
     if (Block->hasAddressTaken() || !isa<BranchInst, SwitchInst>(Block->getTerminator()))
       return false;
     for (Instruction &I : *Block) {
-      bool Calls = isa<CallBase>(I) && !isa<IntrinsicInst>(I) && !parseAccess(I) && !isCoverageCallback(I);
+      bool Calls = isa<CallBase>(I) && !isa<IntrinsicInst>(I) && !parseAccess(I) && !isCoverageCallback(I) &&
+                   !isUndefinedHandler(I);
       if (Calls || mayPoison(I, {}) || (!I.isDebugOrPseudoInst() && ++Size > MaxLoopSize))
         return false;
     }
