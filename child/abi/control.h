@@ -185,6 +185,11 @@
 #define ASK_STATISTICS 8
 #define ASK_OPTION 9
 #define ASK_SUPPRESSED 10
+#define ASK_UNDEFINED 100
+#define ASK_SOURCE 101
+#define UNDEFINED_DEFAULTS "halt_on_error=1"
+#define UNDEFINED_OVERRIDES "print_stacktrace=1:report_error_type=1:print_summary=1"
+#define UNDEFINED_DECISIONS 4096
 #define UNSTEADY_THREADS 1
 #define UNSTEADY_RANDOM 2
 #define UNSTEADY_CLOCK 4
@@ -276,6 +281,7 @@ struct mailbox {
   uint32_t heap_gib;
   uint32_t extra_env;
   uint32_t fill;
+  uint32_t recovers_undefined;
   uint32_t request;
   uint32_t waiting;
   uint32_t cancel;
@@ -295,14 +301,15 @@ static_assert(offsetof(struct mailbox, explain) == 12, "layout");
 static_assert(offsetof(struct mailbox, heap_gib) == 16, "layout");
 static_assert(offsetof(struct mailbox, extra_env) == 20, "layout");
 static_assert(offsetof(struct mailbox, fill) == 24, "layout");
-static_assert(offsetof(struct mailbox, request) == 28, "layout");
-static_assert(offsetof(struct mailbox, waiting) == 32, "layout");
-static_assert(offsetof(struct mailbox, cancel) == 36, "layout");
-static_assert(offsetof(struct mailbox, done) == 40, "layout");
-static_assert(offsetof(struct mailbox, stop) == 44, "layout");
-static_assert(offsetof(struct mailbox, status) == 48, "layout");
-static_assert(offsetof(struct mailbox, child) == 52, "layout");
-static_assert(offsetof(struct mailbox, cpu) == 56, "layout");
+static_assert(offsetof(struct mailbox, recovers_undefined) == 28, "layout");
+static_assert(offsetof(struct mailbox, request) == 32, "layout");
+static_assert(offsetof(struct mailbox, waiting) == 36, "layout");
+static_assert(offsetof(struct mailbox, cancel) == 40, "layout");
+static_assert(offsetof(struct mailbox, done) == 44, "layout");
+static_assert(offsetof(struct mailbox, stop) == 48, "layout");
+static_assert(offsetof(struct mailbox, status) == 52, "layout");
+static_assert(offsetof(struct mailbox, child) == 56, "layout");
+static_assert(offsetof(struct mailbox, cpu) == 60, "layout");
 static_assert(offsetof(struct mailbox, faults) == 64, "layout");
 static_assert(offsetof(struct mailbox, files) == 72, "layout");
 static_assert(offsetof(struct mailbox, loop) == 92, "layout");
@@ -374,6 +381,7 @@ struct request {
   uint32_t audit;
   uint32_t cpu;
   uint32_t fill_stage;
+  uint32_t asks_of_each_input;
   uint32_t watches_stalls;
   uint32_t stall_question;
 };
@@ -381,8 +389,9 @@ static_assert(offsetof(struct request, gate) == 0, "layout");
 static_assert(offsetof(struct request, audit) == 4, "layout");
 static_assert(offsetof(struct request, cpu) == 8, "layout");
 static_assert(offsetof(struct request, fill_stage) == 12, "layout");
-static_assert(offsetof(struct request, watches_stalls) == 16, "layout");
-static_assert(offsetof(struct request, stall_question) == 20, "layout");
+static_assert(offsetof(struct request, asks_of_each_input) == 16, "layout");
+static_assert(offsetof(struct request, watches_stalls) == 20, "layout");
+static_assert(offsetof(struct request, stall_question) == 24, "layout");
 
 struct socket {
   uint64_t separator;
@@ -794,6 +803,21 @@ static_assert(offsetof(struct questions, oracles_found) == 4, "layout");
 static_assert(offsetof(struct questions, is_suppressed) == 8, "layout");
 static_assert(offsetof(struct questions, text) == 12, "layout");
 
+struct undefined {
+  uint32_t asked;
+  uint32_t answered;
+  uint64_t offset;
+  uint8_t module[512];
+  uint8_t source[4096];
+  uint64_t decisions[4096];
+};
+static_assert(offsetof(struct undefined, asked) == 0, "layout");
+static_assert(offsetof(struct undefined, answered) == 4, "layout");
+static_assert(offsetof(struct undefined, offset) == 8, "layout");
+static_assert(offsetof(struct undefined, module) == 16, "layout");
+static_assert(offsetof(struct undefined, source) == 528, "layout");
+static_assert(offsetof(struct undefined, decisions) == 4624, "layout");
+
 struct refusal {
   int32_t error;
   uint8_t path[256];
@@ -845,6 +869,7 @@ struct block {
   uint8_t seen_hits[8388608];
   struct reports reports;
   struct questions questions;
+  struct undefined undefined;
   struct refusal refusal;
   struct library_edges library_edges;
   struct covered_file covered_files[256];
@@ -870,10 +895,11 @@ static_assert(offsetof(struct block, seen_patterns) == 9054728, "layout");
 static_assert(offsetof(struct block, seen_hits) == 17443336, "layout");
 static_assert(offsetof(struct block, reports) == 25831944, "layout");
 static_assert(offsetof(struct block, questions) == 29003032, "layout");
-static_assert(offsetof(struct block, refusal) == 29007140, "layout");
-static_assert(offsetof(struct block, library_edges) == 29007400, "layout");
-static_assert(offsetof(struct block, covered_files) == 29011504, "layout");
-static_assert(offsetof(struct block, written_reads) == 29275696, "layout");
+static_assert(offsetof(struct block, undefined) == 29007144, "layout");
+static_assert(offsetof(struct block, refusal) == 29044536, "layout");
+static_assert(offsetof(struct block, library_edges) == 29044800, "layout");
+static_assert(offsetof(struct block, covered_files) == 29048904, "layout");
+static_assert(offsetof(struct block, written_reads) == 29313096, "layout");
 
 struct reply {
   uint64_t leak_salt;
@@ -932,4 +958,4 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(strict_string_checks, 0) \
   X(suppress_equal_pcs, 1)
 
-#define REVISION 0x82c92857u
+#define REVISION 0xbf6236c5u

@@ -68,7 +68,7 @@ REPLACEABLE void __sanitizer_report_error_summary(const char *line) __attribute_
 u32 listeners_prepare(u32 bug) {
   void (*volatile in_use)(const char *) = __sanitizer_report_error_summary;
   u32 listeners = is_redirected ? LISTENS_AND_PRINTS : 0;
-  if (bug != BUG_QUESTION && in_use != print_summary)
+  if ((bug != BUG_QUESTION || block->questions.question == ASK_UNDEFINED) && in_use != print_summary)
     listeners |= LISTENS_TO_SUMMARY;
   if (bug != BUG_QUESTION && bug != BUG_LEAK && report_callback)
     listeners |= LISTENS_TO_TEXT;

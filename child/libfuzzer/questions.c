@@ -5,7 +5,7 @@
 volatile bool oracles_are_running;
 
 void ask_oracles(void) {
-  if (!gate_is_new(guidance_pattern()))
+  if (!gate_is_new(guidance_pattern()) && !block->request.asks_of_each_input)
     return;
   oracles_are_running = true;
   open_question(ASK_ORACLES);

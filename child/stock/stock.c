@@ -11,8 +11,12 @@ EXPORT void __sanitizer_on_print(const char *text) {
   // A program may be refused memory so often that the warnings would leave no room for a report.
   if (!block || *text_after(text, "WARNING: AddressSanitizer failed to allocate"))
     return;
+  static bool has_recovered;
+  if (has_recovered)
+    block->reports.text_size = 0;
+  has_recovered = mailbox->recovers_undefined && starts_with(text, "SUMMARY: UndefinedBehaviorSanitizer");
   // The program may have taken over the death callback.
-  if (starts_with(text, "SUMMARY: "))
+  if (starts_with(text, "SUMMARY: ") && !has_recovered)
     on_death();
   u32 size = smaller(block->reports.text_size, sizeof block->reports.text);
   while (*text && size < sizeof block->reports.text)

@@ -48,7 +48,7 @@ func jobOf(cmd *cobra.Command, bundle string, args []string) engine.Job {
 func addCheckFlags(cmd *cobra.Command) {
 	const leaksFlag, afterReturnFlag = "detect-leaks", "detect-use-after-return"
 	cmd.Flags().Bool(leaksFlag, false, "look for leaks")
-	cmd.Flags().Bool(afterReturnFlag, false, "look for uses of the variables of a function that has returned")
+	cmd.Flags().Bool(afterReturnFlag, false, "look for uses of the variables of a function that has returned; a campaign does, unless this is =false")
 	apply := func(flag, variable, option string) error {
 		if !cmd.Flags().Changed(flag) {
 			return nil

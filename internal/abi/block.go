@@ -59,6 +59,7 @@ type Block struct {
 	// Children write these, and the parent reads them. Any exception is at its field.
 	Reports      Reports
 	Questions    Questions
+	Undefined    Undefined
 	Refusal      Refusal
 	LibraryEdges LibraryEdges
 	CoveredFiles [MaxCoveredFiles]CoveredFile
@@ -72,6 +73,8 @@ type Request struct {
 	Audit     uint32 // a pattern that has been seen is checked all the same with the chance Audit/2^32
 	CPU       uint32 // if not 0, one more than the core that the parent waits on
 	FillStage FillStage
+	// AsksOfEachInput has libFuzzer's variant hand the oracles every input, and not only those with a new pattern.
+	AsksOfEachInput uint32
 	// WatchesStalls has the children of a new template answer StallQuestion at a signal: see child/heap/stall.c.
 	WatchesStalls uint32
 	StallQuestion Question
@@ -221,6 +224,8 @@ type Mailbox struct {
 	HeapGiB  uint32
 	ExtraEnv uint32 // trailing variables that are meant for the loader only
 	Fill     uint32 // the byte that uninitialised memory holds in the memory oracle, which with 0 goes by its shadow alone
+	// RecoversUndefined tells a stock sanitizer's variant that a report of UBSan's is no finding, unless the process dies of it.
+	RecoversUndefined uint32
 
 	// Set by the parent for each request.
 	Request uint32

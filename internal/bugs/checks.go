@@ -36,9 +36,11 @@ type Conditions struct {
 // ChecksInUse are what one triage looks for.
 type ChecksInUse struct {
 	Target target.Target
-	// Origin is NeedsSource or NeedsBinary, and Extras are the oracles and the other needs that are met.
+	// Origin is NeedsSource or NeedsBinary, and Extras are the other sanitizers and the other needs that are met.
 	Origin string
 	Extras []string
+	// Undefined are UBSan's checks that are on, by their names for -fsanitize. UndefinedOptions bear on what those find.
+	Undefined, UndefinedOptions []string
 	// Options bear on every bug, and OptionsFor on those of one type. Both have only what is not the default.
 	Options    []string
 	OptionsFor map[string][]string
@@ -48,7 +50,7 @@ type ChecksInUse struct {
 	ChecksNothing bool
 }
 
-// Shown gives the conditions of a bug that has just been shown: by the store, or else by the named oracle.
+// Shown gives the conditions of a bug that has just been shown: by the store, or else by the named sanitizer.
 func (c *ChecksInUse) Shown(r *Bug, oracle string) Conditions {
 	shown := Conditions{Target: &c.Target, Needs: []string{c.Origin}, Options: c.optionsFor(r), Unchecked: c.uncheckedNear(r)}
 	if oracle != "" {
@@ -68,7 +70,11 @@ func needOf(r *Bug) string {
 }
 
 func (c *ChecksInUse) optionsFor(r *Bug) string {
-	return strings.Join(slices.Concat(c.Options, c.OptionsFor[r.Type]), " ")
+	options := slices.Concat(c.Options, c.OptionsFor[r.Type])
+	if undefinedChecks[r.Type] != "" {
+		options = append(options, c.UndefinedOptions...)
+	}
+	return strings.Join(options, " ")
 }
 
 // stemOf is "parse" for src/parse.c, for libx.a(parse.c.o) and for libx_la-parse.o, as build tools name one unit.
@@ -101,6 +107,8 @@ func (c *ChecksInUse) Doubt(r *Bug, took time.Duration) string {
 		}
 	}
 	switch options := c.optionsFor(r); {
+	case c.missingUndefinedCheck(r.Type) != "":
+		return "its check is off: " + c.missingUndefinedCheck(r.Type)
 	case options != r.Options:
 		return fmt.Sprintf("it was found with %s, and this run has %s", cmp.Or(r.Options, "the default options"), cmp.Or(options, "the defaults"))
 	case r.Type == Hang && took.Milliseconds() >= cmp.Or(r.HangsAfterMs, 1000):

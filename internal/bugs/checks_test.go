@@ -11,7 +11,8 @@ import (
 
 func usualChecks() *ChecksInUse {
 	return &ChecksInUse{
-		Target: target.New(target.Program{Name: "prog"}, []string{"@@"}, ""), Origin: NeedsSource, Extras: []string{NeedsLeaks, "memory"},
+		Target: target.New(target.Program{Name: "prog"}, []string{"@@"}, ""), Origin: NeedsSource, Extras: []string{NeedsLeaks, "memory", "undefined"},
+		Undefined:  []string{"shift-base", "vptr"},
 		HangsAfter: time.Second, Unchecked: map[string]int{"src/parse.c": 1},
 	}
 }
@@ -35,6 +36,10 @@ func TestOnlyTheSameChecksCanShowAFix(t *testing.T) {
 		{overflow, "", func(c *ChecksInUse) { c.Unchecked["src/parse.c"] = 2 }, 0, "no longer checked"},
 		{overflow, "", func(c *ChecksInUse) { c.Unchecked = map[string]int{"libx.a(libx_la-parse.o)": 20} }, 0, "no longer checked"},
 		{"use-of-uninitialized-value", "memory", func(c *ChecksInUse) { c.Extras = nil }, 0, "is off: memory"},
+		{"invalid-shift-base", "undefined", func(c *ChecksInUse) { c.Undefined = c.Undefined[:1] }, 0, ""},
+		{"invalid-shift-base", "undefined", func(c *ChecksInUse) { c.Undefined = c.Undefined[1:] }, 0, "is off: shift-base"},
+		{"invalid-shift-base", "undefined", func(c *ChecksInUse) { c.UndefinedOptions = []string{"halt_on_error=0"} }, 0, "has halt_on_error=0"},
+		{overflow, "", func(c *ChecksInUse) { c.UndefinedOptions = []string{"halt_on_error=0"} }, 0, ""},
 		{Leak, "", func(c *ChecksInUse) { c.Extras = nil }, 0, "is off: detect_leaks"},
 		{Leak, "", func(c *ChecksInUse) { c.OptionsFor = map[string][]string{Leak: {"suppressions=1f"}} }, 0, "has suppressions"},
 		{OutOfMemory, "", func(c *ChecksInUse) { c.OptionsFor = map[string][]string{OutOfMemory: {"rss_limit_mb=9999"}} }, 0, "has rss_limit_mb"},

@@ -61,6 +61,10 @@ type Manifest struct {
 	AddressSuppressions string `json:"address_suppressions,omitempty"`
 	// OracleLibraries are, for each oracle and for libFuzzer's variant, the libraries that were linked for it. They lie in a folder of its name.
 	OracleLibraries map[string][]string `json:"oracle_libraries,omitempty"`
+	// Named are the sanitizers besides ASan that flags have named, and that so check every input.
+	Named []string `json:"named_sanitizers,omitempty"`
+	// UndefinedChecks are those of UBSan in the code or in its oracle, by their names for -fsanitize.
+	UndefinedChecks []string `json:"undefined_checks,omitempty"`
 	// Source is the file that the bundle was built from, and LibrarySources are its libraries'.
 	Source         Source   `json:"source"`
 	LibrarySources []Source `json:"library_sources,omitempty"`

@@ -10,6 +10,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bugs/triage"
+	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/campaign/fuzzers"
 	"github.com/sanshift/sanshift/internal/config"
@@ -136,6 +138,9 @@ func (c *invocation) prepare(ctx context.Context, given []corpus.File) (seeds []
 // settleCommand chooses the fuzzer, and fails if the folder or the shared campaign belongs to another command.
 func (c *invocation) settleCommand(ctx context.Context) (err error) {
 	o := c.options
+	if err := c.addDefaultChecks(); err != nil {
+		return err
+	}
 	setup := fuzzers.Options{Job: c.job, Folder: c.folder, Instances: o.Instances, Options: o.FuzzerOptions, IsShared: o.Sync != ""}
 	if setup.Job.Env, err = c.bundleVariables(); err != nil {
 		return err
@@ -165,6 +170,24 @@ func (c *invocation) settleCommand(ctx context.Context) (err error) {
 		return err
 	}
 	return c.syncer.join(ctx, c.folder, c.command)
+}
+
+// addDefaultChecks puts those into the job's ASAN_OPTIONS, from where they reach the fuzzer, triage and the record.
+func (c *invocation) addDefaultChecks() error {
+	manifest, err := bundle.ReadManifest(c.job.Bundle)
+	if err != nil {
+		return err
+	}
+	settings, err := config.Load(c.job.Settings)
+	if err != nil || cmp.Or(c.options.Fuzzer, config.FuzzerName(manifest.Fuzzer)) == config.LibFuzzer { // its terms have them
+		return err
+	}
+	check, given := runner.AfterReturnDefault(manifest, settings.Store), c.job.Getenv("ASAN_OPTIONS")
+	options, err := config.ParseASan(check, manifest.ASanOptions, given)
+	if check != "" && options.On(config.DetectAfterReturn) {
+		c.job.Env = runner.WithVariables(slices.Clone(c.job.Env), "ASAN_OPTIONS="+config.WithOption(given, config.DetectAfterReturn, true))
+	}
+	return err
 }
 
 // warnOfLostChecks keeps a forgotten flag from making a campaign look for less in silence.

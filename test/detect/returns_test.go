@@ -33,9 +33,19 @@ func TestUseAfterReturnIsFoundHoweverAFunctionIsLeft(t *testing.T) {
 	if o := by("small!", option, "SANSHIFT_STORE=token"); kit.WantBug(t, o, "stack-use-after-return") != nil && !strings.Contains(o.Stderr, "selects the minshadow store") {
 		t.Error(o)
 	}
-	if o := by("small!"); o.Status != 0 {
-		t.Errorf("it is on by default: %v", o)
+	kit.WantBug(t, by("small!"), "stack-use-after-return")
+	for _, variable := range []string{"ASAN_OPTIONS=detect_stack_use_after_return=0", "SANSHIFT_STORE=token"} {
+		if o := by("small!", variable); o.Status != 0 || o.Stderr != "" {
+			t.Errorf("with %s: %v", variable, o)
+		}
 	}
+
+	// A campaign tries its seeds first, and has no other here.
+	dir := t.TempDir()
+	kit.Write(t, dir, "seeds/bad", "small!")
+	kit.WantPhrases(t, kit.Run(t, dir, "sanshift", "fuzz", bundle, "-i", "seeds", "-o", "out").Stderr, "every seed crashes")
+	kit.WantBug(t, kit.Run(t, dir, "sh", "-c", kit.ListedBugs(t, dir, "out/bugs")[0].Command), "stack-use-after-return")
+	kit.WantPhrases(t, kit.Read(t, dir, "out/sanshift-command.json"), "detect_stack_use_after_return=1")
 }
 
 func TestAFileMayDoWithoutFakeFrames(t *testing.T) {

@@ -183,7 +183,7 @@ func TestPluginsAndOraclesServeLibFuzzer(t *testing.T) {
 	dir := kit.CopyOf(t, "libfuzzer")
 	kit.Shell(t, dir, `export SANSHIFT_ENGINE=libfuzzer
 		sanshift-cc -O1 -fPIC -shared -DPLUGIN plugin_host.c -o plugin.so
-		sanshift-cc -O1 -fsanitize=fuzzer,address,undefined plugin_host.c -o host`)
+		SANSHIFT_ORACLES=undefined sanshift-cc -O1 -fsanitize=fuzzer,address plugin_host.c -o host`)
 	wantAll(t, kit.Run(t, dir, "./host", "-seed=1", "-runs=2000000", "-exact_artifact_path=found"), 1, "undefined oracle", "signed integer overflow")
 	if found := kit.Read(t, dir, "found"); !strings.HasPrefix(found, "abc") {
 		t.Errorf("got %q", found)

@@ -79,6 +79,9 @@ func Build(ctx context.Context, o BuildOptions, inPlace bool) error {
 		return err
 	}
 	defer remove()
+	if err := b.instrumentStockLibraries(ctx, p, scratch); err != nil {
+		return err
+	}
 	linked, differences, identity, err := b.buildVariants(ctx, p, chosen, scratch, o.Progress)
 	if err != nil {
 		return err
@@ -103,6 +106,10 @@ func Build(ctx context.Context, o BuildOptions, inPlace bool) error {
 		Harness:      p.hasDriver,
 		Mutates:      p.mutates,
 		DebugVariant: debugSectionsOf(linked, p.fuzzer()),
+		Named:        namedSanitizers(p),
+	}
+	if manifest.UndefinedChecks, err = b.undefinedChecks(ctx, p.allModules()); err != nil {
+		return err
 	}
 	for _, name := range manifest.Libraries {
 		manifest.LibrarySources = append(manifest.LibrarySources, bundle.SourceOf(p.libraries[name]))

@@ -13,13 +13,28 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 )
 
-// chooseOracles takes each oracle that any module of the program, or of its libraries, was compiled for.
-func chooseOracles(p *linkedProgram) []*traits.Variant {
+// allModules are the program's and its libraries'.
+func (p *linkedProgram) allModules() []link.BitcodeModule {
 	modules := slices.Clone(p.Modules)
 	for _, library := range p.libraryCode {
 		modules = append(modules, library.Modules...)
 	}
-	return variants.Where(func(v *traits.Variant) bool { return compiledFor(v, modules) })
+	return modules
+}
+
+// chooseOracles takes each oracle that any module was compiled for.
+func chooseOracles(p *linkedProgram) []*traits.Variant {
+	return variants.Where(func(v *traits.Variant) bool { return compiledFor(v, p.allModules()) })
+}
+
+// namedSanitizers are those besides ASan that a flag of any module names, by their oracles' names.
+func namedSanitizers(p *linkedProgram) []string {
+	return variants.Names(slices.DeleteFunc(variants.Oracles(), func(v *traits.Variant) bool {
+		if v == variants.Undefined {
+			return !p.checksUndefined()
+		}
+		return !slices.ContainsFunc(p.allModules(), func(m link.BitcodeModule) bool { return m.Sanitizers.Has(v.Stock.Flag) })
+	}))
 }
 
 func compiledFor(oracle *traits.Variant, modules []link.BitcodeModule) bool {

@@ -67,7 +67,7 @@ func runtimeObjects(v *traits.Variant) []cObject {
 	sources, defines := variants.Runtime(v)
 	sources = append(sources, "child/gate/*.c", "child/program/*.c")
 	if v.Stock == nil {
-		sources = append(sources, "child/compiled/*.c", "child/compiled/rewound/*.c")
+		sources = append(sources, "child/compiled/*.c", "child/compiled/rewound/*.c", "child/undefined/*.c")
 	}
 	return []cObject{
 		childObject("edges_begin"), runtimeObject(v.Name, sources, defines), childObject("hooks", defines...), childObject(coverageCallbacks),

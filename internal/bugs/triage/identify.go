@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/bugs"
+	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/report"
@@ -95,6 +96,8 @@ func (t *Triage) describe(r *bugs.Bug, text string) {
 	oracle := ""
 	if found := foundByOracle.FindStringSubmatch(text); found != nil {
 		oracle = found[1]
+	} else if strings.Contains(text, variants.Undefined.Stock.Sign) { // the same check, in the program's own code
+		oracle = variants.Undefined.Name
 	}
 	r.Made, r.Conditions = t.Build.Made, t.Checks.Shown(r, oracle)
 	if parsed, err := report.Parse(text); err == nil && r.Type != bugs.Leak && !r.IsStall() {

@@ -62,6 +62,7 @@ func madeAt(m *bundle.Manifest) time.Time {
 func checksOf(s *replay.Session) bugs.ChecksInUse {
 	e := s.Engine
 	c := bugs.ChecksInUse{Origin: bugs.NeedsSource, Extras: variants.Names(e.Spec.Oracles()), ChecksNothing: e.Spec.Bundle.ChecksNothing(), Unchecked: map[string]int{}}
+	c.Extras, c.Undefined, c.UndefinedOptions = append(c.Extras, e.Spec.Bundle.Named...), e.Spec.Bundle.UndefinedChecks, undefinedOptions(s)
 	if e.Spec.Bundle.Emulated() {
 		c.Origin = bugs.NeedsBinary
 	}
@@ -100,10 +101,26 @@ func leakOptions(s *replay.Session) (options []string) {
 		options = append(options, fmt.Sprintf("LSAN_OPTIONS=%v,%v,%v", e.Spec.LSan.Roots, e.Spec.LSan.AtExit, e.Spec.LSan.MaxLeaks))
 	}
 	file, _ := os.ReadFile(e.Spec.LSan.Suppressions) // there may be none
-	if patterns := strings.Fields(e.Spec.Bundle.Suppressions + " " + string(file)); len(patterns) > 0 {
-		options = append(options, "suppressions="+saved.Hash([]byte(strings.Join(patterns, " ")))[:8])
+	return append(options, suppressionsOption(e.Spec.Bundle.Suppressions+" "+string(file))...)
+}
+
+func undefinedOptions(s *replay.Session) (options []string) {
+	list, _ := config.ParseASan(config.UndefinedCheckOptions(s.Job.Getenv(runner.UndefinedVariable))) // it holds no wrong value
+	if !list.On("halt_on_error") {
+		options = append(options, "halt_on_error=0")
 	}
-	return options
+	if list.On("silence_unsigned_overflow") {
+		options = append(options, "silence_unsigned_overflow=1")
+	}
+	file, _ := os.ReadFile(list["suppressions"]) // there may be none
+	return append(options, suppressionsOption(string(file))...)
+}
+
+func suppressionsOption(text string) []string {
+	if patterns := strings.Fields(text); len(patterns) > 0 {
+		return []string{"suppressions=" + saved.Hash([]byte(strings.Join(patterns, " ")))[:8]}
+	}
+	return nil
 }
 
 func memoryLimits(s *replay.Session) (limits []string) {
@@ -164,8 +181,16 @@ func observe(r engine.Result, err error) (Observation, error) {
 // Command has the options that the bug was found with.
 func (p sessionProgram) Command(program, input string, isSequence bool) string {
 	e := p.Engine
-	words := []string{"ASAN_OPTIONS=" + shell.Word(strings.TrimSuffix(runner.FuzzingOptions+":"+e.Spec.Getenv("ASAN_OPTIONS"), ":"))}
+	options := strings.TrimSuffix(runner.FuzzingOptions+":"+e.Spec.Getenv("ASAN_OPTIONS"), ":")
+	if !e.Spec.ASan.On(config.DetectAfterReturn) && !e.Spec.Bundle.Emulated() { // by hand it would be on, and might find another bug first
+		options = config.WithOption(options, config.DetectAfterReturn, false)
+	}
+	words := []string{"ASAN_OPTIONS=" + shell.Word(options)}
 	words = append(words, e.LeakOptions()...)
+	for _, variable := range runner.UndefinedFindings(&e.Spec.Bundle.Manifest, e.Spec.Getenv) {
+		name, value, _ := strings.Cut(variable, "=")
+		words = append(words, name+"="+shell.Word(value))
+	}
 	if e.Spec.Settings.Socket != "" {
 		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Spec.Settings.Socket))
 	}

@@ -20,8 +20,9 @@ type Command struct {
 
 // Checks are the options and limits that decide what counts as a bug. They have only what is not the default.
 type Checks struct {
-	ASanOptions string `json:"asan_options,omitempty"`
-	LSanOptions string `json:"lsan_options,omitempty"`
+	ASanOptions  string `json:"asan_options,omitempty"`
+	LSanOptions  string `json:"lsan_options,omitempty"`
+	UBSanOptions string `json:"ubsan_options,omitempty"`
 	// Limits are settings, by their keys.
 	Limits         map[string]string `json:"limits,omitempty"`
 	LibFuzzerFlags []string          `json:"libfuzzer_flags,omitempty"`
@@ -36,6 +37,8 @@ func FromShell(line, input string) (c Command) {
 			c.ASanOptions = value
 		case "LSAN_OPTIONS":
 			c.LSanOptions = value
+		case "UBSAN_OPTIONS":
+			c.UBSanOptions = value
 		case "SANSHIFT_SOCKET":
 			socket = value
 		}

@@ -14,7 +14,7 @@ var Base = []string{"child/arch/*.c", "child/base/*.c"}
 
 // RuntimeAlone gives the same for a checked program, which has no parent, and so serves no inputs.
 func RuntimeAlone(v *traits.Variant) (sources, defines []string) {
-	return slices.Concat(Base, []string{"child/replace/*.c"}, v.Sources, checking, []string{"child/libc/stdio/*.c", "child/gate/*.c", "child/compiled/*.c", "child/alone/*.c"}),
+	return slices.Concat(Base, []string{"child/replace/*.c"}, v.Sources, checking, []string{"child/libc/stdio/*.c", "child/gate/*.c", "child/compiled/*.c", "child/undefined/*.c", "child/alone/*.c"}),
 		append(slices.Clone(v.Defines), "-DALONE")
 }
 

@@ -25,7 +25,8 @@ var Reference = traits.Register(&traits.Variant{
 
 // A module that was compiled without an oracle joins it unchecked.
 var (
-	_ = traits.Register(&traits.Variant{
+	// Undefined is the one sanitizer whose checks can also lie in the code of every variant.
+	Undefined = traits.Register(&traits.Variant{
 		Name: "undefined", Role: traits.Oracle, Rank: 100, Unchecked: true, Pipeline: traits.NoChecks, Sources: []string{"child/stock/undefined/*.c"},
 		Stock: &traits.Sanitizer{Flag: "undefined", Variable: "UBSAN_OPTIONS", Sign: ": runtime error: "},
 	})

@@ -31,7 +31,9 @@ type libFuzzer struct {
 	// flags are all that follow the corpus on its command line, and args those of them that are the harness's own.
 	flags, args []string
 	checks      string
-	isNudging   atomic.Bool
+	// undefined is the variable, if any, that makes UBSan's reports findings.
+	undefined []string
+	isNudging atomic.Bool
 
 	mutex sync.Mutex
 	// executions are those of the processes that have ended.
@@ -47,6 +49,7 @@ func newLibFuzzer(s Options, manifest *bundle.Manifest) (_ Fuzzer, err error) {
 	home, _ := filepath.Abs(string(s.Folder.LibFuzzerHome()))
 	f := &libFuzzer{setup: s, home: workdir.Home(home), fuzzing: map[string]time.Time{}}
 	f.checks = strings.TrimSuffix(config.LibFuzzer.ASanDefaults()+":"+manifest.ASanOptions, ":")
+	f.undefined = runner.UndefinedFindings(manifest, s.Job.Getenv)
 	f.flags, f.args, err = libFuzzerFlags(s.Options, s.Job.Args)
 	return f, err
 }
@@ -104,6 +107,9 @@ func (f *libFuzzer) Run(ctx context.Context, instance string) error {
 	argv := slices.Concat([]string{program, f.home.Queue(), "-artifact_prefix=" + f.home.Inbox(instance) + "/"}, f.flags)
 	env := runner.WithVariables(job.Environment(), config.VariableOf("unrepeated")+"="+string(f.home), runner.CountVariable+"="+f.setup.Folder.Count(instance),
 		"ASAN_OPTIONS="+runner.FuzzingOptions+":"+f.checks+":"+job.Getenv("ASAN_OPTIONS")+":symbolize=0:log_path=stderr")
+	for _, variable := range f.undefined {
+		env = runner.WithVariables(env, variable+":symbolize=0:log_path=stderr")
+	}
 	for last := ""; ctx.Err() == nil; {
 		started, said := time.Now(), libFuzzerLog{}
 		failure := f.setup.runProcess(ctx, f, instance, argv, env, func(line string) { f.read(instance, &said, line) })
@@ -128,7 +134,7 @@ type libFuzzerLog struct {
 
 var (
 	countLine   = regexp.MustCompile(`^#(\d+)\t(\w+)|^stat::number_of_executed_units: (\d+)`)
-	reportStart = regexp.MustCompile(`==\d+== ?ERROR: `)
+	reportStart = regexp.MustCompile(`==\d+== ?ERROR: |: runtime error: `)
 )
 
 func (f *libFuzzer) read(instance string, said *libFuzzerLog, line string) {

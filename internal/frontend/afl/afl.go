@@ -158,6 +158,9 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 			c.Observe, c.Crashed = m.Observe, listCrashes(ctx, m)
 		}
 	}
+	if len(program.Oracles()) > 0 {
+		c.Thorough, c.Seeds = replaysFiles(), engine.SeedsIn(theTool().seedFolders(c.Home)...)
+	}
 	e, err := engine.Start(ctx, program, c)
 	if err != nil {
 		return err

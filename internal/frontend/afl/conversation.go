@@ -83,7 +83,7 @@ func (c *conversation) serveSome(ctx context.Context) error {
 	}
 	c.tellProgress(runner.Usage{})
 	if b := c.clock.futex; c.leaseIsDue() && (b == nil || (b.isActive() && !b.ended())) {
-		return c.lend(ctx, c.engine.Sampler.UntilDue())
+		return c.lend(ctx, c.engine.UntilDue())
 	}
 	timedOut, err := c.takeRequest(ctx)
 	if err != nil {
@@ -107,7 +107,7 @@ func (c *conversation) serveSome(ctx context.Context) error {
 }
 
 func (c *conversation) leaseIsDue() bool {
-	return c.engine.Sampler.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
+	return c.engine.UntilDue() > 0 && c.fetch == nil && c.unsettled == nil && c.clock.early == nil
 }
 
 // lend lets a child talk to the fuzzer, and answers the request that it hands back.

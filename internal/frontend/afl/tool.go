@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/sanshift/sanshift/internal/workdir"
 )
 
 // aflTool is the command line of the program that runs us, if that is one of AFL's tools.
@@ -62,6 +64,23 @@ func parseTool(words []string) (t aflTool) {
 		t.target = words[0]
 	}
 	return t
+}
+
+// replaysFiles reports whether the tool runs the user's files, or parts of one, and does not fuzz.
+func replaysFiles() bool {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", fuzzerPid()))
+	return strings.HasPrefix(filepath.Base(path), "afl-showmap") || (theTool().name != "" && theTool().name != aflFuzz)
+}
+
+// seedFolders hold the inputs with which afl-fuzz begins. When it resumes, those are its queue.
+func (t aflTool) seedFolders(home workdir.Home) []string {
+	if t.name != aflFuzz {
+		return nil
+	}
+	if home == "" {
+		return []string{t.option('i')}
+	}
+	return []string{t.option('i'), home.Queue()}
 }
 
 func isNumber(word string) bool { return word != "--" && strings.Trim(word, "-0123456789") == "" }

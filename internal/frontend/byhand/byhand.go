@@ -24,9 +24,10 @@ import (
 // findings. With a coverage map it records edges there, and a finding is a
 // death by signal. It returns the status that this process should end with.
 func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
-	defaults := ""
+	defaults := runner.AfterReturnDefault(&p.Bundle.Manifest, p.Settings.Store)
 	if coverageID != runner.NoSegment {
 		defaults = "allocator_may_return_null=1"
+		p.Env = runner.WithVariables(p.Env, runner.UndefinedFindings(&p.Bundle.Manifest, p.Getenv)...)
 	}
 	h, err := runner.OpenHost(p, defaults)
 	if err != nil {
@@ -41,6 +42,8 @@ func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 	offset, replayable := stdinOffset(p.Argv)
 	if replayable {
 		c.Oracles = h.Spec.Oracles()
+	} else if named := h.Spec.NamedOracles(); len(named) > 0 {
+		h.Spec.Warn(fmt.Sprintf("-fsanitize=%s does not check this run, since a pipe cannot be read twice: give the input as a file", named[0].Stock.Flag))
 	}
 	isPrivate := coverageID != runner.NoSegment || h.Spec.Settings.Files == config.PrivateFiles
 	v, runs := runSteps(&c, func(step judge.Step) judge.Run {

@@ -3,7 +3,9 @@ package byhand
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/sanshift/sanshift/internal/bundle/traits"
@@ -18,13 +20,15 @@ import (
 func Debug(p runner.Spec, variant, stdin string, setUp func(*runner.Host, *runner.Standalone) error) (r judge.Run, err error) {
 	p.Settings.RSSLimitMB = 0
 	p.Env = runner.WithVariables(p.Env, "ASAN_OPTIONS="+p.Getenv("ASAN_OPTIONS")+":abort_on_error=1")
-	h, err := runner.OpenHost(p, "allocator_may_return_null=1")
+	p.Env = runner.WithVariables(p.Env, runner.UndefinedFindings(&p.Bundle.Manifest, p.Getenv)...)
+	h, err := runner.OpenHost(p, "allocator_may_return_null=1:"+runner.AfterReturnDefault(&p.Bundle.Manifest, p.Settings.Store))
 	if err != nil {
 		return r, err
 	}
 	defer func() { err = errors.Join(err, h.Close()) }()
 	chosen := storeOf(h.Spec)
-	if variant != "" {
+	// With UBSan's checks in the program's own code, a store shows what its oracle would.
+	if variant != "" && (h.Spec.Bundle.Has(variant) || !slices.Contains(h.Spec.Bundle.Named, variant)) {
 		if chosen = variants.Named(variant); chosen == nil || !h.Spec.Has(chosen) {
 			return r, h.Spec.Bundle.Require(variant)
 		}
@@ -52,6 +56,8 @@ func writesFiles(h *runner.Host, v *traits.Variant, stdin string) (bool, error) 
 		return false, err
 	}
 	defer file.Close()
+	h.Reporter.Stderr = io.Discard // a report of UBSan's is printed as it comes
+	defer func() { h.Reporter.Stderr = os.Stderr }()
 	r := h.RunStandalone(judge.Step{Setup: setupOf(v)}, runner.Standalone{Files: map[int]uintptr{0: file.Fd()}, CoverageID: runner.NoSegment, Limit: 2 * time.Second})
 	return h.MayHaveWritten() || r.TimedOut, r.Err
 }

@@ -1,6 +1,7 @@
 package libfuzzer
 
 import (
+	"os"
 	"slices"
 	"strings"
 )
@@ -21,6 +22,23 @@ var flagNames = strings.Fields(`analyze_dict artifact_prefix cleanse_crash close
 func IsFlag(arg string) bool {
 	name, _, hasValue := strings.Cut(arg, "=")
 	return hasValue && strings.HasPrefix(name, "-") && slices.Contains(flagNames, name[1:])
+}
+
+// inputsOf lists the folders and files, with those of -seed_inputs.
+func inputsOf(args []string) (paths []string) {
+	for _, arg := range args {
+		list, isList := strings.CutPrefix(arg, "-seed_inputs=")
+		if path, isFile := strings.CutPrefix(list, "@"); isList && isFile {
+			text, _ := os.ReadFile(path) // libFuzzer refuses one that it cannot read
+			list = string(text)
+		}
+		if isList {
+			paths = append(paths, strings.Split(list, ",")...)
+		} else if !strings.HasPrefix(arg, "-") {
+			paths = append(paths, arg)
+		}
+	}
+	return paths
 }
 
 // optionsOf leaves out the folders and files.

@@ -4,8 +4,8 @@
 //
 // The parent writes the reports, and answers what libFuzzer would ask of a sanitizer: the name of a function, a printed stack,
 // a heap profile. When a leak matches a suppression, the parent gives the runtime a rule for it, and the search is made again.
-// If the bundle has oracles, the variant hands over each input with a new pattern of coverage, and the parent runs it in a
-// replay session of its own.
+// If the bundle has oracles, the variant hands over each seed and each input with a new pattern of coverage, or all inputs if a
+// flag has named an oracle. The parent runs them in a replay session of its own.
 package libfuzzer
 
 import (
@@ -80,10 +80,16 @@ func saveLeak(h *runner.Host, input []byte) {
 // oraclesOf runs inputs as triage does, in a session of their own that starts with the first.
 func oraclesOf(h *runner.Host) func(input []byte) (bool, error) {
 	var session *replay.Session
+	seeds, isNamed := engine.SeedsIn(inputsOf(h.Spec.Argv[1:])...), len(h.Spec.NamedOracles()) > 0
+	h.AskOfEachInput(isNamed || seeds.Remain())
 	return func(input []byte) (found bool, err error) {
 		ctx := context.Background()
+		seeds.Count(input)
+		h.AskOfEachInput(isNamed || seeds.Remain())
 		if session == nil {
-			job := engine.Job{Args: optionsOf(h.Spec.Argv[1:]), Env: h.Spec.Env, Warn: h.Spec.WarnOnce}
+			// libFuzzer's own run has told of what UBSan recovers from.
+			env := runner.WithVariables(slices.Clone(h.Spec.Env), runner.UndefinedVariable+"="+h.Spec.Getenv(runner.UndefinedVariable)+":halt_on_error=0")
+			job := engine.Job{Args: optionsOf(h.Spec.Argv[1:]), Env: env, Warn: h.Spec.WarnOnce}
 			job.Settings = map[string]string{"store": variants.Default.Name, "max_input_bytes": fmt.Sprint(runner.SharedInputLimit)}
 			if job.Bundle, err = h.Spec.Bundle.Path(); err != nil {
 				return false, err

@@ -36,6 +36,8 @@ type Config struct {
 	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
+	// Seeds are the first inputs, which they run in any case.
+	Seeds Seeds
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy
 	// Observe, if set, gets each line of the trace.
@@ -109,6 +111,8 @@ type Engine struct {
 	next     judge.Case
 	runs     []judge.Run
 	savedMap []byte
+	// namedOracles run every input.
+	namedOracles []*traits.Variant
 	// timeout is the clock of an input's first run, if the caller has none. secondRuns is that of all later runs.
 	timeout, secondRuns runner.Deadline
 	// limits are those of an input that is watched for a stall.
@@ -164,6 +168,7 @@ func newEngine(spec *runner.Spec, reports *reporter.Reporter, r Runner, coverage
 	e := &Engine{
 		Spec: spec, Reporter: reports, Folders: workdir.ApartIn(spec.Settings.Unrepeated, c.Home), Coverage: coverage, InputLimit: c.InputLimit,
 		runner: r, config: c, savedMap: make([]byte, len(coverage)), secondRuns: runner.Deadline(runner.SecondRunDeadline), kept: map[string]int{},
+		namedOracles: spec.NamedOracles(),
 	}
 	e.next = judge.Case{
 		Oracles: spec.Oracles(), OraclesAfterLeak: c.Thorough, HasReference: spec.Has(variants.Reference), LacksCounter: !spec.Has(variants.Counter),
@@ -194,15 +199,24 @@ func (e *Engine) FirstSetup() judge.Setup {
 	return e.next.First()
 }
 
+// UntilDue is how many inputs a child may answer by itself, before one needs the parent.
+func (e *Engine) UntilDue() uint32 {
+	if len(e.namedOracles) > 0 || (len(e.next.Oracles) > 0 && (e.config.Thorough || e.config.Seeds.Remain())) {
+		return 0
+	}
+	return e.Sampler.UntilDue()
+}
+
 // prepare settles how the next input runs. Its first run computes a pattern of its coverage only if the gate or the oracles
 // need one.
 func (e *Engine) prepare() {
 	e.Sampler.Schedule(&e.next)
-	switch kind, oracles := gates[e.Spec.Settings.Gate], len(e.next.Oracles) > 0; {
+	if e.next.Always = e.namedOracles; e.config.Thorough || e.config.Seeds.Remain() {
+		e.next.Always = e.next.Oracles
+	}
+	switch kind, oracles := gates[e.Spec.Settings.Gate], len(e.next.Oracles) > len(e.namedOracles) && !e.config.Thorough; {
 	case e.next.Gated:
 		e.runner.SetGate(kind, e.Spec.Settings.GateAudit/100)
-	case oracles && e.config.Thorough:
-		e.runner.SetGate(abi.GatePattern, 1)
 	case oracles || (kind != abi.GateOff && e.Sampler.LearnsPatterns()):
 		e.runner.SetGate(cmp.Or(kind, abi.GatePattern), 0)
 	default:
@@ -262,6 +276,7 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 		e.next.Gated = first.Variant == variants.Plain
 	}
 	v := e.runSteps(ctx, &e.next, clock, first)
+	e.config.Seeds.Count(e.runner.Input())
 	for _, k := range v.Kept {
 		e.keep(k)
 	}

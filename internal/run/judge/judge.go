@@ -25,8 +25,9 @@ type Case struct {
 	// Store is the variant, heap class and reuse that the sampler has chosen for checked runs.
 	Store Setup
 	// Gated has the input run unchecked first, and in the store only if its coverage is new to the gate.
-	Gated   bool
-	Oracles []*traits.Variant
+	Gated bool
+	// Oracles run the input if its pattern is new. Those that are also in Always run it in any case.
+	Oracles, Always []*traits.Variant
 	// OraclesAfterLeak is set if a leak is not to keep the oracles from running.
 	OraclesAfterLeak bool
 	// HasReference is set if the bundle has the store that takes what fills our largest heap.
@@ -171,8 +172,10 @@ func (h *evaluation) decideInput() {
 	first := h.complete(First, h.First())
 	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
-	if (h.Outcome == OK && first.Answer != abi.AnswerSeen) || (h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak) {
-		h.consultOracles()
+	if afterLeak := h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak; afterLeak || (h.Outcome == OK && first.Answer != abi.AnswerSeen) {
+		h.consult(h.Oracles)
+	} else if h.Outcome == OK {
+		h.consult(h.Always)
 	}
 	if h.Outcome == OK {
 		h.explainByEarlierInputs()

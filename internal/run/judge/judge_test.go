@@ -205,6 +205,11 @@ func TestTheRules(t *testing.T) {
 		"an oracle reports": {
 			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: new", "consult undefined/0/fresh: undefined"}, outcome: Crash,
 		},
+		"an oracle skips a pattern that it has seen": {Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: clean"}},
+		"unless it is to run every input": {
+			Case:  Case{Store: shadow, Oracles: variants.Oracles(), Always: oracles},
+			story: []string{"first minshadow/1/fresh: clean", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+		},
 		"an oracle hangs": {Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: new", "consult undefined/0/fresh: timeout"}},
 		"an oracle dies": {
 			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: audit", "consult undefined/0/fresh: bug"}, kept: []Reason{OracleDied},

@@ -1,11 +1,15 @@
 package judge
 
-import "slices"
+import (
+	"slices"
 
-// consultOracles runs an input that a store found clean. Only an oracle's report is a verdict: if an oracle hangs, runs out of
+	"github.com/sanshift/sanshift/internal/bundle/traits"
+)
+
+// consult runs an input that a store found clean. Only an oracle's report is a verdict: if an oracle hangs, runs out of
 // memory or dies, that says nothing of the program.
-func (h *evaluation) consultOracles() {
-	for _, oracle := range h.Oracles {
+func (h *evaluation) consult(oracles []*traits.Variant) {
+	for _, oracle := range oracles {
 		r := h.complete(Consult, Setup{Variant: oracle})
 		if r.ending() == crashed && oracle.Stock.Fills {
 			h.complete(Consult, Setup{Variant: oracle, Fill: Survey})

@@ -38,6 +38,9 @@ func CommandOf(job engine.Job) (c target.Command, err error) {
 		}
 	}
 	c.ASanOptions, c.LSanOptions = config.CheckOptions(job.Getenv("ASAN_OPTIONS")), config.WithAbsolutePaths(job.Getenv("LSAN_OPTIONS"))
+	if manifest.UndefinedChecks != nil {
+		c.UBSanOptions = config.UndefinedCheckOptions(job.Getenv(runner.UndefinedVariable))
+	}
 	return c, nil
 }
 
@@ -55,7 +58,7 @@ func Inherit(job engine.Job, c target.Command) engine.Job {
 	job = job.With(omitted)
 	job.Suffix, job.LibFuzzerFlags = c.Suffix, c.LibFuzzerFlags
 	// Of two values in a list, the later counts.
-	for variable, recorded := range map[string]string{"ASAN_OPTIONS": config.CheckOptions(c.ASanOptions), "LSAN_OPTIONS": c.LSanOptions} {
+	for variable, recorded := range map[string]string{"ASAN_OPTIONS": config.CheckOptions(c.ASanOptions), "LSAN_OPTIONS": c.LSanOptions, runner.UndefinedVariable: config.UndefinedCheckOptions(c.UBSanOptions)} {
 		if recorded != "" {
 			job.Env = runner.WithVariables(slices.Clone(job.Env), variable+"="+strings.TrimSuffix(recorded+":"+job.Getenv(variable), ":"))
 		}

@@ -45,6 +45,8 @@ func (r *Reporter) Answer(v *traits.Variant, q *abi.Questions, f *abi.RawFinding
 		if q.IsSuppressed = 0; r.IsSuppressed(v, f.Subject, f) {
 			q.IsSuppressed = 1
 		}
+	case abi.AskUndefined, abi.AskSource:
+		r.answerUndefined(v, q, f)
 	case abi.AskOracles, abi.AskReturns: // those concern processes
 	}
 }

@@ -103,6 +103,7 @@ func (p *Pool) Lend(ctx context.Context, s judge.Setup, inputs uint32, decoy int
 func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseStatus, err error) {
 	p, run := l.pool, &l.pool.block.Run
 	done, death := l.template.await(Tick)
+	p.answerSource(l.setup.Variant)
 	state = leaseSigns{
 		done: done, dead: death != nil, stuck: !done && (l.stuck() || ctx.Err() != nil), slow: sinceMonotonic(run.StartedAt) > patience,
 		stop: l.template.mailbox.Stop, phase: p.phase(), cause: run.Cause,

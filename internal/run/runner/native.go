@@ -40,6 +40,7 @@ func (n native) command(l launch) (c launchCommand, err error) {
 		return c, err
 	}
 	env, forLoader := h.environment(l)
+	env, forLoader = h.configureStockHandlers(l, env, forLoader)
 	if l.debugger != nil { // it reorders the variables, so the variant could not tell which to drop
 		c.path, c.argv = l.debugger[0], slices.Concat(l.debugger, []string{c.path}, h.Spec.Argv[1:])
 	} else {

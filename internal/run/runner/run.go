@@ -175,6 +175,7 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 		if done {
 			break
 		}
+		p.answerSource(r.Variant)
 		if err != nil || (!cancelled.IsZero() && time.Since(cancelled) > grace) {
 			p.wasStale = errors.Is(err, errStale)
 			t.stop()
@@ -217,6 +218,9 @@ func (p *Pool) ownTime(running time.Duration) time.Duration {
 	return min(running, sinceMonotonic(max(p.block.Run.TranslatedAt, p.block.Run.SnapshotDoneAt)))
 }
 
+// AskOfEachInput says whether libFuzzer's variant is to hand the oracles inputs whose pattern they have seen.
+func (h *Host) AskOfEachInput(on bool) { h.block.Request.AsksOfEachInput = flag(on) }
+
 func (h *Host) clearCause() {
 	h.block.Run.Cause, h.block.Run.Answer = abi.CauseNone, abi.AnswerSeen
 	h.block.Reports.Recorded, h.block.Reports.Taken, h.block.Reports.TextSize, h.block.Reports.Findings[0].Complete = 0, 0, 0, 0
@@ -244,5 +248,9 @@ func (h *Host) readCause(r *judge.Run) {
 // readRecorded explains what one of our own runtimes recorded.
 func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	recorded := h.block.Reports.Findings[ticket%abi.MaxFindings]
+	if recorded.Bug == abi.BugQuestion && h.block.Questions.Question == abi.AskUndefined {
+		r.Pid, r.Report = int(recorded.Pid), h.Reporter.ExplainUndefined(&h.block.Questions, &recorded)
+		return
+	}
 	r.Pid, r.Report = int(recorded.Pid), h.Reporter.Explain(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings])
 }

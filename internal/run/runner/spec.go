@@ -17,6 +17,15 @@ import (
 // a request that is too big gives null. A report is wanted of every deadly signal.
 const FuzzingOptions = "allocator_may_return_null=1:detect_odr_violation=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1"
 
+// AfterReturnDefault is the option by which a campaign and a run by hand look for use after return, unless they are told not
+// to. It is empty if the bundle or the store that is set cannot.
+func AfterReturnDefault(m *bundle.Manifest, store profiler.Store) string {
+	if v := variants.Named(store); m.Emulated() || (v != nil && !v.Lifetimes) {
+		return ""
+	}
+	return config.DetectAfterReturn + "=1"
+}
+
 // Spec says which bundle to run, and how.
 type Spec struct {
 	Bundle   *bundle.Bundle
@@ -91,6 +100,14 @@ func (s *Spec) Has(v *traits.Variant) bool { return s.Bundle.Has(v.Name) }
 // Oracles are those that the bundle has.
 func (s *Spec) Oracles() []*traits.Variant {
 	return slices.DeleteFunc(variants.Oracles(), func(v *traits.Variant) bool { return !s.Has(v) })
+}
+
+// NamedOracles are those of them that a flag has named, and that so run every input.
+func (s *Spec) NamedOracles() []*traits.Variant {
+	// A flag puts UBSan's checks into the program's own code.
+	return slices.DeleteFunc(s.Oracles(), func(v *traits.Variant) bool {
+		return v == variants.Undefined || !slices.Contains(s.Bundle.Named, v.Name)
+	})
 }
 
 // Inspecting is true of a bundle's view that has nothing but the inspecting variant.

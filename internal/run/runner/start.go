@@ -109,6 +109,7 @@ func (p *Pool) start(ctx context.Context, t *template, s judge.Setup) error {
 
 	for deadline := time.Now().Add(startDeadline); ; {
 		done, err := t.await(Tick)
+		p.answerSource(s.Variant)
 		switch {
 		case done:
 			if err = t.saveFiles(); err != nil {
