@@ -101,7 +101,7 @@ func TestLeaksAndUseAfterReturnCanBeSwitchedOn(t *testing.T) {
 	kit.Write(t, dir, "p.c", `const char *__asan_default_options(void) { return "exitcode=9"; }
 		char *volatile kept; __attribute__((noinline)) void keep(void) { char a[8] = ""; kept = a; }
 		int main(void) { keep(); volatile char c = *kept; return 0; }`)
-	kit.Shell(t, dir, "sanshift-cc p.c -o p; sanshift build -q --stores minshadow p; ./p.fuzz")
+	kit.Shell(t, dir, "sanshift-cc p.c -o p; sanshift build -q --stores minshadow p; ASAN_OPTIONS=detect_stack_use_after_return=0 ./p.fuzz")
 	o := kit.Run(t, dir, "SANSHIFT_STORE=minshadow", "ASAN_OPTIONS=detect_stack_use_after_return=1", "./p.fuzz")
 	if kit.WantBug(t, o, "stack-use-after-return"); o.Status.ExitStatus() != 9 {
 		t.Error(o)
