@@ -186,11 +186,7 @@ func (p sessionProgram) Command(program, input string, isSequence bool) string {
 		options = config.WithOption(options, config.DetectAfterReturn, false)
 	}
 	words := []string{"ASAN_OPTIONS=" + shell.Word(options)}
-	words = append(words, e.LeakOptions()...)
-	for _, variable := range runner.UndefinedFindings(&e.Spec.Bundle.Manifest, e.Spec.Getenv) {
-		name, value, _ := strings.Cut(variable, "=")
-		words = append(words, name+"="+shell.Word(value))
-	}
+	words = append(words, e.OtherOptions()...)
 	if e.Spec.Settings.Socket != "" {
 		words = append(words, config.VariableOf("socket")+"="+shell.Word(e.Spec.Settings.Socket))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/config"
 	"github.com/sanshift/sanshift/internal/run/judge"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/text/shell"
 	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
@@ -102,7 +103,7 @@ func (e *Engine) ReplayCommand(folder string) string {
 	if options := e.Spec.Getenv("ASAN_OPTIONS"); options != "" {
 		words = append(words, "ASAN_OPTIONS="+shell.Word(options+":symbolize=1:log_path=stderr"))
 	}
-	words = append(words, e.LeakOptions()...)
+	words = append(words, e.OtherOptions()...)
 	program, _ := filepath.Abs(e.Spec.Argv[0])
 	words = append(words, shell.Word(program))
 	for _, arg := range e.Spec.Argv[1:] {
@@ -114,10 +115,14 @@ func (e *Engine) ReplayCommand(folder string) string {
 	return strings.Join(words, " ")
 }
 
-// LeakOptions are the words that give a command this engine's LSAN_OPTIONS, where those matter.
-func (e *Engine) LeakOptions() []string {
+// OtherOptions are the words that give a command this engine's LSAN_OPTIONS and UBSAN_OPTIONS, where those matter.
+func (e *Engine) OtherOptions() (words []string) {
 	if options := e.Spec.Getenv("LSAN_OPTIONS"); options != "" && e.Spec.LSan.On {
-		return []string{"LSAN_OPTIONS=" + shell.Word(options)}
+		words = append(words, "LSAN_OPTIONS="+shell.Word(options))
 	}
-	return nil
+	for _, variable := range runner.UndefinedFindings(&e.Spec.Bundle.Manifest, e.Spec.Getenv) {
+		name, value, _ := strings.Cut(variable, "=")
+		words = append(words, name+"="+shell.Word(value))
+	}
+	return words
 }
