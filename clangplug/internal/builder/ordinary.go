@@ -87,6 +87,13 @@ func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishe
 	if ours, err = b.bypassWraps(ctx, ours, given, scratch); err != nil {
 		return a, err
 	}
+	if more == nil {
+		handlers, err := b.undefinedArchive(ctx, given.UsesCXX())
+		if err != nil {
+			return a, err
+		}
+		a.After = append([]string{handlers}, a.After...)
+	}
 	exporting, err := exportOption(runtimeExports, scratch)
 	a.Before, a.After = slices.Concat(ours, runtimeNeeds), slices.Concat(a.After, asNeeded("-lc"), []string{exporting})
 	return a, err

@@ -36,9 +36,10 @@ func (f Flags) leftOn(option string) (names []string) {
 		if !hasList {
 			given = []string{"all"}
 		}
-		if name == "-f"+option {
+		switch name {
+		case "-f" + option:
 			names = append(names, given...)
-		} else if name == "-fno-"+option {
+		case "-fno-" + option:
 			names = slices.DeleteFunc(names, func(on string) bool { return slices.Contains(given, on) || slices.Contains(given, "all") })
 		}
 	}
