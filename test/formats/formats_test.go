@@ -177,7 +177,7 @@ func TestAReleasedLibFuzzerCampaignResumes(t *testing.T) {
 	t.Parallel()
 	dir, old := unpackReleased(t, "e4c5222"), unpackReleased(t, "e4c5222")
 	fuzz := []string{"--engine", "libfuzzer", "-i", "seeds", "-o", "harness-out", "--known", filepath.Join(old, "harness-out/bugs/bugs.txt"), "--time", "3"}
-	kit.WantRefusal(t, kit.Run(t, dir, append([]string{"sanshift", "fuzz", kit.DropIn(t)}, fuzz...)...), "its program is harness")
+	kit.WantWords(t, kit.Run(t, dir, append([]string{"sanshift", "fuzz", kit.DropIn(t)}, fuzz...)...), 1, "its program is harness")
 	kit.Succeed(t, dir, append([]string{"sanshift", "fuzz", storedProgram(t, "harness", "")}, fuzz...)...)
 	wantInputsKept(t, old, dir, "harness-out/libfuzzer/queue/", "harness-out/libfuzzer/crashes/")
 	wantWhole(t, kit.AllOf(kit.ListIn(t, old, "harness-out/bugs")), kit.ListedBugs(t, dir, "harness-out/bugs"))
