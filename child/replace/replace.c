@@ -18,7 +18,7 @@ static void *slow_copy(void *to, const void *from, size_t size) {
 
 void *(*fast_set)(void *, int, size_t) = slow_set, *(*fast_copy)(void *, const void *, size_t) = slow_copy;
 
-static void *find_original(const char *name) {
+static void *find_at_start(const char *name) {
 #ifdef STOCK
   u8 interceptor[64] = "__interceptor_";
   copy_text(interceptor + sizeof "__interceptor_" - 1, sizeof interceptor - sizeof "__interceptor_", name);
@@ -26,21 +26,45 @@ static void *find_original(const char *name) {
   if (function)
     return function;
 #endif
-  return next_default(name);
+  return next_definition(name);
 }
 
-void *find_in_libc(const char *name) {
-  void *function = find_original(name);
-  if (!function)
-    fail("cannot find a function that the program calls in this machine's libc: build it on this machine");
-  return function;
+// Only a plugin may need such a part of glibc, which is then out of RTLD_NEXT's sight. It stays loaded if it serves.
+static void *find_in_companions(const char *name) {
+  static const char *const companions[] = {"libm.so.6", "libresolv.so.2", "librt.so.1", "libpthread.so.0"};
+  for (uptr i = 0; i < COUNT_OF(companions); i++) {
+    void *library = dlopen(companions[i], RTLD_LAZY), *function = library ? dlsym(library, name) : 0;
+    if (function)
+      return function;
+    if (library)
+      dlclose(library);
+  }
+  return 0;
 }
+
+COLD void *find_original(struct original *original) {
+  if ((original->function = find_at_start(original->name)))
+    return original->function;
+  // This one is not kept, since its library may be unloaded.
+  void *function = dlsym(RTLD_NEXT, original->name);
+  if (function)
+    return function;
+  if (!(original->function = find_in_companions(original->name)))
+    fail("cannot find a function that the program calls in this machine's libc: build it on this machine");
+  return original->function;
+}
+
+void *find_in_libc(const char *name) { return find_original(&(struct original){name}); }
 
 void originals_start(void) {
+  symbols_start();
+  // A checked program has no children to save the work, and calls few of them.
+  if (IS_ALONE)
+    return;
   extern struct original __start_sanshift_originals[], __stop_sanshift_originals[];
   for (struct original *o = __start_sanshift_originals; o < __stop_sanshift_originals; o++)
-    o->function = find_original(o->name);
-  // Newer functions may be missing; the program must not inherit that error.
+    o->function = find_at_start(o->name);
+  // A stock sanitizer lacks some; the program must not inherit that error.
   while (dlerror()) {
   }
 }
