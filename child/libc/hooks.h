@@ -15,7 +15,8 @@ EXPORT void __lsan_enable(void);
 // child/compiled or emulator/child defines this. It unpoisons the stack below a live frame.
 void __sanshift_clear_below(uptr sp);
 
-// libFuzzer or child/guided defines these, from which a fuzzer learns the strings that the program compares.
+// From these a fuzzer learns the strings that the program compares. libFuzzer or child/guided defines them, or a
+// checked program may.
 typedef void text_hook(void *caller, const char *a, const char *b, int result),
     bounded_hook(void *caller, const void *a, const void *b, size_t n, int result),
     search_hook(void *caller, const char *text, const char *part, const char *result);

@@ -1,8 +1,6 @@
-// Replacements for the libc functions that touch the caller's memory. What each
-// one touches stands in libc.def.
-#include "child/libc/libc.h"
-
+// Replacements for libc's common functions. What each one touches of its caller's memory stands in libc.def.
 #include "child/identity/identity.h"
+#include "child/libc/checks.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -30,7 +28,10 @@ static size_t slow_length(const char *text, size_t limit) {
 // The slow one serves until libc can be asked for its own.
 static size_t (*fast_length)(const char *, size_t) = slow_length;
 
+bool strict_strings;
+
 void libc_start(void) {
+  strict_strings = block->options.asan.strict_string_checks;
   // An emulator checks libc, which would then be caught writing our redzones.
   if (!host.checks_libc) {
     fast_set = find_in_libc("memset");
@@ -70,6 +71,18 @@ void check_output(const char *function, struct output output, uptr written) {
   } else {
     check_range(function, (const void *)output.begin, written, ACCESS_WRITE);
   }
+}
+
+void expect_output(struct outputs *outputs, const void *pointer, uptr size) {
+  if (!pointer)
+    return;
+  outputs->each[outputs->count].output = watch_output(pointer, size);
+  outputs->each[outputs->count++].size = size;
+}
+
+void check_outputs(const char *function, const struct outputs *outputs) {
+  for (uptr i = 0; i < outputs->count; i++)
+    check_output(function, outputs->each[i].output, outputs->each[i].size);
 }
 
 // How many characters a comparison of two strings looks at.
@@ -133,6 +146,8 @@ static bool is_among(char c, const char *set) {
 // strtok and its like overwrite a delimiter. After an overflow that may be a byte of a token, so an in-band store has
 // to check before the call.
 static void check_field(const char *function, const char *text, const char *set, bool skips_delimiters) {
+  if (UNLIKELY(strict_strings) && text)
+    check_range(function, text, text_bytes(text, 1, NO_LIMIT), ACCESS_READ);
   if (!store_traits.in_band || !text)
     return;
   const char *at = text;
@@ -143,12 +158,6 @@ static void check_field(const char *function, const char *text, const char *set,
   check_range(function, text, at - text + 1, ACCESS_READ);
 }
 
-static void check_vectors(const char *function, const struct iovec *vectors, uptr count, long bytes, u32 access) {
-  check_range(function, vectors, count * sizeof *vectors, ACCESS_READ);
-  for (uptr i = 0; i < count && bytes > 0; bytes -= (long)vectors[i++].iov_len)
-    check_range(function, vectors[i].iov_base, smaller(vectors[i].iov_len, bytes), access);
-}
-
 static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   if (!host.fault_signal || !mask)
     return mask;
@@ -157,17 +166,13 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   return copy;
 }
 
-#define READS(pointer, size) check_range(self, pointer, size, ACCESS_READ)
-#define WRITES(pointer, size) check_range(self, pointer, size, ACCESS_WRITE)
-#define READS_ONE(pointer) READS(pointer, (pointer) ? sizeof *(pointer) : 0)
-#define WRITES_ONE(pointer) WRITES(pointer, (pointer) ? sizeof *(pointer) : 0)
-#define READS_AT_MOST(text, limit) READS(text, text_bytes(text, sizeof *(text), limit))
-#define READS_TEXT(text) READS_AT_MOST(text, NO_LIMIT)
-#define READS_PATH(text) ((text) ? READS_TEXT(text) : (void)0)
 // Up to and including what was found, or else all of it.
 #define SEARCHES(begin, found_size, all) READS(begin, result ? (uptr)result - (uptr)(begin) + (found_size) : (all))
-#define SEARCHES_TEXT(text, found_size) SEARCHES(text, found_size, text_bytes(text, sizeof *(text), NO_LIMIT))
+#define SEARCHES_TEXT(text, found_size)                                                                                \
+  READS_IF_STRICT(text, NO_LIMIT), SEARCHES(text, found_size, text_bytes(text, sizeof *(text), NO_LIMIT))
 #define COMPARES(a, b, limit, fold_case)                                                                               \
+  READS_IF_STRICT(a, limit);                                                                                           \
+  READS_IF_STRICT(b, limit);                                                                                           \
   uptr bytes = compared(a, b, sizeof *(a), limit, fold_case) * sizeof *(a);                                            \
   check_touched(self, a, bytes, ACCESS_READ);                                                                          \
   check_touched(self, b, bytes, ACCESS_READ)
@@ -177,37 +182,13 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
 #define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
 #define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
 #define CUTS(text, set, skips_delimiters) READS_TEXT(set), check_field(self, text, set, skips_delimiters)
-#define MAY_SEND(buffer, limit) check_mapped(self, buffer, limit, ACCESS_READ)
-#define MAY_FILL(buffer, limit)                                                                                        \
-  check_mapped(self, buffer, (buffer) ? (limit) : 0, ACCESS_WRITE);                                                    \
-  struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
-#define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
-#define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
-#if defined(LIBFUZZER) || defined(GUIDED)
+#if defined(LIBFUZZER) || defined(GUIDED) || defined(ALONE)
 #define GUIDES(name, ...) __sanitizer_weak_hook_##name(__builtin_return_address(0), __VA_ARGS__, result)
 #else
 #define GUIDES(...) (void)0
 #endif
 #define GUIDES_str GUIDES
 #define GUIDES_wcs(...) (void)0
-#define UNPACK(...) __VA_ARGS__
-
-#define AROUND(type, name, parameters, arguments, before, after)                                                       \
-  REPLACE(type, name, parameters) {                                                                                    \
-    const char *self = #name;                                                                                          \
-    UNPACK before;                                                                                                     \
-    type result = REAL(name) arguments;                                                                                \
-    UNPACK after;                                                                                                      \
-    return result;                                                                                                     \
-  }
-#define BEFORE(type, name, parameters, arguments, ...)                                                                 \
-  REPLACE(type, name, parameters) {                                                                                    \
-    const char *self = #name;                                                                                          \
-    __VA_ARGS__;                                                                                                       \
-    return REAL(name) arguments;                                                                                       \
-  }
-#define AFTER(type, name, parameters, arguments, ...) AROUND(type, name, parameters, arguments, (), (__VA_ARGS__))
-
 // Working out how far strcmp reads gives its result too, so libc is called only for wide strings.
 #define ORDERS(name, parameters, arguments, limit, after)                                                              \
   REPLACE(int, name, parameters) {                                                                                     \
@@ -239,6 +220,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   REPLACE(type, name, (const character *text, character **end_out UNPACK parameters)) {                                \
     const char *self = #name;                                                                                          \
     character *end = 0; /* and still, after a bad base */                                                              \
+    READS_IF_STRICT(text, NO_LIMIT);                                                                                   \
     WRITES_ONE(end_out);                                                                                               \
     type result = REAL(name)(text, &end UNPACK arguments);                                                             \
     if (end)                                                                                                           \
@@ -256,6 +238,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
   DEFINE(character *, name, (const character *text UNPACK parameters)) {                                               \
     const char *self = #name;                                                                                          \
     uptr length = text_length(text, sizeof *text, limit);                                                              \
+    READS_IF_STRICT(text, NO_LIMIT);                                                                                   \
     READS(text, smaller(length + 1, limit) * sizeof *text);                                                            \
     character *copy = malloc_as(self, (length + 1) * sizeof *text);                                                    \
     if (copy) {                                                                                                        \
@@ -265,6 +248,7 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
     return copy;                                                                                                       \
   }
 
+#if MAY_REPLACE_SINCE(38)
 // Copies what fits behind the first `had` characters, and returns the length that all would have.
 static uptr copy_truncated(const char *self, void *to, const void *from, uptr unit, uptr size, uptr had) {
   uptr length = text_length(from, unit, NO_LIMIT);
@@ -280,8 +264,7 @@ static uptr copy_truncated(const char *self, void *to, const void *from, uptr un
   return had + length;
 }
 
-// glibc has these only since 2.38, and a library may have brought its own where no lookup finds it.
-_Noreturn void __chk_fail(void);
+// With an older glibc, a library may have brought its own where no lookup finds it.
 #define TRUNCATES(name, character, had)                                                                                \
   DEFINE(size_t, name, (character * to, const character *from, size_t n)) {                                            \
     return copy_truncated(#name, to, from, sizeof *to, n, had);                                                        \
@@ -292,5 +275,6 @@ _Noreturn void __chk_fail(void);
       __chk_fail();                                                                                                    \
     return length;                                                                                                     \
   }
+#endif
 
 #include "child/libc/libc.def"

@@ -9,6 +9,7 @@
 // those before the format, each followed by a comma.
 #define VARIADIC(name, twin, character, parameters, arguments)                                                         \
   REPLACEABLE int replace_##name(SPREAD parameters const character *format, ...) __asm__(#name);                       \
+  ALSO_AS_INTERCEPTOR(name, #name)                                                                                     \
   int replace_##name(SPREAD parameters const character *format, ...) {                                                 \
     va_list list;                                                                                                      \
     va_start(list, format);                                                                                            \
@@ -84,7 +85,9 @@ FORTIFIED(swprintf, wchar_t, (size_t n, ), (n, ), n)
 
 SCANNERS(, , char)
 SCANNERS(__isoc99_, , char)
-SCANNERS(__isoc23_, , char)
 SCANNERS(, w, wchar_t)
 SCANNERS(__isoc99_, w, wchar_t)
+#if MAY_REPLACE_SINCE(38)
+SCANNERS(__isoc23_, , char)
 SCANNERS(__isoc23_, w, wchar_t)
+#endif
