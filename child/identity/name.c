@@ -1,6 +1,7 @@
 // The program's own path, by which it finds its data and its plugins.
 #include "child/identity/hooks.h"
 #include "child/identity/identity.h"
+#include "child/replace/hooks.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -65,6 +66,7 @@ static const char *with_origin(const char *path) {
 extern char __ehdr_start[] __attribute__((weak)), _end[] __attribute__((weak));
 
 REPLACE(void *, dlopen, (const char *path, int flags)) {
+  check_library_path(path);
   struct range image = {(uptr)__ehdr_start, (uptr)_end};
   if (path && *own_folder && holds(image, (uptr)__builtin_return_address(0)))
     path = with_origin(path);

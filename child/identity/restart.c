@@ -1,6 +1,7 @@
 // A program that starts itself again goes on as the same variant, so that the
 // new process is checked, and its coverage and findings reach the same parent.
 #include "child/identity/identity.h"
+#include "child/replace/hooks.h"
 
 #include <fcntl.h>
 #include <stdarg.h>
@@ -111,6 +112,7 @@ struct spawning {
   REPLACE(int, name,                                                                                                   \
           (int *pid, const char *path, const void *actions, const void *attributes, char *const argv[],                \
            char *const envp[])) {                                                                                      \
+    check_spawn(#name, pid, path, argv, envp);                                                                         \
     return start_image(start_by_##name, path, envp, &(struct spawning){pid, actions, attributes, argv}, false);        \
   }                                                                                                                    \
   static int start_by_##name(const char *path, char *const envp[], void *rest) {                                       \

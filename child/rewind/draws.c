@@ -89,6 +89,7 @@ REPLACE(int, gettimeofday, (struct timeval * out, void *zone)) {
 }
 
 REPLACE(int, timespec_get, (struct timespec * out, int base)) {
+  check_range("timespec_get", out, sizeof *out, ACCESS_WRITE);
   before_reading_clock(SYS_gettimeofday, 0);
   return REAL(timespec_get)(out, base);
 }

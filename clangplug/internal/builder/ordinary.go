@@ -94,6 +94,9 @@ func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishe
 		}
 		a.After = append([]string{handlers}, a.After...)
 	}
+	if ours, err = b.serveLibraries(ctx, ours, given, nil, scratch); err != nil {
+		return a, err
+	}
 	exporting, err := exportOption(runtimeExports, scratch)
 	a.Before, a.After = slices.Concat(ours, runtimeNeeds), slices.Concat(a.After, asNeeded("-lc"), []string{exporting})
 	return a, err

@@ -94,6 +94,9 @@ func (b Builder) variantCommand(ctx context.Context, p *linkedProgram, v *traits
 	if ours, err = b.bypassWraps(ctx, slices.Insert(ours, len(ours)-1, undefinedRuntime...), given, scratch); err != nil {
 		return link.Invocation{}, err
 	}
+	if ours, err = b.serveLibraries(ctx, ours, given, p.symbols.libraries, scratch); err != nil {
+		return link.Invocation{}, err
+	}
 	exports := slices.Clone(runtimeExports)
 	if given.HidesSymbols() {
 		for _, name := range slices.Sorted(maps.Keys(p.symbols.exported)) {
