@@ -40,9 +40,6 @@ void check_mapped(const char *function, const void *pointer, uptr size, u32 acce
     report_access(function, (uptr)pointer, size, access);
 }
 
-// OSS-Fuzz knows a checked program by its calls of functions with such a name.
-static void check_fully(const char *function, const void *pointer, uptr size, u32 access) __asm__("__asan_check_fully");
-
 __attribute__((noinline)) static void check_fully(const char *function, const void *pointer, uptr size, u32 access) {
   uptr begin = (uptr)pointer;
   if (!size || UNLIKELY(!runtime_started))

@@ -182,10 +182,11 @@ COLD void report_access(const char *function, uptr bad, uptr size, u32 access);
 _Noreturn void die_of_instruction(uptr address, u32 how);
 // check_range is both of the others. check_touched suffices for memory that this process is about to touch, since an
 // unmapped page then faults. check_mapped finds a freed huge chunk, on which a system call would merely fail.
-void check_range(const char *function, const void *pointer, uptr size, u32 access);
-void check_touched(const char *function, const void *pointer, uptr size, u32 access);
-void check_mapped(const char *function, const void *pointer, uptr size, u32 access);
-void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size);
+void check_range(const char *function, const void *pointer, uptr size, u32 access) NAMED_AS_ASANS(check_range);
+void check_touched(const char *function, const void *pointer, uptr size, u32 access) NAMED_AS_ASANS(check_touched);
+void check_mapped(const char *function, const void *pointer, uptr size, u32 access) NAMED_AS_ASANS(check_mapped);
+void check_overlap(const char *function, const void *a, uptr a_size, const void *b, uptr b_size)
+    NAMED_AS_ASANS(check_overlap);
 
 // describe.c
 void describe_object(uptr address, struct nearest_object *out);

@@ -25,7 +25,7 @@ struct outputs {
   } each[4];
 };
 void expect_output(struct outputs *outputs, const void *pointer, uptr size);
-void check_outputs(const char *function, const struct outputs *outputs);
+void check_outputs(const char *function, const struct outputs *outputs) NAMED_AS_ASANS(check_outputs);
 
 _Noreturn void __chk_fail(void);
 

@@ -43,4 +43,4 @@ struct output {
   uptr begin, first_bad;
 };
 struct output watch_output(const void *begin, uptr limit);
-void check_output(const char *function, struct output output, uptr written);
+void check_output(const char *function, struct output output, uptr written) NAMED_AS_ASANS(check_output);

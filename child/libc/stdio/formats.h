@@ -3,7 +3,8 @@
 
 #include "child/libc/libc.h"
 
-void check_print_arguments(const char *function, const void *format, uptr unit, va_list arguments);
+void check_print_arguments(const char *function, const void *format, uptr unit, va_list arguments)
+    NAMED_AS_ASANS(check_print_arguments);
 
 struct scan {
   uptr count;
