@@ -7,6 +7,10 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
+// SIOCGSTAMP_OLD and SIOCGSTAMPNS_OLD, which older headers lack.
+#define STAMP_IN_MICROSECONDS 0x8906
+#define STAMP_IN_NANOSECONDS 0x8907
+
 // The options of the firewall and of routing begin here, at the level of IPv4.
 #define FIRST_FIREWALL_OPTION 64
 #define IPV6_FLOW_LABELS 32
@@ -146,14 +150,14 @@ static bool asks_for_internet_address(u32 request) {
 }
 
 static int network_ioctl(int fd, u32 request, void *argument) {
-  bool asks_for_time = request == SIOCGSTAMP_OLD || request == SIOCGSTAMPNS_OLD;
+  bool asks_for_time = request == STAMP_IN_MICROSECONDS || request == STAMP_IN_NANOSECONDS;
   const struct fake_socket *s =
       request == FIONREAD || asks_for_time || asks_for_internet_address(request) ? fake_socket_at(fd) : 0;
   if (s && request == FIONREAD)
     return (int)wait_with_client(&(struct wait){try_counting, (long[]){fd, (long)argument}, set_of(s)});
   if (s && asks_for_time)
-    return (int)(request == SIOCGSTAMP_OLD ? CALL(gettimeofday, argument)
-                                           : CALL(clock_gettime, CLOCK_REALTIME, argument));
+    return (int)(request == STAMP_IN_MICROSECONDS ? CALL(gettimeofday, argument)
+                                                  : CALL(clock_gettime, CLOCK_REALTIME, argument));
   long twin = s ? open_twin(s) : -1;
   return twin < 0 ? (int)CALL(ioctl, fd, request, argument) : close_twin(twin, SYS(ioctl, twin, request, argument));
 }
