@@ -21,8 +21,8 @@ func TestALibFuzzerHarnessTakesFileNames(t *testing.T) {
 	dir := t.TempDir()
 	kit.Write(t, dir, "corpus/one", "1")
 	kit.Write(t, dir, "two", "22")
-	for _, argv := range [][]string{{libFuzzerHarness(t), "-own=1"}, {libFuzzerHarness(t) + ".plain", "-runs=1"}} {
-		if o := kit.Succeed(t, dir, append(argv, "corpus", "two")...); o.Stdout != "1 bytes\n2 bytes\n" {
+	for _, argv := range [][]string{{libFuzzerHarness(t), "-own=1", "corpus"}, {libFuzzerHarness(t) + ".plain", "corpus/one"}} {
+		if o := kit.Succeed(t, dir, append(argv, "two")...); o.Stdout != "1 bytes\n2 bytes\n" {
 			t.Error(o)
 		}
 	}
