@@ -106,7 +106,11 @@ func (b *unfinishedBundle) buildParts(ctx context.Context) (err error) {
 	}
 	if b.manifest.Guest.Static != nil {
 		var launcher string
-		launcher, err = b.buildPart(ctx, compiledFile{bundle.Launcher, []string{"emulator/launcher/*.c"}, append(b.guest.Flags(), "-fPIE"), b.withLibc("-pie")})
+		linking := []string{"-pie"}
+		if b.guest.Is32Bit() { // newer releases of QEMU would put it at 4 MiB, where a large program has its data
+			linking = append(linking, "-Wl,--image-base=0x30000000")
+		}
+		launcher, err = b.buildPart(ctx, compiledFile{bundle.Launcher, []string{"emulator/launcher/*.c"}, append(b.guest.Flags(), "-fPIE"), b.withLibc(linking...)})
 		b.hold(bundle.Launcher, launcher)
 	}
 	return err

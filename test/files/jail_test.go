@@ -44,7 +44,10 @@ const usersFiles = `mkdir -p around/work/{deep/er,empty} around/beside; cd aroun
 func newJail(t *testing.T, m machine) jail {
 	dir, err := os.MkdirTemp("", "jail-")
 	kit.Check(t, err)
-	t.Cleanup(func() { kit.Shell(t, "/", `chmod -R u+rwx "`+dir+`"; rm -r "`+dir+`"`) })
+	// The janitor of a bundle that was killed may be removing a part of it at the same time.
+	t.Cleanup(func() {
+		kit.Eventually(t, "the jail was removed", func() bool { return kit.Run(t, "/", "sh", "-c", `chmod -R u+rwx "$0"; rm -rf "$0"`, dir).Status == 0 })
+	})
 	kit.Check(t, os.Chmod(dir, 0o755))
 	kit.Shell(t, dir, usersFiles)
 	return jail{t, m, dir}
