@@ -118,8 +118,9 @@ static void mappings(void) {
   // The kernel starts the break anywhere in the first GiB after the program.
   char *fixed = mmap((void *)0x60000000, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
   char *moved = mremap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, early_file, 0), 4096, 8192, MREMAP_MAYMOVE);
+  // QEMU keeps no room above the break, so there this may fail in any process.
   char *grown = sbrk(4096);
-  printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown[0]++);
+  printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown == (char *)-1 ? 0 : grown[0]++);
   munmap(fixed + 4096, 4096);
 }
 
@@ -135,7 +136,7 @@ static void protection(void) {
 static void descriptors(void) {
   char first;
   int ends[2];
-  printf("%zd %ld %d %d ", read(early_file, &first, 1), lseek(early_file, 0, SEEK_CUR), fcntl(early_file, F_GETFD), fileno(input));
+  printf("%zd %ld %d %d ", read(early_file, &first, 1), (long)lseek(early_file, 0, SEEK_CUR), fcntl(early_file, F_GETFD), fileno(input));
   printf("%d %d %d\n", open("/dev/null", O_RDONLY), pipe(ends) + ends[1], dup2(0, 50));
   fcntl(early_file, F_SETFD, FD_CLOEXEC);
 }
@@ -153,7 +154,7 @@ static void input_file(void) {
   struct stat status;
   stat(arguments[1], &status);
   const char *bytes = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, fileno(input), 0);
-  printf("%ld %s %ld\n", status.st_size, bytes, lseek(fileno(input), 0, SEEK_CUR));
+  printf("%ld %s %ld\n", (long)status.st_size, bytes, (long)lseek(fileno(input), 0, SEEK_CUR));
   fputs("rewritten", fopen(arguments[1], "a"));
 }
 
@@ -195,7 +196,7 @@ static void timers(void) {
   timer_create(CLOCK_MONOTONIC, NULL, &timer);
   timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1}}, NULL);
   setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {100}}, &virtual);
-  printf("%u %ld\n", alarm(100), virtual.it_value.tv_sec);
+  printf("%u %ld\n", alarm(100), (long)virtual.it_value.tv_sec);
 }
 
 static void say_goodbye(void) { printf("goodbye %d", counter++); }
@@ -215,11 +216,11 @@ static void limits(void) {
   struct rlimit limit, stack;
   getrlimit(RLIMIT_MSGQUEUE, &limit);
   getrlimit(RLIMIT_STACK, &stack);
-  printf("%d %lu ", limit.rlim_max == 1234, stack.rlim_cur);
+  printf("%d %lu ", limit.rlim_max == 1234, (unsigned long)stack.rlim_cur);
   stack.rlim_cur *= 2;
   printf("%d %d ", setrlimit(RLIMIT_MSGQUEUE, &(struct rlimit){12, 1234}), setrlimit(RLIMIT_STACK, &stack));
   getrlimit(RLIMIT_MSGQUEUE, &limit);
-  printf("%lu %lu\n", limit.rlim_cur, limit.rlim_max);
+  printf("%lu %lu\n", (unsigned long)limit.rlim_cur, (unsigned long)limit.rlim_max);
 }
 
 // Before Linux 6.5 the socket's options fail, and so does the terminal where there is no /dev/ptmx.
