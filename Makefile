@@ -15,7 +15,7 @@ TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c peer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h child/*/*/*.h */child/*.h clangplug/pass/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
-C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
+C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -DPACKED_PATH='""' -DUNPACKED_SIZE=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
 RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity stacks heap libc libc/stdio server network rewind leaks start)))
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
@@ -52,6 +52,7 @@ lint-c:
 	printf '%s\n' aarch64-linux-gnu arm-linux-gnueabihf | xargs -P 2 -I {} clang-19 -fsyntax-only $(RUNTIME_C) $(C_FLAGS) $(GUEST_FLAGS) --target={}
 	printf '%s\n' aarch64 arm | xargs -P 2 -I {} clang-tidy-19 --quiet emulator/plugin/plugin.c emulator/plugin/inspect.c -- $(C_FLAGS) -DGUEST_{}
 	printf '%s\n' $(shell grep -l LIBFUZZER $(C)) child/libfuzzer/*.c | sort -u | xargs -P 2 -I {} clang-tidy-19 --quiet {} -- $(C_FLAGS) -DLIBFUZZER
+	clang-tidy-19 --quiet child/base/base.c child/heap/finding.c child/heap/traces.c -- $(C_FLAGS) -DALONE
 	mkdir -p bin && printf '#include "%s" // NOLINT\n' $(CXX_SOURCES) >bin/pass.cpp
 	clang-tidy-19 --quiet bin/pass.cpp -- $(CXX_FLAGS)
 
