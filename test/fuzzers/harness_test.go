@@ -21,7 +21,8 @@ func TestALibFuzzerHarnessTakesFileNames(t *testing.T) {
 	dir := t.TempDir()
 	kit.Write(t, dir, "corpus/one", "1")
 	kit.Write(t, dir, "two", "22")
-	for _, argv := range [][]string{{libFuzzerHarness(t), "-own=1", "corpus"}, {libFuzzerHarness(t) + ".plain", "corpus/one"}} {
+	// To look for leaks, libFuzzer would run the input again that has made the buffer of stdout.
+	for _, argv := range [][]string{{libFuzzerHarness(t), "-own=1", "corpus"}, {libFuzzerHarness(t) + ".plain", "-detect_leaks=0", "corpus/one"}} {
 		if o := kit.Succeed(t, dir, append(argv, "two")...); o.Stdout != "1 bytes\n2 bytes\n" {
 			t.Error(o)
 		}

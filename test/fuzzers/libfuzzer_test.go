@@ -50,7 +50,7 @@ func TestLibFuzzerIsGuidedInASharedLibrary(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	kit.Write(t, dir, "corpus/seed", "Lxxxx")
-	o := kit.Run(t, dir, "ONLY=", kit.DropIn(t), "corpus", "-seed=1", "-runs=50000000", "-max_len=5", "-exact_artifact_path=found")
+	o := kit.Run(t, dir, "ONLY=library", kit.DropIn(t), "corpus", "-seed=1", "-runs=50000000", "-max_len=5", "-exact_artifact_path=found")
 	if r := kit.WantBug(t, o, "heap-buffer-overflow"); r.Stack[0].Function != "library_reads" || kit.Read(t, dir, "found") != "L!ib!" {
 		t.Error(o)
 	}
@@ -209,8 +209,7 @@ func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
 		t.Errorf("it ended with %v", cmd.ProcessState)
 	}
-	// The library's bug is found only by luck.
-	bugs := slices.DeleteFunc(kit.ListedBugs(t, dir, "out/bugs"), func(b kit.ListedBug) bool { return b.Frames[0].Function == "library_reads" })
+	bugs := kit.ListedBugs(t, dir, "out/bugs")
 	for _, b := range bugs {
 		if len(slices.Compact(slices.Sorted(slices.Values(b.Crashes)))) != len(b.Crashes) {
 			t.Errorf("a crash counts twice: %q", b.Crashes)

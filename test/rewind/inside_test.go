@@ -99,7 +99,7 @@ func TestAHarnessMayLieInASharedLibrary(t *testing.T) {
 		library -DENTRY=serve -o libplugin.so; program plugin loader.c; program deferred -DDEFERRED loader.c`)
 	for _, name := range []string{"harness", "main", "plugin", "deferred"} {
 		program := filepath.Join(dir, name)
-		if o := (kit.Command{Stdin: "fine", Argv: []string{program}}).Run(t); o.Status != 0 {
+		if o := (kit.Command{Stdin: "fine", Argv: []string{program, kit.Write(t, dir, "fine", "fine")}}).Run(t); o.Status != 0 {
 			t.Errorf("%s: %v", name, o)
 		}
 		kit.WantBug(t, kit.Command{Stdin: "X", Argv: []string{program + ".fuzz"}}.Run(t), "heap-buffer-overflow")

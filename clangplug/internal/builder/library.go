@@ -14,6 +14,9 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 )
 
+// allowUndefined lets a library call the program's runtime, even if its own link has -z defs.
+const allowUndefined = "--unresolved-symbols=ignore-all"
+
 // InstrumentLibrary links a shared library again from its bitcode, with checks. These go through the table in
 // child/hooks.h, so they work in whichever variant loads the library, even by dlopen, and in a checked program.
 // In any other they do nothing, unless a flag has asked for them: then the library refuses to run.
@@ -26,7 +29,15 @@ func (b Builder) InstrumentLibrary(ctx context.Context, e *link.Embedded, out, s
 		}
 		command.After = append([]string{guard}, asNeeded("-lc")...)
 	}
+	if slices.ContainsFunc(e.Modules, callsTheProgram) {
+		command.After = append(command.After, allowUndefined)
+	}
 	return b.linkLibrary(ctx, e, &traits.Variant{Pipeline: traits.LibraryChecks}, 0, command, out, scratch)
+}
+
+// callsTheProgram reports whether a module needs functions that are not in the table.
+func callsTheProgram(m link.BitcodeModule) bool {
+	return m.Sanitizers.MayCheckUndefined() || len(m.Sanitizers.Coverage()) > 0
 }
 
 // instrumentStockLibraries puts a build for our variants in the place of each library that MSan checks.
@@ -83,9 +94,8 @@ func (b Builder) libraryFor(ctx context.Context, v *traits.Variant, e *link.Embe
 		return "", err
 	}
 	command := link.Invocation{
-		Line: link.ParseCommandLine(e.Link.Args).WithSymbols().WithLibrariesByName(e.Link.LibrariesWithoutSoname()),
-		// It calls the variant's functions, even if its own link forbids undefined symbols.
-		After: []string{"-soname", name, "--enable-new-dtags", "--unresolved-symbols=ignore-all"},
+		Line:  link.ParseCommandLine(e.Link.Args).WithSymbols().WithLibrariesByName(e.Link.LibrariesWithoutSoname()),
+		After: []string{"-soname", name, "--enable-new-dtags", allowUndefined},
 	}
 	out = filepath.Join(folder, name)
 	return out, b.linkLibrary(ctx, e, v, offset, command, out, folder)

@@ -39,8 +39,8 @@ func (b Builder) CompleteLink(ctx context.Context, words []string, w Wishes, scr
 	case given.Has("shared"):
 		// These fallbacks call the runtime if the program has one.
 		fallback, err := b.archive(ctx, []string{"-DIN_LIBRARY", "-fvisibility=hidden"}, fallbackMembers...)
-		if w.Sanitizers.Has(sanitize.Address) { // the checks of this first link call the program
-			a.After = []string{"--unresolved-symbols=ignore-all"}
+		if len(w.Sanitizers) > 0 { // the checks and the coverage of this first link call the program
+			a.After = []string{allowUndefined}
 		}
 		return beforeLibc(words, fallback), a, err
 	case w.NoRuntime:

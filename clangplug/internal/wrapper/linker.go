@@ -84,7 +84,7 @@ func linkAndRecord(ctx context.Context, encodedOrder string, words []string) err
 	}
 	if err != nil {
 		// If the file stayed, the next `make` would take it for finished.
-		return errors.Join(fmt.Errorf("cannot complete %s: %w", output, err), os.Remove(output))
+		return errors.Join(fmt.Errorf("cannot complete %s: %w", output, err), os.RemoveAll(output))
 	}
 	return nil
 }

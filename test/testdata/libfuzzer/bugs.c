@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   memcpy(text, data, size < sizeof text ? size : sizeof text - 1);
   if (behind)
     sink = size >= 16 && gets_past(data, text) ? commit(behind) : 0;
-  else if (text[0] == 'L')
+  else if (text[0] == 'L' && (!only || strstr(only, "library")))
     sink = library_reads(data, size);
   else if (text[0] == 'R')
     return -1;
