@@ -4,6 +4,7 @@
 #include "clangplug/pass/loops.h"
 
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
@@ -218,17 +219,21 @@ void checkLoopsByRange(Function &F) {
   LoopInfo Loops(Dominators);
   SmallVector<Loop *, 4> Simple = Loops.getLoopsInPreorder();
   erase_if(Simple, [](const Loop *L) { return !isSimple(*L); });
-  for (Loop *L : Simple) {
+  for (Loop *L : Simple)
     if (!L->getLoopPreheader())
       InsertPreheaderForLoop(L, &Dominators, &Loops, nullptr, false);
+  // Only now are the exits final: one loop may have led straight into the header of the next.
+  for (Loop *L : Simple)
     formLCSSA(*L, Dominators, &Loops, nullptr);
-  }
   std::vector<CountedLoop> Counted;
   for (Loop *L : Simple)
     if (std::optional<CountedLoop> P = analyseLoop(*L, Dominators))
       Counted.push_back(std::move(*P));
   for (const CountedLoop &P : Counted)
     addUncheckedCopy(P);
+  // A release build of clang would turn a mistake here into wrong code, in silence.
+  if (!Counted.empty() && verifyFunction(F, &errs()))
+    report_fatal_error("sanshift has copied a loop wrongly: report this, and add -fsanitize-recover=address", false);
 }
 
 } // namespace sanshift

@@ -153,3 +153,30 @@ loop:
 done:
   ret void
 }
+
+; Without edge counters, one loop can lead straight into the next. Both copies of the first must hand over their sum.
+
+; CHECK-LABEL: define {{.*}}@one_after_another(
+; CHECK: phi i32 [ %sum, %{{[^ ]+}} ], [ %sum.clean, %first.clean ]
+define i32 @one_after_another(ptr %p, i64 %n) sanitize_address nosanitize_coverage {
+entry:
+  br label %first
+first:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %first ]
+  %before = phi i32 [ 0, %entry ], [ %sum, %first ]
+  %from = getelementptr i32, ptr %p, i64 %i
+  %v = load i32, ptr %from
+  %sum = add i32 %before, %v
+  %i.next = add i64 %i, 1
+  %i.more = icmp ne i64 %i.next, %n
+  br i1 %i.more, label %first, label %second
+second:
+  %j = phi i64 [ 0, %first ], [ %j.next, %second ]
+  %to = getelementptr i32, ptr %p, i64 %j
+  store i32 %sum, ptr %to
+  %j.next = add i64 %j, 1
+  %j.more = icmp ne i64 %j.next, %n
+  br i1 %j.more, label %second, label %done
+done:
+  ret i32 %sum
+}

@@ -21,6 +21,7 @@ import (
 
 const (
 	stock       = "stock"
+	checked     = "checked program"
 	asanOptions = "ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:symbolize=0:print_legend=0"
 )
 
@@ -32,7 +33,7 @@ type checker struct {
 	inexact bool
 }
 
-var checkers = slices.Concat(checkersOf(variants.Stores(), false), checkersOf(libraryStores, true))
+var checkers = slices.Concat([]checker{{store: checked}}, checkersOf(variants.Stores(), false), checkersOf(libraryStores, true))
 
 // One library serves every store of ours, so a coarse one would show nothing new.
 var libraryStores = variants.Where(func(v *traits.Variant) bool { return v.Role == traits.Store && v.Stock == nil && !v.Coarse })
@@ -78,11 +79,16 @@ func (b batch) verdicts(ctx context.Context) (map[checker][]verdict, error) {
 	}
 	all := map[checker][]verdict{}
 	var err error
-	if all[reference], err = b.runStock(ctx); err != nil {
+	if all[reference], err = b.runProgram(ctx, stock); err != nil {
 		return nil, err
 	}
 	for _, c := range checkers {
-		if all[c], err = b.runBundle(ctx, c); err != nil {
+		if c.store == checked {
+			all[c], err = b.runProgram(ctx, "whole")
+		} else {
+			all[c], err = b.runBundle(ctx, c)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c, err)
 		}
 	}
@@ -118,19 +124,20 @@ func (b batch) build(ctx context.Context) error {
 		return err
 	}
 	cc, cxx, sanshift := b.tool("sanshift-cc"), b.tool("sanshift-c++"), b.tool("sanshift")
-	compile := []string{b.level, "-w", "-fexceptions", "-fPIC", "-c"}
+	const flag = "-fsanitize=address"
+	compile := []string{b.level, flag, "-w", "-fexceptions", "-fPIC", "-c"}
 	inC, inCXX := []string{"main.c", "support.c", "in_c.c"}, []string{"in_cxx.cpp"}
 	objects := []string{"support.o", "in_c.o", "in_cxx.o"}
 	for _, argv := range [][]string{
-		slices.Concat([]string{llvm.Tool("clang"), "-fsanitize=address"}, compile, inC),
-		slices.Concat([]string{llvm.Tool("clang++"), "-fsanitize=address"}, compile, inCXX),
-		slices.Concat([]string{llvm.Tool("clang++"), "-fsanitize=address", "-fuse-ld=lld", "-o", stock, "main.o"}, objects),
+		slices.Concat([]string{llvm.Tool("clang")}, compile, inC),
+		slices.Concat([]string{llvm.Tool("clang++")}, compile, inCXX),
+		slices.Concat([]string{llvm.Tool("clang++"), flag, "-fuse-ld=lld", "-o", stock, "main.o"}, objects),
 		slices.Concat([]string{cc}, compile, inC),
 		slices.Concat([]string{cxx}, compile, inCXX),
-		slices.Concat([]string{cxx, "-o", "whole", "main.o"}, objects),
+		slices.Concat([]string{cxx, flag, "-o", "whole", "main.o"}, objects),
 		{sanshift, "build", "-q", "whole"},
-		slices.Concat([]string{cxx, "-shared", "-o", "libprograms.so"}, objects),
-		{cxx, "-o", "split", "main.o", "-L.", "-lprograms", "-Wl,-rpath," + b.folder},
+		slices.Concat([]string{cxx, flag, "-shared", "-o", "libprograms.so"}, objects),
+		{cxx, flag, "-o", "split", "main.o", "-L.", "-lprograms", "-Wl,-rpath," + b.folder},
 		{sanshift, "build", "-q", "--stores", strings.Join(variants.Names(libraryStores), ","), "split"},
 	} {
 		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -147,17 +154,17 @@ func (b batch) tool(name string) string { return filepath.Join(b.toolDir, name) 
 
 func twinInput(p program, bad int) string { return fmt.Sprintln(p.seed, bad) }
 
-func (b batch) runStock(ctx context.Context) (verdicts []verdict, err error) {
+func (b batch) runProgram(ctx context.Context, name string) (verdicts []verdict, err error) {
 	var inputs strings.Builder
 	for _, p := range b.programs {
 		inputs.WriteString(twinInput(p, 0) + twinInput(p, 1))
 	}
-	cmd := exec.CommandContext(ctx, filepath.Join(b.folder, stock), "each")
+	cmd := exec.CommandContext(ctx, filepath.Join(b.folder, name), "each")
 	cmd.Env, cmd.Stdin = append(os.Environ(), asanOptions), strings.NewReader(inputs.String())
 	out, err := cmd.Output()
 	statuses := strings.Fields(string(out))
 	if err != nil || len(statuses) != 2*len(b.programs) {
-		return nil, errors.Join(fmt.Errorf("stock ASan ran %d of %d twins", len(statuses), 2*len(b.programs)), err)
+		return nil, errors.Join(fmt.Errorf("%s ran %d of %d twins", name, len(statuses), 2*len(b.programs)), err)
 	}
 	for twins := range slices.Chunk(statuses, 2) {
 		verdicts = append(verdicts, verdict{good: twins[0] != "0", bad: twins[1] != "0"})

@@ -101,7 +101,7 @@ func (r *Result) addBatch(b batch, verdicts map[checker][]verdict) {
 	}
 }
 
-// Compare runs both twins of each program, at each level, under stock ASan and in each store.
+// Compare runs both twins of each program, at each level, under stock ASan, as a checked program and in each store.
 func Compare(ctx context.Context, o Options) (Result, error) {
 	scratch, err := os.MkdirTemp("", "sanshift-generated-")
 	if err != nil {
