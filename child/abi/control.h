@@ -156,6 +156,7 @@
 #define EXIT_FAILURE_STATUS 125
 #define ANCHOR_REACH 16384
 #define MAX_LEAKS 128
+#define MAX_OBJECTS 16
 #define RULE_SLOTS 0x10000ul
 #define ROOTS_GLOBALS 1
 #define ROOTS_STACKS 2
@@ -443,6 +444,7 @@ struct address_options {
   int32_t allow_user_segv_handler;
   int32_t check_initialization_order;
   int32_t check_malloc_usable_size;
+  int32_t check_printf;
   int32_t coverage;
   int32_t detect_container_overflow;
   int32_t detect_invalid_pointer_pairs;
@@ -461,6 +463,17 @@ struct address_options {
   int32_t handle_sigill;
   int32_t handle_sigtrap;
   int32_t hard_rss_limit_mb;
+  int32_t intercept_memcmp;
+  int32_t intercept_memmem;
+  int32_t intercept_send;
+  int32_t intercept_strchr;
+  int32_t intercept_strcmp;
+  int32_t intercept_strlen;
+  int32_t intercept_strndup;
+  int32_t intercept_strpbrk;
+  int32_t intercept_strspn;
+  int32_t intercept_strstr;
+  int32_t intercept_strtok;
   int32_t leak_check_at_exit;
   int32_t malloc_context_size;
   int32_t malloc_fill_byte;
@@ -488,42 +501,54 @@ static_assert(offsetof(struct address_options, allow_user_poisoning) == 16, "lay
 static_assert(offsetof(struct address_options, allow_user_segv_handler) == 20, "layout");
 static_assert(offsetof(struct address_options, check_initialization_order) == 24, "layout");
 static_assert(offsetof(struct address_options, check_malloc_usable_size) == 28, "layout");
-static_assert(offsetof(struct address_options, coverage) == 32, "layout");
-static_assert(offsetof(struct address_options, detect_container_overflow) == 36, "layout");
-static_assert(offsetof(struct address_options, detect_invalid_pointer_pairs) == 40, "layout");
-static_assert(offsetof(struct address_options, detect_leaks) == 44, "layout");
-static_assert(offsetof(struct address_options, detect_odr_violation) == 48, "layout");
-static_assert(offsetof(struct address_options, detect_stack_use_after_return) == 52, "layout");
-static_assert(offsetof(struct address_options, exitcode) == 56, "layout");
-static_assert(offsetof(struct address_options, fast_unwind_on_malloc) == 60, "layout");
-static_assert(offsetof(struct address_options, free_fill_byte) == 64, "layout");
-static_assert(offsetof(struct address_options, halt_on_error) == 68, "layout");
-static_assert(offsetof(struct address_options, handle_abort) == 72, "layout");
-static_assert(offsetof(struct address_options, handle_ioctl) == 76, "layout");
-static_assert(offsetof(struct address_options, handle_segv) == 80, "layout");
-static_assert(offsetof(struct address_options, handle_sigbus) == 84, "layout");
-static_assert(offsetof(struct address_options, handle_sigfpe) == 88, "layout");
-static_assert(offsetof(struct address_options, handle_sigill) == 92, "layout");
-static_assert(offsetof(struct address_options, handle_sigtrap) == 96, "layout");
-static_assert(offsetof(struct address_options, hard_rss_limit_mb) == 100, "layout");
-static_assert(offsetof(struct address_options, leak_check_at_exit) == 104, "layout");
-static_assert(offsetof(struct address_options, malloc_context_size) == 108, "layout");
-static_assert(offsetof(struct address_options, malloc_fill_byte) == 112, "layout");
-static_assert(offsetof(struct address_options, max_allocation_size_mb) == 116, "layout");
-static_assert(offsetof(struct address_options, max_free_fill_size) == 120, "layout");
-static_assert(offsetof(struct address_options, max_malloc_fill_size) == 124, "layout");
-static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 128, "layout");
-static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 132, "layout");
-static_assert(offsetof(struct address_options, poison_array_cookie) == 136, "layout");
-static_assert(offsetof(struct address_options, quarantine_size_mb) == 140, "layout");
-static_assert(offsetof(struct address_options, redzone) == 144, "layout");
-static_assert(offsetof(struct address_options, replace_intrin) == 148, "layout");
-static_assert(offsetof(struct address_options, replace_str) == 152, "layout");
-static_assert(offsetof(struct address_options, report_globals) == 156, "layout");
-static_assert(offsetof(struct address_options, strict_init_order) == 160, "layout");
-static_assert(offsetof(struct address_options, strict_memcmp) == 164, "layout");
-static_assert(offsetof(struct address_options, strict_string_checks) == 168, "layout");
-static_assert(offsetof(struct address_options, suppress_equal_pcs) == 172, "layout");
+static_assert(offsetof(struct address_options, check_printf) == 32, "layout");
+static_assert(offsetof(struct address_options, coverage) == 36, "layout");
+static_assert(offsetof(struct address_options, detect_container_overflow) == 40, "layout");
+static_assert(offsetof(struct address_options, detect_invalid_pointer_pairs) == 44, "layout");
+static_assert(offsetof(struct address_options, detect_leaks) == 48, "layout");
+static_assert(offsetof(struct address_options, detect_odr_violation) == 52, "layout");
+static_assert(offsetof(struct address_options, detect_stack_use_after_return) == 56, "layout");
+static_assert(offsetof(struct address_options, exitcode) == 60, "layout");
+static_assert(offsetof(struct address_options, fast_unwind_on_malloc) == 64, "layout");
+static_assert(offsetof(struct address_options, free_fill_byte) == 68, "layout");
+static_assert(offsetof(struct address_options, halt_on_error) == 72, "layout");
+static_assert(offsetof(struct address_options, handle_abort) == 76, "layout");
+static_assert(offsetof(struct address_options, handle_ioctl) == 80, "layout");
+static_assert(offsetof(struct address_options, handle_segv) == 84, "layout");
+static_assert(offsetof(struct address_options, handle_sigbus) == 88, "layout");
+static_assert(offsetof(struct address_options, handle_sigfpe) == 92, "layout");
+static_assert(offsetof(struct address_options, handle_sigill) == 96, "layout");
+static_assert(offsetof(struct address_options, handle_sigtrap) == 100, "layout");
+static_assert(offsetof(struct address_options, hard_rss_limit_mb) == 104, "layout");
+static_assert(offsetof(struct address_options, intercept_memcmp) == 108, "layout");
+static_assert(offsetof(struct address_options, intercept_memmem) == 112, "layout");
+static_assert(offsetof(struct address_options, intercept_send) == 116, "layout");
+static_assert(offsetof(struct address_options, intercept_strchr) == 120, "layout");
+static_assert(offsetof(struct address_options, intercept_strcmp) == 124, "layout");
+static_assert(offsetof(struct address_options, intercept_strlen) == 128, "layout");
+static_assert(offsetof(struct address_options, intercept_strndup) == 132, "layout");
+static_assert(offsetof(struct address_options, intercept_strpbrk) == 136, "layout");
+static_assert(offsetof(struct address_options, intercept_strspn) == 140, "layout");
+static_assert(offsetof(struct address_options, intercept_strstr) == 144, "layout");
+static_assert(offsetof(struct address_options, intercept_strtok) == 148, "layout");
+static_assert(offsetof(struct address_options, leak_check_at_exit) == 152, "layout");
+static_assert(offsetof(struct address_options, malloc_context_size) == 156, "layout");
+static_assert(offsetof(struct address_options, malloc_fill_byte) == 160, "layout");
+static_assert(offsetof(struct address_options, max_allocation_size_mb) == 164, "layout");
+static_assert(offsetof(struct address_options, max_free_fill_size) == 168, "layout");
+static_assert(offsetof(struct address_options, max_malloc_fill_size) == 172, "layout");
+static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 176, "layout");
+static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 180, "layout");
+static_assert(offsetof(struct address_options, poison_array_cookie) == 184, "layout");
+static_assert(offsetof(struct address_options, quarantine_size_mb) == 188, "layout");
+static_assert(offsetof(struct address_options, redzone) == 192, "layout");
+static_assert(offsetof(struct address_options, replace_intrin) == 196, "layout");
+static_assert(offsetof(struct address_options, replace_str) == 200, "layout");
+static_assert(offsetof(struct address_options, report_globals) == 204, "layout");
+static_assert(offsetof(struct address_options, strict_init_order) == 208, "layout");
+static_assert(offsetof(struct address_options, strict_memcmp) == 212, "layout");
+static_assert(offsetof(struct address_options, strict_string_checks) == 216, "layout");
+static_assert(offsetof(struct address_options, suppress_equal_pcs) == 220, "layout");
 
 struct leak_options {
   uint32_t on;
@@ -558,24 +583,24 @@ struct options {
   uint8_t input_path[4096];
 };
 static_assert(offsetof(struct options, asan) == 0, "layout");
-static_assert(offsetof(struct options, leaks) == 176, "layout");
-static_assert(offsetof(struct options, max_allocation) == 192, "layout");
-static_assert(offsetof(struct options, rss_limit) == 200, "layout");
-static_assert(offsetof(struct options, has_suppressions) == 208, "layout");
-static_assert(offsetof(struct options, tree_budget) == 216, "layout");
-static_assert(offsetof(struct options, serve) == 224, "layout");
-static_assert(offsetof(struct options, parent) == 228, "layout");
-static_assert(offsetof(struct options, deferred) == 232, "layout");
-static_assert(offsetof(struct options, self_test) == 236, "layout");
-static_assert(offsetof(struct options, warm_locale) == 240, "layout");
-static_assert(offsetof(struct options, watch_crashes) == 244, "layout");
-static_assert(offsetof(struct options, ask_oracles) == 248, "layout");
-static_assert(offsetof(struct options, coverage_id) == 252, "layout");
-static_assert(offsetof(struct options, input_id) == 256, "layout");
-static_assert(offsetof(struct options, input_limit) == 260, "layout");
-static_assert(offsetof(struct options, map_size) == 264, "layout");
-static_assert(offsetof(struct options, delivery) == 268, "layout");
-static_assert(offsetof(struct options, input_path) == 272, "layout");
+static_assert(offsetof(struct options, leaks) == 224, "layout");
+static_assert(offsetof(struct options, max_allocation) == 240, "layout");
+static_assert(offsetof(struct options, rss_limit) == 248, "layout");
+static_assert(offsetof(struct options, has_suppressions) == 256, "layout");
+static_assert(offsetof(struct options, tree_budget) == 264, "layout");
+static_assert(offsetof(struct options, serve) == 272, "layout");
+static_assert(offsetof(struct options, parent) == 276, "layout");
+static_assert(offsetof(struct options, deferred) == 280, "layout");
+static_assert(offsetof(struct options, self_test) == 284, "layout");
+static_assert(offsetof(struct options, warm_locale) == 288, "layout");
+static_assert(offsetof(struct options, watch_crashes) == 292, "layout");
+static_assert(offsetof(struct options, ask_oracles) == 296, "layout");
+static_assert(offsetof(struct options, coverage_id) == 300, "layout");
+static_assert(offsetof(struct options, input_id) == 304, "layout");
+static_assert(offsetof(struct options, input_limit) == 308, "layout");
+static_assert(offsetof(struct options, map_size) == 312, "layout");
+static_assert(offsetof(struct options, delivery) == 316, "layout");
+static_assert(offsetof(struct options, input_path) == 320, "layout");
 
 struct own_function {
   uint64_t address;
@@ -735,16 +760,25 @@ static_assert(offsetof(struct finding, threads) == 7576, "layout");
 static_assert(offsetof(struct finding, shadow) == 12056, "layout");
 static_assert(offsetof(struct finding, modules) == 12232, "layout");
 
+struct leaked_object {
+  uint64_t begin;
+  uint64_t size;
+};
+static_assert(offsetof(struct leaked_object, begin) == 0, "layout");
+static_assert(offsetof(struct leaked_object, size) == 8, "layout");
+
 struct leak {
   uint32_t loss;
   uint64_t blocks;
   uint64_t bytes;
   struct trace trace;
+  struct leaked_object objects[16];
 };
 static_assert(offsetof(struct leak, loss) == 0, "layout");
 static_assert(offsetof(struct leak, blocks) == 8, "layout");
 static_assert(offsetof(struct leak, bytes) == 16, "layout");
 static_assert(offsetof(struct leak, trace) == 24, "layout");
+static_assert(offsetof(struct leak, objects) == 576, "layout");
 
 struct leak_list {
   uint64_t count;
@@ -789,8 +823,8 @@ static_assert(offsetof(struct reports, text_size) == 268, "layout");
 static_assert(offsetof(struct reports, text) == 272, "layout");
 static_assert(offsetof(struct reports, findings) == 65808, "layout");
 static_assert(offsetof(struct reports, leak_lists) == 810384, "layout");
-static_assert(offsetof(struct reports, echo) == 1990416, "layout");
-static_assert(offsetof(struct reports, suppressed) == 3040016, "layout");
+static_assert(offsetof(struct reports, echo) == 2514704, "layout");
+static_assert(offsetof(struct reports, suppressed) == 3564304, "layout");
 
 struct questions {
   uint32_t question;
@@ -888,18 +922,18 @@ static_assert(offsetof(struct block, socket) == 9248, "layout");
 static_assert(offsetof(struct block, paths) == 74912, "layout");
 static_assert(offsetof(struct block, comparisons) == 81056, "layout");
 static_assert(offsetof(struct block, options) == 81096, "layout");
-static_assert(offsetof(struct block, guest) == 85464, "layout");
-static_assert(offsetof(struct block, leak_rules) == 109040, "layout");
-static_assert(offsetof(struct block, crashes) == 633336, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 9054728, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17443336, "layout");
-static_assert(offsetof(struct block, reports) == 25831944, "layout");
-static_assert(offsetof(struct block, questions) == 29003032, "layout");
-static_assert(offsetof(struct block, undefined) == 29007144, "layout");
-static_assert(offsetof(struct block, refusal) == 29044536, "layout");
-static_assert(offsetof(struct block, library_edges) == 29044800, "layout");
-static_assert(offsetof(struct block, covered_files) == 29048904, "layout");
-static_assert(offsetof(struct block, written_reads) == 29313096, "layout");
+static_assert(offsetof(struct block, guest) == 85512, "layout");
+static_assert(offsetof(struct block, leak_rules) == 109088, "layout");
+static_assert(offsetof(struct block, crashes) == 633384, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054776, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17443384, "layout");
+static_assert(offsetof(struct block, reports) == 25831992, "layout");
+static_assert(offsetof(struct block, questions) == 29527368, "layout");
+static_assert(offsetof(struct block, undefined) == 29531480, "layout");
+static_assert(offsetof(struct block, refusal) == 29568872, "layout");
+static_assert(offsetof(struct block, library_edges) == 29569136, "layout");
+static_assert(offsetof(struct block, covered_files) == 29573240, "layout");
+static_assert(offsetof(struct block, written_reads) == 29837432, "layout");
 
 struct reply {
   uint64_t leak_salt;
@@ -921,6 +955,7 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(allow_user_segv_handler, 1) \
   X(check_initialization_order, 0) \
   X(check_malloc_usable_size, 1) \
+  X(check_printf, 1) \
   X(coverage, 0) \
   X(detect_container_overflow, 1) \
   X(detect_invalid_pointer_pairs, 0) \
@@ -939,6 +974,17 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(handle_sigill, 0) \
   X(handle_sigtrap, 0) \
   X(hard_rss_limit_mb, 0) \
+  X(intercept_memcmp, 1) \
+  X(intercept_memmem, 1) \
+  X(intercept_send, 1) \
+  X(intercept_strchr, 1) \
+  X(intercept_strcmp, 1) \
+  X(intercept_strlen, 1) \
+  X(intercept_strndup, 1) \
+  X(intercept_strpbrk, 1) \
+  X(intercept_strspn, 1) \
+  X(intercept_strstr, 1) \
+  X(intercept_strtok, 1) \
   X(leak_check_at_exit, 1) \
   X(malloc_context_size, 30) \
   X(malloc_fill_byte, 190) \
@@ -958,4 +1004,4 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(strict_string_checks, 0) \
   X(suppress_equal_pcs, 1)
 
-#define REVISION 0xbf6236c5u
+#define REVISION 0xe9805b15u

@@ -102,12 +102,6 @@ static void set_leak_option(struct word name, struct word value) {
   for (u32 i = 0; i < COUNT_OF(roots); i++)
     if (is(name, roots[i]))
       o->roots = (o->roots & ~(1u << i)) | (u32)(number_in(name, value) != 0) << i;
-  if (is(name, "detect_leaks"))
-    o->on = number_in(name, value) && block->options.asan.detect_leaks;
-  if (is(name, "leak_check_at_exit"))
-    o->at_exit = number_in(name, value);
-  if (is(name, "exitcode"))
-    o->exit_code = number_in(name, value);
 }
 
 void read_own_options(void) {
@@ -116,6 +110,9 @@ void read_own_options(void) {
   o->asan.detect_leaks = o->asan.detect_stack_use_after_return = 1;
   each_option(address_options[0] = kept(__asan_default_options ? __asan_default_options() : 0), set_address_option);
   each_option(address_options[1] = variable("ASAN_OPTIONS="), set_address_option);
+  // As in ASan, the options that the sanitizers share may stand in either list.
+  each_option(leak_options[0] = kept(__lsan_default_options ? __lsan_default_options() : 0), set_address_option);
+  each_option(leak_options[1] = variable("LSAN_OPTIONS="), set_address_option);
   address_suppressions = kept(__asan_default_suppressions ? __asan_default_suppressions() : 0);
   o->has_suppressions |= *address_suppressions != 0;
   // In ASan these stand for "the default".
@@ -128,7 +125,7 @@ void read_own_options(void) {
                                    .at_exit = o->asan.leak_check_at_exit,
                                    .roots = ROOTS_UNALIGNED - 1,
                                    .exit_code = o->asan.exitcode};
-  each_option(leak_options[0] = kept(__lsan_default_options ? __lsan_default_options() : 0), set_leak_option);
-  each_option(leak_options[1] = variable("LSAN_OPTIONS="), set_leak_option);
+  each_option(leak_options[0], set_leak_option);
+  each_option(leak_options[1], set_leak_option);
   block->mailboxes[0].explain = true;
 }

@@ -90,8 +90,9 @@ EXPORT int __asan_update_allocation_context(const void *pointer) {
   struct allocation a;
   lock(&heap_lock);
   bool is_live = heap_find((uptr)pointer, &a) && a.begin == (uptr)pointer && !a.freed;
+  a.allocated_at = trace;
   if (is_live)
-    heap_set_trace(&a, trace);
+    heap_amend(&a);
   unlock(&heap_lock);
   return is_live;
 }

@@ -11,10 +11,13 @@
 // Each guard holds an index into these, from 1 on. With 0 it records nothing.
 static uptr *guard_pcs, guard_count;
 
+__attribute__((destructor)) static void dump_guards(void);
+
 REPLACEABLE void __sanitizer_cov_trace_pc_guard_init(u32 *begin, const u32 *end) {
   runtime_start();
   if (!block->options.asan.coverage || !can_ask() || begin == end || *begin)
     return;
+  save_coverage = dump_guards;
   if (!guard_pcs)
     guard_pcs = reserve(0, MOST_GUARDS * sizeof *guard_pcs, PROT_READ | PROT_WRITE);
   for (u32 *guard = begin; guard < end && guard_count < MOST_GUARDS; guard++)
@@ -74,7 +77,7 @@ static int dump_module(struct dl_phdr_info *info, size_t size, void *argument) {
 }
 
 EXPORT void __sanitizer_dump_coverage(const uptr *pcs, uptr count) {
-  if (!can_ask() || !count)
+  if (!count || !can_ask())
     return;
   struct coverage_dump d = {pcs, count};
   ask_for_option("coverage_dir", d.path, sizeof d.path - 512);
@@ -82,10 +85,7 @@ EXPORT void __sanitizer_dump_coverage(const uptr *pcs, uptr count) {
   dl_iterate_phdr(dump_module, &d);
 }
 
-EXPORT void __sanitizer_cov_dump(void) { __sanitizer_dump_coverage(guard_pcs, guard_count); }
-EXPORT void __sanitizer_cov_reset(void) { set_bytes(guard_pcs, 0, guard_count * sizeof *guard_pcs); }
+static void dump_guards(void) { __sanitizer_dump_coverage(guard_pcs, guard_count); }
 
-__attribute__((destructor)) static void dump_coverage_at_exit(void) {
-  if (guard_count)
-    __sanitizer_cov_dump();
-}
+EXPORT void __sanitizer_cov_dump(void) { dump_guards(); }
+EXPORT void __sanitizer_cov_reset(void) { set_bytes(guard_pcs, 0, guard_count * sizeof *guard_pcs); }

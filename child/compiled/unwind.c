@@ -52,18 +52,18 @@ void trace_pin(uptr frame) {
 
 struct unwinding {
   struct trace *out;
-  bool awaits_signal_frame;
+  uptr signal_pc; // until the signal's own frame is passed
 };
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument) {
   struct unwinding *u = argument;
   int interrupted = 0;
   uptr pc = _Unwind_GetIPInfo(context, &interrupted);
-  if (u->awaits_signal_frame) {
-    u->awaits_signal_frame = !interrupted;
+  if (u->signal_pc && !interrupted)
     return _URC_NO_REASON;
-  }
-  if (pc >= PAGE && !holds(runtime_code(), pc))
+  bool is_listed = pc == u->signal_pc;
+  u->signal_pc = 0;
+  if (!is_listed && pc >= PAGE && !holds(runtime_code(), pc))
     u->out->pcs[u->out->depth++] = pc - !interrupted;
   return u->out->depth == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
 }

@@ -4,7 +4,7 @@
 KEEPS_REGISTERS COLD static void report_instruction(uptr address, u32 how) {
   uptr size = how >> CHECK_SIZE_SHIFT, bad = store_first_bad(address, address + size);
   report((struct bug_info){BUG_ACCESS, how & CHECK_WRITE ? ACCESS_WRITE : ACCESS_READ, bad ? bad : address, size,
-                           .recoverable = how & CHECK_RECOVER});
+                           .other = address, .recoverable = how & CHECK_RECOVER});
 }
 
 KEEPS_REGISTERS EXPORT void __sanshift_check(uptr address, u32 how) {
@@ -21,6 +21,7 @@ COLD void die_of_instruction(uptr address, u32 how) {
 EXPORT void __sanshift_check_for_library(uptr address, u32 how) { __sanshift_check(address, how); }
 
 void report_access(const char *function, uptr bad, uptr size, u32 access) {
+  access = access == ACCESS_TEXT ? ACCESS_READ : access;
   report((struct bug_info){BUG_ACCESS, access, bad, size, .function = function, .recoverable = true});
 }
 
@@ -50,7 +51,7 @@ __attribute__((noinline)) static void check_fully(const char *function, const vo
   }
   uptr bad = store_first_bad(begin, begin + size);
   if (UNLIKELY(bad))
-    report_access(function, bad, size, access);
+    report_access(function, bad, access == ACCESS_TEXT && bad > begin ? bad + 1 - begin : size, access);
 }
 
 INLINE bool passes_at_once(const void *pointer, uptr size) {

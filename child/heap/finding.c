@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <time.h>
 
-void (*death_callback)(void);
+void (*death_callback)(void), (*save_coverage)(void);
 void (*finding_watcher)(u32 bug);
 __attribute__((weak, visibility("default"))) void __asan_on_error(void);
 
@@ -104,6 +104,8 @@ static void close_finding(void) {
 void die_of_finding(u32 exit_code) {
   if (death_callback)
     death_callback();
+  if (save_coverage)
+    save_coverage();
   die(exit_code);
 }
 
@@ -142,11 +144,19 @@ static void remember_finding(struct bug_info s) {
   last_finding = s;
 }
 
+// Recording has itself gone wrong, as on a smashed stack, or a hook or a signal's handler has a bug. What there is
+// counts.
+_Noreturn static void die_of_nested_bug(void) {
+  if (being_recorded && !being_recorded->complete)
+    close_finding();
+  else if (!block->options.serve)
+    print_text("AddressSanitizer: nested bug in the same thread, aborting.\n");
+  die(block->options.asan.exitcode);
+}
+
 void report(struct bug_info s) {
-  if (being_recorded) // recording has itself gone wrong: keep what there is
-    being_recorded->complete = true;
   if (being_recorded || is_reporting)
-    die(block->options.asan.exitcode);
+    die_of_nested_bug();
   runtime_start();
   u64 key = 0;
   if (finding_is_suppressed(&s, &key))

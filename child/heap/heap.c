@@ -284,9 +284,12 @@ void heap_ignore(const struct allocation *live) {
     huge_record_of(live->begin)->epoch = EPOCH_IGNORED;
 }
 
-void heap_set_trace(const struct allocation *live, u32 allocated_at) {
+void heap_amend(const struct allocation *live) {
   uptr chunk = chunk_around(live->begin);
-  *(chunk ? &header_of(chunk)->allocated_at : &huge_record_of(live->begin)->allocated_at) = allocated_at;
+  if (chunk)
+    header_of(chunk)->allocated_at = live->allocated_at, header_of(chunk)->origin = live->origin;
+  else
+    *huge_record_of(live->begin) = *live;
 }
 
 static void recycle_down_to(uptr bytes) {

@@ -83,7 +83,7 @@ void heap_release(uptr pointer, struct release how, const char *function);
 // Finds the allocation whose chunk holds the address.
 bool heap_find(uptr address, struct allocation *out);
 // For these three the caller holds heap_lock.
-void heap_set_trace(const struct allocation *live, u32 allocated_at);
+void heap_amend(const struct allocation *live); // takes its origin and its stack
 void heap_each_live(void (*visit)(const struct allocation *));
 void heap_ignore(const struct allocation *live);
 void heap_note_peak(void);
@@ -178,6 +178,8 @@ void trace_thread(u32 number);
 u32 trace_of_thread(u32 number);
 
 // checks.c. `function` is the libc function that the report is to name.
+// A read of a whole string. If that has no terminator, its size is given up to the first bad byte: the rest is chance.
+#define ACCESS_TEXT (ACCESS_WRITE + 1)
 COLD void report_access(const char *function, uptr bad, uptr size, u32 access);
 _Noreturn void die_of_instruction(uptr address, u32 how);
 // check_range is both of the others. check_touched suffices for memory that this process is about to touch, since an
@@ -222,6 +224,8 @@ COLD bool report_leaks(const struct leak_list *list, bool recoverable);
 _Noreturn void die_of_finding(u32 exit_code);
 // As __sanitizer_set_death_callback sets it.
 extern void (*death_callback)(void);
+// With the option coverage, this is called after it.
+extern void (*save_coverage)(void);
 // If set, it is called first for a finding that needs no report, and may end the input itself.
 extern void (*finding_watcher)(u32 bug);
 // The finding that is being reported, or else the last one. Before the first, its sp is 0.

@@ -2,10 +2,39 @@
 // for each stack.
 #include "child/heap/heap.h"
 
-static bool is_switched_off(const char *function) {
+static bool is_switched_off(const char *function, u32 access) {
   const struct address_options *o = &block->options.asan;
-  if (same_text(function, "memcpy") || same_text(function, "memmove") || same_text(function, "memset"))
-    return !o->replace_intrin;
+  // Each goes for the functions whose names hold the part.
+  const struct {
+    const char *part;
+    int is_on;
+  } switches[] = {
+      {"memcpy", o->replace_intrin},
+      {"memmove", o->replace_intrin},
+      {"memset", o->replace_intrin},
+      {"memcmp", o->intercept_memcmp},
+      {"bcmp", o->intercept_memcmp},
+      {"memmem", o->intercept_memmem},
+      {"strlen", o->intercept_strlen},
+      {"strnlen", o->intercept_strlen},
+      {"strndup", o->intercept_strndup},
+      {"strcmp", o->intercept_strcmp},
+      {"strncmp", o->intercept_strcmp},
+      {"strtok", o->intercept_strtok},
+      {"strchr", o->intercept_strchr},
+      {"strrchr", o->intercept_strchr},
+      {"strpbrk", o->intercept_strpbrk},
+      {"strspn", o->intercept_strspn},
+      {"strcspn", o->intercept_strspn},
+      {"send", o->intercept_send},
+      {"strstr", o->intercept_strstr},
+      {"strcasestr", o->intercept_strstr},
+      {"printf", o->check_printf || (access == ACCESS_WRITE && !starts_with(function, "printf"))},
+  };
+  for (uptr i = 0; i < COUNT_OF(switches); i++)
+    for (const char *at = function; !switches[i].is_on && *at; at++)
+      if (starts_with(at, switches[i].part))
+        return true;
   return !o->replace_str && (starts_with(function, "str") || starts_with(function, "wcs"));
 }
 
@@ -30,7 +59,7 @@ static u64 *slot_for(u64 key) {
 
 bool finding_is_suppressed(const struct bug_info *s, u64 *key) {
   bool is_of_call = s->function && (s->bug == BUG_ACCESS || s->bug == BUG_OVERLAP);
-  if (is_of_call && is_switched_off(s->function))
+  if (is_of_call && is_switched_off(s->function, s->access))
     return true;
   if (!block->options.has_suppressions || !(is_of_call || s->bug == BUG_ODR || s->bug == BUG_MISMATCH))
     return false;

@@ -89,10 +89,23 @@ __attribute__((noinline)) void *allocate_watched(uptr size, uptr alignment, u32 
   return pointer;
 }
 
+// Whoever has put off a release will call free, whichever function made the block.
+static void hand_over_to_free(uptr pointer) {
+  struct allocation a;
+  lock(&heap_lock);
+  if (heap_find(pointer, &a) && a.begin == pointer && !a.freed) {
+    a.origin = ORIGIN_MALLOC;
+    heap_amend(&a);
+  }
+  unlock(&heap_lock);
+}
+
 __attribute__((noinline)) void release_watched(uptr pointer, struct release how, const char *function) {
   runtime_start();
-  if (release_objector && release_objector((void *)pointer))
+  if (release_objector && release_objector((void *)pointer)) {
+    hand_over_to_free(pointer);
     return;
+  }
   for (u32 i = 0; i < __atomic_load_n(&watcher_count, __ATOMIC_ACQUIRE); i++)
     if (watchers[i].release)
       watchers[i].release((void *)pointer);

@@ -211,6 +211,8 @@ static void list_loss(uptr begin, u8 loss) {
     list->leaks[i].loss = loss;
     trace_load(a.allocated_at, &list->leaks[i].trace);
   }
+  if (list->leaks[i].blocks < MAX_OBJECTS)
+    list->leaks[i].objects[list->leaks[i].blocks] = (struct leaked_object){begin, a.size};
   list->leaks[i].blocks++;
   list->leaks[i].bytes += a.size;
 }

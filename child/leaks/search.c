@@ -72,9 +72,9 @@ static bool search(struct range registers, bool keep, bool recoverable) {
   return s.lost;
 }
 
-static void search_finally(struct range registers) {
+static void search_finally(struct range registers, bool recoverable) {
   if (!__atomic_exchange_n(&final_search_done, true, __ATOMIC_RELAXED))
-    search(registers, false, false);
+    search(registers, false, recoverable);
 }
 
 // A round that has freed all that it allocated can only have dropped a pointer to an old block. If checking for that is
@@ -98,13 +98,13 @@ static void exit_from(int status, uptr pushed) {
 
 static void search_after_handlers(void *unused, uptr pushed) {
   (void)unused;
-  search_finally(exit_registers.end ? exit_registers : pushed_at(pushed));
+  search_finally(exit_registers.end ? exit_registers : pushed_at(pushed), !block->options.asan.halt_on_error);
 }
 __attribute__((naked)) static void on_exit_handlers_done(void *unused) { CALL_WITH_REGISTERS(search_after_handlers); }
 
 static void search_on_request(uptr unused, uptr pushed) {
   (void)unused;
-  search_finally(pushed_at(pushed));
+  search_finally(pushed_at(pushed), false);
 }
 __attribute__((naked)) EXPORT void __lsan_do_leak_check(void) { CALL_WITH_REGISTERS(search_on_request); }
 

@@ -33,7 +33,7 @@ _Noreturn void __chk_fail(void);
 #define WRITES(pointer, size) check_range(self, pointer, size, ACCESS_WRITE)
 #define READS_ONE(pointer) READS(pointer, (pointer) ? sizeof *(pointer) : 0)
 #define WRITES_ONE(pointer) WRITES(pointer, (pointer) ? sizeof *(pointer) : 0)
-#define READS_AT_MOST(text, limit) READS(text, text_bytes(text, sizeof *(text), limit))
+#define READS_AT_MOST(text, limit) check_range(self, text, text_bytes(text, sizeof *(text), limit), ACCESS_TEXT)
 #define READS_TEXT(text) READS_AT_MOST(text, NO_LIMIT)
 #define READS_PATH(text) ((text) ? READS_TEXT(text) : (void)0)
 #define READS_IF_STRICT(text, limit) (UNLIKELY(strict_strings) ? READS_AT_MOST(text, limit) : (void)0)

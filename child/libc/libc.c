@@ -120,7 +120,7 @@ static void check_append(const char *function, void *to, const void *from, uptr 
   uptr had = text_length(to, unit, NO_LIMIT) * unit, added = text_length(from, unit, limit) * unit;
   uptr read = text_bytes(from, unit, limit);
   check_range(function, from, read, ACCESS_READ);
-  check_range(function, to, had + unit, ACCESS_READ);
+  check_range(function, to, had + unit, ACCESS_TEXT);
   check_range(function, (char *)to + had, added + unit, ACCESS_WRITE);
   if (added)
     check_overlap(function, to, had + added + unit, from, read);

@@ -18,6 +18,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     return;
   }
   host_note_interruption(context);
+  s.other = from_kernel;
   s.address = from_kernel ? (uptr)info->si_addr : 0;
   if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && host_has_page_fault(info, context)) {
     s.access = context_access(context);
@@ -25,6 +26,12 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))
       s.bug = BUG_STACK_OVERFLOW;
   }
+#ifdef ALONE
+  // No table unwinds a call of what is no code, so the unwinder is shown the caller. A bundle's ids were made without
+  // it.
+  if (s.address == s.pc && readable(s.sp))
+    context_jump(context, *(uptr *)s.sp - 1), ((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP] += 8;
+#endif
   report(s);
 }
 

@@ -92,8 +92,8 @@ type BugFamily uint32
 
 // The families.
 const (
-	BugAccess BugFamily = iota // named by Finding.Kind
-	BugSignal
+	BugAccess BugFamily = iota // named by Finding.Kind; Other is where an instruction's access begins
+	BugSignal                  // Other is set if the kernel has sent it
 	BugStackOverflow
 	BugDoubleFree
 	BugBadFree

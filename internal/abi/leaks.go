@@ -2,8 +2,9 @@ package abi
 
 // Capacities.
 const (
-	MaxLeaks  = 128
-	RuleSlots = 1 << 16
+	MaxLeaks   = 128
+	MaxObjects = 16
+	RuleSlots  = 1 << 16
 )
 
 // LeakOptions say when and how leaks are looked for.
@@ -45,6 +46,12 @@ type Leak struct {
 	Loss          Loss
 	Blocks, Bytes uint64
 	Trace         Trace
+	Objects       [MaxObjects]LeakedObject // the first of the blocks
+}
+
+// LeakedObject is one lost block.
+type LeakedObject struct {
+	Begin, Size uint64
 }
 
 // Loss is how a block was lost.

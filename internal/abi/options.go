@@ -11,6 +11,7 @@ type AddressOptions struct {
 	AllowUserSegvHandler                      int32 `default:"1"`
 	CheckInitializationOrder                  int32
 	CheckMallocUsableSize                     int32 `default:"1"`
+	CheckPrintf                               int32 `default:"1"`
 	Coverage                                  int32
 	DetectContainerOverflow                   int32 `default:"1"`
 	DetectInvalidPointerPairs                 int32
@@ -29,6 +30,17 @@ type AddressOptions struct {
 	HandleSigill                              int32
 	HandleSigtrap                             int32
 	HardRSSLimitMB                            int32
+	InterceptMemcmp                           int32 `default:"1"`
+	InterceptMemmem                           int32 `default:"1"`
+	InterceptSend                             int32 `default:"1"`
+	InterceptStrchr                           int32 `default:"1"`
+	InterceptStrcmp                           int32 `default:"1"`
+	InterceptStrlen                           int32 `default:"1"`
+	InterceptStrndup                          int32 `default:"1"`
+	InterceptStrpbrk                          int32 `default:"1"`
+	InterceptStrspn                           int32 `default:"1"`
+	InterceptStrstr                           int32 `default:"1"`
+	InterceptStrtok                           int32 `default:"1"`
 	LeakCheckAtExit                           int32 `default:"1"`
 	MallocContextSize                         int32 `default:"30"`
 	MallocFillByte                            int32 `default:"190"`

@@ -20,7 +20,7 @@ var asanDefaults = func() ASan {
 	// Only the writer of reports reads these.
 	all := ASan{
 		"log_path": "stderr", "symbolize": "1", "dedup_token_length": "0", "strip_path_prefix": "", "external_symbolizer_path": "",
-		"print_summary": "1", "suppressions": "", "coverage_dir": ".",
+		"print_summary": "1", "suppressions": "", "coverage_dir": ".", "print_scariness": "0", "log_exe_name": "0",
 	}
 	maps.Insert(all, abi.AddressDefaults())
 	return all

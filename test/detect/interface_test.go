@@ -57,6 +57,15 @@ var interfaceCases = []interfaceCase{
 	{"plain", "fills", "malloc_fill_byte=7:max_malloc_fill_size=9000:max_free_fill_size=99:allocator_frees_and_returns_null_on_realloc_zero=0", "", nil},
 	{"plain", "poison", "allow_user_poisoning=0:report_globals=0", "", nil},
 
+	{"plain", "freed", "print_scariness=1", "heap-use-after-free", []string{`SCARINESS: \d+ \(\w+-byte-read-heap-use-after-free\)`}},
+	{"plain", "straddle", "print_scariness=1", "stack-buffer-overflow", []string{"partially overflows", `SCARINESS: 48 \(2-byte-write-stack-buffer-overflow\)`}},
+	{"plain", "unterminated", "", "heap-buffer-overflow", []string{"READ of size 11 "}},
+	{"plain", "unterminated", "intercept_strchr=0:detect_leaks=0", "", nil},
+	{"plain", "thread_local", "", "", nil},
+	{"hooked", "put_off", "", "", nil},
+	{"plain", "leak_new", "halt_on_error=0", "memory-leak", nil},
+	{"plain", "leak_new", "LSAN_OPTIONS=report_objects=1:print_summary=0", "detected", []string{`leaked above:\n0x\w+ \(\d+ bytes\)`}},
+
 	{"plain", "nothing", "check_initialization_order=1", "initialization-order-fiasco", []string{"variable 'late'"}},
 	{"plain", "pair", "detect_invalid_pointer_pairs=2", "", nil},
 	{"plain", "pair_stack", "", "", nil},
@@ -76,7 +85,7 @@ var interfaceCases = []interfaceCase{
 	{"plain", "library", "replace_str=0", "", nil},
 	{"plain", "other_size", "suppressions=odr_violation:twice", "", nil},
 	{"plain", "leak_copy", "suppressions=leak:operator new", "memory-leak", []string{`#0 .* in \w*strdup `}},
-	{"plain", "leak_copy", "suppressions=leak:strdup", "", nil},
+	{"plain", "leak_copy", "suppressions=leak:strdup", "", []string{`Suppressions used:\n.*\n +1 +\d+ strdup\n`}},
 	{"plain", "leak_new", "suppressions=leak:operator new", "", nil},
 	{"plain", "leak_in_libc", "fast_unwind_on_malloc=0", "memory-leak", []string{" in lose "}},
 
@@ -95,6 +104,9 @@ func (c interfaceCase) run(t *testing.T, program string) kit.Outcome {
 		if options = "ASAN_OPTIONS=suppressions=" + kit.Write(t, dir, "known", text); strings.HasPrefix(text, "leak:") {
 			options = "L" + options[1:]
 		}
+	}
+	if strings.HasPrefix(c.options, "LSAN_OPTIONS=") {
+		options = c.options
 	}
 	o := kit.Run(t, dir, options, program, c.name)
 	bug := ""
@@ -120,6 +132,8 @@ func TestTheInterfaceAndTheOptionsWorkAsInASan(t *testing.T) {
 			kit.WantPhrases(t, ours.Stderr, ours.Stdout+"'")
 		}
 	}
+	// ASan gives no stack here.
+	interfaceCase{"plain", "wild_call", "print_scariness=1", "SEGV", []string{`SCARINESS: 10 \(null-deref\)`, `#1 .* in main `}}.run(t, filepath.Join(dir, "ours", "plain"))
 	// ASan looks ten times a second, and so may miss this.
 	interfaceCase{"plain", "hoard", "hard_rss_limit_mb=100", "rss-limit-exceeded", nil}.run(t, filepath.Join(dir, "ours", "plain"))
 }

@@ -257,6 +257,24 @@ int main(int argc, char **argv) {
   if (is("hoard"))
     for (int i = 0; i < 200; i++)
       memset(sink = malloc(1 << 20), 1, 1 << 20), __lsan_ignore_object(sink);
+  if (is("wild_call"))
+    ((void (*)())(long)ten)();
+  if (is("unterminated"))
+    SHOW(strrchr((char *)memset(allocate_here(), 'x', 10), 'y') != 0);
+  if (is("straddle")) {
+    char local[10];
+    sink = local, *(short *)((char *)sink + ten - 1) = 0;
+  }
+  for (int i = 0; is("thread_local") && i < 2; i++) {
+    static __thread long own;
+    pthread_t thread;
+    pthread_create(&thread, 0, [](void *) { return *(long *)(sink = &own) = 1, __asan_poison_memory_region(&own, 8), (void *)0; }, 0);
+    pthread_join(thread, 0);
+  }
+  if (is("put_off")) {
+    delete (char *)(spared = new char);
+    sink = (void *)spared, spared = 0, free(sink);
+  }
   if (is("coverage")) {
     uintptr_t pcs[] = {(uintptr_t)overflow + 1, (uintptr_t)lose + 1};
     __sanitizer_cov_dump(), __sanitizer_dump_coverage(pcs, 2);

@@ -29,13 +29,20 @@ func address(value uint64) string { return fmt.Sprintf("0x%012x", value) }
 
 // Report writes the report as an unsymbolized ASan would. Frames in the
 // program itself are given the program's name as their module.
-func Report(f *abi.RawFinding, program string) string {
+func Report(f *abi.RawFinding, program string, withScariness bool) string {
 	w := &writer{RawFinding: f, program: program}
 	f.PC = cmp.Or(f.PC, f.Trace.PCs[0])
 	name, headline := w.headline()
+	if f.Bug == abi.BugSignal || f.Bug == abi.BugStackOverflow {
+		w.linef("AddressSanitizer:DEADLYSIGNAL")
+	}
 	w.linef("=================================================================")
 	w.linef("==%d==ERROR: AddressSanitizer: %s", f.Pid, headline)
 	w.details()
+	if withScariness {
+		score, reasons := w.scariness(name)
+		w.linef("SCARINESS: %d (%s)", score, reasons)
+	}
 	w.stack(&f.Trace)
 	if f.Bug != abi.BugODR {
 		w.object(f.Address, &f.Object)
@@ -44,9 +51,18 @@ func Report(f *abi.RawFinding, program string) string {
 		w.object(f.Other, &f.Second)
 	}
 	w.threads()
+	if option := switches[name]; option != "" {
+		w.linef("HINT: if you don't care about these errors you may set ASAN_OPTIONS=%s=0", option)
+	}
 	w.linef("SUMMARY: AddressSanitizer: %s %s", name, summaryOf(w.frame(f.Trace.PCs[0])))
 	w.shadow()
 	return w.String()
+}
+
+// switches are the options that turn off the checks which some working programs fail.
+var switches = map[string]string{
+	"alloc-dealloc-mismatch": "alloc_dealloc_mismatch", "new-delete-type-mismatch": "new_delete_type_mismatch",
+	"container-overflow": "detect_container_overflow", "odr-violation": "detect_odr_violation",
 }
 
 var (
@@ -83,7 +99,8 @@ func (w *writer) headline() (name, text string) {
 	case abi.BugNegativeSize:
 		return "negative-size-param", fmt.Sprintf("negative-size-param: (size=%d)", int64(w.Size))
 	case abi.BugUsableSize:
-		return "bad-malloc_usable_size", "attempting to call malloc_usable_size() for pointer which is not owned: " + at
+		name = unix.ByteSliceToString(w.Function[:])
+		return "bad-" + name, fmt.Sprintf("attempting to call %s() for pointer which is not owned: %s", name, at)
 	case abi.BugAlignment:
 		return "invalid-allocation-alignment", fmt.Sprintf("invalid allocation alignment: %d, alignment must be a power of two (thread %s)", w.Other, thread)
 	case abi.BugAlignedAlloc:
@@ -119,7 +136,12 @@ func (w *writer) details() {
 	case w.Bug == abi.BugAccess:
 		// An access that faulted has no known width.
 		w.linef("%s of size %d at %s thread T%d", access, max(w.Size, 1), address(w.Address), w.Trace.Thread)
+	case w.Bug == abi.BugSignal && access == "" && w.Signal == int32(unix.SIGSEGV) && w.Other != 0:
+		w.linef("==%d==Hint: this fault was caused by a dereference of a high value address, which the kernel does not name.", w.Pid)
 	case w.Bug == abi.BugSignal && access != "":
+		if w.Address == w.PC {
+			w.linef("==%d==Hint: PC is at a non-executable region. Maybe a wild jump?", w.Pid)
+		}
 		w.linef("==%d==The signal is caused by a %s memory access.", w.Pid, access)
 		if w.Address < 4096 {
 			w.linef("==%d==Hint: address points to the zero page.", w.Pid)
@@ -131,11 +153,20 @@ func (w *writer) details() {
 		w.linef("The first was registered at:")
 	case w.Bug == abi.BugNewDelete:
 		w.linef("  object passed to delete has wrong type:")
-		w.linef("  size of the allocated type:   %d bytes;\n  size of the deallocated type: %d bytes.", w.Object.Size, w.Size)
+		if w.Size != 0 {
+			w.linef("  size of the allocated type:   %d bytes;\n  size of the deallocated type: %d bytes.", w.Object.Size, w.Size)
+		}
 		if w.Other != uint64(w.Object.Alignment) {
-			w.linef("  alignment of the allocated type:   %d bytes;\n  alignment of the deallocated type: %d bytes.", w.Object.Alignment, w.Other)
+			w.linef("  alignment of the allocated type:   %s;\n  alignment of the deallocated type: %s.", alignment(uint64(w.Object.Alignment)), alignment(w.Other))
 		}
 	}
+}
+
+func alignment(bytes uint64) string {
+	if bytes == 0 {
+		return "default-aligned"
+	}
+	return fmt.Sprint(bytes, " bytes")
 }
 
 func (w *writer) frame(pc uint64) report.Frame {

@@ -10,8 +10,16 @@ import (
 // CycleNote follows the stack of an indirect leak that no other explains.
 const CycleNote = "It is part of a cycle that nothing else holds."
 
-// Leaks writes the report as an unsymbolized LeakSanitizer would. It lists at most so many, unless that is 0.
-func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) string {
+// Listing is what LSAN_OPTIONS does to a report.
+type Listing struct {
+	// Most is how many leaks it has, or 0 for all.
+	Most int
+	// Objects adds the addresses of each leak's first blocks.
+	Objects bool
+}
+
+// Leaks writes the report as an unsymbolized LeakSanitizer would.
+func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, listing Listing) string {
 	w := &writer{RawFinding: f, program: program}
 	var leaks []abi.Leak
 	unlisted := list.Blocks
@@ -32,7 +40,7 @@ func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) stri
 	w.linef("\n=================================================================")
 	w.linef("==%d==ERROR: LeakSanitizer: detected memory leaks\n", f.Pid)
 	omitted := 0
-	if 0 < most && most < len(leaks) {
+	if most := listing.Most; 0 < most && most < len(leaks) {
 		w.linef("The %d top leak(s):", most)
 		leaks, omitted = leaks[:most], len(leaks)-most
 	}
@@ -45,6 +53,9 @@ func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) stri
 		if w.stack(&leak.Trace); leak.Loss == abi.LossCycle {
 			w.linef("%s\n", CycleNote)
 		}
+		if listing.Objects {
+			w.leakedObjects(leak.Objects[:])
+		}
 	}
 	if omitted > 0 {
 		w.linef("Omitting %d more leak(s).", omitted)
@@ -54,4 +65,14 @@ func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, most int) stri
 	}
 	w.linef("SUMMARY: AddressSanitizer: %d byte(s) leaked in %d allocation(s).", list.Bytes, list.Blocks)
 	return w.String()
+}
+
+func (w *writer) leakedObjects(objects []abi.LeakedObject) {
+	w.linef("Objects leaked above:")
+	for _, o := range objects {
+		if o.Begin != 0 {
+			w.linef("%s (%d bytes)", address(o.Begin), o.Size)
+		}
+	}
+	w.linef("")
 }

@@ -69,6 +69,10 @@ func (w *writer) stackObject(at uint64, o *abi.NearestObject) {
 	offset := at - o.Begin
 	w.linef("Address %s is located in stack of thread T%d at offset %d in frame", address(at), w.Trace.Thread, offset)
 	w.stack(&abi.Trace{Depth: 1, PCs: [abi.MaxFrames]uint64{o.FramePC}})
+	begin := offset
+	if w.Bug == abi.BugAccess && w.Other != 0 {
+		begin = w.Other - o.Begin
+	}
 	variables := parseFrame(unix.ByteSliceToString(o.Name[:]))
 	w.linef("  This frame has %d object(s):", len(variables))
 	for i, v := range variables {
@@ -82,13 +86,7 @@ func (w *writer) stackObject(at uint64, o *abi.NearestObject) {
 		}
 		note := ""
 		if from <= offset && offset < to {
-			verb := "is inside"
-			if offset < v.begin {
-				verb = "underflows"
-			} else if offset >= v.end {
-				verb = "overflows"
-			}
-			note = fmt.Sprintf(" <== Memory access at offset %d %s this variable", offset, verb)
+			note = fmt.Sprintf(" <== Memory access at offset %d %s this variable", offset, v.verbFor(begin, begin+max(w.Size, 1)))
 		}
 		w.linef("    [%d, %d) %s%s", v.begin, v.end, v.name, note)
 	}
@@ -97,6 +95,21 @@ func (w *writer) stackObject(at uint64, o *abi.NearestObject) {
 type variable struct {
 	begin, end uint64
 	name       string
+}
+
+func (v variable) verbFor(begin, end uint64) string {
+	switch {
+	case end <= v.begin:
+		return "underflows"
+	case begin < v.begin:
+		return "partially underflows"
+	case begin >= v.end:
+		return "overflows"
+	case end > v.end:
+		return "partially overflows"
+	default:
+		return "is inside"
+	}
 }
 
 // parseFrame reads ASan's description of a frame: a count, and then each

@@ -8,7 +8,13 @@ import (
 )
 
 // Patterns are those of one kind in a file of suppressions. In each, * stands for any text, and ^ and $ for the ends.
-type Patterns []*regexp.Regexp
+type Patterns []Pattern
+
+// Pattern is one of those, with its text as the user wrote it.
+type Pattern struct {
+	Text     string
+	compiled *regexp.Regexp
+}
 
 var wildcards = strings.NewReplacer(`\*`, ".*")
 
@@ -29,12 +35,12 @@ func ParsePatterns(text string, kinds ...string) (map[string]Patterns, error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w: save the file as UTF-8", i+1, err)
 		}
-		all[kind] = append(all[kind], compiled)
+		all[kind] = append(all[kind], Pattern{pattern, compiled})
 	}
 	return all, nil
 }
 
 // Match reports whether any of them is found in a text that is not empty.
 func (p Patterns) Match(text string) bool {
-	return text != "" && slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool { return pattern.MatchString(text) })
+	return text != "" && slices.ContainsFunc(p, func(pattern Pattern) bool { return pattern.compiled.MatchString(text) })
 }

@@ -3,6 +3,7 @@
 package leaks
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,8 @@ import (
 // Leak is the lost blocks of one stack.
 type Leak struct {
 	// IsCause is false if they are lost only because another leak holds them.
-	IsCause bool
+	IsCause       bool
+	Blocks, Bytes uint64
 	// Allocator is the function that the stack has called, such as strdup, if the report says so apart.
 	Allocator string
 	Stack     []report.Frame
@@ -39,7 +41,9 @@ func Parse(text string, name func([]report.Frame) [][]explain.SourceFrame) (all 
 		frame, isFrame := report.ParseFrame(line)
 		switch last := len(all) - 1; {
 		case strings.HasPrefix(line, "Direct leak of "), strings.HasPrefix(line, "Indirect leak of "):
-			all = append(all, Leak{IsCause: strings.HasPrefix(line, "Direct")})
+			l := Leak{IsCause: strings.HasPrefix(line, "Direct")}
+			_, _ = fmt.Sscanf(line, "%s leak of %d byte(s) in %d", new(string), &l.Bytes, &l.Blocks) // only Tally needs them
+			all = append(all, l)
 		case last < 0:
 		case strings.HasPrefix(line, explain.CycleNote):
 			all[last].IsCause = true

@@ -27,7 +27,7 @@ func leaksOf(loss abi.Loss, stacks ...[]uint64) []Leak {
 		copy(list.Leaks[i].Trace.PCs[:], stack)
 		list.Count, list.Blocks, loss = list.Count+1, list.Blocks+1, abi.LossIndirect
 	}
-	return Parse(explain.Leaks(f, list, "prog", 0), named)
+	return Parse(explain.Leaks(f, list, "prog", explain.Listing{}), named)
 }
 
 func TestCausesAreToldFromConsequences(t *testing.T) {

@@ -1,6 +1,8 @@
 package leaks
 
 import (
+	"fmt"
+
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/report"
 )
@@ -29,4 +31,23 @@ func (s Suppressions) Match(l Leak) (frame report.Frame, ok bool) {
 		}
 	}
 	return frame, l.HasUnknownModule && s.matches("<unknown module>")
+}
+
+// Tally is LeakSanitizer's table of what each pattern has matched. A leak counts for the first one.
+func (s Suppressions) Tally(all []Leak) string {
+	const rule = "-----------------------------------------------------\n"
+	table := rule + "Suppressions used:\n  count      bytes template\n"
+	for i, pattern := range s {
+		var blocks, bytes uint64
+		for _, l := range all {
+			_, earlier := s[:i].Match(l)
+			if _, ok := s[i : i+1].Match(l); ok && !earlier {
+				blocks, bytes = blocks+l.Blocks, bytes+l.Bytes
+			}
+		}
+		if blocks > 0 {
+			table += fmt.Sprintf("%7d %10d %s\n", blocks, bytes, pattern.Text)
+		}
+	}
+	return table + rule + "\n"
 }

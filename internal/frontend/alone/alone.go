@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"unsafe"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/reporter"
@@ -25,13 +27,14 @@ import (
 
 // conversation holds one request at a time, and what is to be printed for it.
 type conversation struct {
-	reporter       reporter.Reporter
-	finding        abi.RawFinding
-	questions      abi.Questions
-	list           abi.LeakList
-	rules          abi.LeakRules
-	echo           abi.Echo
-	stderr, stdout bytes.Buffer
+	reporter          reporter.Reporter
+	finding           abi.RawFinding
+	questions         abi.Questions
+	list              abi.LeakList
+	rules             abi.LeakRules
+	echo              abi.Echo
+	stderr, stdout    bytes.Buffer
+	tellsSuppressions bool
 }
 
 // Serve answers on the socket that is its stdin, until the program has ended. The arguments are the program's path, its
@@ -64,18 +67,30 @@ func open(program string, addressOptions, leakOptions []string, suppressions, ad
 		PathOf: func(*traits.Variant) string { return program },
 		Warn:   func(message string) { fmt.Fprintln(&c.stderr, "sanshift: warning:", message) },
 	}
-	asan, err := config.ParseASan(slices.Concat([]string{config.LibFuzzer.ASanDefaults()}, addressOptions)...)
+	lists := slices.Concat([]string{config.LibFuzzer.ASanDefaults()}, addressOptions)
+	own, _ := config.ParseASan(lists...)
+	// The options that the sanitizers share may stand in either list, but each has its own suppressions.
+	asan, err := config.ParseASan(slices.Concat(lists, leakOptions)...)
 	if err != nil {
 		asan, _ = config.ParseASan() // the defaults are valid
 	}
+	asan["suppressions"] = besideProgram(own["suppressions"], program)
 	lsan, leakErr := config.ParseLSan(asan, leakOptions...)
 	var fileErr error
-	r.ASan, r.MaxLeaks = asan, lsan.MaxLeaks
-	r.Suppressions, fileErr = reporter.ReadSuppressions(suppressions, lsan.Suppressions)
+	r.ASan, r.Listing, c.tellsSuppressions = asan, explain.Listing{Most: lsan.MaxLeaks, Objects: lsan.ReportObjects}, lsan.PrintSuppressions
+	r.Suppressions, fileErr = reporter.ReadSuppressions(suppressions, besideProgram(lsan.Suppressions, program))
 	if err := cmp.Or(err, leakErr, fileErr, r.ReadAddressSuppressions(addressSuppressions)); err != nil {
 		r.Warn(err.Error())
 	}
 	return c
+}
+
+// besideProgram looks for a relative path in the program's folder too, as ASan does.
+func besideProgram(path, program string) string {
+	if _, err := os.Stat(path); err == nil || path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(program), path)
 }
 
 func bytesOf[T any](value *T) []byte {
@@ -108,6 +123,8 @@ func (c *conversation) explain() {
 	// With new rules, the program looks for leaks again.
 	if added, _ := r.Suppress(&run); !added {
 		r.LogWith(r.OfRun(&run), c.finding.Listeners)
+	} else if c.tellsSuppressions {
+		r.TellSuppressed(&run, c.finding.Listeners)
 	}
 }
 

@@ -3,6 +3,7 @@ package reporter
 import (
 	"fmt"
 
+	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
@@ -78,6 +79,11 @@ func (r *Reporter) Suppress(run *judge.Run) (added, all bool) {
 		}
 	}
 	return added, all
+}
+
+// TellSuppressed writes how much each suppression has matched of the run's leaks.
+func (r *Reporter) TellSuppressed(run *judge.Run, listeners abi.Listeners) {
+	r.write(r.New(run.Variant, run.Pid, r.Suppressions.Tally(r.leaksOf(run))), "", listeners)
 }
 
 // IgnoreLeaks makes rules of the causes of the run's leaks, and says whether any is new.

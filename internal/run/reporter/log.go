@@ -70,7 +70,11 @@ func (r *Reporter) write(raw *RawReport, last string, listeners abi.Listeners) {
 		return
 	}
 	to := map[string]io.Writer{"stderr": r.Stderr, "": r.Stderr, "stdout": r.Stdout}[r.ASan["log_path"]]
-	if to == nil && !r.appendTo(fmt.Sprintf("%s.%d", r.ASan["log_path"], raw.Pid), text, "check log_path in ASAN_OPTIONS") {
+	prefix := r.ASan["log_path"]
+	if r.ASan.On("log_exe_name") {
+		prefix += "." + filepath.Base(r.Bundle.Program)
+	}
+	if to == nil && !r.appendTo(fmt.Sprintf("%s.%d", prefix, raw.Pid), text, "check log_path in ASAN_OPTIONS") {
 		to = r.Stderr
 	}
 	if to != nil {

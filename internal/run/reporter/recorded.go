@@ -14,9 +14,9 @@ import (
 // Explain writes the report of a finding that one of our runtimes has recorded. The list goes with a leak.
 func (r *Reporter) Explain(f *abi.RawFinding, list *abi.LeakList) string {
 	if f.Bug == abi.BugLeak {
-		return explain.Leaks(f, list, r.Bundle.Program, r.MaxLeaks)
+		return explain.Leaks(f, list, r.Bundle.Program, r.Listing)
 	}
-	return explain.Report(f, r.Bundle.Program)
+	return explain.Report(f, r.Bundle.Program, r.ASan.On("print_scariness"))
 }
 
 // Answer does what a program asks of a sanitizer, and what takes symbols or prose.

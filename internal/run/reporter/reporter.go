@@ -36,8 +36,7 @@ type Reporter struct {
 	// Suppressions are the user's. With LeaksOnce, a leak also stops counting after its first report.
 	Suppressions leaks.Suppressions
 	LeaksOnce    bool
-	// MaxLeaks is how many a report lists, or 0 for all.
-	MaxLeaks int
+	Listing      explain.Listing
 	// Rules is the table in the control block by which the runtime ignores blocks.
 	Rules *abi.LeakRules
 	// Echo is where a program that takes part in its reports finds their text.

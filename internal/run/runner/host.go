@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/reporter"
 	"github.com/sanshift/sanshift/internal/run/sandbox"
 	"github.com/sanshift/sanshift/internal/text/once"
@@ -66,7 +67,7 @@ func (h *Host) open(asanDefaults string) (err error) {
 		return err
 	}
 	if h.Reporter.ASan = spec.ASan; spec.LSan.On {
-		h.Reporter.LeaksOnce, h.Reporter.MaxLeaks = spec.Settings.LeaksOnce, spec.LSan.MaxLeaks
+		h.Reporter.LeaksOnce, h.Reporter.Listing = spec.Settings.LeaksOnce, explain.Listing{Most: spec.LSan.MaxLeaks, Objects: spec.LSan.ReportObjects}
 		if h.Reporter.Suppressions, err = reporter.ReadSuppressions(spec.Bundle.Suppressions, spec.LSan.Suppressions); err != nil {
 			return err
 		}
