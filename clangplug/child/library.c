@@ -40,11 +40,14 @@ void *__asan_memcpy(void *to, const void *from, size_t size) { return memcpy(to,
 void *__asan_memmove(void *to, const void *from, size_t size) { return memmove(to, from, size); }
 void *__asan_memset(void *to, int value, size_t size) { return memset(to, value, size); }
 
-// The functions for use after return are found by name, because the end of the table is kept for interface.def.
+// These are found by name, because the end of the table is kept for interface.def.
 #define OF_VARIANT __attribute__((weak, visibility("default")))
+OF_VARIANT int __sanshift_for_range(uptr begin, uptr size);
 OF_VARIANT int __sanshift_for_fake_frames(void);
 OF_VARIANT uptr __sanshift_for_frame(uptr class, uptr size, uptr sp);
 OF_VARIANT void __sanshift_for_return(uptr class, uptr frame, uptr size);
+
+int __sanshift_is_clean(uptr begin, uptr size) { return __sanshift_for_range && __sanshift_for_range(begin, size); }
 
 int __asan_option_detect_stack_use_after_return;
 

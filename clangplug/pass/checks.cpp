@@ -190,7 +190,7 @@ void emitChecks(Function &F, const std::vector<AccessGroup> &Groups, Checks Mode
 
 // ASan's pass turns every struct assignment into a call of __asan_memcpy. This does a small copy inline if source and
 // target are unpoisoned and do not overlap, and leaves the call as the slow path.
-void inlineSmallCopies(Function &F) {
+void inlineSmallCopies(Function &F, Checks Mode) {
   std::vector<CallInst *> Calls;
   for (Instruction &I : instructions(F))
     if (auto *Call = dyn_cast<CallInst>(&I); Call && calleeName(I).starts_with("__asan_mem") && I.use_empty())
@@ -200,7 +200,7 @@ void inlineSmallCopies(Function &F) {
   for (CallInst *Call : reverse(Calls)) {
     Value *To = Call->getArgOperand(0), *From = Call->getArgOperand(1);
     uint64_t Size = cast<ConstantInt>(Call->getArgOperand(2))->getZExtValue();
-    InlineCheck G(Call, Checks::Shadow);
+    InlineCheck G(Call, Mode);
     Value *Target = addressOf(G.Fast, To, 0);
     G.testShadow(Target, Size);
     if (calleeName(*Call) == "__asan_memset") {

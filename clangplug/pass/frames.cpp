@@ -1,6 +1,8 @@
 // Adapts ASan's poisoning of stack frames to each store. ASan's pass writes the shadow inline. For minshadow the
-// shadow's base becomes a constant, and for any other store each write becomes a call.
+// shadow's base becomes a constant, and for any other store each write becomes a call. A library chooses as it runs.
 #include "clangplug/pass/passes.h"
+
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
 
@@ -17,20 +19,34 @@ bool derivesFromShadowBase(const Value &V, unsigned Depth = 0) {
          any_of(cast<User>(V).operands(), [&](const Value *Part) { return derivesFromShadowBase(*Part, Depth + 1); });
 }
 
+// Does the write inline if the program that has loaded the library has a shadow. Returns where to go on if it has none.
+Instruction *writeIfShadowed(StoreInst &Store, Value *Index) {
+  IRBuilder<> B(&Store);
+  Instruction *Inline = nullptr, *Otherwise = nullptr;
+  SplitBlockAndInsertIfThenElse(B.CreateIsNotNull(loadRuntimeWord(B, "__sanshift_shadow_mask")), &Store, &Inline,
+                                &Otherwise);
+  B.SetInsertPoint(Inline);
+  Value *At = B.CreateIntToPtr(B.CreateAdd(Index, B.getInt64(SHADOW_OFFSET)), B.getPtrTy());
+  B.CreateAlignedStore(Store.getValueOperand(), At, Align(1));
+  return Otherwise;
+}
+
 // Replaces each shadow write whose address derives from this value by a call of the runtime. The shadow's base is then
 // set to 0, so the address of the memory is eight times that of its shadow.
-void replaceShadowWrites(Instruction &Derived) {
+void replaceShadowWrites(Instruction &Derived, Checks Mode) {
   for (User *U : make_early_inc_range(Derived.users())) {
     auto &I = cast<Instruction>(*U);
     if (isa<BinaryOperator, IntToPtrInst>(I)) {
-      replaceShadowWrites(I);
+      replaceShadowWrites(I, Mode);
       continue;
     }
-    IRBuilder<> B(&I);
-    Value *Address = B.CreateShl(isa<IntToPtrInst>(Derived) ? Derived.getOperand(0) : &Derived, 3);
+    Value *Index = isa<IntToPtrInst>(Derived) ? Derived.getOperand(0) : &Derived;
+    auto *Store = dyn_cast<StoreInst>(&I);
+    IRBuilder<> B(Store && Mode == Checks::Library ? writeIfShadowed(*Store, Index) : &I);
+    Value *Address = B.CreateShl(Index, 3);
     StringRef Name = calleeName(I);
     uint64_t Byte = 0;
-    if (auto *Store = dyn_cast<StoreInst>(&I)) {
+    if (Store) {
       Value *Bytes = Store->getValueOperand();
       callRuntime(
           B, "__sanshift_mark",
@@ -58,7 +74,7 @@ void lowerFrames(Module &M, Checks Mode) {
   for (User *U : make_early_inc_range(Base->users())) {
     auto *Load = cast<LoadInst>(U);
     if (Mode != Checks::Shadow)
-      replaceShadowWrites(*Load);
+      replaceShadowWrites(*Load, Mode);
     Load->replaceAllUsesWith(ConstantInt::get(Load->getType(), Mode == Checks::Shadow ? SHADOW_OFFSET : 0));
     Load->eraseFromParent();
   }

@@ -156,7 +156,7 @@ ShadowIndices shareShadowIndices(llvm::Function &F, const std::vector<AccessGrou
 // checks.cpp
 void forgetPromisedAlignment(llvm::Function &F);
 void emitChecks(llvm::Function &F, const std::vector<AccessGroup> &Groups, Checks Mode, bool Recover);
-void inlineSmallCopies(llvm::Function &F);
+void inlineSmallCopies(llvm::Function &F, Checks Mode);
 
 // frames.cpp
 bool writesShadow(const llvm::Instruction &I);

@@ -44,7 +44,7 @@ void prepareChecks(Module &M, ModuleAnalysisManager &AM, Checks Mode) {
 
 // Turns the callbacks that ASan's pass has left into our checks.
 void lowerChecks(Module &M, Checks Mode, bool ForLibFuzzer) {
-  bool Recover = M.getModuleFlag(RecoverFlag), Merge = Mode == Checks::Shadow || Mode == Checks::Library;
+  bool Recover = M.getModuleFlag(RecoverFlag), HasShadow = Mode == Checks::Shadow || Mode == Checks::Library;
   FunctionSet NonPoisoning = nonPoisoningFunctions(M, Mode);
   for (Function &F : M) {
     if (F.isDeclaration())
@@ -52,11 +52,11 @@ void lowerChecks(Module &M, Checks Mode, bool ForLibFuzzer) {
     forgetPromisedAlignment(F);
     if (!Recover)
       pruneAccesses(F, NonPoisoning);
-    if (!Recover && Mode == Checks::Shadow)
+    if (!Recover && HasShadow)
       checkLoopsByRange(F);
-    emitChecks(F, collectAccesses(F, NonPoisoning, Merge), Mode, Recover);
-    if (Mode == Checks::Shadow)
-      inlineSmallCopies(F);
+    emitChecks(F, collectAccesses(F, NonPoisoning, HasShadow), Mode, Recover);
+    if (HasShadow)
+      inlineSmallCopies(F, Mode);
   }
   lowerFrames(M, Mode);
   refineNoReturn(M, Mode);

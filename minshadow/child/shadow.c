@@ -167,6 +167,7 @@ EXPORT int __sanshift_is_clean(uptr begin, uptr size) {
                      : end < SHADOW_OFFSET - PAGE || (begin >= window_shadow.end && end < window_heap.end - PAGE);
   return has_one && !shadow_first_bad(begin, end);
 }
+EXPORT int __sanshift_for_range(uptr begin, uptr size) __attribute__((alias("__sanshift_is_clean")));
 
 // The pass works out a pointer's shadow index once for all its fields. For a pointer that is not aligned it uses this
 // one, which leads to poison, and so to the exact check.
