@@ -118,9 +118,10 @@ static void mappings(void) {
   // The kernel starts the break anywhere in the first GiB after the program.
   char *fixed = mmap((void *)0x60000000, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
   char *moved = mremap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, early_file, 0), 4096, 8192, MREMAP_MAYMOVE);
-  // QEMU keeps no room above the break, so there this may fail in any process.
-  char *grown = sbrk(4096);
-  printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown == (char *)-1 ? 0 : grown[0]++);
+  // QEMU keeps no room above the break, so there this may fail in any process. No branch may show whether it has.
+  static char spare;
+  char *places[] = {sbrk(4096), &spare}, *grown = places[places[0] == (char *)-1];
+  printf("%p %d %c %d\n", fixed, fixed[0]++, moved[0], grown[0]++);
   munmap(fixed + 4096, 4096);
 }
 
