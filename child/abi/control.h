@@ -186,6 +186,7 @@
 #define ASK_STATISTICS 8
 #define ASK_OPTION 9
 #define ASK_SUPPRESSED 10
+#define ASK_REFUSAL 11
 #define ASK_UNDEFINED 100
 #define ASK_SOURCE 101
 #define UNDEFINED_DEFAULTS "halt_on_error=1"
@@ -480,6 +481,7 @@ struct address_options {
   int32_t max_allocation_size_mb;
   int32_t max_free_fill_size;
   int32_t max_malloc_fill_size;
+  int32_t max_redzone;
   int32_t max_uar_stack_size_log;
   int32_t new_delete_type_mismatch;
   int32_t poison_array_cookie;
@@ -537,18 +539,19 @@ static_assert(offsetof(struct address_options, malloc_fill_byte) == 160, "layout
 static_assert(offsetof(struct address_options, max_allocation_size_mb) == 164, "layout");
 static_assert(offsetof(struct address_options, max_free_fill_size) == 168, "layout");
 static_assert(offsetof(struct address_options, max_malloc_fill_size) == 172, "layout");
-static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 176, "layout");
-static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 180, "layout");
-static_assert(offsetof(struct address_options, poison_array_cookie) == 184, "layout");
-static_assert(offsetof(struct address_options, quarantine_size_mb) == 188, "layout");
-static_assert(offsetof(struct address_options, redzone) == 192, "layout");
-static_assert(offsetof(struct address_options, replace_intrin) == 196, "layout");
-static_assert(offsetof(struct address_options, replace_str) == 200, "layout");
-static_assert(offsetof(struct address_options, report_globals) == 204, "layout");
-static_assert(offsetof(struct address_options, strict_init_order) == 208, "layout");
-static_assert(offsetof(struct address_options, strict_memcmp) == 212, "layout");
-static_assert(offsetof(struct address_options, strict_string_checks) == 216, "layout");
-static_assert(offsetof(struct address_options, suppress_equal_pcs) == 220, "layout");
+static_assert(offsetof(struct address_options, max_redzone) == 176, "layout");
+static_assert(offsetof(struct address_options, max_uar_stack_size_log) == 180, "layout");
+static_assert(offsetof(struct address_options, new_delete_type_mismatch) == 184, "layout");
+static_assert(offsetof(struct address_options, poison_array_cookie) == 188, "layout");
+static_assert(offsetof(struct address_options, quarantine_size_mb) == 192, "layout");
+static_assert(offsetof(struct address_options, redzone) == 196, "layout");
+static_assert(offsetof(struct address_options, replace_intrin) == 200, "layout");
+static_assert(offsetof(struct address_options, replace_str) == 204, "layout");
+static_assert(offsetof(struct address_options, report_globals) == 208, "layout");
+static_assert(offsetof(struct address_options, strict_init_order) == 212, "layout");
+static_assert(offsetof(struct address_options, strict_memcmp) == 216, "layout");
+static_assert(offsetof(struct address_options, strict_string_checks) == 220, "layout");
+static_assert(offsetof(struct address_options, suppress_equal_pcs) == 224, "layout");
 
 struct leak_options {
   uint32_t on;
@@ -583,24 +586,24 @@ struct options {
   uint8_t input_path[4096];
 };
 static_assert(offsetof(struct options, asan) == 0, "layout");
-static_assert(offsetof(struct options, leaks) == 224, "layout");
-static_assert(offsetof(struct options, max_allocation) == 240, "layout");
-static_assert(offsetof(struct options, rss_limit) == 248, "layout");
-static_assert(offsetof(struct options, has_suppressions) == 256, "layout");
-static_assert(offsetof(struct options, tree_budget) == 264, "layout");
-static_assert(offsetof(struct options, serve) == 272, "layout");
-static_assert(offsetof(struct options, parent) == 276, "layout");
-static_assert(offsetof(struct options, deferred) == 280, "layout");
-static_assert(offsetof(struct options, self_test) == 284, "layout");
-static_assert(offsetof(struct options, warm_locale) == 288, "layout");
-static_assert(offsetof(struct options, watch_crashes) == 292, "layout");
-static_assert(offsetof(struct options, ask_oracles) == 296, "layout");
-static_assert(offsetof(struct options, coverage_id) == 300, "layout");
-static_assert(offsetof(struct options, input_id) == 304, "layout");
-static_assert(offsetof(struct options, input_limit) == 308, "layout");
-static_assert(offsetof(struct options, map_size) == 312, "layout");
-static_assert(offsetof(struct options, delivery) == 316, "layout");
-static_assert(offsetof(struct options, input_path) == 320, "layout");
+static_assert(offsetof(struct options, leaks) == 228, "layout");
+static_assert(offsetof(struct options, max_allocation) == 248, "layout");
+static_assert(offsetof(struct options, rss_limit) == 256, "layout");
+static_assert(offsetof(struct options, has_suppressions) == 264, "layout");
+static_assert(offsetof(struct options, tree_budget) == 272, "layout");
+static_assert(offsetof(struct options, serve) == 280, "layout");
+static_assert(offsetof(struct options, parent) == 284, "layout");
+static_assert(offsetof(struct options, deferred) == 288, "layout");
+static_assert(offsetof(struct options, self_test) == 292, "layout");
+static_assert(offsetof(struct options, warm_locale) == 296, "layout");
+static_assert(offsetof(struct options, watch_crashes) == 300, "layout");
+static_assert(offsetof(struct options, ask_oracles) == 304, "layout");
+static_assert(offsetof(struct options, coverage_id) == 308, "layout");
+static_assert(offsetof(struct options, input_id) == 312, "layout");
+static_assert(offsetof(struct options, input_limit) == 316, "layout");
+static_assert(offsetof(struct options, map_size) == 320, "layout");
+static_assert(offsetof(struct options, delivery) == 324, "layout");
+static_assert(offsetof(struct options, input_path) == 328, "layout");
 
 struct own_function {
   uint64_t address;
@@ -830,12 +833,14 @@ struct questions {
   uint32_t question;
   uint32_t oracles_found;
   uint32_t is_suppressed;
+  uint32_t refuses;
   uint8_t text[4096];
 };
 static_assert(offsetof(struct questions, question) == 0, "layout");
 static_assert(offsetof(struct questions, oracles_found) == 4, "layout");
 static_assert(offsetof(struct questions, is_suppressed) == 8, "layout");
-static_assert(offsetof(struct questions, text) == 12, "layout");
+static_assert(offsetof(struct questions, refuses) == 12, "layout");
+static_assert(offsetof(struct questions, text) == 16, "layout");
 
 struct undefined {
   uint32_t asked;
@@ -922,18 +927,18 @@ static_assert(offsetof(struct block, socket) == 9248, "layout");
 static_assert(offsetof(struct block, paths) == 74912, "layout");
 static_assert(offsetof(struct block, comparisons) == 81056, "layout");
 static_assert(offsetof(struct block, options) == 81096, "layout");
-static_assert(offsetof(struct block, guest) == 85512, "layout");
-static_assert(offsetof(struct block, leak_rules) == 109088, "layout");
-static_assert(offsetof(struct block, crashes) == 633384, "layout");
-static_assert(offsetof(struct block, seen_patterns) == 9054776, "layout");
-static_assert(offsetof(struct block, seen_hits) == 17443384, "layout");
-static_assert(offsetof(struct block, reports) == 25831992, "layout");
-static_assert(offsetof(struct block, questions) == 29527368, "layout");
-static_assert(offsetof(struct block, undefined) == 29531480, "layout");
-static_assert(offsetof(struct block, refusal) == 29568872, "layout");
-static_assert(offsetof(struct block, library_edges) == 29569136, "layout");
-static_assert(offsetof(struct block, covered_files) == 29573240, "layout");
-static_assert(offsetof(struct block, written_reads) == 29837432, "layout");
+static_assert(offsetof(struct block, guest) == 85520, "layout");
+static_assert(offsetof(struct block, leak_rules) == 109096, "layout");
+static_assert(offsetof(struct block, crashes) == 633392, "layout");
+static_assert(offsetof(struct block, seen_patterns) == 9054784, "layout");
+static_assert(offsetof(struct block, seen_hits) == 17443392, "layout");
+static_assert(offsetof(struct block, reports) == 25832000, "layout");
+static_assert(offsetof(struct block, questions) == 29527376, "layout");
+static_assert(offsetof(struct block, undefined) == 29531488, "layout");
+static_assert(offsetof(struct block, refusal) == 29568880, "layout");
+static_assert(offsetof(struct block, library_edges) == 29569144, "layout");
+static_assert(offsetof(struct block, covered_files) == 29573248, "layout");
+static_assert(offsetof(struct block, written_reads) == 29837440, "layout");
 
 struct reply {
   uint64_t leak_salt;
@@ -991,6 +996,7 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(max_allocation_size_mb, 16384) \
   X(max_free_fill_size, 0) \
   X(max_malloc_fill_size, 4096) \
+  X(max_redzone, 2048) \
   X(max_uar_stack_size_log, 20) \
   X(new_delete_type_mismatch, 1) \
   X(poison_array_cookie, 1) \
@@ -1004,4 +1010,4 @@ static_assert(offsetof(struct reply, is_for_stdout) == 16, "layout");
   X(strict_string_checks, 0) \
   X(suppress_equal_pcs, 1)
 
-#define REVISION 0xe9805b15u
+#define REVISION 0x6853b0adu

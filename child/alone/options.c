@@ -1,6 +1,7 @@
 // Reads ASAN_OPTIONS and LSAN_OPTIONS. Options that are no numbers are the reporter's to read.
 #include "child/alone/alone.h"
 #include "child/base/hooks.h"
+#include "child/undefined/hooks.h"
 
 #define MOST_ENVIRONMENT MIB(8)
 
@@ -110,11 +111,12 @@ void read_own_options(void) {
   o->asan.detect_leaks = o->asan.detect_stack_use_after_return = 1;
   each_option(address_options[0] = kept(__asan_default_options ? __asan_default_options() : 0), set_address_option);
   each_option(address_options[1] = variable("ASAN_OPTIONS="), set_address_option);
-  // As in ASan, the options that the sanitizers share may stand in either list.
+  // As in ASan, the options that the sanitizers share may stand in either list. The suppressions there are of leaks.
+  bool has_file = o->has_suppressions;
   each_option(leak_options[0] = kept(__lsan_default_options ? __lsan_default_options() : 0), set_address_option);
   each_option(leak_options[1] = variable("LSAN_OPTIONS="), set_address_option);
   address_suppressions = kept(__asan_default_suppressions ? __asan_default_suppressions() : 0);
-  o->has_suppressions |= *address_suppressions != 0;
+  o->has_suppressions = has_file || *address_suppressions;
   // In ASan these stand for "the default".
   if (o->asan.quarantine_size_mb < 0)
     o->asan.quarantine_size_mb = defaults.quarantine_size_mb;
@@ -128,4 +130,22 @@ void read_own_options(void) {
   each_option(leak_options[0], set_leak_option);
   each_option(leak_options[1], set_leak_option);
   block->mailboxes[0].explain = true;
+}
+
+static bool needs_reporter;
+static u8 log_path[PAGE];
+
+static void note_log_option(struct word name, struct word value) {
+  needs_reporter |= is(name, "log_exe_name") || (is(name, "print_summary") && !number_in(name, value));
+  if (is(name, "log_path"))
+    copy_text(log_path, smaller(value.end + 1 - value.begin, sizeof log_path), value.begin);
+}
+
+bool adopt_log_path(const char *undefined_options) {
+  const char *lists[] = {address_options[0], address_options[1], leak_options[0], leak_options[1], undefined_options};
+  for (uptr i = 0; i < COUNT_OF(lists); i++)
+    each_option(lists[i], note_log_option);
+  if (*log_path && !needs_reporter)
+    report_to_path((char *)log_path);
+  return !needs_reporter;
 }

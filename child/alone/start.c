@@ -6,6 +6,14 @@ static void start_alone(int argc, char **argv, char **envp) {
   (void)argc, (void)argv;
   first_environment = envp;
   runtime_start_with_libc();
+  if (!block->options.has_suppressions)
+    return;
+  // As in ASan, a wrong list ends the program now.
+  open_question(ASK_REFUSAL);
+  ask_parent();
+  if (block->questions.refuses)
+    SYS(exit_group, block->options.asan.exitcode);
+  close_question();
 }
 __attribute__((section(START_SECTION), used)) static void (*start_alone_entry)(int, char **, char **) = start_alone;
 

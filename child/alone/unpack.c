@@ -18,23 +18,37 @@ static uptr unpack_length(const u8 **from, uptr length) {
   return length;
 }
 
+// Copies whole words, and so up to a word too much. `from` lies at least a word before `to`, or apart.
+INLINE void copy_words(u8 *to, const u8 *from, uptr size, u64 flipped_bits) {
+  for (u64 at = 0, word; at < size; at += sizeof word) {
+    __builtin_memcpy(&word, from + at, sizeof word);
+    word ^= flipped_bits;
+    __builtin_memcpy(to + at, &word, sizeof word);
+  }
+}
+
 static void unpack(u8 *to, const u8 *from, const u8 *end) {
   for (;;) {
     u8 token = ~*from++;
-    for (uptr literals = unpack_length(&from, token >> 4); literals; literals--)
-      *to++ = ~*from++;
+    uptr length = unpack_length(&from, token >> 4);
+    copy_words(to, from, length, ~0ul);
+    to += length, from += length;
     if (from >= end)
       return;
     const u8 *match = to - (u16) ~(from[0] | from[1] << 8);
     from += 2;
-    for (uptr length = unpack_length(&from, token & 15) + LEAST_MATCH; length; length--)
-      *to++ = *match++;
+    length = unpack_length(&from, token & 15) + LEAST_MATCH;
+    if (to - match >= 8)
+      copy_words(to, match, length, 0), to += length;
+    else
+      while (length--)
+        *to++ = *match++;
   }
 }
 
 // Returns only if it fails.
 static void execute_in(long file, const char **argv) {
-  uptr size = __sanshift_reporter_size;
+  uptr size = __sanshift_reporter_size + sizeof(u64);
   long image = SYS(fallocate, file, 0, 0, size);
   if (image == 0)
     image = SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);

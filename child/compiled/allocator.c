@@ -52,7 +52,12 @@ EXPORT uptr __sanitizer_get_allocated_size_fast(const void *pointer) { return __
 EXPORT uptr __sanitizer_get_estimated_allocated_size(uptr size) { return size; }
 
 EXPORT uptr __sanitizer_get_current_allocated_bytes(void) { return heap_live_bytes(); }
-EXPORT uptr __sanitizer_get_heap_size(void) { return heap.committed - heap.begin + heap.end - heap.huge_floor; }
+EXPORT uptr __sanitizer_get_heap_size(void) {
+  lock(&heap_lock);
+  uptr size = heap.committed - heap.begin + huge_bytes();
+  unlock(&heap_lock);
+  return size;
+}
 EXPORT uptr __sanitizer_get_free_bytes(void) { return __sanitizer_get_heap_size() - heap_live_bytes(); }
 // ASan gives the same, since its size of the heap leaves such bytes out.
 EXPORT uptr __sanitizer_get_unmapped_bytes(void) { return 0; }

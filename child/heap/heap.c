@@ -70,7 +70,9 @@ INLINE uptr usual_redzone(uptr size) {
   return size <= 3968 ? 128 : size <= 16128 ? 256 : size <= 32256 ? 512 : size <= 64512 ? 1024 : 2048;
 }
 
-INLINE uptr redzone_for(uptr size) { return larger(usual_redzone(size), heap.least_redzone); }
+INLINE uptr redzone_for(uptr size) {
+  return larger(smaller(usual_redzone(size), heap.most_redzone), heap.least_redzone);
+}
 
 // Steps of 16 up to 256, then four classes to each doubling.
 INLINE uptr class_for(uptr bytes) {
@@ -149,6 +151,7 @@ void heap_start(struct range space) {
   heap = (struct heap){space.begin, space.end, space.begin, space.begin + UNIT, space.begin, space.end, space.end};
   heap.epoch = EPOCH_IGNORED + 1;
   heap.least_redzone = block->options.asan.redzone;
+  heap.most_redzone = larger(round_down(block->options.asan.max_redzone, 16), usual_redzone(0));
   watch_start();
   units = reserve(0, smaller(size, MAX_SPAN_SPACE) / UNIT * sizeof *units, PROT_READ | PROT_WRITE);
   if (store_traits.in_band)

@@ -45,7 +45,7 @@ extern struct heap {
   bool disturbed;     // an old block has been freed, or memory poisoned by hand
   bool unmapped;      // an old block's memory may be gone
   uptr live, ignored; // blocks, and those of them that are never a leak
-  uptr least_redzone;
+  uptr least_redzone, most_redzone;
   // Requests from this size on take the slow way, through watch.c. With 0, releases do too.
   uptr watched_from;
 } heap;
@@ -155,6 +155,7 @@ bool huge_find(uptr address, struct allocation *out);
 void huge_release(uptr pointer, u32 freed_at);
 void huge_each_live(void (*visit)(const struct allocation *));
 struct allocation *huge_record_of(uptr pointer);
+uptr huge_bytes(void);
 void huge_undo(void);
 
 // idle_pages.c
@@ -203,7 +204,9 @@ void report_to_path(const char *prefix);
 const char *report_path(void);
 // Where the program prints what it has of a report.
 extern int report_fd;
+void print_report(const char *text);
 extern void (*report_callback)(const char *text);
+bool listens_to_summary(void);
 // These come before and after a finding or question is explained.
 u32 listeners_prepare(u32 bug);
 void listeners_tell(u32 listeners);

@@ -33,10 +33,21 @@ void huge_snapshot(void) {
   arena_snapshot(&huge_arena);
 }
 
+static bool has_left_quarantine(const struct huge *h) {
+  return h->allocation.freed && huge_freed - h->freed_before > MIB(block->options.asan.quarantine_size_mb);
+}
+
+uptr huge_bytes(void) {
+  uptr bytes = 0;
+  for (const struct huge *h = HUGE_CHUNKS; (uptr)h < huge_arena.next; h++)
+    bytes += has_left_quarantine(h) ? 0 : h->space.end - h->space.begin;
+  return bytes;
+}
+
 static void drop_unquarantined(void) {
   struct huge *kept = HUGE_CHUNKS + huge_at_snapshot;
   for (struct huge *h = kept; (uptr)h < huge_arena.next; h++) {
-    if (h->allocation.freed && huge_freed - h->freed_before > MIB(block->options.asan.quarantine_size_mb)) {
+    if (has_left_quarantine(h)) {
       store_forget(h->space.begin, h->space.end);
       if (NEEDS_FREED_MEMORY)
         pages_hide(h->space);

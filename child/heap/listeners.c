@@ -47,12 +47,13 @@ const char *report_path(void) {
   }
   long fd = SYS(openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0660);
   if (fd < 0)
-    print_text("sanshift: warning: cannot write to the path that __sanitizer_set_report_path was given\n");
+    print_text(
+        "sanshift: warning: cannot write a report to its file: check log_path, or __sanitizer_set_report_path\n");
   report_fd = fd < 0 ? 2 : (int)fd;
   return (char *)path;
 }
 
-static void print_report(const char *text) {
+void print_report(const char *text) {
   report_path();
   for (long left = (long)text_size(text), done = 0; left && (done >= 0 || done == -EINTR);)
     if ((done = SYS(write, report_fd, text, left)) > 0)
@@ -65,10 +66,14 @@ static void print_summary(const char *line) {
 }
 REPLACEABLE void __sanitizer_report_error_summary(const char *line) __attribute__((alias("print_summary")));
 
-u32 listeners_prepare(u32 bug) {
+bool listens_to_summary(void) {
   void (*volatile in_use)(const char *) = __sanitizer_report_error_summary;
+  return in_use != print_summary;
+}
+
+u32 listeners_prepare(u32 bug) {
   u32 listeners = is_redirected ? LISTENS_AND_PRINTS : 0;
-  if ((bug != BUG_QUESTION || block->questions.question == ASK_UNDEFINED) && in_use != print_summary)
+  if ((bug != BUG_QUESTION || block->questions.question == ASK_UNDEFINED) && listens_to_summary())
     listeners |= LISTENS_TO_SUMMARY;
   if (bug != BUG_QUESTION && bug != BUG_LEAK && report_callback)
     listeners |= LISTENS_TO_TEXT;

@@ -12,6 +12,9 @@ __attribute__((weak, visibility("default"))) const char *__ubsan_default_options
 // The built-in ones and the user's, for the writer of reports.
 static u8 undefined_options[sizeof block->reports.findings[0].object.name];
 
+// A report without a stack is whole as UBSan prints it. Starting the reporter would take longer than many a test.
+static bool may_print_itself;
+
 // UBSan's own lock guards it. It stays until the next report begins.
 static struct {
   u8 text[sizeof block->questions.text];
@@ -46,6 +49,9 @@ EXPORT void FOR_UBSAN(read_options)(void *parser, const char *variable) {
   u8 *at = copy_text(undefined_options, sizeof undefined_options / 2, __ubsan_default_options());
   at = copy_text(at, end - at, ":");
   copy_text(at, end - at, given);
+#ifdef ALONE
+  may_print_itself = adopt_log_path((char *)undefined_options);
+#endif
 }
 
 static bool has_printed_report(void) { return *text_after((char *)printed.text, ": runtime error: "); }
@@ -83,8 +89,8 @@ static void drop_frames_of_ubsan(struct trace *t) {
 
 // While inputs are served, this only records it.
 static void hand_over_report(void) {
-  bool is_taken = false;
-  if (can_ask() || block->options.serve) {
+  bool is_taken = false, is_plain = may_print_itself && !printed.stack_at && !listens_to_summary();
+  if (!is_plain && (can_ask() || block->options.serve)) {
     struct finding *f = open_question(ASK_UNDEFINED);
     copy_text(block->questions.text, sizeof block->questions.text, (char *)printed.text);
     copy_text(f->object.name, sizeof f->object.name, (char *)undefined_options);
@@ -97,7 +103,7 @@ static void hand_over_report(void) {
     close_question();
   }
   if (!is_taken)
-    print_text((char *)printed.text);
+    print_report((char *)printed.text);
 }
 
 EXPORT void FOR_UBSAN(unlock)(void) {

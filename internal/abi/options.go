@@ -47,6 +47,7 @@ type AddressOptions struct {
 	MaxAllocationSizeMB                       int32 `default:"16384"`
 	MaxFreeFillSize                           int32
 	MaxMallocFillSize                         int32 `default:"4096"`
+	MaxRedzone                                int32 `default:"2048"`
 	MaxUARStackSizeLog                        int32 `default:"20"`
 	NewDeleteTypeMismatch                     int32 `default:"1"`
 	PoisonArrayCookie                         int32 `default:"1"`

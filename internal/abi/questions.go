@@ -7,8 +7,8 @@ const RecentPairs = 32
 // a finding of BugQuestion. The answer is there once the parent has taken that finding.
 type Questions struct {
 	Question Question
-	// These are the parent's answers to AskOracles and AskSuppressed.
-	OraclesFound, IsSuppressed uint32
+	// These are the parent's answers to AskOracles, AskSuppressed and AskRefusal.
+	OraclesFound, IsSuppressed, Refuses uint32
 	// Text is a format or a name, which the parent replaces by its answer: texts that each end with a 0, and then an empty one.
 	Text [4096]byte
 }
@@ -29,4 +29,5 @@ const (
 	AskStatistics                 // the heap's, to be printed: Size bytes in Other blocks are live, and Other2 mapped
 	AskOption                     // the value of one in ASAN_OPTIONS
 	AskSuppressed                 // whether the finding's Subject is
+	AskRefusal                    // of a reporter only: whether the options or suppressions are wrong
 )

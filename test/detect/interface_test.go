@@ -78,6 +78,7 @@ var interfaceCases = []interfaceCase{
 	{"plain", "other_size", "detect_odr_violation=1", "odr-violation", []string{`size=8 'twice'`, `size=4 'twice'`}},
 
 	{"plain", "known", "", "", nil},
+	{"plain", "library", "suppressions=no such kind", "", []string{"suppressions|PATTERN"}},
 	{"plain", "library", "suppressions=interceptor_name:strcpy", "heap-buffer-overflow", nil},
 	{"plain", "library", "suppressions=interceptor_name:strncpy", "", nil},
 	{"plain", "library", "suppressions=interceptor_via_fun:library_copy", "", nil},
@@ -145,7 +146,7 @@ func TestABundleServesTheInterface(t *testing.T) {
 	kit.Succeed(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", "plain")
 	bundle := filepath.Join(dir, "plain.fuzz")
 	for _, c := range interfaceCases {
-		if c.program == "plain" && slices.Contains(strings.Fields("addresses hooks listen report_fd report_path thread global known library nothing"), c.name) {
+		if c.program == "plain" && !strings.Contains(c.options, "no such") && slices.Contains(strings.Fields("addresses hooks listen report_fd report_path thread global known library nothing"), c.name) {
 			if got, want := c.run(t, bundle), c.run(t, filepath.Join(dir, "plain")); got.Stdout != want.Stdout {
 				t.Errorf("%+v: got %v\nwhere the checked program has %v", c, got, want)
 			}

@@ -35,6 +35,7 @@ type conversation struct {
 	echo              abi.Echo
 	stderr, stdout    bytes.Buffer
 	tellsSuppressions bool
+	refuses           uint32
 }
 
 // Serve answers on the socket that is its stdin, until the program has ended. The arguments are the program's path, its
@@ -81,6 +82,7 @@ func open(program string, addressOptions, leakOptions []string, suppressions, ad
 	r.Suppressions, fileErr = reporter.ReadSuppressions(suppressions, besideProgram(lsan.Suppressions, program))
 	if err := cmp.Or(err, leakErr, fileErr, r.ReadAddressSuppressions(addressSuppressions)); err != nil {
 		r.Warn(err.Error())
+		c.refuses = 1
 	}
 	return c
 }
@@ -116,6 +118,7 @@ func (c *conversation) explain() {
 	c.echo.Summary[0], c.echo.Text[0] = 0, 0
 	if c.finding.Bug == abi.BugQuestion {
 		r.Answer(variants.Default, &c.questions, &c.finding, &c.list)
+		c.questions.Refuses = c.refuses
 		return
 	}
 	run := judge.Run{Pid: int(c.finding.Pid), Report: r.Explain(&c.finding, &c.list)}

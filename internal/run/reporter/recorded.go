@@ -47,7 +47,7 @@ func (r *Reporter) Answer(v *traits.Variant, q *abi.Questions, f *abi.RawFinding
 		}
 	case abi.AskUndefined, abi.AskSource:
 		r.answerUndefined(v, q, f)
-	case abi.AskOracles, abi.AskReturns: // those concern processes
+	case abi.AskOracles, abi.AskReturns, abi.AskRefusal: // those concern processes
 	}
 }
 
