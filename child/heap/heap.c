@@ -346,6 +346,9 @@ void heap_release(uptr pointer, struct release how, const char *function) {
   count_release(h->link);
   h->state = CHUNK_FREED;
   h->freed_at = trace;
+  // ASan overwrites this word too, so UBSan's check of a deleted object's vptr fails.
+  if (!store_traits.in_band && !host.checks_afterwards)
+    *(uptr *)pointer = 0;
   store_paint(pointer, round_up(pointer + a.size, GRANULE), KIND_FREED);
 
   *(quarantine.oldest ? &header_of(linked(quarantine.newest))->link : &quarantine.oldest) = link_to(chunk);
