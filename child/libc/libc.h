@@ -19,6 +19,8 @@ void threads_start(void);
 extern bool program_has_handlers;
 // Under an emulator, some of the program's functions reach ours by a trap, whose handler therefore has to stay.
 extern bool traps_functions;
+// That of a static guest, whose forks call none of our handlers. Otherwise 0.
+extern long static_pid;
 void signals_start(void);
 // Makes deadly signals record a finding even in a run that explains nothing else, since a race may never show again.
 void signals_watch_for_races(void);

@@ -6,6 +6,7 @@
 #define SIGNAL_STACK_SIZE KIB(128)
 
 bool program_has_handlers, traps_functions;
+long static_pid;
 static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
@@ -13,7 +14,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
                        .sp = context_sp(context)};
   bool from_kernel = info->si_code > 0;
   // A forked subprocess that raises a signal itself, as in a death test, means it for its parent. That is no finding.
-  if (!from_kernel && in_forked_child) {
+  if (!from_kernel && (in_forked_child || (static_pid && static_pid != SYS(getpid, 0)))) {
     die_of(signal);
     return;
   }

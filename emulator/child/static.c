@@ -69,6 +69,7 @@ static uptr *add_entry(uptr *at, uptr type, uptr value) {
 }
 
 int static_main(int argc, char **argv, char **envp) {
+  static_pid = SYS(getpid, 0);
   uptr variables = list_length(envp);
   uptr room[argc + variables + 2 * COUNT_OF(inherited) + 24], *stack = (uptr *)round_up((uptr)room, 16), *at = stack;
   *at++ = argc;

@@ -105,6 +105,7 @@ func TestStaticProgramsAreChecked(t *testing.T) {
 			t.Errorf("want %v\ngot %v", want, got)
 		}
 		program = g.Binary(t, "static-cases", kit.CompileCases("gcc", "g++", "-O1 -fno-builtin -DNO_SOURCE")+" "+how)
+		kit.Succeed(t, "", program, kit.Write(t, t.TempDir(), "input", "death_test 0"))
 		s := kit.Serve(t, kit.WithFile(program))
 		for _, c := range listCases(t, g.Plainly(program+".plain")...) {
 			// Such functions of a static libc are checked only as far as its own accesses show the bug.
