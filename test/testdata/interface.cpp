@@ -271,7 +271,7 @@ int main(int argc, char **argv) {
     pthread_create(&thread, 0, [](void *) { return *(long *)(sink = &own) = 1, __asan_poison_memory_region(&own, 8), (void *)0; }, 0);
     pthread_join(thread, 0);
   }
-  if (is("put_off")) {
+  if (is("put_off") && __clang_major__ >= 19) {
     delete (char *)(spared = new char);
     sink = (void *)spared, spared = 0, free(sink);
   }
