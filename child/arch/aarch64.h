@@ -77,6 +77,8 @@ INLINE int64_t offset_of_pread(const long *a) { return a[3]; }
 
 // Unwinders know a signal frame by these very instructions.
 #define ARCH_CODE ".balign 4\n nop\n signal_return: mov x8, 139\n svc 0"
+// clang 16 cannot reach that label through the GOT.
+__attribute__((visibility("hidden"))) void signal_return(void);
 
 INLINE uptr context_pc(const ucontext_t *c) { return c->uc_mcontext.pc; }
 INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.regs[29]; }

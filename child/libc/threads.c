@@ -35,7 +35,7 @@ static void end_thread(void *signal_stack) {
   signal_stack_stop((uptr)signal_stack);
   fake_frames_leave_thread();
   // Thread-local variables lie above the stack, and the next thread there must not meet their manual poison.
-  if (!store_traits.in_band && holds(thread_stack, STACK_POINTER()))
+  if (!store_traits.in_band && !host.checks_heap_only && holds(thread_stack, STACK_POINTER()))
     store_paint_manual(round_down(STACK_POINTER(), GRANULE), round_down(thread_stack.end, GRANULE), KIND_ADDRESSABLE);
   set_running(false);
 }
