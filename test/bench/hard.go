@@ -34,10 +34,13 @@ func (b *bench) tree() error {
 	return err
 }
 
+// persistentHarnesses are those that run under AFL++ too.
+const persistentHarnesses = "cmark,expat,libpng1.6"
+
 // persistent runs libFuzzer's harnesses under AFL++, whose driver keeps one process for many inputs.
 func (b *bench) persistent() error {
 	all, err := b.recipesIn("test/bench/harnesses")
-	all = slices.DeleteFunc(all, func(t target) bool { return !listed("cmark,expat,libpng1.6", t.name) })
+	all = slices.DeleteFunc(all, func(t target) bool { return !listed(persistentHarnesses, t.name) })
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i].name, all[i].recipeEnv = all[i].name+"-afl", []string{"CXXFLAGS=-O2 -g", "LIB_FUZZING_ENGINE=-fsanitize=fuzzer"}
 		all[i], err = b.described(all[i])

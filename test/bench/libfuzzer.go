@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -34,7 +35,7 @@ func (b *bench) harness(t target, s side) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	cc, cxx, sanitizer := llvm.Tool("clang"), llvm.Tool("clang++"), " -fsanitize=address"
+	cc, cxx, sanitizer := llvm.Tool("clang"), llvm.Tool("clang++"), " "+cmp.Or(t.sanitizers, "-fsanitize=address")
 	if s.isOurs() {
 		cc, cxx = s.build.cc, s.build.cxx
 	} else if s.name == bareLibFuzzer.name {

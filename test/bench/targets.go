@@ -19,8 +19,10 @@ import (
 
 // target is a program to measure.
 type target struct {
-	name string
-	args []string
+	// sanitizers, if set, is the flag that a checked harness for libFuzzer gets.
+	sanitizers string
+	name       string
+	args       []string
 	// tool is its name among binutils' programs. Any other is compiled with flags.
 	tool  string
 	cxx   bool
