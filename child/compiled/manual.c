@@ -162,13 +162,13 @@ EXPORT void __sanitizer_copy_contiguous_container_annotations(uptr from, uptr fr
 #define UNALIGNED(bits)                                                                                                \
   EXPORT u##bits __sanitizer_unaligned_load##bits(const void *from) {                                                  \
     u##bits value = 0;                                                                                                 \
-    check_range(0, from, sizeof value, ACCESS_READ);                                                                   \
-    copy_bytes(&value, from, sizeof value);                                                                            \
+    check_touched(0, from, sizeof value, ACCESS_READ);                                                                 \
+    __builtin_memcpy(&value, from, sizeof value);                                                                      \
     return value;                                                                                                      \
   }                                                                                                                    \
   EXPORT void __sanitizer_unaligned_store##bits(void *to, u##bits value) {                                             \
-    check_range(0, to, sizeof value, ACCESS_WRITE);                                                                    \
-    copy_bytes(to, &value, sizeof value);                                                                              \
+    check_touched(0, to, sizeof value, ACCESS_WRITE);                                                                  \
+    __builtin_memcpy(to, &value, sizeof value);                                                                        \
   }
 UNALIGNED(16)
 UNALIGNED(32)
