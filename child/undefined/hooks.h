@@ -15,6 +15,6 @@ IF_LINKED void OF_UBSAN(unlock)(void);
 IF_LINKED bool OF_UBSAN(is_suppressed)(u32 check, uptr pc, const char *file);
 IF_LINKED void *OF_UBSAN(symbolize)(void *symbolizer, uptr pc);
 
-// child/alone defines this. It sends all reports to the log_path of ASan's, LSan's or these options. It returns false if
-// they ask for more of a report than that, so that each must pass through the reporter.
+// child/alone defines this. It sends all reports to the log_path of ASan's, LSan's or these options. It returns false
+// if they ask for more of a report than that, so that each must pass through the reporter.
 bool adopt_log_path(const char *undefined_options);
