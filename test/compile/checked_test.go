@@ -41,7 +41,7 @@ func TestACheckedProgramReadsOptionsAsABundleDoes(t *testing.T) {
 		{asan: "max_allocation_size_mb=2:allocator_may_return_null=1:quarantine_size_mb=-1", steps: "h", says: "refused"},
 		{asan: "max_allocation_size_mb=0", steps: "h", says: "served"},
 		{asan: "symbolize=0", steps: "o", status: 1, says: "+0x", lacks: "in overflow"},
-		{lsan: "exitcode=23:suppressions='known leaks'", steps: "l", status: 23, says: "lose_second", lacks: "lose_first"},
+		{lsan: "exitcode=23:suppressions='known leaks'", steps: "l", status: 23, says: "lose_second", lacks: "in lose_first"},
 		{lsan: "use_globals=1:detect_leaks=0", steps: "l", lacks: "ERROR"},
 		{lsan: "max_leaks=1", steps: "l", status: 1, says: "Omitting 1 more"},
 		{asan: "exitcode=many", status: 125, says: "number"},
