@@ -1,7 +1,6 @@
 // Reads ASAN_OPTIONS and LSAN_OPTIONS. Options that are no numbers are the reporter's to read.
 #include "child/alone/alone.h"
 #include "child/base/hooks.h"
-#include "child/undefined/hooks.h"
 
 #define MOST_ENVIRONMENT MIB(8)
 

@@ -79,6 +79,11 @@ INLINE uptr *context_link(ucontext_t *c) {
 // Where the context goes on, as context_jump takes that.
 INLINE uptr context_code(const ucontext_t *c) { return context_pc(c); }
 INLINE void context_jump(ucontext_t *c, uptr code) { c->uc_mcontext.gregs[REG_RIP] = (greg_t)code; }
+// Takes a context that has just made a call back into that instruction.
+INLINE void context_undo_call(ucontext_t *c) {
+  context_jump(c, *(uptr *)context_sp(c) - 1);
+  c->uc_mcontext.gregs[REG_RSP] += sizeof(uptr);
+}
 
 // In a function that QEMU's generated code calls, this is its record of the guest's processor.
 #define EMULATOR_STATE() (*(const u8 **)__builtin_frame_address(0))

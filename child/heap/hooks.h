@@ -33,8 +33,11 @@ void fake_frames_each_live(void (*visit)(struct range));
 // child/leaks defines this. It is called only while detects_leaks is set.
 void leaks_note_allocation(uptr pointer, uptr caller);
 
-// child/alone defines this. It does for a finding or a question what a parent would.
+// child/alone defines these. The first does for a finding or a question what a parent would.
 void explain_alone(struct finding *f, struct leak_list *list);
+// Sends all reports to the log_path of ASan's, LSan's or these options. It returns false if they ask for more of a
+// report than that, so that each must pass through the reporter.
+bool adopt_log_path(const char *undefined_options);
 
 // child/libfuzzer defines these, for watch.c. A request that will be refused has no pointer.
 void watch_request(const void *pointer, uptr size);

@@ -31,7 +31,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
   // No table unwinds a call of what is no code, so the unwinder is shown the caller. A bundle's ids were made without
   // it.
   if (s.address == s.pc && readable(s.sp))
-    context_jump(context, *(uptr *)s.sp - 1), ((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP] += 8;
+    context_undo_call(context);
 #endif
   report(s);
 }

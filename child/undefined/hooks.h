@@ -1,5 +1,5 @@
-// What this module needs from others. LLVM's handlers have the names that the builder gives them. They are weak, since
-// most programs have none.
+// What this module needs of LLVM's handlers, under the names that the builder gives them. They are weak, since most
+// programs have no handlers.
 #pragma once
 
 #include "child/abi/types.h"
@@ -14,7 +14,3 @@ IF_LINKED void OF_UBSAN(parse)(void *parser, const char *options, const char *so
 IF_LINKED void OF_UBSAN(unlock)(void);
 IF_LINKED bool OF_UBSAN(is_suppressed)(u32 check, uptr pc, const char *file);
 IF_LINKED void *OF_UBSAN(symbolize)(void *symbolizer, uptr pc);
-
-// child/alone defines this. It sends all reports to the log_path of ASan's, LSan's or these options. It returns false
-// if they ask for more of a report than that, so that each must pass through the reporter.
-bool adopt_log_path(const char *undefined_options);
