@@ -5,6 +5,8 @@
 #include "child/rewind/files.h"
 #include "child/rewind/process.h"
 
+#include <fcntl.h>
+
 #define SNAPSHOT_NS 3000000ul
 // The snapshot has this long before the input's clock starts, on top of ten start-ups.
 #define PATIENCE_NS 2000000000ul
@@ -149,8 +151,10 @@ bool start_up_ends_at(const struct call *c) {
     return false;
   if (may_precede_snapshot(c) || (c->number == SYS_write && note_output(c)))
     return false;
-  // A harness has the input in memory, and a program that exits has nothing more to run.
-  if (c->number == SYS_exit_group || block->late.refused) {
+  // A harness has the input in memory, and a program that exits has nothing more to run. One that is starting itself
+  // again holds the control block in a descriptor, which no rewind would bring back.
+  if (c->number == SYS_exit_group || block->late.refused ||
+      (start_up->stage == START_UP_LAST && SYS(fcntl, FD_BLOCK, F_GETFD) >= 0)) {
     leave_start_up(START_UP_OVER);
     return false;
   }

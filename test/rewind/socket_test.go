@@ -55,7 +55,7 @@ func talker(t *testing.T, style, reset string) (kit.Server, func(input string) o
 	out, err := os.OpenFile(filepath.Join(dir, "out"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
 	kit.Check(t, err)
 	t.Cleanup(func() { kit.Check(t, out.Close()) })
-	s := kit.Serve(t, forksrv.Options{Bundle: kit.ServerBundle(t), Args: []string{style, "80"}, Env: []string{"RECORDS=" + dir}, Stdout: out}, socket, "reset="+reset)
+	s := kit.Serve(t, forksrv.Options{Bundle: kit.ServerBundle(t), Args: []string{style, "80"}, Env: []string{"RECORDS=" + dir}, Stdout: out}, socket, "reset="+reset, "real_paths="+dir)
 	return s, func(input string) observed {
 		kit.Check(t, out.Truncate(0))
 		r := s.Want(input+"<<NEXT>>.", forksrv.OK)

@@ -67,6 +67,7 @@ static int vector_follows(char **envp, int fuzzed) { // a fuzzer sets LD_BIND_NO
 static int start_again(const char *how, char **argv) {
   char *again[] = {argv[0], "child", 0}, *bare[] = {0};
   int pid = 0, status = 0;
+  usleep(4000); // long enough to be worth a late snapshot
   readlink("/proc/self/exe", self, room);
   if (!strcmp(how, "execv"))
     execv("/proc/self/exe", again);
