@@ -41,10 +41,13 @@ func (b build) run(folder string, argv ...string) error {
 	// AFL++'s compiler would raise the optimisation level.
 	cmd.Env = slices.Concat(os.Environ(), b.env, []string{"AFL_DONT_OPTIMIZE=1", "AFL_QUIET=1", "ASAN_OPTIONS=detect_leaks=0", "CC=" + b.cc, "CXX=" + b.cxx, "CFLAGS=-O2 -g"})
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out[max(0, len(out)-2000):])
+		return fmt.Errorf("%s: %w\n%s", cmd, err, tail(out))
 	}
 	return nil
 }
+
+// tail is the end of a command's output, which says why it has failed.
+func tail(out []byte) []byte { return out[max(0, len(out)-4000):] }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const ourColour, asanColour = "#1a66c2", "#d9822b"
+
 // draw charts each side's speed as a multiple of AFL++ plain's.
 func (r results) draw(path string) error {
 	if !slices.ContainsFunc(r.sides, func(s side) bool { return s.name == defaultSide.name }) {
@@ -17,7 +19,7 @@ func (r results) draw(path string) error {
 	series := []struct {
 		side          side
 		label, colour string
-	}{{defaultSide, "sanshift, every input checked", "#1a66c2"}, {plainSide, "AFL++, unchecked", "#8a929c"}, {asanSide, "AFL++ with ASan", "#d9822b"}}
+	}{{defaultSide, "sanshift, every input checked", ourColour}, {plainSide, "AFL++, unchecked", "#8a929c"}, {asanSide, "AFL++ with ASan", asanColour}}
 	shown := slices.DeleteFunc(slices.Clone(r.targets), func(t target) bool { return t.extra })
 	longest := 1.0
 	for _, t := range shown {

@@ -37,7 +37,7 @@ func (b *bench) tree() error {
 // sharedHarnesses are those that run under both fuzzers. The suffix tells builds with other flags apart.
 func (b *bench) sharedHarnesses(suffix string) ([]target, error) {
 	all, err := b.recipesIn("test/bench/harnesses")
-	all = slices.DeleteFunc(all, func(t target) bool { return !listed("cmark,expat,libpng1.6", t.name) })
+	all = slices.DeleteFunc(all, func(t target) bool { return !listed("cmark,expat,libpng1.6", t.name) && !t.isHeldOut() })
 	for i := range all {
 		all[i].name += suffix
 	}
@@ -64,6 +64,7 @@ func (b *bench) persistent() error {
 	r, err := interleave(b.runs, all, []side{plainSide, asanSide, defaultSide}, b.campaign)
 	if err == nil {
 		r.print("Harnesses under AFL++", speed, times(plainSide), times(asanSide), stability)
+		r.printHeldOutApart("the harnesses")
 	}
 	return err
 }

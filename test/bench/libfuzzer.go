@@ -19,6 +19,8 @@ const clusterFuzzOptions = "alloc_dealloc_mismatch=0:allocator_may_return_null=1
 	"detect_odr_violation=0:detect_leaks=1:detect_stack_use_after_return=1:handle_abort=1:handle_sigill=1:max_uar_stack_size_log=16:" +
 	"quarantine_size_mb=10:symbolize=0"
 
+const ossFuzzFlags = "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION"
+
 var (
 	bareLibFuzzer = side{name: "libFuzzer", build: build{name: "libfuzzer"}}
 	asanLibFuzzer = side{name: "libFuzzer ASan", build: build{name: "libfuzzer-asan"}}
@@ -41,7 +43,7 @@ func (b *bench) harness(t target, s side) (string, error) {
 	} else if s.name == bareLibFuzzer.name {
 		sanitizer = ""
 	}
-	flags := "-O1 -fno-omit-frame-pointer -gline-tables-only -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION -fsanitize=fuzzer-no-link" + sanitizer
+	flags := ossFuzzFlags + " -fsanitize=fuzzer-no-link" + sanitizer
 	b.programs[folder] = folder
 	return folder, b.followRecipe(t, s.build, "CC="+cc, "CXX="+cxx, "CFLAGS="+flags, "CXXFLAGS="+flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer", "SANSHIFT_ENGINE=libfuzzer")
 }
@@ -53,7 +55,7 @@ func libFuzzerFigure(folder string, figure *regexp.Regexp, args ...string) (floa
 	out, err := cmd.CombinedOutput()
 	found := figure.FindSubmatch(out)
 	if err != nil || found == nil {
-		return 0, fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, out[max(0, len(out)-4000):])
+		return 0, fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, tail(out))
 	}
 	return strconv.ParseFloat(string(found[1]), 64)
 }
@@ -72,7 +74,7 @@ func grownCorpus(neutral string) (string, error) {
 	if err := os.MkdirAll(growing, 0o755); err != nil {
 		return "", err
 	}
-	if _, err := libFuzzerFigure(neutral, executedUnits, growing, "seeds", "-seed=1", "-max_total_time=60"); err != nil {
+	if _, err := libFuzzerFigure(neutral, executedUnits, growing, "seeds", "-seed=1", "-max_total_time=20"); err != nil {
 		return "", err
 	}
 	return grown, os.Rename(growing, grown)
@@ -106,7 +108,7 @@ func (b *bench) libFuzzer() error {
 	r, err := interleave(b.runs, all, []side{bareLibFuzzer, asanLibFuzzer, ourLibFuzzer}, b.libFuzzerCampaign)
 	if err == nil && len(r.targets) > 0 {
 		r.print("Under libFuzzer", speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
-		r.printMeans("the harnesses", func(target) bool { return true })
+		r.printHeldOutApart("the harnesses")
 	}
 	return err
 }

@@ -39,6 +39,7 @@ func pictures(width, height int, formats ...func(io.Writer, image.Image) error) 
 
 var longPictures = map[string]func() ([][]byte, error){
 	"libstb":        pictures(1024, 640, encodeJPEG, png.Encode),
+	"libpng1.6":     pictures(1600, 1200, png.Encode),
 	"libjpeg-turbo": pictures(1600, 1200, encodeJPEG),
 }
 
@@ -75,7 +76,7 @@ func (b *bench) longRuns() error {
 	r, err := interleave(b.runs, all, b.chooseSides(plainSide, asanSide, defaultSide, patternSide), b.longRun)
 	if err == nil {
 		r.print("Long runs", medianOf("ms", "%.1f", func(m measurement) float64 { return 1e3 / m.perSecond }), times(plainSide), times(asanSide))
-		r.printMeans("the long runs", func(target) bool { return true })
+		r.printHeldOutApart("the long runs")
 	}
 	return err
 }

@@ -13,9 +13,9 @@ import (
 )
 
 type bench struct {
-	folder, chart string
-	seconds, runs int
-	programs      map[string]string
+	folder, chart, plot   string
+	seconds, runs, trials int
+	programs              map[string]string
 	// only, sides and parts are the lists that the flags give.
 	only, sides, parts string
 	extra              []target
@@ -35,13 +35,15 @@ func main() {
 	flag.StringVar(&b.folder, "folder", filepath.Join(cache, "sanshift-bench"), "where builds and campaigns are kept")
 	flag.IntVar(&b.seconds, "seconds", 10, "the length of a campaign")
 	flag.IntVar(&b.runs, "runs", 3, "rounds of each measurement; findings take at least 5")
+	flag.IntVar(&b.trials, "trials", 10, "campaigns of each side in the part bugs")
 	flag.StringVar(&b.only, "targets", "", "only these targets, with commas between")
 	flag.StringVar(&b.sides, "sides", "", "only these sides, besides the peers")
 	flag.StringVar(&b.chart, "chart", "", "an SVG file to draw the campaigns in")
+	flag.StringVar(&b.plot, "plot", "", "an SVG file to draw the real bugs in")
 	flag.StringVar(&b.earlier, "earlier", "", "the absolute path of a folder with another build of the commands, for the part of that name")
 	flag.Func("tool", "another of binutils' programs, with its arguments, such as 'readelf -a @@'", b.addTool)
 	flag.Func("source", "another program: a folder of seeds, and then the compiler's arguments", b.addSource)
-	flag.StringVar(&b.parts, "parts", "", "only these of campaigns, replay, gate, findings, growth, binary, arm, libfuzzer, habits, tools, writers, servers, replies, long, crashes, known, tree, persistent, undefined, waiting and earlier; build only builds")
+	flag.StringVar(&b.parts, "parts", "", "only these of campaigns, replay, gate, findings, growth, binary, arm, libfuzzer, habits, tools, writers, servers, replies, long, crashes, known, tree, persistent, undefined, waiting, bugs and earlier; build only builds")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 
@@ -53,7 +55,7 @@ func main() {
 		{"build", b.buildAll}, {"campaigns", b.campaigns}, {"replay", b.replays}, {"gate", b.gates},
 		{"findings", b.findings}, {"growth", b.growth}, {"binary", b.binaries}, {"arm", b.onARM}, {"libfuzzer", b.libFuzzer}, {"habits", b.habits},
 		{"tools", b.tools}, {"writers", b.writers}, {"servers", b.servers}, {"replies", b.replies}, {"long", b.longRuns}, {"crashes", b.crashes}, {"known", b.known}, {"tree", b.tree}, {"persistent", b.persistent}, {"undefined", b.undefined}, {"waiting", b.waiting},
-		{"earlier", b.against},
+		{"bugs", b.realBugs}, {"earlier", b.against},
 	} {
 		if err == nil && listed(b.parts, part.name) {
 			err = part.run()

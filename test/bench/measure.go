@@ -102,7 +102,7 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 	}
 	cmd.Env = slices.Concat(os.Environ(), s.env, socket, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
 	if text, err := cmd.CombinedOutput(); err != nil {
-		return m, fmt.Errorf("%s: %w\n%s", cmd, err, text[max(0, len(text)-2000):])
+		return m, fmt.Errorf("%s: %w\n%s", cmd, err, tail(text))
 	}
 	if err := keptFiles(); err != nil && s.isOurs() {
 		return m, err

@@ -37,7 +37,7 @@ func (b *bench) followRecipe(t target, how build, env ...string) error {
 	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(filepath.Join(folder, "seeds"), 0o755)); err != nil {
 		return err
 	}
-	if err := how.run("", "scripts/debian-source", filepath.Join(b.folder, "apt"), filepath.Base(t.recipe), tree); err != nil {
+	if err := how.run("", "scripts/debian-source", filepath.Join(b.folder, "apt"), filepath.Base(t.recipe), tree, t.release); err != nil {
 		return err
 	}
 	err := how.run(tree, slices.Concat([]string{"env", fmt.Sprint("MAKEFLAGS=-j", runtime.NumCPU()), "OUT=" + folder, "TARGETS=" + filepath.Join(root, sources)},

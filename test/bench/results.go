@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -114,28 +115,35 @@ func (r results) print(title string, columns ...column) {
 	}
 }
 
+// printMeans sums up some targets. One outlier can carry a mean, so it gives their median and the worst too.
 func (r results) printMeans(title string, counts func(target) bool) {
 	chosen := slices.DeleteFunc(slices.Clone(r.targets), func(t target) bool { return !counts(t) })
 	if len(chosen) == 0 {
 		return
 	}
-	mean := func(s, peer side) float64 {
-		sum := 0.0
-		for _, t := range chosen {
-			sum += math.Log(median(r.ratios(t, s, peer)))
-		}
-		return math.Exp(sum / float64(len(chosen)))
-	}
-	peers, titles := slices.DeleteFunc(slices.Clone(r.sides), side.isOurs), []string{"side"}
-	for _, peer := range peers {
-		titles = append(titles, "× "+peer.name)
-	}
-	heading("Geometric mean of "+title, titles...)
+	heading("All of "+title, "side", "peer", "median", "worst", "geometric mean")
 	for _, s := range r.sides {
-		fmt.Printf("| %s |", s.name)
-		for _, peer := range peers {
-			fmt.Printf(" %.2f |", mean(s, peer))
+		for _, peer := range r.sides {
+			if !s.isOurs() || peer.isOurs() {
+				continue
+			}
+			ratios, logarithms := []float64{}, 0.0
+			for _, t := range chosen {
+				ratios = append(ratios, median(r.ratios(t, s, peer)))
+				logarithms += math.Log(ratios[len(ratios)-1])
+			}
+			fmt.Printf("| %s | %s | %.2f | %.2f | %.2f |\n", s.name, peer.name, median(ratios), slices.Min(ratios), math.Exp(logarithms/float64(len(chosen))))
 		}
-		fmt.Println()
 	}
+}
+
+// heldOut are a third of the harnesses and of the long runs. Nobody may profile them or tune for them, so that their
+// figures say what a new program can expect.
+const heldOut = "c-ares,jimtcl,libjsoncpp,libwebp,libyaml,pcre2"
+
+func (t target) isHeldOut() bool { return t.recipe != "" && listed(heldOut, filepath.Base(t.recipe)) }
+
+func (r results) printHeldOutApart(title string) {
+	r.printMeans(title+" that were held out", target.isHeldOut)
+	r.printMeans(title+" that were tuned for", func(t target) bool { return !t.isHeldOut() })
 }

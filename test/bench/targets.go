@@ -36,6 +36,8 @@ type target struct {
 	// recipe builds it from Debian's source, with these variables.
 	recipe    string
 	recipeEnv []string
+	// release, if set, is the one whose upstream archive is built, without Debian's patches.
+	release string
 	// writes is set for a program that changes files, and so runs only in a jail.
 	writes bool
 	// socket is where a server takes its input.
