@@ -24,3 +24,6 @@ text_hook __sanitizer_weak_hook_strcmp, __sanitizer_weak_hook_strcasecmp;
 bounded_hook __sanitizer_weak_hook_memcmp, __sanitizer_weak_hook_strncmp, __sanitizer_weak_hook_strncasecmp;
 search_hook __sanitizer_weak_hook_strstr, __sanitizer_weak_hook_strcasestr;
 void __sanitizer_weak_hook_memmem(void *caller, const void *a, size_t n, const void *b, size_t m, void *result);
+// child/libfuzzer defines these. The hooks are called only while the first is set, and each call lowers the second.
+extern bool records_strings;
+extern long string_credit;

@@ -104,8 +104,8 @@ static void check_comparison(const char *function, const u8 *a, const u8 *b, upt
       same++;
     size = smaller(same + 1, size);
   }
-  check_range(function, a, size, ACCESS_READ);
-  check_range(function, b, size, ACCESS_READ);
+  check_touched(function, a, size, ACCESS_READ);
+  check_touched(function, b, size, ACCESS_READ);
 }
 
 static void check_copy(const char *function, void *to, const void *from, uptr unit, uptr limit) {
@@ -182,7 +182,11 @@ static const sigset_t *reportable(const sigset_t *mask, sigset_t *copy) {
 #define COPIES_TEXT(to, from, limit) check_copy(self, to, from, sizeof *(to), limit)
 #define APPENDS(to, from, limit) check_append(self, to, from, sizeof *(to), limit)
 #define CUTS(text, set, skips_delimiters) READS_TEXT(set), check_field(self, text, set, skips_delimiters)
-#if defined(LIBFUZZER) || defined(GUIDED) || defined(ALONE)
+#ifdef LIBFUZZER
+#define GUIDES(name, ...)                                                                                              \
+  (records_strings ? (string_credit--, __sanitizer_weak_hook_##name(__builtin_return_address(0), __VA_ARGS__, result)) \
+                   : (void)0)
+#elif defined(GUIDED) || defined(ALONE)
 #define GUIDES(name, ...) __sanitizer_weak_hook_##name(__builtin_return_address(0), __VA_ARGS__, result)
 #else
 #define GUIDES(...) (void)0

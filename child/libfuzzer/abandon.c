@@ -54,21 +54,21 @@ static void abandon_if_known(const struct bug_info *s) {
 static u64 run_canary(target *test) {
   u8 *data = heap_allocate(canary.size, 0, ORIGIN_NEW_ARRAY, false, "operator new[]");
   fast_copy(data, canary.bytes, canary.size);
-  guidance_clear();
+  features_clear();
   test(data, canary.size);
   heap_release((uptr)data, (struct release){ORIGIN_NEW_ARRAY, 0, 0}, "operator delete[]");
-  return guidance_pattern();
+  return features_pattern();
 }
 
 // The input that takes the most edges is the likeliest to notice. Its first run may have initialised something.
 static void consider_as_canary(target *test, const u8 *data, uptr size) {
   static uptr candidates;
   if (has_abandoned || !size || size > sizeof canary.bytes || candidates++ >= CANDIDATES ||
-      guidance_edges() <= canary.edges)
+      features_count_edges() <= canary.edges)
     return;
   fast_copy(canary.bytes, data, canary.size = size);
   canary.pattern = run_canary(test);
-  canary.edges = guidance_edges();
+  canary.edges = features_count_edges();
 }
 
 bool run_or_abandon(target *test, const u8 *data, uptr size, int *result) {

@@ -6,11 +6,18 @@
 
 int OF_LIBFUZZER(LLVMFuzzerRunDriver)(int *argc, char ***argv, target *test);
 
+extern u8 __start___libfuzzer_extra_counters[] __attribute__((weak)),
+    __stop___libfuzzer_extra_counters[] __attribute__((weak));
+// libFuzzer sets it to the stack pointer before each input, and the program's functions lower it.
+extern __thread __attribute__((tls_model("initial-exec"), visibility("default"))) uptr __sancov_lowest_stack;
+
 static struct {
   int *argc;
   char ***argv;
   target *test;
   bool has_read_flags;
+  // The value profile and extra counters are features that only libFuzzer knows.
+  bool has_other_features;
 } driven;
 
 static bool flag_is_on(const char *flag) {
@@ -21,11 +28,23 @@ static bool flag_is_on(const char *flag) {
   return on;
 }
 
+static bool needs_every_feature(void) {
+  static const char *const flags[] = {"-merge_inner=",    "-shrink=",         "-keep_seed=",          "-analyze_dict=",
+                                      "-focus_function=", "-print_coverage=", "-print_full_coverage="};
+  bool any = false;
+  for (uptr i = 0; i < COUNT_OF(flags); i++)
+    any |= flag_is_on(flags[i]);
+  return any;
+}
+
 // Not before the first input, since LLVMFuzzerInitialize may change them.
 COLD static void read_flags(void) {
   driven.has_read_flags = true;
-  if (flag_is_on("-use_value_profile="))
+  if ((driven.has_other_features = flag_is_on("-use_value_profile=")))
     guidance_profile_values();
+  driven.has_other_features |= (uptr)__start___libfuzzer_extra_counters != (uptr)__stop___libfuzzer_extra_counters;
+  if (!needs_every_feature())
+    features_start_hiding();
   if (flag_is_on("-trace_malloc="))
     allocations_trace();
 }
@@ -55,7 +74,8 @@ static int run_input(const u8 *data, uptr size) {
   if (UNLIKELY(input))
     show_parent(data, size);
   block->run.answered++; // libFuzzer prints its own count only at powers of two
-  uptr before = allocations_count();
+  uptr before = allocations_count(), stack = __sancov_lowest_stack;
+  guidance_begin_input();
   trace_pin(STACK_POINTER());
   int result = 0;
   bool has_ended = true;
@@ -76,7 +96,8 @@ static int run_input(const u8 *data, uptr size) {
     judge_strays(data, size);
   if (UNLIKELY(input) && block->options.ask_oracles)
     ask_oracles();
-  return result;
+  // That answer saves libFuzzer its own pass over the counters.
+  return features_hide_common(stack - __sancov_lowest_stack) || driven.has_other_features ? result : NOT_FOR_CORPUS;
 }
 
 // Above all, libFuzzer clears the counters with it.

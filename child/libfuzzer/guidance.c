@@ -1,5 +1,4 @@
-// Counters and comparisons.
-#include "child/gate/gate.h"
+// Comparisons, and the counters of libraries that were not compiled for libFuzzer.
 #include "child/libfuzzer/libfuzzer.h"
 #include "child/program/hooks.h"
 
@@ -18,7 +17,6 @@ EXPORT bool __sanshift_for_values;
 void __sanitizer_cov_trace_cmp4(u32 left, u32 right);
 void __sanitizer_cov_trace_cmp8(u64 left, u64 right);
 void __sanitizer_cov_pcs_init(const uptr *begin, const uptr *end);
-void OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(uptr begin, uptr end);
 
 // Each slot is filled through libFuzzer, which shows that its tables are as the pass takes them to be.
 void guidance_start(void) {
@@ -36,33 +34,18 @@ void guidance_start(void) {
 
 void guidance_profile_values(void) { __sanshift_for_values = true; }
 
-static struct range counters[4096]; // as many as libFuzzer takes
-static uptr counters_count;
+// libFuzzer remembers 32 comparisons of strings, so most of an input's hundreds would be recorded in vain. Each input
+// earns so many calls of its hooks, and is recorded whole if they are not overdrawn.
+#define EARNED_BY_INPUT 64
+#define MOST_SKIPPED_INPUTS 7
 
-EXPORT void __sanitizer_cov_8bit_counters_init(uptr begin, uptr end) {
-  if (counters_count < COUNT_OF(counters))
-    counters[counters_count++] = (struct range){begin, end};
-  OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(begin, end);
-}
+long string_credit;
+bool records_strings = true;
 
-u64 guidance_pattern(void) {
-  u64 pattern = 1;
-  for (const struct range *r = counters; r < counters + counters_count; r++)
-    pattern = gate_extend(pattern, (const u8 *)r->begin, r->end - r->begin);
-  return pattern;
-}
-
-uptr guidance_edges(void) {
-  uptr edges = 0;
-  for (const struct range *r = counters; r < counters + counters_count; r++)
-    for (const u8 *counter = (const u8 *)r->begin; counter < (const u8 *)r->end; counter++)
-      edges += *counter != 0;
-  return edges;
-}
-
-void guidance_clear(void) {
-  for (const struct range *r = counters; r < counters + counters_count; r++)
-    fast_set((void *)r->begin, 0, r->end - r->begin);
+void guidance_begin_input(void) {
+  long earned = string_credit + EARNED_BY_INPUT, least = -(long)MOST_SKIPPED_INPUTS * EARNED_BY_INPUT;
+  string_credit = earned > EARNED_BY_INPUT ? EARNED_BY_INPUT : earned < least ? least : earned;
+  records_strings = string_credit > 0 || __sanshift_for_values;
 }
 
 // libFuzzer wants a PC for each counter, and never forgets them. So the counters pass for one function, and the library

@@ -22,13 +22,20 @@ void allocations_trace(void);
 uptr allocations_count(void);
 void allocations_tell_growth(void);
 
+// features.c
+void __sanitizer_cov_8bit_counters_init(uptr begin, uptr end);
+// The hash of the edges that the input has taken, and their number.
+u64 features_pattern(void);
+uptr features_count_edges(void);
+void features_clear(void);
+void features_start_hiding(void);
+// Follows an input. Returns false if libFuzzer would learn nothing from its counters or its depth.
+bool features_hide_common(uptr stack_depth);
+
 // guidance.c
 void guidance_start(void);
 void guidance_profile_values(void);
-// The hash of the edges that the input has taken, and their number.
-u64 guidance_pattern(void);
-uptr guidance_edges(void);
-void guidance_clear(void);
+void guidance_begin_input(void);
 
 // questions.c
 // Set while an oracle or a sparse run has the input.

@@ -5,7 +5,7 @@
 volatile bool waits_for_judge;
 
 void ask_oracles(void) {
-  if (!gate_is_new(guidance_pattern()) && !block->request.asks_of_each_input)
+  if (!gate_is_new(features_pattern()) && !block->request.asks_of_each_input)
     return;
   waits_for_judge = true;
   open_question(ASK_ORACLES);

@@ -113,11 +113,15 @@ bool addToRanges(CountedLoop &P, const Access &A) {
   return true;
 }
 
+StringRef sectionOf(const Value &Pointer) {
+  const auto *Array = dyn_cast<GlobalVariable>(Pointer.stripInBoundsConstantOffsets());
+  return Array ? Array->getSection() : "";
+}
+
 bool countsEdge(const Instruction &I) {
   const auto *Store = dyn_cast<StoreInst>(&I);
-  const auto *Array =
-      Store ? dyn_cast<GlobalVariable>(Store->getPointerOperand()->stripInBoundsConstantOffsets()) : nullptr;
-  return Array && Array->getSection() == EdgeSection;
+  StringRef Section = Store ? sectionOf(*Store->getPointerOperand()) : "";
+  return Section == EdgeSection || Section == "__sancov_cntrs";
 }
 
 std::optional<CountedLoop> analyseLoop(Loop &L, const DominatorTree &Dominators) {
@@ -178,12 +182,13 @@ void testRange(IRBuilder<> &B, const Range &R, Value *Backedges, BasicBlock *Oth
   proceedIf(B, B.CreateIsNotNull(Clean), Otherwise);
 }
 
-// Adds Hits to an edge counter, which wraps from 255 to 1.
+// Adds Hits to an edge counter. Ours wraps from 255 to 1, and libFuzzer's to 0.
 void countInAdvance(IRBuilder<> &B, Value *Count, Value *Hits) {
   Value *Sum = B.CreateAdd(B.CreateZExt(B.CreateLoad(B.getInt8Ty(), Count), B.getInt32Ty()),
                            B.CreateTrunc(Hits, B.getInt32Ty()));
-  Value *Wrapped = B.CreateURem(B.CreateSub(Sum, B.getInt32(1)), B.getInt32(255));
-  B.CreateStore(B.CreateTrunc(B.CreateAdd(Wrapped, B.getInt32(1)), B.getInt8Ty()), Count);
+  if (sectionOf(*Count) == EdgeSection)
+    Sum = B.CreateAdd(B.CreateURem(B.CreateSub(Sum, B.getInt32(1)), B.getInt32(255)), B.getInt32(1));
+  B.CreateStore(B.CreateTrunc(Sum, B.getInt8Ty()), Count);
 }
 
 void addUncheckedCopy(const CountedLoop &P) {

@@ -205,3 +205,31 @@ loop:
 done:
   ret void
 }
+
+; libFuzzer's counters are advanced beforehand too. They wrap to 0, and not to 1.
+@counters = private global [2 x i8] zeroinitializer, section "__sancov_cntrs"
+
+; CHECK-LABEL: define {{.*}}@counted_for_libfuzzer(
+; CHECK: call i32 @__sanshift_is_clean(
+; CHECK: load i8, ptr @counters
+; CHECK-NOT: urem
+; CHECK: store i8 {{.*}}, ptr @counters
+; CHECK: loop.clean:
+; CHECK-NOT: @counters
+; CHECK: br i1
+define void @counted_for_libfuzzer(ptr %p, i64 %n) sanitize_address nosanitize_coverage {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %hits = load i8, ptr @counters, !nosanitize !{}
+  %one.more = add i8 %hits, 1
+  store i8 %one.more, ptr @counters, !nosanitize !{}
+  %at = getelementptr inbounds i32, ptr %p, i64 %i
+  %v = load i32, ptr %at
+  %next = add nsw i64 %i, 1
+  %more = icmp ne i64 %next, %n
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
