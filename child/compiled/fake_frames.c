@@ -74,6 +74,12 @@ COLD static struct fake_stack *take_fake_stack(void) {
 
 // The first flag from `at` that is as wanted, or else one at or past the end.
 INLINE uptr next_flag(const u8 *flags, uptr at, uptr end, bool set) {
+  // Each longjmp and each exception searches all rings, in which few frames are live.
+  for (; set && at + 64 <= end; at += 64) {
+    const bytes16 *four = (const bytes16 *)(flags + at);
+    if (nonzero_bytes(four[0] | four[1] | four[2] | four[3]))
+      break;
+  }
   for (; at < end; at += 16) {
     u32 found = nonzero_bytes(*(const bytes16 *)(flags + at)) ^ (set ? 0 : 0xffff);
     if (found)

@@ -29,9 +29,11 @@ EXPORT bool __sanshift_for_chunks(void) {
 // The address just past a chunk counts as that chunk's, since it may be the end of its block.
 void strays_note_chunks(struct range all, uptr size) {
   u32 scale = (1ull << 32) / size;
-  for (uptr unit = all.begin; chunk_table && unit < all.end; unit += 1ul << CHUNK_UNIT_SHIFT) {
-    uptr chunk = unit - (unit - all.begin) % size;
-    chunk_table[(unit >> CHUNK_UNIT_SHIFT) % CHUNK_UNITS] =
+  struct chunk_entry *table = chunk_table;
+  for (uptr unit = all.begin, chunk = unit; table && unit < all.end; unit += 1ul << CHUNK_UNIT_SHIFT) {
+    if (unit - chunk >= size)
+      chunk = unit - (unit - chunk) % size;
+    table[(unit >> CHUNK_UNIT_SHIFT) % CHUNK_UNITS] =
         (struct chunk_entry){scale, -(u32)(chunk + 1) * scale, ~(u32)size};
   }
 }

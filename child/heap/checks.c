@@ -77,6 +77,11 @@ void check_overlap(const char *function, const void *a, uptr a_size, const void 
                              .function = function, .recoverable = true});
 }
 
+INLINE void expect_writes(const void *to, uptr size) {
+  if (UNLIKELY(size >= 2 * LARGE_PAGE))
+    pages_expect_writes((struct range){(uptr)to, (uptr)to + size});
+}
+
 // This is a function of its own, so that the fast path needs no frame.
 __attribute__((noinline)) static void *copy_after_checks(void *to, const void *from, uptr size, bool may_overlap) {
   const char *function = may_overlap ? "memmove" : "memcpy";
@@ -85,6 +90,7 @@ __attribute__((noinline)) static void *copy_after_checks(void *to, const void *f
     check_overlap(function, to, size, from, size);
   check_fully(function, from, size, ACCESS_READ);
   check_fully(function, to, size, ACCESS_WRITE);
+  expect_writes(to, size);
   return fast_copy(to, from, size);
 }
 
@@ -125,5 +131,6 @@ EXPORT void *__asan_memmove(void *to, const void *from, uptr size) { return copy
 
 EXPORT void *__asan_memset(void *to, int value, uptr size) {
   check_touched("memset", to, size, ACCESS_WRITE);
+  expect_writes(to, size);
   return fast_set(to, value, size);
 }

@@ -9,7 +9,7 @@
 // A chunk's link counts steps of 16 bytes in 32 bits.
 #define MAX_SPAN_SPACE UP_TO_GIB(64)
 #define MAX_KEPT_BY_CHILD MIB(384)
-#define LARGE_PAGE MIB(2)
+#define ALWAYS_ON_LARGE_PAGES MIB(64)
 
 enum { CHUNK_UNUSED, CHUNK_LIVE, CHUNK_FREED, SPAN_SPARE };
 
@@ -127,16 +127,18 @@ static void ask_for_large_pages(struct range r) {
   SYS(madvise, round_down(r.begin, PAGE), round_up(r.end, LARGE_PAGE) - round_down(r.begin, PAGE), MADV_HUGEPAGE);
 }
 
-static bool commit(uptr end) {
+// The chunk size is that of the span which needs the room.
+static bool commit(uptr end, uptr chunk_size) {
   if (HEAP_PERSISTS)
     end = round_up(end, LARGE_PAGE);
   if (end > heap.huge_floor || end - heap.begin > MAX_SPAN_SPACE ||
       SYS(mprotect, heap.committed, end - heap.committed, PROT_READ | PROT_WRITE) < 0)
     return false;
-  if (HEAP_PERSISTS) {
+  // Large blocks may hardly be touched, and so must not all become resident.
+  if (HEAP_PERSISTS && (chunk_size <= 4 * FILL_LIMIT || end - heap.begin <= ALWAYS_ON_LARGE_PAGES))
     ask_for_large_pages((struct range){heap.committed, end});
+  if (HEAP_PERSISTS)
     ask_for_large_pages(store_metadata_of((struct range){heap.committed, end}));
-  }
   pages_reuse((struct range){heap.committed, end});
   store_paint(heap.committed, end, KIND_HEAP_REDZONE);
   heap.committed = end;
@@ -159,7 +161,7 @@ void heap_start(struct range space) {
     headers_apart = reserve(0, MAX_SPAN_SPACE / 2, PROT_READ | PROT_WRITE);
   heap_extent = reserve_not_rewound(sizeof *heap_extent);
   huge_start();
-  commit(heap.begin + store_traits.first_commit);
+  commit(heap.begin + store_traits.first_commit, 0);
 }
 
 COLD static void open_span(uptr class) {
@@ -174,7 +176,7 @@ COLD static void open_span(uptr class) {
   uptr count = larger(smaller(2ul * c->units, MAX_SPAN_UNITS), round_up(2 * size, UNIT) / UNIT);
   uptr begin = heap.frontier, end = begin + count * UNIT;
   uptr step = smaller((heap.committed - heap.begin) / 8, MIB(8));
-  if (end + MARGIN > heap.committed && !commit(round_up(end + MARGIN + step, KIB(256))))
+  if (end + MARGIN > heap.committed && !commit(round_up(end + MARGIN + step, KIB(256)), size))
     heap_exhausted(size);
   for (uptr i = 0; i < count; i++)
     unit_of(begin)[i] = (struct unit){class, i, count};

@@ -14,16 +14,18 @@
 #endif
 
 // Under libFuzzer and in a checked program nothing is rewound, so one heap persists, and warm pages are worth keeping.
-#if defined(LIBFUZZER) || defined(ALONE)
-#define HEAP_PERSISTS true
+#ifdef LIBFUZZER
+#define UNDER_LIBFUZZER true
 #else
-#define HEAP_PERSISTS false
+#define UNDER_LIBFUZZER false
 #endif
+#define HEAP_PERSISTS (UNDER_LIBFUZZER || IS_ALONE)
 
 // A larger block gets pages of its own. In a persistent heap the second limit holds, unless the block is to be zeroed.
 #define HUGE_SIZE KIB(250)
 #define PERSISTENT_HUGE_SIZE KIB(1020)
 #define MIN_ALIGNMENT 16ul
+#define LARGE_PAGE MIB(2)
 
 // Like ASan, we fill the start of new memory, so that an uninitialised pointer
 // faults and an unterminated string runs into the redzone.
@@ -176,6 +178,8 @@ void pages_reuse(struct range r);
 void pages_wipe(struct range r);
 // Remaps the first pages of a huge chunk into another, and returns their size, which may be 0.
 uptr pages_move(uptr to, uptr from, uptr size);
+// Comes before every byte of a range is written.
+void pages_expect_writes(struct range r);
 
 // traces.c: the stack traces of allocations, which are saved only while records_stacks is set.
 #define MAX_TRACE_IDS (HIDDEN_FROM_EMULATOR / sizeof(uptr))

@@ -1,5 +1,5 @@
-// In a reused child, the pages of huge chunks stay when they go out of use, and are only made inaccessible.
-// Wiping one for the next input costs a tenth of faulting it in again.
+// In a process that runs many inputs, the pages of huge chunks stay when they go out of use, and are only made
+// inaccessible. Wiping one for the next input costs a tenth of faulting it in again.
 #include "child/heap/heap.h"
 
 // Only those at the top stay, where each input's first chunks lie.
@@ -8,11 +8,12 @@
 // ones.
 #define TOLERATED_BLANK 16
 #define LEAST_MOVED MIB(2)
+#define POPULATE_FOR_WRITING 23 // MADV_POPULATE_WRITE, which older headers lack
 
 // Where the kept pages begin. None is kept with tokens, which lie in the memory itself, or under an emulator, which
 // sees no access that faults.
 static uptr kept_from(void) {
-  bool keeps = mailbox->reuse && !HEAP_PERSISTS && !store_traits.in_band && !host.checks_afterwards;
+  bool keeps = (HEAP_PERSISTS ? UNDER_LIBFUZZER : mailbox->reuse) && !store_traits.in_band && !host.checks_afterwards;
   return keeps ? heap.huge_top - KEPT_SPACE : heap.huge_top;
 }
 
@@ -80,4 +81,15 @@ uptr pages_move(uptr to, uptr from, uptr size) {
       !holds(since_snapshot, to))
     return 0;
   return SYS(mremap, from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, to) == (long)to ? size : 0;
+}
+
+// One large page costs a tenth of the small ones that it stands for. The advice is taken back at once, since the next
+// chunk in this place may hardly be touched.
+void pages_expect_writes(struct range r) {
+  uptr begin = round_up(r.begin, LARGE_PAGE), end = round_down(r.end, LARGE_PAGE);
+  if (begin >= end || begin < heap.huge_floor || end > heap.huge_top || host.checks_afterwards)
+    return;
+  SYS(madvise, begin, end - begin, MADV_HUGEPAGE);
+  SYS(madvise, begin, end - begin, POPULATE_FOR_WRITING);
+  SYS(madvise, begin, end - begin, MADV_NOHUGEPAGE);
 }

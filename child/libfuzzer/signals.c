@@ -21,8 +21,13 @@ static void on_interruption(int signal, siginfo_t *info, void *context) {
 }
 
 EXPORT int FOR_LIBFUZZER(sigaction)(int signal, const struct sigaction *action, struct sigaction *old) {
-  if (!action || (signal != SIGALRM && signal != SIGINT && signal != SIGTERM))
-    return sigaction(signal, action, old);
+  if (!action || (signal != SIGALRM && signal != SIGINT && signal != SIGTERM)) {
+    // Its handler for SIGSEGV calls ours, so a freed huge chunk need not be poisoned for its sake.
+    bool handles_faults = program_handles_faults;
+    int result = sigaction(signal, action, old);
+    program_handles_faults = handles_faults;
+    return result;
+  }
   struct sigevent retry = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal};
   if (SYS(timer_create, CLOCK_MONOTONIC, &retry, &retry_timers[signal]) < 0)
     fail("cannot make a timer: raise ulimit -i");
