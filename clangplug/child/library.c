@@ -7,9 +7,15 @@
 extern const struct hooks __sanshift_hooks __attribute__((weak, visibility("default")));
 extern u8 __sanshift_edges_begin[], __sanshift_edges_end[];
 
-static const u64 no_poison[2];
+// These stand in for the shadow if the program has none. A shared index reaches so far to either side.
+#define INDEX_REACH (ANCHOR_REACH / GRANULE)
+static u8 no_poison[2 * INDEX_REACH];
+static const u8 all_poison[2 * INDEX_REACH] = {[0 ... 2 * INDEX_REACH - 1] = KIND_HEAP_REDZONE};
+
 const void *__sanshift_shadow_base = no_poison;
 uptr __sanshift_shadow_mask;
+const u8 *__sanshift_index_base = no_poison + INDEX_REACH - SHADOW_OFFSET;
+const u8 *const __sanshift_poison_index = all_poison + INDEX_REACH - SHADOW_OFFSET;
 
 INLINE hook *find(enum hook_index index) {
   return &__sanshift_hooks && index < __sanshift_hooks.count ? __sanshift_hooks.functions[index] : 0;
@@ -94,6 +100,10 @@ static void join_program(void) {
   tell_of_flag(!&__sanshift_has_flag);
   __sanshift_shadow_base = __sanshift_hooks.shadow_base;
   __sanshift_shadow_mask = __sanshift_hooks.shadow_mask;
+  if (__sanshift_shadow_mask)
+    __sanshift_index_base = (const u8 *)((uptr)__sanshift_shadow_base - SHADOW_OFFSET);
+  else if (*(const u8 *)__sanshift_shadow_base)
+    __sanshift_index_base = __sanshift_poison_index;
   if (__sanshift_for_chunks && __sanshift_for_chunks()) {
     __sanshift_chunk_table = (const void *)CHUNK_TABLE;
     __sanshift_chunk_mask = (CHUNK_UNITS - 1) * sizeof(struct chunk_entry);

@@ -184,7 +184,7 @@ static void pinLoad(const Access &A) {
 void emitChecks(Function &F, const std::vector<AccessGroup> &Groups, Checks Mode, bool Recover) {
   for (const AccessGroup &Members : Groups)
     for_each(Members, pinLoad);
-  ShadowIndices Shared = Mode == Checks::Shadow ? shareShadowIndices(F, Groups) : ShadowIndices();
+  ShadowIndices Shared = hasShadow(Mode) ? shareShadowIndices(F, Groups, Mode) : ShadowIndices();
   // Backwards, because splitting a block moves all that follows.
   for (const AccessGroup &Members : reverse(Groups)) {
     const Access &First = Members.front();

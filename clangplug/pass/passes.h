@@ -28,6 +28,8 @@ enum class Checks {
   Library,   // inline, for whichever store the program has
 };
 
+inline bool hasShadow(Checks Mode) { return Mode == Checks::Shadow || Mode == Checks::Library; }
+
 // The module flag for -fsanitize-recover.
 constexpr const char *RecoverFlag = "sanshift.recover";
 // The module flags for -fsanitize-address-use-after-return=never, and for =always.
@@ -152,7 +154,7 @@ void checkLoopsByRange(llvm::Function &F);
 
 // shadow_indices.cpp
 using ShadowIndices = llvm::DenseMap<const AccessGroup *, llvm::Value *>;
-ShadowIndices shareShadowIndices(llvm::Function &F, const std::vector<AccessGroup> &Groups);
+ShadowIndices shareShadowIndices(llvm::Function &F, const std::vector<AccessGroup> &Groups, Checks Mode);
 
 // checks.cpp
 void forgetPromisedAlignment(llvm::Function &F);

@@ -57,7 +57,7 @@ void prepareChecks(Module &M, ModuleAnalysisManager &AM, Checks Mode) {
 // Turns the callbacks that ASan's pass has left into our checks. Strays are worth a test only where an input can run
 // again.
 void lowerChecks(Module &M, Checks Mode, bool ForLibFuzzer, bool TestsStrays) {
-  bool Recover = M.getModuleFlag(RecoverFlag), HasShadow = Mode == Checks::Shadow || Mode == Checks::Library;
+  bool Recover = M.getModuleFlag(RecoverFlag), HasShadow = hasShadow(Mode);
   FunctionSet NonPoisoning = nonPoisoningFunctions(M, Mode);
   for (Function &F : M) {
     if (F.isDeclaration())

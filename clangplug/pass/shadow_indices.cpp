@@ -89,11 +89,14 @@ public:
   }
 };
 
-Value *emitShadowIndex(Instruction *Before, Value *Base) {
+Value *emitShadowIndex(Instruction *Before, Value *Base, Checks Mode) {
   Module &M = *Before->getModule();
   IRBuilder<> B(Before);
   Value *Address = B.CreatePtrToInt(B.CreateFreeze(Base), B.getInt64Ty());
   Value *Index = B.CreateLShr(Address, 3);
+  if (Mode == Checks::Library) // each test adds the usual offset
+    Index = B.CreateAdd(B.CreateAnd(Index, loadRuntimeWord(B, "__sanshift_shadow_mask")),
+                        loadRuntimeWord(B, "__sanshift_index_base"));
   if (computeKnownBits(Base, M.getDataLayout()).countMinTrailingZeros() >= 3)
     return Index;
   BasicBlock *Aligned = Before->getParent();
@@ -110,7 +113,7 @@ Value *emitShadowIndex(Instruction *Before, Value *Base) {
 
 } // namespace
 
-ShadowIndices shareShadowIndices(Function &F, const std::vector<AccessGroup> &Groups) {
+ShadowIndices shareShadowIndices(Function &F, const std::vector<AccessGroup> &Groups, Checks Mode) {
   MapVector<Value *, SmallVector<const AccessGroup *>> ByBase;
   for (const AccessGroup &G : Groups)
     if (Value *Base = G.front().Base; Base->getType()->isPointerTy() && isa<Instruction, Argument>(Base) && inReach(G))
@@ -122,7 +125,7 @@ ShadowIndices shareShadowIndices(Function &F, const std::vector<AccessGroup> &Gr
     C.choose(Tests);
   ShadowIndices All;
   for (const Choice &One : C.Chosen) {
-    Value *ShadowIndex = emitShadowIndex(One.Before, One.Served.front()->front().Base);
+    Value *ShadowIndex = emitShadowIndex(One.Before, One.Served.front()->front().Base, Mode);
     for (const AccessGroup *G : One.Served)
       All[G] = ShadowIndex;
   }
