@@ -11,12 +11,12 @@
 #define WHOLE_EVERY 8
 
 // As many as libFuzzer takes. An executable or a library has one range of counters.
-static struct module {
+static struct counted_module {
   u8 *counters;
   uptr size;
   u8 *common; // for each counter, a bit for each class that is hidden
   u8 (*sightings)[HIT_CLASSES];
-} modules[4096], *modules_end = modules;
+} counted[4096], *counted_end = counted;
 
 static u8 depth_sightings[64 * 8];
 static bool hides;
@@ -24,31 +24,31 @@ static bool hides;
 void OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(uptr begin, uptr end);
 
 EXPORT void __sanitizer_cov_8bit_counters_init(uptr begin, uptr end) {
-  bool is_new = begin < end && (modules_end == modules || (uptr)modules_end[-1].counters != begin);
-  if (is_new && modules_end < modules + COUNT_OF(modules)) {
+  bool is_new = begin < end && (counted_end == counted || (uptr)counted_end[-1].counters != begin);
+  if (is_new && counted_end < counted + COUNT_OF(counted)) {
     u8 *records = reserve(0, (1 + HIT_CLASSES) * (end - begin), PROT_READ | PROT_WRITE);
-    *modules_end++ = (struct module){(u8 *)begin, end - begin, records, (void *)(records + (end - begin))};
+    *counted_end++ = (struct counted_module){(u8 *)begin, end - begin, records, (void *)(records + (end - begin))};
   }
   OF_LIBFUZZER(__sanitizer_cov_8bit_counters_init)(begin, end);
 }
 
 u64 features_pattern(void) {
   u64 pattern = 1;
-  for (const struct module *m = modules; m < modules_end; m++)
+  for (const struct counted_module *m = counted; m < counted_end; m++)
     pattern = gate_extend(pattern, m->counters, m->size);
   return pattern;
 }
 
 uptr features_count_edges(void) {
   uptr edges = 0;
-  for (const struct module *m = modules; m < modules_end; m++)
+  for (const struct counted_module *m = counted; m < counted_end; m++)
     for (uptr i = 0; i < m->size; i++)
       edges += m->counters[i] != 0;
   return edges;
 }
 
 void features_clear(void) {
-  for (const struct module *m = modules; m < modules_end; m++)
+  for (const struct counted_module *m = counted; m < counted_end; m++)
     fast_set(m->counters, 0, m->size);
 }
 
@@ -60,7 +60,7 @@ INLINE u32 class_of_hits(u8 hits) {
 }
 
 // Returns whether the counter is still to be shown.
-INLINE bool sight_counter(const struct module *m, uptr i) {
+INLINE bool sight_counter(const struct counted_module *m, uptr i) {
   u32 class = class_of_hits(m->counters[i]);
   if (m->common[i] >> class & 1) {
     m->counters[i] = 0;
@@ -76,8 +76,8 @@ typedef u8 numbers32 __attribute__((vector_size(32), aligned(1), may_alias));
 #define IN_BOTH_HALVES(...) ((bytes32){__VA_ARGS__, __VA_ARGS__})
 
 // Clears the counters that show a common feature, and returns whether any is left.
-__attribute__((target("avx2"))) static bool hide_counters(const struct module *module) {
-  const struct module m = *module;
+__attribute__((target("avx2"))) static bool hide_counters(const struct counted_module *module) {
+  const struct counted_module m = *module;
   // The bit of a count's class, by the count's low and high four bits. The larger of the two is the right one.
   const bytes32 by_low = IN_BOTH_HALVES(0, 1, 2, 4, 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 16, 16);
   const bytes32 by_high = IN_BOTH_HALVES(0, 32, 64, 64, 64, 64, 64, 64, -128, -128, -128, -128, -128, -128, -128, -128);
@@ -109,7 +109,7 @@ bool features_hide_common(uptr stack_depth) {
   if (!hides || ++inputs % WHOLE_EVERY == 0)
     return true;
   bool any = sight_depth(stack_depth);
-  for (const struct module *m = modules; m < modules_end; m++)
+  for (const struct counted_module *m = counted; m < counted_end; m++)
     any |= hide_counters(m);
   return any;
 }

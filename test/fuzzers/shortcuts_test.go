@@ -53,7 +53,7 @@ func TestLargeBlocksUnderLibFuzzerAreFreshAndCostWhatIsTouched(t *testing.T) {
 	kit.WantBug(t, run("f"), "heap-use-after-free")
 	// The shadow of the small ones takes 125 MiB.
 	o := run("l")
-	if resident, err := strconv.Atoi(strings.TrimSpace(o.Stdout)); err != nil || resident > 300 {
+	if resident, err := strconv.Atoi(strings.SplitN(o.Stdout, "\n", 2)[0]); err != nil || resident > 300 {
 		t.Error(o)
 	}
 }
