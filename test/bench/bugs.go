@@ -94,11 +94,13 @@ func ourLibFuzzerCampaign(t trial) (string, error) {
 	if out, err := cmd.CombinedOutput(); ctx.Err() == nil && cmd.ProcessState.ExitCode() != foundBugs {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, tail(out))
 	}
-	return "out/libfuzzer/crashes/*", nil
+	// The last may still be in the instance's own folder.
+	return "out/libfuzzer/[c.]*/crash-*", nil
 }
 
 func underAFL(t trial, program string) (string, error) {
-	env := []string{"AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}
+	// It would spend a second on each new hang.
+	env := []string{"AFL_HANG_TMOUT=50", "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}
 	cmd := t.command(context.Background(), env, "afl-fuzz", "-s", strconv.Itoa(t.number+1), "-V", strconv.Itoa(t.seconds), "-i", t.seeds, "-o", "out", "--", program)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, tail(out))

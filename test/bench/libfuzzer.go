@@ -48,22 +48,42 @@ func (b *bench) harness(t target, s side) (string, error) {
 	return folder, b.followRecipe(t, s.build, "CC="+cc, "CXX="+cxx, "CFLAGS="+flags, "CXXFLAGS="+flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer", "SANSHIFT_ENGINE=libfuzzer")
 }
 
-// libFuzzerFigure runs a target, and reads a number from what it prints.
-func libFuzzerFigure(folder string, figure *regexp.Regexp, args ...string) (float64, error) {
-	cmd := exec.Command(filepath.Join(folder, "target"), append(args, "-timeout=25", "-rss_limit_mb=2560", "-print_final_stats=1")...)
-	cmd.Dir, cmd.Env = folder, append(os.Environ(), "ASAN_OPTIONS="+clusterFuzzOptions)
-	out, err := cmd.CombinedOutput()
-	found := figure.FindSubmatch(out)
-	if err != nil || found == nil {
-		return 0, fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, tail(out))
+// loadWatcher keeps libFuzzer's output, and notes when it has run its corpus.
+type loadWatcher struct {
+	text     []byte
+	loadedAt time.Time
+}
+
+func (w *loadWatcher) Write(text []byte) (int, error) {
+	w.text = append(w.text, text...)
+	if w.loadedAt.IsZero() && loaded.Match(w.text) {
+		w.loadedAt = time.Now()
 	}
-	return strconv.ParseFloat(string(found[1]), 64)
+	return len(text), nil
 }
 
 var (
+	loaded        = regexp.MustCompile(`#(\d+)\tINITED cov: (\d+)`)
 	executedUnits = regexp.MustCompile(`stat::number_of_executed_units: (\d+)`)
-	initialEdges  = regexp.MustCompile(`INITED cov: (\d+)`)
 )
+
+// runLibFuzzer gives the edges of the corpus that it began with, and its speed from then on. Loading a corpus costs all
+// sides the same, and would weigh far more in a round than in a real campaign.
+func runLibFuzzer(folder string, args ...string) (m measurement, _ error) {
+	var out loadWatcher
+	cmd := exec.Command(filepath.Join(folder, "target"), append(args, "-timeout=25", "-rss_limit_mb=2560", "-print_final_stats=1")...)
+	cmd.Dir, cmd.Env, cmd.Stderr = folder, append(os.Environ(), "ASAN_OPTIONS="+clusterFuzzOptions), &out
+	err := cmd.Run()
+	first, last := loaded.FindSubmatch(out.text), executedUnits.FindSubmatch(out.text)
+	if err != nil || first == nil || last == nil {
+		return m, fmt.Errorf("%s: %v\n%s", cmd, cmd.ProcessState, tail(out.text))
+	}
+	number := func(digits []byte) float64 {
+		value, _ := strconv.ParseFloat(string(digits), 64)
+		return value
+	}
+	return measurement{perSecond: (number(last[1]) - number(first[1])) / time.Since(out.loadedAt).Seconds(), edges: number(first[2])}, nil
+}
 
 // grownCorpus is what all sides begin with, as ClusterFuzz begins with the corpus of earlier days. It is kept.
 func grownCorpus(neutral string) (string, error) {
@@ -74,7 +94,7 @@ func grownCorpus(neutral string) (string, error) {
 	if err := os.MkdirAll(growing, 0o755); err != nil {
 		return "", err
 	}
-	if _, err := libFuzzerFigure(neutral, executedUnits, growing, "seeds", "-seed=1", "-max_total_time=20"); err != nil {
+	if _, err := runLibFuzzer(neutral, growing, "seeds", "-seed=1", "-max_total_time=20"); err != nil {
 		return "", err
 	}
 	return grown, os.Rename(growing, grown)
@@ -92,11 +112,11 @@ func (b *bench) libFuzzerCampaign(t target, s side, round int) (m measurement, e
 	if err != nil {
 		return m, err
 	}
-	started := time.Now()
-	executions, err := libFuzzerFigure(folder, executedUnits, corpus, grown, "seeds", fmt.Sprint("-seed=", round+2), fmt.Sprint("-max_total_time=", b.seconds))
-	if m.perSecond = executions / time.Since(started).Seconds(); err == nil {
-		m.edges, err = libFuzzerFigure(neutral, initialEdges, corpus, grown, "seeds", "-runs=0")
+	if m, err = runLibFuzzer(folder, corpus, grown, "seeds", fmt.Sprint("-seed=", round+2), fmt.Sprint("-max_total_time=", b.seconds)); err != nil {
+		return m, err
 	}
+	left, err := runLibFuzzer(neutral, corpus, grown, "seeds", "-runs=0")
+	m.edges = left.edges
 	return m, err
 }
 

@@ -1,4 +1,7 @@
 // Decodes an OpenEXR image.
+#include <zlib.h>
+
+#define TINYEXR_USE_MINIZ 0
 #define TINYEXR_IMPLEMENTATION
 #include <tinyexr.h>
 
