@@ -61,7 +61,7 @@ func (b *bench) persistent() error {
 	if err != nil || len(all) == 0 {
 		return err
 	}
-	r, err := interleave(b.runs, all, []side{plainSide, asanSide, defaultSide}, b.campaign)
+	r, err := interleave(b.runs, all, b.chooseSides(plainSide, asanSide, defaultSide), b.campaign)
 	if err == nil {
 		r.print("Harnesses under AFL++", speed, times(plainSide), times(asanSide), stability)
 		r.printHeldOutApart("the harnesses")

@@ -125,7 +125,7 @@ func (b *bench) libFuzzer() error {
 	if err != nil {
 		return err
 	}
-	r, err := interleave(b.runs, all, []side{bareLibFuzzer, asanLibFuzzer, ourLibFuzzer}, b.libFuzzerCampaign)
+	r, err := interleave(b.runs, all, b.chooseSides(bareLibFuzzer, asanLibFuzzer, ourLibFuzzer), b.libFuzzerCampaign)
 	if err == nil && len(r.targets) > 0 {
 		r.print("Under libFuzzer", speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
 		r.printHeldOutApart("the harnesses")

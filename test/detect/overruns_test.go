@@ -31,6 +31,8 @@ var overruns = []overrun{
 	{"heap_field", 15, 16, inField, "0 bytes after field 'name' of struct 'record' of size 16"},
 	{"local_field", 0, -2, inField, "8 bytes before field 'scores' of struct 'record' of size 16"},
 	{"global_field", 15, 30, inField, "14 bytes after field 'name'"},
+	{"global_store", 15, 30, inField, "14 bytes after field 'name'"},
+	{"global_update", 15, 30, inField, "14 bytes after field 'name'"},
 	{"global_copy", 16, 17, inField, "WRITE of size 17"},
 	{"global_macro", 16, 20, inField, "field 'scores'"},
 	{"global_text", 7, 8, inField, "in strcpy"},

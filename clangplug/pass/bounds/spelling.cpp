@@ -24,8 +24,25 @@ StringRef dropPast(StringRef Text, StringRef Ends) {
   return "";
 }
 
-// Takes the text at the user's location.
-StringRef operandIn(StringRef Text, const Use &Pointer) {
+// The parenthesis with which a text ends, and all that follows it. Empty if there is none.
+StringRef lastParenthesis(StringRef Text) {
+  Text = Text.rtrim();
+  size_t At = Text.size();
+  for (int Depth = 0; At && Text.ends_with(")");) {
+    At--;
+    Depth += int{Text[At] == ')'} - int{Text[At] == '('};
+    if (Depth == 0)
+      return Text.drop_front(At);
+  }
+  return "";
+}
+
+// Takes the text at the user's location, and what its line has before that.
+StringRef operandIn(StringRef Before, StringRef Text, const Use &Pointer) {
+  // An assignment lies at its operator, as in "*(g.name + i) += 1".
+  bool IsAddress = Pointer.getOperandNo() == unsigned{isa<StoreInst>(Pointer.getUser())};
+  if (isa<LoadInst, StoreInst>(Pointer.getUser()) && IsAddress && Text.ltrim("+-*/%&|^<>").starts_with("="))
+    return lastParenthesis(Before);
   if (const auto *Call = dyn_cast<CallBase>(Pointer.getUser())) {
     bool IsMacro = !calleeName(*Call).contains(Text.take_while(isWordCharacter));
     Text = dropPast(Text, "(");
@@ -84,7 +101,7 @@ Spelling Sources::of(const Use &Pointer) {
   StringRef Text = File->second;
   for (unsigned Line = 1; Line < At->getLine() && !Text.empty(); Line++)
     Text = Text.split('\n').second;
-  return parseSpelling(operandIn(Text.substr(At->getColumn() - 1), Pointer));
+  return parseSpelling(operandIn(Text.take_front(At->getColumn() - 1), Text.substr(At->getColumn() - 1), Pointer));
 }
 
 } // namespace sanshift

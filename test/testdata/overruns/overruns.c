@@ -69,10 +69,12 @@ static void run(const char *name, long n) {
   CASE(heap_field) heap->name[n] = 1;
   CASE(local_field) sink = local.scores[n];
   CASE(global_field) shared.name[n] = 1;
+  CASE(global_store) *(shared.name + n) = 1;
+  CASE(global_update) *(shared.name + (n)) |= 1;
   CASE(global_copy) memcpy(shared.name, letters(200), n);
   CASE(global_macro) COPY(shared.scores, letters(200), n);
   CASE(global_text) strcpy(shared.parts[1].tag, letters(n));
-  CASE(global_whole) memcpy(&shared, letters(200), n), shared.admin = n, ZERO(shared.admin, &shared);
+  CASE(global_whole) memcpy(&shared, letters(200), n), *((char *)&shared + n - 1) = 0, shared.admin = n, ZERO(shared.admin, &shared);
   CASE(numbered_field) heap->buf2[n] = 1;
   CASE(inner_field) heap->parts[n % 3].tag[n] = 1;
   CASE(print) (sprintf)(heap->name, "%ld%s", n % 10, letters(n - 1));
