@@ -96,7 +96,9 @@ static int run_input(const u8 *data, uptr size) {
     judge_strays(data, size);
   if (UNLIKELY(input) && block->options.ask_oracles)
     ask_oracles();
-  // That answer saves libFuzzer its own pass over the counters.
+  if (result == NOT_FOR_CORPUS) // libFuzzer will not see its features
+    return result;
+  // That answer also saves libFuzzer its own pass over the counters.
   return features_hide_common(stack - __sancov_lowest_stack) || driven.has_other_features ? result : NOT_FOR_CORPUS;
 }
 

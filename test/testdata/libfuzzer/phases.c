@@ -30,6 +30,11 @@ UNCOUNTED static void descend(size_t bytes) {
 UNCOUNTED int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static unsigned run;
   unsigned phase = ++run / 1000, step = run % 1000;
+  // What a rejected input shows is still new later.
+  if (phase == 1 && step < 800) {
+    branch(70 + step % 2);
+    return -1;
+  }
   // Each count of hits on one edge, and then each edge.
   for (unsigned i = 0; i < (phase == 2 && step < 250 ? step + 1 : 1); i++)
     branch(40);
