@@ -101,7 +101,9 @@ __attribute__((target("avx2"))) static bool hide_counters(const struct counted_m
 static bool sight_depth(uptr bytes) {
   uptr words = bytes / sizeof(uptr), shift = words < 16 ? 0 : 60 - __builtin_clzl(words);
   u8 *sightings = &depth_sightings[8 * shift + (words >> shift)];
-  return *sightings < COMMON_AFTER && ++*sightings;
+  bool is_rare = *sightings < COMMON_AFTER;
+  *sightings += is_rare;
+  return is_rare;
 }
 
 bool features_hide_common(uptr stack_depth) {
