@@ -62,6 +62,16 @@ INLINE u32 nonzero_bytes(bytes16 bytes) {
 }
 INLINE bool any_nonzero(const u8 *sixteen) { return nonzero_bytes(*(const bytes16 *)sixteen); }
 
+// A function that uses vectors of 32 bytes may be called only if the processor has them.
+typedef u8 bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
+typedef char chars32 __attribute__((vector_size(32)));
+#define WITH_WIDE_VECTORS __attribute__((target("avx2")))
+#define HAS_WIDE_VECTORS() __builtin_cpu_supports("avx2")
+// Replaces each byte, which is below 16, by that entry of the list.
+#define LOOK_UP_32(bytes, ...)                                                                                         \
+  ((bytes32)__builtin_ia32_pshufb256((chars32)(bytes32){__VA_ARGS__, __VA_ARGS__}, (chars32)(bytes)))
+#define TOP_BITS_32(bytes) ((u32)__builtin_ia32_pmovmskb256((chars32)(bytes)))
+
 INLINE uptr context_pc(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RIP]; }
 INLINE uptr context_bp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RBP]; }
 INLINE uptr context_sp(const ucontext_t *c) { return c->uc_mcontext.gregs[REG_RSP]; }

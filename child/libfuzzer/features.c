@@ -52,7 +52,7 @@ void features_clear(void) {
     fast_set(m->counters, 0, m->size);
 }
 
-void features_start_hiding(void) { hides = __builtin_cpu_supports("avx2"); }
+void features_start_hiding(void) { hides = HAS_WIDE_VECTORS(); }
 
 // 1, 2, 3, and from 4, 8, 16, 32 and 128 on.
 INLINE u32 class_of_hits(u8 hits) {
@@ -71,25 +71,19 @@ INLINE bool sight_counter(const struct counted_module *m, uptr i) {
   return true;
 }
 
-typedef char bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
-typedef u8 numbers32 __attribute__((vector_size(32), aligned(1), may_alias));
-#define IN_BOTH_HALVES(...) ((bytes32){__VA_ARGS__, __VA_ARGS__})
-
 // Clears the counters that show a common feature, and returns whether any is left.
-__attribute__((target("avx2"))) static bool hide_counters(const struct counted_module *module) {
+WITH_WIDE_VECTORS static bool hide_counters(const struct counted_module *module) {
   const struct counted_module m = *module;
-  // The bit of a count's class, by the count's low and high four bits. The larger of the two is the right one.
-  const bytes32 by_low = IN_BOTH_HALVES(0, 1, 2, 4, 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 16, 16);
-  const bytes32 by_high = IN_BOTH_HALVES(0, 32, 64, 64, 64, 64, 64, 64, -128, -128, -128, -128, -128, -128, -128, -128);
   bool any = false;
   uptr at = 0;
   for (; at + sizeof(bytes32) <= m.size; at += sizeof(bytes32)) {
-    numbers32 hits = *(numbers32 *)(m.counters + at);
-    numbers32 class = __builtin_elementwise_max((numbers32)__builtin_ia32_pshufb256(by_low, (bytes32)(hits & 15)),
-                                                (numbers32)__builtin_ia32_pshufb256(by_high, (bytes32)(hits >> 4)));
-    bytes32 is_shown = (bytes32)((class & ~*(numbers32 *)(m.common + at)) != 0);
-    *(numbers32 *)(m.counters + at) = hits & (numbers32)is_shown;
-    for (u32 shown = __builtin_ia32_pmovmskb256(is_shown); UNLIKELY(shown); shown &= shown - 1)
+    bytes32 hits = *(bytes32 *)(m.counters + at);
+    // The bit of a count's class, by the count's low and high four bits. The larger of the two is the right one.
+    bytes32 by_low = LOOK_UP_32(hits & 15, 0, 1, 2, 4, 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 16, 16);
+    bytes32 by_high = LOOK_UP_32(hits >> 4, 0, 32, 64, 64, 64, 64, 64, 64, 128, 128, 128, 128, 128, 128, 128, 128);
+    bytes32 is_shown = (bytes32)((__builtin_elementwise_max(by_low, by_high) & ~*(bytes32 *)(m.common + at)) != 0);
+    *(bytes32 *)(m.counters + at) = hits & is_shown;
+    for (u32 shown = TOP_BITS_32(is_shown); UNLIKELY(shown); shown &= shown - 1)
       any |= sight_counter(&m, at + __builtin_ctz(shown));
   }
   for (; at < m.size; at++)
