@@ -7,11 +7,6 @@ INLINE u64 mix(u64 hash, u64 value) {
   return (u64)product ^ (u64)(product >> 64);
 }
 
-// AFL's classes of hit counts, one bit each.
-INLINE u8 bucket_of(u8 count) {
-  return count < 4 ? 1 << (count - 1) : count < 32 ? 2 << (31 - __builtin_clz(count)) : count < 128 ? 64 : 128;
-}
-
 // One bit for each of 64 edges that was hit.
 INLINE u64 hits_in(const u8 *map) {
   const bytes16 *at = (const bytes16 *)map;

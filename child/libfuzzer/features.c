@@ -54,20 +54,15 @@ void features_clear(void) {
 
 void features_start_hiding(void) { hides = HAS_WIDE_VECTORS(); }
 
-// 1, 2, 3, and from 4, 8, 16, 32 and 128 on.
-INLINE u32 class_of_hits(u8 hits) {
-  return hits < 4 ? hits - 1 : hits < 32 ? 32 - __builtin_clz(hits) : 6 + hits / 128;
-}
-
 // Returns whether the counter is still to be shown.
 INLINE bool sight_counter(const struct counted_module *m, uptr i) {
-  u32 class = class_of_hits(m->counters[i]);
-  if (m->common[i] >> class & 1) {
+  u8 bucket = bucket_of(m->counters[i]);
+  if (m->common[i] & bucket) {
     m->counters[i] = 0;
     return false;
   }
-  if (++m->sightings[i][class] == COMMON_AFTER)
-    m->common[i] |= 1 << class;
+  if (++m->sightings[i][__builtin_ctz(bucket)] == COMMON_AFTER)
+    m->common[i] |= bucket;
   return true;
 }
 

@@ -100,7 +100,7 @@ func ourLibFuzzerCampaign(t trial) (string, error) {
 
 func underAFL(t trial, program string) (string, error) {
 	// It would spend a second on each new hang.
-	env := []string{"AFL_HANG_TMOUT=50", "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}
+	env := append([]string{"AFL_HANG_TMOUT=50", "AFL_NO_AFFINITY=1"}, unattendedAFL...)
 	cmd := t.command(context.Background(), env, "afl-fuzz", "-s", strconv.Itoa(t.number+1), "-V", strconv.Itoa(t.seconds), "-i", t.seeds, "-o", "out", "--", program)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%s: %w\n%s", cmd, err, tail(out))

@@ -64,6 +64,8 @@ func (b *bench) output(t target, s side) string {
 
 func emptyFolder(path string) error { return errors.Join(os.RemoveAll(path), os.MkdirAll(path, 0o755)) }
 
+var unattendedAFL = []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}
+
 // campaign runs the real afl-fuzz, at its defaults.
 func (b *bench) campaign(t target, s side, round int) (m measurement, err error) {
 	argv, err := b.command(t, s)
@@ -100,7 +102,7 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 			return m, err
 		}
 	}
-	cmd.Env = slices.Concat(os.Environ(), s.env, socket, []string{"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "SANSHIFT_TRACE=" + trace})
+	cmd.Env = slices.Concat(os.Environ(), s.env, socket, unattendedAFL, []string{"SANSHIFT_TRACE=" + trace})
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return m, fmt.Errorf("%s: %w\n%s", cmd, err, tail(text))
 	}
