@@ -8,6 +8,7 @@ import (
 	"embed"
 
 	"github.com/sanshift/sanshift/clangplug/internal/builder"
+	"github.com/sanshift/sanshift/clangplug/internal/cargo"
 	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/clangplug/internal/wrapper"
 	"github.com/sanshift/sanshift/internal/toolchain"
@@ -24,6 +25,13 @@ func init() { toolchain.Register("clangplug", sources) }
 // Call it from the main function of a program of its own, because clang runs that program again as its linker.
 // It returns the exit status, unless it has replaced the process by clang.
 func Compile(compiler string, args []string) int { return wrapper.Main(compiler, args) }
+
+// Cargo is `sanshift cargo`. It replaces the process by cargo, which runs this program again in the place of rustc and
+// other tools. So the main function has to begin with [ServeCargo], and sanshift-cc has to lie beside the program.
+func Cargo(ctx context.Context, args []string) error { return cargo.Run(ctx, args) }
+
+// ServeCargo does not return if [Cargo] has had this program run as a tool.
+func ServeCargo() { cargo.ServeAsTool() }
 
 // BuildOptions says what [Build] is to make. Program, Output and Parent are required: the program that sanshift-cc
 // linked, the bundle to write, and the sanshift executable. Stores and PluginEdges are the flags of `sanshift build`.

@@ -16,6 +16,8 @@ type Report struct {
 	// Bug is its name for the bug, such as "heap-buffer-overflow" or "SEGV".
 	Bug     string `json:"bug"`
 	Address uint64 `json:"address,omitempty"`
+	// Message is the first line of a panic's.
+	Message string `json:"message,omitempty"`
 	// Access is "READ", "WRITE" or empty, and Size its width in bytes if known.
 	Access string `json:"access,omitempty"`
 	Size   uint64 `json:"size,omitempty"`
@@ -41,6 +43,9 @@ type Frame struct {
 // Replacement is the File of a frame that stands for one of the functions that sanshift replaces, such as malloc or memcpy.
 // Parse leaves such frames out of its stacks.
 const Replacement = "sanshift/libc/replacement"
+
+// Panic is the Bug of a panic of Rust's.
+const Panic = "panic"
 
 // ErrNoReport means that a text holds no sanitizer's report.
 var ErrNoReport = errors.New("no sanitizer report in the text")
@@ -97,6 +102,10 @@ func (r *Report) readHead(line string) {
 	r.Sanitizer, r.Bug = match[1], match[2]
 	if match[3] != "" {
 		r.Sanitizer, r.Bug = "UndefinedBehaviorSanitizer", "undefined-behavior"
+		return
+	}
+	if r.Bug == Panic {
+		_, r.Message, _ = strings.Cut(line, Panic+": ")
 		return
 	}
 	before, _, _ := strings.Cut(line, "pc 0x")

@@ -116,8 +116,9 @@
 #define BUG_CONTAINER 17
 #define BUG_POINTER_PAIR 18
 #define BUG_RESIDENT 19
-#define BUG_LEAK 20
-#define BUG_QUESTION 21
+#define BUG_PANIC 20
+#define BUG_LEAK 21
+#define BUG_QUESTION 22
 #define ACCESS_UNKNOWN 0
 #define ACCESS_READ 1
 #define ACCESS_WRITE 2
@@ -835,6 +836,7 @@ struct finding {
   uint64_t bp;
   uint64_t sp;
   uint8_t function[32];
+  uint8_t message[256];
   struct trace trace;
   struct overrun overrun;
   struct nearest_object object;
@@ -861,13 +863,14 @@ static_assert(offsetof(struct finding, pc) == 80, "layout");
 static_assert(offsetof(struct finding, bp) == 88, "layout");
 static_assert(offsetof(struct finding, sp) == 96, "layout");
 static_assert(offsetof(struct finding, function) == 104, "layout");
-static_assert(offsetof(struct finding, trace) == 136, "layout");
-static_assert(offsetof(struct finding, overrun) == 688, "layout");
-static_assert(offsetof(struct finding, object) == 984, "layout");
-static_assert(offsetof(struct finding, second) == 4432, "layout");
-static_assert(offsetof(struct finding, threads) == 7880, "layout");
-static_assert(offsetof(struct finding, shadow) == 12360, "layout");
-static_assert(offsetof(struct finding, modules) == 12536, "layout");
+static_assert(offsetof(struct finding, message) == 136, "layout");
+static_assert(offsetof(struct finding, trace) == 392, "layout");
+static_assert(offsetof(struct finding, overrun) == 944, "layout");
+static_assert(offsetof(struct finding, object) == 1240, "layout");
+static_assert(offsetof(struct finding, second) == 4688, "layout");
+static_assert(offsetof(struct finding, threads) == 8136, "layout");
+static_assert(offsetof(struct finding, shadow) == 12616, "layout");
+static_assert(offsetof(struct finding, modules) == 12792, "layout");
 
 struct leaked_object {
   uint64_t begin;
@@ -932,10 +935,10 @@ static_assert(offsetof(struct reports, message) == 12, "layout");
 static_assert(offsetof(struct reports, text_size) == 268, "layout");
 static_assert(offsetof(struct reports, text) == 272, "layout");
 static_assert(offsetof(struct reports, findings) == 65808, "layout");
-static_assert(offsetof(struct reports, leak_lists) == 815248, "layout");
-static_assert(offsetof(struct reports, echo) == 2519568, "layout");
-static_assert(offsetof(struct reports, suppressed) == 3569168, "layout");
-static_assert(offsetof(struct reports, passed) == 3700240, "layout");
+static_assert(offsetof(struct reports, leak_lists) == 819344, "layout");
+static_assert(offsetof(struct reports, echo) == 2523664, "layout");
+static_assert(offsetof(struct reports, suppressed) == 3573264, "layout");
+static_assert(offsetof(struct reports, passed) == 3704336, "layout");
 
 struct questions {
   uint32_t question;
@@ -1043,12 +1046,12 @@ static_assert(offsetof(struct block, strays) == 9055456, "layout");
 static_assert(offsetof(struct block, seen_patterns) == 9186528, "layout");
 static_assert(offsetof(struct block, seen_hits) == 17575136, "layout");
 static_assert(offsetof(struct block, reports) == 25963744, "layout");
-static_assert(offsetof(struct block, questions) == 29795056, "layout");
-static_assert(offsetof(struct block, undefined) == 29799168, "layout");
-static_assert(offsetof(struct block, refusal) == 29836560, "layout");
-static_assert(offsetof(struct block, library_edges) == 29836824, "layout");
-static_assert(offsetof(struct block, covered_files) == 29840928, "layout");
-static_assert(offsetof(struct block, written_reads) == 30105120, "layout");
+static_assert(offsetof(struct block, questions) == 29799152, "layout");
+static_assert(offsetof(struct block, undefined) == 29803264, "layout");
+static_assert(offsetof(struct block, refusal) == 29840656, "layout");
+static_assert(offsetof(struct block, library_edges) == 29840920, "layout");
+static_assert(offsetof(struct block, covered_files) == 29845024, "layout");
+static_assert(offsetof(struct block, written_reads) == 30109216, "layout");
 
 struct reply {
   uint64_t leak_salt;
@@ -1161,4 +1164,4 @@ static_assert(offsetof(struct chunk_entry, unused) == 12, "layout");
   X(strict_string_checks, 0) \
   X(suppress_equal_pcs, 1)
 
-#define REVISION 0xd3fabfcbu
+#define REVISION 0x965b5e5au

@@ -3,6 +3,9 @@
 
 #include "child/heap/heap.h"
 
+// A number that changes with each input, in a harness's loop too.
+INLINE u64 this_input(void) { return block->run.started_at + block->run.answered; }
+
 // allocator.c
 EXPORT uptr __sanitizer_get_heap_size(void);
 

@@ -45,7 +45,6 @@ static struct judged {
   struct range target;
 } judged[32];
 
-INLINE u64 this_input(void) { return block->run.started_at + block->run.answered; }
 INLINE u16 stray_slot(u64 key) { return (key * RULE_FACTOR >> 32) % STRAY_SLOTS; }
 
 static void add_slot(struct strays *s, u16 slot) {

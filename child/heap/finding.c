@@ -213,8 +213,12 @@ void report(struct bug_info s) {
   f->bp = last_finding.bp;
   f->sp = last_finding.sp;
   fill_finding(f, &s);
-  if (!host.records_call_stack)
+  if (s.panic) {
+    copy_bytes(f->message, s.panic->message, sizeof f->message);
+    copy_bytes(&f->trace, &s.panic->trace, sizeof f->trace);
+  } else if (!host.records_call_stack) {
     trace_unwind(&f->trace, s.pc, s.sp);
+  }
   if (__asan_on_error && !can_ask())
     __asan_on_error();
   close_finding();

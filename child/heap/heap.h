@@ -226,6 +226,11 @@ u32 listeners_prepare(u32 bug);
 void listeners_tell(u32 listeners);
 
 // finding.c
+// A panic of Rust's, as it was when it began.
+struct panic {
+  u8 message[sizeof block->reports.findings->message];
+  struct trace trace;
+};
 struct bug_info {
   u32 bug, access;
   uptr address, size, other, other2;
@@ -236,6 +241,7 @@ struct bug_info {
   // The array that an access has left without touching a redzone, if any.
   const struct array_site *array;
   uptr array_offset, array_size;
+  const struct panic *panic;
 };
 // Returns only if the program is to carry on after the finding.
 COLD void report(struct bug_info s);

@@ -15,6 +15,11 @@ EXPORT void __lsan_enable(void);
 // child/compiled or emulator/child defines this. It unpoisons the stack below a live frame.
 void __sanshift_clear_below(uptr sp);
 
+// child/compiled defines these, and emulator/child has them do nothing. The first looks for a panic of Rust's in what
+// the program writes to stderr. The second reports this input's, if it has had one.
+void panic_read_stderr(const u8 *text, uptr size);
+void panic_report(void);
+
 // From these a fuzzer learns the strings that the program compares. libFuzzer or child/guided defines them, or a
 // checked program may.
 typedef void text_hook(void *caller, const char *a, const char *b, int result),

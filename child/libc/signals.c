@@ -18,6 +18,8 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     die_of(signal);
     return;
   }
+  if (signal == SIGABRT)
+    panic_report();
   host_note_interruption(context);
   s.other = from_kernel;
   s.address = from_kernel ? (uptr)info->si_addr : 0;

@@ -38,7 +38,8 @@ static bool is_over_budget(void) {
 }
 
 static void abandon_if_known(const struct bug_info *s) {
-  if (!can_jump)
+  // After a jump out of a panic, Rust would take the thread for panicking ever after.
+  if (!can_jump || s->bug == BUG_PANIC)
     return;
   can_jump = false; // a smashed stack may fault the unwinder
   struct trace trace = {0};

@@ -115,6 +115,10 @@ void dropChecks(llvm::Module &M);
 // A project may call MSan's functions because of an option of its own, and so also in code that is for another runtime.
 void dropMemoryInterface(llvm::Module &M);
 
+bool isRust(const llvm::Module &M);
+// Gives its functions the attributes that clang gives those of C.
+void adoptRust(llvm::Module &M);
+
 void addCoverage(llvm::Module &M);
 void dirtyCharacterArrays(llvm::Module &M);
 void keepFills(llvm::Module &M);

@@ -191,6 +191,8 @@ void registerMarks(PassBuilder &Builder) {
     addPass(Passes, [](Module &M, ModuleAnalysisManager &) {
       if (hasRecords(M))
         return;
+      if (isRust(M)) // its code has no types for arrays and fields
+        return adoptRust(M);
       markArrays(M);
       markContainers(M);
     });

@@ -21,6 +21,8 @@ void dirtyEnd(AllocaInst &Array, uint64_t Size, Instruction *Before) {
 } // namespace
 
 void dirtyCharacterArrays(Module &M) {
+  if (isRust(M)) // there each variable is an array of bytes
+    return;
   for (Function &F : M) {
     if (F.isDeclaration() || !F.hasFnAttribute(Attribute::SanitizeAddress))
       continue;

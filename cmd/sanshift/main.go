@@ -13,11 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sanshift/sanshift/clangplug"
 	"github.com/sanshift/sanshift/internal/frontend/parent"
 )
 
 func main() {
 	parent.Main()
+	clangplug.ServeCargo()
 	root := &cobra.Command{
 		Use:   "sanshift",
 		Short: "AddressSanitizer's checks, faster than an unchecked build under AFL++",
@@ -30,7 +32,7 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(buildCommand(), fuzzCommand(), corpusCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
+	root.AddCommand(buildCommand(), cargoCommand(), fuzzCommand(), corpusCommand(), statusCommand(), triageCommand(), debugCommand(), extractCommand(), coverCommand(), doctorCommand(), daemonCommand(), profileCommand(), tuneCommand())
 	ctx := untilSignal()
 	err := root.ExecuteContext(ctx)
 	if errors.Is(err, context.Canceled) {

@@ -82,7 +82,8 @@ type RawFinding struct {
 	PC        uint64
 	BP        uint64
 	SP        uint64
-	Function  [32]byte // the libc function that was called
+	Function  [32]byte  // the libc function that was called
+	Message   [256]byte // the first line of a panic's
 	Trace     Trace
 	Overrun   Overrun
 	Object    NearestObject
@@ -117,6 +118,7 @@ const (
 	BugContainer
 	BugPointerPair // Other is the second pointer
 	BugResident    // Size has passed the limit Other
+	BugPanic       // of Rust's
 	BugLeak
 	BugQuestion // no bug: see Questions
 )

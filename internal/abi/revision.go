@@ -3,4 +3,4 @@
 package abi
 
 // Revision is a hash of the block's layout and of every constant.
-const Revision = 0xd3fabfcb
+const Revision = 0x965b5e5a

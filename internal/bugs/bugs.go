@@ -35,6 +35,8 @@ type Bug struct {
 // Description is that of one report.
 type Description struct {
 	Frames []report.Frame `json:"frames"`
+	// Message is the first line of a panic's. It often holds numbers of the input, and so is no part of the id.
+	Message string `json:"message,omitempty"`
 	// Access is "READ", "WRITE" or empty, and Size its width in bytes if known.
 	Access string `json:"access,omitempty"`
 	Size   uint64 `json:"size,omitempty"`
@@ -61,16 +63,20 @@ func NameOf(f report.Frame) string {
 	return fmt.Sprintf("%s+%#x", filepath.Base(f.Module), f.Offset)
 }
 
-// Where is the top frame.
+// Where is the top frame, and then a panic's message.
 func (r *Bug) Where() string {
 	if len(r.Frames) == 0 {
 		return "an unknown place"
 	}
 	top := r.Frames[0]
-	if top.Line == 0 {
-		return NameOf(top)
+	place := NameOf(top)
+	if top.Line != 0 {
+		place = fmt.Sprintf("%s %s:%d", top.Function, top.File, top.Line)
 	}
-	return fmt.Sprintf("%s %s:%d", top.Function, top.File, top.Line)
+	if r.Message != "" {
+		place += ": " + r.Message
+	}
+	return place
 }
 
 // String is a line that a file of known bugs may hold.

@@ -42,6 +42,8 @@ type Instrumentation struct {
 	// Parts are those with the most unchecked functions, and MoreParts counts the others that have some.
 	Parts     []Part `json:"parts,omitempty"`
 	MoreParts int    `json:"more_parts,omitempty"`
+	// HasRustLibrary is set if the program is linked with Rust's standard library, which does not count either.
+	HasRustLibrary bool `json:"rust_library,omitempty"`
 }
 
 // NewInstrumentation adds up all the parts of a program.
@@ -74,7 +76,11 @@ func (c *Instrumentation) Summary() string {
 	}
 	// Rounding down keeps 100% for a program without gaps.
 	all := c.Checked + c.Unchecked
-	return fmt.Sprintf("%d of %d functions are checked (%d%%)", c.Checked, all, 100*c.Checked/all)
+	share := fmt.Sprintf("%d of %d functions are checked (%d%%)", c.Checked, all, 100*c.Checked/all)
+	if c.HasRustLibrary {
+		share += "; Rust's prebuilt standard library is not among them, and has no checks"
+	}
+	return share
 }
 
 // Gaps has a line for each part that is not wholly checked.

@@ -19,7 +19,8 @@ const (
 	Newest    = 22
 )
 
-const clangVariable = "SANSHIFT_CLANG"
+// ClangVariable names the clang to use.
+const ClangVariable = "SANSHIFT_CLANG"
 
 // names are those that a tool may have on the PATH, the likeliest to be the user's choice first.
 func names(tool string) []string {
@@ -38,7 +39,7 @@ func Find() (*Toolchain, error) { return FindRelease(0) }
 // FindRelease is Find for code that one release has compiled. With 0, any release will do.
 func FindRelease(wanted int) (*Toolchain, error) {
 	candidates := names("clang")
-	if name := os.Getenv(clangVariable); name != "" {
+	if name := os.Getenv(ClangVariable); name != "" {
 		candidates = []string{name}
 	}
 	var incomplete *Toolchain
@@ -59,7 +60,7 @@ func FindRelease(wanted int) (*Toolchain, error) {
 	if incomplete != nil {
 		return incomplete.withCache()
 	}
-	return nil, fmt.Errorf("%s: apt-get install clang-%d llvm-%[2]d-dev libclang-rt-%[2]d-dev lld-%[2]d, or point %s at such a clang", problem, cmp.Or(wanted, Preferred), clangVariable)
+	return nil, fmt.Errorf("%s: apt-get install clang-%d llvm-%[2]d-dev libclang-rt-%[2]d-dev lld-%[2]d, or point %s at such a clang", problem, cmp.Or(wanted, Preferred), ClangVariable)
 }
 
 // installationOf is nil for a clang that is not there.

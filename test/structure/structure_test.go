@@ -80,7 +80,7 @@ var goLayers = []string{
 	"internal/run/engine",
 	"internal/run/replay",
 	"internal/frontend/afl internal/frontend/byhand internal/frontend/libfuzzer forksrv",
-	"clangplug/internal/files clangplug/internal/sanitize", "clangplug/internal/link", "clangplug/internal/builder", "clangplug/internal/wrapper",
+	"clangplug/internal/files clangplug/internal/sanitize", "clangplug/internal/link clangplug/internal/cargo", "clangplug/internal/builder", "clangplug/internal/wrapper",
 	"internal/frontend/parent clangplug emulator internal/bugs/triage internal/tools/* internal/web/daemon",
 	"internal/campaign/* internal/web/status",
 	"internal/campaign",

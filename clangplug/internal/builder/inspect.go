@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
@@ -54,5 +56,6 @@ func (b Builder) completeInspection(ctx context.Context, p *linkedProgram, varia
 		}
 	}
 	manifest.Inspection, manifest.Dictionary, manifest.Instrumentation = inspection, notes.Dictionary(words), bundle.NewInstrumentation(parts)
+	manifest.Instrumentation.HasRustLibrary = slices.ContainsFunc(p.Link.Args, func(arg link.Arg) bool { return files.IsRustLibrary(arg.Word) })
 	return nil
 }

@@ -3,6 +3,7 @@
 package files
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"debug/elf"
 	"encoding/binary"
@@ -39,7 +40,7 @@ func TypeOf(path string) FileType {
 	switch magic := string(head[:len(ArchiveMagic)]); {
 	case magic == ArchiveMagic || magic == thinArchiveMagic:
 		return archive
-	case isELF && kind == elf.ET_REL, magic[:4] == "BC\xc0\xde":
+	case isELF && kind == elf.ET_REL, IsBitcode(head):
 		return Object
 	case isELF && kind == elf.ET_DYN:
 		return Library
@@ -47,6 +48,9 @@ func TypeOf(path string) FileType {
 		return Other
 	}
 }
+
+// IsBitcode goes by the first bytes of a file.
+func IsBitcode(content []byte) bool { return bytes.HasPrefix(content, []byte("BC\xc0\xde")) }
 
 // IsFile reports whether the path leads to a regular file.
 func IsFile(path string) bool {
@@ -58,6 +62,11 @@ var systemFolder = regexp.MustCompile(`^(/usr)?/lib(32|64|x32)?(/|$)`)
 
 // IsSystemFolder reports whether a path lies in one of the system's folders of libraries.
 func IsSystemFolder(path string) bool { return systemFolder.MatchString(Absolute(path)) }
+
+var rustLibrary = regexp.MustCompile(`/lib/rustlib/[^/]+/lib/[^/]+\.rlib$`)
+
+// IsRustLibrary reports whether a path is that of a part of Rust's prebuilt standard library.
+func IsRustLibrary(path string) bool { return rustLibrary.MatchString(path) }
 
 // Absolute is filepath.Abs, but leaves the path as it is if the working folder is gone.
 func Absolute(path string) string {

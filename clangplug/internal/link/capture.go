@@ -189,7 +189,7 @@ func (c *Capture) readPaths(words []string) (paths []string) {
 // isSystem reports whether a file belongs to the system or the toolchain, so that a later link will find it again.
 func (c *Capture) isSystem(path string) bool {
 	sysroot := c.Line.Last("sysroot", "")
-	return files.IsSystemFolder(path) || isSanitizerRuntime(path) || (sysroot != "" && strings.HasPrefix(files.Absolute(path), files.Absolute(sysroot)+"/"))
+	return files.IsSystemFolder(path) || files.IsRustLibrary(path) || isSanitizerRuntime(path) || (sysroot != "" && strings.HasPrefix(files.Absolute(path), files.Absolute(sysroot)+"/"))
 }
 
 func (c *Capture) file(path string) ([]*LinkedObject, error) {

@@ -30,7 +30,7 @@ func (t *Triage) describe(r *bugs.Bug, text string) {
 	}
 	r.Made, r.Conditions, r.Circumstances.Source = t.Build.Made, t.Checks.Shown(r, extra), t.sources.lines
 	if parsed, err := report.Parse(text); err == nil && r.Type != bugs.Leak && !r.IsStall() {
-		r.Access, r.Size, r.Circumstances.Object = parsed.Access, parsed.Size, objectIn(parsed)
+		r.Message, r.Access, r.Size, r.Circumstances.Object = parsed.Message, parsed.Access, parsed.Size, objectIn(parsed)
 	}
 	r.Allocation, r.Causes = r.Circumstances.Object.Allocation(), bugs.CausesOf(r.Type, r.Circumstances)
 }

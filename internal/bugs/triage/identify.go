@@ -34,7 +34,7 @@ func identify(crash engine.Result) (found []bugs.Bug) {
 
 func newRecord(kind string, places []explain.SourceFrame) bugs.Bug {
 	isAssertion := slices.ContainsFunc(places, func(p explain.SourceFrame) bool { return strings.Contains(p.Function, "__assert_fail") })
-	isDeliberate := !isAssertion && slices.Contains([]string{"ABRT", "ILL", "TRAP", "fuzz-target-exited", "deadly-signal"}, kind)
+	isDeliberate := !isAssertion && slices.Contains([]string{"ABRT", "ILL", "TRAP", "fuzz-target-exited", "deadly-signal", report.Panic}, kind)
 	var stack []bugs.Frame
 	for _, p := range slices.DeleteFunc(places, explain.SourceFrame.IsSystem) {
 		stack = append(stack, bugs.Frame(p))

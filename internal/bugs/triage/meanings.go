@@ -26,6 +26,7 @@ var meanings = map[string]string{
 	"use-of-uninitialized-value":    "What the program does depends on memory that it has never written.",
 	"timeout":                       "The program does not end in time.",
 	"out-of-memory":                 "The program takes more memory than it may have.",
+	"panic":                         "Rust code panics, and that ends the program.",
 	"SEGV":                          "The program uses an address that is not mapped, or not for that kind of access.",
 	"ABRT":                          "The program aborts, as it does when an assertion fails or an exception is not caught.",
 	"FPE":                           "The program divides an integer by zero, or the quotient does not fit.",

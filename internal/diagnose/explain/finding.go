@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/text/shell"
 	"github.com/sanshift/sanshift/metadata"
 	"github.com/sanshift/sanshift/report"
 )
@@ -127,6 +128,8 @@ func (w *writer) headline() (name, text string) {
 		return "invalid-pointer-pair", fmt.Sprintf("invalid-pointer-pair: %s %s", at, address(w.Other))
 	case abi.BugResident:
 		return "rss-limit-exceeded", fmt.Sprintf("hard rss limit exhausted (%dMb vs %dMb)", w.Other>>20, w.Size>>20)
+	case abi.BugPanic:
+		return report.Panic, report.Panic + ": " + cmp.Or(shell.Printable(strings.ToValidUTF8(unix.ByteSliceToString(w.Message[:]), "")), "with no message")
 	case abi.BugLeak, abi.BugQuestion: // other functions write those
 	}
 	return "unknown-crash", "unknown-crash on address " + at

@@ -60,7 +60,7 @@ var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\
 func (p SourceFrame) IsSystem() bool {
 	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
-		p.Function == "__libc_start_main" // the runtime has its own
+		isOfRust(p.File) || p.Function == "__libc_start_main" // the runtime has its own
 }
 
 // TopStack names the frames of a report's first stack.
@@ -69,7 +69,11 @@ func (s *Symbolizer) TopStack(text string) []SourceFrame {
 	if err != nil {
 		return nil
 	}
-	return slices.Concat(s.SourceFrames(r.Stack)...)
+	stack := slices.Concat(s.SourceFrames(r.Stack)...)
+	if r.Bug == report.Panic {
+		return stack[framesOfPanic(stack):]
+	}
+	return stack
 }
 
 // SourceFrames names each frame, with the functions that were inlined there.
@@ -124,6 +128,10 @@ func (s *Symbolizer) Rename(text string) string {
 
 // Symbolize replaces module and offset by function, file and line, where it can.
 func (s *Symbolizer) Symbolize(text string) string {
+	hidden := 0
+	if r, err := report.Parse(text); err == nil && r.Bug == report.Panic {
+		hidden = framesOfPanic(slices.Concat(s.SourceFrames(r.Stack)...))
+	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
@@ -145,6 +153,10 @@ func (s *Symbolizer) Symbolize(text string) string {
 			continue
 		}
 		for _, p := range s.sourceFrames(frame) {
+			if hidden > 0 {
+				hidden--
+				continue
+			}
 			out.WriteString(lineOf(depth, p.Frame) + "\n")
 			depth, top = depth+1, cmp.Or(top, summaryOf(p.Frame))
 		}

@@ -11,10 +11,13 @@ import (
 
 var spacing = strings.NewReplacer("operator<< <", "operator<<<", "operator< <", "operator<<", ", >", ">")
 
+// rustHash ends a name in the older of Rust's two schemes, which otherwise looks like C++'s.
+var rustHash = regexp.MustCompile(`17h[0-9a-f]{16}E(\.|$)`)
+
 // Demangle spells a name as LLVM does, since the ids of bugs that users keep were made of those spellings. The two
 // differ where a name refers to the parameters of several templates, which LLVM mixes up.
 func Demangle(name string) string {
-	if !strings.HasPrefix(name, "_Z") {
+	if !strings.HasPrefix(name, "_Z") || rustHash.MatchString(name) {
 		return demangle.Filter(name, demangle.LLVMStyle)
 	}
 	mangled, clone, isClone := strings.Cut(name, ".")

@@ -1,0 +1,214 @@
+package cargo
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sanshift/sanshift/clangplug/internal/files"
+	"github.com/sanshift/sanshift/internal/toolchain"
+)
+
+// Whether a crate goes into a harness is known only at the link, so all code gets libFuzzer's coverage.
+const checks = "-fsanitize=address,fuzzer-no-link"
+
+// tools are what this program is when it is called by one of these names.
+var tools = map[string]func(ctx context.Context, args []string) error{
+	"rustc":   runRustc,
+	"rustdoc": runRustdoc,
+	"linker":  runLinker,
+	"cc": func(_ context.Context, args []string) error {
+		return compileForBuildScript("clang", "sanshift-cc", args)
+	},
+	"c++": func(_ context.Context, args []string) error {
+		return compileForBuildScript("clang++", "sanshift-c++", args)
+	},
+}
+
+// ServeAsTool returns at once, unless this program was called as one of the tools that Run gives to cargo.
+func ServeAsTool() {
+	tool := tools[filepath.Base(os.Args[0])]
+	if tool == nil {
+		return
+	}
+	err := tool(context.Background(), os.Args[1:])
+	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
+		os.Exit(max(failed.ExitCode(), 1))
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "sanshift:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func toolFolder() string { return filepath.Dir(os.Args[0]) }
+
+func realTool(variable string) (string, error) {
+	if name := os.Getenv(variable); name != "" {
+		return name, nil
+	}
+	return "", fmt.Errorf("%s is a part of `sanshift cargo`: run that", os.Args[0])
+}
+
+func run(ctx context.Context, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return cmd.Run()
+}
+
+func runRustc(ctx context.Context, args []string) error {
+	rustc, err := realTool(rustcVariable)
+	if err != nil {
+		return err
+	}
+	if slices.Equal(args, []string{"-vV"}) {
+		if err = run(ctx, rustc, args...); err == nil {
+			_, err = fmt.Println("sanshift:", filepath.Base(toolFolder()))
+		}
+		return err
+	}
+	c, err := readCrate(args)
+	if err != nil {
+		return err
+	}
+	if !c.isForProgram {
+		return execInto(rustc, args)
+	}
+	if err := c.compile(ctx, rustc); err != nil {
+		return err
+	}
+	for _, archive := range c.archives() {
+		if err := compileMembers(ctx, archive, c.level); err != nil {
+			return errors.Join(err, os.Remove(archive))
+		}
+	}
+	return nil
+}
+
+// runRustdoc has the examples in the documentation compiled as tests are.
+func runRustdoc(ctx context.Context, args []string) error {
+	rustdoc, err := realTool(rustdocVariable)
+	if err != nil {
+		return err
+	}
+	c, err := readCrate(args)
+	if err != nil {
+		return err
+	}
+	if !c.isForProgram || !slices.Contains(c.args, "--test") {
+		return execInto(rustdoc, args)
+	}
+	return c.compile(ctx, rustdoc)
+}
+
+// compile runs rustc or rustdoc. Its arguments go through a file, since cargo's may have been too long for anything else.
+func (c crate) compile(ctx context.Context, program string) error {
+	args := c.argsForBitcode(filepath.Join(toolFolder(), "linker"))
+	if !c.hasArgumentFile {
+		return run(ctx, program, args...)
+	}
+	path, err := files.WriteTemp("", "sanshift-*.args", []byte(strings.Join(args, "\n")))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(path)
+	return run(ctx, program, "@"+path)
+}
+
+// runLinker gets what rustc would give to cc. The crate's own objects are still bitcode.
+func runLinker(ctx context.Context, args []string) error {
+	args, err := files.ExpandResponseFiles(args)
+	if err != nil {
+		return err
+	}
+	args = slices.DeleteFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-Wl,-plugin-opt") })
+	level, isProgram, hasMain := "0", !slices.Contains(args, "-shared"), false
+	for _, arg := range args {
+		if given, ok := strings.CutPrefix(arg, levelFlag); ok {
+			level = given
+		}
+	}
+	for _, arg := range args {
+		if strings.HasSuffix(arg, objectSuffix) {
+			if err := compileInPlace(ctx, arg, level); err != nil {
+				return err
+			}
+			hasMain = hasMain || defines(arg, "main")
+		}
+	}
+	if isProgram && !hasMain { // as with #![no_main]. Any other main function still wins over libFuzzer's.
+		isHarness, err := definesHarness(ctx, args)
+		if err != nil {
+			return err
+		} else if isHarness {
+			args = append(args, "-lFuzzingEngine")
+		}
+	}
+	compiler, err := ourCompiler("sanshift-cc")
+	if err != nil {
+		return err
+	}
+	scratch, remove, err := files.ScratchFolder()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	cmd, err := files.Command(ctx, scratch, compiler, append(args, checks), nil)
+	if err != nil {
+		return err
+	}
+	return cmd.Run()
+}
+
+func defines(object, name string) bool {
+	file, err := elf.Open(object)
+	if err != nil {
+		return false // the linker will say why
+	}
+	defer file.Close()
+	symbols, _ := file.Symbols()
+	return slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF })
+}
+
+// definesHarness looks through the crates of a link, and the C that is packed into them.
+func definesHarness(ctx context.Context, args []string) (bool, error) {
+	llvm, err := toolchain.Find()
+	if err != nil {
+		return false, err
+	}
+	inputs := slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return !strings.HasSuffix(arg, objectSuffix) && !strings.HasSuffix(arg, ".rlib")
+	})
+	names, err := toolchain.RunIn(ctx, "", llvm.Tool("llvm-nm"), append([]string{"--defined-only", "--extern-only", "--just-symbol-name", "--quiet"}, inputs...)...)
+	return slices.Contains(strings.Fields(names), "LLVMFuzzerTestOneInput"), err
+}
+
+// The folder in which a build script writes tells whether it works for the program, or for other build scripts and macros.
+var folderForProgram = regexp.MustCompile(`/` + triple + `/[^/]+/build/`)
+
+func compileForBuildScript(clang, ours string, args []string) error {
+	if !folderForProgram.MatchString(os.Getenv("OUT_DIR")) {
+		llvm, err := toolchain.Find()
+		if err != nil {
+			return err
+		}
+		return execInto(llvm.Tool(clang), args)
+	}
+	compiler, err := ourCompiler(ours)
+	if err != nil {
+		return err
+	}
+	flags := []string{checks}
+	// Libraries leave out checksums under this macro, so it goes with Rust's `--cfg fuzzing`.
+	if _, isForFuzzing := os.LookupEnv("CARGO_CFG_FUZZING"); !isForFuzzing {
+		flags = append(flags, "-UFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION")
+	}
+	return execInto(compiler, append(flags, args...))
+}
