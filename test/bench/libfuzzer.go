@@ -29,6 +29,9 @@ var (
 
 // harness builds a target, unless that is kept, and gives the folder with it and its seeds.
 func (b *bench) harness(t target, s side) (string, error) {
+	if t.isRust {
+		return b.rustHarness(t, s)
+	}
 	folder := b.recipeFolder(t, s.build)
 	if b.programs[folder] != "" || (!s.isOurs() && exists(filepath.Join(folder, "target"))) {
 		return folder, nil
@@ -125,10 +128,17 @@ func (b *bench) libFuzzer() error {
 	if err != nil {
 		return err
 	}
-	r, err := interleave(b.runs, all, b.chooseSides(bareLibFuzzer, asanLibFuzzer, ourLibFuzzer), b.libFuzzerCampaign)
-	if err == nil && len(r.targets) > 0 {
-		r.print("Under libFuzzer", speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
+	r, err := b.underLibFuzzer("Under libFuzzer", all)
+	if err == nil {
 		r.printHeldOutApart("the harnesses")
 	}
 	return err
+}
+
+func (b *bench) underLibFuzzer(title string, all []target) (results, error) {
+	r, err := interleave(b.runs, all, b.chooseSides(bareLibFuzzer, asanLibFuzzer, ourLibFuzzer), b.libFuzzerCampaign)
+	if err == nil && len(r.targets) > 0 {
+		r.print(title, speed, times(asanLibFuzzer), times(bareLibFuzzer), edges)
+	}
+	return r, err
 }

@@ -43,7 +43,7 @@ func main() {
 	flag.StringVar(&b.earlier, "earlier", "", "the absolute path of a folder with another build of the commands, for the part of that name")
 	flag.Func("tool", "another of binutils' programs, with its arguments, such as 'readelf -a @@'", b.addTool)
 	flag.Func("source", "another program: a folder of seeds, and then the compiler's arguments", b.addSource)
-	flag.StringVar(&b.parts, "parts", "", "only these of campaigns, replay, gate, findings, growth, binary, arm, libfuzzer, habits, tools, writers, servers, replies, long, crashes, known, tree, persistent, undefined, waiting, bugs and earlier; build only builds")
+	flag.StringVar(&b.parts, "parts", "", "only these of campaigns, replay, gate, findings, growth, binary, arm, libfuzzer, rust, habits, tools, writers, servers, replies, long, crashes, known, tree, persistent, undefined, waiting, bugs and earlier; build only builds")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 
@@ -53,7 +53,7 @@ func main() {
 		run  func() error
 	}{
 		{"build", b.buildAll}, {"campaigns", b.campaigns}, {"replay", b.replays}, {"gate", b.gates},
-		{"findings", b.findings}, {"growth", b.growth}, {"binary", b.binaries}, {"arm", b.onARM}, {"libfuzzer", b.libFuzzer}, {"habits", b.habits},
+		{"findings", b.findings}, {"growth", b.growth}, {"binary", b.binaries}, {"arm", b.onARM}, {"libfuzzer", b.libFuzzer}, {"rust", b.rust}, {"habits", b.habits},
 		{"tools", b.tools}, {"writers", b.writers}, {"servers", b.servers}, {"replies", b.replies}, {"long", b.longRuns}, {"crashes", b.crashes}, {"known", b.known}, {"tree", b.tree}, {"persistent", b.persistent}, {"undefined", b.undefined}, {"waiting", b.waiting},
 		{"bugs", b.realBugs}, {"earlier", b.against},
 	} {

@@ -28,6 +28,8 @@ type target struct {
 	cxx   bool
 	flags []string
 	seeds func() ([][]byte, error)
+	// isRust is set for a program of test/bench/crates.
+	isRust bool
 	// replayOnly targets have no campaign: their seeds are their corpus.
 	replayOnly bool
 	// like names a target whose program this one shares.
