@@ -31,7 +31,8 @@ static const struct panic *panic_of_input(void) {
   return latest.is_noted && latest.input == this_input() ? &latest.panic : 0;
 }
 
-static void note_panic(const u8 *message, uptr size) {
+// `sanshift debug` stops here.
+__attribute__((noinline)) void __sanshift_note_panic(const u8 *message, uptr size) {
   set_bytes(&latest, 0, sizeof latest);
   copy_bytes(latest.panic.message, message, size);
   trace_unwind(&latest.panic.trace, 0, 0);
@@ -54,7 +55,7 @@ static void end_message(void) {
     panic_report();
   // An earlier panic of this thread has been caught. That of another may well be the cause of this one.
   if (!earlier || earlier->trace.thread == thread_number)
-    note_panic(printing.message, printing.size);
+    __sanshift_note_panic(printing.message, printing.size);
 }
 
 static bool has_at(const u8 *text, uptr size, const char *part) {
@@ -93,7 +94,7 @@ REPLACE(_Unwind_Reason_Code, _Unwind_RaiseException, (struct _Unwind_Exception *
   if (is_of_rust(exception->exception_class)) {
     // The program's own hook may have printed nothing.
     if (!panic_of_input() || !latest.is_printed)
-      note_panic(0, 0);
+      __sanshift_note_panic(0, 0);
     watches_exit = watches_exit || on_exit(report_panic_at_exit, 0) == 0;
   }
   return REAL(_Unwind_RaiseException)(exception);

@@ -39,7 +39,7 @@ func TopsOf(bugs []ListedBug) string {
 
 type ListedBug struct {
 	ID, Type, Input, Report, Command string
-	State, Since, Access             string
+	State, Since, Access, Message    string
 	VariantOf                        string `json:"variant_of"`
 	Size                             int
 	FirstSeen                        time.Time `json:"first_seen"`

@@ -128,6 +128,7 @@ func (c *crate) interpretOption(name, value string) (keep bool, err error) {
 func (c crate) argsForBitcode(linker string) []string {
 	args := slices.Concat(c.args, []string{
 		"-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cforce-frame-pointers=yes",
+		"-Csymbol-mangling-version=v0", // the scheme that is to stay, since names are a part of a bug's id
 		"-Clinker=" + linker, "-Clink-arg=" + levelFlag + c.level,
 	})
 	if !c.hasDebugInfo {

@@ -60,7 +60,7 @@ var systemLibrary = regexp.MustCompile(`^(libc|libm|libpthread|libgcc_s|libstdc\
 func (p SourceFrame) IsSystem() bool {
 	return (p.Module == "" && p.File == "") || systemLibrary.MatchString(filepath.Base(p.Module)) || strings.Contains(p.File, "/include/c++/") ||
 		strings.Contains(p.File, "/bits/") || strings.Contains(p.File, "compiler-rt/") || strings.Contains(p.Function, "__interceptor_") ||
-		isOfRust(p.File) || p.Function == "__libc_start_main" // the runtime has its own
+		symbols.IsOfRust(p.File) || p.Function == "__libc_start_main" // the runtime has its own
 }
 
 // TopStack names the frames of a report's first stack.

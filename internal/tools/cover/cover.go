@@ -19,6 +19,7 @@ import (
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
@@ -159,10 +160,10 @@ func (t *table) add(module []byte, offset int) error {
 	return nil
 }
 
-// file is nil for a header of the system's.
+// file is nil for a header of the system's, and for Rust's standard library.
 func (t *table) file(path string) *SourceFile {
 	f, known := t.files[path]
-	if !known && !systemHeader.MatchString(path) {
+	if !known && !systemHeader.MatchString(path) && !symbols.IsOfRust(path) {
 		f = newFile(path)
 	}
 	t.files[path] = f

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/internal/run/runner"
@@ -102,7 +103,7 @@ func Run(o Options) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	s := gdbRun{o, folder, []string{gdb, "-q", "-x", filepath.Join(folder, "stop.py")}}
+	s := gdbRun{o, folder, []string{gdb, "-q", "-x", filepath.Join(folder, "stop.py"), "-ex", `python follow_rust(r"` + symbols.RustSources + `")`}}
 	if err := os.WriteFile(filepath.Join(folder, "stop.py"), script, 0o644); err != nil {
 		return err
 	}

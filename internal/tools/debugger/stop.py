@@ -1,5 +1,6 @@
 """Has gdb show the program's own frame when a finding, a signal or the time limit stops it."""
 
+import contextlib
 import os
 import re
 import signal
@@ -50,12 +51,32 @@ def is_ours(frame: gdb.Frame) -> bool:
     return " in section sanshift_text" in gdb.execute(f"info symbol {pc:#x}", to_string=True)
 
 
+rust_sources = ""
+panics: list = []
+
+
+def follow_rust(sources: str) -> None:
+    """Stops where a panic begins, since its stack is gone by the time that it ends the program."""
+    global rust_sources
+    rust_sources = sources
+    with contextlib.suppress(gdb.error):  # a variant with a stock runtime notes no panics
+        gdb.execute("info address __sanshift_note_panic", to_string=True)
+        panics.append(gdb.Breakpoint("__sanshift_note_panic", internal=True))
+        panics[0].silent = True
+
+
+def is_of_rust(frame: gdb.Frame) -> bool:
+    source = frame.find_sal().symtab
+    return source is not None and re.search(rust_sources, source.fullname()) is not None
+
+
 def is_programs(frame: gdb.Frame) -> bool:
     """sanshift-cc gives all of a program line tables. One without source may have none."""
     return (
         (frame.find_sal().symtab is not None or gdb.selected_inferior().connection.type == "remote")
         and frame.type() != gdb.SIGTRAMP_FRAME
         and not is_ours(frame)
+        and not is_of_rust(frame)
         and not SYSTEM.search(library_at(frame.pc()))
     )
 
@@ -71,8 +92,15 @@ class WithoutRuntime:
         return (frame for frame in frames if not is_ours(frame.inferior_frame()))
 
 
-def show_culprit() -> None:
+def past_panic_hook() -> gdb.Frame:
+    """A hook for panics may be the program's own, but is not what has panicked."""
     frame = gdb.newest_frame()
+    while frame is not None and "panic_with_hook" not in (frame.name() or ""):
+        frame = frame.older()
+    return frame or gdb.newest_frame()
+
+
+def show_culprit(frame: gdb.Frame) -> None:
     while frame is not None and not is_programs(frame):
         frame = frame.older()
     if frame is not None and frame != gdb.newest_frame():
@@ -117,7 +145,10 @@ def on_stop(event: gdb.StopEvent) -> None:
         print(f"sanshift: the program still runs after {hung_after:g}s, and was stopped here: `continue` goes on, and --timeout sets the limit")
         hung_after = 0.0
     if isinstance(event, gdb.SignalEvent):
-        show_culprit()
+        show_culprit(gdb.newest_frame())
+    elif isinstance(event, gdb.BreakpointEvent) and event.breakpoint in panics:
+        print("sanshift: a panic begins here: `continue` goes on, in case the program catches it")
+        show_culprit(past_panic_hook())
 
 
 gdb.events.stop.connect(on_stop)
