@@ -7,6 +7,9 @@
 __attribute__((weak, visibility("default"))) const char *__asan_default_options(void), *__lsan_default_options(void),
     *__asan_default_suppressions(void);
 
+// Rust's standard library defines this.
+__attribute__((weak, visibility("default"))) void rust_eh_personality(void);
+
 char **first_environment;
 const char *address_options[2], *leak_options[2], *address_suppressions;
 
@@ -116,6 +119,8 @@ void read_own_options(void) {
   struct options *o = &block->options;
   struct address_options defaults = o->asan;
   o->asan.detect_leaks = o->asan.detect_stack_use_after_return = 1;
+  // Rust never overlooks a failed allocation, and working code asks for more than there is.
+  o->asan.allocator_may_return_null |= rust_eh_personality != 0;
   each_option(address_options[0] = kept(__asan_default_options ? __asan_default_options() : 0), set_address_option);
   each_option(address_options[1] = variable("ASAN_OPTIONS="), set_address_option);
   // As in ASan, the options that the sanitizers share may stand in either list. The suppressions there are of leaks.

@@ -68,6 +68,9 @@ func TestRustAndItsCAreChecked(t *testing.T) {
 
 	o := kit.Succeed(t, dir, "sanshift", "build", "--stores", "minshadow", built+"release/bugs")
 	kit.WantPhrases(t, o.Stderr, "functions are checked (100%); Rust's prebuilt standard library is not among them")
+	if strings.Contains(o.Stderr, "warning") {
+		t.Error(o)
+	}
 	wantRustBugs(t, dir, "./bugs.fuzz")
 	for name, want := range rustPanics {
 		r := kit.WantBug(t, runCase(t, dir, name+"\nbad\n", "./bugs.fuzz"), "panic")
@@ -77,6 +80,15 @@ func TestRustAndItsCAreChecked(t *testing.T) {
 	}
 	kit.Write(t, dir, "crash", "index\nbad\n")
 	kit.WantPhrases(t, kit.Run(t, dir, "sanshift", "debug", "./bugs.fuzz", "--stdin", "crash", "--batch").Stdout, "a panic begins here", "bugs::pick", "values[at]")
+}
+
+func TestAnAllocatorThatHidesRustsHeapIsNamed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	kit.Write(t, dir, "Cargo.toml", "[package]\nname = 'own'\nedition = '2021'\n")
+	kit.Write(t, dir, "src/main.rs", "#[global_allocator] static OWN: std::alloc::System = std::alloc::System; fn main() {}")
+	kit.Succeed(t, dir, cargo(dir, "build")...)
+	kit.WantWords(t, kit.Run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", built+"debug/own"), 0, "has a #[global_allocator]")
 }
 
 func TestCargoTestChecksTestsAndExamples(t *testing.T) {

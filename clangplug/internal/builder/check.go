@@ -47,12 +47,34 @@ func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]stri
 			}
 		}
 	}
+	if err := readDefaultOptions(ctx, p, linked[variants.Default.Name], shadow, manifest); err != nil {
+		return err
+	}
+	if _, hasRust := shadow["rust_eh_personality"]; hasRust {
+		adaptToRust(p, shadow, manifest)
+	}
+	return nil
+}
+
+// adaptToRust takes the symbols of a program that has Rust's standard library.
+func adaptToRust(p *linkedProgram, symbols map[string]elf.Symbol, manifest *bundle.Manifest) {
+	// Rust never overlooks a failed allocation, and working code asks for more than there is.
+	manifest.ASanOptions = "allocator_may_return_null=1:" + manifest.ASanOptions
+	for name := range symbols {
+		if strings.HasSuffix(name, "__rdl_alloc") { // the default allocator, which the link drops if it is not used
+			return
+		}
+	}
+	Warnf("%s has a #[global_allocator], so errors on Rust's heap are found only if that passes each request on to System: otherwise build it without", p.path)
+}
+
+func readDefaultOptions(ctx context.Context, p *linkedProgram, variant string, shadow map[string]elf.Symbol, manifest *bundle.Manifest) error {
 	if !slices.ContainsFunc(defaultOptionFunctions, func(name string) bool { return shadow[name].Section != elf.SHN_UNDEF }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, linked[variants.Default.Name], "--sanshift-default-options")
+	cmd := exec.CommandContext(ctx, variant, "--sanshift-default-options")
 	cmd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+strings.Join(append(p.folders, os.Getenv("LD_LIBRARY_PATH")), ":"))
 	printed, err := cmd.CombinedOutput()
 	texts := strings.Split(string(printed), "\x00")

@@ -160,7 +160,8 @@ func runLinker(ctx context.Context, args []string) error {
 		return err
 	}
 	defer remove()
-	cmd, err := files.Command(ctx, scratch, compiler, append(args, checks), nil)
+	// rustc's own default is lld too, but for Debian's. A later flag wins.
+	cmd, err := files.Command(ctx, scratch, compiler, slices.Concat([]string{"-fuse-ld=lld"}, args, []string{checks}), nil)
 	if err != nil {
 		return err
 	}

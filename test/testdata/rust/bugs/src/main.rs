@@ -22,6 +22,7 @@ fn ordinary_work() {
     let total: usize = thread::scope(|s| s.spawn(|| sorted.values().copied().sum()).join().unwrap());
     assert_eq!(total, 300 * 299 / 2);
     assert_eq!(either(black_box(false), &Box::new(1), &Box::new([1, 2, 3])), 6);
+    assert!(black_box(Vec::<u8>::new()).try_reserve(black_box(1 << 60)).is_err());
     assert!(panic::catch_unwind(|| pick(&TABLE, black_box(8))).is_err());
 }
 
