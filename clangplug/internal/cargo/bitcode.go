@@ -20,7 +20,7 @@ func compileInPlace(ctx context.Context, path, level string) error {
 		return err
 	}
 	object := path + ".o"
-	flags := []string{checks, levelFlag + level, "-w", "-fPIC", "-ffunction-sections", "-fdata-sections", "-c", "-x", "ir", path, "-o", object}
+	flags := []string{checks(), levelFlag + level, "-w", "-fPIC", "-ffunction-sections", "-fdata-sections", "-c", "-x", "ir", path, "-o", object}
 	if _, err := toolchain.RunIn(ctx, "", compiler, flags...); err != nil {
 		return err
 	}

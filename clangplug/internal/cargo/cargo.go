@@ -31,6 +31,9 @@ const (
 	rustdocVariable = "SANSHIFT_PASS_RUSTDOC"
 )
 
+// testsVariable is not empty while cargo builds tests.
+const testsVariable = "SANSHIFT_PASS_TESTS"
+
 // noLibFuzzer is an empty archive, which libfuzzer-sys links in the place of its own copy of libFuzzer.
 const noLibFuzzer = "libsanshift_none.a"
 
@@ -40,9 +43,13 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("%w: install Rust, as by `apt-get install rustc-web cargo-web` on Debian 12", err)
 	}
-	env := map[string]string{}
+	env := map[string]string{testsVariable: ""}
 	if len(args) > 0 && strings.HasPrefix(args[0], "+") {
 		env["RUSTUP_TOOLCHAIN"] = args[0][1:]
+	}
+	at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "+") && !strings.HasPrefix(arg, "-") })
+	if at >= 0 && slices.Contains([]string{"test", "t", "bench", "nextest"}, args[at]) {
+		env[testsVariable] = "1"
 	}
 	// Under another `sanshift cargo`, RUSTC is ours already.
 	env[rustcVariable] = cmp.Or(os.Getenv(rustcVariable), os.Getenv("RUSTC"), "rustc")
@@ -61,8 +68,12 @@ func Run(ctx context.Context, args []string) error {
 	if err := export(variablesFor(folder, llvm.Tool("clang"))); err != nil {
 		return err
 	}
-	if args, err = withoutCargoFuzz(args); err != nil {
-		return err
+	if at >= 0 && args[at] == "fuzz" && !hasCargoFuzz() {
+		instead, err := withoutCargoFuzz(args[at+1:])
+		if err != nil {
+			return err
+		}
+		args = slices.Concat(args[:at], instead)
 	}
 	return execInto(cargo, args)
 }
@@ -120,7 +131,7 @@ func placeTools(llvm *toolchain.Toolchain) (folder string, err error) {
 	}
 	settings := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !compilerSetting.MatchString(variable) })
 	slices.Sort(settings)
-	build := files.Digest(fmt.Append(nil, bundle.SourceOf(compiler), bundle.SourceOf(llvm.Tool("clang")), oracles, settings))
+	build := files.Digest(fmt.Append(nil, bundle.SourceOf(compiler), bundle.SourceOf(llvm.Tool("clang")), checks(), oracles, settings))
 	for name := range tools {
 		if _, err := llvm.Cached(filepath.Join("cargo", build, name), func(out string) error { return os.Symlink(self, out) }); err != nil {
 			return "", err

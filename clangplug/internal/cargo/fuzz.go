@@ -14,14 +14,9 @@ import (
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 )
 
-// withoutCargoFuzz turns `cargo fuzz run` and `cargo fuzz build` into cargo's own commands, on a machine that lacks
-// cargo-fuzz. It leaves any other arguments as they are.
+// withoutCargoFuzz turns the arguments of `cargo fuzz run` and `cargo fuzz build` into one of cargo's own commands.
 func withoutCargoFuzz(args []string) ([]string, error) {
-	at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "+") })
-	if at < 0 || args[at] != "fuzz" || hasCargoFuzz() {
-		return args, nil
-	}
-	f, err := parseFuzzCommand(args[at+1:])
+	f, err := parseFuzzCommand(args)
 	if err != nil {
 		return nil, fmt.Errorf("%w: without cargo-fuzz, only `fuzz run TARGET [INPUTS] [-- FLAGS]` and `fuzz build [TARGET]` work: see docs/rust.md, or `cargo install cargo-fuzz`", err)
 	}
@@ -35,7 +30,7 @@ func withoutCargoFuzz(args []string) ([]string, error) {
 			return nil, err
 		}
 	}
-	return append(args[:at:at], f.cargoArgs()...), os.Setenv("RUSTFLAGS", f.rustFlags()+" "+os.Getenv("RUSTFLAGS"))
+	return f.cargoArgs(), os.Setenv("RUSTFLAGS", f.rustFlags()+" "+os.Getenv("RUSTFLAGS"))
 }
 
 // hasCargoFuzz looks where cargo does.

@@ -16,8 +16,14 @@ import (
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
 
-// Whether a crate goes into a harness is known only at the link, so all code gets libFuzzer's coverage.
-const checks = "-fsanitize=address,fuzzer-no-link"
+// checks is sanshift-cc's flag. Whether a crate goes into a harness is known only at the link, so all code gets
+// libFuzzer's coverage. Tests do not, since their threads would fight over its counters.
+func checks() string {
+	if os.Getenv(testsVariable) != "" {
+		return "-fsanitize=address"
+	}
+	return "-fsanitize=address,fuzzer-no-link"
+}
 
 // tools are what this program is when it is called by one of these names.
 var tools = map[string]func(ctx context.Context, args []string) error{
@@ -161,7 +167,7 @@ func runLinker(ctx context.Context, args []string) error {
 	}
 	defer remove()
 	// rustc's own default is lld too, but for Debian's. A later flag wins.
-	cmd, err := files.Command(ctx, scratch, compiler, slices.Concat([]string{"-fuse-ld=lld"}, args, []string{checks}), nil)
+	cmd, err := files.Command(ctx, scratch, compiler, slices.Concat([]string{"-fuse-ld=lld"}, args, []string{checks()}), nil)
 	if err != nil {
 		return err
 	}
@@ -206,7 +212,7 @@ func compileForBuildScript(clang, ours string, args []string) error {
 	if err != nil {
 		return err
 	}
-	flags := []string{checks}
+	flags := []string{checks()}
 	// Libraries leave out checksums under this macro, so it goes with Rust's `--cfg fuzzing`.
 	if _, isForFuzzing := os.LookupEnv("CARGO_CFG_FUZZING"); !isForFuzzing {
 		flags = append(flags, "-UFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION")
