@@ -10,11 +10,20 @@
 // A wrong entry costs a call, or misses a stray, and never makes a finding.
 static NOT_REWOUND struct chunk_entry *chunk_table;
 
+// The latest large chunks whose entries are still in the table. A program often takes one again for each input.
+static NOT_REWOUND struct noted_chunk {
+  struct range all;
+  uptr size;
+} *noted;
+#define NOTED_CHUNKS 4
+#define LEAST_NOTED MIB(1)
+
 bool checks_bounds;
 
 void bounds_start(bool checks) {
   struct chunk_entry *table = reserve(CHUNK_TABLE, CHUNK_UNITS * sizeof *table, PROT_READ | PROT_WRITE);
   exempt_from_rewind((uptr)table, (uptr)(table + CHUNK_UNITS));
+  noted = reserve_not_rewound(PAGE);
   checks_bounds = checks && !block->options.skips_bounds;
 #if !defined(ALONE) || defined(LIBFUZZER) // else no input can run again
   chunk_table = checks_bounds && !mailbox->is_sparse ? table : 0;
@@ -26,11 +35,28 @@ EXPORT bool __sanshift_for_chunks(void) {
   return chunk_table;
 }
 
+// Reports whether the table has these entries already. If not, the caller is to write them.
+static bool is_noted(struct range all, uptr size) {
+  struct noted_chunk *place = &noted[all.begin / LEAST_NOTED % NOTED_CHUNKS];
+  for (struct noted_chunk *n = noted; n < noted + NOTED_CHUNKS; n++) {
+    if (n->all.begin == all.begin && n->all.end == all.end && n->size == size)
+      return true;
+    if (n->all.begin < all.end && all.begin < n->all.end)
+      *n = (struct noted_chunk){0};
+    place = n->size ? place : n;
+  }
+  if (size >= LEAST_NOTED)
+    *place = (struct noted_chunk){all, size};
+  return false;
+}
+
 // The address just past a chunk counts as that chunk's, since it may be the end of its block.
 void strays_note_chunks(struct range all, uptr size) {
   u32 scale = (1ull << 32) / size;
   struct chunk_entry *table = chunk_table;
-  for (uptr unit = all.begin, chunk = unit; table && unit < all.end; unit += 1ul << CHUNK_UNIT_SHIFT) {
+  if (!table || is_noted(all, size))
+    return;
+  for (uptr unit = all.begin, chunk = unit; unit < all.end; unit += 1ul << CHUNK_UNIT_SHIFT) {
     if (unit - chunk >= size)
       chunk = unit - (unit - chunk) % size;
     table[(unit >> CHUNK_UNIT_SHIFT) % CHUNK_UNITS] =

@@ -174,6 +174,8 @@ void sparse_snapshot(void);
 // The first makes memory inaccessible. Once it is accessible again, the second makes it read as zero.
 void pages_hide(struct range r);
 void pages_reuse(struct range r);
+// Makes a hidden chunk accessible, and has it read as zero.
+bool pages_open(struct range r);
 // Sets memory to zero, and leaves pages alone that are so already.
 void pages_wipe(struct range r);
 // Remaps the first pages of a huge chunk into another, and returns their size, which may be 0.

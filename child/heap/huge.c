@@ -73,9 +73,8 @@ uptr huge_allocate(struct allocation a) {
   struct range space = {top - GAP - length, top - GAP};
   a.begin = round_up(space.begin + margin + PAGE, alignment);
   uptr first = a.begin - PAGE, last = round_up(a.begin + a.size + PAGE / 2, PAGE);
-  if (SYS(mprotect, first, last - first, PROT_READ | PROT_WRITE) < 0)
+  if (!pages_open((struct range){first, last}))
     heap_exhausted(a.size);
-  pages_reuse((struct range){first, last});
   store_paint(first - smaller(margin, POISONED_MARGIN), a.begin, KIND_HEAP_REDZONE);
   store_paint(a.begin + a.size, last + smaller(margin, POISONED_MARGIN), KIND_HEAP_REDZONE);
   strays_note_chunks(space, length + GAP / 2);

@@ -4,6 +4,8 @@
 
 // Only those at the top stay, where each input's first chunks lie.
 #define KEPT_SPACE MIB(64)
+// A larger chunk would wipe and hide all of those, however little it uses.
+#define LARGEST_KEPT (KEPT_SPACE / 2)
 // pages_reuse stops wiping, and returns the rest to the kernel, once it has met this many more blank pages than written
 // ones.
 #define TOLERATED_BLANK 16
@@ -17,12 +19,17 @@ static uptr kept_from(void) {
   return keeps ? heap.huge_top - KEPT_SPACE : heap.huge_top;
 }
 
+static bool map_afresh(struct range r, int protection) {
+  return !call_failed(
+      SYS(mmap, r.begin, r.end - r.begin, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
+}
+
 void pages_hide(struct range r) {
   uptr kept = smaller(larger(r.begin, kept_from()), r.end);
   if (kept < r.end && SYS(mprotect, kept, r.end - kept, PROT_NONE) < 0)
     kept = r.end;
   if (r.begin < kept)
-    SYS(mmap, r.begin, kept - r.begin, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    map_afresh((struct range){r.begin, kept}, PROT_NONE);
 }
 
 static bool is_blank(const u64 *page) {
@@ -54,11 +61,13 @@ void pages_reuse(struct range r) {
   uptr at = larger(r.begin, kept_from()), wiped_to = at;
   while (at < r.end && spare_blanks > 0) {
     // An initialiser would call memset while the heap is starting. Before glibc 2.34, looking that up allocates.
-    u8 resident[512];
+    u8 resident[2048];
     uptr count = smaller((r.end - at) / PAGE, sizeof resident);
     if (SYS(mincore, at, count * PAGE, resident) < 0)
       break;
     for (uptr i = 0; i < count; i++, at += PAGE) {
+      for (; i + 16 < count && !any_nonzero(resident + i); i += 16)
+        at += 16 * PAGE;
       if (!(resident[i] & 1)) // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult): mincore has filled it
         continue;
       let_go(wiped_to, at); // those may be swapped out
@@ -70,6 +79,15 @@ void pages_reuse(struct range r) {
     }
   }
   let_go(wiped_to, r.end);
+}
+
+bool pages_open(struct range r) {
+  if (r.end - r.begin > LARGEST_KEPT && r.end > kept_from())
+    return map_afresh(r, PROT_READ | PROT_WRITE);
+  if (SYS(mprotect, r.begin, r.end - r.begin, PROT_READ | PROT_WRITE) < 0)
+    return false;
+  pages_reuse(r);
+  return true;
 }
 
 // Copying would touch every page of a chunk that the program has barely used. Only huge chunks lie in that range, and

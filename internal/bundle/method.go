@@ -1,6 +1,8 @@
 package bundle
 
 import (
+	"bytes"
+	"crypto/subtle"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
@@ -17,9 +19,12 @@ var (
 	zstdReader = zstd.ZipDecompressor(zstd.WithDecoderLowmem(true))
 )
 
+var ones = bytes.Repeat([]byte{0xff}, 4096)
+
 func flip(to, from []byte) {
-	for i, b := range from {
-		to[i] = ^b
+	for len(from) > 0 {
+		done := subtle.XORBytes(to, from, ones)
+		to, from = to[done:], from[done:]
 	}
 }
 
