@@ -35,18 +35,20 @@ func (b *bench) tree() error {
 }
 
 // sharedHarnesses are those that run under both fuzzers. The suffix tells builds with other flags apart.
-func (b *bench) sharedHarnesses(suffix string) ([]target, error) {
+func (b *bench) sharedHarnesses(suffix string, withHeldOut bool) ([]target, error) {
 	all, err := b.recipesIn("test/bench/harnesses")
-	all = slices.DeleteFunc(all, func(t target) bool { return !listed("cmark,expat,libpng1.6", t.name) && !t.isHeldOut() })
+	all = slices.DeleteFunc(all, func(t target) bool {
+		return !listed("cmark,expat,libpng1.6", t.name) && (!withHeldOut || !t.isHeldOut())
+	})
 	for i := range all {
 		all[i].name += suffix
 	}
 	return all, err
 }
 
-// persistentTargets are the same for AFL++, with these flags besides the usual.
+// persistentTargets are the same for AFL++, with these flags besides the usual. Those that are held out get no other flags.
 func (b *bench) persistentTargets(suffix, flags string) ([]target, error) {
-	all, err := b.sharedHarnesses(suffix + "-afl")
+	all, err := b.sharedHarnesses(suffix+"-afl", flags == "")
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i].recipeEnv = []string{"CFLAGS=-O2 -g " + flags, "CXXFLAGS=-O2 -g " + flags, "LIB_FUZZING_ENGINE=-fsanitize=fuzzer"}
 		all[i], err = b.described(all[i])

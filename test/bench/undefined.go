@@ -3,7 +3,7 @@ package main
 // undefined compares harnesses that have ASan's and UBSan's checks on both sides, under each fuzzer.
 func (b *bench) undefined() error {
 	const sanitizers = "-fsanitize=address,undefined"
-	all, err := b.sharedHarnesses("-ubsan")
+	all, err := b.sharedHarnesses("-ubsan", false)
 	if err != nil || len(all) == 0 {
 		return err
 	}
