@@ -7,7 +7,7 @@
 //     thread 'main' (1234) panicked at src/lib.rs:3:5:
 //     the message
 #include "child/compiled/compiled.h"
-#include "child/libc/hooks.h"
+#include "child/libc/libc.h"
 
 #include <stdlib.h>
 #include <unwind.h>
