@@ -15,12 +15,14 @@ TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c peer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h child/*/*/*.h */child/*.h clangplug/pass/*.h clangplug/pass/*/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
+# The analyser's default depth would take minutes more.
+WARNINGS += -Xclang -analyzer-config -Xclang mode=shallow
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -DPACKED_PATH='""' -DUNPACKED_SIZE=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
 RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity stacks heap libc libc/stdio server network rewind leaks start)))
 CXX_FLAGS := -std=c++17 -fno-rtti -I. -isystem /usr/lib/llvm-19/include $(WARNINGS)
 
-.PHONY: build demo test test-minio lint lint-go lint-c matrix bench dist
+.PHONY: build demo test test-thorough test-minio lint lint-go lint-c matrix bench dist
 
 build:
 	go install ./cmd/...
@@ -32,6 +34,10 @@ demo: build
 test:
 	scripts/install-packages test
 	go test -p 1 -timeout 30m ./...
+
+test-thorough:
+	scripts/install-packages test
+	THOROUGH=1 go test -p 1 -timeout 60m ./...
 
 test-minio:
 	go test -count 1 ./test/campaign -run 'TestWorkersShare.*/s3|TestSharingNamesTheCure' -minio

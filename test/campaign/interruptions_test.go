@@ -53,6 +53,9 @@ func (c interrupted) try(t *testing.T) {
 		}
 	})
 	for i, point := range points {
+		if !kit.Thorough && i%5 != 0 {
+			continue
+		}
 		for _, how := range []string{"-full=false", "-full=true"} {
 			if how == "-full=true" && strings.HasPrefix(point, "remove") {
 				continue // that needs no room

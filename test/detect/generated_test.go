@@ -9,7 +9,11 @@ import (
 
 func TestGeneratedProgramsAgreeWithStockASan(t *testing.T) {
 	t.Parallel()
-	result, err := generated.Compare(t.Context(), generated.Options{Seed: 1, Programs: 60, Keep: t.TempDir()})
+	programs := 30
+	if kit.Thorough {
+		programs = 120
+	}
+	result, err := generated.Compare(t.Context(), generated.Options{Seed: 1, Programs: programs, Keep: t.TempDir()})
 	kit.Check(t, err)
 	t.Log("\n", result)
 	if len(result.Differences) > 0 {

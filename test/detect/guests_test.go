@@ -98,7 +98,11 @@ func TestAClosedLibraryTakesAHarness(t *testing.T) {
 }
 
 func TestStaticProgramsAreChecked(t *testing.T) {
-	forEach(t, kit.AllGuests, func(t *testing.T, g kit.Guest) {
+	guests := []kit.Guest{kit.OwnGuest, kit.Armhf}
+	if kit.Thorough {
+		guests = kit.AllGuests
+	}
+	forEach(t, guests, func(t *testing.T, g kit.Guest) {
 		how := map[kit.Guest]string{kit.OwnGuest: "-static-pie", kit.Aarch64: "-static", kit.Armhf: "-static"}[g]
 		program := g.Binary(t, "static-strings", "gcc -O1 -fno-builtin -w strings.c "+how)
 		if want, got := kit.Succeed(t, "", g.Plainly(program+".plain")...), kit.Run(t, "", program); got != want {

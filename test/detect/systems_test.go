@@ -105,10 +105,13 @@ func TestTheOldestAndTheNewestLLVMWorkButDoNotMix(t *testing.T) {
 	kit.Write(t, dir, "main.c", "void keep(int *); int read_kept(void); int main(void) { { int local = 1; keep(&local); } return read_kept(); }")
 	kit.Write(t, dir, "keep.c", "static int *kept; void keep(int *p) { kept = p; } int read_kept(void) { return *kept; }")
 	for _, release := range []int{toolchain.Oldest, toolchain.Newest} {
-		kit.Shell(t, dir, fmt.Sprintf(`for name in main keep; do SANSHIFT_CLANG=clang-%d sanshift-cc -O2 -c $name.c -o ${name}%[1]d.o; done
-			sanshift-cc main%[1]d.o keep%[1]d.o -o prog; sanshift build -q prog -o prog.fuzz --stores minshadow`, release))
-		kit.WantBug(t, kit.Run(t, dir, "./prog.fuzz"), "stack-use-after-scope")
+		kit.Shell(t, dir, fmt.Sprintf(`for name in main keep; do SANSHIFT_CLANG=clang-%d sanshift-cc -O2 -fsanitize=address -c $name.c -o ${name}%[1]d.o; done
+			SANSHIFT_CLANG=clang-%[1]d sanshift-cc -fsanitize=address main%[1]d.o keep%[1]d.o -o prog`, release))
+		kit.WantBug(t, kit.Run(t, dir, "./prog"), "stack-use-after-scope")
 	}
+	// The bundle is built by the program's own release, whichever is the default.
+	kit.Shell(t, dir, "sanshift build -q prog --stores minshadow")
+	kit.WantBug(t, kit.Run(t, dir, "./prog.fuzz"), "stack-use-after-scope")
 	oldest, newest := fmt.Sprint(toolchain.Oldest), fmt.Sprint(toolchain.Newest)
 	o := kit.Run(t, dir, "sanshift-cc", "main"+oldest+".o", "keep"+newest+".o", "-o", "mixed")
 	if o.Status == 0 || !strings.Contains(o.Stderr, fmt.Sprintf("main%s.o was compiled by LLVM %[1]s, and keep%s.o by LLVM %[2]s", oldest, newest)) {

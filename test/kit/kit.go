@@ -22,6 +22,9 @@ var (
 	Root, Testdata string
 )
 
+// Thorough is set by `make test-thorough`, which takes too long for CI. Tests with very many like cases otherwise take a sample.
+var Thorough = os.Getenv("THOROUGH") != ""
+
 // OurStores are all but stock ASan, and the token store that finds less.
 var OurStores = []string{"minshadow", "rbtree", "token"}
 
@@ -49,8 +52,18 @@ func Main(m *testing.M) {
 	for _, name := range []string{"AFL_NO_UI", "AFL_SKIP_CPUFREQ", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "AFL_NO_AFFINITY"} {
 		_ = os.Setenv(name, "1") // the names are valid
 	}
+	warmCache()
 	m.Run()
 	_ = os.RemoveAll(Shared) // the result stands either way
+}
+
+// warmCache has the runtimes compiled, which takes minutes on first use. No test's wait for a campaign is to include that.
+func warmCache() {
+	warm := exec.Command("bash", "-ec", `sanshift-cc -fsanitize=fuzzer,address "$0"/examples/harness/*.c -o warm; sanshift build -q warm`, Root)
+	warm.Dir, warm.Stderr = Shared, os.Stderr
+	if err := warm.Run(); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func Check(t testing.TB, err error) {
