@@ -15,8 +15,8 @@ TARGETS := $(filter-out %/planted.c %/plant.h,$(wildcard test/bench/targets/*))
 TEST_TOOLS := $(addprefix test/testdata/,forbid.c store_driver.c mutator.c new_fuzzer.c peer.c)
 HEADERS := $(filter-out %/control.h,$(wildcard child/*/*.h child/*/*/*.h */child/*.h clangplug/pass/*.h clangplug/pass/*/*.h emulator/plugin/*.h))
 WARNINGS := -Wall -Wextra -Werror
-# The analyser's default depth would take minutes more.
-WARNINGS += -Xclang -analyzer-config -Xclang mode=shallow
+# By default the analyser would explore each function for seven times as long.
+WARNINGS += -Xclang -analyzer-config -Xclang max-nodes=30000
 C_FLAGS := -std=gnu2x -D_GNU_SOURCE -DMAP_OFFSET=0 -DPACKED_PATH='""' -DUNPACKED_SIZE=0 -fno-builtin -I. $(WARNINGS) -Wno-missing-field-initializers
 GUEST_FLAGS := -DEMULATED -DSTATIC_GUEST -DGUIDED -D_FILE_OFFSET_BITS=64
 RUNTIME_C := $(EMULATED_C) child/program/harness.c $(wildcard $(addsuffix /*.c,minshadow/child $(addprefix child/,base replace identity stacks heap libc libc/stdio server network rewind leaks start)))
