@@ -34,6 +34,9 @@ func keptIn(t *testing.T, dir string) (kept []string) {
 	return kept
 }
 
+// sampleSize bounds the writes at which `make test` stops one command.
+const sampleSize = 25
+
 func (c interrupted) try(t *testing.T) {
 	interrupter := kit.MakeOnce(t, "interrupter", `go build -o "$OUT" ../interrupter`)
 	stop := func(t *testing.T, flags ...string) (string, kit.Outcome) {
@@ -53,7 +56,7 @@ func (c interrupted) try(t *testing.T) {
 		}
 	})
 	for i, point := range points {
-		if !kit.Thorough && i%5 != 0 {
+		if !kit.Thorough && i%(1+len(points)/sampleSize) != 0 {
 			continue
 		}
 		for _, how := range []string{"-full=false", "-full=true"} {

@@ -113,7 +113,7 @@ func TestTheOldestAndTheNewestLLVMWorkButDoNotMix(t *testing.T) {
 	kit.Shell(t, dir, "sanshift build -q prog --stores minshadow")
 	kit.WantBug(t, kit.Run(t, dir, "./prog.fuzz"), "stack-use-after-scope")
 	oldest, newest := fmt.Sprint(toolchain.Oldest), fmt.Sprint(toolchain.Newest)
-	o := kit.Run(t, dir, "sanshift-cc", "main"+oldest+".o", "keep"+newest+".o", "-o", "mixed")
+	o := kit.Run(t, dir, "sanshift-cc", "-fsanitize=address", "main"+oldest+".o", "keep"+newest+".o", "-o", "mixed")
 	if o.Status == 0 || !strings.Contains(o.Stderr, fmt.Sprintf("main%s.o was compiled by LLVM %[1]s, and keep%s.o by LLVM %[2]s", oldest, newest)) {
 		t.Error(o)
 	}
