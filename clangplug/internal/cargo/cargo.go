@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/internal/bundle"
@@ -75,7 +74,7 @@ func Run(ctx context.Context, args []string) error {
 		}
 		args = slices.Concat(args[:at], instead)
 	}
-	return execInto(cargo, args)
+	return files.ExecInto(cargo, args)
 }
 
 func export(env map[string]string) (err error) {
@@ -173,13 +172,4 @@ func ourCompiler(name string) (string, error) {
 		return "", fmt.Errorf("cannot find %s: install the three commands into one folder", path)
 	}
 	return path, nil
-}
-
-// execInto replaces this process by the program, and so returns only an error.
-func execInto(program string, args []string) error {
-	path, err := exec.LookPath(program)
-	if err == nil {
-		err = syscall.Exec(path, append([]string{program}, args...), os.Environ())
-	}
-	return fmt.Errorf("cannot run %s: %w", program, err)
 }

@@ -85,7 +85,7 @@ func runRustc(ctx context.Context, args []string) error {
 		return err
 	}
 	if !c.isForProgram {
-		return execInto(rustc, args)
+		return files.ExecInto(rustc, args)
 	}
 	if err := c.compile(ctx, rustc); err != nil {
 		return err
@@ -109,12 +109,12 @@ func runRustdoc(ctx context.Context, args []string) error {
 		return err
 	}
 	if !c.isForProgram || !slices.Contains(c.args, "--test") {
-		return execInto(rustdoc, args)
+		return files.ExecInto(rustdoc, args)
 	}
 	return c.compile(ctx, rustdoc)
 }
 
-// compile runs rustc or rustdoc. Its arguments go through a file, since cargo's may have been too long for anything else.
+// compile runs rustc or rustdoc. If cargo's arguments were too long for anything but a file, so are these.
 func (c crate) compile(ctx context.Context, program string) error {
 	args := c.argsForBitcode(filepath.Join(toolFolder(), "linker"))
 	if !c.hasArgumentFile {
@@ -206,7 +206,7 @@ func compileForBuildScript(clang, ours string, args []string) error {
 		if err != nil {
 			return err
 		}
-		return execInto(llvm.Tool(clang), args)
+		return files.ExecInto(llvm.Tool(clang), args)
 	}
 	compiler, err := ourCompiler(ours)
 	if err != nil {
@@ -217,5 +217,5 @@ func compileForBuildScript(clang, ours string, args []string) error {
 	if _, isForFuzzing := os.LookupEnv("CARGO_CFG_FUZZING"); !isForFuzzing {
 		flags = append(flags, "-UFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION")
 	}
-	return execInto(compiler, append(flags, args...))
+	return files.ExecInto(compiler, append(flags, args...))
 }

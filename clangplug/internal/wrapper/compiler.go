@@ -92,7 +92,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	}
 	clang := b.Tool(compiler)
 	if c.query {
-		return execInto(clang, c.args, nil)
+		return files.ExecInto(clang, c.args)
 	}
 	if c.fuzzer, err = config.LinkedFuzzer(); err != nil {
 		return err
@@ -100,7 +100,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	if c.sanitizers.IsForeign() && c.fuzzer == config.AFL {
 		return fmt.Errorf("no bundle can have the checks of %s: unset %s", strings.Join(c.sanitizers, " "), config.FuzzerVariable)
 	} else if c.sanitizers.IsForeign() || (c.preloadsRuntime && c.fuzzer != config.AFL) {
-		return execInto(clang, args, nil)
+		return files.ExecInto(clang, args)
 	}
 	env, err := c.applyEnvironment()
 	if err != nil {
@@ -122,7 +122,7 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	mainEnv := []string{linkVariable + "=" + c.linkOrder().String(), "SANSHIFT_PASS_MODE=" + mode}
 	hasSideCompiles := len(c.oracles) > 0 && len(c.sources) > 0 && !c.noCode
 	if !hasSideCompiles && c.objects() == nil {
-		if err := execInto(clang, full, append(env, mainEnv...)); !errors.Is(err, syscall.E2BIG) {
+		if err := files.ExecInto(clang, full, append(env, mainEnv...)...); !errors.Is(err, syscall.E2BIG) {
 			return err
 		}
 	}
@@ -218,9 +218,4 @@ func selfAsLinker(llvm *toolchain.Toolchain) (string, error) {
 // withoutUnusedWarnings keeps clang from warning if a command has no use for one of our flags.
 func withoutUnusedWarnings(flags []string) []string {
 	return slices.Concat([]string{"--start-no-unused-arguments"}, flags, []string{"--end-no-unused-arguments"})
-}
-
-// execInto replaces this process by the program, and so returns only an error.
-func execInto(program string, args, env []string) error {
-	return fmt.Errorf("cannot run %s: %w", program, syscall.Exec(program, append([]string{program}, args...), append(os.Environ(), env...)))
 }
