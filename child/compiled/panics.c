@@ -2,6 +2,8 @@
 // has panicked. Its stack may be gone by then, so each panic is noted as it begins. A checked program notes none,
 // and ends as Rust has it.
 //
+// Once a panic unwinds it may be caught, so a later abort is a bug of its own, unless it is Rust's.
+//
 // Rust promises no layout for a panic's data. So the message is taken from what the standard library prints:
 //
 //     thread 'main' (1234) panicked at src/lib.rs:3:5:
@@ -16,7 +18,7 @@
 
 static struct {
   struct panic panic;
-  bool is_noted, is_printed;
+  bool is_noted, is_printed, may_be_caught;
   u64 input;
 } latest;
 
@@ -41,10 +43,18 @@ __attribute__((noinline)) void __sanshift_note_panic(const u8 *message, uptr siz
   latest.is_noted = true;
 }
 
-void panic_report(void) {
+static void report_panic(void) {
   if (panic_of_input() && !in_forked_child)
     report((struct bug_info){BUG_PANIC, .panic = &latest.panic});
 }
+
+void panic_report_at_abort(void) {
+  if (!latest.may_be_caught)
+    report_panic();
+}
+
+// The pass calls this before `std::process::abort`, with which a harness answers the panic that it has caught.
+EXPORT void __sanshift_rust_aborts(void) { latest.may_be_caught = false; }
 
 static void end_message(void) {
   printing.part = NO_PANIC;
@@ -52,7 +62,7 @@ static void end_message(void) {
   const struct panic *earlier = panic_of_input();
   // The first could not unwind. Rust would now take long to print a backtrace, and then abort.
   if (earlier && starts_with((const char *)printing.message, "panic in a "))
-    panic_report();
+    report_panic();
   // An earlier panic of this thread has been caught. That of another may well be the cause of this one.
   if (!earlier || earlier->trace.thread == thread_number)
     __sanshift_note_panic(printing.message, printing.size);
@@ -67,6 +77,8 @@ void panic_read_stderr(const u8 *text, uptr size) {
     if (printing.part == NO_PANIC) {
       if (has_at(text + at, size - at, ") panicked at ") || has_at(text + at, size - at, "' panicked at "))
         printing.part = IN_LOCATION, printing.size = 0;
+      else if (has_at(text + at, size - at, "thread caused non-unwinding panic")) // printed in spite of any hook
+        __sanshift_rust_aborts();
     } else if (printing.part == IN_LOCATION) {
       printing.part = text[at] == '\n' ? IN_MESSAGE : IN_LOCATION;
     } else if (text[at] == '\n' || printing.size == sizeof printing.message - 1) {
@@ -81,7 +93,7 @@ void panic_read_stderr(const u8 *text, uptr size) {
 static void report_panic_at_exit(int status, void *unused) {
   (void)unused;
   if (status == PANIC_STATUS)
-    panic_report();
+    report_panic();
 }
 
 static bool is_of_rust(u64 class) {
@@ -95,8 +107,11 @@ REPLACE(_Unwind_Reason_Code, _Unwind_RaiseException, (struct _Unwind_Exception *
     // The program's own hook may have printed nothing.
     if (!panic_of_input() || !latest.is_printed)
       __sanshift_note_panic(0, 0);
+    latest.may_be_caught = true;
     watches_exit = watches_exit || on_exit(report_panic_at_exit, 0) == 0;
   }
-  return REAL(_Unwind_RaiseException)(exception);
+  _Unwind_Reason_Code failure = REAL(_Unwind_RaiseException)(exception);
+  latest.may_be_caught &= !is_of_rust(exception->exception_class); // nothing would have caught it
+  return failure;
 }
 #endif

@@ -16,9 +16,9 @@ EXPORT void __lsan_enable(void);
 void __sanshift_clear_below(uptr sp);
 
 // child/compiled defines these, and emulator/child has them do nothing. The first looks for a panic of Rust's in what
-// the program writes to stderr. The second reports this input's, if it has had one.
+// the program writes to stderr. The second reports this input's, if that has led to the abort.
 void panic_read_stderr(const u8 *text, uptr size);
-void panic_report(void);
+void panic_report_at_abort(void);
 
 // From these a fuzzer learns the strings that the program compares. libFuzzer or child/guided defines them, or a
 // checked program may.

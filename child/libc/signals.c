@@ -19,7 +19,7 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     return;
   }
   if (signal == SIGABRT)
-    panic_report();
+    panic_report_at_abort();
   host_note_interruption(context);
   s.other = from_kernel;
   s.address = from_kernel ? (uptr)info->si_addr : 0;

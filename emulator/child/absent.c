@@ -11,7 +11,7 @@ void globals_stop_checking_order(void) {}
 bool globals_describe(uptr address, struct nearest_object *out) { return false; }
 void globals_describe_record(uptr record, struct nearest_object *out) {}
 void panic_read_stderr(const u8 *text, uptr size) {}
-void panic_report(void) {}
+void panic_report_at_abort(void) {}
 void bounds_start(bool checks) {}
 void strays_note_chunks(struct range all, uptr size) {}
 void fake_frames_start(void) {}

@@ -32,10 +32,11 @@ var rustBugs = map[string][2]string{
 var rustPanics = map[string][2]string{
 	"index": {"bugs::pick", "index out of bounds: the len is 8 but the index is 8"}, "long": {"bugs::main", "<b>long long"},
 	"thread": {"bugs::pick", "index out of bounds"}, "silent": {"bugs::pick", "with no message"}, "second": {"bugs::main", "the second"},
+	"answered": {"bugs::pick", "index out of bounds"}, "boundary": {"bugs::pick", "with no message"},
 }
 
 func runCase(t *testing.T, dir, stdin, program string) kit.Outcome {
-	return kit.Command{Dir: dir, Stdin: stdin, Argv: []string{"RUST_BACKTRACE=0", "ASAN_OPTIONS=detect_leaks=1", program}}.Run(t)
+	return kit.Command{Dir: dir, Stdin: stdin, Argv: []string{"RUST_BACKTRACE=0", "ASAN_OPTIONS=detect_leaks=1:handle_abort=1", program}}.Run(t)
 }
 
 func wantRustBugs(t *testing.T, dir, program string) {
@@ -78,17 +79,26 @@ func TestRustAndItsCAreChecked(t *testing.T) {
 			t.Errorf("%s: want %q, got %s", name, want, r.Text)
 		}
 	}
+	// The panic that was caught earlier has nothing to do with this.
+	kit.WantPhrases(t, kit.WantBug(t, runCase(t, dir, "abort\nbad\n", "./bugs.fuzz"), "ABRT").Text, " in c_insist ")
 	kit.Write(t, dir, "crash", "index\nbad\n")
 	kit.WantPhrases(t, kit.Run(t, dir, "sanshift", "debug", "./bugs.fuzz", "--stdin", "crash", "--batch").Stdout, "a panic begins here", "bugs::pick", "values[at]")
 }
 
-func TestAnAllocatorThatHidesRustsHeapIsNamed(t *testing.T) {
+func TestNoAllocatorHidesRustsHeap(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	kit.Write(t, dir, "Cargo.toml", "[package]\nname = 'own'\nedition = '2021'\n")
-	kit.Write(t, dir, "src/main.rs", "#[global_allocator] static OWN: std::alloc::System = std::alloc::System; fn main() {}")
-	kit.Succeed(t, dir, cargo(dir, "build")...)
-	kit.WantWords(t, kit.Run(t, dir, "sanshift", "build", "-q", "--stores", "minshadow", built+"debug/own"), 0, "has a #[global_allocator]")
+	dir := filepath.Join(kit.CopyOf(t, "rust"), "allocators")
+	kit.Succeed(t, dir, cargo(dir, "build", "--release")...)
+	kit.Succeed(t, dir, "sanshift", "build", "--stores", "minshadow", built+"release/allocators")
+	for _, program := range []string{built + "release/allocators", "./allocators.fuzz"} {
+		// Only the allocator that passes each request on still serves.
+		for allocator, want := range map[string]string{"counting": "served 3\n", "static": "served 0\n", "padding": "served 0\n"} {
+			if o := kit.Succeed(t, dir, "ALLOCATOR="+allocator, program); o.Stdout != want {
+				t.Errorf("%s with %s: %v", program, allocator, o)
+			}
+			kit.WantBug(t, kit.Run(t, dir, "ALLOCATOR="+allocator, program, "bad"), "heap-buffer-overflow")
+		}
+	}
 }
 
 func TestCargoTestChecksTestsAndExamples(t *testing.T) {

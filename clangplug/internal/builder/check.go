@@ -50,22 +50,10 @@ func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]stri
 	if err := readDefaultOptions(ctx, p, linked[variants.Default.Name], shadow, manifest); err != nil {
 		return err
 	}
-	if _, hasRust := shadow[rustPersonality]; hasRust {
-		adaptToRust(p, shadow, manifest)
+	if p.hasRust() { // Rust never overlooks a failed allocation, and working code asks for more than there is
+		manifest.ASanOptions = "allocator_may_return_null=1:" + manifest.ASanOptions
 	}
 	return nil
-}
-
-// Any program with Rust's standard library has the first. The link drops the second, the default allocator, if it is not used.
-const rustPersonality, rustAllocator = "rust_eh_personality", "__rdl_alloc"
-
-// adaptToRust takes the symbols of a program that has Rust's standard library.
-func adaptToRust(p *linkedProgram, symbols map[string]elf.Symbol, manifest *bundle.Manifest) {
-	// Rust never overlooks a failed allocation, and working code asks for more than there is.
-	manifest.ASanOptions = "allocator_may_return_null=1:" + manifest.ASanOptions
-	if _, isDefault := symbols[rustAllocator]; !isDefault {
-		Warnf("%s has a #[global_allocator], so errors on Rust's heap are found only if that passes each request on to System: otherwise build it without", p.path)
-	}
 }
 
 func readDefaultOptions(ctx context.Context, p *linkedProgram, variant string, shadow map[string]elf.Symbol, manifest *bundle.Manifest) error {
@@ -135,10 +123,7 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	}
 	symbols := map[string]elf.Symbol{}
 	for _, symbol := range all {
-		if strings.HasSuffix(symbol.Name, rustAllocator) { // its name begins with a hash of the release
-			symbols[rustAllocator] = symbol
-		}
-		if symbol.Name == "malloc" || symbol.Name == rustPersonality || slices.Contains(defaultOptionFunctions, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
+		if symbol.Name == "malloc" || slices.Contains(defaultOptionFunctions, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
 			symbols[symbol.Name] = symbol
 		}
 	}

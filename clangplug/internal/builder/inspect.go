@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sanshift/sanshift/clangplug/internal/files"
-	"github.com/sanshift/sanshift/clangplug/internal/link"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/notes"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
@@ -56,6 +54,6 @@ func (b Builder) completeInspection(ctx context.Context, p *linkedProgram, varia
 		}
 	}
 	manifest.Inspection, manifest.Dictionary, manifest.Instrumentation = inspection, notes.Dictionary(words), bundle.NewInstrumentation(parts)
-	manifest.Instrumentation.HasRustLibrary = slices.ContainsFunc(p.Link.Args, func(arg link.Arg) bool { return files.IsRustLibrary(arg.Word) })
+	manifest.Instrumentation.HasRustLibrary = p.hasRust()
 	return nil
 }

@@ -186,3 +186,8 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 	}
 	return nil
 }
+
+// hasRust reports whether the program is linked with Rust's standard library.
+func (p *linkedProgram) hasRust() bool {
+	return slices.ContainsFunc(p.Link.Args, func(arg link.Arg) bool { return files.IsRustLibrary(arg.Word) })
+}

@@ -15,7 +15,7 @@ const objectSuffix = ".rcgu.o"
 
 // compileInPlace replaces a file of bitcode by an object like any other of sanshift-cc's.
 func compileInPlace(ctx context.Context, path, level string) error {
-	compiler, err := ourCompiler("sanshift-cc")
+	compiler, err := files.OurCommand("sanshift-cc")
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func placeTools(llvm *toolchain.Toolchain) (folder string, err error) {
 	if err != nil {
 		return "", err
 	}
-	compiler, err := ourCompiler("sanshift-cc")
+	compiler, err := files.OurCommand("sanshift-cc")
 	if err != nil {
 		return "", err
 	}
@@ -159,17 +159,4 @@ func variablesFor(folder, clang string) map[string]string {
 		}
 	}
 	return env
-}
-
-// ourCompiler finds sanshift-cc or sanshift-c++. One from the PATH might be of another version.
-func ourCompiler(name string) (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(filepath.Dir(self), name)
-	if !files.IsFile(path) {
-		return "", fmt.Errorf("cannot find %s: install the three commands into one folder", path)
-	}
-	return path, nil
 }

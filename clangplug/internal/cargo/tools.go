@@ -40,18 +40,9 @@ var tools = map[string]func(ctx context.Context, args []string) error{
 
 // ServeAsTool returns at once, unless this program was called as one of the tools that Run gives to cargo.
 func ServeAsTool() {
-	tool := tools[filepath.Base(os.Args[0])]
-	if tool == nil {
-		return
+	if tool := tools[filepath.Base(os.Args[0])]; tool != nil {
+		os.Exit(files.StatusOf(tool(context.Background(), os.Args[1:])))
 	}
-	err := tool(context.Background(), os.Args[1:])
-	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
-		os.Exit(max(failed.ExitCode(), 1))
-	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "sanshift:", err)
-		os.Exit(1)
-	}
-	os.Exit(0)
 }
 
 func toolFolder() string { return filepath.Dir(os.Args[0]) }
@@ -157,7 +148,7 @@ func runLinker(ctx context.Context, args []string) error {
 			args = append(args, "-lFuzzingEngine")
 		}
 	}
-	compiler, err := ourCompiler("sanshift-cc")
+	compiler, err := files.OurCommand("sanshift-cc")
 	if err != nil {
 		return err
 	}
@@ -208,7 +199,7 @@ func compileForBuildScript(clang, ours string, args []string) error {
 		}
 		return files.ExecInto(llvm.Tool(clang), args)
 	}
-	compiler, err := ourCompiler(ours)
+	compiler, err := files.OurCommand(ours)
 	if err != nil {
 		return err
 	}

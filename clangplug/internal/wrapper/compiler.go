@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,14 +70,7 @@ func Main(compiler string, args []string) int {
 	default:
 		err = compile(ctx, compiler, args)
 	}
-	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
-		return max(failed.ExitCode(), 1)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "sanshift:", err)
-		return abi.ExitFailureStatus
-	}
-	return 0
+	return files.StatusOf(err)
 }
 
 func compile(ctx context.Context, compiler string, args []string) error {

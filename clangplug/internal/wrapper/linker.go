@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/sanshift/sanshift/clangplug/internal/builder"
@@ -109,14 +108,9 @@ func needsBundle(fuzzer config.FuzzerName, e *link.Embedded) bool {
 }
 
 func bundleInPlace(ctx context.Context, output string) error {
-	self, err := os.Executable()
+	parent, err := files.OurCommand("sanshift")
 	if err != nil {
 		return err
-	}
-	// A sanshift from the PATH might be of another version than this wrapper's runtime.
-	parent := filepath.Join(filepath.Dir(self), "sanshift")
-	if !files.IsFile(parent) {
-		return fmt.Errorf("%s needs %s, which becomes the bundle's parent: install the three commands into one folder", config.FuzzerVariable, parent)
 	}
 	return builder.Build(ctx, builder.BuildOptions{Program: output, Output: output, Parent: parent, Stores: []string{}}, true)
 }

@@ -65,15 +65,20 @@ func (p SourceFrame) IsSystem() bool {
 
 // TopStack names the frames of a report's first stack.
 func (s *Symbolizer) TopStack(text string) []SourceFrame {
+	stack, hidden := s.firstStack(text)
+	return stack[hidden:]
+}
+
+// firstStack also counts the frames at the top that are not shown.
+func (s *Symbolizer) firstStack(text string) (stack []SourceFrame, hidden int) {
 	r, err := report.Parse(text)
 	if err != nil {
-		return nil
+		return nil, 0
 	}
-	stack := slices.Concat(s.SourceFrames(r.Stack)...)
-	if r.Bug == report.Panic {
-		return stack[framesOfPanic(stack):]
+	if stack = slices.Concat(s.SourceFrames(r.Stack)...); r.Bug == report.Panic {
+		hidden = framesOfPanic(stack)
 	}
-	return stack
+	return stack, hidden
 }
 
 // SourceFrames names each frame, with the functions that were inlined there.
@@ -128,10 +133,7 @@ func (s *Symbolizer) Rename(text string) string {
 
 // Symbolize replaces module and offset by function, file and line, where it can.
 func (s *Symbolizer) Symbolize(text string) string {
-	hidden := 0
-	if r, err := report.Parse(text); err == nil && r.Bug == report.Panic {
-		hidden = framesOfPanic(slices.Concat(s.SourceFrames(r.Stack)...))
-	}
+	_, hidden := s.firstStack(text)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 

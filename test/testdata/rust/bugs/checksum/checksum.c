@@ -15,6 +15,11 @@ void c_fill(char *buffer, size_t count) {
     buffer[i] = i;
 }
 
+void c_insist(_Bool holds) {
+  if (!holds)
+    abort();
+}
+
 int c_is_for_fuzzing(void) {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
   return 1;

@@ -66,6 +66,18 @@ fn main() {
             ordinary_work();
             (!is_bad).then_some(()).expect("the second");
         }
+        "answered" => _ = panic::catch_unwind(|| pick(&TABLE, at)).unwrap_or_else(|_| std::process::abort()),
+        "boundary" => {
+            extern "C" fn for_c(at: usize) -> u8 {
+                pick(&TABLE, at)
+            }
+            panic::set_hook(Box::new(|_| {}));
+            black_box(for_c(at));
+        }
+        "abort" => {
+            ordinary_work();
+            checksum::insist(!is_bad);
+        }
         _ => ordinary_work(),
     }
 }

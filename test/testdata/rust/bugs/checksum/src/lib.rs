@@ -1,6 +1,7 @@
 extern "C" {
     fn c_sum_of_copy(bytes: *const u8, size: usize, count: usize) -> i32;
     fn c_fill(buffer: *mut u8, count: usize);
+    fn c_insist(holds: bool);
     fn c_is_for_fuzzing() -> i32;
     fn c_has_magic(bytes: *const u8, size: usize) -> i32;
 }
@@ -18,6 +19,10 @@ pub fn sum_of_copy(bytes: &[u8], count: usize) -> i32 {
 
 pub fn fill(buffer: &mut [u8], count: usize) {
     unsafe { c_fill(buffer.as_mut_ptr(), count) }
+}
+
+pub fn insist(holds: bool) {
+    unsafe { c_insist(holds) }
 }
 
 pub fn has_magic(bytes: &[u8]) -> bool {
