@@ -32,7 +32,7 @@ func OurCommand(name string) (string, error) {
 	return path, nil
 }
 
-// StatusOf prints an error, and gives the status with which a stand-in for a tool is to exit.
+// StatusOf prints an error, and gives the status with which this program, run as a tool, is to exit.
 func StatusOf(err error) int {
 	if failed, ok := err.(*exec.ExitError); ok { //nolint:errorlint // a tool whose error is not wrapped has printed its own message
 		return max(failed.ExitCode(), 1)
