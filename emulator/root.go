@@ -105,7 +105,8 @@ func (b *unfinishedBundle) chooseRoot(loader string, linksProgram bool) error {
 			return fmt.Errorf("%s is no folder: give --sysroot the one that was the program's /", b.Sysroot)
 		}
 		given := root{path, b.guest}
-		if b.manifest.Guest.Recipe.Sysroot = path; linksProgram && err == nil && given.release() <= b.root.release() {
+		b.manifest.Guest.Recipe.Sysroot = path
+		if linksProgram && err == nil && given.release() <= b.root.release() {
 			after = given.folders()
 		} else {
 			b.root, err = given, given.check(loader)

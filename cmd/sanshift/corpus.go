@@ -84,7 +84,8 @@ func mergeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if printKept(s); s.Failed > 0 {
+			printKept(s)
+			if s.Failed > 0 {
 				warn("the inputs that fail are left out, and lie in " + apart + ": see `sanshift triage`")
 			}
 			return errLeftOut(s.LeftOut)
@@ -122,7 +123,8 @@ func shrinkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if printKept(sum); sum.Kept < sum.Inputs {
+			printKept(sum)
+			if sum.Kept < sum.Inputs {
 				tell("the others lie in a folder named shrunk beside each queue, from which --undo puts them back")
 			}
 			return nil
@@ -141,7 +143,8 @@ func replayCommand() *cobra.Command {
 		RunE: withSources(func(cmd *cobra.Command, o corpuscmd.Options) error {
 			shown := map[string]bool{}
 			o.Failed = func(f corpuscmd.FailedInput) {
-				if printFailure(f); !shown[f.What] {
+				printFailure(f)
+				if !shown[f.What] {
 					shown[f.What] = true
 					for line := range strings.Lines(f.Report) {
 						cmd.PrintErrln(shell.Printable(strings.TrimSuffix(line, "\n")))
@@ -155,7 +158,8 @@ func replayCommand() *cobra.Command {
 			if s.Failed > 0 {
 				list.Print(os.Stdout)
 			}
-			if fmt.Printf("# inputs: %d; distinct: %d; failing: %d; of those known: %d\n", s.Inputs, s.Distinct, s.Failed, s.Known); s.Failed > s.Known {
+			fmt.Printf("# inputs: %d; distinct: %d; failing: %d; of those known: %d\n", s.Inputs, s.Distinct, s.Failed, s.Known)
+			if s.Failed > s.Known {
 				return errUnknownBugs
 			}
 			return errLeftOut(s.LeftOut)

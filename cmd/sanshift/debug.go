@@ -102,7 +102,8 @@ func extractCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if cmd.PrintErrln("wrote", output); libraries != "" {
+			cmd.PrintErrln("wrote", output)
+			if libraries != "" {
 				cmd.PrintErrln("wrote its shared libraries into", libraries+": add that to LD_LIBRARY_PATH")
 			}
 			return nil

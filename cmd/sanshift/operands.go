@@ -132,7 +132,8 @@ func (s operands) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job,
 func (s operands) inherit(cmd *cobra.Command, job engine.Job, m memory) (_ engine.Job, err error) {
 	job = replay.Inherit(job, *m.command)
 	if s.args == nil {
-		if job.Args = m.command.Args; isFolder(m.command.Folder) {
+		job.Args = m.command.Args
+		if isFolder(m.command.Folder) {
 			job.Folder = m.command.Folder
 		}
 	}

@@ -61,7 +61,8 @@ func (s *statusLine) show(line string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil {
-		if s.clear(); width > 1 {
+		s.clear()
+		if width > 1 {
 			line = line[:min(len(line), width-1)]
 		}
 		fmt.Fprint(os.Stderr, line)

@@ -47,7 +47,8 @@ func spot(f Frame) string {
 func recurring(stack []Frame) (cycle []Frame) {
 	seen := map[string]int{}
 	for _, f := range stack {
-		if seen[NameOf(f.Frame)]++; seen[NameOf(f.Frame)] == 3 {
+		seen[NameOf(f.Frame)]++
+		if seen[NameOf(f.Frame)] == 3 {
 			cycle = append(cycle, f)
 		}
 	}

@@ -116,7 +116,8 @@ func (c *invocation) prepare(ctx context.Context, given []corpus.File) (seeds []
 	if err := c.settleCommand(ctx); err != nil {
 		return nil, b, errors.Join(err, c.builder.undo())
 	}
-	if seeds = given; o.Seeds == "" {
+	seeds = given
+	if o.Seeds == "" {
 		if seeds, err = c.sharedSeeds(ctx); err != nil {
 			return nil, b, err
 		}

@@ -49,7 +49,8 @@ func (f *fakeFuzzer) Add(input []byte) error {
 }
 
 func (f *fakeFuzzer) Run(context.Context, string) error {
-	if f.runs++; f.runs <= f.failures {
+	f.runs++
+	if f.runs <= f.failures {
 		return errFuzzer
 	}
 	return nil

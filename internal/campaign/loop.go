@@ -95,7 +95,8 @@ func (l *loop) tick(ctx context.Context) error {
 func (l *loop) report(show func(line string)) error {
 	show(l.statistics.update(time.Since(l.began), l.fuzzer.Progress(), l.filter.coverage(), l.collector.triage.List()))
 	heartbeat := l.statistics.heartbeat
-	if heartbeat.Met = l.collector.takeMet(); l.syncer != nil {
+	heartbeat.Met = l.collector.takeMet()
+	if l.syncer != nil {
 		heartbeat.Round = l.options.SyncEvery.Seconds()
 		l.syncer.worker.OfferHeartbeat(heartbeat)
 	}
@@ -163,7 +164,8 @@ func (l *loop) warnIfFlat() {
 	if l.toldFlat {
 		return
 	}
-	if l.toldFlat = true; l.filter.coverage().paths > 1 || len(l.options.Output.Artifacts()) > 0 {
+	l.toldFlat = true
+	if l.filter.coverage().paths > 1 || len(l.options.Output.Artifacts()) > 0 {
 		return
 	}
 	for _, line := range l.behaviour.Says() {

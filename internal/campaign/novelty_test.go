@@ -7,7 +7,8 @@ func TestAnInputIsNewOnlyInANewClassOfCounts(t *testing.T) {
 	var firsts []int
 	for count := 1; count < 256; count++ {
 		coverage := make([]byte, 21)
-		if coverage[20] = byte(count); set.add(coverage) != nil {
+		coverage[20] = byte(count)
+		if set.add(coverage) != nil {
 			firsts = append(firsts, count)
 		}
 	}

@@ -33,7 +33,8 @@ func (q *queueFollower) readNew(age time.Duration, limit int, take func(input []
 		if entry.IsDir() || entry.Name()[0] == '.' {
 			continue
 		}
-		if q.count++; q.seen[entry.Name()] {
+		q.count++
+		if q.seen[entry.Name()] {
 			continue
 		}
 		file, err := entry.Info()

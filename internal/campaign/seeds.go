@@ -131,7 +131,8 @@ func (s *sower) try(ctx context.Context, file corpus.File, isSeed bool) error {
 		return err
 	}
 	if crash := s.crashAmong(found, seen); crash != nil {
-		if s.crashes++; isSeed {
+		s.crashes++
+		if isSeed {
 			s.leaveOut(file, fmt.Sprintf("because it crashes with %s: fix that bug, or move the file away", crash))
 		}
 		return nil
@@ -150,7 +151,8 @@ func (s *sower) try(ctx context.Context, file corpus.File, isSeed bool) error {
 		return nil
 	}
 	// With no seed of use, the fuzzer still needs one input that is known to end well.
-	if s.usable++; s.usable == 1 && len(input) > 0 {
+	s.usable++
+	if s.usable == 1 && len(input) > 0 {
 		return s.fuzzer.Add(input)
 	}
 	return nil

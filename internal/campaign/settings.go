@@ -44,7 +44,8 @@ func (c *invocation) bundleVariables() (env []string, err error) {
 	case settings.Listen == "" || (token.IsMade() && !isPort):
 	case token.IsMade() && strings.HasSuffix(settings.Listen, ":0"): // only the bundle will know the port, and so it tells the address
 	default:
-		if env = append(env, config.TokenHashVariable+"="+token.Hash); isPort {
+		env = append(env, config.TokenHashVariable+"="+token.Hash)
+		if isPort {
 			c.options.Tell("the live page will be at " + token.URL(settings.Listen))
 		}
 	}

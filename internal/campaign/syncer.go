@@ -213,7 +213,8 @@ func (s *syncer) keepPublishing(ctx context.Context) error {
 			return err
 		}
 		s.tellTrouble(ctx, err)
-		if wait = min(round, time.Second) / 4; err != nil {
+		wait = min(round, time.Second) / 4
+		if err != nil {
 			wait = min(round, retryAfter)
 		}
 	}
@@ -226,7 +227,8 @@ func (s *syncer) keepFetching(ctx context.Context) (failure error) {
 	p := patience{limit: lastRounds * round}
 	for wait, misses := time.Duration(0), 0; failure == nil && pause(ctx, wait); {
 		began := time.Now()
-		if wait = min(round, retryAfter); !s.hasJoined.Load() {
+		wait = min(round, retryAfter)
+		if !s.hasJoined.Load() {
 			continue
 		}
 		err := s.worker.Fetch(ctx, func(input []byte) error {

@@ -145,7 +145,8 @@ var Keys = []Key{
 	{"real_paths", "", "files and folders that the program writes for real, with colons between them", func(s *Settings, v string) error {
 		for path := range strings.FieldsFuncSeq(v, func(r rune) bool { return r == ':' }) {
 			whole, err := filepath.Abs(path)
-			if s.RealPaths = append(s.RealPaths, whole); err != nil {
+			s.RealPaths = append(s.RealPaths, whole)
+			if err != nil {
 				return err
 			}
 		}
@@ -233,7 +234,8 @@ func Load(given map[string]string) (Settings, error) {
 	}
 	for _, key := range Keys {
 		value, isSet := v[key.Name]
-		if value = strings.TrimSpace(value); !isSet {
+		value = strings.TrimSpace(value)
+		if !isSet {
 			value = key.Default
 		}
 		if err := key.set(&s, value); err != nil {

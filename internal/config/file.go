@@ -45,7 +45,8 @@ func ReadFile(path string, extra ...string) (map[string]Value, error) {
 		if e.IsList || e.Items != nil {
 			values[name] = e.Value
 		}
-		if lines[name], mistake = e.line, cmp.Or(mistake, e.check(name, extra)); len(lines) > maxKeys {
+		lines[name], mistake = e.line, cmp.Or(mistake, e.check(name, extra))
+		if len(lines) > maxKeys {
 			return mistake
 		}
 		return nil

@@ -29,7 +29,8 @@ func (c Campaign) Own() (o *Owner, err error) {
 	if err = o.lock.take(string(c), 0); err == nil {
 		err = homes.takeHomes(c)
 	}
-	if homes.Release(); err != nil {
+	homes.Release()
+	if err != nil {
 		err = fmt.Errorf("%w: stop that one, or choose another folder with -o", err)
 	} else if o.Record, err = c.ReadRecord(); err == nil {
 		err = errors.Join(os.RemoveAll(c.Scratch()), saved.Folder(c.Scratch()))

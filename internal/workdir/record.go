@@ -38,7 +38,8 @@ func (c Campaign) ReadRecord() (r Record, err error) {
 	} else if err != nil {
 		return r, fmt.Errorf("%w: run this as the campaign's user", err)
 	}
-	if err = json.Unmarshal(text, &r); r.Version > recordVersion {
+	err = json.Unmarshal(text, &r)
+	if r.Version > recordVersion {
 		return r, fmt.Errorf("%s has format version %d, and this sanshift reads version %d: update sanshift", c.recordPath(), r.Version, recordVersion)
 	} else if err != nil || r.Version == 0 {
 		return r, fmt.Errorf("%s is damaged: delete it, and sanshift will work out what it can from the other files", c.recordPath())
@@ -52,7 +53,8 @@ func (c Campaign) ReadRecord() (r Record, err error) {
 // Save writes the record.
 func (o *Owner) Save() error {
 	r := o.Record
-	if r.Version = recordVersion; r.Command != nil {
+	r.Version = recordVersion
+	if r.Command != nil {
 		command := *r.Command
 		// The folder may be moved, as by a CI job's cache.
 		if inside, err := filepath.Rel(absolute(string(o.Campaign)), command.Bundle); err == nil && filepath.IsLocal(inside) {

@@ -189,7 +189,8 @@ func TestAListIsNotWrittenOverTheUsersFiles(t *testing.T) {
 			dir := t.TempDir()
 			lay(t, dir, files...)
 			lock, err := ListFolder(dir).Own()
-			if lock.Release(); (err == nil) != isOurs {
+			lock.Release()
+			if (err == nil) != isOurs {
 				t.Errorf("%q: got %v", files, err)
 			}
 		}

@@ -199,7 +199,8 @@ func (t *Target) ask() (int, error) {
 	if err != nil || int32(pid) <= 1 {
 		return 0, errors.Join(fmt.Errorf("the target gave the pid %d", int32(pid)), err)
 	}
-	if t.timedOut = 0; t.OnPid != nil {
+	t.timedOut = 0
+	if t.OnPid != nil {
 		t.OnPid(int(pid))
 	}
 	return int(pid), nil

@@ -30,7 +30,8 @@ const (
 
 func (t *Target) takeHello(manner Manner) error {
 	hello, err := t.read()
-	if t.Coverage = t.whole[:1<<16]; err != nil || manner == AFL2 {
+	t.Coverage = t.whole[:1<<16]
+	if err != nil || manner == AFL2 {
 		return err
 	}
 	if hello == newVersion {
@@ -54,7 +55,8 @@ func (t *Target) takeNewHello() error {
 		return word
 	}
 	options := next()
-	if t.SharedInput, t.Futex = options&newSharedInput != 0, options&newFutex != 0; options&newMapSize != 0 {
+	t.SharedInput, t.Futex = options&newSharedInput != 0, options&newFutex != 0
+	if options&newMapSize != 0 {
 		t.Coverage = t.whole[:next()]
 	}
 	if options&newDictionary != 0 {

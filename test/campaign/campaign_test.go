@@ -124,7 +124,8 @@ func TestASeedThatHangsIsNamedAndLeftOut(t *testing.T) {
 	kit.Eventually(t, "it fuzzed", func() bool { _, err := os.Stat(filepath.Join(dir, "out/main/fuzzer_stats")); return err == nil })
 	processes := aflclient.Tree(cmd.Process.Pid)
 	kit.Check(t, cmd.Process.Kill())
-	if _ = cmd.Wait(); !strings.Contains(stderr.String(), `slow" is left out, because it runs for more than 1s`) || !strings.Contains(stderr.String(), `empty" is left out`) {
+	_ = cmd.Wait()
+	if !strings.Contains(stderr.String(), `slow" is left out, because it runs for more than 1s`) || !strings.Contains(stderr.String(), `empty" is left out`) {
 		t.Error(&stderr)
 	}
 	kit.WantAllGone(t, processes)

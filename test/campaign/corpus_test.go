@@ -59,7 +59,8 @@ func TestMergeKeepsAllCoverageInFewInputs(t *testing.T) {
 	if got := tuplesOf(t, kit.Counts(t), filepath.Join(dir, "merged")); !slices.Equal(got, want) || len(merged) > 25 {
 		t.Errorf("%d inputs have %v, and all have %v", len(merged), got, want)
 	}
-	if kit.Succeed(t, dir, merge...); !maps.Equal(kit.FilesBelow(t, dir, "merged"), merged) || !maps.Equal(kit.FilesBelow(t, dir, "in"), before) {
+	kit.Succeed(t, dir, merge...)
+	if !maps.Equal(kit.FilesBelow(t, dir, "merged"), merged) || !maps.Equal(kit.FilesBelow(t, dir, "in"), before) {
 		t.Error("merging again has changed the output, or a source")
 	}
 
@@ -164,7 +165,8 @@ func TestAShrunkCampaignResumesAndSyncs(t *testing.T) {
 	}
 	kit.Write(t, dir, fmt.Sprintf("out/secondary1/queue/id:%06d,news", len(savedInputs(t, dir, "out/secondary1/queue"))), "a rare word")
 	fuzz(both[:1], "a rare word")
-	if fuzz(both); len(savedInputs(t, queue)) < len(after) {
+	fuzz(both)
+	if len(savedInputs(t, queue)) < len(after) {
 		t.Errorf("the queue held %q, and holds %q", after, savedInputs(t, queue))
 	}
 }

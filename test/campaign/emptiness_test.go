@@ -79,7 +79,8 @@ func TestACampaignListsABugThatTakesSeveralInputs(t *testing.T) {
 		t.Fatal(o)
 	}
 	b := bugs[0]
-	if kit.WantBug(t, kit.Run(t, "", "sh", "-c", b.Command), "heap-use-after-free"); len(kit.ContentsOf(t, b.Input)) != 3 {
+	kit.WantBug(t, kit.Run(t, "", "sh", "-c", b.Command), "heap-use-after-free")
+	if len(kit.ContentsOf(t, b.Input)) != 3 {
 		t.Errorf("got %q", kit.ContentsOf(t, b.Input))
 	}
 }

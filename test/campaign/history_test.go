@@ -75,7 +75,8 @@ func TestOneFaultIsOneEntry(t *testing.T) {
 	ids, entries := map[string]string{}, map[string]string{}
 	for _, b := range kit.ListedBugs(t, dir, "bugs") {
 		input := filepath.Base(b.Crashes[0])
-		if ids[input], entries[input] = b.ID, b.VariantOf; b.VariantOf == "" {
+		ids[input], entries[input] = b.ID, b.VariantOf
+		if b.VariantOf == "" {
 			entries[input] = b.ID
 		} else if !strings.Contains(o.Stdout, "\n    "+b.ID+" "+b.Type) {
 			t.Errorf("%s is under no other: %v", b.ID, o)
@@ -122,7 +123,8 @@ func TestABugsFolderCanBeHandedOn(t *testing.T) {
 		lines := strings.Split(strings.TrimSpace(text), "\n")
 		flags, line := lines[len(lines)-3], lines[len(lines)-1]
 		kit.Shell(t, elsewhere, fmt.Sprintf("clang -w %s %s/bugs.c -o %s", flags, kit.Testdata, regexp.MustCompile(` \./\S+`).FindString(line)))
-		if kit.WantBug(t, kit.Run(t, elsewhere, "sh", "-c", line), "heap-buffer-overflow"); strings.Contains(strings.ReplaceAll(line, " ./", " "), "/") {
+		kit.WantBug(t, kit.Run(t, elsewhere, "sh", "-c", line), "heap-buffer-overflow")
+		if strings.Contains(strings.ReplaceAll(line, " ./", " "), "/") {
 			t.Error(line)
 		}
 	}

@@ -66,7 +66,8 @@ func (c interrupted) try(t *testing.T) {
 			t.Run(fmt.Sprint(i, how), func(t *testing.T) {
 				t.Parallel()
 				dir, first := stop(t, "-at", point, how)
-				if tried.Add(1); first.Status == 0 {
+				tried.Add(1)
+				if first.Status == 0 {
 					reached.Add(1)
 				}
 				want := slices.Concat(before, keptIn(t, dir))
@@ -130,7 +131,8 @@ func TestAnInterruptedResumeLosesNothing(t *testing.T) {
 	dir := withHistory(t)
 	kit.Write(t, dir, "out/main/queue/id:000009,src:000000", "found long ago")
 	interrupted{dir, "out", kit.FuzzLine(hardSecrets(t, "-DFIXED"), "-s", "1", "-E", "1"), 3, func(t *testing.T, dir string) {
-		if wantHistory(t, dir); !slices.Contains(savedInputs(t, dir, "out/main/queue"), "found long ago") {
+		wantHistory(t, dir)
+		if !slices.Contains(savedInputs(t, dir, "out/main/queue"), "found long ago") {
 			t.Error(savedInputs(t, dir, "out/main/queue"))
 		}
 	}}.try(t)
@@ -162,7 +164,8 @@ func TestAnInterruptedSyncLosesNothing(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 		kit.Succeed(t, dir, "sanshift", "corpus", "merge", hardSecrets(t, "-DFIXED"), "shared", "-o", "merged")
-		if wantHistory(t, dir); !slices.Contains(kit.InputsBelow(t, dir, "merged"), kit.Key+"hidden") {
+		wantHistory(t, dir)
+		if !slices.Contains(kit.InputsBelow(t, dir, "merged"), kit.Key+"hidden") {
 			t.Errorf("the shared inputs are %q", kit.InputsBelow(t, dir, "merged"))
 		}
 	}}.try(t)

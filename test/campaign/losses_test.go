@@ -81,7 +81,8 @@ func TestShrinkingCanBeUndone(t *testing.T) {
 	if left := inputs(); len(left) > len(before)/2 {
 		t.Fatalf("%d of %d inputs are left", len(left), len(before))
 	}
-	if kit.Succeed(t, dir, "sanshift", "corpus", "shrink", "out", "--undo"); !slices.Equal(inputs(), before) {
+	kit.Succeed(t, dir, "sanshift", "corpus", "shrink", "out", "--undo")
+	if !slices.Equal(inputs(), before) {
 		t.Errorf("got %q, want %q", inputs(), before)
 	}
 	kit.Succeed(t, dir, kit.FuzzLine(kit.Counts(t), "-j", "2", "-E", "300")...)
@@ -121,7 +122,8 @@ func TestTheOutputMayBeAFolderOfTheUsersOwnFiles(t *testing.T) {
 		output := t.TempDir()
 		path := kit.Write(t, output, name, "mine")
 		o := kit.Run(t, dir, append([]string{"sanshift"}, strings.Fields(strings.NewReplacer("B", bundle, "O", output).Replace(line))...)...)
-		if kit.WantWords(t, o, 1, "sanshift has not written it"); kit.Read(t, path) != "mine" {
+		kit.WantWords(t, o, 1, "sanshift has not written it")
+		if kit.Read(t, path) != "mine" {
 			t.Errorf("%s has changed", name)
 		}
 	}

@@ -76,7 +76,8 @@ func TestAWorkerWhoseTokenExpiresFails(t *testing.T) {
 	kit.Eventually(t, "it fuzzed", func() bool { return s.Status().Executions > 0 })
 	hasExpired.Store(true)
 	s.AwaitSaying("out", "run the same command again")
-	if _ = worker.Wait(); worker.ProcessState.ExitCode() != 1 {
+	_ = worker.Wait()
+	if worker.ProcessState.ExitCode() != 1 {
 		t.Error(worker.ProcessState)
 	}
 	kit.WantPhrases(t, kit.Read(t, s.Dir, "out.err"), "ExpiredToken", "renew AWS_SESSION_TOKEN")

@@ -66,7 +66,8 @@ func TestThePlotsAgreeWithTheWorkers(t *testing.T) {
 	}
 	early, most, plottedEdges := 0, 0, 0
 	for _, p := range history.Points {
-		if most = max(most, p.Running); p.Time.Sub(history.Points[0].Time) < 25*time.Second {
+		most = max(most, p.Running)
+		if p.Time.Sub(history.Points[0].Time) < 25*time.Second {
 			early++
 		}
 		for _, count := range p.Edges {

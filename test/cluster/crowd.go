@@ -61,10 +61,12 @@ func (m *meter) List(ctx context.Context, folder, after string) iter.Seq2[bucket
 		m.lists.Add(1)
 		count := 0
 		for object, err := range m.Bucket.List(ctx, folder, after) {
-			if count++; count%1000 == 0 {
+			count++
+			if count%1000 == 0 {
 				m.lists.Add(1)
 			}
-			if m.takenBytes.Add(int64(len(object.Key)) + 250); !yield(object, err) {
+			m.takenBytes.Add(int64(len(object.Key)) + 250)
+			if !yield(object, err) {
 				return
 			}
 		}
@@ -98,7 +100,8 @@ func crowd(l *lab) {
 		m, count, began := metered(), 0, time.Now()
 		w := newWorker(m)
 		must(errors.Join(w.Join(ctx), w.ExchangeBugs(ctx), w.Fetch(ctx, func([]byte) error { count++; return nil })))
-		if fmt.Printf("| joining %s, in %.1f s | %s |\n", when, time.Since(began).Seconds(), m.take(1)); count != published || fetched != published || len(w.TakeBugs()) != 5 {
+		fmt.Printf("| joining %s, in %.1f s | %s |\n", when, time.Since(began).Seconds(), m.take(1))
+		if count != published || fetched != published || len(w.TakeBugs()) != 5 {
 			log.Panicf("of %d inputs, a newcomer has %d and a follower %d", published, count, fetched)
 		}
 	}
@@ -118,7 +121,8 @@ func crowd(l *lab) {
 		for range 2 {
 			must(follower.Fetch(ctx, func([]byte) error { fetched++; return nil }))
 		}
-		if now.Add(int64(round.Seconds())); r%10 == 0 {
+		now.Add(int64(round.Seconds()))
+		if r%10 == 0 {
 			fmt.Printf("| rounds %d to %d, publishing | %s |\n| and fetching inputs | %s |\n", r-9, r, sending.take(10*crowdSize), fetching.take(10))
 		}
 		if r == busyRounds || r == busyRounds+quietRounds {

@@ -38,7 +38,8 @@ func got[T any](value T, err error) T {
 
 func main() {
 	log.SetFlags(log.Ltime)
-	if flag.Parse(); parts[flag.Arg(0)] == nil {
+	flag.Parse()
+	if parts[flag.Arg(0)] == nil {
 		log.Fatal("give slurm, kubernetes, crowd or cost")
 	}
 	if folder := os.Getenv(insideVariable); folder != "" {
@@ -49,7 +50,8 @@ func main() {
 		parts[flag.Arg(0)](l)
 		return
 	}
-	if got(s3server.CondaFolder(".", "minio-server")); flag.Arg(0) == "kubernetes" {
+	got(s3server.CondaFolder(".", "minio-server"))
+	if flag.Arg(0) == "kubernetes" {
 		got(s3server.CondaFolder(".", kubernetesPackages...))
 	}
 	folder := got(os.MkdirTemp("", "sanshift-cluster-"))

@@ -18,7 +18,8 @@ func TestACheckedProgramHasASansDefaults(t *testing.T) {
 	for step, bug := range map[string]string{"o": "heap-buffer-overflow", "r": "stack-use-after-return", "l": "memory-leak", "n": "SEGV"} {
 		// It needs no LLVM, no sanshift and no home.
 		o := kit.Run(t, "", "env", "-i", "PATH=/nowhere", "HOME=/proc/nowhere", checkedProgram(t), step)
-		if kit.WantBug(t, o, bug); o.Status.ExitStatus() != 1 || !strings.Contains(o.Stderr, "alone.c:") {
+		kit.WantBug(t, o, bug)
+		if o.Status.ExitStatus() != 1 || !strings.Contains(o.Stderr, "alone.c:") {
 			t.Error(o)
 		}
 	}
@@ -72,7 +73,8 @@ func TestTheProgramDoesNotNoticeItsReporter(t *testing.T) {
 	}
 	// A subprocess has a report too, and so has a program that has given the socket's number to a file.
 	o := run("ofcu")
-	if kit.WantPhrases(t, o.Stderr, "in overflow", "in in_subprocess", "in underflow"); o.Stdout != "" {
+	kit.WantPhrases(t, o.Stderr, "in overflow", "in in_subprocess", "in underflow")
+	if o.Stdout != "" {
 		t.Error(o)
 	}
 	for _, filter := range []string{"container", "memfd", "flags"} {

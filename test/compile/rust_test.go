@@ -130,7 +130,8 @@ func TestARustHarnessServesBothFuzzers(t *testing.T) {
 			got = append(got, fmt.Sprint(b.Type, " ", b.Frames[0].Function, " ", message))
 		}
 		want := []string{"heap-buffer-overflow checksum::byte_at ", "panic parser::parse a byte after the u", "panic parser::parse index out of bounds"}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s lists %q", folder, got)
 		}
 	}

@@ -52,7 +52,8 @@ func heapCasesAreCaught(t *testing.T, g kit.Guest) {
 				continue
 			}
 			r, err := s.Run(t.Context(), []byte(c.input(1)))
-			if kit.Check(t, err); r.Outcome != forksrv.Crash || r.Report().Bug != c.bug {
+			kit.Check(t, err)
+			if r.Outcome != forksrv.Crash || r.Report().Bug != c.bug {
 				t.Errorf("%s: want %s, got %v: %+v", c.name, c.bug, r.Outcome, r.Report())
 			}
 		}

@@ -103,7 +103,8 @@ func TestLeaksAndUseAfterReturnCanBeSwitchedOn(t *testing.T) {
 		int main(void) { keep(); volatile char c = *kept; return 0; }`)
 	kit.Shell(t, dir, "sanshift-cc p.c -o p; sanshift build -q --stores minshadow p; ASAN_OPTIONS=detect_stack_use_after_return=0 ./p.fuzz")
 	o := kit.Run(t, dir, "SANSHIFT_STORE=minshadow", "ASAN_OPTIONS=detect_stack_use_after_return=1", "./p.fuzz")
-	if kit.WantBug(t, o, "stack-use-after-return"); o.Status.ExitStatus() != 9 {
+	kit.WantBug(t, o, "stack-use-after-return")
+	if o.Status.ExitStatus() != 9 {
 		t.Error(o)
 	}
 	if o := given(t, "leak 100"); o.Status != 0 {

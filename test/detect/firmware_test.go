@@ -79,7 +79,8 @@ func TestAGuestKeepsWhatQEMUIsToldToSet(t *testing.T) {
 		"- -":        {"QEMU_UNSET_ENV=DROPPED,LD_PRELOAD", "DROPPED=yes", "LD_PRELOAD=" + filepath.Join(dir, "lib/shim.so")},
 	} {
 		o := kit.Run(t, dir, append(variables, "./prog.fuzz")...)
-		if kit.WantBug(t, o, "heap-buffer-overflow"); o.Stdout != want {
+		kit.WantBug(t, o, "heap-buffer-overflow")
+		if o.Stdout != want {
 			t.Errorf("want %q, got %v", want, o)
 		}
 	}

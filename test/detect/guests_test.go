@@ -118,7 +118,8 @@ func TestStaticProgramsAreChecked(t *testing.T) {
 			}
 			s.Want(c.input(0), forksrv.OK)
 			r, err := s.Run(t.Context(), []byte(c.input(1)))
-			if kit.Check(t, err); r.Outcome != forksrv.Crash {
+			kit.Check(t, err)
+			if r.Outcome != forksrv.Crash {
 				t.Errorf("%s: want %s, got %v", c.name, c.bug, r.Outcome)
 			}
 		}
@@ -201,7 +202,8 @@ func wantBlockAt(t *testing.T, drcov, program, function string) {
 	_, err := fmt.Sscanf(strings.TrimSpace(lines[4]), "%d, 0x%x,", &id, &base)
 	kit.Check(t, err)
 	_, err = fmt.Sscanf(lines[5], "BB Table: %d", &count)
-	if kit.Check(t, err); lines[0] != "DRCOV VERSION: 2" || !strings.HasSuffix(lines[4], ", "+program) || uint64(len(table)) != 8*count {
+	kit.Check(t, err)
+	if lines[0] != "DRCOV VERSION: 2" || !strings.HasSuffix(lines[4], ", "+program) || uint64(len(table)) != 8*count {
 		t.Fatal(head)
 	}
 	file, err := elf.Open(program)

@@ -102,7 +102,8 @@ var interfaceCases = []interfaceCase{
 func (c interfaceCase) run(t *testing.T, program string) kit.Outcome {
 	dir, options := t.TempDir(), "ASAN_OPTIONS="+c.options
 	if text, found := strings.CutPrefix(c.options, "suppressions="); found {
-		if options = "ASAN_OPTIONS=suppressions=" + kit.Write(t, dir, "known", text); strings.HasPrefix(text, "leak:") {
+		options = "ASAN_OPTIONS=suppressions=" + kit.Write(t, dir, "known", text)
+		if strings.HasPrefix(text, "leak:") {
 			options = "L" + options[1:]
 		}
 	}

@@ -85,7 +85,8 @@ func TestABundleChecksRareCalls(t *testing.T) {
 				continue
 			}
 			r, err := s.Run(t.Context(), []byte(c.input(1)))
-			if kit.Check(t, err); r.Outcome != forksrv.Crash {
+			kit.Check(t, err)
+			if r.Outcome != forksrv.Crash {
 				t.Errorf("%s, %s: want %s, got %v", store, c.name, c.bug, r.Outcome)
 			}
 		}

@@ -58,7 +58,8 @@ func (s stall) run(t *testing.T, e *engine.Engine) (top []explain.SourceFrame, t
 		limit = 300 * time.Millisecond
 	}
 	r, err := e.Stall(t.Context(), []byte(s.input), limit)
-	if kit.Check(t, err); r.Outcome != s.outcome || (r.Report == nil) != (s.outcome == judge.OK) {
+	kit.Check(t, err)
+	if r.Outcome != s.outcome || (r.Report == nil) != (s.outcome == judge.OK) {
 		t.Fatalf("%s: got %+v, want outcome %v", s.input, r, s.outcome)
 	}
 	if r.Report == nil {

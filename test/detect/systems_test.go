@@ -45,7 +45,8 @@ func TestWhatNewerSystemsDoIsRewound(t *testing.T) {
 		if stats := s.Stats(); stats.Rewound != 20 {
 			t.Errorf("%s: got %+v", habit, stats)
 		}
-		if kit.Check(t, output.Close()); habit == "site" && !strings.Contains(kit.Read(t, output.Name()), "patched 1") {
+		kit.Check(t, output.Close())
+		if habit == "site" && !strings.Contains(kit.Read(t, output.Name()), "patched 1") {
 			t.Error("the shared site traps at every call")
 		}
 	}

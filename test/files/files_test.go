@@ -113,7 +113,8 @@ func TestRealPathsLogsAndProfilesAreWritten(t *testing.T) {
 				real = append(real, path)
 			}
 		}
-		if slices.Sort(real); !slices.Equal(real, []string{"beside/unit.gcda", "log.12", "work/deep/new", "work/other", "work/profiles/12.profraw"}) {
+		slices.Sort(real)
+		if !slices.Equal(real, []string{"beside/unit.gcda", "log.12", "work/deep/new", "work/other", "work/profiles/12.profraw"}) {
 			j.Errorf("got %q", real)
 		}
 		kit.WantRefusal(j, j.run("sanshift", "corpus", "replay", program(j.T), j.path("inputs"), "--real-paths", "missing"), "missing", "does not exist")

@@ -88,7 +88,8 @@ func (j jail) state() (lines []string) {
 	kit.Check(j, filepath.WalkDir(j.path("around"), func(path string, entry fs.DirEntry, err error) error {
 		info, _ := entry.Info()
 		content, _ := os.ReadFile(path)
-		if lines = append(lines, fmt.Sprintf("%s %v %q", path, info.Mode(), content)); entry.Name() != "work" { // afl-showmap keeps a file there
+		lines = append(lines, fmt.Sprintf("%s %v %q", path, info.Mode(), content))
+		if entry.Name() != "work" { // afl-showmap keeps a file there
 			lines = append(lines, info.ModTime().String())
 		}
 		return err

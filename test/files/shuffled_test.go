@@ -88,7 +88,8 @@ func TestShuffledInputsMeetAFreshCopyOfTheFolder(t *testing.T) {
 				}
 				for _, line := range printed {
 					var i int
-					if _, _ = fmt.Sscanf(line, "#%d", &i); line != want[i] {
+					_, _ = fmt.Sscanf(line, "#%d", &i)
+					if line != want[i] {
 						j.Fatalf("%s, %s: want %q, got %q for\n%s", name, early, want[i], line, scripts[i])
 					}
 				}

@@ -136,7 +136,8 @@ func TestAReleasedListOpensWholeAndKnowsItsCommand(t *testing.T) {
 	kit.WantRefusal(t, kit.Run(t, dir, "sanshift", "triage", kit.Counts(t), "none", "-o", "bugs", "--", "--quiet", "@@"), "its program is prog")
 	kit.Succeed(t, dir, "sanshift", "triage", bundle, "none", "-o", "bugs", "--known", filepath.Join(old, "bugs/bugs.txt"), "--", "--quiet", "@@")
 	was, now := kit.ListIn(t, old, "bugs"), kit.ListIn(t, dir, "bugs")
-	if wantWhole(t, kit.AllOf(was), kit.AllOf(now)); len(now.Bugs) != len(was.Bugs) || len(now.Fixed) != 1 {
+	wantWhole(t, kit.AllOf(was), kit.AllOf(now))
+	if len(now.Bugs) != len(was.Bugs) || len(now.Fixed) != 1 {
 		t.Errorf("got %+v", now)
 	}
 	wantFields(t, "bugs.json", sortedByID(t, kit.Read(t, old, "bugs/bugs.json")), sortedByID(t, kit.Read(t, dir, "bugs/bugs.json")))

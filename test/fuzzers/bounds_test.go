@@ -15,7 +15,8 @@ import (
 func crashUnrepeatably(s kit.Server, name string, count uint64) {
 	want := s.Stats().Unrepeated + count
 	for i := 0; s.Stats().Unrepeated < want; i++ {
-		if s.Want(fmt.Sprint(name, "\x00", i), forksrv.OK); i > 10*int(count) {
+		s.Want(fmt.Sprint(name, "\x00", i), forksrv.OK)
+		if i > 10*int(count) {
 			s.T.Fatalf("got %+v", s.Stats())
 		}
 	}

@@ -29,7 +29,8 @@ func TestNothingOutlivesTheFuzzer(t *testing.T) {
 		processes := aflclient.Tree(fuzzer.Process.Pid)
 		kit.Check(t, fuzzer.Process.Signal(signal))
 		_ = fuzzer.Wait() // it was signalled
-		if kit.WantAllGone(t, processes); len(processes) < 5 {
+		kit.WantAllGone(t, processes)
+		if len(processes) < 5 {
 			t.Errorf("saw only %v", processes)
 		}
 	}
@@ -90,11 +91,13 @@ func TestChildrenMayBeKilledAtAnyMoment(t *testing.T) {
 		sent := make(chan int)
 		go func() { sent <- harass(ctx, f) }()
 		for i := 0; ctx.Err() == nil; i++ {
-			if f.WantExit(fmt.Sprint("exit ", i%100), i%100); i%50 == 0 {
+			f.WantExit(fmt.Sprint("exit ", i%100), i%100)
+			if i%50 == 0 {
 				f.WantCrash("index 10")
 			}
 		}
-		if cancel(); <-sent < 5 {
+		cancel()
+		if <-sent < 5 {
 			t.Error("hardly anything was killed")
 		}
 	}
@@ -250,7 +253,8 @@ func TestWithoutACacheAKilledBundleLeavesNoFolder(t *testing.T) {
 	temporary := t.TempDir()
 	entries := func() int { all, _ := os.ReadDir(temporary); return len(all) }
 	f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{kit.StrippedWorkload(t)}, Env: []string{"XDG_CACHE_HOME=/proc", "TMPDIR=" + temporary}})
-	if f.WantCrash("index 10"); entries() != 1 {
+	f.WantCrash("index 10")
+	if entries() != 1 {
 		t.Fatalf("%d folders were made", entries())
 	}
 	kit.Check(t, f.Cmd.Process.Kill())

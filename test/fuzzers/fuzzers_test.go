@@ -80,7 +80,8 @@ func TestAReportIsLoggedUnderThePidThatTheFuzzerWasTold(t *testing.T) {
 		// The slow one has its pid told before there is a report.
 		for input, bug := range map[string]string{"index 10": "heap", "global 10": "global", "slowbug 50": "heap"} {
 			f.WantExit("exit 5", 5)
-			if f.WantCrash(input); !strings.Contains(kit.Read(t, log), bug+"-buffer-overflow") {
+			f.WantCrash(input)
+			if !strings.Contains(kit.Read(t, log), bug+"-buffer-overflow") {
 				t.Errorf("%s: got %s", input, kit.Read(t, log))
 			}
 			kit.Check(t, os.Remove(log))
@@ -99,7 +100,8 @@ func TestAnInputIsAsLargeAsTheFuzzersSegmentAllows(t *testing.T) {
 	for _, room := range []int{64, 3 << 20} {
 		f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{kit.Workload(t), "@@"}, InputRoom: room})
 		f.WantExit(strings.Repeat(" ", room-len("exit 42"))+"exit 42", 42)
-		if f.WantCrash(strings.Repeat(" ", room-len("index 10")) + "index 10"); !f.SharedInput {
+		f.WantCrash(strings.Repeat(" ", room-len("index 10")) + "index 10")
+		if !f.SharedInput {
 			t.Error("the segment was declined")
 		}
 	}
@@ -112,7 +114,8 @@ func TestAMutatorThatSendsInputsItselfIsNotWrittenOver(t *testing.T) {
 	sends := plain + ";" + kit.MakeOnce(t, "sends.so", compile+" -Dafl_custom_fuzz=afl_custom_fuzz_send")
 	for variable, shared := range map[string]bool{plain: true, sends: false, "AFL_PYTHON_MODULE=unknown": false} {
 		f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{kit.Workload(t), "@@"}, Env: []string{variable}})
-		if f.WantExit("exit 4", 4); f.SharedInput != shared {
+		f.WantExit("exit 4", 4)
+		if f.SharedInput != shared {
 			t.Errorf("%s: shared input is %v", variable, f.SharedInput)
 		}
 	}
@@ -169,7 +172,8 @@ func TestOrdinaryInputsGoByTheFutex(t *testing.T) {
 		const runs = 1200 // past a sample
 		for i := range runs {
 			input := inputs[i%len(inputs)]
-			if f.WantOrdinary(input); maps[input] == nil {
+			f.WantOrdinary(input)
+			if maps[input] == nil {
 				maps[input] = slices.Clone(f.Coverage)
 			}
 			if !bytes.Equal(maps[input], f.Coverage) {
@@ -241,7 +245,8 @@ func TestChildrenWithTheFutexMayBeKilledAtAnyMoment(t *testing.T) {
 		sent := make(chan int, 1)
 		go func() { sent <- harass(ctx, f) }()
 		for i := 0; ctx.Err() == nil; i++ {
-			if f.WantOrdinary("work 1"); slices.Max(f.Coverage) == 0 {
+			f.WantOrdinary("work 1")
+			if slices.Max(f.Coverage) == 0 {
 				t.Fatalf("input %d was answered without a run", i)
 			}
 			if i%50 == 0 {
@@ -259,7 +264,8 @@ func TestNothingOutlivesAFuzzerThatHangsUpWithTheFutexInPlay(t *testing.T) {
 		f.PutFutexInPlay()
 		processes := f.Descendants()
 		kit.Check(t, f.Close())
-		if kit.WantAllGone(t, processes); !f.Cmd.ProcessState.Success() {
+		kit.WantAllGone(t, processes)
+		if !f.Cmd.ProcessState.Success() {
 			t.Error(f.Cmd.ProcessState)
 		}
 	})

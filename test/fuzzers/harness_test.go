@@ -45,7 +45,8 @@ func TestALibFuzzerHarnessRunsManyInputsInAProcess(t *testing.T) {
 		f.WantExit("always the same", 0)
 		want := slices.Clone(f.Coverage)
 		for i := range 2100 {
-			if f.WantExit("always the same", 0); !slices.Equal(f.Coverage, want) {
+			f.WantExit("always the same", 0)
+			if !slices.Equal(f.Coverage, want) {
 				t.Fatalf("%s: input %d has another map", store, i)
 			}
 		}
@@ -64,11 +65,13 @@ func TestAFLsMacrosWork(t *testing.T) {
 			if want == nil {
 				want = slices.Clone(r.Coverage)
 			}
-			if codes = append(codes, r.ExitCode); !slices.Equal(r.Coverage, want) {
+			codes = append(codes, r.ExitCode)
+			if !slices.Equal(r.Coverage, want) {
 				t.Errorf("%s: got the maps %v and %v", store, want, r.Coverage)
 			}
 		}
-		if s.Want("!short", forksrv.Crash); !slices.Equal(codes, []int{0, 0, 0, 0, 5, 0, 0, 0, 0, 5}) {
+		s.Want("!short", forksrv.Crash)
+		if !slices.Equal(codes, []int{0, 0, 0, 0, 5, 0, 0, 0, 0, 5}) {
 			t.Errorf("%s: got %v", store, codes)
 		}
 		kit.WantBug(t, kit.Command{Stdin: "!short", Argv: []string{"SANSHIFT_STORE=" + store, program}}.Run(t), "use-after-poison")

@@ -127,7 +127,8 @@ func TestLibFuzzerStartsItselfAgain(t *testing.T) {
 	for _, path := range kit.FilesNamed(t, dir, "kept/*") {
 		kept = append(kept, kit.Read(t, path))
 	}
-	if slices.Sort(kept); !slices.Equal(kept, []string{"L", "a"}) {
+	slices.Sort(kept)
+	if !slices.Equal(kept, []string{"L", "a"}) {
 		t.Errorf("kept %q", kept)
 	}
 
@@ -148,7 +149,8 @@ func TestLibFuzzerStartsItselfAgain(t *testing.T) {
 	// An ordinary bundle is started again without the flag that made it act so.
 	kit.Write(t, dir, "bad/seed", "!abc")
 	o := kit.Run(t, dir, libFuzzerHarness(t), "bad", "-jobs=2")
-	if wantAll(t, o, 1, "Job 1 exited"); !strings.Contains(kit.Read(t, dir, "fuzz-1.log"), "Test unit written") {
+	wantAll(t, o, 1, "Job 1 exited")
+	if !strings.Contains(kit.Read(t, dir, "fuzz-1.log"), "Test unit written") {
 		t.Error(o)
 	}
 }
@@ -163,7 +165,8 @@ func TestACustomMutatorIsUsedOrNamed(t *testing.T) {
 
 	program = kit.BundleOf(t, "mutator-ordinary", "sanshift-c++ -O1 -fsanitize=fuzzer,address libfuzzer/mutator.cc")
 	o := kit.Run(t, dir, program, "-seed=1", "-runs=20000000", "-max_len=16")
-	if kit.WantBug(t, o, "heap-buffer-overflow"); !regexp.MustCompile(`MS: \d+ .*Custom-`).MatchString(o.Stderr) {
+	kit.WantBug(t, o, "heap-buffer-overflow")
+	if !regexp.MustCompile(`MS: \d+ .*Custom-`).MatchString(o.Stderr) {
 		t.Error(o)
 	}
 }
@@ -173,7 +176,8 @@ func TestClusterFuzzGetsItsReportUnderAFL(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "stderr")
 	f := kit.UnderFuzzer(t, aflclient.Options{Argv: []string{libFuzzerHarness(t), "2147483647"}, Env: []string{"AFL_DRIVER_STDERR_DUPLICATE_FILENAME=" + file}})
 	f.WantExit("fine", 0)
-	if f.WantCrash("!12345678"); !strings.Contains(kit.Read(t, file), "ERROR: AddressSanitizer: heap-buffer-overflow") {
+	f.WantCrash("!12345678")
+	if !strings.Contains(kit.Read(t, file), "ERROR: AddressSanitizer: heap-buffer-overflow") {
 		t.Error(kit.Read(t, file))
 	}
 }
@@ -206,7 +210,8 @@ func TestALibFuzzerCampaignGoesOnPastItsBugs(t *testing.T) {
 		return !slices.ContainsFunc(want, func(bug string) bool { return !strings.Contains(string(list), bug) })
 	})
 	kit.Check(t, cmd.Process.Signal(os.Interrupt))
-	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
+	_ = cmd.Wait()
+	if cmd.ProcessState.ExitCode() != 3 {
 		t.Errorf("it ended with %v", cmd.ProcessState)
 	}
 	bugs := kit.ListedBugs(t, dir, "out/bugs")

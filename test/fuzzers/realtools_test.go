@@ -39,7 +39,8 @@ func TestRealToolsTellEachInputOfAFolderApart(t *testing.T) {
 	kit.Run(t, dir, "afl-showmap", "-q", "-t", "2000", "-i", "in", "-o", "maps", "--", kit.Workload(t), "@@")
 	for i, input := range inputs {
 		if name := fmt.Sprintf("%02d", i); input != "index 10" && input != "hang 0" {
-			if kit.Succeed(t, dir, "afl-showmap", "-q", "-o", "one", "--", kit.Workload(t), "in/"+name); kit.Read(t, dir, "one") != kit.Read(t, dir, "maps", name) {
+			kit.Succeed(t, dir, "afl-showmap", "-q", "-o", "one", "--", kit.Workload(t), "in/"+name)
+			if kit.Read(t, dir, "one") != kit.Read(t, dir, "maps", name) {
 				t.Errorf("%s: got\n%s\nand alone\n%s", input, kit.Read(t, dir, "maps", name), kit.Read(t, dir, "one"))
 			}
 		}

@@ -52,7 +52,8 @@ type interrupter struct {
 // pointOf names a write in the same way in every run, or is empty for one that is no point of its own.
 func (i *interrupter) pointOf(c call) string {
 	name := c.kind + " " + changing.ReplaceAllString(strings.TrimPrefix(c.path, *below+"/"), "*")
-	if i.seen[name]++; i.seen[name] > 1 && stream.MatchString(name) {
+	i.seen[name]++
+	if i.seen[name] > 1 && stream.MatchString(name) {
 		return ""
 	}
 	return fmt.Sprint(name, " ", i.seen[name])
@@ -93,7 +94,8 @@ func killDescendants() {
 }
 
 func main() {
-	if flag.Parse(); *isInside {
+	flag.Parse()
+	if *isInside {
 		becomeFiltered(flag.Args())
 	}
 	must(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
@@ -111,7 +113,8 @@ func main() {
 	for err := error(nil); err == nil || errors.Is(err, unix.EINTR); _, err = unix.Wait4(-1, nil, 0, nil) {
 		killDescendants()
 	}
-	if <-done; *at != "" && !i.isReached {
+	<-done
+	if *at != "" && !i.isReached {
 		os.Exit(2)
 	}
 }

@@ -69,7 +69,8 @@ func (b *Browser) Ask(method string, parameters map[string]any) map[string]any {
 		}
 		text, err = b.from.ReadBytes(0)
 		Check(b.t, err)
-		if Check(b.t, json.Unmarshal(text[:len(text)-1], &answer)); answer.ID == b.asked {
+		Check(b.t, json.Unmarshal(text[:len(text)-1], &answer))
+		if answer.ID == b.asked {
 			return answer.Result
 		}
 	}

@@ -57,7 +57,8 @@ type BugList struct {
 }
 
 func ListIn(t *testing.T, folder ...string) (list BugList) {
-	if Check(t, json.Unmarshal([]byte(Read(t, append(folder, "bugs.json")...)), &list)); list.Version != 1 {
+	Check(t, json.Unmarshal([]byte(Read(t, append(folder, "bugs.json")...)), &list))
+	if list.Version != 1 {
 		t.Errorf("the list has version %d", list.Version)
 	}
 	return list
@@ -68,7 +69,8 @@ func ListedBugs(t *testing.T, folder ...string) []ListedBug { return ListIn(t, f
 // LinesReached reads the counts of one file's lines from lcov.info.
 func LinesReached(t *testing.T, folder, file string) map[int]int {
 	_, record, found := strings.Cut(Read(t, folder, "lcov.info"), file+"\n")
-	if record, _, _ = strings.Cut(record, "end_of_record"); !found {
+	record, _, _ = strings.Cut(record, "end_of_record")
+	if !found {
 		t.Fatalf("%s is not in %s", file, Read(t, folder, "lcov.info"))
 	}
 	counts := map[int]int{}

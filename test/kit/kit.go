@@ -30,7 +30,8 @@ var OurStores = []string{"minshadow", "rbtree", "token"}
 
 // Main is the TestMain of each package beside this one. All of their tests need LLVM, so -short leaves them out.
 func Main(m *testing.M) {
-	if flag.Parse(); testing.Short() {
+	flag.Parse()
+	if testing.Short() {
 		return
 	}
 	var err error

@@ -43,7 +43,8 @@ func (s Sharing) Start(name, bundle string, seeds []string, more ...string) *exe
 	cmd.Stderr, cmd.Cancel = stderr, func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	Check(s.T, cmd.Start())
 	s.T.Cleanup(func() {
-		if _ = cmd.Wait(); s.T.Failed() { // it was signalled
+		_ = cmd.Wait()
+		if s.T.Failed() { // it was signalled
 			s.T.Logf("%s: %s", name, Read(s.T, stderr.Name()))
 		}
 	})

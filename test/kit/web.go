@@ -39,7 +39,8 @@ func (e Endpoint) Call(method, path, body string, headers ...string) (int, strin
 		headers = append([]string{"Authorization", "Bearer " + e.Token}, headers...)
 	}
 	for i := 0; err == nil && i < len(headers); i += 2 {
-		if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		request.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			request.Host = headers[i+1]
 		}
 	}

@@ -148,7 +148,8 @@ func TestAChildEndsLongBeforeItsLimitOnCPUTime(t *testing.T) {
 	o := kit.WithFile(kit.StateBundle(t))
 	o.Env = append(o.Env, "LIMITS_CPU=1")
 	s := kit.Serve(t, o, "reset=rewind")
-	if s.Want("burns", forksrv.OK); s.Stats().Rewound != 0 {
+	s.Want("burns", forksrv.OK)
+	if s.Stats().Rewound != 0 {
 		t.Errorf("got %+v", s.Stats())
 	}
 }
@@ -220,7 +221,8 @@ func TestStateThatOnlyTheNextInputSeesTurnsRewindOff(t *testing.T) {
 			f.Run(cycle[i%len(cycle)])
 		}
 		f.WantExit("leaves_name", 0)
-		if f.WantExit("takes_name", 0); s.Stats().Reset != profiler.Fork || !strings.Contains(s.Warnings.String(), "differed") {
+		f.WantExit("takes_name", 0)
+		if s.Stats().Reset != profiler.Fork || !strings.Contains(s.Warnings.String(), "differed") {
 			t.Errorf("%v: got %+v\n%s", cycle, s.Stats(), s.Warnings)
 		}
 	}

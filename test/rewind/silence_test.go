@@ -26,7 +26,8 @@ func TestAnInputThatIsHeldFromBeforeTheSnapshotIsFresh(t *testing.T) {
 				f := kit.UnderFuzzer(t, aflclient.Options{Argv: append([]string{program}, args...), Env: env})
 				// One of them deletes its file.
 				for i, input := range strings.Split("abcdefghijkl", "") {
-					if f.WantExit(input, int(input[0])); s.Want(input, forksrv.OK).ExitCode != int(input[0]) {
+					f.WantExit(input, int(input[0]))
+					if s.Want(input, forksrv.OK).ExitCode != int(input[0]) {
 						t.Fatalf("input %d is stale", i)
 					}
 				}
@@ -132,7 +133,8 @@ func TestAChildThatLeftItsSessionBlamesNoOtherInput(t *testing.T) {
 					s.Want("nap", forksrv.OK)
 				}
 			}
-			if s.Want("detach_in_time", forksrv.Crash); slices.Contains(kit.ContentsOf(t, s.Apart), "nap") {
+			s.Want("detach_in_time", forksrv.Crash)
+			if slices.Contains(kit.ContentsOf(t, s.Apart), "nap") {
 				t.Error("a clean input was saved")
 			}
 		})
@@ -180,7 +182,8 @@ func TestADecoyKilledDuringARunMakesNoCrash(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	f.Timeout *= 100
-	if f.WantExit("exit 2", 2); !slices.Equal(kit.ContentsOf(t, f.Dir, "unrepeated"), []string{"slowbug 5000"}) {
+	f.WantExit("exit 2", 2)
+	if !slices.Equal(kit.ContentsOf(t, f.Dir, "unrepeated"), []string{"slowbug 5000"}) {
 		t.Errorf("saved %q", kit.ContentsOf(t, f.Dir, "unrepeated"))
 	}
 }
@@ -199,7 +202,8 @@ func TestCoverageOutlivesTheServer(t *testing.T) {
 	s := kit.Serve(t, kit.WithFile(kit.Workload(t)))
 	r := s.Want("work 3", forksrv.OK)
 	want := slices.Clone(r.Coverage)
-	if kit.Check(t, s.Close()); !slices.Equal(r.Coverage, want) || slices.Max(want) == 0 {
+	kit.Check(t, s.Close())
+	if !slices.Equal(r.Coverage, want) || slices.Max(want) == 0 {
 		t.Errorf("got %v, want %v", r.Coverage, want)
 	}
 }

@@ -128,7 +128,8 @@ func (s shape) realReplies(t *testing.T) (replies string) {
 		}
 	}
 	for _, message := range s.messages() {
-		if kit.Check(t, client.Send(message)); strings.HasSuffix(message, ".") {
+		kit.Check(t, client.Send(message))
+		if strings.HasSuffix(message, ".") {
 			awaitLine()
 		}
 	}

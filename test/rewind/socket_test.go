@@ -39,7 +39,8 @@ func TestAServerGetsItsInputAtItsSocket(t *testing.T) {
 		if stats := s.Stats(); stats.Rewound < 27 {
 			t.Errorf("%s: got %+v\n%s", line, stats, s.Warnings)
 		}
-		if s.Want("a\n<<NEXT>>!\n", forksrv.Crash); line != "datagrams" {
+		s.Want("a\n<<NEXT>>!\n", forksrv.Crash)
+		if line != "datagrams" {
 			s.Want("?\n<<NEXT>>q\n", forksrv.Crash)
 		}
 	}

@@ -80,7 +80,8 @@ func TestWhatOutlivesAnInputInAThreadOfTheSnapshotEndsTheChild(t *testing.T) {
 			return run("dice").output == first.output
 		})
 		before := s.Stats().Rewound
-		if run(kind); s.Stats().Rewound != before {
+		run(kind)
+		if s.Stats().Rewound != before {
 			t.Errorf("%s was rewound", kind)
 		}
 	}
@@ -96,7 +97,8 @@ func TestAStartUpThatDependsOnTheInputIsRunAgain(t *testing.T) {
 			t.Errorf("%s: got %q", input, got)
 		}
 		value := strings.Repeat(string(rune('a'+i%26)), 4)
-		if setting("set " + value); !strings.HasPrefix(setting("works").output, value) {
+		setting("set " + value)
+		if !strings.HasPrefix(setting("works").output, value) {
 			t.Errorf("run %d has not seen %s", i, value)
 		}
 	}

@@ -186,7 +186,8 @@ func TestOraclesDisturbNeitherMapNorClock(t *testing.T) {
 		f.Timeout = 200 * time.Millisecond
 		f.WantExit("s", 0)
 		first := slices.Clone(f.Coverage)
-		if f.WantExit("s", 0); !slices.Equal(first, f.Coverage) || slices.Max(first) != 1 {
+		f.WantExit("s", 0)
+		if !slices.Equal(first, f.Coverage) || slices.Max(first) != 1 {
 			t.Errorf("got the maps %v and %v", first, f.Coverage)
 		}
 	}

@@ -27,7 +27,8 @@ func TestAPointerToWhatOutlivesARewindSaysSo(t *testing.T) {
 			continue
 		}
 		for _, found := range assignment.FindAllStringSubmatch(text, -1) {
-			if count++; !marked[found[1]] && !marked[name+" "+found[1]] {
+			count++
+			if !marked[found[1]] && !marked[name+" "+found[1]] {
 				t.Errorf("%s: %s is not declared NOT_REWOUND", name, found[1])
 			}
 		}

@@ -161,7 +161,8 @@ func TestTheDaemonAnswersOrdinaryClients(t *testing.T) {
 		_, err = fmt.Fprintf(connection, "POST /v1/run HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", e.Token, len(body), body)
 		kit.Check(t, errors.Join(err, connection.(*net.TCPConn).CloseWrite()))
 		response, err := http.ReadResponse(bufio.NewReader(connection), nil)
-		if kit.Check(t, err); response.StatusCode != want {
+		kit.Check(t, err)
+		if response.StatusCode != want {
 			t.Errorf("%.10q: got %s", body, response.Status)
 		}
 		kit.Check(t, errors.Join(response.Body.Close(), connection.Close()))

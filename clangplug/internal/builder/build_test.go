@@ -21,7 +21,8 @@ func TestABundleAlwaysHasTheStoresThatOthersFallBackOn(t *testing.T) {
 			t.Errorf("%q: got %q", stores, variants.Names(chosen))
 		}
 		names := variants.Names(slices.DeleteFunc(chosen, func(v *traits.Variant) bool { return v.Role == traits.Internal }))
-		if slices.Sort(names); err != nil || strings.Join(names, " ") != want {
+		slices.Sort(names)
+		if err != nil || strings.Join(names, " ") != want {
 			t.Errorf("%q: got %q, %v", stores, names, err)
 		}
 	}

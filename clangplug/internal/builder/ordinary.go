@@ -77,7 +77,8 @@ func (b Builder) ownRuntime(ctx context.Context, given link.CommandLine, w Wishe
 	if err != nil {
 		return a, err
 	}
-	if ours = append(ours, more...); w.hasLibFuzzer() {
+	ours = append(ours, more...)
+	if w.hasLibFuzzer() {
 		library, err := b.libFuzzer(ctx, libFuzzerEdits())
 		if err != nil {
 			return a, err

@@ -166,7 +166,8 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 		if embedded.Link != nil {
 			p.libraryCode[name] = embedded
 		}
-		if p.libraries[name] = path; !isStock {
+		p.libraries[name] = path
+		if !isStock {
 			p.libraryEdges += roomForEdges(file)
 		} else if p.stockLibraries = append(p.stockLibraries, name); embedded.Link == nil {
 			return fmt.Errorf("%s has MSan's checks, and its link was not recorded: link it with sanshift-cc", path)

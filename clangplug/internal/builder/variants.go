@@ -51,7 +51,8 @@ func (b Builder) splitForQuickStart(ctx context.Context, p *linkedProgram, chose
 		}
 		rest = append(rest, v)
 		for _, m := range p.Modules {
-			if work += len(m.Bitcode) / 10; !b.Holds(objectName(backendArgs(plugin, v.Pipeline, m), m)) {
+			work += len(m.Bitcode) / 10
+			if !b.Holds(objectName(backendArgs(plugin, v.Pipeline, m), m)) {
 				work += len(m.Bitcode)
 			}
 		}

@@ -66,7 +66,8 @@ func parseCrate(args []string) (crate, error) {
 		if err != nil {
 			return c, err
 		}
-		if args = args[len(words):]; keep {
+		args = args[len(words):]
+		if keep {
 			c.args = append(c.args, words...)
 		}
 	}
@@ -77,7 +78,8 @@ func parseCrate(args []string) (crate, error) {
 func (c *crate) interpret(flag, value string) (keep bool, err error) {
 	switch flag {
 	case "--target":
-		if c.isForProgram = true; value != triple {
+		c.isForProgram = true
+		if value != triple {
 			return false, fmt.Errorf("cannot check a build for %s: build for %s", value, triple)
 		}
 	case "--crate-type":

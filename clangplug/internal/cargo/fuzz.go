@@ -104,7 +104,8 @@ func (f fuzzCommand) cargoArgs() []string {
 	if f.target == "" {
 		return append(args, "--bins")
 	}
-	if args = append(args, "--bin", f.target); f.verb == "build" {
+	args = append(args, "--bin", f.target)
+	if f.verb == "build" {
 		return args
 	}
 	inputs := f.inputs

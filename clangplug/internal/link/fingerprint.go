@@ -138,7 +138,8 @@ func fingerprintOf(file *elf.File) (f fingerprint, err error) {
 		if location == "" || symbol.Name == "" || kind == elf.STT_SECTION || strings.HasPrefix(symbol.Name, ".L") {
 			continue
 		}
-		if location = files.Digest([]byte(location))[:12]; kind == elf.STT_FILE {
+		location = files.Digest([]byte(location))[:12]
+		if kind == elf.STT_FILE {
 			location = sourceLocation
 		}
 		f.Symbols = append(f.Symbols, symbolEntry{symbol.Name, location, symbol.Section == elf.SHN_UNDEF, elf.ST_BIND(symbol.Info), elf.ST_VISIBILITY(symbol.Other)})

@@ -64,7 +64,8 @@ func (f Flags) MayCheckUndefined() bool {
 func (f Flags) RecoversFromAddress() bool {
 	expanded := make(Flags, len(f))
 	for i, flag := range f {
-		if expanded[i] = flag; strings.HasSuffix(flag, "-recover") || slices.Contains(strings.FieldsFunc(flag, isSeparator), "all") {
+		expanded[i] = flag
+		if strings.HasSuffix(flag, "-recover") || slices.Contains(strings.FieldsFunc(flag, isSeparator), "all") {
 			name, _, _ := strings.Cut(flag, "=")
 			expanded[i] = name + "=" + Address
 		}

@@ -92,7 +92,8 @@ func (c *compilerArguments) objects() (paths []string) {
 	for i := 0; i < len(c.args); i++ {
 		switch arg := c.args[i]; {
 		case slices.Contains(takesValue, arg) && i+1 < len(c.args):
-			if i++; arg == "-o" || arg == "--output" {
+			i++
+			if arg == "-o" || arg == "--output" {
 				output = c.args[i]
 			}
 		case strings.HasPrefix(arg, "-o") && !strings.HasPrefix(arg, "-obj"):

@@ -138,7 +138,8 @@ func compile(ctx context.Context, compiler string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if cmd.Stdin = os.Stdin; side.stdin != nil {
+	cmd.Stdin = os.Stdin
+	if side.stdin != nil {
 		cmd.Stdin = bytes.NewReader(side.stdin)
 	}
 	if err := cmd.Run(); err != nil {

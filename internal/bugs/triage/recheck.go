@@ -74,7 +74,8 @@ func (t *Triage) recheck(b *Listed, all ...bugs.Evidence) error {
 			if err != nil || b.isLive || t.passOn(b, seen) {
 				return err
 			}
-			if observed = append(observed, seen); seen.Outcome == judge.Timeout {
+			observed = append(observed, seen)
+			if seen.Outcome == judge.Timeout {
 				break // that is slow to see again
 			}
 		}
@@ -131,7 +132,8 @@ func (t *Triage) Adopt(f bugs.SharedBug) (*Listed, error) {
 	if b == nil {
 		b = t.remember(&Listed{Bug: f.Bug, isEarlier: time.Since(f.FirstSeen) > bugs.NewFor})
 	}
-	if b.Merge(f.History); b.isLive {
+	b.Merge(f.History)
+	if b.isLive {
 		return nil, nil
 	}
 	all := []bugs.Evidence{f.Evidence}

@@ -112,7 +112,8 @@ func TestSARIFOfNoBugsAndOfTooManyIsValid(t *testing.T) {
 	cut["runs"].([]jsonObject)[0]["results"] = []jsonObject{} // they take long to validate
 	for _, log := range []jsonObject{cut, checkout("/repo").sarif(nil)} {
 		document, err := json.Marshal(log)
-		if must(t, err); violations(t, document) != nil || !strings.Contains(string(document), `"results":[]`) {
+		must(t, err)
+		if violations(t, document) != nil || !strings.Contains(string(document), `"results":[]`) {
 			t.Errorf("%v in %s", violations(t, document), document)
 		}
 	}

@@ -188,7 +188,8 @@ func observe(r engine.Result, err error) (Observation, error) {
 	for _, passed := range r.Shallow {
 		add(engine.Result{Report: passed})
 	}
-	if seen.Shallow = len(seen.Bugs); r.Outcome == judge.Crash || (r.Outcome != judge.OK && r.Report != nil) {
+	seen.Shallow = len(seen.Bugs)
+	if r.Outcome == judge.Crash || (r.Outcome != judge.OK && r.Report != nil) {
 		count := add(r)
 		seen.Shallow = len(seen.Bugs) - count
 	} else if r.Outcome == judge.OK && seen.Shallow > 0 {

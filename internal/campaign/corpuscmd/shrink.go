@@ -95,7 +95,8 @@ func Unshrink(sources []string) (total int, err error) {
 	defer lock.Release()
 	for _, home := range homes {
 		count, err := home.Unshrink()
-		if total += count; err != nil {
+		total += count
+		if err != nil {
 			return total, err
 		}
 	}

@@ -69,7 +69,8 @@ func (f *afl) Terms() Terms {
 	largest, _ := strconv.Atoi(optionOf(options, "-G")) // afl-fuzz will tell of a bad one
 	t := Terms{Name: config.AFL, Args: f.setup.Job.Args, MaxSeed: max(defaultMaxSeed, largest), SeedLimit: timeoutOf(options)}
 	// afl-fuzz runs an input again for a second before it saves a hang.
-	if t.HangsAfter = max(t.SeedLimit, time.Second); optionOf(options, "-e") != "" {
+	t.HangsAfter = max(t.SeedLimit, time.Second)
+	if optionOf(options, "-e") != "" {
 		t.Suffix = "." + optionOf(options, "-e")
 	}
 	return t
@@ -94,7 +95,8 @@ func (f *afl) Prepare() (err error) {
 	for i := 1; i < len(f.setup.Options) && err == nil; i++ {
 		if f.setup.Options[i-1] == "-x" { // it may end in "@LEVEL"
 			path, level, _ := strings.Cut(f.setup.Options[i], "@")
-			if path, err = cleanDictionary(path, f.setup.Folder.Scratch()); level != "" {
+			path, err = cleanDictionary(path, f.setup.Folder.Scratch())
+			if level != "" {
 				path += "@" + level
 			}
 			f.setup.Options[i] = path

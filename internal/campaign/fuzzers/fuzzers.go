@@ -109,7 +109,8 @@ type count struct {
 func (s Options) readCount(instance string) (p count) {
 	text, _ := os.ReadFile(s.Folder.Count(instance)) // there is none at first
 	lines := strings.Split(string(text), "\n")
-	if p.Executions, _ = strconv.Atoi(lines[0]); len(lines) > 3 {
+	p.Executions, _ = strconv.Atoi(lines[0])
+	if len(lines) > 3 {
 		p.Remark, p.causes = lines[1], lines[2]
 	}
 	return p

@@ -81,7 +81,8 @@ func (f *libFuzzer) Prepare() error {
 	for i, flag := range f.flags {
 		if path, isDictionary := strings.CutPrefix(flag, "-dict="); isDictionary {
 			path, err := cleanDictionary(path, f.setup.Folder.Scratch())
-			if f.flags[i] = "-dict=" + path; err != nil {
+			f.flags[i] = "-dict=" + path
+			if err != nil {
 				return err
 			}
 		}
@@ -172,7 +173,8 @@ func (f *libFuzzer) read(instance string, said *libFuzzerLog, line string) {
 	count, _ := strconv.Atoi(found[1] + found[3])
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if said.executions = max(count, said.executions); found[2] == "INITED" {
+	said.executions = max(count, said.executions)
+	if found[2] == "INITED" {
 		f.fuzzing[instance] = time.Now()
 	}
 }

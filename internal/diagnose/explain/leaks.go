@@ -50,7 +50,8 @@ func Leaks(f *abi.RawFinding, list *abi.LeakList, program string, listing Listin
 			kind = "Direct"
 		}
 		w.linef("%s leak of %d byte(s) in %d object(s) allocated from:", kind, leak.Bytes, leak.Blocks)
-		if w.stack(&leak.Trace); leak.Loss == abi.LossCycle {
+		w.stack(&leak.Trace)
+		if leak.Loss == abi.LossCycle {
 			w.linef("%s\n", CycleNote)
 		}
 		if listing.Objects {

@@ -128,7 +128,8 @@ func parseFrame(description string) (variables []variable) {
 			return variables
 		}
 		name, line, hasLine := strings.Cut(words[3][:length], ":")
-		if name = "'" + name + "'"; hasLine {
+		name = "'" + name + "'"
+		if hasLine {
 			name += " (line " + line + ")"
 		}
 		variables, rest = append(variables, variable{begin, begin + size, name}), words[3][length:]

@@ -96,7 +96,8 @@ func rootOf(samples []sampledStack) string {
 		begins[s.calls[0].function]++
 		seen := map[string]int{}
 		for _, c := range s.calls {
-			if seen[c.function]++; s.deep && seen[c.function] == 2 {
+			seen[c.function]++
+			if s.deep && seen[c.function] == 2 {
 				recurs[c.function]++
 			}
 		}

@@ -23,7 +23,8 @@ func (w *writer) scariness(bug string) (score int, reasons string) {
 	if w.Bug == abi.BugSignal {
 		bug = w.kindOfSignal()
 	}
-	if score = cmp.Or(scores[bug], 10); w.Bug != abi.BugAccess {
+	score = cmp.Or(scores[bug], 10)
+	if w.Bug != abi.BugAccess {
 		return score, bug
 	}
 	width, points := "multi-byte", 15

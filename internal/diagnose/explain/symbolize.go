@@ -75,7 +75,8 @@ func (s *Symbolizer) firstStack(text string) (stack []SourceFrame, hidden int) {
 	if err != nil {
 		return nil, 0
 	}
-	if stack = slices.Concat(s.SourceFrames(r.Stack)...); r.Bug == report.Panic {
+	stack = slices.Concat(s.SourceFrames(r.Stack)...)
+	if r.Bug == report.Panic {
 		hidden = framesOfPanic(stack)
 	}
 	return stack, hidden
@@ -107,7 +108,8 @@ func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
 		sources = []symbols.Location{{}}
 	}
 	for _, src := range sources {
-		if frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column; !isOurs(src.Function) {
+		frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column
+		if !isOurs(src.Function) {
 			places = append(places, SourceFrame{frame, src.StartLine})
 		}
 	}

@@ -99,7 +99,8 @@ func (r Rules) ForStack(l Leak) uint64 {
 	rule, own := r.Salt(), 0
 	for i, frame := range l.Stack {
 		rule = abi.RuleStep(rule, r.site(frame))
-		if own += len(slices.DeleteFunc(slices.Clone(l.SourceFrames[i]), explain.SourceFrame.IsSystem)); own >= bugs.TopFrames {
+		own += len(slices.DeleteFunc(slices.Clone(l.SourceFrames[i]), explain.SourceFrame.IsSystem))
+		if own >= bugs.TopFrames {
 			return rule
 		}
 	}

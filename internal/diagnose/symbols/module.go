@@ -115,7 +115,8 @@ func symbolsOf(f *elf.File) (all []symbol) {
 			if f.Machine == elf.EM_ARM && kind == elf.STT_FUNC {
 				s.Value &^= 1 // the sign of Thumb code
 			}
-			if all = append(all, symbol{Symbol: s}); elf.ST_BIND(s.Info) == elf.STB_LOCAL {
+			all = append(all, symbol{Symbol: s})
+			if elf.ST_BIND(s.Info) == elf.STB_LOCAL {
 				all[len(all)-1].file = file
 			}
 		}

@@ -100,7 +100,8 @@ func (h *lineTableHeader) list(folders []string) (paths []string) {
 // paths gives those of the line table's files, or nil before DWARF 5.
 func (h *lineTableHeader) paths() []string {
 	const wideMark, fieldsBeforeOpcodes = 0xffffffff, 5
-	if h.offsetSize = 4; h.fixed(4) == wideMark {
+	h.offsetSize = 4
+	if h.fixed(4) == wideMark {
 		h.offsetSize = 8
 		h.take(8)
 	}

@@ -128,11 +128,14 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 		c.Explain, c.Log, program.Settings.Listen = false, false, ""
 	case isSanitizer(theTool()): // the map holds the target's run, which the fuzzer has yet to look at
 	default:
-		if c.SkipsDuplicates = true; b.Mutates {
+		c.SkipsDuplicates = true
+		if b.Mutates {
 			program.Warn("AFL++ does not use the harness's custom mutator: fuzz with libFuzzer, as `sanshift fuzz --engine libfuzzer` does")
 		}
-		if c.CoverageID = coverage; os.Getenv("AFL_NO_AUTODICT") == "" {
-			if h.dictionary = b.Dictionary; program.Settings.Socket != "" {
+		c.CoverageID = coverage
+		if os.Getenv("AFL_NO_AUTODICT") == "" {
+			h.dictionary = b.Dictionary
+			if program.Settings.Socket != "" {
 				h.dictionary = append(notes.Dictionary([]string{config.MessageSeparator}), b.Dictionary...)
 			}
 		}

@@ -119,7 +119,8 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 	state, err := lease.Wait(ctx, c.clock.patience())
 	for ; state == runner.Held; state, err = lease.Wait(ctx, c.clock.patience()) {
 		done := lease.SoFar()
-		if c.tellProgress(done); c.engine.Sampler.Drifted(done.Answered, done.Busy) {
+		c.tellProgress(done)
+		if c.engine.Sampler.Drifted(done.Answered, done.Busy) {
 			c.engine.Sampler.Resample()
 			lease.Recall()
 		}
@@ -136,7 +137,8 @@ func (c *conversation) lend(ctx context.Context, inputs uint32) error {
 		return c.decide(ctx, nil)
 	default:
 		// A child that was killed as it answered may not have woken the fuzzer.
-		if c.clock.gone = state == runner.FuzzerGone; c.clock.futex.isActive() {
+		c.clock.gone = state == runner.FuzzerGone
+		if c.clock.futex.isActive() {
 			c.clock.futex.wake()
 		}
 		return err
@@ -149,7 +151,8 @@ func (c *conversation) takeRequest(ctx context.Context) (timedOut bool, err erro
 	if err != nil {
 		return false, err
 	}
-	if c.clock.renewDecoy(word != 0); c.fetch == nil {
+	c.clock.renewDecoy(word != 0)
+	if c.fetch == nil {
 		return word != 0, nil
 	}
 	input, err := c.fetch()
@@ -186,7 +189,8 @@ func (c *conversation) decide(ctx context.Context, first *judge.Run) error {
 	// The clock may also run out between our look at it and our answer.
 	late, crashed := c.clock.timedOut(), result.Outcome == judge.Crash
 	if (late || (crashed && c.clock.announced)) && c.engine.Pool.Input() != nil {
-		if c.unsettled = (&unsettled{result, slices.Clone(c.engine.Pool.Input()), slices.Clone(c.engine.Coverage), late}); crashed && late {
+		c.unsettled = (&unsettled{result, slices.Clone(c.engine.Pool.Input()), slices.Clone(c.engine.Coverage), late})
+		if crashed && late {
 			c.engine.SaveUnrepeated(tooLate, c.engine.Pool.Input())
 		}
 	}
@@ -222,7 +226,8 @@ func (c *conversation) saveOutOfMemory() {
 		edges[i] = min(hits, 1)
 	}
 	path := xxh3.Hash(edges)
-	if c.outOfMemory++; !c.engine.Spec.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
+	c.outOfMemory++
+	if !c.engine.Spec.Inspecting() && (c.outOfMemory <= freeOutOfMemory || !c.outOfMemoryPaths[path]) {
 		c.outOfMemoryPaths[path] = true
 		c.engine.Save(c.engine.Folders.OutOfMemory, outOfMemory, c.engine.Pool.Input())
 	}

@@ -46,7 +46,8 @@ func parseTool(words []string) (t aflTool) {
 	}
 	for words = words[1:]; len(words) > 0 && len(words[0]) > 1 && words[0][0] == '-'; {
 		word := words[0]
-		if words = words[1:]; word == "--" {
+		words = words[1:]
+		if word == "--" {
 			break
 		}
 		at := strings.IndexAny(word, valued[t.name])

@@ -40,7 +40,8 @@ func Run(p runner.Spec, coverageID int) (status unix.WaitStatus, err error) {
 	}
 	c := judge.Case{Store: setupOf(storeOf(h.Spec)), Final: true}
 	offset, replayable := stdinOffset(p.Argv)
-	if c.RunsOnce = !replayable; replayable {
+	c.RunsOnce = !replayable
+	if replayable {
 		c.Oracles = h.Spec.Oracles()
 	} else if named := h.Spec.NamedOracles(); len(named) > 0 {
 		h.Spec.Warn(fmt.Sprintf("-fsanitize=%s does not check this run, since a pipe cannot be read twice: give the input as a file", named[0].Stock.Flag))

@@ -75,7 +75,8 @@ func (e *Engine) Rewinding() sampler.Rewinding {
 // afresh, since it leaves no state to the next.
 func (e *Engine) rememberInput() {
 	recent := e.next.Recent
-	if e.next.Recent = nil; e.Sampler.NearProof() && e.firstRun().Clean() && e.runner.Input() != nil {
+	e.next.Recent = nil
+	if e.Sampler.NearProof() && e.firstRun().Clean() && e.runner.Input() != nil {
 		e.next.Recent = append(recent[max(0, len(recent)+1-sampler.Recent):], slices.Clone(e.runner.Input()))
 	}
 }

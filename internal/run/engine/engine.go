@@ -210,7 +210,8 @@ func (e *Engine) UntilDue() uint32 {
 // need one.
 func (e *Engine) prepare() {
 	e.Sampler.Schedule(&e.next)
-	if e.next.Always = e.namedOracles; e.config.Thorough || e.config.Seeds.Remain() {
+	e.next.Always = e.namedOracles
+	if e.config.Thorough || e.config.Seeds.Remain() {
 		e.next.Always = e.next.Oracles
 	}
 	switch kind, oracles := gates[e.Spec.Settings.Gate], len(e.next.Oracles) > len(e.namedOracles) && !e.config.Thorough; {

@@ -184,7 +184,8 @@ func TestAuxiliaryRunsLeaveTheInputsOwnCoverage(t *testing.T) {
 		f.Coverage[0], purposes = byte(1+s.Purpose), append(purposes, s.Purpose)
 		return judge.Run{}
 	})
-	if f.run(t, "a"); !slices.Equal(purposes, []judge.Purpose{judge.First, judge.Count}) || f.Coverage[0] != byte(1+judge.First) {
+	f.run(t, "a")
+	if !slices.Equal(purposes, []judge.Purpose{judge.First, judge.Count}) || f.Coverage[0] != byte(1+judge.First) {
 		t.Errorf("after %v, the map is that of purpose %d", purposes, f.Coverage[0]-1)
 	}
 }

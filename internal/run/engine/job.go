@@ -90,7 +90,8 @@ func Open(ctx context.Context, j Job, c Config) (e *Engine, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.libFuzzerFlags = j.LibFuzzerFlags; c.Adjust != nil {
+	c.libFuzzerFlags = j.LibFuzzerFlags
+	if c.Adjust != nil {
 		c.Adjust(&settings)
 	}
 	b, err := bundle.Open(j.Bundle, j.Bundle)

@@ -42,7 +42,8 @@ func (e *Engine) keep(k judge.Keep) {
 	// One frequent crash must not fill the folder, and so keep others out.
 	signature := fmt.Sprint(k.Reason, k.Run.Signature())
 	e.Sampler.CountSaved()
-	if e.kept[signature]++; e.kept[signature] > maxAlike {
+	e.kept[signature]++
+	if e.kept[signature] > maxAlike {
 		e.Spec.WarnOnce(fmt.Sprintf("an input %s, like %d that are saved in %s: no more of those are saved", labels[k.Reason].Clause, maxAlike, e.Folders.Unrepeated))
 		return
 	}

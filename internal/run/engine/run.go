@@ -43,7 +43,8 @@ func (e *Engine) begin(ctx context.Context, input []byte, timeout time.Duration)
 // Decide takes the current input from its first run, which may have happened already, to its result.
 func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Run) (Result, error) {
 	e.CollectUsage()
-	if e.prepare(); first != nil { // the gate may have moved since
+	e.prepare()
+	if first != nil { // the gate may have moved since
 		e.next.Gated = first.Variant == variants.Plain
 	}
 	v, shallow := e.runPastShallow(ctx, &e.next, clock, first)
@@ -65,7 +66,8 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 	}
 	result := e.resultOf(&v, shallow)
 	if v.Outcome == judge.Crash && !v.Evidence.Duplicate {
-		if e.keepReport(v.Evidence); e.config.Crashed != nil {
+		e.keepReport(v.Evidence)
+		if e.config.Crashed != nil {
 			e.config.Crashed(result)
 		}
 	}
@@ -79,7 +81,8 @@ func (e *Engine) Decide(ctx context.Context, clock runner.Clock, first *judge.Ru
 // restored.
 func (e *Engine) runSteps(ctx context.Context, c *judge.Case, clock runner.Clock, first *judge.Run) judge.Verdict {
 	clear(e.runs)
-	if e.runs = e.runs[:0]; first != nil {
+	e.runs = e.runs[:0]
+	if first != nil {
 		e.record(c, *first, clock)
 	}
 	for mapIsSaved := false; ; {

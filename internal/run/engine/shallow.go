@@ -26,7 +26,8 @@ func (e *Engine) runPastShallow(ctx context.Context, c *judge.Case, clock runner
 		}
 		// A crash is confirmed in another variant if the first only suspects, and a key is that of one variant's code.
 		e.runner.PassOver(e.firstRun().ShallowKey)
-		if passed = append(passed, e.Reporter.OfRun(v.Evidence)); !e.config.ListsShallow && !e.Spec.Inspecting() {
+		passed = append(passed, e.Reporter.OfRun(v.Evidence))
+		if !e.config.ListsShallow && !e.Spec.Inspecting() {
 			e.Save(e.Folders.Shallow, shallowLabel, e.runner.Input())
 			e.saveRawReport(v.Evidence, e.runner.Input())
 		}

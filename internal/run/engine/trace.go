@@ -21,7 +21,8 @@ type TraceFile struct {
 
 // OpenTrace opens it until the host is closed.
 func OpenTrace(h *runner.Host) (t TraceFile, err error) {
-	if t.spec = h.Spec; h.Spec.Settings.Trace == "" {
+	t.spec = h.Spec
+	if h.Spec.Settings.Trace == "" {
 		return t, nil
 	}
 	if t.file, err = os.OpenFile(h.Spec.Settings.Trace, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
@@ -33,7 +34,8 @@ func OpenTrace(h *runner.Host) (t TraceFile, err error) {
 
 // Append only warns of a failure: a full disk is no reason to end a campaign.
 func (t TraceFile) Append(line profiler.Stats) {
-	if line.Version = traceVersion; t.file == nil {
+	line.Version = traceVersion
+	if t.file == nil {
 		return
 	}
 	if err := json.NewEncoder(t.file).Encode(line); err != nil {
@@ -62,7 +64,8 @@ func (e *Engine) StatsWith(leased runner.Usage) profiler.Stats {
 
 func (e *Engine) writeTrace(reason string) {
 	line := e.Stats()
-	if line.Reason = reason; e.config.Observe != nil {
+	line.Reason = reason
+	if e.config.Observe != nil {
 		e.config.Observe(line)
 	}
 	e.trace.Append(line)

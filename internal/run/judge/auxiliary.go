@@ -131,7 +131,8 @@ func (h *evaluation) time(s Setup) time.Duration {
 	best := time.Hour
 	for range trialRuns {
 		r := h.run(Step{Purpose: Trial, Setup: s})
-		if h.TrialCost += r.Cost; !r.Clean() {
+		h.TrialCost += r.Cost
+		if !r.Clean() {
 			break
 		}
 		best = min(best, r.Took)

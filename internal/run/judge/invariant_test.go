@@ -78,7 +78,8 @@ func TestNoCrashIsLost(t *testing.T) {
 			if isCrash {
 				signs++
 				// The replays that a shorter one supersedes are covered by the input's own crash.
-				if crashedIn[s.Purpose] = true; s.Purpose != Replay {
+				crashedIn[s.Purpose] = true
+				if s.Purpose != Replay {
 					crashing = append(crashing, crash{
 						append(slices.Clone(s.After), input)[r.Survived], kind == "leak", s.Variant.Name == "memory" && s.Fill == FirstFill, kind == "half suppressed" && !isStock,
 					})

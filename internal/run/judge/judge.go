@@ -241,7 +241,8 @@ func (h *evaluation) checked(first *Run) *Run {
 		return first
 	}
 	r := h.complete(Check, store)
-	if h.Checking.Cost += r.Took; r.Clean() {
+	h.Checking.Cost += r.Took
+	if r.Clean() {
 		h.Checking.Clean = r.Took
 	}
 	return r
@@ -283,7 +284,8 @@ func (h *evaluation) conclude(r *Run) {
 	h.Status = r.Status
 	switch r.ending() {
 	case crashed, lost:
-		if h.Outcome, h.Evidence = Crash, r; r.Cause == abi.CauseFinding {
+		h.Outcome, h.Evidence = Crash, r
+		if r.Cause == abi.CauseFinding {
 			h.Status = unix.WaitStatus(unix.SIGABRT)
 		}
 	case timedOut:

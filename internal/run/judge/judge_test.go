@@ -86,7 +86,8 @@ func evaluate(c *Case, take func(Step) Run) (Verdict, []Run) {
 			return v, runs
 		}
 		r := take(step)
-		if r.Step = step; step.Purpose == Watch && r.Stall == nil {
+		r.Step = step
+		if step.Purpose == Watch && r.Stall == nil {
 			r.Stall = &explain.Stall{}
 		}
 		runs = append(runs, r)
@@ -275,7 +276,8 @@ func TestTheRules(t *testing.T) {
 					t.Fatalf("got the step %v, with %q to come", s, story)
 				}
 				r, known := seen[strings.TrimPrefix(story[0], s.String()+": ")]
-				if story = story[1:]; !known {
+				story = story[1:]
+				if !known {
 					t.Fatal("no such run")
 				}
 				return r
@@ -322,7 +324,8 @@ func TestASequenceIsShortened(t *testing.T) {
 		if s.Purpose == First || (has("17") && has("700")) {
 			r = seen["bug"]
 		}
-		if r.Survived = len(s.After); s.Purpose == First {
+		r.Survived = len(s.After)
+		if s.Purpose == First {
 			r.Earlier = earlier
 		}
 		return r

@@ -40,7 +40,8 @@ func (h *evaluation) replay(s Setup, after [][]byte) *Run {
 // decideSequence judges a sequence that was kept: a crash of any of its inputs is its own.
 func (h *evaluation) decideSequence() {
 	r := h.replay(h.Store, h.After)
-	if h.conclude(r); !h.over() {
+	h.conclude(r)
+	if !h.over() {
 		h.Err = r.Failure
 	}
 }

@@ -48,7 +48,8 @@ func (h *evaluation) watch() (r *Run, stacks *explain.Stall) {
 	if (r.TooBig || r.Cause == abi.CauseOutOfMemory) && len(r.Stall.Samples) == 0 && !h.over() {
 		step.LessMemory = true
 		sooner := h.run(step)
-		if h.Err = nil; sooner.TooBig {
+		h.Err = nil
+		if sooner.TooBig {
 			return r, sooner.Stall
 		}
 	}

@@ -42,7 +42,8 @@ func (r *Reporter) Answer(v *traits.Variant, q *abi.Questions, f *abi.RawFinding
 	case abi.AskOption:
 		reply(r.ASan[given])
 	case abi.AskSuppressed:
-		if q.IsSuppressed = 0; r.IsSuppressed(v, f.Subject, f) {
+		q.IsSuppressed = 0
+		if r.IsSuppressed(v, f.Subject, f) {
 			q.IsSuppressed = 1
 		}
 	case abi.AskUndefined, abi.AskSource:

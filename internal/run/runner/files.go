@@ -82,7 +82,8 @@ func (t *template) answerAboutFiles() {
 	case abi.FilesUndo:
 		isYes = t.box.Undo(isUnknown)
 	case abi.FilesUndoChild:
-		if t.box.UndoChild(); t.box.IsStale() {
+		t.box.UndoChild()
+		if t.box.IsStale() {
 			// It may answer for the input that it has run, but must take no other.
 			hasTaken := atomic.LoadUint32((*uint32)(&t.block.Phase)) != uint32(abi.PhaseWaiting)
 			if t.owesAnswer = hasTaken && t.mailbox.History.InputWaits == 0; !t.owesAnswer {

@@ -48,7 +48,8 @@ type Host struct {
 func OpenHost(spec Spec, asanDefaults string) (*Host, error) {
 	spec.WarnOnce = once.Each(spec.Warn)
 	h := &Host{Spec: &spec, executables: map[string]*os.File{}, unpacked: map[string]string{}, Spawner: sandbox.NewThread()}
-	if h.launcher = (native{h}); spec.Bundle.Emulated() {
+	h.launcher = (native{h})
+	if spec.Bundle.Emulated() {
 		h.launcher = emulated{h}
 	}
 	h.Reporter = &reporter.Reporter{
@@ -66,7 +67,8 @@ func (h *Host) open(asanDefaults string) (err error) {
 	if err := spec.readOptions(asanDefaults); err != nil {
 		return err
 	}
-	if h.Reporter.ASan = spec.ASan; spec.LSan.On {
+	h.Reporter.ASan = spec.ASan
+	if spec.LSan.On {
 		h.Reporter.LeaksOnce, h.Reporter.Listing = spec.Settings.LeaksOnce, explain.Listing{Most: spec.LSan.MaxLeaks, Objects: spec.LSan.ReportObjects}
 		if h.Reporter.Suppressions, err = reporter.ReadSuppressions(spec.Bundle.Suppressions, spec.LSan.Suppressions); err != nil {
 			return err

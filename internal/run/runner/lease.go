@@ -110,7 +110,8 @@ func (l *Lease) Wait(ctx context.Context, patience time.Duration) (state LeaseSt
 	}.state()
 	switch state {
 	case overdue: // whoever leaves PhaseRunning first is the one who writes to the fuzzer
-		if state = Held; atomic.CompareAndSwapUint32((*uint32)(&p.block.Phase), uint32(abi.PhaseRunning), uint32(abi.PhaseAnnounced)) {
+		state = Held
+		if atomic.CompareAndSwapUint32((*uint32)(&p.block.Phase), uint32(abi.PhaseRunning), uint32(abi.PhaseAnnounced)) {
 			state = HandedBack
 		}
 	case failed:

@@ -26,7 +26,8 @@ func (h *Host) unpackLibraries() error {
 		return nil
 	}
 	folder, temporary, err := h.Spec.Bundle.UnpackLibraries()
-	if h.libraries.unpacked, h.Reporter.HasTemporaryModules = folder, temporary; temporary {
+	h.libraries.unpacked, h.Reporter.HasTemporaryModules = folder, temporary
+	if temporary {
 		h.OnClose(func() error { return os.RemoveAll(folder) })
 	}
 	return err

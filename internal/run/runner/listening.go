@@ -33,7 +33,8 @@ func (p *Pool) ForgottenSocket() error {
 // lookForListeners is called while a child that has run out of time is still alive.
 func (p *Pool) lookForListeners(child int) {
 	l := &p.listeners
-	if l.looks++; l.looks > looksForListeners || l.addresses != nil || p.spec.Settings.Socket != "" || child <= 0 {
+	l.looks++
+	if l.looks > looksForListeners || l.addresses != nil || p.spec.Settings.Socket != "" || child <= 0 {
 		return
 	}
 	for _, pid := range withDescendants(child) {
@@ -44,7 +45,8 @@ func (p *Pool) lookForListeners(child int) {
 			}
 		}
 	}
-	if slices.Sort(l.addresses); l.addresses != nil {
+	slices.Sort(l.addresses)
+	if l.addresses != nil {
 		p.spec.WarnOnce("the program does not end, and " + p.ForgottenSocket().Error())
 	}
 }

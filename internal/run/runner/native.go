@@ -31,7 +31,8 @@ func (n native) symbolFile(v *traits.Variant) string {
 func (n native) command(l launch) (c launchCommand, err error) {
 	h := n.host
 	// A debugger needs a file with a name, and so does a stock sanitizer that symbolizes by itself.
-	if c.argv = h.Spec.Argv; l.debugger != nil || (l.variant.Stock != nil && !l.captured) {
+	c.argv = h.Spec.Argv
+	if l.debugger != nil || (l.variant.Stock != nil && !l.captured) {
 		c.path, err = h.unpackToDisk(l.variant.Name)
 	} else {
 		c.path, err = h.pass(l, l.variant.Name, abi.FDExecutable)

@@ -58,7 +58,8 @@ func (h *Host) resetMailbox(m *abi.Mailbox, s judge.Setup, explains bool) {
 
 // beginFillRun comes before each run.
 func (h *Host) beginFillRun(o judge.FillRun) {
-	if h.block.Request.FillStage = fillRuns[o].stage; o == judge.Survey {
+	h.block.Request.FillStage = fillRuns[o].stage
+	if o == judge.Survey {
 		clear(h.block.WrittenReads[:])
 	}
 }

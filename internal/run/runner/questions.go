@@ -75,7 +75,8 @@ func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 		return nil
 	}
 	found, err := a.Oracles(inputIn(a.input))
-	if q.OraclesFound = flag(found); err == nil {
+	q.OraclesFound = flag(found)
+	if err == nil {
 		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)
 	}
 	return err

@@ -17,7 +17,8 @@ func TestWatchingAFileTellsReadingFromWriting(t *testing.T) {
 	write()
 	isTouched, stop := watchOpening(path)
 	defer stop()
-	if write(); isTouched() {
+	write()
+	if isTouched() {
 		t.Error("it counts as read after a write")
 	}
 	if _, err := os.ReadFile(path); err != nil || !isTouched() {

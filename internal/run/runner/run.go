@@ -78,7 +78,8 @@ func (p *Pool) Run(ctx context.Context, step judge.Step, clock Clock) (r judge.R
 func (p *Pool) unlessStale(run func() judge.Run) (r judge.Run) {
 	for range maxStarts {
 		p.wasStale = false
-		if r = run(); !p.wasStale {
+		r = run()
+		if !p.wasStale {
 			break
 		}
 	}
@@ -93,7 +94,8 @@ func (p *Pool) runEarlier(ctx context.Context, r *judge.Run, clock Clock) bool {
 		if r.Err = p.SetInput(input); r.Err != nil {
 			return false
 		}
-		if p.runOnce(ctx, r, clock); !r.Clean() {
+		p.runOnce(ctx, r, clock)
+		if !r.Clean() {
 			return false
 		}
 		r.Survived++
@@ -104,7 +106,8 @@ func (p *Pool) runEarlier(ctx context.Context, r *judge.Run, clock Clock) bool {
 func (p *Pool) runOnce(ctx context.Context, r *judge.Run, clock Clock) {
 	for range maxStarts {
 		t, err := p.template(ctx, r.Setup)
-		if r.Err = err; err != nil || p.runIn(ctx, t, r, clock) {
+		r.Err = err
+		if err != nil || p.runIn(ctx, t, r, clock) {
 			return
 		}
 	}
@@ -191,7 +194,8 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 			}
 		}
 		if r.TimedOut || r.TooBig || ctx.Err() != nil {
-			if t.cancel(); cancelled.IsZero() {
+			t.cancel()
+			if cancelled.IsZero() {
 				cancelled = time.Now()
 			}
 		}
@@ -205,7 +209,8 @@ func (p *Pool) watch(ctx context.Context, t *template, r *judge.Run, clock Clock
 	if p.block.LibraryEdges.Crowded != 0 {
 		p.spec.WarnOnce("a library found no room in the coverage map, and shares edges: build the bundle with a larger --plugin-edges")
 	}
-	if p.Host.readCause(r); r.Reuse == judge.Reused && !r.Clean() {
+	p.Host.readCause(r)
+	if r.Reuse == judge.Reused && !r.Clean() {
 		r.Earlier = t.loop.inputs()
 	}
 }

@@ -62,7 +62,8 @@ func (p *Pool) watchOnce(ctx context.Context, step judge.Step, l Limits) (r judg
 	p.wiring.Explain, p.block.Request.WatchesStalls, p.block.Request.CPU = true, 1, 0
 	r.Step, r.Stall = step, s
 	t, err := p.template(ctx, setup)
-	if r.Err = err; err != nil {
+	r.Err = err
+	if err != nil {
 		return r
 	}
 	if l.Request != 0 && !step.AnyRequest && l.Request <= options.MaxAllocation {

@@ -107,7 +107,8 @@ func (h *Host) runStandalone(step judge.Step, a Standalone) (r judge.Run, isStal
 	defer signal.Stop(signals)
 	started := time.Now()
 	pid, box, err := h.spawn(launch{variant: step.Variant, files: a.Files, debugger: a.Debugger, stub: a.Stub, captured: !a.Live, private: a.Private})
-	if r.Err = err; err != nil {
+	r.Err = err
+	if err != nil {
 		return r, false
 	}
 	stopServing := serveBox(box, pid)

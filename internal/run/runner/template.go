@@ -116,7 +116,8 @@ func (t *template) signal(signal syscall.Signal) {
 // retireChild has the next input begin in a new child.
 func (t *template) retireChild() {
 	for deadline := time.Now().Add(grace); atomic.LoadInt32(&t.mailbox.Child) != 0; time.Sleep(50 * time.Microsecond) {
-		if t.cancel(); time.Now().After(deadline) || Ended(t.pid) {
+		t.cancel()
+		if time.Now().After(deadline) || Ended(t.pid) {
 			t.stop()
 			return
 		}

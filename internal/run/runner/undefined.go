@@ -50,7 +50,8 @@ func (h *Host) configureStockHandlers(l launch, env, extra []string) (_, _ []str
 		return env, extra
 	}
 	m, passes := &h.block.Mailboxes[l.mailbox], h.Spec.Settings.ShallowOnce && l.captured
-	if m.PassesReports = flag(passes && l.variant.Role == traits.Oracle); l.variant == variants.Undefined {
+	m.PassesReports = flag(passes && l.variant.Role == traits.Oracle)
+	if l.variant == variants.Undefined {
 		return env, extra
 	}
 	halts := false

@@ -50,7 +50,8 @@ func TestAGateStepsAsideWhereItDoesNotPay(t *testing.T) {
 func TestOneStallDoesNotSetAGateAside(t *testing.T) {
 	var g gating
 	g.note(1, time.Millisecond, judge.Checking{Cost: time.Second})
-	if g.note(1000, gateWindow, judge.Checking{}); g.paused() {
+	g.note(1000, gateWindow, judge.Checking{})
+	if g.paused() {
 		t.Error("it has been paused")
 	}
 }
@@ -60,7 +61,8 @@ func TestAGateComesBack(t *testing.T) {
 	for !g.paused() {
 		g.note(1, time.Millisecond, judge.Checking{Cost: time.Millisecond})
 	}
-	if g.note(1000, longestRest*gateWindow, judge.Checking{}); g.paused() {
+	g.note(1000, longestRest*gateWindow, judge.Checking{})
+	if g.paused() {
 		t.Error("it is still paused")
 	}
 }

@@ -55,7 +55,8 @@ func (p *proofs) note(n uint64, proof judge.Proof, quickest time.Duration) (trus
 	if proof == judge.Doubtful && !p.random {
 		p.doubts, p.doubtsUntil = p.doubts+1, n+window
 	}
-	if p.at = n + min(max(n/2, least)|1, maxProofDistance); n < p.doubtsUntil {
+	p.at = n + min(max(n/2, least)|1, maxProofDistance)
+	if n < p.doubtsUntil {
 		p.at = n + 1
 	}
 	return proof != judge.Differed && proof != judge.Strayed && p.doubts < maxDoubts

@@ -175,7 +175,8 @@ func (s *Sampler) trialOf(v *judge.Verdict) *profiler.Trial {
 }
 
 func (s *Sampler) apply(d profiler.Decision) (reason string, err error) {
-	if d.HeapGiB = max(d.HeapGiB, 1); s.config.Settings.HeapGiB != 0 {
+	d.HeapGiB = max(d.HeapGiB, 1)
+	if s.config.Settings.HeapGiB != 0 {
 		d.HeapGiB = s.config.Settings.HeapGiB
 	}
 	for _, c := range []*profiler.Choice{&d.Choice, d.Try} {

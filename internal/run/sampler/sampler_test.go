@@ -34,13 +34,16 @@ func campaign(t *testing.T, s *Sampler, until uint64, verdict func(n uint64) jud
 		s.Schedule(&c)
 		n := s.Executions() + 1
 		v := verdict(n)
-		if s.Count(&v, time.Millisecond); c.Prove && v.Outcome == judge.OK {
-			if proved = append(proved, n); remembered < min(Recent, int(n)-1) {
+		s.Count(&v, time.Millisecond)
+		if c.Prove && v.Outcome == judge.OK {
+			proved = append(proved, n)
+			if remembered < min(Recent, int(n)-1) {
 				t.Fatalf("the proof at %d has only %d inputs before it", n, remembered)
 			}
 			s.Proved(v.Proof, func() bool { return false })
 		}
-		if remembered++; !s.NearProof() {
+		remembered++
+		if !s.NearProof() {
 			remembered = 0
 		}
 		if s.SampleDue(&v) {
@@ -98,7 +101,8 @@ func TestWhenRewindingIsTurnedOff(t *testing.T) {
 	} {
 		s := New(terms())
 		campaign(t, s, 50_000, func(n uint64) judge.Verdict { return judge.Verdict{Proof: c.proof(n)} })
-		if s.Pin(profiler.RBTree); s.Stats(0).Reset != c.reset {
+		s.Pin(profiler.RBTree)
+		if s.Stats(0).Reset != c.reset {
 			t.Errorf("%s: got %+v", name, s.Stats(0))
 		}
 	}

@@ -60,11 +60,13 @@ func (s *Sampler) Count(v *judge.Verdict, took time.Duration) {
 	switch v.Outcome {
 	case judge.OK:
 		s.quickest = min(cmp.Or(s.quickest, took), took)
-		if s.busy += took; len(s.samples) == 0 {
+		s.busy += took
+		if len(s.samples) == 0 {
 			s.usual = s.busy / time.Duration(s.interval.Executions)
 		}
 	case judge.Crash:
-		if s.totals.Crashes++; v.Audited {
+		s.totals.Crashes++
+		if v.Audited {
 			s.totals.AuditFindings++
 		}
 	case judge.Timeout:

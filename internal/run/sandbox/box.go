@@ -92,7 +92,8 @@ func (b *Box) Save(pid int, isLate bool) (err error) {
 		next.baselines, err = append(next.baselines, now), errors.Join(err, takeErr)
 	}
 	b.noteOpenFiles(&next, pid)
-	if b.written = nil; err != nil {
+	b.written = nil
+	if err != nil {
 		return errors.Join(err, next.close())
 	}
 	if !isLate {

@@ -196,9 +196,11 @@ func walk(at, path string, followsLast bool, readLink func(string) (string, erro
 	for parts, links := strings.Split(path, "/"), 0; len(parts) > 0; {
 		part := parts[0]
 		next := filepath.Join(at, part)
-		if parts = parts[1:]; strings.Trim(part, ".") != "" || len(part) > 2 {
+		parts = parts[1:]
+		if strings.Trim(part, ".") != "" || len(part) > 2 {
 			if target, err := readLink(next); err == nil && links < maxLinks && (len(parts) > 0 || followsLast) {
-				if parts, next, links = append(strings.Split(target, "/"), parts...), at, links+1; filepath.IsAbs(target) {
+				parts, next, links = append(strings.Split(target, "/"), parts...), at, links+1
+				if filepath.IsAbs(target) {
 					next = "/"
 				}
 			}

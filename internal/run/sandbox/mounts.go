@@ -212,7 +212,8 @@ func (r *newRootBuilder) plant(path, upper string) error {
 		}
 	}
 	if unix.Chown(upper, int(status.Uid), int(status.Gid)) != nil {
-		if status.Mode = status.Mode&^0o200 | 0o500; unix.Access(oldRoot+path, unix.W_OK) == nil {
+		status.Mode = status.Mode&^0o200 | 0o500
+		if unix.Access(oldRoot+path, unix.W_OK) == nil {
 			status.Mode |= 0o200
 		}
 	}

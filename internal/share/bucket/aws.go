@@ -127,7 +127,8 @@ func (c *awsCredentials) Retrieve() (credentials.Value, error) {
 	if err != nil {
 		return credentials.Value{}, c.explained(err)
 	}
-	if c.renewAt = (time.Time{}); found.CanExpire {
+	c.renewAt = (time.Time{})
+	if found.CanExpire {
 		c.renewAt = time.Now().Add(time.Until(found.Expires) * 4 / 5)
 	}
 	return credentials.Value{AccessKeyID: found.AccessKeyID, SecretAccessKey: found.SecretAccessKey, SessionToken: found.SessionToken, SignerType: credentials.SignatureV4}, nil

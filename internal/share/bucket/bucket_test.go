@@ -185,7 +185,8 @@ func TestARefusedWorkerTakesRenewedCredentials(t *testing.T) {
 	cloud.status, cloud.code = 400, "ExpiredToken"
 	refusal := b.Put(t.Context(), "key", nil)
 	cloud.status = 0
-	if must(t, b.Put(t.Context(), "key", nil)); refusal == nil || !strings.Contains(cloud.signature, "=NEW/") {
+	must(t, b.Put(t.Context(), "key", nil))
+	if refusal == nil || !strings.Contains(cloud.signature, "=NEW/") {
 		t.Errorf("got %v, and %q", refusal, cloud.signature)
 	}
 }

@@ -112,7 +112,8 @@ func unpack(content []byte, read func(from *bufio.Reader, size int) error) error
 	plain := bufio.NewReader(decompressor)
 	for count, total := 1, uint64(0); ; count++ {
 		size, err := binary.ReadUvarint(plain)
-		if total += size; errors.Is(err, io.EOF) {
+		total += size
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("its entries are malformed: %w", err)

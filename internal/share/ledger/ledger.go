@@ -76,7 +76,8 @@ func (l *Ledger) each(ctx context.Context, folder, after string, parse func(stri
 			return err
 		}
 		n, ok := parse(listed.Key)
-		if n.size = listed.Size; !ok {
+		n.size = listed.Size
+		if !ok {
 			l.skip(listed.Key, errors.New("sanshift has not written it"))
 		} else if n.size > maxObject {
 			l.skip(listed.Key, errOverLimit)

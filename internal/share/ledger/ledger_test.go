@@ -66,7 +66,8 @@ func (m *memory) Put(_ context.Context, key string, content []byte) error {
 func (m *memory) Get(_ context.Context, key string, _ int64) ([]byte, error) {
 	m.Lock()
 	defer m.Unlock()
-	if m.gets++; m.fails() {
+	m.gets++
+	if m.fails() {
 		return nil, errAway
 	} else if m.objects[key] == nil {
 		return nil, fs.ErrNotExist
@@ -80,7 +81,8 @@ func (m *memory) List(_ context.Context, folder, after string) iter.Seq2[bucket.
 			if !strings.HasPrefix(key, folder+"/") || key <= after {
 				continue
 			}
-			if m.listed++; m.fails() {
+			m.listed++
+			if m.fails() {
 				yield(bucket.Object{}, errAway)
 				return
 			} else if !yield(bucket.Object{Key: key, Size: int64(len(m.objects[key]))}, nil) {
@@ -194,7 +196,8 @@ func TestWhatIsDamagedIsNamedOnceAndSkipped(t *testing.T) {
 	if all := <-warnings + <-warnings; !strings.Contains(all, key) || !strings.Contains(all, "notes.txt") {
 		t.Error(all)
 	}
-	if m.objects[key] = whole; r.read() != nil || r.got["cut"] != 1 {
+	m.objects[key] = whole
+	if r.read() != nil || r.got["cut"] != 1 {
 		t.Errorf("once it was whole, got %v", r.got)
 	}
 }
@@ -211,7 +214,8 @@ func TestAFoldedLedgerStaysSmall(t *testing.T) {
 	}}
 	for i := 1; i <= 100; i++ {
 		err := add(l, fmt.Sprint(i))
-		if m.now = m.now.Add(time.Hour); i%10 == 0 {
+		m.now = m.now.Add(time.Hour)
+		if i%10 == 0 {
 			err = errors.Join(err, l.Pack(t.Context()))
 		}
 		if err != nil {

@@ -60,7 +60,8 @@ func (w *Worker) Register(ctx context.Context) error {
 		return err
 	}
 	r, isChanged := r.with(w.terms.Command)
-	if w.follower.first = r.First; !isChanged {
+	w.follower.first = r.First
+	if !isChanged {
 		return nil
 	}
 	text, _ := json.Marshal(r) // it is made of strings

@@ -135,7 +135,8 @@ func (f *Follower) Update(ctx context.Context) (changed []string, err error) {
 func (c *Ledgers) Findings(ctx context.Context) ([]bugs.SharedBug, error) {
 	f, sum := c.FollowBugs(), tally.Tally{}
 	record, err := c.ReadRecord(ctx)
-	if f.first = record.First; err != nil {
+	f.first = record.First
+	if err != nil {
 		return nil, err
 	} else if f.first == nil && record.Command != nil {
 		f.first = &record.Command.Target
@@ -175,7 +176,8 @@ func (c *Ledgers) Download(ctx context.Context, l *ledger.Ledger, folder string,
 	var unwritten error
 	err := l.Follow().Read(ctx, func(input []byte) error {
 		unwritten = saved.Whole(filepath.Join(folder, saved.Hash(input)), input)
-		if limit--; unwritten != nil || limit == 0 {
+		limit--
+		if unwritten != nil || limit == 0 {
 			return errEnough
 		}
 		return nil

@@ -105,11 +105,13 @@ func (w *Worker) SendInputs(ctx context.Context, inputs [][]byte) error {
 func (w *Worker) SendHeartbeat(ctx context.Context) error {
 	var heartbeat *tally.Heartbeat
 	var met map[string]time.Time
-	if w.locked(func() { heartbeat, met = w.heartbeat, maps.Clone(w.met) }); heartbeat == nil {
+	w.locked(func() { heartbeat, met = w.heartbeat, maps.Clone(w.met) })
+	if heartbeat == nil {
 		return nil
 	}
 	sent, skew := *heartbeat, time.Until(w.Bucket.Now())
-	if sent.Time, sent.Met = sent.Time.Add(skew).UTC(), met; !sent.LastPath.IsZero() {
+	sent.Time, sent.Met = sent.Time.Add(skew).UTC(), met
+	if !sent.LastPath.IsZero() {
 		sent.LastPath = sent.LastPath.Add(skew).UTC()
 	}
 	if err := w.append(ctx, w.Heartbeats, [][]byte{tally.Entry{Heartbeat: &sent}.Encode()}); err != nil {

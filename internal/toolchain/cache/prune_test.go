@@ -32,7 +32,8 @@ func TestTheCacheIsPrunedByLastUse(t *testing.T) {
 	}
 	first, second := hold(), hold()
 	use("objects/used-again")
-	if first(); len(c.entries()) != len(names) {
+	first()
+	if len(c.entries()) != len(names) {
 		t.Error("it was pruned under another build")
 	}
 	second()
@@ -45,11 +46,13 @@ func TestTheCacheIsPrunedByLastUse(t *testing.T) {
 	if err := os.Truncate(filepath.Join(c.root, "objects/new"), 9<<20); err != nil {
 		t.Fatal(err)
 	}
-	if hold()(); !c.Holds("objects/new") {
+	hold()()
+	if !c.Holds("objects/new") {
 		t.Error("it was pruned with nothing added")
 	}
 	use("objects/newer")
-	if hold()(); c.Holds("objects/new") {
+	hold()()
+	if c.Holds("objects/new") {
 		t.Error("it was not pruned after an addition")
 	}
 	t.Setenv(capVariable, "3G")

@@ -52,7 +52,8 @@ func (t *table) readLines(file *elf.File, path string) (all []stretch) {
 	for _, other := range append([]string{path}, debugFiles(file, path)...) {
 		if described, err := elf.Open(other); err == nil {
 			all = t.linesOf(described, bundle.SourceOf(path).Modified)
-			if described.Close(); all != nil {
+			described.Close()
+			if all != nil {
 				break
 			}
 		}
@@ -108,7 +109,8 @@ func (t *table) stretchesOf(rows *dwarf.LineReader, starts map[uint64]string, bu
 		if f == nil {
 			continue
 		}
-		if counts = append(counts, countFor(f.Lines, row.Line)); !known {
+		counts = append(counts, countFor(f.Lines, row.Line))
+		if !known {
 			f.Changed = f.hasChanged(built)
 		}
 		if name := starts[row.Address]; name != "" {

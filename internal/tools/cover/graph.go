@@ -178,7 +178,8 @@ func (w *walk) weigh(all []*deadEnd, counts func(path string) bool) {
 	byFunction := make([]map[notes.SourceFunction]int, len(all))
 	for _, line := range lines {
 		if at := line.owner - 1; at >= 0 {
-			if all[at].lines++; byFunction[at] == nil {
+			all[at].lines++
+			if byFunction[at] == nil {
 				byFunction[at] = map[notes.SourceFunction]int{}
 			}
 			byFunction[at][*line.function]++

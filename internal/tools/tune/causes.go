@@ -123,7 +123,8 @@ func (c circumstances) apportion(moments []moment, uncheckedNs float64) (causes 
 	for i, share := range c.weigh(moments) {
 		m := moments[i]
 		cause := c.causeOf(m)
-		if shares[cause] += share; functions[cause] == nil {
+		shares[cause] += share
+		if functions[cause] == nil {
 			functions[cause] = map[string]float64{}
 		}
 		if caller, _ := m.caller(); caller != "" && cause != causeReset && cause != causeHandOver {

@@ -85,7 +85,8 @@ func (r *replayer) warm(ctx context.Context, inputs [][]byte, keepCrashes bool, 
 		case judge.OK:
 			r.inputs, r.cleanTime, r.peakRSS = append(r.inputs, input), r.cleanTime+result.Took, max(r.peakRSS, r.engine.Pool.Peaks().RSSBytes)
 		case judge.Crash:
-			if r.crashes++; keepCrashes {
+			r.crashes++
+			if keepCrashes {
 				r.inputs = append(r.inputs, input)
 			}
 		case judge.Timeout:

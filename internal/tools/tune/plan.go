@@ -49,7 +49,8 @@ func readPlan(path string, given map[string]string, has func(store string) bool)
 	}
 	count := 1
 	for _, values := range p.axes {
-		if count *= len(values); count > maxCombinations {
+		count *= len(values)
+		if count > maxCombinations {
 			return nil, fmt.Errorf("%s makes more than %d combinations: shorten its lists", path, maxCombinations)
 		}
 	}

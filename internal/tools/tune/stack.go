@@ -116,7 +116,8 @@ func mappingsOf(task int, program string) (all []mapping) {
 		if m.path = strings.Join(words[5:], " "); first[m.path] == 0 {
 			first[m.path] = m.begin
 		}
-		if m.bias = first[m.path]; len(first) == 1 {
+		m.bias = first[m.path]
+		if len(first) == 1 {
 			m.path, m.bias = program, 0
 		}
 		if strings.Contains(words[1], "x") {

@@ -132,7 +132,8 @@ func (r *race) run(ctx context.Context) error {
 		if err := r.measureAnew(ctx, row); err != nil {
 			return err
 		}
-		if r.step(); r.baseline.PerSecond.Max == 0 {
+		r.step()
+		if r.baseline.PerSecond.Max == 0 {
 			return errors.New("every input times out, crashes or runs out of memory: check the program's arguments, or raise --timeout-ms")
 		}
 	}

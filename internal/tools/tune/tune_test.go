@@ -64,7 +64,8 @@ func TestTheTableAgreesWithTheAnswer(t *testing.T) {
 	if r.rival() != lucky {
 		t.Fatalf("got %v", r.rival())
 	}
-	if lucky.gain = (&Gain{Ratio: 0.8, Low: 0.7, High: 0.9}); r.rival() != nil {
+	lucky.gain = (&Gain{Ratio: 0.8, Low: 0.7, High: 0.9})
+	if r.rival() != nil {
 		t.Errorf("got %v", r.rival())
 	}
 	r.conclude()

@@ -139,7 +139,8 @@ func (r *race) rival() (rival *Row) {
 
 func (r *race) conclude() {
 	best, closest := r.best()
-	if r.Gain = best.gain; best == r.baseline && closest != nil {
+	r.Gain = best.gain
+	if best == r.baseline && closest != nil {
 		r.Gain = closest.gain
 	}
 	for _, row := range r.Rows {

@@ -67,7 +67,8 @@ func (r *replayer) watch(ctx context.Context) (moments []moment, refusal, err er
 	}()
 	_, err = r.measure(ctx, watchFor)
 	close(stop)
-	if <-stopped; slices.ContainsFunc(moments, func(m moment) bool { return m.stack != nil }) {
+	<-stopped
+	if slices.ContainsFunc(moments, func(m moment) bool { return m.stack != nil }) {
 		refusal = nil
 	}
 	return moments, refusal, err

@@ -61,7 +61,8 @@ func (h *timeSeries) advance(now time.Duration) {
 
 func (h *timeSeries) take(now time.Duration, stats profiler.Stats) {
 	h.advance(now)
-	if h.latest = stats; stats.Reason != "" {
+	h.latest = stats
+	if stats.Reason != "" {
 		h.reason, h.switchCount = stats.Reason, h.switchCount+1
 		h.switches = append(slices.Delete(h.switches, 0, max(0, len(h.switches)+1-maxSwitches)), point{now.Seconds(), stats})
 	}

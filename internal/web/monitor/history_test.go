@@ -13,7 +13,8 @@ func TestABurstAndAPauseShowAsTheyWere(t *testing.T) {
 	for i := range uint64(300) {
 		h.take(2100*time.Millisecond+time.Duration(i)*time.Millisecond, profiler.Stats{Executions: i + 1})
 	}
-	if h.advance(2500 * time.Millisecond); h.perSecond() != 150 {
+	h.advance(2500 * time.Millisecond)
+	if h.perSecond() != 150 {
 		t.Errorf("got %v a second", h.perSecond())
 	}
 	h.take(5100*time.Millisecond, profiler.Stats{Executions: 301})

@@ -130,7 +130,8 @@ func (g guard) route(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	refusal := &inJSON{ResponseWriter: w}
-	if handler.ServeHTTP(refusal, r); refusal.status == http.StatusMethodNotAllowed {
+	handler.ServeHTTP(refusal, r)
+	if refusal.status == http.StatusMethodNotAllowed {
 		Refuse(w, refusal.status, "this route takes no "+r.Method+": use "+w.Header().Get("Allow"))
 	} else {
 		Refuse(w, http.StatusNotFound, "there is no such route here: try /v1/status")

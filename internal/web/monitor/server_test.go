@@ -27,7 +27,8 @@ func TestAPortNeedsItsTokenForAllButMetrics(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _ = answer.Body.Close(); answer.StatusCode != step.want {
+		_ = answer.Body.Close()
+		if answer.StatusCode != step.want {
 			t.Errorf("%s: got %s", step.path, answer.Status)
 		}
 	}

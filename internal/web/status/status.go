@@ -87,7 +87,8 @@ func summarise(t *tally.Tally, records []bugs.Bug, isNew func(*bugs.Bug) bool, n
 	slices.SortFunc(s.Fixed, func(a, b ListedBug) int { return bugs.Older(&a.Bug, &b.Bug) })
 	for _, fault := range bugs.Faults(live, func(b ListedBug) *bugs.Bug { return &b.Bug }) {
 		first := fault[0]
-		if first.Variants = fault[1:]; first.IsStall() {
+		first.Variants = fault[1:]
+		if first.IsStall() {
 			s.Stalls = append(s.Stalls, first)
 		} else {
 			s.Bugs = append(s.Bugs, first)

@@ -124,7 +124,8 @@ func (b *Baseline) Forget() { b.top.setTouched(false) }
 func (b *Baseline) Touch(name string) {
 	n := b.top
 	for part := range strings.SplitSeq(name, "/") {
-		if n.isTouched = true; part != "." {
+		n.isTouched = true
+		if part != "." {
 			if n = n.children[part]; n == nil {
 				return
 			}

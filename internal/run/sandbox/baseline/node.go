@@ -134,7 +134,8 @@ func read(at int, name string, status *unix.Stat_t) (n *node, err error) {
 		return n, nil
 	}
 	return n, with(at, name, unix.O_RDONLY, func(fd int) (err error) {
-		if n.attributes = attributesOf(fd); !n.isFolder() {
+		n.attributes = attributesOf(fd)
+		if !n.isFolder() {
 			n.content, err = contentOf(descriptor(fd), 0, status.Size)
 		}
 		return err

@@ -137,7 +137,8 @@ func (r restoring) restoreFolder(name string, n *node, now *unix.Stat_t) error {
 		if err != nil {
 			return err
 		}
-		if mayDiffer = mayDiffer || (isRenewed && isOurs); !isOurs && below == nil {
+		mayDiffer = mayDiffer || (isRenewed && isOurs)
+		if !isOurs && below == nil {
 			delete(n.children, child)
 		}
 	}
@@ -195,7 +196,8 @@ func (r restoring) adopt(name string) (*node, error) {
 	if !exists {
 		return nil, err
 	}
-	if r.adopted++; status.Mode&unix.S_IFMT == unix.S_IFREG {
+	r.adopted++
+	if status.Mode&unix.S_IFMT == unix.S_IFREG {
 		r.adoptedBytes += status.Size
 	}
 	if r.adopted > maxAdopted || r.adoptedBytes > r.Limit/originShare {
