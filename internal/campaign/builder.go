@@ -151,7 +151,8 @@ func (b *bundleMaker) orderFor(given string) (o *Order, why string, err error) {
 	case err != nil:
 		return nil, "", err
 	}
-	switch why = whyStale(manifest, given); {
+	why = whyStale(manifest, given)
+	switch {
 	case why == "" && (manifest.Pending == nil || b.mayHurry):
 		return nil, "", nil
 	case manifest.IsInPlace() || bundle.SourceOf(manifest.Source.Path).Modified == 0:

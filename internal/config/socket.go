@@ -17,7 +17,8 @@ const maxSocketPath = 107
 func parseSocket(text string) (string, error) {
 	kind, place, _ := strings.Cut(text, ":")
 	port, err := strconv.ParseUint(place, 10, 16)
-	switch kind = strings.ToLower(kind); {
+	kind = strings.ToLower(kind)
+	switch {
 	case text == "":
 		return "", nil
 	case (kind == "tcp" || kind == "udp") && err == nil && port > 0:

@@ -54,7 +54,10 @@ func TestLeaksAreThoseOfLeakSanitizer(t *testing.T) {
 				if got.Status != 0 || got.Stderr != "" {
 					t.Errorf("%s with %s: %v", input, run, got)
 				}
-			} else if kit.WantBug(t, got, "memory-leak"); want.Status != 0 && (got.Status != want.Status || !slices.Equal(leakLines(got.Stderr), leakLines(want.Stderr))) {
+				continue
+			}
+			kit.WantBug(t, got, "memory-leak")
+			if want.Status != 0 && (got.Status != want.Status || !slices.Equal(leakLines(got.Stderr), leakLines(want.Stderr))) {
 				t.Errorf("%s with %s: got %v\nwant %v", input, run, got, want)
 			}
 		}

@@ -169,8 +169,10 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 		p.libraries[name] = path
 		if !isStock {
 			p.libraryEdges += roomForEdges(file)
-		} else if p.stockLibraries = append(p.stockLibraries, name); embedded.Link == nil {
+		} else if embedded.Link == nil {
 			return fmt.Errorf("%s has MSan's checks, and its link was not recorded: link it with sanshift-cc", path)
+		} else {
+			p.stockLibraries = append(p.stockLibraries, name)
 		}
 	} else {
 		p.uncheckedLibraries = append(p.uncheckedLibraries, bundle.Part{Name: name, Unchecked: countFunctions(file), Cause: bundle.ForeignLibrary})

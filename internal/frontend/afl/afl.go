@@ -115,7 +115,8 @@ func Serve(ctx context.Context, program runner.Spec) (err error) {
 	constants := fuzzerConstants()
 	h := hello{mapSize: b.MapSize, sharedInput: c.InputID != runner.NoSegment, newDialect: speaksNewDialect(constants)}
 	timeout := timeoutStatus(constants)
-	switch c.CoverageID = runner.NoSegment; {
+	c.CoverageID = runner.NoSegment
+	switch {
 	case IsCmpLog():
 		if program.Bundle, err = b.Inspecting(); err != nil {
 			return fmt.Errorf("%w, or leave out -c", err)

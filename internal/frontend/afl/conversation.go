@@ -90,7 +90,8 @@ func (c *conversation) serveSome(ctx context.Context) error {
 		return err
 	}
 	last := c.unsettled
-	switch c.unsettled = nil; {
+	c.unsettled = nil
+	switch {
 	case last == nil:
 	case last.Outcome == judge.Timeout && !timedOut:
 		c.engine.SaveUnrepeated(cutShort, last.input)

@@ -235,7 +235,8 @@ func (h *Host) clearCause() {
 
 // readCause notes why the runtime ended a run, and what it has to say.
 func (h *Host) readCause(r *judge.Run) {
-	switch r.Cause = h.block.Run.Cause; {
+	r.Cause = h.block.Run.Cause
+	switch {
 	case r.Cause == abi.CauseNone:
 	case r.Cause == abi.CauseFailure:
 		r.Failure = fmt.Errorf("the %s variant %s", r.Variant.Name, unix.ByteSliceToString(h.block.Reports.Message[:]))

@@ -147,7 +147,8 @@ func (p *Pool) filesFor(s judge.Setup) map[int]uintptr {
 
 func (p *Pool) startFailure(s judge.Setup, status unix.WaitStatus) error {
 	r, name := judge.Run{Step: judge.Step{Setup: s}}, s.Variant.Name
-	switch p.Host.readCause(&r); r.Cause {
+	p.Host.readCause(&r)
+	switch r.Cause {
 	case abi.CauseFailure:
 		return r.Failure
 	case abi.CauseNone:
