@@ -135,7 +135,8 @@ func (b batch) build(ctx context.Context) error {
 	cc, cxx, sanshift := b.tool("sanshift-cc"), b.tool("sanshift-c++"), b.tool("sanshift")
 	const flag = "-fsanitize=address"
 	compile := []string{b.level, flag, "-w", "-fexceptions", "-fPIC", "-c"}
-	inC, inCXX := []string{"main.c", "support.c", "in_c.c"}, []string{"-std=c++20", "in_cxx.cpp"}
+	// From release 15 on, libstdc++ has assertions at -O0, which would abort at a good twin's `&empty[0]`.
+	inC, inCXX := []string{"main.c", "support.c", "in_c.c"}, []string{"-std=c++20", "-D_GLIBCXX_NO_ASSERTIONS", "in_cxx.cpp"}
 	objects := []string{"support.o", "in_c.o", "in_cxx.o"}
 	for _, argv := range [][]string{
 		slices.Concat([]string{llvm.Tool("clang")}, compile, inC),
