@@ -177,7 +177,10 @@ func (h *evaluation) decideInput() {
 	h.Pattern, h.Audited = first.Pattern, first.Answer == abi.AnswerAudit
 	h.conclude(h.confirmed(h.checked(first)))
 	h.judgeStrays()
-	if afterLeak := h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak; afterLeak || (h.Outcome == OK && first.Answer != abi.AnswerSeen) {
+	// The gate is asked only after a run that has ended well, so any other may have had a new pattern.
+	isSeen := first.ending() == exited && first.Cause == abi.CauseNone && first.Answer == abi.AnswerSeen
+	afterLeak := h.OraclesAfterLeak && h.Outcome == Crash && h.Evidence.Leak
+	if afterLeak || (h.Outcome == OK && !isSeen) {
 		h.consult(h.Oracles)
 	} else if h.Outcome == OK {
 		h.consult(h.Always)

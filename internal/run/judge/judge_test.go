@@ -223,7 +223,11 @@ func TestTheRules(t *testing.T) {
 			Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: new", "consult undefined/0/fresh: undefined"}, outcome: Crash,
 		},
 		"an oracle skips a pattern that it has seen": {Case: Case{Store: shadow, Oracles: oracles}, story: []string{"first minshadow/1/fresh: clean"}},
-		"unless it is to run every input": {
+		"a crash that does not repeat hides no oracle's finding": {
+			Case:  Case{Store: rewound, Oracles: oracles},
+			story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: clean", "consult undefined/0/fresh: undefined"}, outcome: Crash,
+		},
+		"an oracle that is to run every input skips none": {
 			Case:  Case{Store: shadow, Oracles: variants.Oracles(), Always: oracles},
 			story: []string{"first minshadow/1/fresh: clean", "consult undefined/0/fresh: undefined"}, outcome: Crash,
 		},
