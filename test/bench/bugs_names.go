@@ -30,7 +30,7 @@ func bugIn(report []byte) string {
 	kind := reportedKind.FindSubmatch(report)
 	function := ownFunction.FindSubmatch(report)
 	switch {
-	case kind == nil || listed("out-of-memory,allocation-size-too-big,requested,allocator", string(kind[1])):
+	case kind == nil || listed("out,out-of-memory,allocation-size-too-big,requested,allocator", string(kind[1])):
 		return ""
 	case string(kind[1]) == "stack-overflow": // any function of the cycle may come first
 		return "stack-overflow"
