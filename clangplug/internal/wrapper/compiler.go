@@ -149,7 +149,8 @@ func compile(ctx context.Context, compiler string, args []string) error {
 }
 
 func (c *compilerArguments) commonFlags() []string {
-	flags := slices.Clone(aflMacros)
+	// libc++ 16 would promise the optimiser that each index is in range, and so have our check of it removed.
+	flags := append(slices.Clone(aflMacros), "-D_LIBCPP_ASSERTIONS_DISABLE_ASSUME")
 	// Projects leave out checksums and the like under this macro, so their own tests would fail with it.
 	isForTests := c.sanitizers.Has(sanitize.Address, sanitize.Memory) && len(c.sanitizers.Coverage()) == 0 && c.fuzzer == ""
 	if !isForTests {
