@@ -38,31 +38,26 @@ GlobalVariable *probeAllocator(Function &Alloc, Function &Dealloc, Function &Sys
       declareWeak(M, "__sanitizer_get_allocated_size", FunctionType::get(B.getInt64Ty(), B.getPtrTy(), false));
   Function *Probe = Function::Create(FunctionType::get(B.getVoidTy(), false), GlobalValue::InternalLinkage,
                                      "__sanshift_probe_allocator", M);
-  appendToGlobalCtors(M, Probe, 2); // the runtime's is 1
+  appendToGlobalCtors(M, Probe, 2); // after the runtime's, and before the program's
   B.SetInsertPoint(BasicBlock::Create(M.getContext(), "", Probe));
   B.SetInsertPoint(B.CreateRetVoid());
+  // Makes all that is added from here on depend on the condition.
   auto OnlyIf = [&](Value *Condition) {
-    Instruction *After = &*B.GetInsertPoint();
-    B.SetInsertPoint(SplitBlockAndInsertIfThen(Condition, After, false));
-    return After;
+    B.SetInsertPoint(SplitBlockAndInsertIfThen(Condition, &*B.GetInsertPoint(), false));
   };
 
   Value *Size = B.getInt64(3), *Alignment = B.getInt64(1);
   OnlyIf(B.CreateAnd(B.CreateIsNotNull(Owns), B.CreateIsNotNull(&SystemAlloc)));
   Value *Block = B.CreateCall(&Alloc, {Size, Alignment});
   OnlyIf(B.CreateIsNotNull(Block));
+  // The flag must not change before the block is freed.
+  Value *Verdict = IRBuilder<>(&Probe->getEntryBlock().front()).CreateAlloca(B.getInt1Ty());
   Instruction *Freeing = B.CreateCall(&Dealloc, {Block, Size, Alignment});
+  B.CreateStore(B.CreateLoad(B.getInt1Ty(), Verdict), Hides);
   B.SetInsertPoint(Freeing);
-  BasicBlock *Foreign = B.GetInsertBlock();
+  B.CreateStore(B.getTrue(), Verdict);
   OnlyIf(B.CreateIsNotNull(B.CreateCall(Owns, Block)));
-  Value *Differs = B.CreateICmpNE(B.CreateCall(SizeOf, Block), Size);
-  BasicBlock *Owned = B.GetInsertBlock();
-  B.SetInsertPoint(Freeing);
-  PHINode *Verdict = B.CreatePHI(B.getInt1Ty(), 2);
-  Verdict->addIncoming(B.getTrue(), Foreign);
-  Verdict->addIncoming(Differs, Owned);
-  B.SetInsertPoint(Freeing->getNextNode());
-  B.CreateStore(Verdict, Hides);
+  B.CreateStore(B.CreateICmpNE(B.CreateCall(SizeOf, Block), Size), Verdict);
   return Hides;
 }
 

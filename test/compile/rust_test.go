@@ -101,6 +101,18 @@ func TestNoAllocatorHidesRustsHeap(t *testing.T) {
 	}
 }
 
+func TestACProgramTakesAStaticLibraryOfRusts(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(kit.CopyOf(t, "rust"), "archive")
+	kit.Succeed(t, dir, cargo(dir, "build", "--release")...)
+	kit.Succeed(t, dir, "SANSHIFT_CLANG=clang-22", "sanshift-cc", "-fsanitize=address", "main.c", built+"release/libarchive.a", "-o", "main")
+	kit.WantPhrases(t, kit.Succeed(t, dir, "sanshift", "build", "--stores", "minshadow", "main").Stderr, "Rust's prebuilt standard library")
+	for _, program := range []string{"./main", "./main.fuzz"} {
+		kit.Succeed(t, dir, program)
+		kit.WantPhrases(t, kit.WantBug(t, kit.Run(t, dir, program, "bad"), "heap-buffer-overflow").Text, " in byte_of_block ")
+	}
+}
+
 func TestCargoTestChecksTestsAndExamples(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(kit.CopyOf(t, "rust"), "bugs")

@@ -22,6 +22,9 @@ import (
 // defaultOptionFunctions are those whose results a variant prints for --sanshift-default-options, in this order.
 var defaultOptionFunctions = []string{"__asan_default_options", "__lsan_default_options", "__lsan_default_suppressions", "__asan_default_suppressions"}
 
+// rustPersonality is a function of Rust's standard library that every link keeps.
+const rustPersonality = "rust_eh_personality"
+
 // checkVariants makes sure that the variants have the same number of edges, since they share one coverage map. It
 // writes that number into the manifest, along with the sanitizer options that the program defines.
 func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]string, manifest *bundle.Manifest) error {
@@ -50,7 +53,8 @@ func checkVariants(ctx context.Context, p *linkedProgram, linked map[string]stri
 	if err := readDefaultOptions(ctx, p, linked[variants.Default.Name], shadow, manifest); err != nil {
 		return err
 	}
-	if p.hasRust() { // Rust never overlooks a failed allocation, and working code asks for more than there is
+	p.hasRust = shadow[rustPersonality].Section != elf.SHN_UNDEF
+	if p.hasRust { // Rust never overlooks a failed allocation, and working code asks for more than there is
 		manifest.ASanOptions = "allocator_may_return_null=1:" + manifest.ASanOptions
 	}
 	return nil
@@ -123,7 +127,7 @@ func readSymbols(path string) (map[string]elf.Symbol, elf.SectionIndex, error) {
 	}
 	symbols := map[string]elf.Symbol{}
 	for _, symbol := range all {
-		if symbol.Name == "malloc" || slices.Contains(defaultOptionFunctions, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
+		if symbol.Name == "malloc" || symbol.Name == rustPersonality || slices.Contains(defaultOptionFunctions, symbol.Name) || strings.HasPrefix(symbol.Name, "__sanshift_") {
 			symbols[symbol.Name] = symbol
 		}
 	}

@@ -54,6 +54,6 @@ func (b Builder) completeInspection(ctx context.Context, p *linkedProgram, varia
 		}
 	}
 	manifest.Inspection, manifest.Dictionary, manifest.Instrumentation = inspection, notes.Dictionary(words), bundle.NewInstrumentation(parts)
-	manifest.Instrumentation.HasRustLibrary = p.hasRust()
+	manifest.Instrumentation.HasRustLibrary = p.hasRust
 	return nil
 }

@@ -34,6 +34,8 @@ type linkedProgram struct {
 	loops    bool
 	// hasDriver is set for a LLVMFuzzerTestOneInput harness, and mutates if that has a custom mutator.
 	hasDriver, mutates bool
+	// hasRust is set if it has Rust's standard library. checkVariants finds that out, since the program may be stripped.
+	hasRust bool
 	// libraries are the shared ones that our compiler made, by the loader's name for each.
 	libraries map[string]string
 	// libraryCode is what each of those embeds. It lacks the ones whose records were stripped.
@@ -188,9 +190,4 @@ func (p *linkedProgram) addLibrary(path string, wanted []string) error {
 		}
 	}
 	return nil
-}
-
-// hasRust reports whether the program is linked with Rust's standard library.
-func (p *linkedProgram) hasRust() bool {
-	return slices.ContainsFunc(p.Link.Args, func(arg link.Arg) bool { return files.IsRustLibrary(arg.Word) })
 }
