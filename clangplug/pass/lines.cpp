@@ -172,8 +172,7 @@ GlobalVariable *flagLines(Function &F, raw_ostream &Notes) {
   GlobalVariable *Flags = makeCounters(*F.getParent(), Parts.All.size(), F.getComdat());
   for (unsigned Index = 0; Index < Parts.All.size(); Index++) {
     IRBuilder<> B(Parts.All[Index].Before);
-    B.CreateStore(B.getInt8(1), B.CreateConstGEP1_64(B.getInt8Ty(), Flags, Index), true)
-        ->setMetadata(LLVMContext::MD_nosanitize, MDNode::get(F.getContext(), {}));
+    leaveUnchecked(B.CreateStore(B.getInt8(1), B.CreateConstGEP1_64(B.getInt8Ty(), Flags, Index), true));
   }
   Tests.emit();
   return Flags;

@@ -99,14 +99,14 @@ std::string assemblyOf(const llvm::Module &M);
 std::map<std::string, std::string> includedFiles(const llvm::Module &M, llvm::StringRef Assembly,
                                                  const std::vector<std::string> &Folders);
 
-// One of those that the wrapper sets.
+// Reads one of the SANSHIFT_PASS_* variables that the wrapper sets. It is empty if unset.
 inline llvm::StringRef variable(const char *Name) {
   const char *Value = getenv(Name);
   return Value ? Value : "";
 }
 
 // embed.cpp
-// The output of `sanshift-cc -emit-llvm` has them, and may be compiled again.
+// Whether the module embeds its records already, as the output of `sanshift-cc -emit-llvm` does.
 bool hasRecords(const llvm::Module &M);
 void embed(llvm::Module &M);
 void embedPreparedRecords(llvm::Module &M);

@@ -7,7 +7,6 @@
 #include "llvm/Analysis/BranchProbabilityInfo.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Dominators.h"
-#include "llvm/IR/MDBuilder.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
@@ -101,7 +100,7 @@ Value *emitShadowIndex(Instruction *Before, Value *Base, Checks Mode) {
     return Index;
   BasicBlock *Aligned = Before->getParent();
   Instruction *Odd = SplitBlockAndInsertIfThen(B.CreateIsNotNull(B.CreateAnd(Address, GRANULE - 1)), Before, false,
-                                               MDBuilder(M.getContext()).createBranchWeights(1, (1U << 20) - 1));
+                                               seldom(M.getContext()));
   B.SetInsertPoint(Odd);
   Value *Instead = loadRuntimeWord(B, "__sanshift_poison_index", true);
   B.SetInsertPoint(Before);

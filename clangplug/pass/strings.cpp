@@ -1,6 +1,6 @@
 // A string without its terminator overflows only if the uninitialised bytes behind it are not zero. Writing nonzero
-// bytes to the end of each local character array makes that certain, and the same in every variant. The allocator does
-// likewise for the heap.
+// bytes to the end of each local array of 8-bit or 32-bit integers (wchar_t cannot be told from int) makes that
+// certain, and the same in every variant. The allocator does likewise for the heap.
 #include "clangplug/pass/passes.h"
 
 using namespace llvm;
@@ -24,7 +24,7 @@ void dirtyCharacterArrays(Module &M) {
   if (isRust(M)) // there each variable is an array of bytes
     return;
   for (Function &F : M) {
-    if (F.isDeclaration() || !F.hasFnAttribute(Attribute::SanitizeAddress))
+    if (!isChecked(F))
       continue;
     Instruction *Entry = &*F.getEntryBlock().getFirstNonPHIOrDbgOrAlloca();
     for (auto At = F.getEntryBlock().begin(); isa<AllocaInst>(*At) && &*At != Entry; ++At) {

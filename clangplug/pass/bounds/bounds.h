@@ -10,6 +10,9 @@ namespace sanshift {
 
 inline bool isAmong(llvm::StringRef Name, llvm::StringRef Names) { return is_contained(split(Names, ' '), Name); }
 
+// A step of up to so many bytes cannot pass a redzone.
+constexpr int64_t LeastRedzone = 16;
+
 // marks.cpp
 // What a mark asks: that the bytes from Offset to Offset + Length lie within Size. Address is where Offset leads.
 struct Mark {

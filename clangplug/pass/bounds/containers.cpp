@@ -119,8 +119,8 @@ class ContainerMarker {
     Value *Offset = B.getInt64(0), *Length = B.getInt64(1);
     if (A.Method == "operator[]") {
       Offset = scaled(argument(1));
-      // A string's terminator may be read.
-      Length = B.getInt64(IsUsed && !StringRef(A.Class).starts_with("basic_string"));
+      // A string's terminator may be read. A view has none.
+      Length = B.getInt64(IsUsed && A.Class != "basic_string");
     } else if (A.Method == "back") {
       Offset = B.CreateSub(Size, B.getInt64(Unit));
     } else if (A.Method == "first" || A.Method == "last") {

@@ -1,5 +1,5 @@
 // A mark is a call that stands for a check. It is made before the optimiser runs, while the IR still has the source's
-// types, and becomes a comparison only in a checked variant. So it adds no edge to the coverage.
+// types, and becomes a comparison only where our own checks are added. So it adds no edge to the coverage.
 #include "clangplug/pass/bounds/bounds.h"
 
 #include "llvm/Support/ModRef.h"

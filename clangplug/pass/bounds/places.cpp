@@ -10,9 +10,6 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-// A step of up to so many bytes cannot pass a redzone.
-constexpr int64_t MaxShortStep = 16;
-
 Type *elementOf(Type *Kind) { return Kind->isArrayTy() ? elementOf(Kind->getArrayElementType()) : Kind; }
 
 bool isRowOf(Type *Row, Type *Array) {
@@ -70,7 +67,7 @@ class Walk {
     for (Extent &E : Found.Extents) {
       if (!Literal)
         E.Terms.push_back({Index, sizeOf(Element)});
-      E.MayJump |= !Literal || Literal->getValue().abs().ugt(MaxShortStep / std::max<int64_t>(sizeOf(Element), 1));
+      E.MayJump |= !Literal || Literal->getValue().abs().ugt(LeastRedzone / std::max<int64_t>(sizeOf(Element), 1));
       E.MayBeDistant |= Known.Distances.contains(Index);
     }
     IsIndexed |= !Literal;

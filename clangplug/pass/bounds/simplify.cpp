@@ -33,7 +33,7 @@ class MarkHoister {
   Loop &L;
   Instruction *Before;
 
-  // Emits the value that it has in the first iteration, and gives its step.
+  // Gives its value in the first iteration, and its step.
   std::optional<std::pair<const SCEV *, int64_t>> progression(Value *V) {
     const SCEV *First = Evolution.getSCEV(V);
     int64_t Step = 0;

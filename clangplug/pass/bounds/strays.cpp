@@ -16,7 +16,6 @@ using namespace llvm;
 namespace sanshift {
 namespace {
 
-constexpr int64_t LeastRedzone = 16;
 // A literal offset from a block's beginning can pass its redzone from the first of these on. A member of a struct is so
 // common, and so seldom outside its block, that it is tested only from the second.
 constexpr int64_t FarIndex = 2 * LeastRedzone, FarMember = 256;
