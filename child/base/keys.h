@@ -16,11 +16,11 @@ INLINE u64 key_of_code(u64 key, const uptr *pcs, uptr count) {
   return key;
 }
 
-// The summary of a stock sanitizer's report has the type of the bug and its place.
-INLINE u64 key_of_summary(const char *summary) {
+// Takes a text's first line. That of a stock sanitizer's summary has the type of the bug and its place.
+INLINE u64 key_of_line(const char *text) {
   u64 key = 0;
-  while (*summary && *summary != '\n')
-    key = key_extend(key, *summary++);
+  while (*text && *text != '\n')
+    key = key_extend(key, *text++);
   return key;
 }
 

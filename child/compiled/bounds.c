@@ -1,20 +1,47 @@
 // Decides whether an access that has left its array is a bug. clangplug/pass/bounds makes the inline tests.
+#include "child/base/keys.h"
 #include "child/compiled/compiled.h"
 
 #define ORIGIN_PROBES 8
 #define LONGEST_TEXT MIB(1)
 
 // The arrays from which the program has taken the distance to something else. An index may lead from those to anywhere.
+// Their addresses are inverted, or they would keep a leaked block reachable.
 static uptr origins[256];
+// Heap blocks and fake frames have ever new addresses. Those that find no slot set the bit of their name, which then
+// stands for every array of that name.
+static u8 origin_names[256];
 
-// The slot that has the array or would take it, or null. Without a slot, an array counts as an origin.
+// The slot that has the array or would take it, or null.
 static uptr *origin_slot(uptr begin) {
   for (uptr i = 0; i < ORIGIN_PROBES; i++) {
     uptr *slot = &origins[((begin * RULE_FACTOR >> 56) + i) % COUNT_OF(origins)];
-    if (!*slot || *slot == begin)
+    if (!*slot || *slot == ~begin)
       return slot;
   }
   return 0;
+}
+
+static uptr name_bit(const struct array_site *site) {
+  return key_of_line((const char *)site->name) % (8 * sizeof origin_names);
+}
+
+static void note_origin(uptr begin, const struct array_site *site) {
+  uptr *slot = origin_slot(begin);
+  if (slot) {
+    *slot = ~begin;
+    return;
+  }
+  uptr bit = name_bit(site);
+  __atomic_fetch_or(&origin_names[bit / 8], 1 << bit % 8, __ATOMIC_RELAXED);
+}
+
+static bool is_origin(uptr begin, const struct array_site *site) {
+  const uptr *slot = origin_slot(begin);
+  if (slot)
+    return *slot;
+  uptr bit = name_bit(site);
+  return origin_names[bit / 8] >> bit % 8 & 1;
 }
 
 // A declaration may give another size than the definition, or stand for a symbol of the linker's, which has none.
@@ -42,10 +69,9 @@ static bool is_seen_anyway(uptr address, uptr width) {
 
 __attribute__((noinline)) static void judge_overrun(uptr address, uptr offset, uptr length, uptr size,
                                                     const struct array_site *site, u32 how, const char *function) {
-  uptr begin = address - offset, *origin = origin_slot(begin);
+  uptr begin = address - offset;
   if (how & BOUND_ORIGIN) {
-    if (origin && !*origin)
-      *origin = begin;
+    note_origin(begin, site);
     return;
   }
   if (site->kind == ARRAY_DECLARED)
@@ -57,7 +83,7 @@ __attribute__((noinline)) static void judge_overrun(uptr address, uptr offset, u
   uptr bad_offset = offset < size ? size : offset;
   bool is_in_struct =
       site->kind == ARRAY_FIELD && bad_offset + site->before < (uptr)site->before + site->size + site->after;
-  if (!is_in_struct && site->kind != ARRAY_CONTAINER && (how & BOUND_DISTANT || !origin || *origin))
+  if (!is_in_struct && site->kind != ARRAY_CONTAINER && (how & BOUND_DISTANT || is_origin(begin, site)))
     return;
   uptr width = function ? length : larger(how >> BOUND_WIDTH_SHIFT, 1);
   if (!(how & BOUND_NO_ADDRESS) && is_seen_anyway(address, width))

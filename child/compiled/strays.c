@@ -18,12 +18,22 @@ static NOT_REWOUND struct noted_chunk {
 #define NOTED_CHUNKS 4
 #define LEAST_NOTED MIB(1)
 
+// What each instruction has last been judged for, so that an idiom in a loop is judged once. A base of 0 is any. It has
+// its own mapping, since among the globals it would keep a leaked block reachable.
+static struct judged {
+  uptr pc, base;
+  u64 input;
+  struct range target;
+} *judged;
+#define JUDGED_INSTRUCTIONS 32
+
 bool checks_bounds;
 
 void bounds_start(bool checks) {
   struct chunk_entry *table = reserve(CHUNK_TABLE, CHUNK_UNITS * sizeof *table, PROT_READ | PROT_WRITE);
   exempt_from_rewind((uptr)table, (uptr)(table + CHUNK_UNITS));
   noted = reserve_not_rewound(PAGE);
+  judged = reserve(0, PAGE, PROT_READ | PROT_WRITE);
   checks_bounds = checks && !block->options.skips_bounds;
 #if !defined(ALONE) || defined(LIBFUZZER) // else no input can run again
   chunk_table = checks_bounds && !mailbox->is_sparse ? table : 0;
@@ -63,13 +73,6 @@ void strays_note_chunks(struct range all, uptr size) {
         (struct chunk_entry){scale, -(u32)(chunk + 1) * scale, ~(u32)size};
   }
 }
-
-// What each instruction has last been judged for, so that an idiom in a loop is judged once. A base of 0 is any.
-static struct judged {
-  uptr pc, base;
-  u64 input;
-  struct range target;
-} judged[32];
 
 INLINE u16 stray_slot(u64 key) { return (key * RULE_FACTOR >> 32) % STRAY_SLOTS; }
 
@@ -119,7 +122,7 @@ KEEPS_REGISTERS COLD static void judge_stray(struct judged *j, uptr pc, uptr bas
 }
 
 INLINE void note_stray(uptr base, uptr address, uptr pc) {
-  struct judged *j = &judged[(pc >> 2) % COUNT_OF(judged)];
+  struct judged *j = &judged[(pc >> 2) % JUDGED_INSTRUCTIONS];
   if (UNLIKELY(j->pc != pc || (j->base && j->base != base) || !holds(j->target, address) || j->input != this_input()))
     judge_stray(j, pc, base, address);
 }

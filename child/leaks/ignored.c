@@ -24,6 +24,7 @@ static void leaks_ignore(const void *pointer) {
 }
 
 #ifdef LIBFUZZER
+// The addresses are inverted, or they would keep a leaked block reachable.
 static uptr recent[1 << 16], recent_count;
 
 void leaks_forget_recent(void) { recent_count = 0; }
@@ -32,7 +33,7 @@ bool leaks_ignore_recent(void) {
   if (recent_count > COUNT_OF(recent))
     return false;
   for (uptr i = 0; i < recent_count; i++)
-    ignore_around(recent[i], false);
+    ignore_around(~recent[i], false);
   return true;
 }
 #endif
@@ -41,7 +42,7 @@ bool leaks_ignore_recent(void) {
 void leaks_note_allocation(uptr pointer, uptr caller) {
 #ifdef LIBFUZZER
   if (block->options.abandoning == ABANDON_KNOWN)
-    recent[recent_count++ % COUNT_OF(recent)] = pointer;
+    recent[recent_count++ % COUNT_OF(recent)] = ~pointer;
 #endif
   if (disabled_depth || holds(loader_range, caller))
     ignore_around(pointer, false);

@@ -32,7 +32,7 @@ EXPORT void __sanitizer_on_print(const char *text) {
   bool is_undefined = starts_with(text, "SUMMARY: UndefinedBehaviorSanitizer"),
        is_uninitialised = starts_with(text, "SUMMARY: MemorySanitizer: use-of-uninitialized-value"),
        is_shallow = mailbox->passes_reports && (is_undefined || is_uninitialised),
-       is_known = is_shallow && block->options.serve && shallow_is_known(key_of_summary(text + text_size("SUMMARY: ")));
+       is_known = is_shallow && block->options.serve && shallow_is_known(key_of_line(text + text_size("SUMMARY: ")));
   has_recovered = is_undefined && (is_known || mailbox->recovers_undefined);
   is_ending_of_known |= is_uninitialised && is_known;
   // The program may have taken over the death callback.

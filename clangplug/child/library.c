@@ -60,7 +60,8 @@ const void *__sanshift_chunk_table = no_poison;
 uptr __sanshift_chunk_mask;
 
 __attribute__((preserve_most)) void __sanshift_stray(uptr base, uptr address) {
-  __sanshift_for_stray(base, address, (uptr)__builtin_return_address(0));
+  if (__sanshift_for_stray)
+    __sanshift_for_stray(base, address, (uptr)__builtin_return_address(0));
 }
 
 __attribute__((preserve_most)) void __sanshift_overrun(uptr a, uptr b, uptr c, uptr d, uptr e, u32 f, uptr g) {

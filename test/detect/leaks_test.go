@@ -25,7 +25,7 @@ var (
 	// Stock LeakSanitizer wakes threads and faults on a protected page, so only ours get those cases in full.
 	beyondStock  = []string{"MUST_NOT_WAKE=1", "MAY_PROTECT=1"}
 	keepingCases = strings.Fields("nothing free keep move free-early exit fibre guard library threads unjoined fork ignore disable region")
-	losingCases  = strings.Fields("lose lose-huge lose-two lose-list lose-cycle lose-early lose-middle lose-child lose-joined lose-region")
+	losingCases  = strings.Fields("lose lose-huge lose-two lose-list lose-cycle lose-early lose-middle lose-child lose-joined lose-region lose-origin lose-strayed")
 	leakLine     = regexp.MustCompile(`(?m)^(Direct|Indirect) leak of .*|^SUMMARY: .*`)
 )
 
@@ -211,6 +211,13 @@ func TestACampaignGoesOnPastALeakOfEveryInput(t *testing.T) {
 		if o := (kit.Command{Dir: dir, Stdin: kit.Read(t, crash), Argv: []string{leaker(t)}}).Run(t); !strings.Contains(o.Stderr, "stack-overflow") {
 			t.Errorf("afl-fuzz was told of %q", kit.Read(t, crash))
 		}
+	}
+	// That leak costs the campaign's corpus no input, unless the merge itself is to look for leaks.
+	merge := []string{"LOSE_ALWAYS=1", "sanshift", "corpus", "merge", leaker(t), "out", "-o"}
+	kit.Succeed(t, dir, append(merge, "merged")...)
+	kit.Succeed(t, dir, append(merge, "strict", "--detect-leaks")...)
+	if merged, apart := kit.InputsBelow(t, dir, "merged"), kit.InputsBelow(t, dir, "strict-apart/crashes"); len(merged) == 0 || !slices.Contains(apart, "losd") {
+		t.Errorf("merged %q, and set %q apart", merged, apart)
 	}
 	kit.Write(t, dir, "two/input", "lose-two")
 	o = kit.Succeed(t, dir, "sanshift", "triage", leaker(t), "two", "--detect-leaks")

@@ -43,6 +43,7 @@ var overruns = []overrun{
 	{"read", 16, 20, inField, "WRITE of size 20"},
 	{"local", 15, 1000, "stack-buffer-overflow", "984 bytes after local variable 'text' of size 16"},
 	{"global", 9, -900, "global-buffer-overflow", "3600 bytes before global variable 'table' of size 40"},
+	{"after_many_origins", 9, -900, "global-buffer-overflow", "3600 bytes before global variable 'table'"},
 	{"declared", 99, 1000, "global-buffer-overflow", "900 bytes after global variable 'declared' of size 100"},
 	{"block", 31, 96, onHeap, "64 bytes after 32-byte region"},
 	{"block", 0, -480, onHeap, "480 bytes before 32-byte region"},
@@ -90,7 +91,7 @@ func TestEachContainerIsHeldToItsSize(t *testing.T) {
 			{"back", 4, 5, "", "element -1 of a std::basic_string_view of size 0"}, {"front", 4, 5, "", "of size 0"}, {"pop", 4, 5, "", "of size 0"},
 			{"wrapped", 4, 5, "", "element 5 of"}, {"wrapped_address", 5, 6, "", "element 6 of"}, {"address", 5, 6, "", "element 6 of"},
 			{"string", 5, 6, "", "element 6 of a std::basic_string of size 5"}, {"short_string", 5, 6, "", "element 6 of"}, {"wide_string", 5, 6, "", "element 6 of"},
-			{"string_view", 4, 6, "", "element 6 of"}, {"array", 4, 5, "", "std::array of size 5"}, {"span", 4, 5, "", "std::span of size 5"},
+			{"string_view", 4, 5, "", "element 5 of"}, {"array", 4, 5, "", "std::array of size 5"}, {"span", 4, 5, "", "std::span of size 5"},
 			{"subspan", 4, 5, "", "std::span of size 5"}, {"first", 5, 6, "", "std::span of size 5"},
 		} {
 			t.Run(o.name+flags, func(t *testing.T) {
@@ -181,4 +182,15 @@ func TestLibFuzzerJudgesAStrayInANewProcess(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALibrarysFarAccessWorksInAnOrdinaryProgram(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	kit.Write(t, dir, "library.c", "char byte_at(const char *bytes, unsigned long at) { return bytes[at]; }")
+	kit.Write(t, dir, "main.c", `#include <sys/mman.h>
+char byte_at(const char *, unsigned long);
+int main(void) { return byte_at(mmap(0, 3ul << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 5ul << 29); }`)
+	kit.Shell(t, dir, "sanshift-cc -O2 -shared -fPIC library.c -o library.so; clang main.c ./library.so -o main")
+	kit.Succeed(t, dir, "./main")
 }

@@ -44,6 +44,18 @@ APART static void lose_one(size_t size) { kept = malloc(size), kept = 0; }
 APART static void lose_another(void) { kept = strdup("another"), kept = 0; }
 APART static void lose_deeply(int depth) { depth ? lose_deeply(depth - 1) : lose_one(5), kept = 0; }
 
+// The checks of bounds remember an array that a distance is taken from, and a block that a pointer has left.
+APART static void lose_origin(void) {
+  struct { char text[8]; long after; } *block = kept = malloc(16);
+  kept = (void *)((uintptr_t)&early - (uintptr_t)block->text), kept = 0;
+}
+APART static void poke(char *block, long at) { block[at] = 1; }
+APART static void lose_strayed(void) {
+  char *from = kept = malloc(32), *to = kept = malloc(3000);
+  poke(from, to - from);
+  free(to), kept = 0;
+}
+
 // Stock LeakSanitizer takes what dead frames have left for pointers.
 APART static void wipe_stack(void) {
   volatile char room[1 << 14];
@@ -191,6 +203,10 @@ APART static void act(const char *what) {
     munmap((char *)region + 4096, 4096);
     if (IS("lose-region"))
       __lsan_unregister_root_region(region, 8192);
+  } else if (IS("lose-origin")) {
+    lose_origin();
+  } else if (IS("lose-strayed")) {
+    lose_strayed();
   } else if (IS("lose")) {
     lose_one(7);
   } else if (IS("lose-huge")) {

@@ -96,6 +96,13 @@ static void run(const char *name, long n) {
     FILE *zeros = fopen("/dev/zero", "r");
     sink = read(fileno(zeros), among(41, 32) + n, 4) + fclose(zeros);
   }
+  CASE(after_many_origins) {
+    for (int i = 0; i < 3000; i++) {
+      struct record *fresh = hide(malloc(sizeof *fresh));
+      sink = (uintptr_t)hide(early) - (uintptr_t)fresh->name;
+    }
+    sink = table[n];
+  }
   CASE(between_blocks) {
     char *from = among(41, 32), *to = hide(malloc(3000));
     count_run();
