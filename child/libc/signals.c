@@ -29,9 +29,8 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
     if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))
       s.bug = BUG_STACK_OVERFLOW;
   }
-#ifdef ALONE
-  // No table unwinds a call of what is no code, so the unwinder is shown the caller. A bundle's ids were made without
-  // it.
+#ifndef EMULATED
+  // No table unwinds a call of what is no code, so the unwinder is shown the caller.
   if (s.address == s.pc && readable(s.sp))
     context_undo_call(context);
 #endif
@@ -107,9 +106,9 @@ INLINE bool is_kept(int signal) { return signal > 0 && signal < 32 && (kept_sign
 
 REPLACE(int, sigaction, (int signal, const struct sigaction *action, struct sigaction *old)) {
   // In a static guest, our libc would write errno into the other libc's thread-local storage. So a call that must fail
-  // does so here.
+  // does so here. glibc keeps 32 and 33 for itself.
   if (host.restarts_libc &&
-      (signal < 1 || signal >= NSIG || signal == SIGKILL || signal == SIGSTOP || signal / 2 == 16))
+      (signal < 1 || signal >= NSIG || signal == SIGKILL || signal == SIGSTOP || signal == 32 || signal == 33))
     return -1;
   sighandler_t before = handler_of(signal);
   struct sigaction ours;

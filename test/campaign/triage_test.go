@@ -99,6 +99,25 @@ func wantSARIF(t *testing.T, text string, bugs []kit.ListedBug) {
 	}
 }
 
+func TestABugIsNamedByTheFunctionThatHasIt(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	kit.Write(t, dir, "calls.c", `#include <stdio.h>
+void (*volatile nothing)(void);
+int __real_main(void), letter;
+void first(void) { nothing(); }
+void second(void) { nothing(); }
+int main(void) { letter == '1' ? first() : second(); }
+int __wrap_main(void) { return (letter = getchar()) == 'w' ? *(int *)nothing : __real_main(); }`)
+	for _, input := range []string{"1", "2", "w"} {
+		kit.Write(t, dir, "crashes/"+input, input)
+	}
+	kit.Shell(t, dir, "sanshift-cc calls.c -Wl,--wrap=main -o calls; sanshift build -q --stores minshadow calls; sanshift triage calls.fuzz crashes -o bugs")
+	if got := kit.TopsOf(kit.ListedBugs(t, dir, "bugs")); got != "__wrap_main first second" {
+		t.Errorf("got bugs in %s", got)
+	}
+}
+
 // Users keep ids in files, so this one must never change.
 func TestAKnownBugStaysKnownWhenItsLinesMove(t *testing.T) {
 	t.Parallel()

@@ -184,7 +184,7 @@ func (s *Symbolizer) withGlobalLine(text string) string {
 
 // isOurs knows the few functions of ours that lie outside the runtime.
 func isOurs(function string) bool {
-	return strings.HasPrefix(function, "__sanshift_") || strings.HasPrefix(function, "__asan_") || function == "__wrap_main" || function == "enter_main"
+	return strings.HasPrefix(function, "__sanshift_") || strings.HasPrefix(function, "__asan_") || function == "enter_main"
 }
 
 // whereIs gives a frame's file and line, or else its module and offset.
