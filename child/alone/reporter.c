@@ -76,8 +76,7 @@ static void start_reporter(void) {
   if (SYS(socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
     return;
   // The program's handlers must not run in a process that shares its memory.
-  u64 mask = 0;
-  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, &mask, 8);
+  u64 mask = block_all_signals();
   int helper = __clone(orphan_reporter, stacks + 2 * HELPER_STACK, CLONE_VM | CLONE_VFORK,
                        &(struct launch){pair[1], argv, stacks});
   if (helper > 0)

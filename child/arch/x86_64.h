@@ -11,7 +11,7 @@
 #define SIZE_T_MANGLED m
 // What the functions without large files fill in.
 #define SMALL_STAT_SIZE sizeof(struct stat)
-// That of a thread, which glibc does not tell before 2.34.
+// The size of glibc's struct pthread, which it does not export before 2.34.
 #define OLD_CONTROL_BLOCK_SIZE 2304
 // The kernel adds this flag of its own to those of open.
 #define KERNEL_LARGEFILE 0100000
@@ -27,7 +27,7 @@
 #define HANDLER __attribute__((force_align_arg_pointer))
 
 // Makes a system call and returns -errno on failure. It leaves errno alone,
-// works before libc does, and is not seen by the watcher of a rewinding child.
+// works before libc does, and is not trapped in a rewinding child.
 INLINE long raw_syscall(long number, long a, long b, long c, long d, long e, long f) {
   register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
   __asm__ volatile("syscall"

@@ -6,6 +6,8 @@
 #include "child/host/host.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
 
 // The kernel's struct sigaction.
 struct kernel_action {
@@ -128,3 +130,17 @@ struct arena {
 };
 void arena_start(struct arena *arena, uptr capacity);
 INLINE void arena_snapshot(const struct arena *arena) { exempt_from_rewind(round_up(arena->next, PAGE), arena->end); }
+
+// An emulator would take /proc itself from the guest's own root, where it is empty.
+#define PROC_FOLDER "/proc/self/.."
+
+INLINE bool same_inode(const struct stat *a, const struct stat *b) {
+  return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
+
+// Returns the mask that was in force.
+INLINE u64 block_all_signals(void) {
+  u64 old = 0;
+  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, &old, 8);
+  return old;
+}

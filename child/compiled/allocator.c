@@ -25,13 +25,6 @@ EXPORT int __sanitizer_install_malloc_and_free_hooks(void (*request)(const void 
   return number;
 }
 
-static bool find_around(uptr address, struct allocation *out) {
-  lock(&heap_lock);
-  bool found = heap_find(address, out);
-  unlock(&heap_lock);
-  return found;
-}
-
 EXPORT int __sanitizer_get_ownership(const void *pointer) { return find_live(pointer, &(struct allocation){0}); }
 
 EXPORT uptr __sanitizer_get_allocated_begin(uptr address) {

@@ -96,10 +96,7 @@ static void leave_for(uptr target, uptr unknown_stack_reach) {
 // A stack that the fibre has freed on its way out keeps that poison.
 static void clear_fibre(struct range stack) {
   struct allocation a;
-  lock(&heap_lock);
-  bool freed = heap_find(stack.begin, &a) && a.freed;
-  unlock(&heap_lock);
-  if (freed)
+  if (find_around(stack.begin, &a) && a.freed)
     return;
   // Tokens are cleared by reading, and the bottom of a stack may be a guard page or unmapped.
   uptr begin = stack.end;

@@ -12,10 +12,7 @@ static struct range object_around(uptr address, bool *has_redzones_inside) {
   if ((*has_redzones_inside = found.end))
     return found;
   struct allocation a;
-  lock(&heap_lock);
-  bool is_in_heap = heap_find(address, &a);
-  unlock(&heap_lock);
-  return is_in_heap ? (struct range){a.begin, a.begin + a.size} : global_around(address);
+  return find_around(address, &a) ? (struct range){a.begin, a.begin + a.size} : global_around(address);
 }
 
 static bool lie_apart(uptr low, uptr high) {

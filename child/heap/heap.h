@@ -144,6 +144,8 @@ void *malloc_as(const char *function, uptr size);
 COLD void *refuse_request(const char *function, u32 bug, uptr size, uptr other, int error);
 // Finds the live allocation that begins at a pointer.
 bool find_live(const void *pointer, struct allocation *out);
+// As heap_find, but it takes the lock.
+bool find_around(uptr address, struct allocation *out);
 _Noreturn void heap_exhausted(uptr size);
 // Reports a release that does not match the allocation, which may be null.
 // Returns whether the allocation can be released all the same.
@@ -183,7 +185,8 @@ uptr pages_move(uptr to, uptr from, uptr size);
 // Comes before every byte of a range is written.
 void pages_expect_writes(struct range r);
 
-// traces.c: the stack traces of allocations, which are saved only while records_stacks is set.
+// traces.c: the stack traces of allocations. A persistent heap always saves them, and any other only while
+// records_stacks is set.
 #define MAX_TRACE_IDS (HIDDEN_FROM_EMULATOR / sizeof(uptr))
 #define SAVED_DEPTH 30
 void traces_start(void);

@@ -74,11 +74,15 @@ DEFINE(void *, calloc, (size_t count, size_t size)) {
   return allocate_checked(bytes, 0, ORIGIN_MALLOC, true, OWN_NAME);
 }
 
-bool find_live(const void *pointer, struct allocation *out) {
+bool find_around(uptr address, struct allocation *out) {
   lock(&heap_lock);
-  bool found = heap_find((uptr)pointer, out);
+  bool found = heap_find(address, out);
   unlock(&heap_lock);
-  return found && out->begin == (uptr)pointer && !out->freed;
+  return found;
+}
+
+bool find_live(const void *pointer, struct allocation *out) {
+  return find_around((uptr)pointer, out) && out->begin == (uptr)pointer && !out->freed;
 }
 
 // It always moves, so that every stale pointer points at freed memory.

@@ -14,8 +14,7 @@ extern char **environ;
 
 static bool same_file(const void *a, const void *b) {
   struct stat first = {0}, second = {0};
-  return SYS(stat, a, &first) == 0 && SYS(stat, b, &second) == 0 && first.st_ino == second.st_ino &&
-         first.st_dev == second.st_dev;
+  return SYS(stat, a, &first) == 0 && SYS(stat, b, &second) == 0 && same_inode(&first, &second);
 }
 
 // Leaves the control block where the next image will look, if that is to be this program.

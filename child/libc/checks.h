@@ -27,8 +27,6 @@ struct outputs {
 void expect_output(struct outputs *outputs, const void *pointer, uptr size);
 void check_outputs(const char *function, const struct outputs *outputs) NAMED_AS_ASANS(check_outputs);
 
-_Noreturn void __chk_fail(void);
-
 #define READS(pointer, size) check_range(self, pointer, size, ACCESS_READ)
 #define WRITES(pointer, size) check_range(self, pointer, size, ACCESS_WRITE)
 #define READS_ONE(pointer) READS(pointer, (pointer) ? sizeof *(pointer) : 0)
@@ -45,7 +43,6 @@ _Noreturn void __chk_fail(void);
   struct output output = watch_output(buffer, (buffer) ? (limit) : 0)
 #define FILLED(size) check_output(self, output, output.begin && (long)(size) > 0 ? (size) : 0)
 #define FILLED_TEXT(text) FILLED(result ? text_bytes(text, sizeof *(text), NO_LIMIT) : 0)
-#define UNPACK(...) __VA_ARGS__
 
 #define AROUND(type, name, parameters, arguments, before, after)                                                       \
   REPLACE(type, name, parameters) {                                                                                    \

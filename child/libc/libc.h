@@ -46,3 +46,8 @@ struct output {
 };
 struct output watch_output(const void *begin, uptr limit);
 void check_output(const char *function, struct output output, uptr written) NAMED_AS_ASANS(check_output);
+
+// Takes the parentheses off a list.
+#define UNPACK(...) __VA_ARGS__
+
+_Noreturn void __chk_fail(void);

@@ -75,7 +75,8 @@ struct waiter {
 
 // All that the processes of one input have in common.
 struct network {
-  // It adopts the input's orphans. It is the template, or by hand the main process: the one that the input began in.
+  // The pid that adopts the input's orphans: the template's or, without one, that of the process in which the input
+  // began.
   int reaper;
   bool has_forked;
   struct client client;
@@ -196,6 +197,7 @@ struct survey {
 struct survey survey_tasks(void);
 enum task_state { TASK_IS_GONE, TASK_SLEEPS, TASK_RUNS };
 enum task_state state_of_task(int task);
+uptr descriptor_table_size(void);
 
 // idle.c
 #define EACH_WAITER(w)                                                                                                 \

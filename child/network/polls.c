@@ -125,6 +125,9 @@ static bool is_selected(const u8 *set, int fd) { return set && set[fd / 8] >> fd
 static int select_until(int count, u8 *reads, u8 *writes, u8 *others, struct timespec *left, const void *mask) {
   if (count < 0)
     return failing(EINVAL);
+  // Some pass the highest descriptor that they may ever have. The kernel then reads no further than its table reaches.
+  if (count > FD_SETSIZE)
+    count = (int)smaller(count, larger(descriptor_table_size(), FD_SETSIZE));
   struct selecting s = {count, {reads, writes, others}, {(uptr)mask, SIGNAL_MASK_SIZE}};
   struct wait w = {try_selecting, &s, .mask = mask};
   for (int fd = 0; fd < count; fd++)

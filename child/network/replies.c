@@ -8,7 +8,8 @@
 static int replies = -1;
 static struct stat replies_file;
 
-// A template sets the offset of any other descriptor back for each input, so replies would overwrite each other.
+// For each input, a template resets the offset of every descriptor but 1 and 2. Through a dup of such a stdout, replies
+// would overwrite each other.
 static bool stdout_has_offset(void) { return S_ISREG(replies_file.st_mode) && !(SYS(fcntl, 1, F_GETFL) & O_APPEND); }
 
 // They get a descriptor of their own, because a server may close or replace its standard streams.
@@ -21,7 +22,7 @@ void replies_start(void) {
 // A handler in the style of inetd has the connection itself as its stdout.
 static bool replies_are_reachable(void) {
   struct stat file = {0};
-  return SYS(fstat, replies, &file) == 0 && file.st_ino == replies_file.st_ino && file.st_dev == replies_file.st_dev;
+  return SYS(fstat, replies, &file) == 0 && same_inode(&file, &replies_file);
 }
 
 static void print_reply(const u8 *bytes, uptr size) {

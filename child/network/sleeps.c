@@ -94,7 +94,8 @@ bool naps_hold_client(socket_set awaited, bool has_foreign_nap, u32 naps_ended, 
     if (w->kind == WAITER_NAPS && may_be_work(w, unattended))
       holds = w->is_awaited = true;
   }
-  // A thread that has woken since the survey is in neither that nor the list.
+  // A thread whose nap has ended since the survey is running, though neither the survey nor the list of waiters shows
+  // it.
   if (SHARED_LOAD(net->proof.naps_ended) != naps_ended && ++net->proof.rounds_spoilt_by_naps < MAX_SPOILT_ROUNDS)
     return true;
   net->proof.pauses += holds;

@@ -3,8 +3,6 @@
 
 #include <fcntl.h>
 
-// An emulator would take /proc itself from the guest's own root, where it is empty.
-#define PROC_FOLDER "/proc/self/.."
 #define MAX_SURVEYED_PROCESSES 256
 #define TASK_PATH_SIZE 96
 
@@ -36,6 +34,14 @@ static bool read_about_task(int task, const char *name, char *text, uptr capacit
   if (fd >= 0)
     SYS(close, fd);
   text[size] = 0;
+  return size;
+}
+
+uptr descriptor_table_size(void) {
+  char text[KIB(4)];
+  int size;
+  read_about_task((int)SYS(gettid, 0), "/status", text, sizeof text);
+  parse_number(text_after(text, "\nFDSize:\t"), &size);
   return size;
 }
 

@@ -29,7 +29,8 @@ static void *find_at_start(const char *name) {
   return next_definition(name);
 }
 
-// Only a plugin may need such a part of glibc, which is then out of RTLD_NEXT's sight. It stays loaded if it serves.
+// A library that is loaded by dlopen may be the only user of one of these, and RTLD_NEXT does not search it then. The
+// one that has the function stays loaded.
 static void *find_in_companions(const char *name) {
   static const char *const companions[] = {"libm.so.6", "libresolv.so.2", "librt.so.1", "libpthread.so.0"};
   for (uptr i = 0; i < COUNT_OF(companions); i++) {

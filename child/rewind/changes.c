@@ -8,15 +8,17 @@ static struct {
   bool by_call, by_mapping;
 } file_changes;
 
-static bool is_open_call(const struct call *c) { return c->number == SYS_open || c->number == SYS_openat; }
+u32 changed_paths(const struct call *c) {
+  if (!is_open_call(c))
+    return traits_of(c) / CHANGES(0) % 16;
+  int path = c->number == SYS_openat;
+  return c->arguments[path + 1] & WRITING ? 1u << path : 0;
+}
 
-// The argument with the path that the call changes. It is -1 if the call changes no file, or names it by a descriptor.
+// The last argument with a path that the call changes. It is -1 if the call changes no file, or names it by a
+// descriptor.
 static int changed_path(const struct call *c) {
-  if (is_open_call(c)) {
-    int path = c->number == SYS_openat;
-    return c->arguments[path + 1] & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC) ? path : -1;
-  }
-  u32 paths = traits_of(c) / CHANGES(0) % 16;
+  u32 paths = changed_paths(c);
   return paths ? 31 - __builtin_clz(paths) : -1;
 }
 

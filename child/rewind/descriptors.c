@@ -124,8 +124,7 @@ long perform_opening(const struct call *c) {
 
 static bool lists_own_descriptors(int fd) {
   struct stat folder = {0}, own = {0};
-  return SYS(fstat, fd, &folder) == 0 && SYS(stat, "/proc/self/fd", &own) == 0 && folder.st_ino == own.st_ino &&
-         folder.st_dev == own.st_dev;
+  return SYS(fstat, fd, &folder) == 0 && SYS(stat, "/proc/self/fd", &own) == 0 && same_inode(&folder, &own);
 }
 
 // The kernel lists descriptors in their order, so ours come last.

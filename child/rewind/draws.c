@@ -1,8 +1,9 @@
 // Draws: the random bytes and the time of day that a program asks for. A late snapshot would give all later inputs the
 // same, so a start-up ends at its first draw. There are two exceptions, with which the snapshot expires:
 //
-// - What time has told is true for the rest of that second.
+// - The result of time() stays true for the rest of that second.
 // - A server draws once for many clients, as a real one does, but not once for the whole campaign.
+#include "child/rewind/files.h"
 #include "child/rewind/process.h"
 #include "child/rewind/start_up.h"
 
@@ -60,7 +61,7 @@ static bool names_random_source(const char *path) {
 }
 
 void draws_note(const struct call *c, long result) {
-  bool opens = (c->number == SYS_open || c->number == SYS_openat) && result >= 0;
+  bool opens = is_open_call(c) && result >= 0;
   // A libc that starts anew for each input draws a key for its own malloc.
   if (opens ? names_random_source((const char *)c->arguments[c->number == SYS_openat])
             : c->number == SYS_getrandom && !host.restarts_libc)

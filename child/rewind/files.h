@@ -3,7 +3,7 @@
 
 #include "child/rewind/calls.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
 // descriptors.c
 void descriptors_snapshot(void);
@@ -40,6 +40,10 @@ void memory_file_make_real(void);
 void memory_file_undo(void);
 
 // changes.c
+#define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
+INLINE bool is_open_call(const struct call *c) { return c->number == SYS_open || c->number == SYS_openat; }
+// Has a bit for each argument that is the path of a file which the call changes.
+u32 changed_paths(const struct call *c);
 // Has the function make the call, and notes what that does to files.
 long changes_around(const struct call *c, long (*make)(const struct call *));
 

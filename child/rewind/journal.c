@@ -55,7 +55,7 @@ void journal_snapshot(void) {
   journal->break_moved = false;
 }
 
-// A partly unmapped range stays listed: unmapping it again does no harm.
+// A partly unmapped range stays listed, and journal_undo unmaps all of it.
 static void record_unmapped(struct range r) {
   for (uptr i = journal->made_count; i--;)
     if (journal->made[i].begin >= r.begin && journal->made[i].end <= r.end)
@@ -214,6 +214,7 @@ long journal_call(const struct call *c) {
 void journal_undo(void) {
   while (journal->made_count) {
     struct range r = journal->made[--journal->made_count];
+    spares_give_up(r); // one may lie in a part that the input has unmapped
     store_forget(r.begin, r.end);
     SYS(munmap, r.begin, r.end - r.begin);
   }

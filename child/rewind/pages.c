@@ -209,7 +209,7 @@ bool pages_snapshot(void) {
 static bool start_snapshot_holder(void) {
   long pid = SYS(clone, CLONE_PARENT | SIGCHLD, 0);
   if (pid == 0) {
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
+    block_all_signals();
     SYS(prctl, PR_SET_NAME, "sanshift-holder");
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     close_descriptors(0, ~0u);

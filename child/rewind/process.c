@@ -182,7 +182,7 @@ void process_block_signals(void) {
   // Under the snapshot's own mask, any call may have left a signal pending, as a write does SIGPIPE.
   process->changed.signals |= process->mask != 0;
   if (process->changed.signals)
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
+    block_all_signals();
 }
 
 // Ignoring a signal discards it in every thread, and so also in those that are parked.

@@ -74,14 +74,13 @@ void spawn_from(ucontext_t *context) {
     taken = calls_lock();
   if (trap_is_armed()) {
     // No signal may reach the subprocess before it is on the program's stack. Leaving the handler unblocks them.
-    SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, 0, 8);
+    block_all_signals();
     long result = starts_thread(&c) ? thread_start(&c, context) : start_process(&c, context);
-    if (cannot_undo(result))
-      stop_rewinding_for(&c, result);
-    else
+    if (!cannot_undo(result)) {
       trapped_return(context, result);
-    if (!cannot_undo(result))
       return calls_unlock(taken);
+    }
+    stop_rewinding_for(&c, result);
   }
   trapped_repeat(context);
   calls_unlock(taken);

@@ -110,7 +110,7 @@ bool start_up_stands(void) {
          !(block->late.refused || seen_files_are_stale() || (block->late.no_channels && channels_are_held()));
 }
 
-// Only now can it tell, since the wait may have been long.
+// Expiry is tested after the wait, which may have been long.
 void start_up_await_input(void) {
   struct rewind_history *h = &mailbox->history;
   if (h->input_waits)

@@ -9,7 +9,6 @@
 #include <sys/sysmacros.h>
 
 #define MAX_SEEN_FILES 4096
-#define WRITING (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 
 static NOT_REWOUND struct seen_files {
   bool stale;
@@ -50,14 +49,8 @@ static void note_changed(long path) {
 }
 
 void seen_files_note_change(const struct call *c) {
-  const long *a = c->arguments;
-  if (c->number == SYS_open || c->number == SYS_openat) {
-    if (a[c->number == SYS_open ? 1 : 2] & WRITING)
-      note_changed(a[c->number == SYS_open ? 0 : 1]);
-    return;
-  }
-  for (u32 paths = traits_of(c) / CHANGES(0); paths; paths &= paths - 1)
-    note_changed(a[__builtin_ctz(paths)]);
+  for (u32 paths = changed_paths(c); paths; paths &= paths - 1)
+    note_changed(c->arguments[__builtin_ctz(paths)]);
 }
 
 static bool is_the_input(const struct stat *file) {
@@ -66,7 +59,7 @@ static bool is_the_input(const struct stat *file) {
     SYS(fstat, FD_STDIN, &own);
   else
     SYS(stat, block->options.input_path, &own);
-  return file->st_ino == own.st_ino && file->st_dev == own.st_dev;
+  return same_inode(file, &own);
 }
 
 static bool may_look_at(int fd) {

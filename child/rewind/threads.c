@@ -173,12 +173,6 @@ static bool change_state(struct other *o, u32 from, u32 to) {
   return __atomic_compare_exchange_n(&o->state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
 }
 
-static u64 block_all(void) {
-  u64 old = 0;
-  SYS(rt_sigprocmask, SIG_SETMASK, &(u64){~0ull}, &old, 8);
-  return old;
-}
-
 _Noreturn static void park(struct other *o) {
   __atomic_store_n(&o->state, THREAD_PARKED, __ATOMIC_RELEASE);
   do {
@@ -236,7 +230,7 @@ long thread_exit(int code) {
   if (!o || (o->kept && holds_robust_lock()))
     return CANNOT_UNDO(GIVE_UP_THREADS);
   if (o->kept) {
-    block_all();
+    block_all_signals();
     on_own_stack(o, fake_exit);
   }
   o->exiting = true;
@@ -290,7 +284,7 @@ static void await_others(void) {
 
 // It returns for each input.
 __attribute__((noinline)) static void freeze_other(struct other *o) {
-  u64 mask = block_all();
+  u64 mask = block_all_signals();
   struct float_control control;
   float_control_save(&control);
   if (!resume_point_save(o->program))
@@ -312,7 +306,7 @@ static bool threads_obey(void) {
   } else if (o && order == ORDER_FREEZE) {
     freeze_other(o);
   } else if (o && o->kept) {
-    block_all();
+    block_all_signals();
     on_own_stack(o, park);
   } else if (o) {
     SYS(exit, 0);

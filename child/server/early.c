@@ -16,7 +16,7 @@ static struct stat input_file;
 
 static bool is_input(long fd) {
   struct stat file = {0};
-  return SYS(fstat, fd, &file) == 0 && file.st_ino == input_file.st_ino && file.st_dev == input_file.st_dev;
+  return SYS(fstat, fd, &file) == 0 && same_inode(&file, &input_file);
 }
 
 // A line of the list has the inode in its fifth field. A match on another device only costs speed.

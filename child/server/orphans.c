@@ -1,15 +1,11 @@
-// No process of one input may live to see the next, or its finding would be
-// blamed on that. A process group does not hold one that calls setsid, but every
-// orphan comes to the template.
+// No process of one input may outlive it, or its findings would be blamed on the next input. Killing the process group
+// misses one that has called setsid, but the template adopts every orphan.
 #include "child/server/server.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-
-// An emulator would take /proc itself from the guest's own root, where it is empty.
-#define ALL_PROCESSES "/proc/self/.."
 
 static int helpers[256];
 static uptr helper_count;
@@ -30,7 +26,7 @@ static void note_helper(int pid) {
 
 bool orphans_adopt(void) {
   if (has_child(P_ALL, 0))
-    each_number_in(ALL_PROCESSES, note_helper);
+    each_number_in(PROC_FOLDER, note_helper);
   HOST_SYS(prctl, PR_SET_CHILD_SUBREAPER, 1);
   return helper_count;
 }
@@ -53,6 +49,6 @@ void orphans_kill(bool helpers_too) {
   // The children of each come to us in turn.
   for (found = true; found && has_child(P_ALL, 0);) {
     found = false;
-    each_number_in(ALL_PROCESSES, kill_orphan);
+    each_number_in(PROC_FOLDER, kill_orphan);
   }
 }

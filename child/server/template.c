@@ -16,7 +16,7 @@ bool serving;
 static volatile int child_pid;
 static long parent_pid, template_pid;
 
-// Before glibc 2.34 there is none that leaves the program's atfork handlers out.
+// _Fork, which runs none of the program's atfork handlers. Before glibc 2.34 it has to be fork.
 static int (*fork_child)(void);
 
 // Kept here, or LeakSanitizer would report it.

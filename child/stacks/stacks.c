@@ -60,6 +60,16 @@ void stacks_start(void) {
 SETS_LIMIT(setrlimit)
 SETS_LIMIT(setrlimit64)
 
+#define SETS_LIMIT_OF_PROCESS(name)                                                                                    \
+  REPLACE(int, name, (int pid, int resource, const uptr *limit, void *old)) {                                          \
+    int result = REAL(name)(pid, resource, limit, old);                                                                \
+    if (result == 0 && resource == RLIMIT_STACK && limit && (!pid || pid == SYS(getpid, 0)))                           \
+      grow_to(*limit);                                                                                                 \
+    return result;                                                                                                     \
+  }
+SETS_LIMIT_OF_PROCESS(prlimit)
+SETS_LIMIT_OF_PROCESS(prlimit64)
+
 // The kernel leaves argc, the arguments, the variables and the auxiliary vector at the top of the stack.
 static char **end_of_vectors(char **envp) {
   while (*envp++) {

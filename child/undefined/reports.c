@@ -112,8 +112,8 @@ static void hand_over_report(void) {
 }
 
 EXPORT void FOR_UBSAN(unlock)(void) {
-  bool is_known = block->options.passes_undefined &&
-                  shallow_is_known(key_of_summary(text_after((char *)printed.text, "SUMMARY: ")));
+  bool is_known =
+      block->options.passes_undefined && shallow_is_known(key_of_line(text_after((char *)printed.text, "SUMMARY: ")));
   finish_check(is_known);
   if (!is_known && block->options.serve && block->options.passes_undefined) {
     note_cause(CAUSE_FINDING);

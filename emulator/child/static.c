@@ -16,7 +16,8 @@ static uptr bias, loaded_segments;
 static ElfW(auxv_t) inherited[] = {{AT_PAGESZ}, {AT_HWCAP}, {AT_HWCAP2}, {AT_CLKTCK}, {AT_PLATFORM}, {AT_RANDOM},
                                    {AT_UID},    {AT_EUID},  {AT_GID},    {AT_EGID},   {AT_SECURE}};
 
-// Until the program starts, ours would do. After that, they would reach into its thread's storage.
+// These two replace those of the launcher's libc, which would reach into the static program's thread-local storage once
+// that has started.
 int *__errno_location(void) {
   static int error;
   return &error;

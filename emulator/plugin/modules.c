@@ -45,7 +45,8 @@ static struct place start_of(const char *path, uptr offset) {
       // Before glibc 2.34, files have other names than the loader asks for.
       {"libc-2.", OWNER_LIBC},
       {"ld-2.", OWNER_LIBC},
-      {"libpthread", OWNER_LIBC},
+      {"libpthread.so", OWNER_LIBC},
+      {"libpthread-2.", OWNER_LIBC},
       {"libdl.so", OWNER_LIBC},
       {"libdl-2.", OWNER_LIBC},
       {"libm-2.", OWNER_SUPPORT},

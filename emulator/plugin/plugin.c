@@ -145,17 +145,18 @@ static long serve(long service, const long *a) {
   }
 }
 
-static THREAD_LOCAL guest_word last_buffer;
+static THREAD_LOCAL guest_word last_buffer, last_size;
 
-void on_system_call(unsigned cpu, long number, u64 first, u64 second, u64 protection) {
+void on_system_call(unsigned cpu, long number, u64 first, u64 second, u64 third) {
   (void)cpu;
   last_buffer = second;
+  last_size = third;
   if (number == HYPERCALL) {
     registers_verify(first);
     long *words = in_host((guest_word)first);
     words[1] = serve(words[0], words + 1);
     words[0] = SERVED;
-  } else if (number == GUEST_MMAP && (protection & PROT_EXEC)) {
+  } else if (number == GUEST_MMAP && (third & PROT_EXEC)) {
     modules_changed();
   } else if (number == GUEST_CLONE && (first & CLONE_THREAD) && has_threads) {
     *has_threads = true;
@@ -165,7 +166,8 @@ void on_system_call(unsigned cpu, long number, u64 first, u64 second, u64 protec
 // A static program's calls of libc do not pass through ours, so what it reads and writes is checked here.
 void on_system_return(unsigned cpu, long number, long result) {
   (void)cpu;
-  uptr size = result == -EFAULT ? 1 : result > 0 ? result : 0;
+  // With MSG_TRUNC, the result may be more than was asked for.
+  uptr size = result == -EFAULT ? 1 : result > 0 ? smaller(result, last_size) : 0;
   for (uptr i = 0; checking && size && i < COUNT_OF(receiving_calls); i++)
     if (number == receiving_calls[i] || number == sending_calls[i])
       check_access(last_buffer, size, number == sending_calls[i] ? ACCESS_READ : ACCESS_WRITE, 0);

@@ -37,7 +37,7 @@ struct place {
   u64 id; // the same wherever the module is loaded
   bool is_generated;
   uptr offset; // in its file
-  u32 covered; // one more than the place of that among the covered ones, if those are listed
+  u32 covered; // the file's index in block->covered_files, plus 1; 0 if files are not listed
 };
 struct place place_of(uptr pc);
 void modules_changed(void);

@@ -12,13 +12,13 @@ INLINE u8 *shadow_of(uptr address) { return (u8 *)((address >> 3) + SHADOW_OFFSE
 #define CHEAP_TO_CALL COLD
 #endif
 
-// The first granule of [at, last) with any poison, or else `last`.
 INLINE bool any_nonzero_of_64(const u8 *at) {
   typedef u8 sixteen __attribute__((vector_size(16), aligned(1), may_alias));
   const sixteen *parts = (const sixteen *)at, all = parts[0] | parts[1] | parts[2] | parts[3];
   return any_nonzero((const u8 *)&all);
 }
 
+// The first granule of [at, last) with any poison, or else `last`.
 CHEAP_TO_CALL __attribute__((noinline, unused)) static const u8 *first_poisoned(const u8 *at, const u8 *last) {
   for (; at + 64 <= last; at += 64)
     if (any_nonzero_of_64(at))

@@ -35,8 +35,8 @@ static void await(int fd) {
   FD_ZERO(&set);
   FD_SET(fd, &set);
   static int events;
-  if (IS("select"))
-    select(fd + 1, &set, NULL, NULL, &(struct timeval){100});
+  if (IS("select")) // the kernel reads no further than its table of descriptors reaches
+    select(1 << 30, &set, NULL, NULL, &(struct timeval){100});
   if (IS("poll"))
     poll(&(struct pollfd){fd, POLLIN}, 1, -1);
   if (IS("epoll")) {

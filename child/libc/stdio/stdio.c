@@ -3,17 +3,15 @@
 
 #include <stdio.h>
 
-#define SPREAD(...) __VA_ARGS__
-
 // Defines a variadic function by its va_list twin. Parameters and arguments are
 // those before the format, each followed by a comma.
 #define VARIADIC(name, twin, character, parameters, arguments)                                                         \
-  REPLACEABLE int replace_##name(SPREAD parameters const character *format, ...) __asm__(#name);                       \
+  REPLACEABLE int replace_##name(UNPACK parameters const character *format, ...) __asm__(#name);                       \
   ALSO_AS_INTERCEPTOR(name, #name)                                                                                     \
-  int replace_##name(SPREAD parameters const character *format, ...) {                                                 \
+  int replace_##name(UNPACK parameters const character *format, ...) {                                                 \
     va_list list;                                                                                                      \
     va_start(list, format);                                                                                            \
-    int result = checked_##twin(SPREAD arguments format, list);                                                        \
+    int result = checked_##twin(UNPACK arguments format, list);                                                        \
     va_end(list);                                                                                                      \
     return result;                                                                                                     \
   }
@@ -21,21 +19,21 @@
 // Defines both. The program may replace one and build it on the other, so the
 // variadic one does not call through the twin's symbol.
 #define FAMILY(name, twin, character, parameters, arguments, ...)                                                      \
-  static int checked_##twin(SPREAD parameters const character *format, va_list list);                                  \
-  REPLACE(int, twin, (SPREAD parameters const character *format, va_list list)) {                                      \
-    return checked_##twin(SPREAD arguments format, list);                                                              \
+  static int checked_##twin(UNPACK parameters const character *format, va_list list);                                  \
+  REPLACE(int, twin, (UNPACK parameters const character *format, va_list list)) {                                      \
+    return checked_##twin(UNPACK arguments format, list);                                                              \
   }                                                                                                                    \
   VARIADIC(name, twin, character, parameters, arguments)                                                               \
-  static int checked_##twin(SPREAD parameters const character *format, va_list list) { __VA_ARGS__ }
+  static int checked_##twin(UNPACK parameters const character *format, va_list list) { __VA_ARGS__ }
 
 #define PRINTS(name, twin, character, parameters, arguments)                                                           \
   FAMILY(name, twin, character, parameters, arguments, check_print_arguments(#name, format, sizeof *format, list);     \
-         return REAL(twin)(SPREAD arguments format, list);)
+         return REAL(twin)(UNPACK arguments format, list);)
 
 // The _chk twins take a flag before the format.
 #define PRINTS_TWINS(name, character, parameters, arguments)                                                           \
   PRINTS(name, v##name, character, parameters, arguments)                                                              \
-  PRINTS(__##name##_chk, __v##name##_chk, character, (SPREAD parameters int flag, ), (SPREAD arguments flag, ))
+  PRINTS(__##name##_chk, __v##name##_chk, character, (UNPACK parameters int flag, ), (UNPACK arguments flag, ))
 
 PRINTS_TWINS(printf, char, (), ())
 PRINTS_TWINS(fprintf, char, (FILE * f, ), (f, ))
@@ -46,10 +44,10 @@ PRINTS_TWINS(fwprintf, wchar_t, (FILE * f, ), (f, ))
 
 // A call that fails for lack of room has filled the buffer.
 #define PRINTS_INTO(name, twin, character, parameters, arguments, limit)                                               \
-  FAMILY(name, twin, character, (character * to, SPREAD parameters), (to, SPREAD arguments),                           \
+  FAMILY(name, twin, character, (character * to, UNPACK parameters), (to, UNPACK arguments),                           \
          check_print_arguments(#name, format, sizeof *to, list);                                                       \
          struct output output = watch_output(to, smaller(limit, NO_LIMIT) * sizeof *to); int before = errno;           \
-         int result = REAL(twin)(to, SPREAD arguments format, list);                                                   \
+         int result = REAL(twin)(to, UNPACK arguments format, list);                                                   \
          uptr written = result >= 0                                             ? smaller(result + 1ul, limit)         \
                         : sizeof *to > 1 && (errno == before || errno == E2BIG) ? larger(limit, 1) - 1                 \
                                                                                 : 0;                                   \
@@ -61,11 +59,10 @@ PRINTS_INTO(swprintf, vswprintf, wchar_t, (size_t n, ), (n, ), n)
 
 // glibc would abort before we could say what was overrun, so these run the plain
 // function, and then apply the twin's own rule.
-_Noreturn void __chk_fail(void);
 #define FORTIFIED(name, character, parameters, arguments, needed)                                                      \
-  FAMILY(__##name##_chk, __v##name##_chk, character, (character * to, SPREAD parameters int flag, size_t room, ),      \
-         (to, SPREAD arguments flag, room, ), (void)flag;                                                              \
-         int result = checked_v##name(to, SPREAD arguments format, list); if ((needed) > room) __chk_fail();           \
+  FAMILY(__##name##_chk, __v##name##_chk, character, (character * to, UNPACK parameters int flag, size_t room, ),      \
+         (to, UNPACK arguments flag, room, ), (void)flag;                                                              \
+         int result = checked_v##name(to, UNPACK arguments format, list); if ((needed) > room) __chk_fail();           \
          return result;)
 
 FORTIFIED(sprintf, char, (), (), result + 1ul)
@@ -76,7 +73,7 @@ FORTIFIED(swprintf, wchar_t, (size_t n, ), (n, ), n)
   FAMILY(name, twin, character, parameters, arguments, struct scan scan; const character *text = source;               \
          if (text) check_range(#name, text, text_bytes(text, sizeof *text, NO_LIMIT), ACCESS_READ);                    \
          watch_scan(#name, &scan, format, sizeof *format, list);                                                       \
-         int result = REAL(twin)(SPREAD arguments format, list); check_scan(#name, &scan, result); return result;)
+         int result = REAL(twin)(UNPACK arguments format, list); check_scan(#name, &scan, result); return result;)
 
 #define SCANNERS(prefix, w, character)                                                                                 \
   SCANS(prefix##w##scanf, prefix##v##w##scanf, character, (), (), 0)                                                   \

@@ -102,6 +102,14 @@ CALLS(fwrite_read, OVERFLOW, fwrite(ROOM, 4, n(3), DISCARD))
 CALLS(fputs_read, OVERFLOW, fputs(UNENDED, DISCARD))
 CALLS(puts_read, OVERFLOW, puts(UNENDED))
 
+// The result is the size of the datagram, and not of what was written.
+CASE(recv_truncated, OVERFLOW) {
+  int ends[2];
+  socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);
+  use(send(ends[0], block(100), 100, 0));
+  use(recv(ends[1], block(8), n(bad ? 40 : 8), MSG_TRUNC));
+}
+
 CASE(recv_write, OVERFLOW) {
   int ends[2];
   socketpair(AF_UNIX, SOCK_STREAM, 0, ends);

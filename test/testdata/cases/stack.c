@@ -71,6 +71,14 @@ CASE(raised_stack_limit, "+stack-overflow") {
   use(descend(bad ? -1 : 50000));
 }
 
+CASE(stack_limit_by_prlimit, "+stack-overflow") {
+  struct rlimit limit;
+  getrlimit(RLIMIT_STACK, &limit);
+  limit.rlim_cur = 60 << 20;
+  prlimit(0, RLIMIT_STACK, &limit, NULL);
+  use(descend(bad ? -1 : 50000));
+}
+
 NOINLINE static int tail_called(int depth) {
   char frame[20];
   WRITE(frame, 19);
