@@ -37,12 +37,13 @@ func corpusCommand() *cobra.Command {
 	return cmd
 }
 
-// corpusOptions holds the job against afl-fuzz's own folders too if it is strict.
+// corpusOptions makes the options of a corpus command. isStrict is as for checkedJob.
 func corpusOptions(cmd *cobra.Command, s operands, isStrict bool) (o corpuscmd.Options, err error) {
 	if len(s.folders) == 0 {
 		return o, wrongArguments(cmd)
 	}
 	o = corpuscmd.Options{Sources: s.folders, Progress: progress("running inputs"), Failed: printFailure}
+	o.HasShared, o.AsksForLeaks = slices.ContainsFunc(s.folders, bucket.IsShared), cmd.Flags().Changed(leaksFlag)
 	o.Job, err = s.checkedJob(cmd, isStrict)
 	return o, err
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/sanshift/sanshift/internal/run/engine"
 )
 
+const leaksFlag, afterReturnFlag = "detect-leaks", "detect-use-after-return"
+
 func flagFor(key string) string { return strings.ReplaceAll(key, "_", "-") }
 
 const configHelp = "a YAML, TOML or JSON file of settings"
@@ -46,7 +48,6 @@ func jobOf(cmd *cobra.Command, bundle string, args []string) engine.Job {
 
 // addCheckFlags adds those that stand for options of ASAN_OPTIONS. They set that variable, which all children read.
 func addCheckFlags(cmd *cobra.Command) {
-	const leaksFlag, afterReturnFlag = "detect-leaks", "detect-use-after-return"
 	cmd.Flags().Bool(leaksFlag, false, "look for leaks")
 	cmd.Flags().Bool(afterReturnFlag, false, "look for uses of the variables of a function that has returned; a campaign does, unless this is =false")
 	apply := func(flag, variable, option string) error {

@@ -84,3 +84,14 @@ func TestAKnownCrashDoesNotEndLibFuzzer(t *testing.T) {
 		})
 	}
 }
+
+func TestAShallowFindingCostsASharedCorpusNoInput(t *testing.T) {
+	t.Parallel()
+	dir, bundle := t.TempDir(), kit.BundleOf(t, "shallow-flag", "sanshift-cc -fsanitize=fuzzer,shift -O1 -g shallow.c")
+	kit.Write(t, dir, "seeds/a", "aa")
+	kit.Run(t, dir, "sanshift", "fuzz", bundle, "--engine", "libfuzzer", "-i", "seeds", "-o", "out", "--sync", "shared", "--", "-runs=10")
+	kit.Succeed(t, dir, "sanshift", "corpus", "merge", bundle, "shared", "-o", "merged")
+	if merged, shallow := kit.InputsBelow(t, dir, "merged"), kit.FilesNamed(t, dir, "merged-apart/shallow/*"); len(merged) == 0 || len(shallow) == 0 {
+		t.Errorf("merged %q, with the shallow findings %q", merged, shallow)
+	}
+}

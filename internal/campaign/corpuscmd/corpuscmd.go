@@ -24,10 +24,19 @@ import (
 type Options struct {
 	Job engine.Job
 	// Sources are folders: plain ones, or those of campaigns.
-	Sources  []string
-	Progress func(done, total int)
+	Sources []string
+	// HasShared is set if one of them holds the inputs of a shared campaign.
+	HasShared bool
+	// AsksForLeaks is set if the user has asked this command itself to look for leaks.
+	AsksForLeaks bool
+	Progress     func(done, total int)
 	// Failed hears of each input that does not end well.
 	Failed func(FailedInput)
+}
+
+// asCampaign says how to run a campaign's inputs, of which each may have the same shallow finding or the same leak.
+func (o Options) asCampaign(home workdir.Home) replay.Options {
+	return replay.Options{Home: home, Shallow: replay.ShallowOnce, IgnoresLeaks: !o.AsksForLeaks}
 }
 
 // FailedInput is an input that crashes, hangs or runs out of memory.
@@ -78,7 +87,7 @@ type pass struct {
 	session *replay.Session
 	sum     Summary
 	total   int
-	// failed says of each content so far whether it has.
+	// failed has the name of each content that has been run, and whether it has failed.
 	failed map[string]bool
 	edges  map[int]bool
 	// keep, if set, is given each distinct failure. With keepsFlaky, that includes a crash which has made a report and not repeated.

@@ -36,9 +36,8 @@ func Merge(ctx context.Context, o Options, output, apart string) (sum Summary, e
 		return sum, err
 	}
 	how := replay.Options{Home: workdir.Home(apart)}
-	// Every input of a campaign may have the same shallow finding.
-	if slices.ContainsFunc(o.Sources, func(source string) bool { return len(workdir.Campaign(source).Homes()) > 0 }) {
-		how.Shallow = replay.ShallowOnce
+	if o.HasShared || slices.ContainsFunc(o.Sources, func(source string) bool { return len(workdir.Campaign(source).Homes()) > 0 }) {
+		how = o.asCampaign(how.Home)
 	}
 	p, err := open(ctx, o, slices.Concat(present, files), how)
 	if err != nil {

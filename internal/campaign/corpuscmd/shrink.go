@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sanshift/sanshift/internal/run/replay"
 	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/internal/workdir/corpus"
 )
@@ -37,7 +36,7 @@ func Shrink(ctx context.Context, o Options) (sum Summary, err error) {
 	if err != nil {
 		return sum, err
 	}
-	p, err := open(ctx, o, files, replay.Options{Home: homes[0], Shallow: replay.ShallowOnce})
+	p, err := open(ctx, o, files, o.asCampaign(homes[0]))
 	if err != nil {
 		return sum, err
 	}
