@@ -171,7 +171,7 @@ func TestTheDictionaryHasABinarysStringsAndNumbers(t *testing.T) {
 
 func TestCoverGivesABinarysBlocksAndLines(t *testing.T) {
 	forEach(t, kit.AllGuests, func(t *testing.T, g kit.Guest) {
-		dir, program := t.TempDir(), g.Binary(t, "described", "gcc -O0 -g -w -no-pie workload.c")
+		dir, program := t.TempDir(), g.Binary(t, "described", "gcc -O0 -g -w -no-pie ../testdata/workload.c")
 		kit.Write(t, dir, "in/one", "index 1")
 		kit.Write(t, dir, "in/two", "index 10")
 		kit.Succeed(t, dir, "sanshift", "cover", program, "-i", "in", "-o", "lines", "--", "@@")
@@ -181,9 +181,7 @@ func TestCoverGivesABinarysBlocksAndLines(t *testing.T) {
 				t.Errorf("want %q in\n%s", want, lcov)
 			}
 		}
-		if !strings.Contains(lcov, "FNDA:2,main\n") {
-			t.Error(lcov)
-		}
+		kit.WantPhrases(t, lcov, "FNDA:2,main\n", "SF:"+filepath.Join(kit.Testdata, "workload.c")+"\n")
 		wantBlockAt(t, kit.Read(t, dir, "lines/blocks.drcov"), program+".plain", "main")
 
 		o := kit.Succeed(t, dir, "sanshift", "cover", g.Workload(t), "-i", "in", "-o", "blocks", "--", "@@")

@@ -123,7 +123,7 @@ func (all *calls) describe(c *call) (name string, startLine int) {
 
 // splitCalls reads the .dwo file of a skeleton of DWARF 5, if that is still there.
 func (all *units) splitCalls(skeleton *dwarf.Entry) *calls {
-	// The library takes the tables of a split unit to begin at 0, so they are cut to.
+	// debug/dwarf expects a split unit's tables to begin at offset 0, so their headers are cut off.
 	const offsetsHead, rangesHead = 8, 12
 	name, isSplit := skeleton.Val(dwarf.AttrDwoName).(string)
 	if folder, _ := skeleton.Val(dwarf.AttrCompDir).(string); !filepath.IsAbs(name) {

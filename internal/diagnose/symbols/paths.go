@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"bytes"
+	"debug/dwarf"
 	"encoding/binary"
 	"path"
 )
@@ -9,7 +10,16 @@ import (
 // The library joins a file's name in DWARF 5 to its folder even if it is absolute, and no
 // relative folder to the compiler's. So that one table is read here.
 
-// lineTableHeader is what is left of a line table's. Reading past its end panics.
+// mendPaths corrects the names of a unit's files.
+func (f *mappedFile) mendPaths(unit *dwarf.Entry, files []*dwarf.LineFile) {
+	h := lineTableHeader{rest: f.section(".debug_line")[number(unit, dwarf.AttrStmtList, 0):], order: f.ByteOrder}
+	h.texts = map[uint64][]byte{formStrp: f.section(".debug_str"), formLineStrp: f.section(".debug_line_str")}
+	for i, path := range h.paths() {
+		files[i].Name = path
+	}
+}
+
+// lineTableHeader is the unread rest of a line table's header. Reading past its end panics.
 type lineTableHeader struct {
 	rest       []byte
 	order      binary.ByteOrder

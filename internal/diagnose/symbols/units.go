@@ -142,11 +142,7 @@ func (all *units) readLines(u *unit) {
 	}
 	u.rows.sort()
 	u.files = reader.Files()
-	h := lineTableHeader{rest: all.file.section(".debug_line")[number(u.entry, dwarf.AttrStmtList, 0):], order: all.file.ByteOrder}
-	h.texts = map[uint64][]byte{formStrp: all.file.section(".debug_str"), formLineStrp: all.file.section(".debug_line_str")}
-	for i, path := range h.paths() {
-		u.files[i].Name = path
-	}
+	all.file.mendPaths(u.entry, u.files)
 }
 
 func pathOf(f *dwarf.LineFile) string {

@@ -87,7 +87,7 @@ func (t *blockTally) open(path string) *Binary {
 			m.segments, m.whole.End = append(m.segments, p.ProgHeader), p.Vaddr+p.Memsz
 		}
 	}
-	m.lines = t.readLines(file, path)
+	m.lines = t.readLines(path)
 	return m
 }
 

@@ -37,12 +37,12 @@ type SourceFile struct {
 }
 
 // way is one way out of one of a line's branches.
-type way struct{ line, turn, way int }
+type way struct{ line, ordinal, way int }
 
 // Share is so many of a whole.
 type Share struct{ Reached, Of int }
 
-// Percent is 0 of nothing.
+// Percent is 0 if there is nothing to reach.
 func (s Share) Percent() float64 { return 100 * float64(s.Reached) / float64(max(s.Of, 1)) }
 
 func (s Share) plus(other Share) Share { return Share{s.Reached + other.Reached, s.Of + other.Of} }

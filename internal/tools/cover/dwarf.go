@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"debug/dwarf"
 	"debug/elf"
-	"encoding/hex"
-	"path/filepath"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/bundle/notes"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 )
 
 // stretch is the code of one row of a table of lines.
@@ -29,62 +27,31 @@ func countsIn(all []stretch, block abi.Span) (counts []*count) {
 	return counts
 }
 
-// debugFiles lists where a stripped file's debug information may have been put.
-func debugFiles(file *elf.File, path string) (paths []string) {
-	content := func(name string) (data []byte) {
-		if s := file.Section(name); s != nil {
-			data, _ = s.Data() // the blocks do without
-		}
-		return data
-	}
-	const noteHead = 16
-	if id := content(".note.gnu.build-id"); len(id) > noteHead+1 {
-		paths = append(paths, "/usr/lib/debug/.build-id/"+hex.EncodeToString(id[noteHead:noteHead+1])+"/"+hex.EncodeToString(id[noteHead+1:])+".debug")
-	}
-	if name, _, _ := strings.Cut(string(content(".gnu_debuglink")), "\x00"); name != "" {
-		paths = append(paths, filepath.Join(filepath.Dir(path), name), filepath.Join(filepath.Dir(path), ".debug", name))
-	}
-	return paths
-}
-
 // readLines adds a module's sources to the table, if it has debug information.
-func (t *table) readLines(file *elf.File, path string) (all []stretch) {
-	for _, other := range append([]string{path}, debugFiles(file, path)...) {
-		if described, err := elf.Open(other); err == nil {
-			all = t.linesOf(described, bundle.SourceOf(path).Modified)
-			described.Close()
-			if all != nil {
-				break
-			}
+func (t *table) readLines(path string) (all []stretch) {
+	var starts map[uint64]string
+	built := bundle.SourceOf(path).Modified
+	symbols.EachLineTable(path, func(file *elf.File, rows *dwarf.LineReader) {
+		if starts == nil {
+			starts = functionStarts(file)
 		}
-	}
+		all = append(all, t.stretchesOf(rows, starts, built)...)
+	})
 	slices.SortFunc(all, func(a, b stretch) int { return cmp.Compare(a.Begin, b.Begin) })
 	return all
 }
 
-func (t *table) linesOf(file *elf.File, built int64) (all []stretch) {
-	info, err := file.DWARF()
-	if err != nil {
-		return nil
-	}
+func functionStarts(file *elf.File) map[uint64]string {
 	starts := map[uint64]string{}
-	symbols, _ := file.Symbols() // without them there are only lines
-	for _, s := range symbols {
+	all, _ := file.Symbols() // without them there are only lines
+	for _, s := range all {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && file.Machine == elf.EM_ARM {
 			starts[s.Value&^1] = s.Name
 		} else if elf.ST_TYPE(s.Info) == elf.STT_FUNC {
 			starts[s.Value] = s.Name
 		}
 	}
-	for units := info.Reader(); ; units.SkipChildren() {
-		unit, err := units.Next()
-		if unit == nil || err != nil {
-			return all
-		}
-		if rows, err := info.LineReader(unit); rows != nil && err == nil {
-			all = append(all, t.stretchesOf(rows, starts, built)...)
-		}
-	}
+	return starts
 }
 
 // stretchesOf takes each function out of the starts as it meets that.

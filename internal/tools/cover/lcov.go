@@ -76,10 +76,10 @@ func (f *SourceFile) branchRecords(lines []int) (text []byte) {
 	for _, line := range lines {
 		for _, w := range ways[line] {
 			taken := "-"
-			if slices.ContainsFunc(ways[line], func(other way) bool { return other.turn == w.turn && f.Ways[other].Inputs > 0 }) {
+			if slices.ContainsFunc(ways[line], func(other way) bool { return other.ordinal == w.ordinal && f.Ways[other].Inputs > 0 }) {
 				taken = strconv.Itoa(f.Ways[w].Inputs)
 			}
-			text, listed = fmt.Appendf(text, "BRDA:%d,%d,%d,%s\n", line, w.turn, w.way, taken), listed.plus(Share{min(f.Ways[w].Inputs, 1), 1})
+			text, listed = fmt.Appendf(text, "BRDA:%d,%d,%d,%s\n", line, w.ordinal, w.way, taken), listed.plus(Share{min(f.Ways[w].Inputs, 1), 1})
 		}
 	}
 	if listed.Of == 0 {

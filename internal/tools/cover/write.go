@@ -40,7 +40,7 @@ func (f *SourceFile) functions() []notes.SourceFunction {
 
 func (f *SourceFile) waysByLine() map[int][]way {
 	lines := map[int][]way{}
-	for _, w := range slices.SortedFunc(maps.Keys(f.Ways), func(a, b way) int { return cmp.Or(a.turn-b.turn, a.way-b.way) }) {
+	for _, w := range slices.SortedFunc(maps.Keys(f.Ways), func(a, b way) int { return cmp.Or(a.ordinal-b.ordinal, a.way-b.way) }) {
 		lines[w.line] = append(lines[w.line], w)
 	}
 	return lines
