@@ -12,7 +12,9 @@ var checkOptions = strings.Fields(`detect_leaks detect_stack_use_after_return al
 	detect_container_overflow detect_odr_violation check_malloc_usable_size strict_memcmp redzone quarantine_size_mb max_uar_stack_size_log
 	allocator_may_return_null max_allocation_size_mb hard_rss_limit_mb leak_check_at_exit check_initialization_order strict_init_order
 	detect_invalid_pointer_pairs malloc_fill_byte max_malloc_fill_size free_fill_byte max_free_fill_size poison_array_cookie allow_user_poisoning
-	report_globals replace_str replace_intrin allocator_frees_and_returns_null_on_realloc_zero fast_unwind_on_malloc suppressions`)
+	report_globals replace_str replace_intrin allocator_frees_and_returns_null_on_realloc_zero fast_unwind_on_malloc suppressions
+	strict_string_checks handle_ioctl max_redzone check_printf intercept_memcmp intercept_memmem intercept_send intercept_strchr intercept_strcmp
+	intercept_strlen intercept_strndup intercept_strpbrk intercept_strspn intercept_strstr intercept_strtok`)
 
 // CheckOptions leaves only those in a list, each with the value that counts.
 func CheckOptions(list string) string {

@@ -196,7 +196,7 @@ const ReplayVariable = prefix + "REPLAY"
 var readElsewhere = []string{"config", "oracles", "clang", "qemu", "engine", "cache_mb"}
 
 // onlyVariables are those of them that a file cannot set.
-var onlyVariables = []string{"config", "clang", "cache_mb"}
+var onlyVariables = []string{"config", "clang", "qemu", "cache_mb"}
 
 func oneOf[T ~string](out *T, value string, choices ...T) error {
 	*out = T(strings.ToLower(value))

@@ -144,3 +144,9 @@ func TestLSanOptionsCannotTurnTheSearchOn(t *testing.T) {
 		t.Error("a word is taken for a number")
 	}
 }
+
+func TestAnOptionThatFindsMoreIsRecorded(t *testing.T) {
+	if got := CheckOptions("strict_string_checks=1:symbolize=0:intercept_strlen=0"); got != "strict_string_checks=1:intercept_strlen=0" {
+		t.Errorf("got %q", got)
+	}
+}

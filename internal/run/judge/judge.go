@@ -93,7 +93,8 @@ type Verdict struct {
 
 	// Confirmed is the reused child's crash, if a fresh process has repeated it.
 	Confirmed *Run
-	// Refuted are the strays that a sparse run has found harmless.
+	// Refuted are the strays in which a sparse run has shown no overrun. One that did not finish counts too, or each input
+	// that strays there would wait for the same timeout.
 	Refuted *abi.Strays
 
 	// Unchecked is set if a gate spared the input its checked run. Audited is set if the gate knew its pattern, and it was checked

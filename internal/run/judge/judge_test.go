@@ -35,6 +35,7 @@ var seen = map[string]Run{
 	"overrun":           {Cause: abi.CauseFinding, Report: reportOf("heap-buffer-overflow"), Overran: true},
 	"bug+stray":         {Cause: abi.CauseFinding, Report: reportOf("heap-buffer-overflow"), Strays: abi.Strays{Count: 1}},
 	"bug":               {Cause: abi.CauseFinding, Status: 1 << 8, Report: reportOf("heap-buffer-overflow")},
+	"shallow":           {Cause: abi.CauseFinding, Report: reportOf("intra-object-overflow"), ShallowKey: 1},
 	"duplicate":         {Status: unix.WaitStatus(unix.SIGABRT), CrashSite: 1, Duplicate: true},
 	"bug+timeout":       {Cause: abi.CauseFinding, Status: killed, TimedOut: true},
 	"bug+big":           {Cause: abi.CauseFinding, Status: killed, TooBig: true},
@@ -139,6 +140,9 @@ func TestTheRules(t *testing.T) {
 		"a pipe's stray is not judged": {Case: Case{Store: shadow, Final: true, RunsOnce: true}, story: []string{"first minshadow/1/fresh: stray"}},
 		"a rewound crash is confirmed": {
 			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: bug"}, outcome: Crash,
+		},
+		"but not by a finding that may be passed over": {
+			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: bug", "confirm minshadow/1/fresh: shallow"}, outcome: Crash, kept: []Reason{Unrepeated},
 		},
 		"or else kept": {
 			Case: Case{Store: rewound}, story: []string{"first minshadow/1/reused: signal", "confirm minshadow/1/fresh: timeout"}, outcome: Timeout, kept: []Reason{Unrepeated},

@@ -56,10 +56,17 @@ func (h *evaluation) keepTheRest() {
 			h.keepSequence(Keep{NeedsEarlier, r})
 		case !r.ofThisInput():
 			h.Kept = append(h.Kept, Keep{Unrepeated, r})
+		case told && h.hidesBehindShallow(r):
+			h.Kept = append(h.Kept, Keep{Unrepeated, r})
 		case !told:
 			h.Kept, told = append(h.Kept, Keep{h.reasonFor(r), r}), true
 		}
 	}
+}
+
+// hidesBehindShallow reports whether a first run's crash was answered by a shallow finding, which the engine may pass over.
+func (h *evaluation) hidesBehindShallow(r *Run) bool {
+	return r.Purpose == First && r.ShallowKey == 0 && h.Evidence != nil && h.Evidence.ShallowKey != 0 && r.Variant == h.Evidence.Variant
 }
 
 func (h *evaluation) reasonFor(r *Run) Reason {
