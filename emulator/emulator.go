@@ -19,6 +19,7 @@ import (
 	"github.com/sanshift/sanshift/internal/frontend/byhand"
 	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/toolchain"
+	"github.com/sanshift/sanshift/internal/toolchain/scratch"
 )
 
 // mapSize is that of the coverage map. Edges are hashed into it, so it is a power of two.
@@ -71,10 +72,12 @@ func Build(ctx context.Context, o Options) (err error) {
 	if _, err := toolchain.Emulator(b.guest.Name); err != nil {
 		return err
 	}
-	if b.scratch, err = os.MkdirTemp("", "sanshift-"); err != nil {
-		return fmt.Errorf("%w: set TMPDIR to a writable folder", err)
+	folder, remove, err := scratch.New("")
+	if err != nil {
+		return err
 	}
-	defer os.RemoveAll(b.scratch)
+	defer func() { _ = remove() }() // the next build sweeps up what stays
+	b.scratch = folder
 	if err := b.buildParts(ctx); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ var (
 	// None of these depends on a locale, or on other state of a static program's own libc.
 	stringFunctions = strings.Fields(`memmove memcpy mempcpy memset memcmp bcmp memchr memrchr rawmemchr memmem strlen strnlen strcpy stpcpy strncpy stpncpy
 		strcat strncat strcmp strncmp strchr strchrnul strrchr strstr strspn strcspn strpbrk wcslen wcsnlen wcscpy wcscmp wcsncmp wcschr wcsrchr wmemchr wmemcmp wmemset`)
-	// These two take glibc's own types, which is known by the third.
+	// signalFunctions take glibc's own types, so they are replaced only if glibcFunction shows that the program has glibc.
 	signalFunctions, glibcFunction = []string{"sigaction", "pthread_sigmask"}, []string{"_IO_un_link"}
 )
 

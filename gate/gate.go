@@ -1,4 +1,4 @@
-// Package gate decides which inputs need the sanitizers. Under a gate an
+// Package gate names the kinds of gate, which picks the inputs that are checked. Under a gate an
 // unchecked variant runs every input, and only those with an unseen execution
 // pattern are passed on. That misses bugs which depend on a value and not on a
 // path, so no gate is the default.

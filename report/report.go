@@ -16,7 +16,7 @@ type Report struct {
 	// Bug is its name for the bug, such as "heap-buffer-overflow" or "SEGV".
 	Bug     string `json:"bug"`
 	Address uint64 `json:"address,omitempty"`
-	// Message is the first line of a panic's.
+	// Message is the first line of a Rust panic's message.
 	Message string `json:"message,omitempty"`
 	// Access is "READ", "WRITE" or empty, and Size its width in bytes if known.
 	Access string `json:"access,omitempty"`

@@ -14,8 +14,9 @@ func daemonCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "daemon BUNDLE [flags] [-- ARGS]",
 		Short: "Run inputs that arrive by HTTP or in a folder, and show their profile live",
-		Example: `  sanshift daemon prog.fuzz --listen 127.0.0.1:8080 --watch out/default/queue -- @@
-  curl --data-binary @input http://127.0.0.1:8080/v1/run`,
+		Example: `  export SANSHIFT_TOKEN=secret
+  sanshift daemon prog.fuzz --listen 127.0.0.1:8080 --watch out/default/queue -- @@ &
+  curl -H "Authorization: Bearer $SANSHIFT_TOKEN" --data-binary @input http://127.0.0.1:8080/v1/run`,
 		Args: files(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path, err := bundleFor(cmd.Context(), args[0])

@@ -58,7 +58,7 @@ func debugCommand() *cobra.Command {
 	return cmd
 }
 
-// aimAtBug has the debugger run a listed bug's input as its campaign did. The subject's folders are the campaign and the id.
+// aimAtBug has the debugger run a listed bug's input as its campaign did. The operands' two folders are the campaign and the bug's id.
 func aimAtBug(cmd *cobra.Command, o *debugger.Options, s operands) (err error) {
 	folder, id := workdir.ListIn(s.folders[0]), strings.ToLower(s.folders[1])
 	list, err := triage.ReadList(folder)

@@ -90,7 +90,7 @@ func acceptsChange(cmd *cobra.Command) bool {
 // fails if the result is another program, or has other arguments, than any of the folders remembers.
 func (s operands) job(cmd *cobra.Command) (engine.Job, error) { return s.checkedJob(cmd, false) }
 
-// checkedJob can hold the job against the folders of the user's own afl-fuzz too.
+// checkedJob is job. With isStrict, it also fails if the arguments differ from those that the user's own afl-fuzz has noted in a folder.
 func (s operands) checkedJob(cmd *cobra.Command, isStrict bool) (job engine.Job, err error) {
 	if s.bundle, err = bundleFor(cmd.Context(), s.bundle); err != nil {
 		return job, err

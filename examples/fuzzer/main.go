@@ -78,7 +78,7 @@ func merge(seen, coverage []byte) (news bool) {
 			continue
 		}
 		for edge := word; edge < word+8; edge++ {
-			if bucket := byte(1 << bits.Len8(coverage[edge]) >> 1); bucket&^seen[edge] != 0 {
+			if bucket := byte(uint(1) << bits.Len8(coverage[edge]) >> 1); bucket&^seen[edge] != 0 {
 				seen[edge] |= bucket
 				news = true
 			}

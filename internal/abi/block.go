@@ -43,7 +43,8 @@ type Block struct {
 	// Children write this, and the parent resets what it has read.
 	Run RunState
 
-	// Only the parent writes these.
+	// The parent writes these. Children only keep Socket.Network and Strays.Passed, and libFuzzer's variant sets
+	// Request.Suspects and Strays.Refuted itself.
 	Starting     uint32 // the mailbox of the template that is being started
 	Request      Request
 	Socket       Socket

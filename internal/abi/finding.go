@@ -98,7 +98,7 @@ type BugFamily uint32
 
 // The families.
 const (
-	BugAccess BugFamily = iota // named by Finding.Kind; Other is where an instruction's access begins
+	BugAccess BugFamily = iota // named by RawFinding.Kind; Other is where an instruction's access begins
 	BugSignal                  // Other is set if the kernel has sent it
 	BugStackOverflow
 	BugDoubleFree
@@ -157,7 +157,7 @@ type NearestObject struct {
 	Released  Trace
 }
 
-// Place is where an Object lies.
+// Place is where a NearestObject lies.
 type Place uint32
 
 // The places.

@@ -85,7 +85,7 @@ type Options struct {
 	SelfTest     uint32 // write to this byte of a 16-byte block, and exit
 	WarmLocale   uint32 // the template loads the locale's files, so that no child has to
 	WatchCrashes uint32 // rewinding children set RunState.CrashSite
-	AskOracles   uint32 // libFuzzer's variant asks that after each input with a new pattern
+	AskOracles   uint32 // libFuzzer's variant asks for the oracles after each input with a new pattern
 
 	// Where coverage goes and inputs come from.
 	CoverageID   int32 // System V segments, or -1

@@ -97,7 +97,7 @@ func (c *ChecksInUse) uncheckedNear(r *Bug) (count int) {
 	return count
 }
 
-// Doubt says why the bug may still be there, though its input has just been read and has ended well after so long. It is empty if the bug is fixed.
+// Doubt says why the bug may still be there, though its input has ended well after so long. It is empty if the bug is fixed.
 func (c *ChecksInUse) Doubt(r *Bug, took time.Duration) string {
 	if r.Target != nil && c.Target.Difference(*r.Target) != "" {
 		return "it was found by another command: " + c.Target.Difference(*r.Target)

@@ -55,7 +55,7 @@ func Older(a, b *Bug) int {
 // Worse is the order of every list.
 func Worse(a, b *Bug) int { return cmp.Or(cmp.Compare(a.Severity(), b.Severity()), Older(a, b)) }
 
-// Covers reports whether a bug that the user knows stands for another of its fault. It does so only on its own line.
+// Covers reports whether a bug that the user knows stands for another of its fault. If it has a line, it does so only on that.
 func (r *Bug) Covers(other *Bug) bool {
 	if r.Type == StackOverflow || r.Type == Hang { // those have no one line
 		return true

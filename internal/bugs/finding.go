@@ -13,7 +13,7 @@ type SharedBug struct {
 	Evidence
 }
 
-// Evidence goes with a record's description.
+// Evidence is the input and the report that a bug's Description was made from.
 type Evidence struct {
 	// Inputs are one, unless IsSequence.
 	Inputs     [][]byte `json:"inputs"`
@@ -54,16 +54,16 @@ func falseFirst(a, b bool) int {
 	return 1
 }
 
-// compareEvidence is negative if the first finding's is better.
+// compareEvidence is negative if the first bug's evidence is better.
 func compareEvidence(a, b *SharedBug) int {
 	return cmp.Or(falseFirst(a.IsUnrepeated, b.IsUnrepeated), b.Made.Compare(a.Made), falseFirst(a.IsSequence, b.IsSequence),
 		cmp.Compare(a.Bytes(), b.Bytes()), falseFirst(b.IsMinimised, a.IsMinimised))
 }
 
-// SharedList is a campaign's findings, by their ids.
+// SharedList has a shared campaign's bugs, by their ids.
 type SharedList map[string]SharedBug
 
-// With is what the list would hold once it had taken a finding in, and whether others should hear of it.
+// With is what the list would hold once it had taken a bug in, and whether others should hear of it.
 func (l SharedList) With(f SharedBug) (merged SharedBug, isNews bool) {
 	merged, listed := l[f.ID]
 	if !listed {
@@ -85,7 +85,7 @@ func (l SharedList) With(f SharedBug) (merged SharedBug, isNews bool) {
 	return merged, isNews
 }
 
-// Add takes a finding in, and reports whether it is news.
+// Add takes a bug in, and reports whether it is news.
 func (l SharedList) Add(f SharedBug) (isNews bool) {
 	l[f.ID], isNews = l.With(f)
 	return isNews

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Build is one of a program. A build that comes back after another has a later time.
+// Build identifies one build of a program. A build that comes back after another has a later time.
 type Build struct {
 	ID   string    `json:"build"`
 	Made time.Time `json:"made"`

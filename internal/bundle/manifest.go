@@ -78,7 +78,7 @@ type Manifest struct {
 	Inspection *Inspection `json:"inspection,omitempty"`
 	// Instrumentation is nil for a program without source, and while variants are pending.
 	Instrumentation *Instrumentation `json:"instrumentation,omitempty"`
-	// Fuzzer is the config.Fuzzer that the user has named, if the program is a harness that was linked for one.
+	// Fuzzer is the config.FuzzerName that the user has named, if the program is a harness that was linked for one.
 	Fuzzer string `json:"engine,omitempty"`
 	// DebugVariant is the variant whose symbols and lines the bundle's own file shows to other tools.
 	DebugVariant string `json:"debug_variant,omitempty"`

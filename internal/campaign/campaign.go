@@ -101,7 +101,7 @@ func Run(ctx context.Context, o Options) (list *triage.List, err error) {
 	return &found, errors.Join(err, c.triage.Close())
 }
 
-// prepare does all that may refuse the command. Until the command is recorded, nothing of an earlier run changes.
+// prepare does all that may refuse the command. Until the command is recorded, no input or bug of an earlier run changes.
 func (c *invocation) prepare(ctx context.Context, given []corpus.File) (seeds []corpus.File, b replay.Behaviour, err error) {
 	o := c.options
 	if o.Sync != "" {
@@ -173,7 +173,7 @@ func (c *invocation) settleCommand(ctx context.Context) (err error) {
 	return c.syncer.join(ctx, c.folder, c.command)
 }
 
-// addDefaultChecks puts those into the job's ASAN_OPTIONS, from where they reach the fuzzer, triage and the record.
+// addDefaultChecks turns on the search for use after return in the job's ASAN_OPTIONS, from where it reaches the fuzzer, triage and the record.
 func (c *invocation) addDefaultChecks() error {
 	manifest, err := bundle.ReadManifest(c.job.Bundle)
 	if err != nil {

@@ -41,7 +41,7 @@ type collector struct {
 	offered map[string]bool
 
 	began time.Time
-	// triaged has the path of each artifact so far. Their folders are renamed, so the key has only the file's name.
+	// triaged has the path of each artifact so far. Their folders are renamed, so the key is the file's name, size and time.
 	triaged map[corpus.File]string
 	// fruitless counts, by their folders, those that have shown no bug.
 	fruitless map[string]int

@@ -40,7 +40,7 @@ type filter struct {
 	// shares is set if there are other workers.
 	shares bool
 
-	// following guards the queues, running the runner, and mutex all that comes after it.
+	// The mutex following guards the queues, running guards the runner, and mutex guards the fields below it.
 	following sync.Mutex
 	queues    []*queueFollower
 	running   sync.Mutex
@@ -175,7 +175,8 @@ func (f *filter) takeTheirs(ctx context.Context, input []byte) error {
 	})
 }
 
-// takeSeed has one published whatever it covers, since it may cover more in another build.
+// takeSeed has a seed published whatever it covers, since it may cover more in another build. It takes no lock, and so must
+// come before the fuzzing begins.
 func (f *filter) takeSeed(seed []byte) {
 	if f.shares {
 		f.seeds[xxh3.Hash(seed)] = seed

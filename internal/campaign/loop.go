@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// lastFiltering bounds that of the inputs which the fuzzer has queued at its end.
+	// lastFiltering is how long the filter gets for the inputs that are still queued when the fuzzer ends.
 	lastFiltering = 5 * time.Second
 	// flatAfter is how long a campaign may go without a second path before the user is told.
 	flatAfter = time.Minute

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/sanshift/sanshift/internal/toolchain/scratch"
 )
 
 var registered = map[string]fs.FS{}
@@ -78,11 +80,11 @@ func (t *Toolchain) Build(a CachedFile) (string, error) {
 		_, _ = fmt.Fprintf(key, "%s %d %s", path, len(all[path]), all[path])
 	}
 	return t.Cached(fmt.Sprintf("parts/%x-%s", key.Sum(nil)[:10], a.Name), func(out string) error {
-		root, err := os.MkdirTemp("", "sanshift-")
+		root, remove, err := scratch.New("")
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(root)
+		defer func() { _ = remove() }() // the next build sweeps up what stays
 		for _, path := range paths {
 			copied := filepath.Join(root, path)
 			if err := errors.Join(os.MkdirAll(filepath.Dir(copied), 0o755), os.WriteFile(copied, all[path], 0o644)); err != nil {

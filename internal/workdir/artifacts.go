@@ -74,7 +74,7 @@ func (h Home) SaveReplayed(k Failure, input []byte) error {
 // Artifact is an input that was saved because it failed, or the folder of a sequence that did.
 type Artifact struct{ corpus.File }
 
-// Failure goes by its name, or its folder's.
+// Kind goes by its name, or its folder's.
 func (a Artifact) Kind() Failure {
 	switch folder, name := filepath.Base(filepath.Dir(a.Path)), filepath.Base(a.Path); {
 	case strings.HasPrefix(folder, hangsName) || strings.HasPrefix(name, "timeout-"):

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/bundle/target"
 	"github.com/sanshift/sanshift/internal/text/textfile"
 	"github.com/sanshift/sanshift/internal/workdir/saved"
@@ -129,18 +129,16 @@ func (l ListFolder) HasBugs() bool { return len(l.read().all()) > 0 }
 // Command is the one that has last written the list, or nil.
 func (l ListFolder) Command() *target.Command {
 	list := l.read()
-	if all := list.all(); list.Command == nil && len(all) > 0 && isID(all[0].ID) {
+	if all := list.all(); list.Command == nil && len(all) > 0 && bugs.IsID(all[0].ID) {
 		return l.deduceCommand(all[0])
 	}
 	return list.Command
 }
 
-var isID = regexp.MustCompile(`^[0-9a-f]{8}$`).MatchString
-
 // BugIDs are those that have a folder, whether or not the list has them.
 func (l ListFolder) BugIDs() (ids []string) {
 	for _, folder := range slices.Concat(foldersIn(string(l)), foldersIn(l.path(fixedName))) {
-		if id := filepath.Base(folder.Path); isID(id) {
+		if id := filepath.Base(folder.Path); bugs.IsID(id) {
 			ids = append(ids, id)
 		}
 	}

@@ -23,7 +23,12 @@ func (b Builder) generateWithAssembly(ctx context.Context, a link.AssemblerInput
 	for _, file := range a.Files {
 		folder += strings.Repeat("/up", max(0, strings.Count(file.Name, "..")-strings.Count(folder, "/up")))
 	}
-	root, err := files.NewFakeRoot("", folder)
+	scratch, remove, err := files.ScratchFolder()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	root, err := files.NewFakeRoot(scratch, folder)
 	if err != nil {
 		return err
 	}

@@ -173,7 +173,7 @@ func (b Builder) buildVariants(ctx context.Context, p *linkedProgram, chosen []*
 
 	// A runtime replaces functions of libc, which the program then does not import.
 	for _, object := range compiled[variants.Default.Pipeline] {
-		for _, name := range undefined(symbolsOf(object)) {
+		for _, name := range undefined(files.SymbolsOf(object)) {
 			p.imports[name] = true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/clangplug/internal/sanitize"
 )
 
@@ -65,7 +66,7 @@ func isHarnessSupport(source string, symbols []elf.Symbol) bool {
 }
 
 func isOurDriver(symbols []elf.Symbol) bool {
-	return defines(symbols, driverSymbol) && slices.Contains(undefined(symbols), "__sanshift_input")
+	return files.Defines(symbols, driverSymbol) && slices.Contains(undefined(symbols), "__sanshift_input")
 }
 
 // noteDriver looks for the driver among the embedded objects, since the program's own symbols may be stripped.
@@ -81,5 +82,5 @@ func (p *linkedProgram) noteDriver() {
 func hasCustomMutator(file *elf.File) bool {
 	static, _ := file.Symbols()
 	dynamic, _ := file.DynamicSymbols()
-	return defines(append(static, dynamic...), "LLVMFuzzerCustomMutator", "LLVMFuzzerCustomCrossOver")
+	return files.Defines(append(static, dynamic...), "LLVMFuzzerCustomMutator", "LLVMFuzzerCustomCrossOver")
 }

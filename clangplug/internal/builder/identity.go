@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/internal/bundle/target"
 )
 
@@ -29,7 +30,7 @@ func identify(p *linkedProgram, objects map[string]string) target.Program {
 
 // entryObject gives an object's source and symbols, if it defines the entry.
 func entryObject(path, entry string) (source string, names []string, ok bool) {
-	for _, s := range symbolsOf(path) {
+	for _, s := range files.SymbolsOf(path) {
 		switch {
 		case elf.ST_TYPE(s.Info) == elf.STT_FILE:
 			source = s.Name

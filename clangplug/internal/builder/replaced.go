@@ -44,7 +44,7 @@ func (b Builder) serveLibraries(ctx context.Context, ours []string, given link.C
 	}
 	for _, path := range ours {
 		var edits []link.SymbolEdit
-		for _, s := range symbolsOf(path) {
+		for _, s := range files.SymbolsOf(path) {
 			if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }) {
 				edits = append(edits, link.SymbolEdit{Name: s.Name, NewName: strings.TrimPrefix(s.Name, ifLinked)})
 			}

@@ -54,7 +54,8 @@ func (b Builder) undefinedRuntime(ctx context.Context, v *traits.Variant, checks
 	return []string{handlers}, err
 }
 
-// undefinedArchive serves a link whose flags do not name UBSan, although those of an object or a library did. ASan's runtime would.
+// undefinedArchive holds UBSan's handlers for a link without UBSan's flag, since an object or a library may call them. Stock
+// ASan's runtime has them too.
 func (b Builder) undefinedArchive(ctx context.Context, cxx bool) (string, error) {
 	handlers, err := b.undefinedHandlers(ctx, cxx)
 	if err != nil {
@@ -94,7 +95,7 @@ func (b Builder) undefinedHandlers(ctx context.Context, cxx bool) (string, error
 		if err := b.Run(ctx, "llvm-objcopy", append(edit, out)...); err != nil {
 			return err
 		}
-		return checkHandlerLinks(symbolsOf(out))
+		return checkHandlerLinks(files.SymbolsOf(out))
 	})
 }
 

@@ -42,7 +42,7 @@ func (b Builder) linkVariant(ctx context.Context, p *linkedProgram, v *traits.Va
 	entered, objects := false, objectSymbols{nameSet{}, nameSet{}}
 	r := b.relinker(p.Embedded, compiled, scratch)
 	r.Substitute = func(ctx context.Context, o *link.LinkedObject, path string) (string, error) {
-		symbols := symbolsOf(path)
+		symbols := files.SymbolsOf(path)
 		objects.add(symbols, o.Lazy)
 		if !slices.Contains(undefined(symbols), "main") {
 			return path, nil
@@ -128,7 +128,7 @@ func exportOption(patterns []string, scratch string) (string, error) {
 // bypassWraps keeps the program's --wrap options from redirecting the calls of our own objects.
 func (b Builder) bypassWraps(ctx context.Context, objects []string, given link.CommandLine, scratch string) (edited []string, err error) {
 	for _, path := range objects {
-		edits := wrapEdits(given.Values("wrap"), undefined(symbolsOf(path)))
+		edits := wrapEdits(given.Values("wrap"), undefined(files.SymbolsOf(path)))
 		if path, err = link.ApplyEdits(ctx, b.Toolchain, path, edits, scratch); err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package cargo
 
 import (
 	"context"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -137,7 +136,7 @@ func runLinker(ctx context.Context, args []string) error {
 			if err := compileInPlace(ctx, arg, level); err != nil {
 				return err
 			}
-			hasMain = hasMain || defines(arg, "main")
+			hasMain = hasMain || files.Defines(files.SymbolsOf(arg), "main")
 		}
 	}
 	if isProgram && !hasMain { // as with #![no_main]. Any other main function still wins over libFuzzer's.
@@ -163,16 +162,6 @@ func runLinker(ctx context.Context, args []string) error {
 		return err
 	}
 	return cmd.Run()
-}
-
-func defines(object, name string) bool {
-	file, err := elf.Open(object)
-	if err != nil {
-		return false // the linker will say why
-	}
-	defer file.Close()
-	symbols, _ := file.Symbols()
-	return slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == name && s.Section != elf.SHN_UNDEF })
 }
 
 // definesHarness looks through the crates of a link, and the C that is packed into them.

@@ -40,7 +40,7 @@ type Capture struct {
 	Additions Additions
 
 	// kept are the records of the objects that had to be copied.
-	kept     []storedRecording
+	kept     []record
 	archives map[string]*tracedArchive
 }
 
@@ -85,7 +85,7 @@ func (c *Capture) embed(file *elf.File, recording *Recording, words []string, in
 	if err != nil {
 		return err
 	}
-	records := formatRecords(append(c.kept, storedRecording{linkRecord, encoded})...)
+	records := formatRecords(append(c.kept, record{linkRecord, encoded})...)
 	if c.Line.Has("shared") && len(c.output.Modules) > 0 && !HasMemoryChecks(file) {
 		// The instrumented library needs the records too, since `sanshift build` links it again for some variants.
 		joined, err := joinedSections(file, RecordSection)
@@ -226,7 +226,7 @@ func (c *Capture) describe(o LinkedObject, content []byte) ([]*LinkedObject, err
 		kind = memberRecord
 	}
 	if o.Copy = files.Digest(content); c.output.Copies[o.Copy] == nil {
-		c.kept, c.output.Copies[o.Copy] = append(c.kept, storedRecording{kind, content}), content
+		c.kept, c.output.Copies[o.Copy] = append(c.kept, record{kind, content}), content
 	}
 	return []*LinkedObject{&o}, nil
 }

@@ -64,7 +64,7 @@ func HasRuntime(path string) bool {
 	return err == nil && e.Link != nil && e.Link.HasRuntime
 }
 
-func (e *Embedded) add(records []storedRecording) (err error) {
+func (e *Embedded) add(records []record) (err error) {
 	oracles := variants.Names(variants.Oracles())
 	m := &BitcodeModule{Oracles: map[string][]byte{}} // the last module, which the records after it describe
 	for _, r := range records {

@@ -16,7 +16,7 @@ import (
 )
 
 // The linker concatenates this section of all objects, so a program holds the records of exactly what went into it. A
-// storedRecording is the line "sanshift3 KIND SIZE", followed by SIZE bytes.
+// A record is the line "sanshift3 KIND SIZE", followed by SIZE bytes.
 const (
 	RecordSection = ".sanshift"
 	// recordMagic ends in the format's version. Raise that, here and in pass/embed.cpp, whenever what was compiled
@@ -48,12 +48,12 @@ var (
 // recordLine matches the line that begins a record, in any version of the format.
 var recordLine = regexp.MustCompile(`^(sanshift\d+) (\S+) (\d+)$`)
 
-type storedRecording struct {
+type record struct {
 	kind    string
 	content []byte
 }
 
-func parseRecords(section []byte) (records []storedRecording, err error) {
+func parseRecords(section []byte) (records []record, err error) {
 	for section = bytes.TrimLeft(section, "\x00"); len(section) > 0; section = bytes.TrimLeft(section, "\x00") {
 		line, rest, _ := bytes.Cut(section, []byte("\n"))
 		match := recordLine.FindStringSubmatch(string(line[:min(len(line), 64)]))
@@ -67,20 +67,20 @@ func parseRecords(section []byte) (records []storedRecording, err error) {
 		if err != nil || size > len(rest) {
 			return nil, errDamaged
 		}
-		records = append(records, storedRecording{match[2], rest[:size]})
+		records = append(records, record{match[2], rest[:size]})
 		section = rest[size:]
 	}
 	return records, nil
 }
 
-func formatRecords(records ...storedRecording) (section []byte) {
+func formatRecords(records ...record) (section []byte) {
 	for _, r := range records {
 		section = append(fmt.Appendf(section, "%s %s %d\n", recordMagic, r.kind, len(r.content)), r.content...)
 	}
 	return section
 }
 
-func readRecords(file *elf.File) ([]storedRecording, error) {
+func readRecords(file *elf.File) ([]record, error) {
 	section, err := joinedSections(file, RecordSection)
 	if err != nil {
 		return nil, errDamaged
@@ -117,5 +117,5 @@ func KeepOnlyRecords(path string) error {
 
 // AddUnchecked adds a record to an object, which shows in [Embedded.Unchecked] of whatever the object is linked into.
 func AddUnchecked(path string, content []byte) error {
-	return appendSection(path, RecordSection, 0, formatRecords(storedRecording{uncheckedRecord, content}))
+	return appendSection(path, RecordSection, 0, formatRecords(record{uncheckedRecord, content}))
 }

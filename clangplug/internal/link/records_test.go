@@ -11,7 +11,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add([]byte("sanshift3 link 2\n{}"))
 	f.Fuzz(func(t *testing.T, content []byte) {
 		_, _ = parseRecords(content) // it must not panic
-		section := formatRecords(storedRecording{objectRecord, content}, storedRecording{linkRecord, []byte("{}")})
+		section := formatRecords(record{objectRecord, content}, record{linkRecord, []byte("{}")})
 		if got, err := parseRecords(section); err != nil || len(got) != 2 || !bytes.Equal(got[0].content, content) || got[1].kind != linkRecord {
 			t.Errorf("got %q, %v", got, err)
 		}
@@ -19,7 +19,7 @@ func FuzzRecords(f *testing.F) {
 }
 
 func TestAnotherVersionIsToldFromDamage(t *testing.T) {
-	current := string(formatRecords(storedRecording{bitcodeRecord, []byte("x")}))
+	current := string(formatRecords(record{bitcodeRecord, []byte("x")}))
 	for section, want := range map[string]error{
 		current + "\x00\x00" + current:     nil,
 		"sanshift1 bitcode 1\nx":           errOtherVersion,
@@ -35,7 +35,7 @@ func TestAnotherVersionIsToldFromDamage(t *testing.T) {
 	}
 }
 
-func embeddedOf(t *testing.T, records ...storedRecording) *Embedded {
+func embeddedOf(t *testing.T, records ...record) *Embedded {
 	t.Helper()
 	e := &Embedded{Copies: map[string][]byte{}}
 	if err := e.add(records); err != nil {
@@ -45,15 +45,15 @@ func embeddedOf(t *testing.T, records ...storedRecording) *Embedded {
 }
 
 func TestIncludedFilesArePartOfAModulesDigest(t *testing.T) {
-	bitcode := storedRecording{bitcodeRecord, []byte("same")}
-	e := embeddedOf(t, bitcode, storedRecording{includedRecord, []byte("a.bin\x00one")}, bitcode, storedRecording{includedRecord, []byte("a.bin\x00two")})
+	bitcode := record{bitcodeRecord, []byte("same")}
+	e := embeddedOf(t, bitcode, record{includedRecord, []byte("a.bin\x00one")}, bitcode, record{includedRecord, []byte("a.bin\x00two")})
 	if len(e.Modules) != 2 || e.Modules[0].Digest == e.Modules[1].Digest || string(e.Modules[1].Assembly.Files[0].Content) != "two" {
 		t.Errorf("got %+v", e.Modules)
 	}
 }
 
 func TestMixedReleasesOfLLVMAreNamed(t *testing.T) {
-	e := embeddedOf(t, storedRecording{bitcodeRecord, []byte("a")}, storedRecording{llvmRecord, []byte("16")}, storedRecording{bitcodeRecord, []byte("b")}, storedRecording{llvmRecord, []byte("19")})
+	e := embeddedOf(t, record{bitcodeRecord, []byte("a")}, record{llvmRecord, []byte("16")}, record{bitcodeRecord, []byte("b")}, record{llvmRecord, []byte("19")})
 	e.Link = &Recording{Args: objectArgs(
 		&LinkedObject{Name: "a.o", Module: e.Modules[0].Digest}, &LinkedObject{Name: "b.o", Archive: "lib/libb.a", Module: e.Modules[1].Digest})}
 	if _, err := e.LLVMRelease(); err == nil || !strings.HasPrefix(err.Error(), "a.o was compiled by LLVM 16, and libb.a(b.o) by LLVM 19") {

@@ -119,10 +119,12 @@ func compile(ctx context.Context, compiler string, args []string) error {
 		}
 	}
 
-	if side.folder, err = os.MkdirTemp("", "sanshift-"); err != nil {
+	folder, remove, err := files.ScratchFolder()
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(side.folder)
+	defer remove()
+	side.folder = folder
 	var sideFailure error
 	if hasSideCompiles {
 		if err := side.readStdin(); err != nil {

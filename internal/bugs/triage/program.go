@@ -11,7 +11,7 @@ import (
 
 // Replayer is all that triage needs of a running bundle. A run is never cut short, so that none passes for one that ended well.
 type Replayer interface {
-	// Read is as a session's.
+	// Read gives a file's input. An error wraps corpus.ErrBadFile.
 	Read(corpus.File) ([]byte, error)
 	// Run runs the evidence's inputs. The timeout is for each.
 	Run(e bugs.Evidence, timeout time.Duration) (Observation, error)

@@ -134,7 +134,7 @@ func memoryLimits(s *replay.Session) (limits []string) {
 	return append(limits, slices.DeleteFunc(slices.Clone(s.Job.LibFuzzerFlags), func(flag string) bool { return !strings.Contains(flag, "_limit_mb=") })...)
 }
 
-// sessionProgram is the Program that runs a real bundle.
+// sessionProgram is the Replayer that runs a real bundle.
 type sessionProgram struct{ *replay.Session }
 
 func (p sessionProgram) Run(e bugs.Evidence, timeout time.Duration) (Observation, error) {

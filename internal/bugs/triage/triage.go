@@ -35,7 +35,7 @@ type Subject struct {
 	Patience time.Duration
 	// InputName is that of the file in a bug's folder.
 	InputName string
-	// Linked is when the program was.
+	// Linked is when the program was linked.
 	Linked time.Time
 }
 
@@ -93,7 +93,7 @@ func Open(o Options) (t *Triage, err error) {
 	return t, nil
 }
 
-// CheckTarget fails if the list has bugs of another.
+// CheckTarget fails if the list has bugs of another target.
 func (t *Triage) CheckTarget(now target.Target, place string) error {
 	if len(t.earlier.All()) == 0 || t.earlier.Command == nil {
 		return nil

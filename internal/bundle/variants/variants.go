@@ -41,7 +41,7 @@ var (
 
 // The internal variants.
 var (
-	// Plain runs every input behind a gate.
+	// Plain has no checks. With a gate it runs every input, and only those that the gate picks are checked.
 	Plain = traits.Register(&traits.Variant{
 		Name: "plain", Unchecked: true, HeapClasses: Default.HeapClasses,
 		Pipeline: traits.NoChecks, Sources: []string{"child/unchecked/no_store.c"},

@@ -55,7 +55,7 @@ type Progress struct {
 	Remark string
 }
 
-// Fuzzer is all that differs between them. Run and HasFuzzed may be called for several instances at once.
+// Fuzzer is all that differs between afl-fuzz and libFuzzer. Run and HasFuzzed may be called for several instances at once.
 type Fuzzer interface {
 	fmt.Stringer
 	Terms() Terms

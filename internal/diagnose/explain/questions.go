@@ -9,7 +9,7 @@ import (
 
 // What a program or libFuzzer has a sanitizer print or look up, apart from findings.
 
-// Stack writes the recorded one alone.
+// Stack writes the finding's stack, without a report around it.
 func Stack(f *abi.RawFinding, program string) string {
 	w := &writer{RawFinding: f, program: program}
 	w.stack(&f.Trace)
@@ -32,7 +32,7 @@ func FrameOf(f *abi.RawFinding, program string) report.Frame {
 	return (&writer{RawFinding: f, program: program}).frame(f.PC)
 }
 
-// Address writes what lies at the recorded one.
+// Address describes what lies at the finding's address.
 func Address(f *abi.RawFinding, program string) string {
 	w := &writer{RawFinding: f, program: program}
 	if f.Object.Place == abi.PlaceUnknown {

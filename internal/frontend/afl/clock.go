@@ -29,7 +29,7 @@ type fuzzerClock struct {
 }
 
 // patience is how long a run may take before we start the fuzzer's clock. An input of usual length is thus answered before the
-// fuzzerClock has started, however many second runs it needs.
+// fuzzer's clock has started, however many second runs it needs.
 func (c *fuzzerClock) patience() time.Duration { return max(c.leastPatience, 3*c.usual()) }
 
 func (c *fuzzerClock) Expired(running time.Duration) bool {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 )
 
 // decoy is an idle process whose pid the fuzzer is told in the place of a child's. The fuzzer kills it when its timeout runs
@@ -77,7 +78,7 @@ func (s *decoy) killed() bool { return runner.Ended(s.pid) }
 func (s *decoy) stop() {
 	if s.pid > 0 {
 		_ = unix.Kill(s.pid, unix.SIGKILL) // it is our unreaped child, so this cannot fail
-		runner.Reap(s.pid)
+		sandbox.Reap(s.pid)
 	}
 	s.pid, s.exposed = 0, false
 }

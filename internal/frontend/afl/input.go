@@ -2,7 +2,6 @@ package afl
 
 import (
 	"cmp"
-	"encoding/binary"
 	"io"
 	"math"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/run/engine"
+	"github.com/sanshift/sanshift/internal/run/runner"
 	"github.com/sanshift/sanshift/internal/workdir"
 )
 
@@ -52,7 +52,7 @@ func fileOrSegment(file func() ([]byte, error), segment []byte) func() ([]byte, 
 		if usesFile() {
 			return file()
 		}
-		return segment[4:][:min(int(binary.NativeEndian.Uint32(segment)), len(segment)-4)], nil
+		return runner.InputIn(segment), nil
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle"
 	"github.com/sanshift/sanshift/internal/config"
-	"github.com/sanshift/sanshift/internal/run/runner"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 )
 
 // proxyVariable holds the fuzzer's pid, in a parent that runs behind a proxy.
@@ -41,7 +41,7 @@ func RunBehindProxy() (unix.WaitStatus, error) {
 	if err := errors.Join(unix.Close(abi.FDFuzzerIn), unix.Close(abi.FDFuzzerOut)); err != nil {
 		return 0, err
 	}
-	return runner.Reap(pid), nil
+	return sandbox.Reap(pid), nil
 }
 
 func fuzzerPid() int {

@@ -27,7 +27,7 @@ import (
 )
 
 // Main returns at once if this executable is no bundle. Otherwise it runs the
-// bundle, and ends the process. So it does under the name by which a stock sanitizer asks it for names.
+// bundle, and ends the process. If it was started as symbols.ToolName, it serves a stock sanitizer as its symbolizer instead.
 func Main() {
 	if filepath.Base(os.Args[0]) == symbols.ToolName {
 		_ = symbols.Serve(os.Stdin, os.Stdout) // the sanitizer that asks has gone

@@ -1,8 +1,8 @@
 // Package engine takes an input from its first run to its result. It joins three parts: the judge asks for each run, the runner
 // makes it, and the sampler keeps the statistics and chooses the variant for later inputs.
 //
-// AFL's front end, the library and the commands all drive an Engine. A bundle that runs by hand or under libFuzzer does not,
-// since it has no templates.
+// AFL's front end, the library and the commands all drive an Engine. By hand and under libFuzzer the program runs with no
+// template, so there an Engine only replays a sequence or runs the oracles.
 package engine
 
 import (
@@ -34,9 +34,9 @@ type Config struct {
 	Log bool
 	// Thorough has the oracles run every input, and not only those with a new pattern.
 	Thorough bool
-	// ListsShallow gives each input all of its shallow findings in its result, and saves none. It takes the setting shallow=once.
+	// ListsShallow gives each input all of its shallow findings in its result, and saves none. It needs the setting shallow=once.
 	ListsShallow bool
-	// Seeds are the first inputs, which they run in any case.
+	// Seeds counts the fuzzer's first inputs, which the oracles run even if their pattern is known.
 	Seeds Seeds
 	// Policy overrides the one that the settings name.
 	Policy profiler.Policy

@@ -156,9 +156,10 @@ func (p *Pool) SetInput(data []byte) error {
 }
 
 // Input is the current one. It is nil if the fuzzer delivers inputs in a way that we cannot see.
-func (p *Pool) Input() []byte { return inputIn(p.input) }
+func (p *Pool) Input() []byte { return InputIn(p.input) }
 
-func inputIn(segment []byte) []byte {
+// InputIn gives the input of a segment, which begins with its size.
+func InputIn(segment []byte) []byte {
 	if segment == nil {
 		return nil
 	}

@@ -74,7 +74,7 @@ func (h *Host) answer(v *traits.Variant, a *Standalone) error {
 	if a.Oracles == nil { // the target has scribbled on the block
 		return nil
 	}
-	found, err := a.Oracles(inputIn(a.input))
+	found, err := a.Oracles(InputIn(a.input))
 	q.OraclesFound = flag(found)
 	if err == nil {
 		h.block.MarkSeen(abi.GatePattern, h.block.Run.Pattern, nil)

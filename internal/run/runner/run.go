@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sanshift/sanshift/internal/abi"
+	"github.com/sanshift/sanshift/internal/bundle/traits"
 	"github.com/sanshift/sanshift/internal/diagnose/leaks"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/metadata"
@@ -111,7 +112,7 @@ func (p *Pool) runOnce(ctx context.Context, r *judge.Run, clock Clock) {
 			return
 		}
 	}
-	r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", r.Variant.Name, grace)
+	r.Err = takesNoInput(r.Variant)
 }
 
 // runIn reports whether the template took the input. One that does not, as when it is stopped, is ended.
@@ -264,4 +265,8 @@ func (h *Host) readRecorded(r *judge.Run, ticket uint32) {
 	}
 	r.Overran = recorded.Overrun.Site.Kind == abi.ArrayBlock
 	r.Pid, r.Report = int(recorded.Pid), h.Reporter.Explain(&recorded, &h.block.Reports.LeakLists[ticket%abi.MaxFindings])
+}
+
+func takesNoInput(v *traits.Variant) error {
+	return fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", v.Name, grace)
 }

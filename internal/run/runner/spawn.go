@@ -26,7 +26,7 @@ import (
 type launcher interface {
 	// open comes once, after the control block is filled in. It refuses settings that cannot be served.
 	open() error
-	// launchCommand says what to execute, and adds the descriptors that it needs to the launch's.
+	// command says what to execute, and adds the descriptors that it needs to the launch's.
 	command(launch) (launchCommand, error)
 	// symbolFile is where the symbols of a variant's frames can be read.
 	symbolFile(*traits.Variant) string

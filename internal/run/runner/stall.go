@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +71,7 @@ func (p *Pool) watchOnce(ctx context.Context, step judge.Step, l Limits) (r judg
 	started := time.Now()
 	p.open(t, 0, abi.GateOff)
 	if !p.awaitTaking(ctx, t, started) {
-		r.Err = fmt.Errorf("the %s variant takes no input within %v: check that nothing stops its processes", setup.Variant.Name, grace)
+		r.Err = takesNoInput(setup.Variant)
 		return r
 	}
 	_, signal := p.Host.launcher.signals()

@@ -17,6 +17,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/run/judge"
 	"github.com/sanshift/sanshift/internal/run/reporter"
+	"github.com/sanshift/sanshift/internal/run/sandbox"
 	"github.com/sanshift/sanshift/profiler"
 )
 
@@ -26,7 +27,7 @@ type Standalone struct {
 	Files map[int]uintptr
 	// Live logs findings as they happen, for a run that the user sees. Any other run gets a deadline.
 	Live bool
-	// Private has a live run keep its files private, as any other does. Limit, if set, is the deadline of such another.
+	// Private keeps the files of a live run private; those of other runs always are. Limit, if set, is the deadline of a run that is not live.
 	Private bool
 	Limit   time.Duration
 	// CoverageID is a System V segment for its edges, or NoSegment.
@@ -47,7 +48,7 @@ type Standalone struct {
 	// Passed, if set, gets the first input of libFuzzer's with each shallow finding.
 	Passed func(input []byte, report *reporter.RawReport)
 
-	input []byte // the segment from which those three are served
+	input []byte // the segment that holds the input for Oracles, Leaked and Passed
 }
 
 // InheritedFiles are the descriptors that this process was given.
@@ -114,7 +115,7 @@ func (h *Host) runStandalone(step judge.Step, a Standalone) (r judge.Run, isStal
 	stopServing := serveBox(box, pid)
 	h.supervise(pid, &r, &a, signals)
 	stopServing()
-	r.Status, r.Err = Reap(pid), errors.Join(r.Err, box.Close())
+	r.Status, r.Err = sandbox.Reap(pid), errors.Join(r.Err, box.Close())
 	h.readCause(&r)
 	// A standalone run has no gate, so the oracles are to run it.
 	r.Took, r.Answer = time.Since(started), abi.AnswerNew
@@ -203,7 +204,7 @@ func (h *Host) takeShallow(r judge.Run, a *Standalone) {
 		h.Reporter.LogPassed(h.Reporter.OfRun(&r))
 	}
 	if a.Passed != nil {
-		a.Passed(inputIn(a.input), h.Reporter.OfRun(&r))
+		a.Passed(InputIn(a.input), h.Reporter.OfRun(&r))
 	}
 }
 
@@ -218,7 +219,7 @@ func (h *Host) takeFinding(r *judge.Run, a *Standalone) {
 		h.Reporter.LogWith(h.Reporter.OfRun(&latest), h.block.Reports.Findings[h.block.Reports.Taken%abi.MaxFindings].Listeners)
 	}
 	if a.Leaked != nil && h.Reporter.IgnoreLeaks(&latest) {
-		a.Leaked(inputIn(a.input))
+		a.Leaked(InputIn(a.input))
 		return
 	}
 	*r = latest

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -141,7 +140,7 @@ func (t *template) stop() (status unix.WaitStatus) {
 		}
 	}
 	t.signal(unix.SIGKILL)
-	status = Reap(t.pid)
+	status = sandbox.Reap(t.pid)
 	t.mark.killMarked()
 	closeAll(t.reply)
 	_ = t.box.Close() // a folder that stays is swept later
@@ -153,15 +152,6 @@ func (t *template) stop() (status unix.WaitStatus) {
 func Ended(pid int) bool {
 	var info unix.Siginfo
 	return pid > 0 && unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil && info.Signo != 0
-}
-
-// Reap waits for a child.
-func Reap(pid int) (status unix.WaitStatus) {
-	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
-			return status
-		}
-	}
 }
 
 // loopRecordSize bounds the inputs of one child's loop: the loop ends when its record is full.

@@ -137,7 +137,7 @@ func (b *Box) enterWith(c Command, p plan, adjust func(*syscall.SysProcAttr)) (p
 // abandon ends an unreaped child.
 func abandon(pid int) {
 	_ = unix.Kill(pid, unix.SIGKILL)
-	reap(pid)
+	Reap(pid)
 }
 
 func (b *Box) receive(socket *os.File, o *outcome) error {

@@ -166,14 +166,15 @@ func Try() (Survey, error) {
 	if err != nil {
 		return Survey{}, errors.Join(err, g.Close())
 	}
-	reap(pid)
+	Reap(pid)
 	return Survey{g.method, g.whyFolder, b.isEnforced}, g.Close()
 }
 
-func reap(pid int) {
+// Reap waits for a child.
+func Reap(pid int) (status unix.WaitStatus) {
 	for {
-		if _, err := unix.Wait4(pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
-			return
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/sanshift/sanshift/internal/text/shell"
 )
 
-// ruling is what becomes of a change. Of two changes in one call, the later ruling counts.
+// ruling is what becomes of a change. They are listed from mildest to strictest, and a call with two changes gets the stricter.
 type ruling int
 
 const (

@@ -62,7 +62,7 @@ func hashOf(content []byte) string {
 	return fmt.Sprintf("%x", sum[:16])
 }
 
-// packedEntries is one whose entries are all sound, still packed. Nil stands for one that is of no use.
+// packedEntries is an object, still compressed, whose entries are all sound. It is nil for one that is missing or damaged.
 type packedEntries []byte
 
 var errOverLimit = fmt.Errorf("it is past the limits of %d MiB, %d entries, or %d MiB for one", maxObject>>20, maxEntries, MaxEntry>>20)

@@ -12,7 +12,7 @@ import (
 	"github.com/sanshift/sanshift/internal/share/bucket"
 )
 
-// Membership are those on which a worker joins.
+// Membership has the terms on which a worker joins.
 type Membership struct {
 	Command target.Command
 	// WasThere is set if the worker has been in this campaign before, so that an empty place is one that is not mounted.

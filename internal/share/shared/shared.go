@@ -25,7 +25,7 @@ import (
 // formatVersion is that of the ledgers and of their entries.
 const formatVersion = 1
 
-// Ledgers are a shared campaign. It has one for each kind of entry, so that nobody reads what is of no use to them.
+// Ledgers are those of a shared campaign, one for each kind of entry, so that nobody reads what is of no use to them.
 type Ledgers struct {
 	Bucket bucket.Bucket
 	// Unrepeated has the inputs that have crashed once, and belong to no bug.

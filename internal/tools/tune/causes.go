@@ -95,8 +95,8 @@ func (c circumstances) causeOf(m moment) string {
 	}
 }
 
-// weigh gives each moment's share of the time. On a busy machine the sampling thread gets a core mostly between inputs, so
-// those moments are capped at the time that the child's own clock does not account for.
+// weigh gives each moment's share of the time. On a busy machine the sampling thread runs mostly between inputs, and so
+// overcounts the hand-over. That share is capped at the time that the child's own clock does not account for.
 func (c circumstances) weigh(moments []moment) (shares []float64) {
 	weights := map[bool]float64{}
 	for _, m := range moments {

@@ -16,8 +16,8 @@ var pageSource string
 // leadingRows is how many are shown at once, besides the defaults and the recommended one.
 const leadingRows = 5
 
-// Leading splits the rows into those that bear on the answer, and the rest.
-func (t *Tuning) Leading() (first, rest []*Row) {
+// leading splits the rows into those that bear on the answer, and the rest.
+func (t *Tuning) leading() (first, rest []*Row) {
 	for i, row := range t.Rows {
 		if i < leadingRows || len(differences(row.Settings, t.Defaults)) == 0 || len(differences(row.Settings, t.Best)) == 0 {
 			first = append(first, row)
@@ -40,7 +40,7 @@ func (t *Tuning) WritePage(to io.Writer, usage string) error {
 	for _, row := range t.Rows {
 		fastest = max(fastest, min(row.PerSecond.Max, 1.25*row.PerSecond.Median)) // one lucky run must not shrink all bars
 	}
-	first, rest := t.Leading()
+	first, rest := t.leading()
 	return pages.Parse(pageSource, template.FuncMap{
 		"width": func(speed float64) float64 { return 100 * speed / fastest },
 		"mib":   func(bytes uint64) float64 { return float64(bytes) / (1 << 20) },

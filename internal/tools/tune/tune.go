@@ -76,7 +76,7 @@ func spell(settings map[string]string, is, and string) string {
 }
 
 // race measures every row once, the close ones again, and at last the fastest in turn with the defaults.
-// So does any other that still seems faster than the answer, since a single run says as much of the machine as of the row.
+// Any other row that still seems faster than the answer also runs in turn with the defaults, since a single run says as much of the machine as of the row.
 type race struct {
 	Workload
 	*plan

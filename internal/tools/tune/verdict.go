@@ -177,7 +177,7 @@ func (t *Tuning) Answer() []string {
 	return lines
 }
 
-// Caution is for the config file too.
+// Caution says that the best settings find less. It is printed, and is the config file's note.
 func (t *Tuning) Caution() string {
 	return "As asked for, these settings find less than the defaults: " + t.FindsLess + "."
 }

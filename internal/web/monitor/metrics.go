@@ -38,7 +38,7 @@ func (m *Monitor) metrics() http.Handler {
 
 		counter("executions", "Inputs run.", s.Executions)
 		counter("checked", "Inputs that a store checked.", s.Checked)
-		counter("rewound", "Inputs after which the worker was used again.", s.Rewound)
+		counter("rewound", "Inputs after which the child was used again.", s.Rewound)
 		counter("crashes", "Inputs that crashed.", s.Crashes)
 		counter("timeouts", "Inputs that timed out.", s.Timeouts)
 		counter("out_of_memory", "Inputs that passed the memory limit.", s.OutOfMemory)
@@ -49,7 +49,7 @@ func (m *Monitor) metrics() http.Handler {
 		gauge("accesses", "Checks in the sampled execution.", float64(s.Accesses))
 		gauge("inserts", "Ranges poisoned in the sampled execution.", float64(s.Inserts))
 		gauge("deletes", "Ranges cleared in the sampled execution.", float64(s.Deletes))
-		gauge("rss_bytes", "Resident memory of the worker.", float64(s.RSSBytes))
+		gauge("rss_bytes", "Resident memory of the child.", float64(s.RSSBytes))
 		gauge("exec_seconds", "Mean time of an input in the last sample.", float64(s.ExecNs)/1e9)
 		gauge("heap_bytes", "Size of the heap class in use.", float64(s.HeapGiB<<30))
 		for _, store := range config.Stores {

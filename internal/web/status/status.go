@@ -45,7 +45,7 @@ type Status struct {
 	evidence func(id string) (bugs.Evidence, error)
 }
 
-// BuildCoverage has the coverage of the workers that run one, or have lately.
+// BuildCoverage is the coverage of one build, from the workers that run it or lately have.
 type BuildCoverage struct {
 	ID      string `json:"build"`
 	Running int    `json:"running"`

@@ -17,8 +17,8 @@ import (
 // ErrDiffers is the result of a comparison that has found something to undo.
 var ErrDiffers = errors.New("the files have changed")
 
-// ErrSpoilt is the cause when the files cannot be put back under the processes that use them.
-var ErrSpoilt = errors.New("the files cannot be put back")
+// errSpoilt is the cause when the files cannot be put back under the processes that use them.
+var errSpoilt = errors.New("the files cannot be put back")
 
 // What a tree may take over from its origin is bounded, since each restoring looks at all of it.
 const (

@@ -67,7 +67,7 @@ func TestEveryChangeIsUndone(t *testing.T) {
 func TestWhatIsHeldOpenCannotBeReplaced(t *testing.T) {
 	b := taken(t, Tree{})
 	shell(t, b.Path, "mv a z")
-	if err := b.Restore(Options{Pinned: []string{b.Path + "/a/b"}}); !errors.Is(err, ErrSpoilt) {
+	if err := b.Restore(Options{Pinned: []string{b.Path + "/a/b"}}); !errors.Is(err, errSpoilt) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -74,7 +74,7 @@ func (r restoring) replace(name string, n *node) error {
 	}
 	whole := path.Join(r.Path, name)
 	if name == "." || slices.ContainsFunc(r.Pinned, func(p string) bool { return p == whole || strings.HasPrefix(p, whole+"/") }) {
-		return fmt.Errorf("%w: %s is in use", ErrSpoilt, whole)
+		return fmt.Errorf("%w: %s is in use", errSpoilt, whole)
 	}
 	if err := r.adoptAll(name, n); err != nil {
 		return err
@@ -201,7 +201,7 @@ func (r restoring) adopt(name string) (*node, error) {
 		r.adoptedBytes += status.Size
 	}
 	if r.adopted > maxAdopted || r.adoptedBytes > r.Limit/originShare {
-		return nil, fmt.Errorf("%w: inputs have changed too much", ErrSpoilt)
+		return nil, fmt.Errorf("%w: inputs have changed too much", errSpoilt)
 	}
 	n, err := read(unix.AT_FDCWD, whole, &status)
 	n.isMerged = n.isFolder()

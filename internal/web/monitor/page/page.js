@@ -29,7 +29,7 @@ function show({program, status, per_second, points, switches, switch_count, bugs
   say(byId("program"), program);
   say(byId("summary"), !status.store ? "Waiting for the first input." :
     `${per_second ? "Running in" : "Idle, in"} ${status.store}${status.pinned ? " (pinned)" : ""} with ${status.reset}, and a ${status.heap_gib} GiB heap.` +
-    (status.not_rewound ? ` Lately a worker was not rewound, because ${status.not_rewound}.` : ""));
+    (status.not_rewound ? ` Lately a child was not rewound, because ${status.not_rewound}.` : ""));
   for (const key of /** @type {const} */ (["executions", "checked", "rewound", "crashes", "timeouts", "out_of_memory"])) say(byId(key), exact.format(status[key]));
 
   const shown = switches.slice(-SHOWN_SWITCHES);
