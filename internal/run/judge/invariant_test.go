@@ -13,7 +13,7 @@ import (
 )
 
 // crashes are those of the runs in seen that show one. The list does not rest on the judge's own reading.
-var crashes = []string{"bug", "overrun", "bug+stray", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "uninit", "leak", "half suppressed", "malformed", "signal", "signal+big", "duplicate"}
+var crashes = []string{"bug", "overrun", "bug+stray", "bug+timeout", "bug+big", "bug+cancel", "warning+bug", "undefined", "uninit", "leak", "half suppressed", "malformed", "signal", "signal+big", "duplicate", "shallow"}
 
 func anyCase(t *rapid.T) *Case {
 	setup := rapid.Custom(func(t *rapid.T) Setup {
