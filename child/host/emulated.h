@@ -79,6 +79,9 @@ INLINE void host_note_interruption(ucontext_t *context) {
     HYPER(SERVICE_ARRIVE, context_pc(context), context_sp(context), *context_link(context));
 }
 
+// The shadow call stack has the caller already.
+INLINE void host_note_wild_call(ucontext_t *context) { (void)context; }
+
 INLINE bool host_start_checks(struct range heap, struct range runtime, enum checks checks) {
   return HYPER(SERVICE_START, heap.begin, heap.end, runtime.begin, runtime.end, checks, &guest_has_threads) == 0;
 }

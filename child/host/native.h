@@ -36,6 +36,9 @@ INLINE bool host_has_page_fault(const siginfo_t *info, const ucontext_t *context
 // A handler calls it before it asks for the call stack.
 INLINE void host_note_interruption(ucontext_t *context) { (void)context; }
 
+// No table unwinds a call of what is no code, so the unwinder is shown the caller.
+INLINE void host_note_wild_call(ucontext_t *context) { context_undo_call(context); }
+
 // Returns whether accesses are checked from now on. Compiled code sees to that itself.
 INLINE bool host_start_checks(struct range heap, struct range runtime, enum checks checks) {
   (void)heap, (void)runtime, (void)checks;

@@ -10,8 +10,6 @@ long static_pid;
 static u64 kept_signals;
 
 HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context) {
-  struct bug_info s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
-                       .sp = context_sp(context)};
   bool from_kernel = info->si_code > 0;
   // A forked subprocess that raises a signal itself, as in a death test, means it for its parent. That is no finding.
   if (!from_kernel && (in_forked_child || (static_pid && static_pid != SYS(getpid, 0)))) {
@@ -21,19 +19,19 @@ HANDLER static void on_deadly_signal(int signal, siginfo_t *info, void *context)
   if (signal == SIGABRT)
     panic_report_at_abort();
   host_note_interruption(context);
+  struct bug_info s = {BUG_SIGNAL, .signal = signal, .pc = context_pc(context), .bp = context_bp(context),
+                       .sp = context_sp(context)};
   s.other = from_kernel;
+  s.other2 = from_kernel && !host_has_page_fault(info, context);
   s.address = from_kernel ? (uptr)info->si_addr : 0;
-  if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && host_has_page_fault(info, context)) {
+  if (from_kernel && (signal == SIGSEGV || signal == SIGBUS) && !s.other2) {
     s.access = context_access(context);
     // The stack pointer itself is out of bounds, or about to be.
     if (s.address + PAGE > s.sp && s.address < s.sp + KIB(64) && !(holds(window_stack, s.sp) && s.address >= STACK_TOP))
       s.bug = BUG_STACK_OVERFLOW;
   }
-#ifndef EMULATED
-  // No table unwinds a call of what is no code, so the unwinder is shown the caller.
   if (s.address == s.pc && readable(s.sp))
-    context_undo_call(context);
-#endif
+    host_note_wild_call(context);
   report(s);
 }
 

@@ -112,7 +112,7 @@ void trace_unwind(struct trace *out, uptr pc, uptr sp) {
   if (pc && !holds(runtime_code(), pc))
     out->pcs[out->depth++] = pc;
   uptr callers[MAX_FRAMES] = {0};
-  uptr count = HYPER(SERVICE_CALL_STACK, pc ? sp : STACK_POINTER(), callers, MAX_FRAMES - out->depth);
+  uptr count = HYPER(SERVICE_CALL_STACK, sp ? sp : STACK_POINTER(), callers, MAX_FRAMES - out->depth);
   for (uptr i = 0; i < count; i++)
     out->pcs[out->depth++] = callers[i];
 }

@@ -78,7 +78,12 @@ static void arrive(struct range code, uptr stack_pointer, uptr link) {
   last_block = code;
 }
 
+// A handler's own calls would close all others if its stack lies higher. So none counts until it has asked for the
+// stack.
+static THREAD_LOCAL bool is_interrupted;
+
 void arrive_by_signal(uptr pc, uptr stack_pointer, uptr link) {
+  is_interrupted = true;
   if (records_stacks && !(last_block.begin <= pc && pc < last_block.end))
     arrive((struct range){pc, 0}, stack_pointer, link);
 }
@@ -87,7 +92,7 @@ static void on_arrival(unsigned cpu, void *pc_and_size) {
   (void)cpu;
   NOTE_STATE();
   struct range code = unpack_code(pc_and_size);
-  if (pending_fault())
+  if (pending_fault() || is_interrupted)
     return;
   // Registers are slow to read under newer QEMUs, and no jump that skips frames is this short.
   uptr link = read_register(LINK_REGISTER);
@@ -103,7 +108,7 @@ static void on_arrival_in_runtime(unsigned cpu, void *pc_and_size) {
   (void)cpu;
   NOTE_STATE();
   struct range code = {unpack_code(pc_and_size).begin, 0};
-  if (!pending_fault() && was_called(code.begin, read_register(LINK_REGISTER)))
+  if (!pending_fault() && !is_interrupted && was_called(code.begin, read_register(LINK_REGISTER)))
     arrive(code, read_register(STACK_REGISTER), read_register(LINK_REGISTER));
 }
 
@@ -114,6 +119,7 @@ void follow_links(struct qemu_block *handle, struct range code, bool in_runtime)
 
 uptr call_stack(uptr stack_pointer, guest_word *pcs, uptr room) {
   uptr count = 0;
+  is_interrupted = false;
   for (uptr i = depth; i-- && count < room;)
     if (LINK_REGISTER != NO_REGISTER || open_calls[i].slot >= stack_pointer)
       pcs[count++] = open_calls[i].return_address - 1;

@@ -99,7 +99,7 @@ type BugFamily uint32
 // The families.
 const (
 	BugAccess BugFamily = iota // named by RawFinding.Kind; Other is where an instruction's access begins
-	BugSignal                  // Other is set if the kernel has sent it
+	BugSignal                  // Other is set if the kernel has sent it, and Other2 if that has named no address
 	BugStackOverflow
 	BugDoubleFree
 	BugBadFree

@@ -38,6 +38,16 @@ func TestLeaksAndStallsAreFoundOnARM(t *testing.T) {
 	})
 }
 
+func TestACallOfNullIsNamedByItsCaller(t *testing.T) {
+	forEach(t, kit.AllGuests, func(t *testing.T, g kit.Guest) {
+		source := kit.Write(t, t.TempDir(), "null.c", "void (*volatile nothing)(void); void caller(void) { nothing(); } int main(void) { caller(); }")
+		r := kit.Serve(t, forksrv.Options{Bundle: g.Binary(t, "null-call", "gcc "+source)}).Want("input", forksrv.Crash).Report()
+		if len(r.Stack) < 2 || r.Stack[0].Function != "caller" || r.Stack[1].Function != "main" || strings.Contains(r.Text, "high value") {
+			t.Error(r.Text)
+		}
+	})
+}
+
 func TestACancelledThreadIsNoCrash(t *testing.T) {
 	forEach(t, kit.AllGuests, func(t *testing.T, g kit.Guest) {
 		s := kit.Serve(t, forksrv.Options{Bundle: g.Binary(t, "cancels", "gcc -O1 -s -pthread cancels.c"), Env: []string{withLeaks}})

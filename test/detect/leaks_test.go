@@ -25,7 +25,7 @@ var (
 	// Stock LeakSanitizer wakes threads and faults on a protected page, so only ours get those cases in full.
 	beyondStock  = []string{"MUST_NOT_WAKE=1", "MAY_PROTECT=1"}
 	keepingCases = strings.Fields("nothing free keep move free-early exit fibre guard library threads unjoined fork ignore disable region")
-	losingCases  = strings.Fields("lose lose-huge lose-two lose-list lose-cycle lose-early lose-middle lose-child lose-joined lose-region lose-origin lose-strayed")
+	losingCases  = strings.Fields("lose lose-huge lose-two lose-list lose-cycle lose-early lose-middle lose-child lose-joined lose-origin lose-strayed lose-region")
 	leakLine     = regexp.MustCompile(`(?m)^(Direct|Indirect) leak of .*|^SUMMARY: .*`)
 )
 

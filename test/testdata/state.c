@@ -360,7 +360,7 @@ static void stack_in_hole(void) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, 40 << 20);
   void *soiled;
-  pthread_create(&other, &attributes, soil_stack, (void *)(1ul << 12));
+  pthread_create(&other, &attributes, soil_stack, (void *)(1ul << 16));
   pthread_join(other, &soiled);
   printf("%zu\n", (size_t)soiled);
 }

@@ -10,7 +10,8 @@ import (
 
 // Users keep ids in their files, so an id that an earlier release gave stays valid. Releases that took their
 // names from llvm-symbolizer, or had none without it, gave some bugs other ids. So did those that saw a loop
-// leave its field only when it reached a redzone, or left out the frame of __wrap_main. This file is all that knows of that.
+// leave its field only when it reached a redzone, left out the frame of __wrap_main, or lost the callers of a SEGV on
+// aarch64. This file is all that knows of that.
 
 // formerIDs gives today's id for each that such a release may have given a crash.
 func formerIDs(crash engine.Result) map[string]string {
@@ -22,6 +23,9 @@ func formerIDs(crash engine.Result) map[string]string {
 		for _, redzone := range []metadata.Kind{metadata.HeapRedzone, metadata.StackMid, metadata.GlobalRedzone} {
 			ids[newRecord(redzone.Bug(), crash.Report.TopStack()).ID] = now[0].ID
 		}
+	}
+	if stack := crash.Report.TopStack(); now[0].Type == "SEGV" && len(stack) > 0 {
+		ids[newRecord(now[0].Type, stack[:1]).ID] = now[0].ID
 	}
 	isWrapper := func(f explain.SourceFrame) bool { return f.Function == "__wrap_main" }
 	if stack := crash.Report.TopStack(); slices.ContainsFunc(stack, isWrapper) {

@@ -141,7 +141,7 @@ func (w *writer) details() {
 	case w.Bug == abi.BugAccess:
 		// An access that faulted has no known width.
 		w.linef("%s of size %d at %s thread T%d", access, max(w.Size, 1), address(w.Address), w.Trace.Thread)
-	case w.Bug == abi.BugSignal && access == "" && w.Signal == int32(unix.SIGSEGV) && w.Other != 0:
+	case w.Bug == abi.BugSignal && w.Signal == int32(unix.SIGSEGV) && w.Other2 != 0:
 		w.linef("==%d==Hint: this fault was caused by a dereference of a high value address, which the kernel does not name.", w.Pid)
 	case w.Bug == abi.BugSignal && access != "":
 		if w.Address == w.PC {
