@@ -351,18 +351,20 @@ static void thread_stacks(void) {
   }
 }
 
-// A thread's stack may come to lie where a part of a mapping was. Its size is one that no earlier stack has.
-static void stack_in_hole(void) {
-  char *room = mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  munmap(room + (16 << 20), 48 << 20);
+static void large_stack(void) {
   pthread_t other;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 40 << 20);
-  void *soiled;
+  pthread_attr_setstacksize(&attributes, 30 << 20);
   pthread_create(&other, &attributes, soil_stack, (void *)(1ul << 16));
-  pthread_join(other, &soiled);
-  printf("%zu\n", (size_t)soiled);
+  pthread_join(other, NULL);
+}
+
+// The kernel puts the stack where a part of the mapping was.
+static void stack_in_hole(void) {
+  char *room = mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  munmap(room + (8 << 20), 48 << 20);
+  large_stack();
 }
 
 static void forks(void) { printf("%d %d\n", system("exit 4"), counter++); }
@@ -519,7 +521,7 @@ static const struct {
     KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
     KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks), KIND(grows),
     KIND(guards), KIND(unasked_descriptors), KIND(pending_signal), KIND(burns), KIND(cpu_time), KIND(wiped),
-    KIND(private_lock), KIND(shared_lock), KIND(registers), KIND(grows_down), KIND(stack_in_hole),
+    KIND(private_lock), KIND(shared_lock), KIND(registers), KIND(grows_down), KIND(large_stack), KIND(stack_in_hole),
 };
 
 int main(int argc, char **argv) {
