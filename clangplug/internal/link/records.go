@@ -15,7 +15,7 @@ import (
 	"strconv"
 )
 
-// The linker concatenates this section of all objects, so a program holds the records of exactly what went into it. A
+// The linker concatenates this section of all objects, so a program holds the records of exactly what went into it.
 // A record is the line "sanshift3 KIND SIZE", followed by SIZE bytes.
 const (
 	RecordSection = ".sanshift"
