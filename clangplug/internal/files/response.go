@@ -68,9 +68,12 @@ func SplitWords(text string) (words []string) {
 	return words
 }
 
+// IsTooLong reports whether a command line may be more than exec takes.
+func IsTooLong(args []string) bool { return len(strings.Join(args, " ")) >= 100_000 }
+
 // ViaResponseFile moves a command line that is too long for exec into a file in the folder.
 func ViaResponseFile(folder string, args []string) ([]string, error) {
-	if len(strings.Join(args, " ")) < 100_000 {
+	if !IsTooLong(args) {
 		return args, nil
 	}
 	var text strings.Builder
