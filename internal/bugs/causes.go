@@ -14,6 +14,8 @@ import (
 type Frame struct {
 	report.Frame
 	StartLine int
+	// IsAmended is set if the user's flags would have left StartLine out.
+	IsAmended bool
 }
 
 // Circumstances are what a report tells of where a bug's fix may lie.

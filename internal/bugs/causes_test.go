@@ -28,7 +28,7 @@ void item(char *record) {
 // stackAt takes lines of the parser. Any later one is a long function of its own.
 func stackAt(lines ...int) (stack []Frame) {
 	for _, line := range lines {
-		f := Frame{report.Frame{Function: fmt.Sprint("f", line), File: "/src/p.c", Line: line}, line - 10}
+		f := Frame{Frame: report.Frame{Function: fmt.Sprint("f", line), File: "/src/p.c", Line: line}, StartLine: line - 10}
 		if line <= 13 {
 			f.StartLine = min(line, 3)
 			f.Function = []string{"get", "look", "item"}[f.StartLine-1]

@@ -40,6 +40,10 @@ func spot(f Frame) string {
 	if f.Line == 0 {
 		return fmt.Sprintf("%#x", f.Offset)
 	}
+	// Users have ids of such code that count from the file's top. The sign keeps those from standing for another line.
+	if f.IsAmended {
+		return fmt.Sprintf("%+d", f.Line-f.StartLine)
+	}
 	return fmt.Sprint(f.Line - f.StartLine)
 }
 

@@ -35,7 +35,7 @@ func TestFramesCanBeNamedAsForFormerIDs(t *testing.T) {
 	for _, f.Symbolizer = range f.Symbolizer.Former() {
 		got = append(got, fmt.Sprint(f.TopStack()[0].Function, ":", f.TopStack()[0].Line))
 	}
-	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {
+	if want := []string{"_ZN5parts5firstIiEET_PVS1_:0", "int parts::first<int>(int volatile*):3", "int parts::first<int>(int volatile*):3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -52,4 +52,33 @@ func TestStockASanHasItsLinesWithoutLLVM(t *testing.T) {
 	if !slices.Equal(stacks[0], stacks[1]) || !slices.Contains(stacks[1], "copy_name greet.c:10") {
 		t.Errorf("got %q with LLVM, and %q without", stacks[0], stacks[1])
 	}
+}
+
+// The bug on line 8 lies 5 lines into its function, so a former id of the one on line 5 could be taken for it.
+func TestLineTablesAloneGiveIDsThatOutlastEdits(t *testing.T) {
+	t.Parallel()
+	const formerOfLine5, formerOfLine8 = "68aa5682", "8e6be237"
+	dir, source := t.TempDir(), kit.Read(t, kit.Testdata, "two_lines.cpp")
+	build := func(text string) {
+		kit.Write(t, dir, "p.cpp", text)
+		kit.Shell(t, dir, `sanshift-c++ -O1 -gline-tables-only p.cpp -o p; sanshift build -q --stores minshadow p
+			mkdir -p crashes; printf a >crashes/a; printf b >crashes/b`)
+	}
+	wantKnown := func(id string, line int) (byLine map[int]string) {
+		t.Helper()
+		list, byLine := t.TempDir(), map[int]string{}
+		kit.WantWords(t, kit.Run(t, dir, "sanshift", "triage", "p.fuzz", "crashes", "-o", list, "--known", kit.Write(t, dir, "known", id)), 3, "bugs that are not known")
+		for _, b := range kit.ListedBugs(t, list) {
+			if byLine[b.Frames[0].Line] = b.ID; b.Known != (b.Frames[0].Line == line) {
+				t.Errorf("%s is to cover line %d alone: %+v", id, line, b)
+			}
+		}
+		return byLine
+	}
+	build(source)
+	wantKnown(formerOfLine5, 5)
+	today := wantKnown(formerOfLine8, 8)
+	wantKnown(today[8], 8)
+	build("\n\n" + source)
+	wantKnown(today[5], 7)
 }

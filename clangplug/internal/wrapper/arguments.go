@@ -3,6 +3,7 @@ package wrapper
 import (
 	"errors"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type compilerArguments struct {
 	assembles bool
 	query     bool // clang is only asked about itself
 	debugInfo bool
+	// linesOnly is set if the last flag for a level of debug information asks for line tables alone.
+	linesOnly bool
 	// afterReturn is the last value of -fsanitize-address-use-after-return.
 	afterReturn string
 	sanitizers  sanitize.Flags
@@ -37,6 +40,12 @@ type compilerArguments struct {
 	// oracles are the sanitizers for which each source is compiled once more.
 	oracles []*traits.Variant
 }
+
+var (
+	// debugLevel matches the flags that set the level of debug information. Naming a format or a debugger does so too.
+	debugLevel     = regexp.MustCompile(`^-g(\d|gdb\d?|lldb|sce|dbx|dwarf(-\d|32|64)?|full|used|modules|line-directives-only)?$`)
+	linesOnlyFlags = strings.Fields("-gline-tables-only -gmlt -g1 -ggdb1")
+)
 
 // takesValue lists the options whose value is the next argument.
 var takesValue = strings.Fields(`-o --output -x -I -L -l -D -U -MF -MT -MQ -MJ -T -u -z -e -B -F -include -include-pch -imacros
@@ -160,6 +169,7 @@ func (c *compilerArguments) interpret(arg string) (keep bool, err error) {
 		c.query = true
 	case strings.HasPrefix(arg, "-g") && !strings.HasPrefix(arg, "-gno-") && !strings.HasPrefix(arg, "-gz"):
 		c.debugInfo = true
+		c.linesOnly = slices.Contains(linesOnlyFlags, arg) || (c.linesOnly && !debugLevel.MatchString(arg))
 	}
 	return true, nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/sanshift/sanshift/internal/abi"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
 	"github.com/sanshift/sanshift/internal/config"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 	"github.com/sanshift/sanshift/internal/frontend/alone"
 	"github.com/sanshift/sanshift/internal/toolchain"
 )
@@ -119,12 +120,14 @@ func compile(ctx context.Context, compiler string, args []string) error {
 		}
 	}
 
-	folder, remove, err := files.ScratchFolder()
-	if err != nil {
-		return err
+	if hasSideCompiles || files.IsTooLong(full) {
+		folder, remove, err := files.ScratchFolder()
+		if err != nil {
+			return err
+		}
+		defer remove()
+		side.folder = folder
 	}
-	defer remove()
-	side.folder = folder
 	var sideFailure error
 	if hasSideCompiles {
 		if err := side.readStdin(); err != nil {
@@ -158,11 +161,20 @@ func (c *compilerArguments) commonFlags() []string {
 	if !isForTests {
 		flags = append(flags, "-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION=1")
 	}
-	if !c.debugInfo {
-		// The second flag adds each function's first line. A bug's id counts lines from there.
-		flags = append(flags, "-gline-tables-only", "-fdebug-info-for-profiling")
+	return append(flags, c.debugFlags()...)
+}
+
+// debugFlags see to it that there are line tables, and each function's first line. A bug's id counts lines from there.
+func (c *compilerArguments) debugFlags() []string {
+	const firstLines = "-fdebug-info-for-profiling"
+	switch {
+	case !c.debugInfo:
+		return []string{"-gline-tables-only", firstLines}
+	case c.linesOnly && !slices.Contains(c.args, firstLines):
+		return []string{firstLines, "-Xclang", "-dwarf-debug-flags", "-Xclang", symbols.AmendedMark}
+	default:
+		return nil
 	}
-	return flags
 }
 
 // What the plugin does with the object's own code. pass/plugin.cpp reads these names.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sanshift/sanshift/clangplug/internal/files"
 	"github.com/sanshift/sanshift/internal/bundle/variants"
+	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 )
 
 func TestCommandLines(t *testing.T) {
@@ -57,6 +58,21 @@ func TestFlagsDecideWhatBecomesOfTheObjectsOwnCode(t *testing.T) {
 		}
 		if _, mode := c.sanitizerFlags(); mode != want {
 			t.Errorf("%q: got %s, want %s", flags, mode, want)
+		}
+	}
+}
+
+func TestOnlyLineTablesOfTheUsersOwnAreAmended(t *testing.T) {
+	for flags, want := range map[string]bool{
+		"-gline-tables-only": true, "-g -g1": true, "-gmlt -gsplit-dwarf -gcolumn-info": true, "-gdwarf-4 -ggdb1": true,
+		"": false, "-g": false, "-g1 -g": false, "-g1 -g0": false, "-gline-tables-only -gdwarf-4": false, "-g1 -fdebug-info-for-profiling": false,
+	} {
+		c, err := parseCommand(strings.Fields(flags))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := slices.Contains(c.debugFlags(), symbols.AmendedMark); got != want {
+			t.Errorf("%q: got %v", flags, c.debugFlags())
 		}
 	}
 }

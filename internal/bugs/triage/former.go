@@ -3,15 +3,15 @@ package triage
 import (
 	"slices"
 
+	"github.com/sanshift/sanshift/internal/bugs"
 	"github.com/sanshift/sanshift/internal/diagnose/explain"
 	"github.com/sanshift/sanshift/internal/run/engine"
 	"github.com/sanshift/sanshift/metadata"
 )
 
-// Users keep ids in their files, so an id that an earlier release gave stays valid. Releases that took their
-// names from llvm-symbolizer, or had none without it, gave some bugs other ids. So did those that saw a loop
-// leave its field only when it reached a redzone, left out the frame of __wrap_main, or lost the callers of a SEGV on
-// aarch64. This file is all that knows of that.
+// Users keep ids in their files, so an id that an earlier release gave stays valid. Releases that named frames in other
+// ways gave some bugs other ids. So did those that saw a loop leave its field only when it reached a redzone, left out the
+// frame of __wrap_main, or lost the callers of a SEGV on aarch64. This file is all that knows of that.
 
 // formerIDs gives today's id for each that such a release may have given a crash.
 func formerIDs(crash engine.Result) map[string]string {
@@ -19,18 +19,6 @@ func formerIDs(crash engine.Result) map[string]string {
 		return nil
 	}
 	now, ids := identify(crash), map[string]string{}
-	if now[0].Type == metadata.IntraObject.Bug() || now[0].Type == metadata.Container.Bug() {
-		for _, redzone := range []metadata.Kind{metadata.HeapRedzone, metadata.StackMid, metadata.GlobalRedzone} {
-			ids[newRecord(redzone.Bug(), crash.Report.TopStack()).ID] = now[0].ID
-		}
-	}
-	if stack := crash.Report.TopStack(); now[0].Type == "SEGV" && len(stack) > 0 {
-		ids[newRecord(now[0].Type, stack[:1]).ID] = now[0].ID
-	}
-	isWrapper := func(f explain.SourceFrame) bool { return f.Function == "__wrap_main" }
-	if stack := crash.Report.TopStack(); slices.ContainsFunc(stack, isWrapper) {
-		ids[newRecord(now[0].Type, slices.DeleteFunc(stack, isWrapper)).ID] = now[0].ID
-	}
 	crash.Report = new(*crash.Report)
 	for _, crash.Report.Symbolizer = range crash.Report.Symbolizer.Former() {
 		if then := identify(crash); len(then) == len(now) {
@@ -38,8 +26,27 @@ func formerIDs(crash engine.Result) map[string]string {
 				ids[then[i].ID] = now[i].ID
 			}
 		}
+		for _, then := range formerRecords(now[0].Type, crash.Report.TopStack()) {
+			ids[then.ID] = now[0].ID
+		}
 	}
 	return ids
+}
+
+// formerRecords are those that a crash may have had with another type, or with fewer frames.
+func formerRecords(kind string, stack []explain.SourceFrame) (records []bugs.Bug) {
+	if kind == metadata.IntraObject.Bug() || kind == metadata.Container.Bug() {
+		for _, redzone := range []metadata.Kind{metadata.HeapRedzone, metadata.StackMid, metadata.GlobalRedzone} {
+			records = append(records, newRecord(redzone.Bug(), slices.Clone(stack)))
+		}
+	}
+	if kind == "SEGV" && len(stack) > 0 {
+		records = append(records, newRecord(kind, slices.Clone(stack[:1])))
+	}
+	if isWrapper := func(f explain.SourceFrame) bool { return f.Function == "__wrap_main" }; slices.ContainsFunc(stack, isWrapper) {
+		records = append(records, newRecord(kind, slices.DeleteFunc(stack, isWrapper)))
+	}
+	return records
 }
 
 func (o Observation) formerIDs() map[string]string {

@@ -13,9 +13,9 @@ import (
 	"github.com/sanshift/sanshift/internal/diagnose/symbols"
 )
 
-// Users keep bug ids in their files, and an id is a hash of function names. Earlier releases took those names from
-// llvm-symbolizer, or from the symbol table alone, and so gave some bugs other ids. This file names frames in those
-// two ways, so that internal/bugs/triage/former.go can keep the old ids valid.
+// Users keep bug ids in their files, and an id is a hash of function names and a line. Earlier releases took those from
+// llvm-symbolizer, from the symbol table alone, or from line tables that were not amended, and so gave some bugs other ids.
+// This file names frames in those ways, so that internal/bugs/triage/former.go can keep the old ids valid.
 
 // formerNames is a Symbolizer's state for that.
 type formerNames struct {
@@ -34,8 +34,8 @@ func (f *formerNames) close() {
 	f.toolPath, f.tool = "", nil
 }
 
-// Former gives a symbolizer that goes by the symbol table alone, and one that asks llvm-symbolizer if this
-// machine has that. They serve until this one is closed.
+// Former gives a symbolizer for each of those ways: for llvm-symbolizer's only if this machine has that. They serve until
+// this one is closed.
 func (s *Symbolizer) Former() []*Symbolizer {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -43,15 +43,23 @@ func (s *Symbolizer) Former() []*Symbolizer {
 	if f.symbolizers != nil {
 		return f.symbolizers
 	}
-	bare := NewSymbolizer(s.program, s.variant, "")
-	bare.lookUp = func(at site) []symbols.Location {
-		return []symbols.Location{{Function: bare.module(at.module).Symbol(at.offset)}}
+	add := func(lookUp func(*Symbolizer, site) []symbols.Location) {
+		former := NewSymbolizer(s.program, s.variant, "")
+		former.lookUp = func(at site) []symbols.Location { return lookUp(former, at) }
+		f.symbolizers = append(f.symbolizers, former)
 	}
-	f.symbolizers = []*Symbolizer{bare}
+	add(func(s *Symbolizer, at site) []symbols.Location {
+		return []symbols.Location{{Function: s.module(at.module).Symbol(at.offset)}}
+	})
+	add(func(s *Symbolizer, at site) []symbols.Location { return s.module(at.module).Unamended(at.offset) })
 	if t := startTool(f.toolPath); t != nil {
-		llvm := NewSymbolizer(s.program, s.variant, "")
-		llvm.lookUp = func(at site) []symbols.Location { return t.ask(llvm.path(at.module), at.offset) }
-		f.symbolizers, f.tool = append(f.symbolizers, llvm), t
+		f.tool = t
+		add(func(s *Symbolizer, at site) []symbols.Location {
+			if m := s.module(at.module); m.At(at.offset)[0].IsAmended {
+				return m.Unamended(at.offset)
+			}
+			return t.ask(s.path(at.module), at.offset)
+		})
 	}
 	return f.symbolizers
 }

@@ -41,11 +41,12 @@ func (s *Symbolizer) Close() {
 	s.variant = ""
 }
 
-// SourceFrame is a frame with its function, file and line. Inlining makes several of one address. StartLine is the function's
-// first line.
+// SourceFrame is a frame with its function, file and line. Inlining makes several of one address. Its other fields are those of
+// symbols.Location.
 type SourceFrame struct {
 	report.Frame
 	StartLine int
+	IsAmended bool
 }
 
 // String is the function and where it lies, as in a stack.
@@ -110,7 +111,7 @@ func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
 	for _, src := range sources {
 		frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column
 		if !isOurs(src.Function) {
-			places = append(places, SourceFrame{frame, src.StartLine})
+			places = append(places, SourceFrame{frame, src.StartLine, src.IsAmended})
 		}
 	}
 	return places

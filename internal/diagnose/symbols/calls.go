@@ -18,6 +18,8 @@ type calls struct {
 	file *mappedFile
 	// spans are in the order of the entries, so the last that holds an address is the innermost.
 	spans spans[*call]
+	// isAmended is set if the unit has AmendedMark.
+	isAmended bool
 }
 
 // call has a caller, and its place in that, only if it is inlined.
@@ -47,6 +49,9 @@ func readCalls(data *dwarf.Data, unit dwarf.Offset, base uint64) *calls {
 		switch entry.Tag {
 		case 0:
 			around = around[:len(around)-1]
+		case dwarf.TagCompileUnit:
+			compiler, _ := entry.Val(dwarf.AttrProducer).(string)
+			all.isAmended = strings.Contains(compiler, AmendedMark)
 		case dwarf.TagSubprogram:
 			c = all.add(entry, nil, base)
 		case dwarf.TagInlinedSubroutine:
@@ -90,10 +95,9 @@ func (all *calls) at(address uint64) *call {
 	return nil
 }
 
-// describe gathers a function's name and first line from its entry, and from those that it refers to.
-func (all *calls) describe(c *call) (name string, startLine int) {
+// describe gathers a function's linkage name, short name and first line from its entry, and from those that it refers to.
+func (all *calls) describe(c *call) (name, short string, startLine int) {
 	const mostEntries = 16
-	var short string
 	reader, queue := all.data.Reader(), []dwarf.Offset{c.entry}
 	for i := 0; i < min(len(queue), mostEntries); i++ {
 		reader.Seek(queue[i])
@@ -118,7 +122,7 @@ func (all *calls) describe(c *call) (name string, startLine int) {
 			}
 		}
 	}
-	return cmp.Or(name, short), startLine
+	return name, short, startLine
 }
 
 // splitCalls reads the .dwo file of a skeleton of DWARF 5, if that is still there.

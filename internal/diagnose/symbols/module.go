@@ -19,7 +19,13 @@ import (
 type Location struct {
 	Function, File          string
 	Line, Column, StartLine int
+	// IsAmended is set if its unit has AmendedMark.
+	IsAmended bool
 }
+
+// AmendedMark is in the name of a unit's compiler if that was asked for line tables alone, and sanshift-cc has had it add the
+// first lines and the full names of functions.
+const AmendedMark = "+sanshift-first-lines"
 
 // Module is an ELF file, of which only those parts are read that a look-up needs. It is not safe for concurrent use.
 type Module struct {
@@ -54,9 +60,14 @@ func guarded(read func()) {
 }
 
 // At gives the innermost function first, and at least one, of which nothing may be known.
-func (m *Module) At(address uint64) (sources []Location) {
+func (m *Module) At(address uint64) []Location { return m.at(address, false) }
+
+// Unamended is what At would give if nothing had been added to the unit: see AmendedMark.
+func (m *Module) Unamended(address uint64) []Location { return m.at(address, true) }
+
+func (m *Module) at(address uint64, unamended bool) (sources []Location) {
 	if m.units != nil {
-		guarded(func() { sources = m.units.at(address) })
+		guarded(func() { sources = m.units.at(address, unamended) })
 	}
 	if len(sources) == 0 {
 		sources = []Location{{}}

@@ -94,7 +94,7 @@ func agreeWithLLVM(t *testing.T, program string) (lines, inlined int) {
 		}
 		var want []Location
 		for _, s := range answer.Symbol {
-			want = append(want, Location{s.FunctionName, s.FileName, s.Line, s.Column, s.StartLine})
+			want = append(want, Location{s.FunctionName, s.FileName, s.Line, s.Column, s.StartLine, false})
 		}
 		got := m.At(address)
 		if !slices.EqualFunc(got, want, agree) {

@@ -91,7 +91,7 @@ func readUnits(f *mappedFile) *units {
 	return all
 }
 
-func (all *units) at(address uint64) (sources []Location) {
+func (all *units) at(address uint64, unamended bool) (sources []Location) {
 	u := all.spans.at(address)
 	if u == nil {
 		return nil
@@ -111,7 +111,12 @@ func (all *units) at(address uint64) (sources []Location) {
 		return []Location{place}
 	}
 	for ; c != nil; c = c.caller {
-		place.Function, place.StartLine = u.calls.describe(c)
+		name, short, startLine := u.calls.describe(c)
+		if u.calls.isAmended && unamended {
+			place.Function = short
+		} else {
+			place.Function, place.StartLine, place.IsAmended = cmp.Or(name, short), startLine, u.calls.isAmended
+		}
 		sources, place = append(sources, place), Location{Line: c.line, Column: c.column}
 		if c.file >= 0 && c.file < len(u.files) {
 			place.File = pathOf(u.files[c.file])
