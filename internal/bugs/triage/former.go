@@ -40,7 +40,7 @@ func formerRecords(kind string, stack []explain.SourceFrame) (records []bugs.Bug
 			records = append(records, newRecord(redzone.Bug(), slices.Clone(stack)))
 		}
 	}
-	if kind == "SEGV" && len(stack) > 0 {
+	if kind == "SEGV" && len(stack) > 0 && !stack[0].IsSystem() {
 		records = append(records, newRecord(kind, slices.Clone(stack[:1])))
 	}
 	if isWrapper := func(f explain.SourceFrame) bool { return f.Function == "__wrap_main" }; slices.ContainsFunc(stack, isWrapper) {
