@@ -54,16 +54,18 @@ func TestStockASanHasItsLinesWithoutLLVM(t *testing.T) {
 	}
 }
 
+// buildWithLineTables makes p.fuzz of a source, and the crashes of two_lines.cpp.
+func buildWithLineTables(t *testing.T, dir, source string) {
+	kit.Write(t, dir, "p.cpp", source)
+	kit.Shell(t, dir, `sanshift-c++ -O1 -gline-tables-only p.cpp -o p; sanshift build -q --stores minshadow p
+		mkdir -p crashes; printf a >crashes/a; printf b >crashes/b`)
+}
+
 // The bug on line 8 lies 5 lines into its function, so a former id of the one on line 5 could be taken for it.
 func TestLineTablesAloneGiveIDsThatOutlastEdits(t *testing.T) {
 	t.Parallel()
 	const formerOfLine5, formerOfLine8 = "68aa5682", "8e6be237"
 	dir, source := t.TempDir(), kit.Read(t, kit.Testdata, "two_lines.cpp")
-	build := func(text string) {
-		kit.Write(t, dir, "p.cpp", text)
-		kit.Shell(t, dir, `sanshift-c++ -O1 -gline-tables-only p.cpp -o p; sanshift build -q --stores minshadow p
-			mkdir -p crashes; printf a >crashes/a; printf b >crashes/b`)
-	}
 	wantKnown := func(id string, line int) (byLine map[int]string) {
 		t.Helper()
 		list, byLine := t.TempDir(), map[int]string{}
@@ -75,10 +77,31 @@ func TestLineTablesAloneGiveIDsThatOutlastEdits(t *testing.T) {
 		}
 		return byLine
 	}
-	build(source)
+	buildWithLineTables(t, dir, source)
 	wantKnown(formerOfLine5, 5)
 	today := wantKnown(formerOfLine8, 8)
 	wantKnown(today[8], 8)
-	build("\n\n" + source)
+	buildWithLineTables(t, dir, "\n\n"+source)
 	wantKnown(today[5], 7)
+}
+
+func TestAReleasedBugWithAFormerIDPassesItsHistoryOn(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	kit.Succeed(t, dir, "tar", "-xzf", released("e4c5222", "line-tables.tar.gz"))
+	was := kit.ListedBugs(t, dir, "bugs")
+	buildWithLineTables(t, dir, kit.Read(t, kit.Testdata, "two_lines.cpp"))
+	kit.Succeed(t, dir, "sanshift", "triage", "p.fuzz", "crashes", "-o", "bugs")
+	now := kit.AllOf(kit.ListIn(t, dir, "bugs"))
+	if len(was) != 2 || len(now) != 2 {
+		t.Fatalf("%+v became %+v", was, now)
+	}
+	for _, old := range was {
+		isHeir := func(b kit.ListedBug) bool {
+			return b.ID != old.ID && b.Frames[0].Line == old.Frames[0].Line && b.FirstSeen.Equal(old.FirstSeen)
+		}
+		if !slices.ContainsFunc(now, isHeir) {
+			t.Errorf("%+v has no heir among %+v", old, now)
+		}
+	}
 }
