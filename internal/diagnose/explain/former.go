@@ -25,9 +25,6 @@ type formerNames struct {
 }
 
 func (f *formerNames) close() {
-	for _, s := range f.symbolizers {
-		s.Close()
-	}
 	if f.tool != nil {
 		_, _ = f.tool.cmd.Process.Kill(), f.tool.cmd.Wait() // it has nothing to lose
 	}
@@ -43,23 +40,19 @@ func (s *Symbolizer) Former() []*Symbolizer {
 	if f.symbolizers != nil {
 		return f.symbolizers
 	}
-	add := func(lookUp func(*Symbolizer, site) []symbols.Location) {
-		former := NewSymbolizer(s.program, s.variant, "")
-		former.lookUp = func(at site) []symbols.Location { return lookUp(former, at) }
-		f.symbolizers = append(f.symbolizers, former)
-	}
-	add(func(s *Symbolizer, at site) []symbols.Location {
+	bySymbol := func(at site) []symbols.Location {
 		return []symbols.Location{{Function: s.module(at.module).Symbol(at.offset)}}
-	})
-	add(func(s *Symbolizer, at site) []symbols.Location { return s.module(at.module).Unamended(at.offset) })
+	}
+	unamended := func(at site) []symbols.Location { return s.module(at.module).Unamended(at.offset) }
+	f.symbolizers = []*Symbolizer{s.symbolizer(bySymbol), s.symbolizer(unamended)}
 	if t := startTool(f.toolPath); t != nil {
-		f.tool = t
-		add(func(s *Symbolizer, at site) []symbols.Location {
-			if m := s.module(at.module); m.At(at.offset)[0].IsAmended {
-				return m.Unamended(at.offset)
+		byTool := func(at site) []symbols.Location {
+			if s.locations(at)[0].IsAmended { // the tool would give today's names
+				return unamended(at)
 			}
 			return t.ask(s.path(at.module), at.offset)
-		})
+		}
+		f.tool, f.symbolizers = t, append(f.symbolizers, s.symbolizer(byTool))
 	}
 	return f.symbolizers
 }

@@ -16,20 +16,28 @@ import (
 
 // Symbolizer names the frames of reports, and remembers the names.
 type Symbolizer struct {
+	*files
+	known  map[site][]symbols.Location
+	lookUp func(site) []symbols.Location
+}
+
+// files are what a Symbolizer reads names from. Those that Former gives share them, and the mutex.
+type files struct {
 	mutex sync.Mutex
 	// program is what reports call the variant, and variant a path at which it can be read.
 	program, variant string
-	known            map[site][]symbols.Location
 	modules          map[string]*symbols.Module
-	lookUp           func(site) []symbols.Location
 	former           formerNames
 }
 
 // NewSymbolizer serves the reports of one variant, which can be read at the path until Close. The tool is llvm-symbolizer, or empty: only Former uses it.
 func NewSymbolizer(program, path, tool string) *Symbolizer {
-	s := &Symbolizer{program: program, variant: path, known: map[site][]symbols.Location{}, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
-	s.lookUp = func(at site) []symbols.Location { return s.module(at.module).At(at.offset) }
-	return s
+	f := &files{program: program, variant: path, modules: map[string]*symbols.Module{}, former: formerNames{toolPath: tool}}
+	return f.symbolizer(func(at site) []symbols.Location { return f.module(at.module).At(at.offset) })
+}
+
+func (f *files) symbolizer(lookUp func(site) []symbols.Location) *Symbolizer {
+	return &Symbolizer{f, map[site][]symbols.Location{}, lookUp}
 }
 
 // Close says that the path is about to mean something else.
@@ -98,17 +106,20 @@ func (s *Symbolizer) SourceFrames(frames []report.Frame) [][]SourceFrame {
 	return places
 }
 
-// sourceFrames leaves our own functions out.
-func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
-	at := site{frame.Module, frame.Offset}
+// locations gives at least one, which may be empty.
+func (s *Symbolizer) locations(at site) []symbols.Location {
 	if _, known := s.known[at]; !known && at.module != "" {
 		s.known[at] = s.lookUp(at)
 	}
-	sources := s.known[at]
-	if len(sources) == 0 {
-		sources = []symbols.Location{{}}
+	if len(s.known[at]) == 0 {
+		return []symbols.Location{{}}
 	}
-	for _, src := range sources {
+	return s.known[at]
+}
+
+// sourceFrames leaves our own functions out.
+func (s *Symbolizer) sourceFrames(frame report.Frame) (places []SourceFrame) {
+	for _, src := range s.locations(site{frame.Module, frame.Offset}) {
 		frame.Function, frame.File, frame.Line, frame.Column = src.Function, src.File, src.Line, src.Column
 		if !isOurs(src.Function) {
 			places = append(places, SourceFrame{frame, src.StartLine, src.IsAmended})
@@ -220,18 +231,18 @@ func inFunction(f report.Frame) string {
 	return "in " + f.Function
 }
 
-func (s *Symbolizer) path(module string) string {
-	if module == s.program {
-		return s.variant
+func (f *files) path(module string) string {
+	if module == f.program {
+		return f.variant
 	}
 	return module
 }
 
-func (s *Symbolizer) module(name string) *symbols.Module {
-	if s.modules[name] == nil {
-		s.modules[name] = symbols.Open(s.path(name))
+func (f *files) module(name string) *symbols.Module {
+	if f.modules[name] == nil {
+		f.modules[name] = symbols.Open(f.path(name))
 	}
-	return s.modules[name]
+	return f.modules[name]
 }
 
 // startOfFunction finds where the function around a site begins, in a module without symbols too.
