@@ -73,7 +73,7 @@ func (c *collector) takeSome(ctx context.Context) error {
 	if err := c.adopt(ctx); err != nil {
 		return err
 	}
-	shrunk, err := c.triage.MinimiseOne(ctx)
+	shrunk, err := c.triage.MinimiseFor(ctx, time.Second/2)
 	if err != nil || (!c.isListStale && !shrunk) {
 		return err
 	}
@@ -118,6 +118,9 @@ func (c *collector) take(ctx context.Context, age, forStalls time.Duration) (lef
 			return left, err
 		}
 		c.note(found)
+		if a.Kind() != workdir.Crash && c.isNew(a) && !slices.ContainsFunc(found, (*triage.Listed).IsStall) {
+			c.folder.StopAbandoning() // an abandoned input may have left a lock held, or memory in use
+		}
 		if !c.isSurplus(a, found) || !c.triage.Discard(a, found) {
 			c.triaged[identityOf(a)] = a.Path
 		}
@@ -144,18 +147,19 @@ func (c *collector) hasHad(a workdir.Artifact) bool {
 	return has
 }
 
+func (c *collector) isNew(a workdir.Artifact) bool { return a.Modified > c.began.UnixNano() }
+
 // isSurplus spares what earlier runs have kept.
 func (c *collector) isSurplus(a workdir.Artifact, found []*triage.Listed) bool {
 	hasRoom := func(b *triage.Listed) bool {
 		return len(b.Crashes) <= maxStallsOfBug || (!b.IsStall() && len(b.Crashes) <= maxCrashesOfBug)
 	}
-	isNew := a.Modified > c.began.UnixNano()
 	if len(found) > 0 {
-		return isNew && !slices.ContainsFunc(found, hasRoom)
+		return c.isNew(a) && !slices.ContainsFunc(found, hasRoom)
 	}
 	folder := filepath.Dir(a.Path)
 	c.fruitless[folder]++
-	if !isNew || c.fruitless[folder] <= saved.MaxInputs || a.IsBoundedByBundle() {
+	if !c.isNew(a) || c.fruitless[folder] <= saved.MaxInputs || a.IsBoundedByBundle() {
 		return false
 	}
 	c.warn(fmt.Sprintf("%s holds %d inputs that show no bug when they run again, and takes no more of those: look into them, and move them away", folder, saved.MaxInputs))

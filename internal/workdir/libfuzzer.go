@@ -37,10 +37,10 @@ func (h Home) Inbox(instance string) string { return h.path("." + instance) }
 
 const slowPrefix = "slow-unit-"
 
-// LastIn gives the path of the input that has ended an instance, before that is collected.
-func (h Home) LastIn(instance string) (path string, isThere bool) {
+// CrashIn gives the path of the crash that has ended an instance, before that is collected.
+func (h Home) CrashIn(instance string) (path string, isThere bool) {
 	for _, file := range filesIn(h.Inbox(instance)) {
-		if !strings.HasPrefix(filepath.Base(file.Path), slowPrefix) {
+		if !strings.HasPrefix(filepath.Base(file.Path), slowPrefix) && (Artifact{file}).Kind() == Crash {
 			return file.Path, true
 		}
 	}

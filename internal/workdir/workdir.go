@@ -84,6 +84,19 @@ func (c Campaign) Count(instance string) string {
 // CrashKeys is the file in which libFuzzer's instances note the crashes that they need not end at again.
 func (c Campaign) CrashKeys() string { return filepath.Join(c.Scratch(), "crash-keys") }
 
+// IsAbandoning reports whether that has a crash, so that libFuzzer abandons inputs like it.
+func (c Campaign) IsAbandoning() bool {
+	keys, err := os.Stat(c.CrashKeys())
+	return err == nil && keys.Size() > 0
+}
+
+// StopAbandoning makes each crash end its instance from now on, if inputs have been abandoned and may have done harm.
+func (c Campaign) StopAbandoning() {
+	if c.IsAbandoning() {
+		_ = os.Remove(c.CrashKeys()) // another instance may have been first
+	}
+}
+
 // Written are the folders in which a campaign changes inputs, and so where no seed may lie.
 func (c Campaign) Written() []string {
 	folders := []string{c.SeedFolder(), string(c.List()), c.Scratch()}

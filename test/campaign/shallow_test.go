@@ -9,11 +9,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sanshift/sanshift/internal/workdir"
 	"github.com/sanshift/sanshift/test/kit"
 )
 
 // fuzzUntil runs a campaign until its list has bugs in these functions, and gives what it has said.
 func fuzzUntil(t *testing.T, dir, tops string, argv ...string) string {
+	t.Helper()
+	said := interruptWhen(t, dir, "bugs in "+tops, func() bool {
+		list, _ := os.ReadFile(filepath.Join(dir, "out/bugs/bugs.txt")) // there is none at first
+		return !slices.ContainsFunc(strings.Fields(tops), func(top string) bool { return !strings.Contains(string(list), " in "+top+" ") })
+	}, argv...)
+	if got := kit.TopsOf(kit.ListedBugs(t, dir, "out/bugs")); got != tops {
+		t.Errorf("got %s, want %s: %s", got, tops, said)
+	}
+	return said
+}
+
+// interruptWhen runs a campaign until something holds, and gives what it has said.
+func interruptWhen(t *testing.T, dir, what string, holds func() bool, argv ...string) string {
 	t.Helper()
 	var said strings.Builder
 	cmd := kit.Command{Dir: dir, Argv: argv}.Prepare(t.Context())
@@ -21,14 +35,8 @@ func fuzzUntil(t *testing.T, dir, tops string, argv ...string) string {
 	kit.Check(t, cmd.Start())
 	func() {
 		defer func() { _, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait() }() // what it has listed is what counts
-		kit.Eventually(t, "bugs in "+tops, func() bool {
-			list, _ := os.ReadFile(filepath.Join(dir, "out/bugs/bugs.txt")) // there is none at first
-			return !slices.ContainsFunc(strings.Fields(tops), func(top string) bool { return !strings.Contains(string(list), " in "+top+" ") })
-		})
+		kit.Eventually(t, what, holds)
 	}()
-	if got := kit.TopsOf(kit.ListedBugs(t, dir, "out/bugs")); got != tops {
-		t.Errorf("got %s, want %s: %s", got, tops, &said)
-	}
 	return said.String()
 }
 
@@ -82,6 +90,20 @@ func TestAKnownCrashDoesNotEndLibFuzzer(t *testing.T) {
 				t.Errorf("got %d starts, and %+v: %v", len(kit.Read(t, starts)), list, o)
 			}
 		})
+	}
+}
+
+func TestAHangThatAnAbandonedInputCausesIsNoBugAndEndsTheAbandoning(t *testing.T) {
+	t.Parallel()
+	dir, bundle := t.TempDir(), kit.BundleOf(t, "frequent-lock", "sanshift-cc -O1 -g -fsanitize=fuzzer frequent.c -DHOLDS_LOCK")
+	kit.Write(t, dir, "seeds/a", "dxex")
+	out := workdir.Campaign(filepath.Join(dir, "out"))
+	interruptWhen(t, dir, "a hang, and no more abandoning", func() bool {
+		hangs, _ := os.ReadDir(out.LibFuzzerHome().Folder(workdir.Hang)) // there are none at first
+		return len(hangs) > 0 && !out.IsAbandoning()
+	}, "STARTS=/nowhere", "sanshift", "fuzz", bundle, "--engine", "libfuzzer", "-i", "seeds", "-o", "out", "--", "-timeout=1")
+	if list := kit.ListIn(t, dir, "out/bugs"); len(list.Stalls) > 0 || len(list.Bugs) == 0 {
+		t.Errorf("got %+v", list)
 	}
 }
 

@@ -1,11 +1,12 @@
 // A harness with two frequent crashes, which leave a block behind. Each process adds a byte to the file $STARTS.
 // With COUNTS_DEPTH they also leave a depth that is not counted down, after which it would test nothing.
+// With HOLDS_LOCK they leave a lock held, for which a few later inputs wait for ever.
 #include <assert.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static volatile int depth, sink;
+static volatile int depth, is_locked, sink;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   FILE *starts = fopen(getenv("STARTS"), "a");
@@ -24,6 +25,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 #ifdef COUNTS_DEPTH
   depth++;
 #endif
+#ifdef HOLDS_LOCK
+  static int was_left_locked;
+  was_left_locked |= is_locked;
+  is_locked = 1;
+  while (was_left_locked & (data[0] == 'w'))
+    sink = 0;
+#endif
   char *block = malloc(8);
   if (data[0] % 32 == 1)
     overflow(block);
@@ -31,6 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (size > 3 && data[0] == 'd' && data[2] == 'e' && data[3] == 'p')
     late(block);
   free(block);
+  is_locked = 0;
 #ifdef COUNTS_DEPTH
   depth--;
 #endif

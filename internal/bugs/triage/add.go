@@ -177,6 +177,8 @@ func (b *Listed) isBetteredBy(e *bugs.Evidence) bool {
 		return b.IsUnrepeated
 	case b.isSequence() != e.IsSequence:
 		return b.isSequence()
+	case b.minimising != nil:
+		return e.Bytes() < len(b.minimising.input)
 	default:
 		return !e.IsUnrepeated && e.Bytes() < b.InputBytes
 	}
@@ -184,7 +186,7 @@ func (b *Listed) isBetteredBy(e *bugs.Evidence) bool {
 
 // keep saves what shows a bug at once, and leaves the minimising for later. An earlier input that is as good and still works stays.
 func (t *Triage) keep(b *Listed, seen Observation, e bugs.Evidence) error {
-	b.minimise = nil
+	b.minimising = nil
 	earlier, readErr := t.evidence(b)
 	hasWorked := readErr == nil && !b.isLive && !earlier.IsUnrepeated
 	// Running a hang again takes as long as finding it did.
@@ -203,7 +205,7 @@ func (t *Triage) keep(b *Listed, seen Observation, e bugs.Evidence) error {
 		e.IsMinimised = earlier.IsMinimised
 	}
 	if !e.IsMinimised && !e.IsSequence && !e.IsUnrepeated && !b.IsStall() {
-		b.minimise = func(more func() bool) error { return t.minimise(b, seen, e, more) }
+		b.minimising = newMinimising(e.Inputs[0], seen)
 	}
 	return t.save(b, seen, e)
 }

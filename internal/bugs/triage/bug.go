@@ -35,8 +35,8 @@ type Listed struct {
 	isRechecked bool
 	// isUnshared is set while TakeChanges has yet to give it.
 	isUnshared bool
-	// minimise, if set, has yet to shrink the input.
-	minimise func(more func() bool) error
+	// minimising is set while its input has yet to be shrunk.
+	minimising *minimising
 }
 
 // IsLeak reports whether the bug is one.

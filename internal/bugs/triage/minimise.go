@@ -1,75 +1,68 @@
 package triage
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"math/bits"
-	"slices"
+	"math"
 	"time"
-
-	"github.com/sanshift/sanshift/internal/bugs"
 )
 
-// minimiseFor bounds the shrinking of one input.
-const minimiseFor = 10 * time.Second
+// minimiseLimit bounds the shrinking of one input.
+const minimiseLimit = 10 * time.Second
 
-// MinimiseOne shrinks the input of a bug that waits for that, and reports whether there was one. The end of the context cuts it short.
-func (t *Triage) MinimiseOne(ctx context.Context) (bool, error) {
-	at := slices.IndexFunc(t.all, func(b *Listed) bool { return b.minimise != nil })
-	if at < 0 || isOver(ctx) {
-		return false, nil
-	}
-	minimise := t.all[at].minimise
-	t.all[at].minimise = nil
-	return true, minimise(func() bool { return !isOver(ctx) })
+// minimising is the shrinking of one bug's input.
+type minimising struct {
+	shrinker
+	// seen is the run of the smallest input so far.
+	seen          Observation
+	timeout, took time.Duration
 }
 
-// Minimise shrinks all that wait.
-func (t *Triage) Minimise(ctx context.Context) (err error) {
-	for more := true; more && err == nil; {
-		more, err = t.MinimiseOne(ctx)
-	}
+func newMinimising(input []byte, seen Observation) *minimising {
+	return &minimising{shrinker: newShrinker(input, removing), seen: seen, timeout: 50*time.Millisecond + 5*seen.Took}
+}
+
+func (m *minimising) isDone() bool { return m.sweep == finished || m.took > minimiseLimit }
+
+// Minimise shrinks all inputs that wait for that. The end of the context cuts it short, and what has been gained is saved.
+func (t *Triage) Minimise(ctx context.Context) error {
+	_, err := t.MinimiseFor(ctx, math.MaxInt64)
 	return err
 }
 
-// minimise saves the smallest input that it sees show the bug.
-func (t *Triage) minimise(b *Listed, seen Observation, e bugs.Evidence, more func() bool) (err error) {
-	timeout, deadline := 50*time.Millisecond+5*seen.Took, time.Now().Add(minimiseFor)
-	shows := func(candidate []byte) bool {
-		var again Observation
-		if again, err = t.program.Run(single(candidate), timeout); err != nil || again.bug(b.ID) == nil {
-			return false
+// MinimiseFor does so much of that work, and reports whether it has saved an input. The next call goes on from there.
+func (t *Triage) MinimiseFor(ctx context.Context, limit time.Duration) (hasSaved bool, err error) {
+	began := time.Now()
+	for _, b := range t.all {
+		m := b.minimising
+		if m == nil {
+			continue
 		}
-		seen, e.Inputs = again, [][]byte{candidate}
-		return true
+		for err == nil && !m.isDone() && !isOver(ctx) {
+			if time.Since(began) > limit {
+				return hasSaved, nil
+			}
+			err = t.shrinkOnce(b)
+		}
+		e := single(m.input)
+		e.IsMinimised, b.minimising, hasSaved = m.isDone(), nil, true
+		if err = errors.Join(err, t.save(b, m.seen, e)); err != nil {
+			break
+		}
 	}
-	minimise(e.Inputs[0], shows, func() bool { return err == nil && more() && time.Now().Before(deadline) })
-	e.IsMinimised = more()
-	return errors.Join(err, t.save(b, seen, e))
+	return hasSaved, err
 }
 
-// minimise shrinks an input for as long as it still shows its bug, and then makes
-// the bytes that do not matter '0'. It ends early once more says no.
-func minimise(input []byte, shows func([]byte) bool, more func() bool) []byte {
-	// sweep tries a change of every block, from the end, in ever smaller blocks.
-	sweep := func(change func(from, to int) []byte) (changed bool) {
-		for size := 1 << bits.Len(uint(len(input))); size > 0; size /= 2 {
-			for from := (len(input) - 1) / size * size; from >= 0 && more(); from -= size {
-				if candidate := change(from, min(from+size, len(input))); !bytes.Equal(candidate, input) && shows(candidate) {
-					input, changed = candidate, true
-				}
-			}
+func (t *Triage) shrinkOnce(b *Listed) (err error) {
+	m, began := b.minimising, time.Now()
+	m.step(func(candidate []byte) bool {
+		var again Observation
+		if again, err = t.program.Run(single(candidate), m.timeout); err != nil || again.bug(b.ID) == nil {
+			return false
 		}
-		return changed
-	}
-	remove := func(from, to int) []byte { return slices.Concat(input[:from], input[to:]) }
-	blank := func(from, to int) []byte {
-		return slices.Concat(input[:from], bytes.Repeat([]byte("0"), to-from), input[to:])
-	}
-	for again := true; again; again = sweep(blank) && sweep(remove) {
-		for sweep(remove) {
-		}
-	}
-	return input
+		m.seen = again
+		return true
+	})
+	m.took += time.Since(began)
+	return err
 }

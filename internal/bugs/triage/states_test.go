@@ -2,6 +2,7 @@ package triage
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -193,5 +194,44 @@ func TestADamagedListIsMadeAgainFromItsFolders(t *testing.T) {
 	h.file("bugs/bugs.json", `{"version": 1, "bugs": [{"id"`)
 	if _, input := h.overflow(h.triage("first", fakeProgram{"boom": overflow}, nil)); input != "boom" || len(h.warnings) != 1 {
 		t.Errorf("got %q, and %q", input, h.warnings)
+	}
+}
+
+// slowProgram takes a millisecond for each run, and then calls a function.
+type slowProgram struct {
+	fakeProgram
+	afterRun func()
+}
+
+func (p slowProgram) Run(e bugs.Evidence, limit time.Duration) (Observation, error) {
+	time.Sleep(time.Millisecond)
+	defer p.afterRun()
+	return p.fakeProgram.Run(e, limit)
+}
+
+func TestMinimisingPausesAndKeepsWhatItHasGained(t *testing.T) {
+	const crash = "a long way before the boom, and a long way after it"
+	for _, isInterrupted := range []bool{false, true} {
+		h, buggy, runs := &history{T: t, dir: t.TempDir()}, fakeProgram{"boom": overflow}, 0
+		triage := h.open("first", buggy, nil)
+		_, err := triage.Add(h.file("crash", crash), workdir.Crash)
+		h.must(err)
+		ctx, interrupt := context.WithCancel(t.Context())
+		triage.program = slowProgram{buggy, func() {
+			if runs++; runs == 5 && isInterrupted {
+				interrupt()
+			}
+		}}
+		calls := 0
+		for hasSaved := false; !hasSaved; calls++ {
+			hasSaved, err = triage.MinimiseFor(ctx, time.Millisecond)
+			h.must(err)
+		}
+		interrupt()
+		b, input := h.overflow(triage.List())
+		if calls < runs || b.IsMinimised == isInterrupted || (input == "boom") == isInterrupted || len(input) >= len(crash) {
+			t.Errorf("interrupted %v: got %q by %d runs in %d calls, and %+v", isInterrupted, input, runs, calls, b)
+		}
+		h.must(triage.Close())
 	}
 }

@@ -21,7 +21,11 @@ func TestMinimiseKeepsJustWhatMatters(t *testing.T) {
 		shows := func(b []byte) bool {
 			return len(b) >= 4 && bytes.Contains(b, []byte("X")) && bytes.Contains(b, []byte("Y"))
 		}
-		if small := minimise(input, shows, func() bool { return true }); strings.ReplaceAll(string(small), "0", "") != "XY" || len(small) != 4 {
+		s := newShrinker(input, removing)
+		for s.sweep != finished {
+			s.step(shows)
+		}
+		if small := s.input; strings.ReplaceAll(string(small), "0", "") != "XY" || len(small) != 4 {
 			t.Fatalf("got %q", small)
 		}
 	})

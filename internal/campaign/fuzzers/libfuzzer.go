@@ -115,13 +115,13 @@ func (f *libFuzzer) Run(ctx context.Context, instance string) error {
 	}
 	for last := ""; ctx.Err() == nil; {
 		started, said := time.Now(), libFuzzerLog{}
-		keys, _ := os.ReadFile(f.setup.Folder.CrashKeys()) // it may have been given up
+		mayAbandon := f.setup.Folder.IsAbandoning()
 		failure := f.setup.runProcess(ctx, f, instance, argv, env, func(line string) { f.read(instance, &said, line) })
 		f.addUp(instance, said.executions)
 		// What a process sees after it has abandoned an input may be a consequence of that.
-		isDoubtful := len(keys) > 0 && failure != nil && !f.repeats(ctx, instance, program, env, failure)
+		isDoubtful := mayAbandon && failure != nil && !f.repeats(ctx, instance, program, env, failure)
 		if isDoubtful {
-			_ = os.Remove(f.setup.Folder.CrashKeys()) // another instance may have been first
+			f.setup.Folder.StopAbandoning()
 		}
 		found, err := f.home.Collect(instance, said.report.String(), isDoubtful)
 		if err != nil || found == "" {
@@ -135,9 +135,10 @@ func (f *libFuzzer) Run(ctx context.Context, instance string) error {
 	return nil
 }
 
-// repeats reports whether the input that has ended an instance ends a new process in the same way.
+// repeats reports whether the crash that has ended an instance ends a new process in the same way.
+// A stall would keep the instance waiting as long again, and is left to the campaign's triage.
 func (f *libFuzzer) repeats(ctx context.Context, instance, program string, env []string, failure error) bool {
-	input, hasInput := f.home.LastIn(instance)
+	input, hasInput := f.home.CrashIn(instance)
 	if !hasInput {
 		return true
 	}
