@@ -20,7 +20,7 @@ var (
 
 // rawStack identifies a crash within one executable, with no need of its symbols.
 func rawStack(report []byte) string {
-	const frames = 5
+	const frames = 10 // a failed assertion has five in libc
 	return string(bytes.Join(append(rawFrame.FindAll(report, frames), reportedKind.Find(report)), nil))
 }
 
