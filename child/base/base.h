@@ -88,6 +88,8 @@ INLINE void note_unsteady(u32 thing) {
 }
 // Ends the process because sanshift failed. The message completes "the variant ...", and gives cause and cure.
 _Noreturn void fail(const char *message);
+// How glibc ends a program whose fortified call would overflow.
+_Noreturn void __chk_fail(void);
 void print_text(const char *text);
 long read_through_signals(int fd, void *to, uptr size);
 

@@ -49,5 +49,3 @@ void check_output(const char *function, struct output output, uptr written) NAME
 
 // Takes the parentheses off a list.
 #define UNPACK(...) __VA_ARGS__
-
-_Noreturn void __chk_fail(void);

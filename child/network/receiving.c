@@ -5,8 +5,6 @@
 #include <poll.h>
 #include <sys/uio.h>
 
-_Noreturn void __chk_fail(void);
-
 struct receiving {
   int fd, flags;
   struct msghdr *message;
