@@ -95,11 +95,12 @@ func crowd(l *lab) {
 		all = append(all, newWorker(sending))
 	}
 	must(all[0].Join(ctx))
+	must(all[0].Register(ctx))
 	follower, published, fetched := newWorker(fetching), 0, 0
 	join := func(when string) {
 		m, count, began := metered(), 0, time.Now()
 		w := newWorker(m)
-		must(errors.Join(w.Join(ctx), w.ExchangeBugs(ctx), w.Fetch(ctx, func([]byte) error { count++; return nil })))
+		must(errors.Join(w.Join(ctx), w.Register(ctx), w.ExchangeBugs(ctx), w.Fetch(ctx, func([]byte) error { count++; return nil })))
 		fmt.Printf("| joining %s, in %.1f s | %s |\n", when, time.Since(began).Seconds(), m.take(1))
 		if count != published || fetched != published || len(w.TakeBugs()) != 5 {
 			log.Panicf("of %d inputs, a newcomer has %d and a follower %d", published, count, fetched)
