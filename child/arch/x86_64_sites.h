@@ -25,18 +25,19 @@ struct __attribute__((aligned(16))) stub {
 // itself, it returns two bytes early. Stubs have no unwind information, so r11 has the site's own end.
 // clang-format off
 #define EACH_XMM(from, to) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n movaps " from ", " to "\n .endr\n"
-__attribute__((naked, unused)) static void enter_call(void) {
-  __asm__("lea -128(%rsp), %rsp\n push %r11\n push %rcx\n pushfq\n push %rbp\n mov %rsp, %rbp\n"
-          ".cfi_def_cfa %rbp, 160\n .cfi_offset %rip, -136\n .cfi_offset %rbp, -160\n"
-          ".irp r,r9,r8,r10,rdx,rsi,rdi,rax\n push %\\r\n .endr\n"
-          "mov %rsp, %rdi\n and $-16, %rsp\n sub $256, %rsp\n"
-          EACH_XMM("%xmm\\n", "16*\\n(%rsp)")
-          "call handle_call\n"
-          EACH_XMM("16*\\n(%rsp)", "%xmm\\n")
-          "test %al, %al\n jnz 1f\n subq $2, 16(%rbp)\n"
-          "1: lea -56(%rbp), %rsp\n .irp r,rax,rdi,rsi,rdx,r10,r8,r9,rbp\n pop %\\r\n .endr\n"
-          "popfq\n pop %rcx\n lea 136(%rsp), %rsp\n jmp *%rcx");
-}
+#define ENTER(handler) \
+  __asm__("lea -128(%rsp), %rsp\n push %r11\n push %rcx\n pushfq\n push %rbp\n mov %rsp, %rbp\n" \
+          ".cfi_def_cfa %rbp, 160\n .cfi_offset %rip, -136\n .cfi_offset %rbp, -160\n" \
+          ".irp r,r9,r8,r10,rdx,rsi,rdi,rax\n push %\\r\n .endr\n" \
+          "mov %rsp, %rdi\n and $-16, %rsp\n sub $256, %rsp\n" \
+          EACH_XMM("%xmm\\n", "16*\\n(%rsp)") \
+          "call " #handler "\n" \
+          EACH_XMM("16*\\n(%rsp)", "%xmm\\n") \
+          "test %al, %al\n jnz 1f\n subq $2, 16(%rbp)\n" \
+          "1: lea -56(%rbp), %rsp\n .irp r,rax,rdi,rsi,rdx,r10,r8,r9,rbp\n pop %\\r\n .endr\n" \
+          "popfq\n pop %rcx\n lea 136(%rsp), %rsp\n jmp *%rcx")
+__attribute__((naked, unused)) static void enter_call(void) { ENTER(handle_call); }
+__attribute__((naked, unused)) static void enter_cancellable_call(void) { ENTER(handle_cancellable_call); }
 // clang-format on
 
 INLINE u8 *emit(u8 *at, const void *bytes, uptr size) {
@@ -50,9 +51,19 @@ INLINE u8 *emit_relative(u8 *at, long shift, const char *opcode, uptr opcode_siz
   return emit(at, &(int){(int)((const u8 *)target - (at + shift + 4))}, 4);
 }
 
+// Since 2.41, glibc makes every call that another thread may cancel at one place, which has no room for a patch:
+// `mov %r11, 8(%rsp); syscall; ret`.
+INLINE bool is_cancellation_point(const u8 *after) {
+  u64 code = 0;
+  // The bytes before a call at the start of a page may not be mapped.
+  if ((uptr)after % PAGE >= PATCH_REACH)
+    copy_in_place(&code, after - PATCH_REACH, sizeof code);
+  return code == 0xc3050f08245c894c;
+}
+
 // Makes the stub that will lie at `home`, for `mov $number, %eax; syscall`, for `mov offset(%rsp), %rax; syscall`,
-// which serves all cancellable calls since glibc 2.41, or for `syscall; cmp $error, %rax`. What else follows a
-// `syscall` is often the target of a jump. Returns where in it a trapped call goes on, or null.
+// which serves a single thread's cancellable calls since glibc 2.41, or for `syscall; cmp $error, %rax`. What else
+// follows a `syscall` is often the target of a jump. Returns where in it a trapped call goes on, or null.
 // With `keeps_end`, someone may yet return to the end of the `syscall`.
 INLINE u8 *make_stub(struct stub *stub, struct stub *home, u8 *after, long number, bool keeps_end) {
   int loaded = 0;

@@ -2,6 +2,8 @@
 // first trap, to jump to handle_call directly.
 #include "child/rewind/process.h"
 
+#include <pthread.h>
+
 #include ARCH_SITES
 
 #ifdef HAS_STUBS
@@ -58,9 +60,23 @@ void patch_waiting_sites(void) {
   }
 }
 
+// glibc ignores a request to cancel that finds the thread between its last check and our call, which would then block
+// for ever. So the thread can be cancelled anywhere in here, as it can with an older glibc.
+__attribute__((used)) static bool handle_cancellable_call(struct call *c) {
+  int old;
+  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &old); // NOLINT(cert-pos47-c): glibc did so until 2.41
+  bool is_handled = handle_call(c);
+  pthread_setcanceltype(old, 0);
+  return is_handled;
+}
+
 bool redirect_call(ucontext_t *context) {
   if (resume_signal_return(context))
     return false;
+  if (host.follows_spawns && is_cancellation_point((u8 *)context_pc(context))) {
+    resume_trapped(context, enter_cancellable_call);
+    return false;
+  }
   if (host.follows_spawns && is_spawning(trapped_number(context))) {
     spawn_from(context);
     return false;

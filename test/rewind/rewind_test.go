@@ -49,7 +49,7 @@ var undoneKinds = strings.Fields(`globals libc locale heap poison mappings prote
 	directory signals handler_exits timers at_exit at_once channels limits unasked_descriptors`)
 
 // nativeKinds are those that it restores unless there is an emulator. Each of them takes far longer.
-var nativeKinds = strings.Fields("thread threads_left thread_exits cancels forks pipes_from waits loads converts unmaps hardens thread_stacks grows guards wiped private_lock")
+var nativeKinds = strings.Fields("thread threads_left thread_exits cancels cancels_early forks pipes_from waits loads converts unmaps hardens thread_stacks grows guards wiped private_lock")
 
 func TestRewindRestoresEveryKindOfState(t *testing.T) {
 	t.Parallel()

@@ -411,6 +411,34 @@ static void cancels(void) {
   printf("%d %d\n", pthread_cancel(other), pthread_join(other, &result) + (result == PTHREAD_CANCELED));
 }
 
+static pthread_barrier_t all_ready;
+
+static void *read_for_ever(void *end) {
+  char byte;
+  sem_post(&under_way); // threads that began together would race for this edge's counter
+  pthread_barrier_wait(&all_ready);
+  read((long)end, &byte, 1);
+}
+
+// The threads crowd into their calls, so that the request finds some of them on the way there.
+static void cancels_early(void) {
+  int ends[2], cancelled = 0;
+  pthread_t others[12];
+  void *result;
+  pipe(ends);
+  pthread_barrier_init(&all_ready, NULL, 13);
+  for (int round = 0; round < 4; round++) {
+    for (int i = 0; i < 12; i++)
+      pthread_create(&others[i], NULL, read_for_ever, (void *)(long)ends[0]), sem_wait(&under_way);
+    pthread_barrier_wait(&all_ready);
+    for (int i = 0; i < 12; i++)
+      pthread_cancel(others[i]);
+    for (int i = 0; i < 12; i++)
+      pthread_join(others[i], &result), cancelled += result == PTHREAD_CANCELED;
+  }
+  printf("%d\n", cancelled);
+}
+
 static void pipes_from(void) {
   char line[16] = "";
   setrlimit(RLIMIT_NOFILE, &(struct rlimit){300, 300});
@@ -518,7 +546,7 @@ static const struct {
     KIND(closing), KIND(input_file), KIND(deleted_input), KIND(directory), KIND(signals), KIND(handler_exits), KIND(timers),
     KIND(at_exit), KIND(at_once), KIND(thread), KIND(forks), KIND(loads), KIND(limits), KIND(unknown), KIND(unmaps),
     KIND(diverges), KIND(crashes_when_rewound), KIND(random_path), KIND(crashes_when_fresh), KIND(leaves_name),
-    KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(pipes_from), KIND(waits),
+    KIND(takes_name), KIND(channels), KIND(threads_left), KIND(thread_exits), KIND(cancels), KIND(cancels_early), KIND(pipes_from), KIND(waits),
     KIND(converts), KIND(replaces), KIND(orphans), KIND(races), KIND(hardens), KIND(thread_stacks), KIND(grows),
     KIND(guards), KIND(unasked_descriptors), KIND(pending_signal), KIND(burns), KIND(cpu_time), KIND(wiped),
     KIND(private_lock), KIND(shared_lock), KIND(registers), KIND(grows_down), KIND(large_stack), KIND(stack_in_hole),

@@ -1,4 +1,4 @@
-// A system call in the shape that glibc 2.41 gives all cancellable ones. The instruction behind it is also jumped to.
+// A system call in the shape that glibc 2.41 gives those of a single thread. The instruction behind it is also jumped to.
 __attribute__((visibility("hidden"))) extern const unsigned char site[];
 
 __attribute__((naked)) long shared_call(long number) {
