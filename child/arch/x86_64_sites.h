@@ -56,7 +56,7 @@ INLINE u8 *emit_relative(u8 *at, long shift, const char *opcode, uptr opcode_siz
 INLINE bool is_cancellation_point(const u8 *after) {
   u64 code = 0;
   // The bytes before a call at the start of a page may not be mapped.
-  if ((uptr)after % PAGE >= PATCH_REACH)
+  if ((uptr)after % PAGE >= PATCH_REACH || readable((uptr)after - PATCH_REACH))
     copy_in_place(&code, after - PATCH_REACH, sizeof code);
   return code == 0xc3050f08245c894c;
 }

@@ -93,6 +93,24 @@ long read_of_task(long task, const char *name, char *text, uptr capacity) {
   return read_text((char *)path, text, capacity);
 }
 
+void each_line_of(const char *path, void (*visit)(const char *line, void *state), void *state) {
+  char text[2048] = {0}, line[160];
+  uptr length = 0;
+  long fd = SYS(open, path, O_RDONLY | O_CLOEXEC);
+  for (long size; (size = SYS(read, fd, text, sizeof text)) > 0;) {
+    for (const char *at = text; at < text + size; at++) {
+      if (*at == '\n') {
+        line[length] = 0;
+        visit(line, state);
+        length = 0;
+      } else if (length + 1 < sizeof line) {
+        line[length++] = *at;
+      }
+    }
+  }
+  SYS(close, fd);
+}
+
 void print_text(const char *text) { SYS(write, 2, text, text_size(text)); }
 
 long read_through_signals(int fd, void *to, uptr size) {

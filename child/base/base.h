@@ -37,6 +37,8 @@ const char *parse_number(const char *at, int *number);
 long read_text(const char *path, char *text, uptr capacity);
 // The same for a file in the folder that /proc has of a thread.
 long read_of_task(long task, const char *name, char *text, uptr capacity);
+// Visits the lines of a file of any size, each without its newline and cut to 159 bytes.
+void each_line_of(const char *path, void (*visit)(const char *line, void *state), void *state);
 
 void close_descriptors(u32 first, u32 last);
 

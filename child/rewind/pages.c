@@ -96,28 +96,25 @@ static bool read_mappings(void) {
   return size > 0 && (uptr)size < sizeof pages->text - 1 && pages->mapping_count < MAX_MAPPINGS;
 }
 
-// Empties the mappings that have this among their flags. Only the long list of mappings shows those.
+struct wiping {
+  const char *flag;
+  struct range mapping; // which the lines are about
+};
+
+static void wipe_if_flagged(const char *line, void *state) {
+  struct wiping *w = state;
+  if (*line < 'A' || *line > 'Z')
+    parse_hex(parse_hex(line, &w->mapping.begin), &w->mapping.end);
+  else if (starts_with(line, "VmFlags:") && *text_after(line, w->flag))
+    SYS(madvise, w->mapping.begin, w->mapping.end - w->mapping.begin, MADV_DONTNEED);
+}
+
+// Empties the mappings that have this among their flags. Only the long list of mappings shows those, and it puts a
+// space before and after each.
 static void wipe_mappings(const char *flag) {
   // An emulator's list is not the kernel's.
-  long fd = host.follows_spawns ? SYS(open, "/proc/self/smaps", O_RDONLY | O_CLOEXEC) : -1;
-  struct range r = {0};
-  char line[160];
-  uptr length = 0;
-  for (long size; (size = SYS(read, fd, pages->text, sizeof pages->text)) > 0;) {
-    for (const char *at = pages->text; at < pages->text + size; at++) {
-      if (length + 1 < sizeof line)
-        line[length++] = *at;
-      if (*at != '\n')
-        continue;
-      line[length] = 0;
-      length = 0;
-      if (*line < 'A' || *line > 'Z')
-        parse_hex(parse_hex(line, &r.begin), &r.end);
-      else if (starts_with(line, "VmFlags:") && *text_after(line, flag))
-        SYS(madvise, r.begin, r.end - r.begin, MADV_DONTNEED);
-    }
-  }
-  SYS(close, fd);
+  if (host.follows_spawns)
+    each_line_of("/proc/self/smaps", wipe_if_flagged, &(struct wiping){flag});
 }
 
 static bool open_pagemap(void) {
@@ -198,7 +195,7 @@ static bool copy_pages(void) {
 bool pages_snapshot(void) {
   pages = reserve_not_rewound(sizeof *pages);
   // A fork finds zeros where the program has asked for MADV_WIPEONFORK, and so must each input.
-  wipe_mappings(" wf ");
+  wipe_mappings(" wf");
   bool saved = read_mappings() && open_pagemap() && copy_pages();
   SYS(close, FD_PAGEMAP);
   return saved;
@@ -226,7 +223,7 @@ bool pages_snapshot_again(void) {
   pages->mapping_count = pages->tracked_count = pages->page_count = pages->hot_count = 0;
   pages->faults = pages->restores = pages->idle_pages = 0;
   // The state behind the vDSO's getrandom is droppable at any time. If it were kept, all inputs would draw the same.
-  wipe_mappings(" dp ");
+  wipe_mappings(" dp");
   return read_mappings() && copy_pages() && start_snapshot_holder();
 }
 

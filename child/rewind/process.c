@@ -36,10 +36,6 @@ static u64 own_signals(void) {
 void process_snapshot(void) { process = reserve_not_rewound(sizeof *process); }
 
 static long set_action(int signal, struct kernel_action action, long old) {
-  // Since 2.41, glibc cancels a thread that waits anywhere but in its own code only if the call fails.
-  enum { CANCEL_SIGNAL = 32 };
-  if (signal == CANCEL_SIGNAL)
-    action.flags &= ~SA_RESTART;
   action.mask &= ~own_signals();
   return SYS(rt_sigaction, signal, &action, old, 8);
 }

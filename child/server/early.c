@@ -20,7 +20,7 @@ static bool is_input(long fd) {
 }
 
 // A line of the list has the inode in its fifth field. A match on another device only costs speed.
-static bool maps_input(const char *line) {
+static void note_if_input(const char *line, void *is_mapped) {
   u64 inode = 0;
   for (int field = 0; *line && *line != '/'; line++) {
     if (*line == ' ')
@@ -28,27 +28,13 @@ static bool maps_input(const char *line) {
     else if (field == 4)
       inode = inode * 10 + *line - '0';
   }
-  return inode && inode == input_file.st_ino && !starts_with(line, "/SYSV");
+  *(bool *)is_mapped |= inode && inode == input_file.st_ino && !starts_with(line, "/SYSV");
 }
 
 static bool input_is_mapped(void) {
-  char text[1024] = {0}, line[128];
-  uptr length = 0;
-  bool mapped = false;
-  long fd = SYS(open, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  for (long size; (size = SYS(read, fd, text, sizeof text)) > 0;) {
-    for (const char *at = text; at < text + size; at++) {
-      if (*at == '\n') {
-        line[length] = 0;
-        mapped |= maps_input(line);
-        length = 0;
-      } else if (length + 1 < sizeof line) {
-        line[length++] = *at;
-      }
-    }
-  }
-  SYS(close, fd);
-  return mapped;
+  bool is_mapped = false;
+  each_line_of("/proc/self/maps", note_if_input, &is_mapped);
+  return is_mapped;
 }
 
 static bool is_ours(int fd) { return fd >= FD_FUZZER_IN && fd <= FD_STDIN && fd != FD_BLOCK; }
