@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ func (b *bench) command(t target, s side) ([]string, error) {
 }
 
 func (b *bench) output(t target, s side) string {
-	return filepath.Join(b.folder, "out", t.name+"."+s.name)
+	return filepath.Join(cmp.Or(t.jails, b.folder), "out", t.name+"."+s.name)
 }
 
 func emptyFolder(path string) error { return errors.Join(os.RemoveAll(path), os.MkdirAll(path, 0o755)) }
@@ -97,7 +98,7 @@ func (b *bench) campaign(t target, s side, round int) (m measurement, err error)
 	}
 	cmd := exec.Command("afl-fuzz", slices.Concat(options, []string{"--"}, argv)...)
 	keptFiles := func() error { return nil }
-	if t.writes {
+	if t.jails != "" {
 		if cmd, keptFiles, err = inJail(out, argv[0], cmd.Args); err != nil {
 			return m, err
 		}

@@ -40,8 +40,8 @@ type target struct {
 	recipeEnv []string
 	// release, if set, is the one whose upstream archive is built, without Debian's patches.
 	release string
-	// writes is set for a program that changes files, and so runs only in a jail.
-	writes bool
+	// jails is set for a program that changes files, and so runs only in a jail. It is the folder of its campaigns.
+	jails string
 	// socket is where a server takes its input.
 	socket string
 	// foreign is set for Debian's build of an installed program for another processor.

@@ -65,8 +65,14 @@ func (b *bench) writers() error {
 	if err != nil || len(all) == 0 {
 		return err
 	}
+	// The jailed user may be unable to enter the home folder, which holds the other campaigns.
+	jails, err := os.MkdirTemp("", "sanshift-bench-")
+	defer os.RemoveAll(jails)
+	if err := errors.Join(err, os.Chmod(jails, 0o755)); err != nil {
+		return err
+	}
 	for i := range all {
-		all[i].writes = true
+		all[i].jails = jails
 	}
 	r, err := interleave(b.runs, all, []side{plainSide, defaultSide}, b.campaign)
 	if err != nil {
